@@ -1,0 +1,9 @@
+"""The stated limits. Each is far above real use, and refusing at it costs little time or memory."""
+
+CLASSES = 10_000
+COLUMNS = 100_000  # of a file or a frame; a sparse matrix may be wider
+CELL_BYTES = 32 * 2**20
+TABLE_CELLS = 2**27  # classes times values, in one dense table of counts
+MODEL_BYTES = 4 * 2**30  # what a model file may unpack to
+NGRAMS = 8
+MAGNITUDE = 1e150  # of a number that is learned: its square must stay finite
