@@ -1,0 +1,166 @@
+"""The grammar of delimited text: where cells and records end.
+
+A cell is quoted only if a quote opens it and the matching quote ends it. Any other quote is an
+ordinary character, so a stray one never swallows the rows that follow.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from .._errors import InputError, quoted
+from .header import Hints
+
+DELIMITERS = ",\t;|"
+NO_DELIMITER = "\x1f"  # for a file of one column
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: bytes
+    quotes: bool = True
+    backslashes: bool = False  # \" inside quotes, rather than ""
+
+    @cached_property
+    def _padding(self) -> bytes:
+        return b"" if self.delimiter == b" " else b" *+"
+
+    @cached_property
+    def _parts(self) -> dict[bytes, bytes]:
+        inside = rb'(?:[^"\\]++|\\[\s\S]?|"")*+' if self.backslashes else rb'(?:[^"]++|"")*+'
+        delimiter = re.escape(self.delimiter)
+        return {
+            b"d": delimiter,
+            b"open": rb"(?<![^%s\n])%s" % (delimiter, self._padding) + (b'"' if self.quotes else b"(?!)"),
+            b"inside": inside,
+            b"close": rb'"%s(?=%s|\r*+\n|\r*+\Z)' % (self._padding, delimiter),
+        }
+
+    def _pattern(self, template: bytes) -> re.Pattern[bytes]:
+        return re.compile(template % self._parts)
+
+    @cached_property
+    def _cell(self) -> re.Pattern[bytes]:
+        return self._pattern(rb"%(open)s(%(inside)s)%(close)s|[^%(d)s\n]*+")
+
+    @cached_property
+    def _quoted(self) -> re.Pattern[bytes]:
+        """A quoted cell, or one that is still open where the text stops."""
+        return self._pattern(rb"%(open)s%(inside)s(?:%(close)s|(\Z))")
+
+    @cached_property
+    def _outside(self) -> re.Pattern[bytes]:
+        """A quote that can neither open a cell nor be escaped: whatever came before, no cell is open after."""
+        return self._pattern(rb'"(?<=[^%(d)s\n "\\]")(?=[^"])')
+
+    def last_record_end(self, data: bytes) -> int:
+        """Where the last whole record ends, in text that starts with a record. Reads only the tail."""
+        last_quote = data.rfind(b'"') if self.quotes else -1
+        if last_quote < 0:
+            return data.rfind(b"\n") + 1
+        reach = 256
+        while True:
+            known = self._outside.search(data, last_quote - reach) if reach < last_quote else None
+            if known or reach >= last_quote:
+                start, end = known.end() if known else 0, data.rfind(b"\n") + 1
+                cells = []
+                for cell in self._quoted.finditer(data, start):
+                    cells.append((cell.start(), cell.end()))
+                    if cell.end() > last_quote:
+                        break
+                for opens, closes in reversed(cells):
+                    if opens < end <= closes:
+                        end = data.rfind(b"\n", 0, opens) + 1
+                if end >= start:
+                    return end
+            reach *= 16
+
+    def whole_records(self, window: bytes) -> bytes:
+        """The whole records in a window cut from anywhere in the file."""
+        known = self._outside.search(window) if self.quotes else None
+        # The window's first quote may be far in: then rows before it count too, if there is no other quote.
+        start = known.end() if known and known.start() < len(window) // 2 else 0
+        window = window[self._cells(window, start)[1] :]
+        return window[: self.last_record_end(window)]
+
+    def records(self, data: bytes) -> Iterator[tuple[int, list[bytes]]]:
+        """Each record's offset and cells."""
+        start = 0
+        while start < len(data):
+            end = data.find(b"\n", start) + 1 or len(data)
+            line = data[start:end]
+            if self.quotes and b'"' in line:
+                cells, end = self._cells(data, start)
+            else:
+                cells = line.rstrip(b"\r\n").split(self.delimiter)
+            yield start, cells
+            start = end
+
+    def _cells(self, data: bytes, at: int) -> tuple[list[bytes], int]:
+        cells = []
+        while cell := self._cell.match(data, at):
+            if cell[1] is None:
+                cells.append(cell[0].rstrip(b"\r"))
+            elif self.backslashes:
+                cells.append(re.sub(rb'\\(["\\])|"(")', rb"\1\2", cell[1]))
+            else:
+                cells.append(cell[1].replace(b'""', b'"'))
+            at = cell.end()
+            if not data.startswith(self.delimiter, at):
+                break
+            at += 1
+        return cells, data.find(b"\n", at) + 1 or len(data)
+
+    def quote_counts(self, data: bytes) -> tuple[int, int]:
+        """How many cells are properly quoted, and how many only start with a quote."""
+        if b'"' not in data:
+            return 0, 0
+        found = self._pattern(rb"%(open)s(%(inside)s%(close)s|%(inside)s\Z)?").findall(data)
+        # Tabs are rare in prose: a "cell" that holds both a tab and a line end is rows run together.
+        strays = sum(
+            not cell or (self.delimiter == b"\t" and b"\t" in cell and b"\n" in cell) for cell in found
+        )
+        return len(found) - strays, strays
+
+
+def choose_dialect(head: bytes, given: str | None, hints: Hints) -> Dialect:
+    delimiter = (_checked(given) if given else named_delimiter(head, hints) or _detected(head)).encode()
+    standard, escaped = Dialect(delimiter), Dialect(delimiter, backslashes=True)
+    proper, strays = standard.quote_counts(head)
+    if strays and b'\\"' in head and escaped.quote_counts(head)[1] * 2 < strays:
+        return escaped
+    # Many programs write tab-separated text with no quoting at all.
+    return Dialect(delimiter, quotes=False) if delimiter == b"\t" and strays * 4 > proper else standard
+
+
+def named_delimiter(head: bytes, hints: Hints) -> str | None:
+    """The delimiter, if the first line states it or sets apart the column names that we expect."""
+    first = head.lstrip(b"\r\n").partition(b"\n")[0].decode(errors="replace").rstrip("\r")
+    if stated := re.fullmatch(r'"?sep=([\t -~])"?', first):
+        return stated[1]
+
+    def matches(delimiter: str) -> tuple[int, int]:
+        cells = [cell.strip().strip('"') for cell in first.split(delimiter)]
+        return hints.matches(cells), len(cells)
+
+    best = max(NO_DELIMITER + DELIMITERS, key=matches)
+    found, width = matches(best)
+    # One name alone on a line may be a title, unless one column is all that is wanted.
+    return best if found and (width > 1 or len(hints.names) == 1) else None
+
+
+def _detected(head: bytes) -> str:
+    import clevercsv
+
+    lines = head[: 2**15].decode(errors="replace").replace("\0", "").split("\n")[:60]
+    sample = "\n".join(line for line in lines[:-1] or lines if line.strip() and not line.startswith("#"))
+    dialect = clevercsv.Detector().detect(sample, delimiters=DELIMITERS) if sample else None
+    return (dialect.delimiter or NO_DELIMITER) if dialect else max(DELIMITERS, key=sample.count)
+
+
+def _checked(given: str) -> str:
+    delimiter = {"\\t": "\t", "tab": "\t", "space": " "}.get(given.lower(), given)
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+        raise InputError(f"--delimiter must be one ASCII character, or 'tab', not {quoted(given)}.")
+    return delimiter

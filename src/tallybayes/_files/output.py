@@ -1,0 +1,124 @@
+"""Write frames, one after another, as CSV, JSON Lines or Parquet."""
+
+import gzip
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, cast
+
+import polars as pl
+
+from .._atomic import replacing
+from .._errors import InputError
+
+FORMULA = r"^(?:[\t\r]|\s*[-+=@])"
+HARMLESS = r"^ *[-+](?:[0-9.,]*[0-9]\.?(?:[eE][-+]?[0-9]+)?)? *$"
+# Line ends and tabs are safe. The last two ranges reorder the text around them.
+CONTROLS = [*range(9), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+VISIBLE = {code: ascii(chr(code))[1:-1] for code in CONTROLS}
+
+Write = Callable[[pl.DataFrame], None]
+
+
+@contextmanager
+def open_output(path: str | None, *, raw: bool) -> Iterator[Write]:
+    """A function that appends a frame. A file appears only when the block ends without an error."""
+    if path is None or path == "-":
+        sys.stdout.flush()
+        yield _Csv(_to_standard_output, ",", raw)
+        return
+    suffix = os.path.splitext(path.lower().removesuffix(".gz"))[1]
+    if suffix in (".xlsx", ".xls"):
+        raise InputError(
+            f"{path}: workbooks cannot be written. End the name in .csv, .tsv, .jsonl or .parquet."
+        )
+    with ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(replacing(path))
+        if path.lower().endswith(".gz"):
+            file = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 6, file)))
+        if suffix in (".parquet", ".pq"):
+            yield stack.enter_context(_parquet(file))
+        elif suffix in (".jsonl", ".ndjson", ".json"):
+            yield lambda frame: _send(file.write, frame.write_ndjson)
+        else:
+            yield _Csv(file.write, "\t" if suffix in (".tsv", ".tab") else ",", raw)
+
+
+def _send(sink: Callable[[bytes], object], serialise: Callable[[io.BytesIO], object]) -> None:
+    """Python does the writing, so that a full disk or a closed pipe raises its usual error."""
+    buffer = io.BytesIO()
+    serialise(buffer)
+    sink(buffer.getvalue())
+
+
+def _to_standard_output(data: bytes) -> None:
+    if sys.stdout.isatty():
+        data = data.decode().translate(VISIBLE).encode()
+    rest = memoryview(data)
+    while rest:  # an unbuffered stream may take only a part
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.buffer.flush()
+
+
+class _Csv:
+    def __init__(self, sink: Callable[[bytes], object], delimiter: str, raw: bool) -> None:
+        self.sink, self.delimiter, self.raw, self.started = sink, delimiter, raw, False
+
+    def __call__(self, frame: pl.DataFrame) -> None:
+        if not self.started:
+            self.started = True
+            self(pl.DataFrame([frame.columns], orient="row"))
+        frame = pl.DataFrame([self._cells(column) for column in frame])
+        _send(
+            self.sink, lambda buffer: frame.write_csv(buffer, include_header=False, separator=self.delimiter)
+        )
+
+    def _cells(self, column: pl.Series) -> pl.Series:
+        dtype = column.dtype
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+            column = pl.Series(
+                column.name, [cell if cell is None else str(cell) for cell in column.to_list()], pl.String
+            )
+        if self.raw:
+            return column
+        if isinstance(dtype, pl.Enum):
+            safe = _neutralised(dtype.categories)
+            return (
+                column
+                if safe.equals(dtype.categories)
+                else safe.gather(column.to_physical()).alias(column.name)
+            )
+        return _neutralised(column.cast(pl.String)) if column.dtype in (pl.String, pl.Categorical) else column
+
+
+def _neutralised(cells: pl.Series) -> pl.Series:
+    """With an apostrophe before whatever a spreadsheet would run as a formula."""
+    risky = cells.str.contains(FORMULA)
+    if not risky.any():
+        return cells
+    return (
+        ("'" + cells)
+        .zip_with((risky & ~cells.str.contains(HARMLESS)).fill_null(False), cells)
+        .alias(cells.name)
+    )
+
+
+@contextmanager
+def _parquet(file: IO[bytes]) -> Iterator[Write]:
+    """Polars cannot append to a Parquet file, so the frames wait on disk and are joined at the end."""
+    with tempfile.TemporaryDirectory(prefix="tallybayes-") as folder:
+        parts: list[str] = []
+
+        def write(frame: pl.DataFrame) -> None:
+            parts.append(os.path.join(folder, f"{len(parts)}.parquet"))
+            with open(parts[-1], "wb") as part:
+                _send(part.write, lambda buffer: frame.write_parquet(buffer, compression="lz4"))
+
+        yield write
+        try:
+            (pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame()).sink_parquet(file)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"The Parquet file could not be written: {error}") from None

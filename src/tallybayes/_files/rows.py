@@ -1,0 +1,39 @@
+"""Rows that stand in a table but are not data."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from .._errors import note, quoted
+from .header import NUMBER, folded
+
+TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
+
+
+def without_repeated_header(name: str, frame: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
+    """Joining files end to end leaves their headers among the rows."""
+    words = [index for index, cell in enumerate(header) if cell and not NUMBER.fullmatch(cell)]
+    if len(header) < 2 or not words:
+        return frame
+    if not frame.to_series(words[-1]).str.contains(header[words[-1]], literal=True).any():
+        return frame
+    repeats = pl.all_horizontal(
+        pl.nth(index).fill_null("").str.strip_chars(' \t\r\ufeff"') == cell
+        for index, cell in enumerate(header)
+    )
+    kept = frame.filter(~repeats)
+    if kept.height < frame.height:
+        note(f"{name}: skipped rows that repeat the header.")
+    return kept
+
+
+def without_totals(name: str, frame: pl.DataFrame) -> pl.DataFrame:
+    """Drop a last row that holds a word such as "Total", and otherwise only numbers."""
+    if frame.height < 3 or folded(frame.item(-1, 0) or "") not in TOTALS:
+        return frame
+    word, *cells = frame.row(-1)
+    sums = [cell.strip() for cell in cells if cell and cell.strip()]
+    if not sums or not all(map(NUMBER.fullmatch, sums)) or (frame.to_series(0) == word).sum() > 1:
+        return frame
+    note(f"{name}: skipped the last row, {quoted(word)}, as a row of totals.")
+    return frame.head(-1)
