@@ -14,8 +14,9 @@ from .dialect import NO_DELIMITER, choose_dialect
 from .header import TOP_ROWS, Hints, find_header
 from .reader import SAMPLE_BYTES, Batch, Reader, ReadOptions, Span, check_width, text_schema
 from .rows import without_repeated_header, without_totals
-from .text import Block, TextFile
+from .text import HEAD_BYTES, Block, TextFile
 
+PROBE_BYTES = 2**18  # from which the style of quoting is judged
 WINDOWS = 500  # places from which a large file is sampled
 
 
@@ -23,11 +24,10 @@ class Delimited(Reader):
     def __init__(self, file: TextFile, options: ReadOptions, hints: Hints) -> None:
         self.file, self.name = file, file.name
         head = file.head()
-        probe = head[: 2**18]
-        self.dialect = dialect = choose_dialect(probe, options.delimiter, hints)
+        self.dialect = dialect = choose_dialect(head[:PROBE_BYTES], options.delimiter, hints)
         self.decimal_mark = "," if dialect.delimiter == b";" else "."
         check_width(self.name, head.partition(b"\n")[0].count(dialect.delimiter) // 2)
-        head = next(file.blocks(dialect.last_record_end, size=2**20)).data
+        head = next(file.blocks(dialect.last_record_end, size=HEAD_BYTES)).data
         top = list(islice(dialect.records(head), TOP_ROWS))
         rows = [[cell.decode(errors="replace") for cell in cells] for _, cells in top]
         header, first = find_header(self.name, rows, options.header, hints)
@@ -39,11 +39,9 @@ class Delimited(Reader):
         file.decode(Block(head[:skipped], file.start, 0, last=False))
         self.row_bytes = max(1, (top[-1][0] - skipped) // max(1, len(top) - first - 1))
         # Polars would keep or drop the quotes of such cells without complaint.
-        self.loose_quotes = dialect.quotes and (
-            dialect.backslashes
-            or dialect.quote_counts(probe[skipped:])[1] > 0
-            or (len(self.names) > 1 and all(cell.startswith(b" ") for cell in top[max(0, first - 1)][1][1:2]))
-        )
+        quoting = dialect.quoting(head[: dialect.last_record_end(head[:PROBE_BYTES])])
+        padded = len(rows[first - 1]) > 1 and rows[first - 1][1].startswith(" ") and first > 0
+        self.loose_quotes = dialect.backslashes or quoting.padded or padded or bool(quoting.strays)
 
     def read(self, span: Span = None) -> Iterator[Batch]:
         for block in self._blocks(span):
@@ -87,7 +85,7 @@ class Delimited(Reader):
         return self.file.blocks(self.dialect.last_record_end, span or (self.start, -1))
 
     def _without_blank_end(self, block: Block) -> Block:
-        """Spreadsheets save rows of bare delimiters below a table. Inside it, they are rows of missing cells."""
+        """Drop the bare delimiters that spreadsheets save below a table, and a closing code fence."""
         filled = len(block.data.rstrip(b" \r\n`" + self.dialect.delimiter))
         end = block.data.find(b"\n", filled) + 1
         if not end or len(self.names) == 1 or (not filled and block.offset == self.start):
@@ -144,7 +142,7 @@ class Delimited(Reader):
             if len(cells) == 1 < width and not cells[0].strip(b" \t\x1a"):
                 continue
             if len(cells) != width:
-                if len(cells) < width and cells[0].startswith(b"#") and len(cells) == 1:
+                if len(cells) == 1 and cells[0].startswith(b"#"):
                     note(f"{self.name}: skipped comment lines, which start with #.")
                     continue
                 if any(cell.strip() for cell in cells[width:]) or len(strict) > 2 * len(block.data) + 2**20:
@@ -156,6 +154,11 @@ class Delimited(Reader):
                     short = self._ragged(block.offset + offset, cells)
                 cells = cells[:width] + [b""] * (width - len(cells))
             strict += self._strict_line(cells)
+        if strays := self.dialect.quoting(block.data).strays:
+            note(
+                f"{self.file.place(block.offset + strays[0])}: a cell starts with a quote, but does not end "
+                "with its match. Such quotes were read as ordinary characters."
+            )
         if short:
             note(f"{short}. The cells that short rows lack at their end are taken as missing.")
         return bytes(strict)

@@ -17,6 +17,13 @@ NO_DELIMITER = "\x1f"  # for a file of one column
 
 
 @dataclass(frozen=True)
+class Quoting:
+    proper: int
+    padded: bool  # whether spaces stand before any
+    strays: list[int]  # offsets
+
+
+@dataclass(frozen=True)
 class Dialect:
     delimiter: bytes
     quotes: bool = True
@@ -51,7 +58,7 @@ class Dialect:
 
     @cached_property
     def _outside(self) -> re.Pattern[bytes]:
-        """A quote that can neither open a cell nor be escaped: whatever came before, no cell is open after."""
+        """A quote that neither opens a cell nor is escaped: whatever came before, no cell stays open."""
         return self._pattern(rb'"(?<=[^%(d)s\n "\\]")(?=[^"])')
 
     def last_record_end(self, data: bytes) -> int:
@@ -79,7 +86,7 @@ class Dialect:
     def whole_records(self, window: bytes) -> bytes:
         """The whole records in a window cut from anywhere in the file."""
         known = self._outside.search(window) if self.quotes else None
-        # The window's first quote may be far in: then rows before it count too, if there is no other quote.
+        # With no such quote in its first half, the window is taken to start outside any quoted cell.
         start = known.end() if known and known.start() < len(window) // 2 else 0
         window = window[self._cells(window, start)[1] :]
         return window[: self.last_record_end(window)]
@@ -112,26 +119,29 @@ class Dialect:
             at += 1
         return cells, data.find(b"\n", at) + 1 or len(data)
 
-    def quote_counts(self, data: bytes) -> tuple[int, int]:
-        """How many cells are properly quoted, and how many only start with a quote."""
-        if b'"' not in data:
-            return 0, 0
-        found = self._pattern(rb"%(open)s(%(inside)s%(close)s|%(inside)s\Z)?").findall(data)
-        # Tabs are rare in prose: a "cell" that holds both a tab and a line end is rows run together.
-        strays = sum(
-            not cell or (self.delimiter == b"\t" and b"\t" in cell and b"\n" in cell) for cell in found
-        )
-        return len(found) - strays, strays
+    def quoting(self, data: bytes) -> Quoting:
+        """How the cells that start with a quote go on."""
+        proper, padded, strays = 0, False, []
+        if self.quotes and b'"' in data:
+            for cell in self._pattern(rb"%(open)s(%(inside)s%(close)s)?").finditer(data):
+                # Tabs are rare in prose: a "cell" that holds a tab and a line end is rows run together.
+                if not cell[1] or (self.delimiter == b"\t" and b"\t" in cell[1] and b"\n" in cell[1]):
+                    strays.append(cell.start())
+                else:
+                    proper, padded = proper + 1, padded or cell[0].startswith(b" ")
+        return Quoting(proper, padded, strays)
 
 
 def choose_dialect(head: bytes, given: str | None, hints: Hints) -> Dialect:
     delimiter = (_checked(given) if given else named_delimiter(head, hints) or _detected(head)).encode()
     standard, escaped = Dialect(delimiter), Dialect(delimiter, backslashes=True)
-    proper, strays = standard.quote_counts(head)
-    if strays and b'\\"' in head and escaped.quote_counts(head)[1] * 2 < strays:
+    quoting = standard.quoting(head)
+    strays = len(quoting.strays)
+    if strays and b'\\"' in head and len(escaped.quoting(head).strays) * 2 < strays:
         return escaped
     # Many programs write tab-separated text with no quoting at all.
-    return Dialect(delimiter, quotes=False) if delimiter == b"\t" and strays * 4 > proper else standard
+    unquoted = delimiter == b"\t" and strays * 4 > quoting.proper and strays > 1
+    return Dialect(delimiter, quotes=False) if unquoted else standard
 
 
 def named_delimiter(head: bytes, hints: Hints) -> str | None:

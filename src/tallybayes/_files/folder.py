@@ -47,9 +47,7 @@ class Folder(Reader):
                 yield Batch(pl.DataFrame(rows, text_schema(2), orient="row"), done / len(self.files))
                 rows, size = [], 0
         if not self.encoding and (others := sorted(guessed - {"utf-8"})):
-            note(
-                f"{self.name}: read files that are not UTF-8 as {listing(others)}. If that is wrong, give --encoding."
-            )
+            note(f"{self.name}: read some files as {listing(others)}. If that is wrong, give --encoding.")
 
     def _text(self, file: Path) -> tuple[str, str]:
         name = os.path.join(self.name, file.relative_to(self.root))

@@ -35,8 +35,6 @@ def open_reader(path: str, name: str, options: ReadOptions, hints: Hints) -> Rea
         magic = stream.read(8)
     if magic.startswith(b"PK\x03\x04"):
         return Workbook(path, name, options, hints)
-    if options.sheet is not None:
-        raise InputError(f"{name} is not an xlsx workbook, so it has no sheets. Leave out --sheet.")
     if magic.startswith(b"PAR1") and not magic[4:].decode("latin-1").isprintable():
         return Parquet(path, name)
     for mark, advice in UNSUPPORTED.items():
@@ -55,7 +53,7 @@ def open_reader(path: str, name: str, options: ReadOptions, hints: Hints) -> Rea
         and not options.delimiter
     ):
         return FastText(file, text_column)
-    if suffix not in TABLE_SUFFIXES and _is_plain_lines(head, options, hints):
+    if (suffix not in TABLE_SUFFIXES or options.header is False) and _is_plain_lines(head, options, hints):
         return PlainLines(file, text_column)
     return Delimited(file, options, hints)
 

@@ -38,15 +38,14 @@ class Hints:
         cells = [folded(cell) for cell in row]
         numbers = [cell for cell in cells if cell.isdecimal()]
         found = self.names.intersection(cells)
-        counting = positions(len(numbers)), ["0", *positions(len(numbers) - 1)]
-        if self.expected and len(numbers) > 1 and numbers in counting and found.issuperset(self.expected):
+        if self.expected and len(numbers) > 1 and _counts_up(numbers) and found.issuperset(self.expected):
             return len(found)
         return len(found.difference(numbers))
 
 
 def find_header(name: str, rows: Rows, header: bool | None, hints: Hints) -> tuple[list[str] | None, int]:
     """The header's cells, if there is one, and the index of the first row of data."""
-    rows = [[cell.strip() for cell in row] for row in rows]
+    rows = [[cell.lstrip("\ufeff").strip() for cell in row] for row in rows]
     used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
         raise InputError(f"{name} is empty. Give a file that has rows.")
@@ -66,7 +65,12 @@ def find_header(name: str, rows: Rows, header: bool | None, hints: Hints) -> tup
         top = next(index for index in used if index == top or len(rows[index]) > 1)
     if titles := [next(filter(None, rows[index])) for index in used if index < top]:
         note(f"{name}: skipped what stands above the table: {listing(titles, 3)}.")
-    return (None, top) if header is False else (list(rows[top]), top + 1)
+    if header is False:
+        return None, top
+    if len(rows) > top + 3 and _is_units(rows[top + 1], rows[top + 2 :]):
+        note(f"{name}: skipped the row of units below the header: {listing(filter(None, rows[top + 1]))}.")
+        return list(rows[top]), top + 2
+    return list(rows[top]), top + 1
 
 
 def _named_row(rows: Rows, hints: Hints) -> int | None:
@@ -83,22 +87,50 @@ def _named_row(rows: Rows, hints: Hints) -> int | None:
 def _first_table_row(rows: Rows, used: list[int]) -> int:
     filled = {index: sum(map(bool, rows[index])) for index in used}
     usual = median_high(filled.values())
-    return next((index for index in used[:TITLE_ROWS] if filled[index] * 2 > usual), used[0])
+    top, *below = [index for index in used if filled[index] * 2 > usual]
+    # A title or a row of group names may fill several cells, but fewer than the header that follows.
+    for index in below[:3]:
+        words = not any(map(NUMBER.fullmatch, rows[index]))
+        if filled[index] > filled[top] and words and _heads_numbers(rows[index], rows[index + 1 :]):
+            return index
+    return top
 
 
 def _is_data(first: Sequence[str], rest: Rows, hints: Hints) -> bool:
     """Whether a row is like those below it."""
     rest = [row for row in rest if row != first]
-    alike = False
-    for index, cell in enumerate(first[:1000]):
-        if cell.casefold() in MISSING:
-            continue
-        below = [row[index] for row in rest if index < len(row) and row[index].casefold() not in MISSING]
-        if NUMBER.fullmatch(cell) or cell in below:
-            alike = True
-        elif len(below) > 1 and all(map(NUMBER.fullmatch, below)):
-            return False
-    return alike or (bool(hints.expected) and all(name.isdecimal() for name in hints.expected))
+    if (len(first) > 2 and _counts_up(first)) or _heads_numbers(first, rest):
+        return False
+    if hints.expected and all(name.isdecimal() for name in hints.expected):
+        return True
+    return any(NUMBER.fullmatch(cell) or cell in _column(rest, index) for index, cell in enumerate(first))
+
+
+def _heads_numbers(first: Sequence[str], rest: Rows) -> bool:
+    return any(_is_word_above_numbers(cell, rest, index) for index, cell in enumerate(first[:1000]))
+
+
+def _is_word_above_numbers(cell: str, rest: Rows, index: int) -> bool:
+    if cell.casefold() in MISSING or NUMBER.fullmatch(cell):
+        return False
+    below = _column(rest, index)
+    return len(below) > 1 and all(map(NUMBER.fullmatch, below))
+
+
+def _is_units(first: Sequence[str], rest: Rows) -> bool:
+    """Whether a row holds only short words, each above a column of numbers, and has gaps."""
+    words = {index: cell for index, cell in enumerate(first) if cell.casefold() not in MISSING}
+    return 0 < len(words) < len(first) and all(
+        len(cell) <= 12 and _is_word_above_numbers(cell, rest, index) for index, cell in words.items()
+    )
+
+
+def _column(rows: Rows, index: int) -> list[str]:
+    return [row[index] for row in rows if index < len(row) and row[index].casefold() not in MISSING]
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    return list(cells) in (positions(len(cells)), ["0", *positions(len(cells) - 1)])
 
 
 def unique_names(name: str, spelled: Sequence[str]) -> list[str]:

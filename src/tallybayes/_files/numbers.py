@@ -43,19 +43,22 @@ class Notation:
 
     def rewrite(self, cells: pl.Series) -> pl.Series:
         """Plain numbers. Other cells stay as they are, for whoever reads the column to judge."""
-        bare = _bare(cells, self.unit)
-        fits = bare.str.contains(_pattern(self.mark)).fill_null(False)
-        contrary = ~fits & bare.str.contains(_pattern(OTHER_MARK[self.mark]))
-        if contrary.any():
-            row = contrary.arg_true()[0]
+        bare, fits = cells, cells.str.contains(_pattern(self.mark))
+        if not fits.all():
+            bare = _bare(cells, self.unit)
+            fits = bare.str.contains(_pattern(self.mark))
+            self._check_mark(cells, ~fits & bare.str.contains(_pattern(OTHER_MARK[self.mark])))
+        plain = bare.str.replace_many({OTHER_MARK[self.mark]: "", " ": "", "'": "", self.mark: "."})
+        return plain.zip_with(fits.fill_null(False), cells)
+
+    def _check_mark(self, cells: pl.Series, contrary: pl.Series) -> None:
+        for row in contrary.arg_true().head(1):
             raise CellError(
                 cells.name,
                 row,
                 f"{quoted(cells[row])} does not fit the column's other numbers, whose decimal mark is "
                 f"{self.mark!r}. Write them all in one way.",
             )
-        plain = bare.str.replace_many({OTHER_MARK[self.mark]: "", " ": "", "'": "", self.mark: "."})
-        return plain.zip_with(fits, cells)
 
 
 @dataclass(frozen=True)
@@ -113,10 +116,13 @@ def find_notations(name: str, sample: pl.DataFrame, columns: Sequence[str], mark
     # A column such as 1.250, 980, 12.400 reads as it stands, but not beside decimal commas.
     grouped = [column for column in columns if column in pointed - decimal and column not in found]
     if mark == "," and sure:
-        found |= {column: seen for column in grouped if (seen := _evidence(sample[column]))}
+        # Columns of whole numbers too, in which 1.250 may yet appear.
+        rest = [column for column in columns_with(plain) if column not in decimal and column not in found]
+        found |= {column: seen for column in rest if (seen := _evidence(sample[column]))}
     elif mark == "," and grouped:
         note(
-            f"{name}: the points in {listing(grouped)} were read as decimal points. If they set apart thousands, remove them."
+            f"{name}: the points in {listing(grouped)} were read as decimal points. "
+            "If they set apart thousands, remove them."
         )
 
     notations = {}

@@ -7,6 +7,7 @@ import polars as pl
 from .._errors import note, quoted
 from .header import NUMBER, folded
 
+PADDING = ' \t\r\ufeff"'
 TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
 
 
@@ -15,11 +16,11 @@ def without_repeated_header(name: str, frame: pl.DataFrame, header: Sequence[str
     words = [index for index, cell in enumerate(header) if cell and not NUMBER.fullmatch(cell)]
     if len(header) < 2 or not words:
         return frame
-    if not frame.to_series(words[-1]).str.contains(header[words[-1]], literal=True).any():
+    word, cells = header[words[-1]], frame.to_series(words[-1])
+    if not (cells.filter(cells.str.contains(word, literal=True)).str.strip_chars(PADDING) == word).any():
         return frame
     repeats = pl.all_horizontal(
-        pl.nth(index).fill_null("").str.strip_chars(' \t\r\ufeff"') == cell
-        for index, cell in enumerate(header)
+        pl.nth(index).fill_null("").str.strip_chars(PADDING) == cell for index, cell in enumerate(header)
     )
     kept = frame.filter(~repeats)
     if kept.height < frame.height:

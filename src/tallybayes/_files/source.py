@@ -103,7 +103,7 @@ class Source:
     def _find_label(self, label: str, names: list[str]) -> str:
         if (found := find_column(label, names)) is not None:
             return found
-        if label.strip().isdecimal() or names[0] == "1" and not self.has_header:
+        if label.strip().isdecimal() or (names[0] == "1" and not self.has_header):
             advice = f"Give the label's position, from 1 to {len(names):,}."
         else:
             advice = suggestion(label, names)

@@ -85,14 +85,10 @@ class TextFile:
     ) -> Iterator[Block]:
         """`cut` says where the last whole record of some text ends."""
         offset, end = span or (self.start, -1)
-        pending, progress = b"", 0.0
+        pending, longest = b"", CELL_BYTES + 2**16  # room for the largest cell and its neighbours
         for chunk, progress, final in self._chunks(size or reader.BATCH_BYTES, offset, end):
             data = pending + chunk
-            if (
-                len(data) > CELL_BYTES
-                and not cut(data[: CELL_BYTES + 2**16])
-                and len(data) > CELL_BYTES + 2**16
-            ):
+            if len(data) > longest and not cut(data[:longest]):
                 raise InputError(
                     f"{self.place(offset)}: the row is longer than {CELL_BYTES >> 20} MB, which is the "
                     "limit. Shorten it, or close the quote if one was left open."

@@ -1,0 +1,50 @@
+import csv
+import sys
+
+import polars as pl
+import pytest
+
+from tallybayes._files import open_output
+
+FRAME = pl.DataFrame({"prediction": ["a, b", None, "好"], "p": [0.1, 1e-300, 1 / 3]})
+RISKY = ["=1+1", "@SUM(A1)", "+A1", "-2+3", " =x", "\tx"]
+HARMLESS = ["+", "-", "-1", "+1.5e-3", "a=b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [
+        ("out.csv", pl.read_csv),
+        ("out.csv.gz", pl.read_csv),
+        ("out.TSV", lambda path: pl.read_csv(path, separator="\t")),
+        ("out.jsonl", pl.read_ndjson),
+        ("out.parquet", pl.read_parquet),
+    ],
+)
+def test_frames_are_appended_and_a_failure_keeps_the_old_file(tmp_path, name, load):
+    path = tmp_path / name
+    with open_output(str(path), raw=False) as write:
+        for frame in (FRAME.clear(), FRAME, FRAME):
+            write(frame)
+    with pytest.raises(KeyboardInterrupt), open_output(str(path), raw=False) as write:
+        write(FRAME)
+        raise KeyboardInterrupt
+    assert load(path).equals(pl.concat([FRAME, FRAME]))
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(HARMLESS + RISKY)])
+@pytest.mark.parametrize("raw", [False, True])
+def test_formulas_are_neutralised_unless_raw(capsys, dtype, raw):
+    with open_output(None, raw=raw) as write:
+        write(pl.DataFrame({"=name": pl.Series([*RISKY, *HARMLESS, None], dtype=dtype), "n": -1}))
+    guard = "" if raw else "'"
+    cells = [row[0] for row in csv.reader(capsys.readouterr().out.splitlines())]
+    assert cells == [guard + cell for cell in ["=name", *RISKY]] + HARMLESS + [""]
+
+
+def test_a_terminal_gets_no_control_characters(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    with open_output("-", raw=True) as write:
+        write(pl.DataFrame({"a\x07": ["\x1b[2J\x9b"]}))
+    assert capsys.readouterr().out == "a\\x07\n\\x1b[2J\\x9b\n"
