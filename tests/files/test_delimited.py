@@ -93,6 +93,16 @@ def test_stray_quotes_are_text(read):
     assert "line 2" in reading.notes
 
 
+def test_late_stray_quotes_swallow_no_row(read):
+    reading = read("label,text\n" + "x,plain words\n" * 30_000 + 'x,"Open\ny,"a"\nz,5"\n', label="label")
+    assert reading.rows[-3:] == [["x", '"Open'], ["y", "a"], ["z", '5"']]
+
+
+def test_data_is_not_taken_for_totals_or_units(read):
+    assert len(read("kind,x,label\nmin,5,0\nmax,7,1\nsum,2,1\n", label="label").rows) == 3
+    assert len(read("a,b\nheavy,\n1,2\n3,4\n5,6\n", expected=["a", "b"]).rows) == 4
+
+
 def test_unquoted_tab_separated_text_keeps_every_line(read):
     texts = ['"Open', "plain", 'shut"', '"Hi" she said']
     assert read("".join(f"ham\t{text}\n" for text in texts), label="1").column("2") == texts

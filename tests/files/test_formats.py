@@ -125,11 +125,11 @@ def test_standard_input_can_be_read_twice_and_leaves_nothing(monkeypatch, tmp_pa
 
 
 def test_limits(read, monkeypatch, small_batches):
+    with pytest.raises(InputError, match="more than 100,000 columns"):
+        read("label" + ",a" * COLUMNS + "\n", label="label")
     monkeypatch.setattr(text, "CELL_BYTES", 2**16)
     with pytest.raises(InputError, match=r"line 3: .*close the quote"):
         read('a,label\n1,x\n"2,y\n' + "3,z\n" * 2**20, label="label")
-    with pytest.raises(InputError, match="more than 100,000 columns"):
-        read("label" + ",a" * COLUMNS + "\n", label="label")
     monkeypatch.setattr(text, "GZIP_FREE_BYTES", 2**20)
     with pytest.raises(InputError, match="times its size"):
         read(gzip.compress(b"a,label\n" + b"1,x\n" * 2**20), label="label")

@@ -103,11 +103,15 @@ class Delimited(Reader):
         width, delimiter = len(self.names), self.dialect.delimiter
         has_quotes = self.dialect.quotes and b'"' in data
         # Polars pads short rows, which in a wide table could take any amount of memory.
-        if (has_quotes and self.loose_quotes) or _count(data, b"\n") * width > 2 * len(data):
+        lines = _count(data, b"\n")
+        if (has_quotes and self.loose_quotes) or lines * width > 2 * len(data):
             return None
         try:
             frame = self._polars(data, quotes=has_quotes)
         except pl.exceptions.PolarsError:
+            return None
+        # Polars would run the rows between two stray quotes together.
+        if frame.height < lines + (not data.endswith(b"\n")) and not _quotes_pair_up(data, delimiter):
             return None
         if frame.to_series(width - 1).has_nulls():
             between = _count(data, delimiter)
@@ -138,7 +142,7 @@ class Delimited(Reader):
         self.file.decode(block)
         width, strict = len(self.names), bytearray()
         short = None
-        for offset, cells in self.dialect.records(block.data):
+        for offset, cells in self.dialect.records(block.data, blank=width == 1):
             if len(cells) == 1 < width and not cells[0].strip(b" \t\x1a"):
                 continue
             if len(cells) != width:
@@ -178,6 +182,14 @@ class Delimited(Reader):
 
 def _usual_width(rows: list[list[str]]) -> int:
     return Counter(len(row) for row in rows if any(map(str.strip, row))).most_common(1)[0][0]
+
+
+def _quotes_pair_up(data: bytes, delimiter: bytes) -> bool:
+    """Whether quotes by turns open and close a cell. A doubled quote does one and then the other."""
+    array = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(array == ord('"'))
+    beside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
+    return bool(np.isin(array.take(beside, mode="clip"), list(delimiter + b'"\r\n')).all())
 
 
 def _count(data: bytes, byte: bytes) -> int:

@@ -13,6 +13,7 @@ from .._errors import InputError, quoted
 from .header import Hints
 
 DELIMITERS = ",\t;|"
+BLANK_LINES = re.compile(rb"[ \r\n]*\n")
 NO_DELIMITER = "\x1f"  # for a file of one column
 
 
@@ -91,12 +92,15 @@ class Dialect:
         window = window[self._cells(window, start)[1] :]
         return window[: self.last_record_end(window)]
 
-    def records(self, data: bytes) -> Iterator[tuple[int, list[bytes]]]:
-        """Each record's offset and cells."""
+    def records(self, data: bytes, blank: bool = True) -> Iterator[tuple[int, list[bytes]]]:
+        """Each record's offset and cells. Without `blank`, empty lines are passed over."""
         start = 0
         while start < len(data):
             end = data.find(b"\n", start) + 1 or len(data)
             line = data[start:end]
+            if not blank and line.isspace() and (gap := BLANK_LINES.match(data, start)):
+                start = gap.end()
+                continue
             if self.quotes and b'"' in line:
                 cells, end = self._cells(data, start)
             else:

@@ -13,6 +13,7 @@ from .reader import positions
 TOP_ROWS = 200  # that are looked at
 TITLE_ROWS = 30  # that may come before the header
 NUMBER = re.compile(r"[-+−(]?[$€£¥]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?[-)%]?")
+UNIT = re.compile(r"[(\[].*[)\]]|\S{1,3}(/\S{1,3})?|years|days|hours")
 MISSING = {"", "?", "-", "na", "n/a", "nan", "null", "none"}
 
 Rows = Sequence[Sequence[str]]
@@ -118,10 +119,10 @@ def _is_word_above_numbers(cell: str, rest: Rows, index: int) -> bool:
 
 
 def _is_units(first: Sequence[str], rest: Rows) -> bool:
-    """Whether a row holds only short words, each above a column of numbers, and has gaps."""
+    """Whether a row holds only units, each above a column of numbers, and has gaps."""
     words = {index: cell for index, cell in enumerate(first) if cell.casefold() not in MISSING}
     return 0 < len(words) < len(first) and all(
-        len(cell) <= 12 and _is_word_above_numbers(cell, rest, index) for index, cell in words.items()
+        UNIT.fullmatch(cell) and _is_word_above_numbers(cell, rest, index) for index, cell in words.items()
     )
 
 

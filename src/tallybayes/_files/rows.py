@@ -1,5 +1,6 @@
 """Rows that stand in a table but are not data."""
 
+import math
 from collections.abc import Sequence
 
 import polars as pl
@@ -36,5 +37,13 @@ def without_totals(name: str, frame: pl.DataFrame) -> pl.DataFrame:
     sums = [cell.strip() for cell in cells if cell and cell.strip()]
     if not sums or not all(map(NUMBER.fullmatch, sums)) or (frame.to_series(0) == word).sum() > 1:
         return frame
+    # A row with no gap may be data, unless it does add up.
+    if len(sums) == len(cells) and not any(map(_adds_up, frame.get_columns()[1:])):
+        return frame
     note(f"{name}: skipped the last row, {quoted(word)}, as a row of totals.")
     return frame.head(-1)
+
+
+def _adds_up(cells: pl.Series) -> bool:
+    numbers = cells.str.strip_chars().cast(pl.Float64, strict=False)
+    return numbers[-1] not in (None, 0, 1) and math.isclose(numbers[-1], float(numbers.head(-1).sum()))

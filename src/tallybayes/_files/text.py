@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import BinaryIO
 
 from .._errors import InputError, note, quoted
 from .._limits import CELL_BYTES
@@ -41,7 +42,8 @@ def choose_encoding(name: str, head: bytes, given: str | None) -> str:
     import chardet
 
     if not wide and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        head = b" ".join(word for word in re.split(rb"[\r\n,;\t]", head) if not word.isascii())
+        # A table's mass of ASCII would drown the few bytes that tell.
+        head = b"\n".join(re.findall(rb"[^\n]{0,8}(?:[\x80-\xff][^\n\x80-\xff]{0,8})+", head))
     guess = chardet.detect(head, include_encodings=ENCODINGS)["encoding"]
     if guess is None:
         raise InputError(f"{name} is not text, Parquet or xlsx. Save it as CSV, or give --encoding.")
@@ -50,6 +52,15 @@ def choose_encoding(name: str, head: bytes, given: str | None) -> str:
 
 def last_line_end(data: bytes) -> int:
     return data.rfind(b"\n") + 1
+
+
+def _to_line_end(file: BinaryIO, size: int) -> int:
+    """A little over `size`, to the end of a line: such a chunk is usually a block with no copying."""
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline(2**16))
+    file.seek(start)
+    return size
 
 
 @dataclass(frozen=True)
@@ -138,7 +149,8 @@ class TextFile:
                 stream.seek(done)
                 final = False
                 while not final:
-                    chunk = stream.read(size if end < 0 else min(size, end - done))
+                    step = size if self.gzipped or decoder else _to_line_end(file, size)
+                    chunk = stream.read(step if end < 0 else end - done)
                     if self.gzipped and stream.tell() > max(GZIP_FREE_BYTES, GZIP_RATIO * file.tell()):
                         raise InputError(
                             f"{self.name} unpacks to over {GZIP_RATIO} times its size, which is the limit. "
