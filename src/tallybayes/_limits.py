@@ -3,7 +3,8 @@
 CLASSES = 10_000
 COLUMNS = 100_000  # of a file or a frame; a sparse matrix may be wider
 CELL_BYTES = 32 * 2**20
-TABLE_CELLS = 2**27  # classes times values, in one dense table of counts
-MODEL_BYTES = 4 * 2**30  # what a model file may unpack to
+TABLE_CELLS = 2**26  # classes times categories, over all categorical columns
+UNPACKED_GROWTH = 256 * 2**20  # what a model file may unpack to, beyond its own size
+MANIFEST_BYTES = 128 * 2**20  # of a model file's names and categories
 NGRAMS = 8
 MAGNITUDE = 1e150  # of a number that is learned: its square must stay finite

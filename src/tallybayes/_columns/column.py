@@ -1,0 +1,155 @@
+"""One column of a list, a NumPy array, a Polars frame or a pandas frame, behind one interface."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.cells import as_text
+from tallybayes._kernels.counting import number_keys
+from tallybayes._types import Array
+
+NUMERIC_KINDS = "fiub"
+
+
+def _number_distinct(keys: Array) -> tuple[Array, Array]:
+    """Each key's code, and the first row of each code."""
+    keys = np.ascontiguousarray(keys).view(np.int64)
+    codes = np.empty(len(keys), np.int64)
+    room = 512  # most columns have few values, and a small table stays in the cache
+    while True:
+        firsts = np.empty(room, np.int64)
+        found = number_keys(keys, np.zeros(2 * room, np.int64), codes, firsts)
+        if found >= 0:
+            return codes, firsts[:found]
+        room *= 16
+
+
+class Column:
+    """A list of Python values. The subclasses do the same work faster."""
+
+    def __init__(self, cells: Any) -> None:
+        self.cells = cells
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, rows: slice | Array) -> "Column":
+        if isinstance(self.cells, list) and not isinstance(rows, slice):
+            return Column([self.cells[row] for row in rows])
+        return type(self)(self.cells[rows])
+
+    def values(self) -> Sequence[Any]:
+        return self.cells
+
+    def distinct(self) -> tuple[Array, Sequence[Any]]:
+        """Codes and values, such that `values[codes[row]]` is the row's cell."""
+        seen: dict[Any, int] = {}
+        try:
+            codes = [seen.setdefault(value, len(seen)) for value in self.values()]
+        except TypeError:  # a list or a dict stands for its printed form
+            return Column([as_text(value) for value in self.values()]).distinct()
+        return np.array(codes, np.int64), list(seen)
+
+    def plain_numbers(self) -> tuple[Array | None, Array | None]:
+        """The cells as numbers, if there is a quick way to them, and the rows that it could not read."""
+        return None, None
+
+    def levels(self) -> Sequence[Any]:
+        """The full set of values, where the column's type declares it."""
+        return ()
+
+    @cached_property
+    def cost(self) -> int:
+        """The work of one cell, in numbers read."""
+        sample = self[np.linspace(0, len(self) - 1, min(len(self), 16)).astype(int)].values()
+        return 1 + sum(len(value) for value in sample if isinstance(value, str)) // (2 * len(sample) or 1)
+
+
+class ArrayColumn(Column):
+    def values(self) -> Sequence[Any]:
+        if self.cells.dtype in (np.float16, np.float32):
+            # By the printed form, so that a float32 0.1 is the 0.1 of its CSV.
+            return self.cells.astype(str).astype(float).tolist()
+        return list(self.cells) if self.cells.dtype.kind in "mM" else self.cells.tolist()
+
+    def distinct(self) -> tuple[Array, Sequence[Any]]:
+        kind = self.cells.dtype.kind
+        if kind not in NUMERIC_KINDS:
+            return super().distinct()
+        codes, firsts = _number_distinct(self.cells.astype(float if kind == "f" else np.int64, copy=False))
+        return codes, self[firsts].values()
+
+    def plain_numbers(self) -> tuple[Array | None, Array | None]:
+        return (self.cells if self.cells.dtype.kind in NUMERIC_KINDS else None), None
+
+
+class PolarsColumn(Column):
+    """Uses only operations that stay off Polars' thread pool, which hangs in a forked process."""
+
+    def values(self) -> Sequence[Any]:
+        if self.cells.dtype.is_float():
+            return ArrayColumn(self.cells.to_numpy()).values()
+        return self.cells.to_list()
+
+    def distinct(self) -> tuple[Array, Sequence[Any]]:
+        if self.cells.dtype.is_nested() or self.cells.dtype.is_object():
+            return super().distinct()
+        codes, firsts = _number_distinct(self.cells.hash().to_numpy())
+        return codes, self[firsts].values()
+
+    def plain_numbers(self) -> tuple[Array | None, Array | None]:
+        import polars as pl
+
+        cells = self.cells
+        if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Boolean)):
+            return None, None
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() == cells.null_count():
+            return numbers.to_numpy(), None
+        return numbers.to_numpy(), np.flatnonzero(numbers.is_null().to_numpy())
+
+    def levels(self) -> Sequence[Any]:
+        import polars as pl
+
+        return self.cells.dtype.categories.to_list() if isinstance(self.cells.dtype, pl.Enum) else ()
+
+
+class PandasColumn(Column):
+    """A pandas extension array."""
+
+    def values(self) -> Sequence[Any]:
+        return self.cells.tolist()
+
+    def distinct(self) -> tuple[Array, Sequence[Any]]:
+        codes, values = self.cells.factorize(use_na_sentinel=False)
+        return codes, values.tolist()
+
+    def plain_numbers(self) -> tuple[Array | None, Array | None]:
+        numeric = self.cells.dtype.kind in NUMERIC_KINDS
+        return (self.cells.to_numpy(float, na_value=np.nan) if numeric else None), None
+
+    def levels(self) -> Sequence[Any]:
+        return self.cells.categories.tolist() if hasattr(self.cells, "categories") else ()
+
+
+def library_of(value: Any) -> str:
+    """The package that defines a value's type or its base, found without importing any."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return next((name for name in packages if name in ("polars", "pandas", "pyarrow", "scipy", "dask")), "")
+
+
+def as_column(cells: Any) -> Column:
+    if isinstance(cells, list | tuple | range):
+        return Column(cells if isinstance(cells, list) else list(cells))
+    library = library_of(cells)
+    if library == "pyarrow":
+        import polars as pl
+
+        return PolarsColumn(pl.Series(cells))
+    if library == "polars":
+        return PolarsColumn(cells)
+    if library == "pandas" and not isinstance(cells.dtype, np.dtype):
+        return PandasColumn(getattr(cells, "array", cells))
+    return ArrayColumn(np.asarray(cells))

@@ -1,0 +1,109 @@
+"""Wrap whatever the user passes as X in a Table."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.cells import is_missing
+from tallybayes._columns.column import NUMERIC_KINDS, as_column, library_of
+from tallybayes._columns.matrix import MatrixTable, SparseTable
+from tallybayes._columns.table import FrameTable, RowTable, Table, TextTable
+from tallybayes._errors import InputError, listing
+from tallybayes._types import Names
+
+
+def as_table(X: Any) -> Table:
+    table = _wrap(X)
+    if not table.names and not isinstance(table, RowTable):
+        raise InputError(
+            f"Found 0 feature(s) (shape=({table.rows}, 0)) while a minimum of 1 is required. "
+            "Pass at least one column."
+        )
+    return table
+
+
+def _wrap(X: Any) -> Table:
+    if isinstance(X, Table):
+        return X
+    if isinstance(X, list | tuple | Iterator):
+        return _from_list(X if isinstance(X, list) else list(X))
+    if isinstance(X, str) or X is None:
+        raise InputError("X must be a table or a list of rows. For one text, pass [text].")
+    if isinstance(X, Mapping):
+        return _from_mapping(X)
+    library = library_of(X)
+    if library == "scipy":
+        if X.ndim != 2 or X.dtype.kind not in NUMERIC_KINDS:
+            raise InputError("A sparse X must be a matrix of real numbers. Complex data not supported.")
+        return SparseTable(X.tocsr())
+    if library == "pandas" and X.ndim == 2:
+        return _from_pandas(X)
+    if library in ("polars", "pyarrow") and hasattr(X, "columns" if library == "pyarrow" else "lazy"):
+        import polars as pl
+
+        frame = X.collect() if isinstance(X, pl.LazyFrame) else pl.DataFrame(X)
+        return FrameTable({series.name: as_column(series) for series in frame}, frame.height)
+    if library in ("polars", "pyarrow", "pandas"):
+        return _from_list(list(as_column(X).values()))
+    return _from_array(np.asarray(X))
+
+
+def _from_list(rows: list[Any]) -> Table:
+    first = next((row for row in rows if not is_missing(row)), "")
+    if isinstance(first, str | bytes):
+        return TextTable(as_column(rows))
+    if isinstance(first, Mapping):
+        if not all(isinstance(row, Mapping) for row in rows):
+            raise InputError("X mixes dicts with other things. Make every row a dict.")
+        return RowTable(rows, tuple({name: None for row in rows for name in row}))
+    try:
+        cells = np.array(rows, object)  # so that one string does not turn the numbers into strings
+    except ValueError:
+        cells = np.empty(0)
+    if cells.ndim == 1 and hasattr(first, "__len__"):
+        raise InputError("The rows of X differ in length. Give each the same columns; None is missing.")
+    return _from_array(cells)
+
+
+def _from_array(cells: Any) -> Table:
+    if cells.dtype.kind == "c":
+        raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
+    if cells.ndim == 1 and any(isinstance(cell, str | bytes | Mapping) for cell in cells[:1000]):
+        return _from_list(cells.tolist())
+    if cells.ndim != 2:
+        raise InputError(
+            f"X must be a table of rows and columns, but it is {cells.ndim}-dimensional. Reshape your data: "
+            "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row."
+        )
+    return MatrixTable(cells)
+
+
+def _from_mapping(columns: Mapping[Any, Any]) -> Table:
+    sized = [cells for cells in columns.values() if hasattr(cells, "__len__") and not isinstance(cells, str)]
+    lengths = {len(cells) for cells in sized}
+    if len(sized) < len(columns) or len(lengths) != 1:
+        raise InputError("A dict as X must hold columns of equal length. For one row, pass [row].")
+    wrapped = map(as_column, columns.values())
+    return FrameTable(dict(zip(_names(list(columns)), wrapped, strict=True)), lengths.pop())
+
+
+def _from_pandas(frame: Any) -> Table:
+    names = _names(frame.columns.tolist())
+    first = frame.iloc[:1]
+    # A frame that is one numeric block lends it out whole, which is much faster than column by column.
+    if (block := first.to_numpy()).dtype.kind in NUMERIC_KINDS and np.shares_memory(block, first.to_numpy()):
+        return MatrixTable(frame.to_numpy(), names)
+    columns = {name: as_column(series) for name, (_, series) in zip(names, frame.items(), strict=True)}
+    return FrameTable(columns, len(frame), named=not isinstance(names, range))
+
+
+def _names(labels: list[Any]) -> Names:
+    if labels == list(range(len(labels))):
+        return range(len(labels))
+    names = tuple(label if type(label) is int else str(label) for label in labels)
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"More than one column is named {listing(repeated)}. Give each its own name.")
+    return names

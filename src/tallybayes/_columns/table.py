@@ -1,0 +1,163 @@
+"""The input as the families read it: blocks of named columns, as numbers, codes or texts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes._columns.cells import as_number
+from tallybayes._columns.column import Column
+from tallybayes._errors import CellError
+from tallybayes._limits import MAGNITUDE
+from tallybayes._types import Array, Name, Names
+
+Coder = Callable[[Any], int]  # from a cell to its row in some table, or to -1 for no evidence
+
+
+class Compressed(NamedTuple):
+    """Row `i` holds `values[bounds[i]:bounds[i + 1]]`, at those entries of `columns`."""
+
+    bounds: Array
+    columns: Array
+    values: Array
+
+    def place(self, entry: int) -> tuple[int, int]:
+        return int(np.searchsorted(self.bounds, entry, "right")) - 1, int(self.columns[entry])
+
+
+class Table(ABC):
+    names: Names
+    rows: int
+    named = True  # false where the names are only positions
+    fewest_rows = 1  # in a chunk that is worth the cost of cutting it
+
+    @abstractmethod
+    def __getitem__(self, rows: slice | Array) -> "Table": ...
+
+    @abstractmethod
+    def column(self, name: Name) -> Column: ...
+
+    @abstractmethod
+    def renamed(self, names: Names, sources: Names) -> "Table":
+        """Just the columns `sources`, under `names`."""
+
+    def cost(self) -> int:
+        """The work of one row, in numbers read."""
+        return len(self.names)
+
+    def numbers(self, columns: Names, flags: bool = False) -> Array:
+        """A C-ordered float64 matrix, NaN where missing. It may be the user's own memory."""
+        out = np.empty((self.rows, len(columns)))
+        for j, name in enumerate(columns):
+            column = self.column(name)
+            plain, unread = column.plain_numbers()
+            if plain is None:
+                unread = np.arange(self.rows)
+            else:
+                out[:, j] = plain
+            if unread is not None:
+                codes, values = column[unread].distinct()
+                parsed = np.empty(len(values))
+                for code, value in enumerate(values):
+                    try:
+                        parsed[code] = as_number(value, flags)
+                    except ValueError as error:
+                        raise CellError(name, unread[np.argmax(codes == code)], str(error)) from None
+                out[unread, j] = parsed[codes]
+        return out
+
+    def compressed(self, columns: Names, flags: bool = False) -> Compressed:
+        width = len(columns)
+        return Compressed(
+            np.arange(self.rows + 1) * width,
+            np.tile(np.arange(width, dtype=np.int32), self.rows),
+            self.numbers(columns, flags).ravel(),
+        )
+
+    def codes(self, columns: Names, coders: Sequence[Coder]) -> Array:
+        """A C-ordered int64 matrix of what each column's coder makes of its cells."""
+        out = np.empty((self.rows, len(columns)), np.int64)
+        for j, (name, coder) in enumerate(zip(columns, coders, strict=True)):
+            codes, values = self.column(name).distinct()
+            out[:, j] = np.array([coder(value) for value in values], np.int64).take(codes)
+        return out
+
+    def texts(self, name: Name) -> Sequence[Any]:
+        return self.column(name).values()
+
+    def check_unusual(self, x: Array | Compressed, columns: Names, limit: float = MAGNITUDE) -> None:
+        """Called once a kernel has met NaN or a huge number. NaN is only missing; the other is refused."""
+        problem = f"{{}} is out of range. Use a number within ±{MAGNITUDE:g}, or leave the cell empty."
+        refuse_where(x, columns, lambda values: np.abs(values) > limit, problem)
+
+
+def refuse_where(x: Array | Compressed, columns: Names, bad: Callable[[Array], Array], problem: str) -> None:
+    """Raise for the first bad cell, if there is one. `problem` has a {} for its value."""
+    values = x.values if isinstance(x, Compressed) else x.ravel()
+    entries = np.flatnonzero(bad(values))
+    if len(entries):
+        row, j = x.place(entries[0]) if isinstance(x, Compressed) else divmod(entries[0], len(columns))
+        raise CellError(columns[j], row, problem.format(f"{values[entries[0]]:g}"))
+
+
+class FrameTable(Table):
+    """Columns that are stored apart."""
+
+    fewest_rows = 256
+
+    def __init__(self, columns: Mapping[Name, Column], rows: int, named: bool = True) -> None:
+        self._columns, self.names, self.rows, self.named = columns, tuple(columns), rows, named
+
+    def __getitem__(self, rows: slice | Array) -> Table:
+        count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return FrameTable({name: column[rows] for name, column in self._columns.items()}, count, self.named)
+
+    def column(self, name: Name) -> Column:
+        return self._columns[name]
+
+    def renamed(self, names: Names, sources: Names) -> Table:
+        columns = {name: self._columns[source] for name, source in zip(names, sources, strict=True)}
+        return FrameTable(columns, self.rows)
+
+    def cost(self) -> int:
+        return sum(column.cost for column in self._columns.values())
+
+
+class TextTable(FrameTable):
+    """A bare sequence of strings."""
+
+    fewest_rows = 1
+
+    def __init__(self, texts: Column) -> None:
+        super().__init__({"text": texts}, len(texts), named=False)
+
+
+class RowTable(Table):
+    """A list of dicts, in which an absent key is a missing cell. It has next to no cost per call."""
+
+    def __init__(self, records: Sequence[Mapping[Any, Any]], names: Names) -> None:
+        self._records, self.names, self.rows = records, names, len(records)
+
+    def __getitem__(self, rows: slice | Array) -> Table:
+        return RowTable(Column(self._records)[rows].values(), self.names)
+
+    def column(self, name: Name) -> Column:
+        return Column(self.texts(name))
+
+    def renamed(self, names: Names, sources: Names) -> Table:
+        pairs = list(zip(names, sources, strict=True))
+        return RowTable([{name: row.get(source) for name, source in pairs} for row in self._records], names)
+
+    def numbers(self, columns: Names, flags: bool = False) -> Array:
+        try:
+            return np.array([[as_number(row.get(name), flags) for name in columns] for row in self._records])
+        except ValueError:
+            return super().numbers(columns, flags)  # which names the cell
+
+    def codes(self, columns: Names, coders: Sequence[Coder]) -> Array:
+        pairs = list(zip(columns, coders, strict=True))
+        return np.array([[coder(row.get(name)) for name, coder in pairs] for row in self._records], np.int64)
+
+    def texts(self, name: Name) -> Sequence[Any]:
+        return [row.get(name) for row in self._records]

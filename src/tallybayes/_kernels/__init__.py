@@ -1,0 +1,1 @@
+"""The few compiled loops. They take plain arrays, check no bounds and release the interpreter."""

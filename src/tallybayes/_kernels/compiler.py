@@ -1,0 +1,87 @@
+"""Compile each kernel on first use, for the one signature that its annotations give."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, wraps
+from typing import Annotated, Any, TypeAlias
+
+import numba
+from numba import extending, types
+from numba.core import event
+
+from tallybayes._types import Array
+
+# Kernels allocate nothing, so they need no reference counts; division follows NumPy, so it can vectorise.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _array(dtype: Any, dimensions: int, written: bool = False) -> Any:
+    # A read-only parameter also takes a writable array, so memory maps need no second compilation.
+    return types.Array(dtype, dimensions, "C", readonly=not written)
+
+
+Flag: TypeAlias = Annotated[bool, types.boolean]
+Int: TypeAlias = Annotated[int, types.int64]
+Bytes: TypeAlias = Annotated[Array, _array(types.uint8, 1)]
+Ids: TypeAlias = Annotated[Array, _array(types.int32, 1)]
+Ints: TypeAlias = Annotated[Array, _array(types.int64, 1)]
+Floats: TypeAlias = Annotated[Array, _array(types.float64, 1)]
+IntMatrix: TypeAlias = Annotated[Array, _array(types.int64, 2)]
+Matrix: TypeAlias = Annotated[Array, _array(types.float64, 2)]
+OutBytes: TypeAlias = Annotated[Array, _array(types.uint8, 1, True)]
+OutIds: TypeAlias = Annotated[Array, _array(types.int32, 1, True)]
+OutInts: TypeAlias = Annotated[Array, _array(types.int64, 1, True)]
+OutFloats: TypeAlias = Annotated[Array, _array(types.float64, 1, True)]
+OutIntMatrix: TypeAlias = Annotated[Array, _array(types.int64, 2, True)]
+OutMatrix: TypeAlias = Annotated[Array, _array(types.float64, 2, True)]
+OutCube: TypeAlias = Annotated[Array, _array(types.float64, 3, True)]
+
+
+@cache
+def _announce() -> None:
+    print("tallybayes: compiling for this machine; this happens on first use only.", file=sys.stderr)
+
+
+class _Announcer(event.Listener):
+    def on_start(self, event: Any) -> None:
+        _announce()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
+    hints = function.__annotations__
+    signature = tuple(hint.__metadata__[0] for name, hint in hints.items() if name != "return")
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable, not even the user's cache
+        dispatcher.enable_caching()
+    with event.install_listener("numba:compile", _Announcer()):
+        dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    compiled: Callable[..., Any] | None = None
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            compiled = _compile(function)
+        return compiled(*arguments)
+
+    return call
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper that only kernels call."""
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return numba.njit(forceinline=True, **options)(function)
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """A helper written in LLVM's own instructions. Kernels call it without its first parameter."""
+    return extending.intrinsic(definition)

@@ -1,0 +1,143 @@
+"""Kernels that add rows to tallies. `y` holds each row's class, and `weights` its weight."""
+
+import numpy as np
+
+from tallybayes._kernels.compiler import (
+    Floats,
+    Ids,
+    Int,
+    IntMatrix,
+    Ints,
+    Matrix,
+    OutCube,
+    OutFloats,
+    OutIds,
+    OutIntMatrix,
+    OutInts,
+    OutMatrix,
+    kernel,
+)
+from tallybayes._limits import MAGNITUDE
+
+WEIGHT, ORIGIN, OFFSET, SQUARES, NOISE = range(5)  # the planes of a table of moments
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it scatters keys over a hash table
+
+
+@kernel
+def number_keys(keys: Ints, slots: OutInts, codes: OutInts, firsts: OutInts) -> int:
+    """Number the distinct keys in order of appearance, and record the row where each first stands.
+
+    `slots` is a zeroed hash table, a power of two in size and larger than `firsts`. Returns the number
+    of distinct keys, or -1 if `firsts` is too short for them.
+    """
+    mask, found = np.uint64(len(slots) - 1), 0
+    for i in range(len(keys)):
+        key = np.uint64(keys[i])
+        slot = ((key ^ key >> np.uint64(32)) * GOLDEN >> np.uint64(32)) & mask
+        while slots[slot] and keys[np.uint64(firsts[np.uint64(slots[slot] - 1)])] != keys[i]:
+            slot = (slot + np.uint64(1)) & mask
+        if not slots[slot]:
+            if found == len(firsts):
+                return -1
+            firsts[found] = i
+            found += 1
+            slots[slot] = found
+        codes[i] = slots[slot] - 1
+    return found
+
+
+@kernel
+def count_codes(codes: IntMatrix, starts: Ints, sizes: Ints, y: Ints, weights: Floats, out: OutMatrix) -> int:
+    """Count each cell in `out[starts[j] + code]`. Returns nonzero if it skipped a code out of range."""
+    skipped = 0
+    for i in range(codes.shape[0]):
+        k, weight = np.uint64(y[i]), weights[i]
+        for j in range(codes.shape[1]):
+            if np.uint64(codes[i, j]) < np.uint64(sizes[j]):
+                out[np.uint64(starts[j] + codes[i, j]), k] += weight
+            else:
+                skipped = 1
+    return skipped
+
+
+@kernel
+def count_moments(x: Matrix, y: Ints, weights: Floats, out: OutCube) -> int:
+    """Welford's update of `out[class, plane, column]`, skipping NaN. Weights must be positive.
+
+    The mean is kept as an offset from the first value, so a column near 1e9 loses no digits.
+    Returns nonzero if a cell was NaN or past the limit.
+    """
+    unusual = 0
+    for i in range(x.shape[0]):
+        k, weight = np.uint64(y[i]), weights[i]
+        for j in range(x.shape[1]):
+            value, before = x[i, j], out[k, WEIGHT, j]
+            present = value == value
+            origin = value if present & (before == 0) else out[k, ORIGIN, j]
+            gap = (value - origin) - out[k, OFFSET, j]
+            step = gap * weight / (before + weight)
+            out[k, ORIGIN, j] = origin
+            out[k, WEIGHT, j] = before + (weight if present else 0.0)
+            out[k, OFFSET, j] += step if present else 0.0
+            out[k, SQUARES, j] += gap * step * before if present else 0.0
+            unusual |= not abs(value) <= MAGNITUDE
+    return unusual
+
+
+@kernel
+def count_sums(bounds: Ints, columns: Ids, values: Floats, y: Ints, weights: Floats, out: OutMatrix) -> None:
+    """Add each row of a compressed-row matrix to `out[class]`."""
+    for i in range(len(bounds) - 1):
+        k, weight = np.uint64(y[i]), weights[i]
+        for entry in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
+            out[k, np.uint32(columns[entry])] += weight * values[entry]
+
+
+@kernel
+def count_words(
+    bounds: Ints,
+    ids: Ids,
+    y: Ints,
+    weights: Floats,
+    first: Int,
+    classes: Int,
+    used: Int,
+    runs: OutIntMatrix,
+    entry_class: OutIds,
+    counts: OutFloats,
+) -> tuple[int, int]:
+    """Count the tokens from `first` on, in each word's run (start, length) of entries sorted by class.
+
+    A run has room for the next power of two; when full it moves to the end of the `used` entries.
+    Returns the token reached and the entries used, early if the entries need more room.
+    """
+    for i in range(len(bounds) - 1):
+        k = y[i]
+        for token in range(bounds[i] if bounds[i] > first else first, bounds[i + 1]):
+            word = np.uint32(ids[np.uint64(token)])
+            start, length = runs[word, 0], runs[word, 1]
+            if length == classes:
+                counts[np.uint64(start + k)] += weights[i]
+                continue
+            place, high = 0, length
+            while place < high:
+                middle = (place + high) >> 1
+                if entry_class[start + middle] < k:
+                    place = middle + 1
+                else:
+                    high = middle
+            if place == length or entry_class[start + place] != k:
+                if length & (length - 1) == 0:
+                    room = 2 * length if length else 1
+                    if used + room > len(counts):
+                        return token, used
+                    for entry in range(length):
+                        entry_class[used + entry] = entry_class[start + entry]
+                        counts[used + entry] = counts[start + entry]
+                    start, used = used, used + room
+                for entry in range(start + length, start + place, -1):
+                    entry_class[entry], counts[entry] = entry_class[entry - 1], counts[entry - 1]
+                entry_class[start + place], counts[start + place] = k, 0.0
+                runs[word, 0], runs[word, 1] = start, length + 1
+            counts[start + place] += weights[i]
+    return len(ids), used
