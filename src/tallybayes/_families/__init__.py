@@ -1,0 +1,31 @@
+"""The statistics: each family says which tally its columns need, and estimates a term from it."""
+
+from typing import Any
+
+from tallybayes._families.bags import Complement, Multinomial
+from tallybayes._families.base import Family
+from tallybayes._families.bernoulli import Bernoulli
+from tallybayes._families.categorical import Categorical
+from tallybayes._families.gaussian import Gaussian
+from tallybayes._families.text import Text, TextBernoulli, TextBinary, TextComplement
+
+IGNORE = "ignore"
+
+# The families that users can ask for.
+_OFFERED: tuple[type[Family[Any]], ...] = (
+    Categorical,
+    Bernoulli,
+    Gaussian,
+    Multinomial,
+    Complement,
+    Text,
+    TextBinary,
+    TextBernoulli,
+    TextComplement,
+)
+FAMILIES = {family.name: family for family in _OFFERED}
+
+# Every family that a model file may hold, by the kind that it is saved as.
+KINDS: dict[str, type[Family[Any]]] = {
+    **FAMILIES,
+}

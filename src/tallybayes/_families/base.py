@@ -1,0 +1,67 @@
+"""What every family can do: choose a tally, count into it, and estimate a term from it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from tallybayes._columns.table import Table
+from tallybayes._families.summary import Summary
+from tallybayes._tallies.base import Tally
+from tallybayes._terms.base import Term
+from tallybayes._types import Array, Label, Names
+
+T = TypeVar("T", bound=Tally)
+CALLABLE = "callable"  # stands for a function in a model file, which never holds code
+
+
+class Context(NamedTuple):
+    """All that estimation may know besides the tally."""
+
+    columns: Names
+    classes: list[Label]
+    weights: Array  # of each class's rows
+    alpha: float
+    ddof: float
+
+
+@dataclass(frozen=True)
+class Family(ABC, Generic[T]):
+    """A family holds no counts. Its fields, which JSON must be able to hold, are fixed when it is made."""
+
+    name: ClassVar[str]  # as users see it
+    solitary: ClassVar[bool] = False  # whether each column needs a tally of its own
+    dense: ClassVar[bool] = True  # whether it reads the zeros of a sparse matrix
+
+    @abstractmethod
+    def tally(self, columns: int, classes: int) -> T:
+        """A blank tally."""
+
+    @abstractmethod
+    def count(self, tally: T, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        """Count rows into a scratch tally, or raise for a bad cell. Weights are positive."""
+
+    @abstractmethod
+    def estimate(self, tally: T, context: Context) -> Term: ...
+
+    @abstractmethod
+    def summarise(self, tally: T, context: Context) -> list[Summary]: ...
+
+    def revise(self, term: Term, changed: Array, tally: T, context: Context) -> Term:
+        """The new term, given the last one and the keys that have changed since."""
+        return self.estimate(tally, context)
+
+    def declare(self, tally: T, column: int, levels: Any) -> bool:
+        """Record a column's full set of values. Returns whether the family has a use for one."""
+        return False
+
+    def remarks(self, tally: T, columns: Names) -> list[str]:
+        """What the user should know about the data that was counted."""
+        return []
+
+    def contradiction(self, tally: T, context: Context) -> str:
+        """After forgetting: why no rows could have left these counts, if that is so."""
+        return ""
+
+    def options(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: CALLABLE if callable(value) else value for name, value in values.items()}

@@ -1,0 +1,119 @@
+"""Any values: P(value | class) = (count + alpha) / (class total + alpha * number of values)."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes._columns.cells import MISSING_NUMBERS, category_key, folded, is_number_key
+from tallybayes._columns.table import Table
+from tallybayes._errors import listing, quoted
+from tallybayes._families.base import Context, Family
+from tallybayes._families.summary import Summary, information
+from tallybayes._tallies.counts import Counts
+from tallybayes._terms.base import Term
+from tallybayes._terms.lookup import Index, Lookup
+from tallybayes._types import Array, Names
+
+
+class Levels(NamedTuple):
+    """One column's values, as the model tells them apart."""
+
+    spellings: list[list[str]]  # for each value, its keys in the tally, commonest first
+    counts: Array  # by value and class
+
+    def probabilities(self, alpha: float) -> Array:
+        counts = self.counts + alpha
+        counts[:, counts.sum(axis=0) == 0] = counts.sum(axis=1, keepdims=True)
+        return counts / np.maximum(counts.sum(axis=0), np.finfo(float).tiny)
+
+
+def levels_of(tally: Counts, column: int) -> Levels:
+    """Decided from the whole tally when estimating, so that it cannot depend on the batches."""
+    rows, counts = tally.rows[column], tally.counts
+    keys = sorted(rows)
+    measured = [key for key in keys if key.lower() not in MISSING_NUMBERS or rows[key] in tally.declared]
+    if measured and all(map(is_number_key, measured)):
+        keys = measured
+    # Case tells short codes apart, such as the genotypes AA, Aa and aa, and so it does declared levels.
+    declared = [key for key in keys if rows[key] in tally.declared]
+    cased = all(len(key) <= 2 for key in keys) or len(set(map(folded, declared))) < len(declared)
+    groups: dict[str, list[str]] = {}
+    for key in keys:
+        groups.setdefault(key if cased else folded(key), []).append(key)
+    merged = counts[[rows[group[0]] for group in groups.values()]]
+    for value, group in enumerate(groups.values()):
+        if len(group) > 1:
+            group.sort(key=lambda key: -counts[rows[key]].sum())
+            merged[value] = counts[[rows[key] for key in group]].sum(axis=0)
+    return Levels(list(groups.values()), merged)
+
+
+def _row(tally: Counts, column: int, value: Any) -> int:
+    return tally.row(column, category_key(value))
+
+
+@dataclass(frozen=True)
+class Categorical(Family[Counts]):
+    name = "categorical"
+
+    def tally(self, columns: int, classes: int) -> Counts:
+        return Counts(columns, classes)
+
+    def declare(self, tally: Counts, column: int, levels: Any) -> bool:
+        for key in map(category_key, levels):
+            if key is not None:
+                tally.declare(column, key)
+        return True
+
+    def count(self, tally: Counts, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        for j, name in enumerate(columns):
+            self.declare(tally, j, table.column(name).levels())
+        tally.count(table.codes(columns, [partial(_row, tally, j) for j in range(len(columns))]), y, weights)
+
+    def estimate(self, tally: Counts, context: Context) -> Term:
+        indexes, tables, start = [], [], 0
+        for j in range(len(context.columns)):
+            levels = levels_of(tally, j)
+            probabilities = levels.probabilities(context.alpha)
+            probabilities[~probabilities.any(axis=1)] = 1  # declared, but never seen: no evidence
+            rows = {key: row for row, keys in enumerate(levels.spellings, start) for key in keys}
+            indexes.append(Index(rows))
+            tables.append(probabilities)
+            start += len(probabilities)
+        with np.errstate(divide="ignore"):
+            return Lookup(context.columns, indexes, np.log(np.concatenate(tables)))
+
+    def summarise(self, tally: Counts, context: Context) -> list[Summary]:
+        summaries = []
+        for j, name in enumerate(context.columns):
+            levels = levels_of(tally, j)
+            table = levels.probabilities(context.alpha)
+            values = [keys[0] for keys in levels.spellings]
+            parameters = max(len(values) - 1, 0) * len(context.classes)
+            summaries.append(
+                Summary(name, self.name, values, table, parameters, information(table, context.weights))
+            )
+        return summaries
+
+    def remarks(self, tally: Counts, columns: Names) -> list[str]:
+        remarks = []
+        for j, name in enumerate(columns):
+            alike: dict[str, list[str]] = {}
+            for key in tally.rows[j]:
+                alike.setdefault(folded(key), []).append(key)
+            clash = next((sorted(keys) for keys in alike.values() if len(keys) > 1), None)
+            if clash:
+                joined = any(len(keys) > 1 for keys in levels_of(tally, j).spellings)
+                outcome = (
+                    "count as one value" if joined else "are kept apart, as short codes or declared levels"
+                )
+                remarks.append(f"In column {quoted(name)}, spellings such as {listing(clash)} {outcome}.")
+            gaps = [key for key in tally.rows[j] if key.lower() in ("na", "n/a", "null", "nan", "#n/a")]
+            if gaps and any(gaps[0] in keys for keys in levels_of(tally, j).spellings):
+                remarks.append(
+                    f"In column {quoted(name)}, {quoted(gaps[0])} counts as a category, as it is among "
+                    "words. If it means missing, leave those cells empty."
+                )
+        return remarks

@@ -1,0 +1,81 @@
+"""Measurements: a normal density for each class."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tallybayes._columns.table import Table
+from tallybayes._families.base import Context, Family
+from tallybayes._families.summary import Summary, summarise_curve
+from tallybayes._tallies.moments import Moments
+from tallybayes._terms.base import Term
+from tallybayes._terms.quadratic import Quadratic
+from tallybayes._types import Array, Names
+
+FLOOR = 1e-9  # the least variance of a class, as a share of its column's
+_TINY = float(np.finfo(float).tiny)
+
+
+class Bells(NamedTuple):
+    """By class and column. A column that does not vary has no variance, and gives no evidence."""
+
+    means: Array
+    variances: Array
+
+    def term(self, columns: Names) -> Quadratic:
+        varies = self.variances.T > 0
+        variances = np.where(varies, self.variances.T, 1.0)
+        scale, peak = np.sqrt(0.5 / variances), -0.5 * np.log(2 * np.pi * variances)
+        return Quadratic(columns, self.means.T, scale * varies, peak * varies)
+
+    def summaries(self, family: str, context: Context) -> list[Summary]:
+        summaries = []
+        for name, mean, variance in zip(context.columns, self.means.T, self.variances.T, strict=True):
+            deviation = np.sqrt(variance)
+            statistics = {"mean": mean, "standard deviation": deviation}
+            points = np.unique(mean + deviation * np.linspace(-5, 5, max(3, 401 // len(mean) | 1))[:, None])
+            spread = deviation if deviation.all() else np.ones_like(deviation)
+            densities = np.exp(-0.5 * ((points[:, None] - mean) / spread) ** 2) / spread / np.sqrt(2 * np.pi)
+            summaries.append(summarise_curve(name, family, statistics, points, densities, context.weights))
+        return summaries
+
+
+def estimate_bells(tally: Moments, ddof: float) -> Bells:
+    def divisor(weights: Array) -> Array:
+        # Boosting passes weights that total less than one.
+        return np.maximum(np.maximum(weights - ddof, weights / 2), _TINY)
+
+    weights, squares = tally.weights, tally.squares
+    total, column_mean, column_squares = tally.pooled()
+    column_variance = column_squares / divisor(total)
+
+    # One value says nothing about its class's spread, so it borrows that of the other classes.
+    own = (squares > 0) | (weights > 1 + 1e-9)
+    within = squares.sum(axis=0) / np.maximum((divisor(weights) * own).sum(axis=0), _TINY)
+    variances = np.where(own, squares / divisor(weights), np.where(own.any(axis=0), within, column_variance))
+    variances = np.maximum(np.where(weights > 0, variances, column_variance), FLOOR * column_variance)
+    varies = FLOOR * column_variance > _TINY
+    return Bells(np.where(weights > 0, tally.means, column_mean), np.where(varies, variances, 0.0))
+
+
+@dataclass(frozen=True)
+class Gaussian(Family[Moments]):
+    name = "gaussian"
+
+    def tally(self, columns: int, classes: int) -> Moments:
+        return Moments(columns, classes)
+
+    def count(self, tally: Moments, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        x = table.numbers(columns)
+        if tally.count(x, y, weights):
+            table.check_unusual(x, columns)
+
+    def bells(self, tally: Moments, context: Context) -> Bells:
+        return estimate_bells(tally, context.ddof)
+
+    def estimate(self, tally: Moments, context: Context) -> Term:
+        return self.bells(tally, context).term(context.columns)
+
+    def summarise(self, tally: Moments, context: Context) -> list[Summary]:
+        return self.bells(tally, context).summaries(self.name, context)

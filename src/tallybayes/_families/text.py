@@ -1,0 +1,190 @@
+"""Raw strings as bags of words.
+
+Each formula splits into a part for each stored count, which is zero where the count is, and parts for
+each word and each class. So terms are as sparse as tallies, and a new message changes only its own words.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tallybayes._columns.table import Table
+from tallybayes._columns.tokens import BUILT_IN, Tokenizer, tokenize, without_repeats
+from tallybayes._errors import quoted
+from tallybayes._families.bags import LEAST_COMPLEMENT_ALPHA
+from tallybayes._families.base import Context, Family
+from tallybayes._families.bernoulli import absences
+from tallybayes._families.summary import Summary, commonest, summarise_bag
+from tallybayes._limits import NGRAMS
+from tallybayes._tallies.base import grown
+from tallybayes._tallies.words import WordCounts
+from tallybayes._terms.base import Log, Term, with_zeros
+from tallybayes._terms.words import Words
+from tallybayes._types import Array, Name, Names
+
+
+@dataclass(frozen=True)
+class Text(Family[WordCounts]):
+    """P(word | class) = (count + alpha) / (class's words + alpha * vocabulary size), once per occurrence."""
+
+    name = "text"
+    solitary = True
+    binary: ClassVar[bool] = False  # whether a word counts once in a text, however often it occurs
+
+    ngrams: int = 1
+    tokenizer: Tokenizer = BUILT_IN
+
+    def __post_init__(self) -> None:
+        known = callable(self.tokenizer) or self.tokenizer in (BUILT_IN, "jieba")
+        if not (known and type(self.ngrams) is int and 1 <= self.ngrams <= NGRAMS):
+            raise ValueError("the tokenizer or the length of n-grams is unknown to this release")
+
+    def tally(self, columns: int, classes: int) -> WordCounts:
+        return WordCounts(classes)
+
+    def read(self, number: Any, column: Name, table: Table) -> tuple[Array, Array]:
+        """Each text's bounds among the word numbers that `number` gives."""
+        letters, spans, bounds = tokenize(table.texts(column), column, self.tokenizer, self.ngrams)
+        ids = number(letters, spans)
+        return bounds, without_repeats(bounds, ids) if self.binary else ids
+
+    def count(self, tally: WordCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        tally.count(*self.read(tally.vocabulary.learn, columns[0], table), y, weights)
+
+    def contradiction(self, tally: WordCounts, context: Context) -> str:
+        owners, entries = tally.entries()
+        excess = tally.counts[entries] > tally.documents[tally.entry_class[entries]] * (1 + 1e-9)
+        if not (self.binary and excess.any()):
+            return ""
+        word = quoted(tally.vocabulary.word(owners[excess.argmax()]))
+        return f"in column {quoted(context.columns[0])}, the word {word} would be in more texts than remain"
+
+    def sizes(self, tally: WordCounts) -> Array:
+        """What each class's counts are a share of."""
+        return tally.tokens
+
+    def estimate(self, tally: WordCounts, context: Context) -> Term:
+        if not context.alpha and not self.sizes(tally).all():
+            tally = self._pooled_where_empty(tally)
+        return with_zeros(partial(self._build, tally, context), context.alpha > 0)
+
+    def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
+        if not isinstance(term, Words):
+            return self.estimate(tally, context)
+        term.per_entry = grown(term.per_entry, len(tally.counts))
+        term.per_word = grown(term.per_word, len(tally.runs))
+        self.fill(term, changed, context.alpha, np.log)
+        return term
+
+    def _build(self, tally: WordCounts, context: Context, log: Log) -> Term:
+        (column,) = context.columns
+        read = partial(self.read, tally.vocabulary.find, column)
+        blanks = np.zeros(len(tally.counts)), np.zeros(len(tally.runs)), np.zeros((2, len(tally.tokens)))
+        term = Words(column, read, tally, *blanks)
+        self.fill(term, np.arange(tally.vocabulary.size), context.alpha, log)
+        return term
+
+    def fill(self, term: Words, words: Array, alpha: float, log: Log) -> None:
+        """Estimate what belongs to these words, and what belongs to the classes."""
+        tally = term.tally
+        _, entries = tally.entries(words)
+        term.per_entry[entries] = log(tally.counts[entries] + alpha) - log(alpha)
+        term.per_class[0] = log(alpha) - log(tally.tokens + alpha * max(tally.vocabulary.size, 1))
+
+    def _pooled_where_empty(self, tally: WordCounts) -> WordCounts:
+        classes = len(tally.tokens)
+        pooled = tally.regrouped(np.arange(classes), classes)
+        totals, documents = pooled.totals(), pooled.documents.sum()
+        for k in np.flatnonzero(self.sizes(tally) == 0):
+            pooled.add_entries(np.arange(len(totals), dtype=np.int32), np.full(len(totals), k), totals)
+            pooled.documents[k] = documents
+        return pooled
+
+    def outcomes(self, tally: WordCounts) -> int:
+        """How many outcomes share each class's smoothing."""
+        return tally.vocabulary.size
+
+    def parameters(self, tally: WordCounts) -> int:
+        return max(tally.vocabulary.size - 1, 0) * len(tally.tokens)
+
+    def summarise(self, tally: WordCounts, context: Context) -> list[Summary]:
+        common = commonest(tally.totals(), len(context.classes))
+        counts = tally.dense(common)
+        sizes = np.maximum(self.sizes(tally) + context.alpha * self.outcomes(tally), np.finfo(float).tiny)
+        summary = summarise_bag(
+            context.columns[0],
+            self.name,
+            lambda word: tally.vocabulary.word(common[word]),
+            counts,
+            (counts + context.alpha) / sizes,
+            self.parameters(tally),
+            context.weights,
+        )
+        return [summary]
+
+
+@dataclass(frozen=True)
+class TextBinary(Text):
+    name = "text-binary"
+    binary = True
+
+
+@dataclass(frozen=True)
+class TextComplement(Text):
+    """Each word counts against a class by its probability in all the other classes."""
+
+    name = "text-complement"
+
+    def estimate(self, tally: WordCounts, context: Context) -> Term:
+        return self._build(tally, context, np.log)
+
+    def fill(self, term: Words, words: Array, alpha: float, log: Log) -> None:
+        tally, alpha = term.tally, max(alpha, LEAST_COMPLEMENT_ALPHA)
+        owners, entries = tally.entries(words)
+        counts = tally.counts[entries]
+        totals = np.bincount(owners, counts, len(words))
+        term.per_word[words] = -log(totals + alpha)
+        term.per_entry[entries] = log(totals + alpha)[owners] - log(totals[owners] - counts + alpha)
+        term.per_class[0] = log(tally.tokens.sum() - tally.tokens + alpha * max(tally.vocabulary.size, 1))
+
+
+@dataclass(frozen=True)
+class TextBernoulli(Text):
+    """P(word is present | class) = (texts with it + alpha) / (texts + 2 alpha); absent words count too."""
+
+    name = "text-bernoulli"
+    binary = True
+
+    def sizes(self, tally: WordCounts) -> Array:
+        return tally.documents
+
+    def outcomes(self, tally: WordCounts) -> int:
+        return 2
+
+    def parameters(self, tally: WordCounts) -> int:
+        return tally.vocabulary.size * len(tally.tokens)
+
+    def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
+        return self.estimate(tally, context)  # one more text changes every word's chance of absence
+
+    def fill(self, term: Words, words: Array, alpha: float, log: Log) -> None:
+        tally, documents = term.tally, term.tally.documents
+        owners, entries = tally.entries(words)
+        counts, classes = tally.counts[entries], tally.entry_class[entries]
+        without = absences(documents[classes], counts) + alpha
+        # Without smoothing, a word that no text has ever lacked is no evidence when one does.
+        constant = np.bincount(owners, without == 0, len(words)) == len(documents)
+        without = np.where(constant[owners], counts, without)
+        uncounted, whole = log(documents + alpha), log(documents + 2 * alpha)
+        absent = log(without) - uncounted[classes]
+        term.per_entry[entries] = log(counts + alpha) - log(alpha) - absent
+        term.per_class[0] = log(alpha) - uncounted
+        term.per_class[1] = len(words) * (uncounted - whole) + np.bincount(classes, absent, len(documents))
+
+        def absent_from(some: Array) -> Array:
+            scores = log(absences(documents, tally.dense(some)) + alpha) - whole
+            return np.where(constant[some, None], 0.0, scores)
+
+        term.absent = absent_from

@@ -1,0 +1,103 @@
+"""What every tally can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from tallybayes._errors import InputError
+from tallybayes._types import Array
+
+State = dict[str, Any]  # arrays, and values that JSON can hold
+
+
+class CannotForget(InputError):
+    """Raised with the column's position in its tally, which the block turns into a name."""
+
+    def __init__(self, position: int, problem: str) -> None:
+        super().__init__(position, problem)
+        self.position, self.problem = position, problem
+
+
+class Tally(ABC):
+    """In `add` and `subtract`, `places[k]` is this tally's number for the other's class `k`."""
+
+    @abstractmethod
+    def blank(self, classes: int) -> Self:
+        """A tally of the same columns that has counted nothing."""
+
+    @abstractmethod
+    def add(self, other: Self, places: Array) -> Array | None:
+        """Add in place, leaving out keys that count zero and classes placed at -1.
+
+        Returns the keys that changed, where a term can make use of them.
+        """
+
+    @abstractmethod
+    def subtract(self, other: Self, places: Array) -> None:
+        """Subtract in place, or raise CannotForget. Work on a copy: a refusal may leave it half done."""
+
+    @abstractmethod
+    def occupied(self) -> Array:
+        """For each class, whether anything is counted for it."""
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @abstractmethod
+    def restore(self, state: State) -> None:
+        """Fill a blank tally from a state that cannot be trusted. Raises ValueError if it is unsound."""
+
+    def prune(self, min_count: float) -> None:  # noqa: B027
+        """Zero the rare keys, if the tally has any that may go."""
+
+    def levels(self) -> dict[int, list[str]]:
+        """The declared values of each column that has any."""
+        return {}
+
+    def regrouped(self, places: Array, classes: int) -> Self:
+        """A compact copy, with its classes in new places."""
+        copy = self.blank(classes)
+        copy.add(self, places)
+        return copy
+
+
+def placed(places: Array) -> tuple[Array, Array]:
+    """The classes that have a place, and those places."""
+    kept = np.flatnonzero(places >= 0)
+    return kept, places[kept]
+
+
+def remaining(counts: Array, forgotten: Array, refusal: Callable[[tuple[int, ...]], InputError]) -> Array:
+    """The difference, with rounding errors around zero removed. `refusal` gets a negative one's index."""
+    rest = counts - forgotten
+    # Whole numbers subtract exactly, however small the rest is beside them.
+    rest[(np.abs(rest) <= 1e-9 * counts) & ((rest % 1 != 0) | (counts > 2**53))] = 0
+    if (rest < 0).any():
+        raise refusal(tuple(np.argwhere(rest < 0)[0].tolist()))
+    return rest
+
+
+def grown(array: Array, length: int) -> Array:
+    """The array itself if it has `length` rows, or else a copy with room to spare."""
+    if len(array) >= length:
+        return array
+    larger = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def checked(state: State, key: str, dtype: Any, shape: tuple[int | None, ...], signed: bool = False) -> Array:
+    """A private copy of a stored array, once its type, shape and range are known to be right."""
+    array = state[key]
+    if not (
+        isinstance(array, np.ndarray)
+        and array.dtype == dtype
+        and array.ndim == len(shape)
+        and all(size in (None, actual) for size, actual in zip(shape, array.shape, strict=True))
+        and np.isfinite(array).all()
+        and (signed or (array >= 0).all())
+    ):
+        raise ValueError(f"the array {key!r} has the wrong type, shape or values")
+    return np.array(array, order="C")

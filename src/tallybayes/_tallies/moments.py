@@ -1,0 +1,140 @@
+"""Centred moments of numeric columns, by class."""
+
+from typing import Self
+
+import numpy as np
+
+from tallybayes._errors import InputError
+from tallybayes._kernels.counting import NOISE, OFFSET, ORIGIN, SQUARES, WEIGHT, count_moments
+from tallybayes._tallies.base import CannotForget, State, Tally, checked, placed, remaining
+from tallybayes._types import Array
+
+EPSILON = float(np.finfo(float).eps)
+_PLANES = ("weight", "origin", "offset", "squares", "noise")
+
+
+def _share(part: Array, whole: Array) -> Array:
+    return np.divide(part, whole, out=np.zeros_like(whole), where=whole > 0)
+
+
+def _gap(mine: Array, theirs: Array) -> Array:
+    """The other's mean less this one's, to full precision."""
+    return (theirs[:, ORIGIN] - mine[:, ORIGIN]) + (theirs[:, OFFSET] - mine[:, OFFSET])
+
+
+def _recentre(cells: Array) -> None:
+    """Move each origin to its mean without rounding, so that it no longer holds one row's own value."""
+    origin, offset = cells[:, ORIGIN], cells[:, OFFSET]
+    mean = origin + offset
+    moved = mean - origin
+    cells[:, OFFSET] = (origin - (mean - moved)) + (offset - moved)
+    cells[:, ORIGIN] = mean
+
+
+class Moments(Tally):
+    """For each class and column: the weight, the mean as origin plus offset, and the centred sum of
+    squares. The noise bounds the rounding error that forgetting has left in that sum."""
+
+    def __init__(self, columns: int, classes: int) -> None:
+        self._cells = np.zeros((classes, len(_PLANES), columns))
+
+    def count(self, x: Array, y: Array, weights: Array) -> bool:
+        """Returns whether a cell was NaN, which is skipped, or too large, which spoils the tally."""
+        return bool(count_moments(x, y, weights, self._cells))
+
+    @property
+    def weights(self) -> Array:
+        return self._cells[:, WEIGHT]
+
+    @property
+    def means(self) -> Array:
+        return self._cells[:, ORIGIN] + self._cells[:, OFFSET]
+
+    @property
+    def squares(self) -> Array:
+        """The centred sums of squares; zero where they are within rounding of it."""
+        return self._resolved(self._cells[:, SQUARES], self._cells[:, NOISE], self.weights, self.means)
+
+    @staticmethod
+    def _resolved(squares: Array, noise: Array, weights: Array, means: Array) -> Array:
+        return np.where(squares > noise + weights * (EPSILON * means) ** 2, squares, 0.0)
+
+    def pooled(self) -> tuple[Array, Array, Array]:
+        """Each column's weight, mean and centred sum of squares, over all classes."""
+        weights, total = self.weights, self.weights.sum(axis=0)
+        heaviest = np.take_along_axis(self._cells, weights.argmax(axis=0)[None, None], axis=0)
+        gaps = np.where(weights > 0, _gap(heaviest, self._cells), 0.0)
+        shift = _share((weights * gaps).sum(axis=0), total)
+        squares = (self._cells[:, SQUARES] + weights * (gaps - shift) ** 2).sum(axis=0)
+        mean = heaviest[0, ORIGIN] + (heaviest[0, OFFSET] + shift)
+        return total, mean, self._resolved(squares, self._cells[:, NOISE].sum(axis=0), total, mean)
+
+    def blank(self, classes: int) -> Self:
+        return type(self)(self._cells.shape[2], classes)
+
+    def add(self, other: Self, places: Array) -> None:
+        kept, places = placed(places)
+        mine, theirs = self._cells[places], other._cells[kept]
+        fresh = mine[:, WEIGHT] == 0
+        for plane in (ORIGIN, OFFSET):
+            np.copyto(mine[:, plane], theirs[:, plane], where=fresh)
+        gap, share = _gap(mine, theirs), _share(theirs[:, WEIGHT], mine[:, WEIGHT] + theirs[:, WEIGHT])
+        mine[:, SQUARES] += theirs[:, SQUARES] + gap * (gap * share) * mine[:, WEIGHT]
+        mine[:, OFFSET] += gap * share
+        mine[:, WEIGHT] += theirs[:, WEIGHT]
+        mine[:, NOISE] += theirs[:, NOISE]
+        _recentre(mine)
+        self._cells[places] = mine
+
+    def subtract(self, other: Self, places: Array) -> None:
+        def refusal(index: tuple[int, ...]) -> InputError:
+            return CannotForget(index[1], "it would have a negative number of values")
+
+        mine, theirs = self._cells[places], other._cells
+        before, gone = mine[:, WEIGHT].copy(), theirs[:, WEIGHT]
+        after = remaining(before, gone, refusal)
+        gap = np.where(gone > 0, _gap(mine, theirs), 0.0)
+        between = gap**2 * gone * np.where(after > 0, _share(before, after), 1.0)
+        squares = mine[:, SQUARES] - theirs[:, SQUARES] - between
+        # Each step of learning rounded once, and those errors add up as a random walk does.
+        rounding = EPSILON * (16 + np.sqrt(np.minimum(before, 1e9))) * (mine[:, SQUARES] + between)
+        noise = mine[:, NOISE] + np.where(gone > 0, rounding, 0.0)
+
+        # The slack lets a float32 column be forgotten from its CSV.
+        slack = 100 * noise + 1e-6 * mine[:, SQUARES] + gone * (1e-7 * theirs[:, ORIGIN]) ** 2
+        foreign = (squares < -slack) | ((after == 0) & (squares > slack))
+        if foreign.any():
+            raise CannotForget(int(np.argwhere(foreign)[0, 1]), "these are not the values that it learned")
+        mine[:, WEIGHT], mine[:, NOISE] = after, noise
+        mine[:, SQUARES] = np.where(squares > noise, squares, 0.0)
+        mine[:, OFFSET] -= gap * _share(gone, after)
+        _recentre(mine)
+        self._cells[places] = np.where(after[:, None] > 0, mine, 0.0)
+        self._check_precision(places, before)
+
+    def _check_precision(self, places: Array, before: Array) -> None:
+        """Refuse noise that matters beside both the class's variance and the whole column's."""
+        total, _, squares = self.pooled()
+        noise = self._cells[places, NOISE]
+        tolerated = np.maximum(1e-8 * self._cells[places, SQUARES], 1e-11 * _share(squares, total) * before)
+        # Classes whose means agree to the last digit are constant. One class alone has no such witness.
+        constant = (squares == 0) & (((self.weights > 0).sum(axis=0) > 1) | (noise < 1e-6))
+        lost = (noise > tolerated) & ~constant
+        if lost.any():
+            raise CannotForget(
+                int(np.argwhere(lost)[0, 1]),
+                "the values lie so far from the rest that the remaining variance cannot be recovered",
+            )
+
+    def occupied(self) -> Array:
+        return self.weights.sum(axis=1) > 0
+
+    def state(self) -> State:
+        cells = self._cells.copy()
+        _recentre(cells)
+        return {name: cells[:, plane] for plane, name in enumerate(_PLANES)}
+
+    def restore(self, state: State) -> None:
+        for plane, name in enumerate(_PLANES):
+            signed = plane in (ORIGIN, OFFSET)
+            self._cells[:, plane] = checked(state, name, np.float64, self.weights.shape, signed)

@@ -1,0 +1,1 @@
+"""Terms score rows. A class's score is its log prior plus the sum of the terms."""
