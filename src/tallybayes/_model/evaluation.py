@@ -1,0 +1,98 @@
+"""Measure predictions against labels, a batch at a time, and deal rows into folds."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.labels import Labels
+from tallybayes._kernels.counting import GOLDEN
+from tallybayes._model.model import Model
+from tallybayes._model.settings import Settings
+from tallybayes._types import Array, Label
+
+_LEAST_PROBABILITY = float(np.finfo(float).eps)  # as in scikit-learn, so one row cannot cost infinity
+
+
+def _ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else 0.0
+
+
+class Evaluation:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._pairs: Counter[tuple[Label, Label]] = Counter()  # by true class and predicted class
+        self._log_loss = 0.0
+
+    def add(self, labels: Labels, classes: list[Label], probabilities: Array, decisions: Array) -> None:
+        """Rows with their probabilities of `classes`, which may lack some of their labels."""
+        place = {label: k for k, label in enumerate(classes)}
+        truth = np.array([place.get(label, -1) for label in labels.classes], np.int64)[labels.codes]
+        chances = np.where(truth >= 0, probabilities[np.arange(len(truth)), truth], 0.0)
+        self._log_loss -= float(np.log(np.maximum(chances, _LEAST_PROBABILITY)).sum())
+        cells, counts = np.unique(labels.codes * len(classes) + decisions, return_counts=True)
+        for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
+            self._pairs[labels.classes[cell // len(classes)], classes[cell % len(classes)]] += count
+
+    def measures(self) -> dict[str, Any]:
+        classes = sorted({label for pair in self._pairs for label in pair})
+        place = {label: k for k, label in enumerate(classes)}
+        confusion = np.zeros((len(classes), len(classes)), np.int64)
+        for (true, predicted), count in self._pairs.items():
+            confusion[place[true], place[predicted]] = count
+        rows, right = int(confusion.sum()), confusion.diagonal()
+        actual, chosen = confusion.sum(axis=1), confusion.sum(axis=0)
+        return {
+            "rows": rows,
+            "accuracy": _ratio(right.sum(), rows),
+            "baseline": _ratio(actual.max(), rows),
+            "log_loss": self._log_loss / rows,
+            "mean_cost": _ratio((confusion * self._settings.losses(classes)).sum(), rows),
+            "classes": {
+                str(label): {
+                    "precision": _ratio(right[k], chosen[k]),
+                    "recall": _ratio(right[k], actual[k]),
+                    "f1": _ratio(2 * right[k], actual[k] + chosen[k]),
+                    "rows": int(actual[k]),
+                }
+                for k, label in enumerate(classes)
+            },
+            "confusion": confusion.tolist(),
+        }
+
+
+class Dealer:
+    """Deals each class's rows round the folds as they stream by, starting each round at a random fold.
+
+    A new dealer deals the same rows the same way, however they are cut into batches.
+    """
+
+    def __init__(self, folds: int) -> None:
+        self._folds = folds
+        self._dealt: dict[Label, int] = {}
+
+    def deal(self, labels: Labels) -> Array:
+        order = labels.codes.argsort(kind="stable")
+        sizes = np.bincount(labels.codes, minlength=len(labels.classes))
+        before = np.array([self._dealt.get(label, 0) for label in labels.classes], np.int64)
+        self._dealt.update(zip(labels.classes, (before + sizes).tolist(), strict=True))
+        turns = np.empty(len(order), np.int64)
+        turns[order] = np.arange(len(order)) + (before + sizes - sizes.cumsum()).repeat(sizes)
+        # Each class starts elsewhere, or every class's odd rows would fall into the same folds.
+        salts = np.array([zlib.crc32(str(label).encode()) for label in labels.classes], np.int64)
+        rounds = (turns // self._folds + salts[labels.codes]).astype(np.uint64) * GOLDEN
+        starts = ((rounds ^ rounds >> np.uint64(31)) * GOLDEN >> np.uint64(33)).astype(np.int64)
+        return (turns + starts) % self._folds
+
+
+def without_each(folds: list[Model], rest: Model) -> Iterator[Model]:
+    """For each fold, `rest` merged with all the others. Subtracting the fold instead could lose precision."""
+    if len(folds) == 1:
+        yield rest
+        return
+    half = len(folds) // 2
+    for own, others in ((folds[:half], folds[half:]), (folds[half:], folds[:half])):
+        yield from without_each(own, reduce(Model.merged, others, rest))
