@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tallybayes._cli import main
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -11,3 +13,24 @@ def data():
     if not folder:
         pytest.skip("TALLYBAYES_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def penguins():
+    return Path(__file__).parent.parent / "examples" / "penguins.csv"
+
+
+@pytest.fixture
+def cli(capfd, tmp_path, monkeypatch):
+    """Runs the command line in this process, in a scratch folder. It must succeed unless `fails` is set."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        result = capfd.readouterr()
+        assert bool(stop.value.code) == fails, result.err
+        return result
+
+    return run
