@@ -12,6 +12,7 @@ from tallybayes._model.model import Model
 from tallybayes._types import Array
 
 _MOST_TABLES = 100
+_MOST_LISTED = 200  # room for a tuned model's pairs beside its columns
 
 
 def show(request: Request) -> None:
@@ -38,10 +39,12 @@ def show(request: Request) -> None:
 
     ranked = sorted(summaries, key=lambda summary: -summary.information)
     terminal.line("Columns, most telling first", "bold")
+    header = ["column", "family", "bits"]
     rows = [[summary.column, summary.family, f"{summary.information:.4f}"] for summary in ranked]
-    terminal.table(
-        ["column", "family", "bits"], _with_rest(rows[: max(top, _MOST_TABLES)], len(rows)), (0, 1)
-    )
+    if weights := [f"{summary.weight:.3f}" for summary in ranked if summary.weight is not None]:
+        header.append("weight")
+        rows = [[*row, weight] for row, weight in zip(rows, weights, strict=True)]
+    terminal.table(header, _with_rest(rows[: max(top, _MOST_LISTED)], len(rows)), (0, 1))
     if ignored := [name for name, family in model.families.items() if family == IGNORE]:
         terminal.line(f"Ignored: {listing(ignored, top)}")
         terminal.line()

@@ -8,6 +8,7 @@ from tallybayes._families.bernoulli import Bernoulli
 from tallybayes._families.categorical import Categorical
 from tallybayes._families.gaussian import Gaussian
 from tallybayes._families.text import Text, TextBernoulli, TextBinary, TextComplement
+from tallybayes._families.tuned import TUNED_KINDS
 
 IGNORE = "ignore"
 
@@ -28,4 +29,5 @@ FAMILIES = {family.name: family for family in _OFFERED}
 # Every family that a model file may hold, by the kind that it is saved as.
 KINDS: dict[str, type[Family[Any]]] = {
     **FAMILIES,
+    **TUNED_KINDS,
 }

@@ -32,6 +32,7 @@ class Text(Family[WordCounts]):
     name = "text"
     solitary = True
     binary: ClassVar[bool] = False  # whether a word counts once in a text, however often it occurs
+    punctuation: ClassVar[bool] = False  # whether punctuation marks are tokens
 
     ngrams: int = 1
     tokenizer: Tokenizer = BUILT_IN
@@ -46,7 +47,8 @@ class Text(Family[WordCounts]):
 
     def read(self, number: Any, column: Name, table: Table) -> tuple[Array, Array]:
         """Each text's bounds among the word numbers that `number` gives."""
-        letters, spans, bounds = tokenize(table.texts(column), column, self.tokenizer, self.ngrams)
+        texts = table.texts(column)
+        letters, spans, bounds = tokenize(texts, column, self.tokenizer, self.ngrams, self.punctuation)
         ids = number(letters, spans)
         return bounds, without_repeats(bounds, ids) if self.binary else ids
 

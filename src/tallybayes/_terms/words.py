@@ -32,7 +32,9 @@ class Words(Term):
     absent: Callable[[Array], Array] | None = None
 
     def add_scores(self, table: Table, scores: Array) -> None:
-        bounds, ids = self.read(table)
+        self.add_read(*self.read(table), scores)
+
+    def add_read(self, bounds: Array, ids: Array, scores: Array) -> None:
         runs, entry_class = self.tally.runs, self.tally.entry_class
         add_words(bounds, ids, runs, entry_class, self.per_entry, self.per_word, self.per_class, scores)
 

@@ -1,0 +1,34 @@
+"""The candidate term for a block of any other family: its plain term, which gets one weight."""
+
+import numpy as np
+
+from tallybayes._families.base import Context
+from tallybayes._families.tuned.adjustments import Weighted
+from tallybayes._kernels.lanes import padded
+from tallybayes._model.block import Block
+from tallybayes._model.settings import Settings
+from tallybayes._tuning.columns import Coded
+from tallybayes._tuning.sample import Candidates, Sample
+from tallybayes._types import Array
+
+_WORST = -1e4  # no row that a density all but rules out may outweigh the rest
+
+
+def _held_out(block: Block, sample: Sample, fold: slice) -> Array:
+    rest = np.delete(np.arange(len(sample.y)), fold)
+    y, weights, settings = sample.y[rest], sample.weights[rest] * sample.unit, Settings()
+    tally = block.tally.blank(sample.classes)
+    block.family.count(tally, sample.table[rest], block.columns, y, weights)
+    totals = np.bincount(y, weights, sample.classes)
+    context = Context(block.columns, sample.labels.classes, totals, settings.alpha, settings.ddof)
+    scores = padded(np.zeros((fold.stop - fold.start, sample.classes)))
+    block.family.estimate(tally, context).add_scores(sample.table[fold], scores)
+    scores = np.nan_to_num(scores[:, : sample.classes].T)
+    return np.maximum(scores - scores.max(axis=0), _WORST)
+
+
+def for_others(block: Block, sample: Sample) -> tuple[Candidates, list[Coded]]:
+    def blocks(found: Array) -> list[Block]:
+        return [Block(Weighted(block.family.name, found.item()), block.columns)]
+
+    return Candidates([np.hstack([_held_out(block, sample, fold) for fold in sample.folds()])], blocks), []
