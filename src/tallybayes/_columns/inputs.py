@@ -31,9 +31,9 @@ def _wrap(X: Any) -> Table:
         return _from_list(X if isinstance(X, list) else list(X))
     if isinstance(X, str) or X is None:
         raise InputError("X must be a table or a list of rows. For one text, pass [text].")
-    if isinstance(X, Mapping):
-        return _from_mapping(X)
     library = library_of(X)
+    if isinstance(X, Mapping) and library != "scipy":  # one of SciPy's sparse formats is a dict
+        return _from_mapping(X)
     if library == "scipy":
         if X.ndim != 2 or X.dtype.kind not in NUMERIC_KINDS:
             raise InputError("A sparse X must be a matrix of real numbers. Complex data not supported.")

@@ -1,6 +1,7 @@
 """A model's state, and the operations that change it. One that raises leaves the model as it was."""
 
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,10 @@ class Model:
         return Context(block.columns, self.classes, self.weights, self.settings.alpha, self.settings.ddof)
 
     def summaries(self) -> list[Summary]:
-        return [
-            each for block in self.blocks for each in block.family.summarise(block.tally, self.context(block))
-        ]
+        """In the order of the columns."""
+        order = {name: position for position, name in enumerate(self.schema.used)}
+        found = (block.family.summarise(block.tally, self.context(block)) for block in self.blocks)
+        return sorted(chain(*found), key=lambda summary: order.get(summary.column, len(order)))
 
     def remarks(self) -> list[str]:
         return [each for block in self.blocks for each in block.family.remarks(block.tally, block.columns)]

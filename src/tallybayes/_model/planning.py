@@ -93,8 +93,9 @@ def plan(table: Table, layout: Layout, settings: Settings, about: dict[str, Any]
         raise InputError("There are no rows or no columns to learn from. Pass at least one of each.")
     chosen = choose_families(table, layout)
     groups: dict[str, list[Name]] = {}
-    for column, name in chosen.items():
-        groups.setdefault(name, []).append(column)
+    # In order of name, so that shards merge whatever the order of their columns.
+    for column in sorted(chosen, key=str) if table.named else chosen:
+        groups.setdefault(chosen[column], []).append(column)
     groups.pop(IGNORE, None)
     if not groups:
         raise InputError(
@@ -104,7 +105,7 @@ def plan(table: Table, layout: Layout, settings: Settings, about: dict[str, Any]
 
     def subset(columns: list[Name]) -> Names:
         # The very same sequence lets a wide matrix see at once that it is wanted whole.
-        return table.names if len(columns) == len(table.names) else tuple(columns)
+        return table.names if columns == list(table.names) else tuple(columns)
 
     blocks = []
     for name in sorted(groups):
