@@ -7,6 +7,9 @@ from tallybayes._families.base import Family
 from tallybayes._families.bernoulli import Bernoulli
 from tallybayes._families.categorical import Categorical
 from tallybayes._families.gaussian import Gaussian
+from tallybayes._families.kde import KernelDensity
+from tallybayes._families.lognormal import LogNormal
+from tallybayes._families.rates import Exponential, Poisson
 from tallybayes._families.text import Text, TextBernoulli, TextBinary, TextComplement
 from tallybayes._families.tuned import TUNED_KINDS
 
@@ -19,6 +22,10 @@ _OFFERED: tuple[type[Family[Any]], ...] = (
     Gaussian,
     Multinomial,
     Complement,
+    Poisson,
+    LogNormal,
+    Exponential,
+    KernelDensity,
     Text,
     TextBinary,
     TextBernoulli,

@@ -51,6 +51,12 @@ class Moments(Tally):
         return self._cells[:, ORIGIN] + self._cells[:, OFFSET]
 
     @property
+    def resolved_means(self) -> Array:
+        """The means; zero where forgetting has left only rounding errors around zero."""
+        means = self.means
+        return np.where((self.squares == 0) & (self.weights * means**2 < self._cells[:, NOISE]), 0.0, means)
+
+    @property
     def squares(self) -> Array:
         """The centred sums of squares; zero where they are within rounding of it."""
         return self._resolved(self._cells[:, SQUARES], self._cells[:, NOISE], self.weights, self.means)

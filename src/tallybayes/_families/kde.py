@@ -1,0 +1,94 @@
+"""Numbers of any shape: a Gaussian kernel density estimate over a bounded histogram."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes._columns.table import Table
+from tallybayes._families.base import Context, Family
+from tallybayes._families.gaussian import estimate_bells
+from tallybayes._families.mixture import Mixture
+from tallybayes._families.summary import Summary, summarise_curve
+from tallybayes._tallies.histogram import Bins, Histogram
+from tallybayes._tallies.moments import Moments
+from tallybayes._terms.base import Term
+from tallybayes._terms.piecewise import Piecewise
+from tallybayes._types import Array, Names
+
+_FLAT = np.array([[-np.inf, 0, 0, 0, 0]])  # the curve that gives no evidence
+_POINTS = 600  # of a summary's curve, shared between the classes
+
+
+def _mixture(bins: Bins, variance: float) -> Mixture:
+    """Scott's rule, unless outliers have blown the deviation up to over twice the interquartile range."""
+    centres, widths = bins.spans()
+    if not variance:
+        return Mixture(centres, np.zeros_like(widths), bins.weights)
+    below = bins.weights.cumsum()
+    # The margin keeps rounding in the weights from moving a quartile that falls between two values.
+    lower, upper = centres[np.searchsorted(below, below[-1] * np.array([0.25 - 1e-9, 0.75 + 1e-9]))]
+    spread = min(np.sqrt(variance), 2 * (upper - lower) or np.inf)
+    narrowest = max(1e-100 * (centres[-1] - centres[0]), 1e-140)  # so that squared distances stay finite
+    bandwidth = max(spread * max(below[-1], 1) ** -0.2, narrowest)
+    # A bin's values may lie anywhere in it, so no bell is narrower than its bin.
+    return Mixture(centres, np.maximum(widths, bandwidth), bins.weights)
+
+
+def mixtures(tally: Histogram, ddof: float) -> list[Mixture]:
+    """By class. Their widths are zero if the column does not vary, and there are none if it is empty."""
+    if not tally.occupied().any():
+        return []
+    moments = Moments(1, len(tally.bins))
+    for k, bins in enumerate(tally.bins):
+        moments.count(bins.spans()[0][:, None], np.full(len(bins.keys), k), bins.weights)
+    variances = estimate_bells(moments, ddof).variances[:, 0]
+    (pooled,) = tally.regrouped(np.zeros(len(tally.bins), np.int64), 1).bins
+    return [
+        _mixture(bins if len(bins.keys) else pooled, variance)
+        for bins, variance in zip(tally.bins, variances, strict=True)
+    ]
+
+
+def _varies(found: list[Mixture]) -> bool:
+    return bool(found and found[0].widths.all())
+
+
+@dataclass(frozen=True)
+class KernelDensity(Family[Histogram]):
+    name = "kde"
+    solitary = True
+
+    def tally(self, columns: int, classes: int) -> Histogram:
+        return Histogram(classes)
+
+    def count(self, tally: Histogram, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        x = table.numbers(columns)
+        table.check_unusual(x, columns)
+        tally.count(x[:, 0], y, weights)
+
+    def estimate(self, tally: Histogram, context: Context) -> Term:
+        found = mixtures(tally, context.ddof)
+        curves = [each.pieces() for each in found] if _varies(found) else [_FLAT] * len(tally.bins)
+        return Piecewise(context.columns[0], curves)
+
+    def summarise(self, tally: Histogram, context: Context) -> list[Summary]:
+        found = mixtures(tally, context.ddof)
+        means, bandwidths = np.zeros((2, len(tally.bins)))
+        for k, each in enumerate(found):
+            means[k], bandwidths[k] = np.average(each.centres, weights=each.weights), each.widths.min()
+        points, densities = means[:1], np.ones((1, len(means)))
+        if _varies(found):
+            points = np.unique(np.concatenate([_along(each, _POINTS // len(found) + 3) for each in found]))
+            densities = np.exp([each.log_density(points, np.zeros(len(points))) for each in found]).T
+        statistics = {"mean": means, "bandwidth": bandwidths}
+        return [
+            summarise_curve(context.columns[0], self.name, statistics, points, densities, context.weights)
+        ]
+
+
+def _along(mixture: Mixture, count: int) -> Array:
+    """At most `count` points that cover the bells and pass over the gaps between them."""
+    bandwidth, middle = mixture.widths.min(), mixture.centres[len(mixture.centres) // 2]
+    near = np.round((mixture.landmarks() - middle) / bandwidth * 4)[:, None] + np.arange(-20, 21)
+    steps = np.unique(near)
+    return middle + steps[np.linspace(0, len(steps) - 1, count).round().astype(int)] * bandwidth / 4

@@ -1,0 +1,43 @@
+"""Positive numbers whose logarithms are Gaussian, such as incomes and prices."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tallybayes._columns.measures import POSITIVE
+from tallybayes._columns.table import Table
+from tallybayes._families.base import Context, Family
+from tallybayes._families.gaussian import estimate_bells
+from tallybayes._families.summary import Summary
+from tallybayes._tallies.moments import Moments
+from tallybayes._terms.base import Term
+from tallybayes._terms.logarithmic import Logarithmic
+from tallybayes._types import Array, Names
+
+_FARTHEST = 600.0  # a logarithm whose exponential, either way, is well within the range of a float
+
+
+@dataclass(frozen=True)
+class LogNormal(Family[Moments]):
+    name = "lognormal"
+
+    def tally(self, columns: int, classes: int) -> Moments:
+        return Moments(columns, classes)
+
+    def count(self, tally: Moments, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        tally.count(np.log(POSITIVE.read(table, columns)), y, weights)
+
+    def estimate(self, tally: Moments, context: Context) -> Term:
+        return Logarithmic(estimate_bells(tally, context.ddof).term(context.columns))
+
+    def summarise(self, tally: Moments, context: Context) -> list[Summary]:
+        return [_unlogged(each) for each in estimate_bells(tally, context.ddof).summaries(self.name, context)]
+
+
+def _unlogged(summary: Summary) -> Summary:
+    assert summary.curve is not None
+    logs, densities = summary.curve
+    kept = np.abs(logs) < _FARTHEST
+    points = np.exp(logs[kept])
+    rows = [f"{row} of log" for row in summary.rows]
+    return replace(summary, rows=rows, curve=(points, densities[kept] / points[:, None]))

@@ -1,0 +1,128 @@
+"""A bounded histogram of one numeric column, by class, that is the same in whatever order it is merged.
+
+A value's key is its 64 bits, read so that keys sort as values do. A class keeps every key until it has too
+many, and then drops just enough of their last bits. How many depends only on the set of values.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from tallybayes._errors import InputError
+from tallybayes._limits import MAGNITUDE
+from tallybayes._tallies.base import CannotForget, State, Tally, checked, placed, remaining
+from tallybayes._types import Array
+
+MOST_BINS = 4096  # of one class; as many as there are signs and exponents, so those are never dropped
+_MANTISSA = 52
+_UNSIGNED = np.int64(2**63 - 1)
+
+
+def _flipped(bits: Array) -> Array:
+    """Negative floats sort backwards as integers. This mends that, and undoes itself."""
+    return bits ^ (bits >> 63 & _UNSIGNED)
+
+
+def _keys(values: Array) -> Array:
+    return _flipped((values + 0.0).view(np.int64))  # adding zero turns -0 into 0
+
+
+class Bins(NamedTuple):
+    """Never changed in place, so tallies can share them."""
+
+    keys: Array  # sorted, without their dropped bits
+    weights: Array  # positive
+    dropped: int = 0
+
+    def spans(self) -> tuple[Array, Array]:
+        """Each bin's middle and width. Until a bit is dropped, they are the value itself and zero."""
+        first = self.keys << self.dropped
+        low, high = _flipped(first).view(float), _flipped(first + (1 << self.dropped) - 1).view(float)
+        return low + (high - low) / 2, high - low
+
+    def coarsened(self, dropped: int) -> "Bins":
+        keys = self.keys >> (dropped - self.dropped)
+        firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+        return Bins(keys[firsts], np.add.reduceat(self.weights, firsts), dropped)
+
+    def plus(self, other: "Bins") -> "Bins":
+        """`other` is not empty, but its keys may repeat and be in any order."""
+        dropped = max(self.dropped, other.dropped)
+        keys = np.concatenate([side.keys >> (dropped - side.dropped) for side in (self, other)])
+        order = keys.argsort()
+        bins = Bins(keys[order], np.append(self.weights, other.weights)[order], dropped).coarsened(dropped)
+        if len(bins.keys) <= MOST_BINS:
+            return bins
+        # Neighbours fall together once the highest bit in which they differ is dropped.
+        differences = (bins.keys[1:] ^ bins.keys[:-1]).view(np.uint64)
+        return bins.coarsened(dropped + int(np.partition(differences, -MOST_BINS)[-MOST_BINS]).bit_length())
+
+    def minus(self, other: "Bins") -> "Bins":
+        def refusal(_: object = None) -> InputError:
+            return CannotForget(0, "these are not the values that it learned")
+
+        if other.dropped > self.dropped:
+            raise refusal()
+        other = other.coarsened(self.dropped)
+        if not np.isin(other.keys, self.keys).all():
+            raise refusal()
+        weights, places = self.weights.copy(), np.searchsorted(self.keys, other.keys)
+        weights[places] = remaining(weights[places], other.weights, refusal)
+        return Bins(self.keys[weights > 0], weights[weights > 0], self.dropped) if weights.any() else _EMPTY
+
+
+_EMPTY = Bins(np.zeros(0, np.int64), np.zeros(0))
+
+
+class Histogram(Tally):
+    def __init__(self, classes: int) -> None:
+        self.bins = [_EMPTY] * classes
+
+    def count(self, x: Array, y: Array, weights: Array) -> None:
+        """Count one column, skipping NaN."""
+        keys, rows = _keys(x), np.flatnonzero(x == x)
+        rows = rows[y[rows].argsort()]
+        sizes = np.bincount(y[rows])
+        ends = sizes.cumsum()
+        for k in np.flatnonzero(sizes):
+            own = rows[ends[k] - sizes[k] : ends[k]]
+            self.bins[k] = self.bins[k].plus(Bins(keys[own], weights[own]))
+
+    def blank(self, classes: int) -> Self:
+        return type(self)(classes)
+
+    def add(self, other: Self, places: Array) -> None:
+        for source, place in zip(*placed(places), strict=True):
+            if len(other.bins[source].keys):
+                self.bins[place] = self.bins[place].plus(other.bins[source])
+
+    def subtract(self, other: Self, places: Array) -> None:
+        for theirs, place in zip(other.bins, places, strict=True):
+            if len(theirs.keys):
+                self.bins[place] = self.bins[place].minus(theirs)
+
+    def occupied(self) -> Array:
+        return np.array([len(bins.keys) > 0 for bins in self.bins], bool)
+
+    def state(self) -> State:
+        return {
+            "sizes": np.array([len(bins.keys) for bins in self.bins], np.int64),
+            "dropped": np.array([bins.dropped for bins in self.bins], np.int64),
+            "keys": np.concatenate([bins.keys for bins in (_EMPTY, *self.bins)]),
+            "weights": np.concatenate([bins.weights for bins in (_EMPTY, *self.bins)]),
+        }
+
+    def restore(self, state: State) -> None:
+        sizes, dropped = (checked(state, name, np.int64, (len(self.bins),)) for name in ("sizes", "dropped"))
+        if (sizes > MOST_BINS).any() or (dropped > _MANTISSA).any():
+            raise ValueError("a histogram has too many bins, or too coarse ones")
+        keys = checked(state, "keys", np.int64, (int(sizes.sum()),), signed=True)
+        weights = checked(state, "weights", np.float64, keys.shape)
+        ends = sizes.cumsum()
+        for k in np.flatnonzero(sizes):
+            own = slice(ends[k] - sizes[k], ends[k])
+            bins = self.bins[k] = Bins(keys[own], weights[own], int(dropped[k]))
+            lowest, highest = _keys(np.array([-MAGNITUDE, MAGNITUDE])) >> bins.dropped
+            rising = (bins.keys[1:] > bins.keys[:-1]).all()
+            if not (rising and lowest <= bins.keys[0] and bins.keys[-1] <= highest and bins.weights.all()):
+                raise ValueError("a histogram's bins are empty, out of order or out of range")
