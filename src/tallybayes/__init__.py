@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tallybayes._display.notebook import Explanation
     from tallybayes._estimators.loading import load
     from tallybayes._estimators.naive_bayes import NaiveBayes
     from tallybayes._estimators.tuned import TunedNaiveBayes
-    from tallybayes._model.explanation import Explanation
 
 __all__ = ["Explanation", "NaiveBayes", "TunedNaiveBayes", "load"]
 
 # Imported on first use: scikit-learn takes over a second, and the command line does without it.
 _HOMES = {
-    "Explanation": "_model.explanation",
+    "Explanation": "_display.notebook",
     "NaiveBayes": "_estimators.naive_bayes",
     "TunedNaiveBayes": "_estimators.tuned",
     "load": "_estimators.loading",

@@ -58,6 +58,7 @@ def train(
     delimiter: f.Delimiter = None,
     encoding: f.Encoding = None,
     sheet: f.Sheet = None,
+    scheduler: f.Scheduler = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Learn a model from labelled rows."""
@@ -85,6 +86,7 @@ def predict(
     delimiter: f.Delimiter = None,
     encoding: f.Encoding = None,
     sheet: f.Sheet = None,
+    scheduler: f.Scheduler = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Write each row's class and probabilities, as CSV."""
@@ -114,6 +116,7 @@ def evaluate(
     delimiter: f.Delimiter = None,
     encoding: f.Encoding = None,
     sheet: f.Sheet = None,
+    scheduler: f.Scheduler = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Score a model on labelled rows, or cross-validate."""
@@ -160,6 +163,30 @@ def show(
 
 
 @app.command()
+def report(
+    context: Context,
+    model: f.ModelFile,
+    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The HTML page to write.")],
+    data: Annotated[
+        list[str] | None, Argument(metavar="[DATA]...", help="Labelled rows to test the model on.")
+    ] = None,
+    label: f.Label = None,
+    alpha: f.Alpha = None,
+    priors: f.Priors = None,
+    costs: f.Costs = None,
+    header: f.Header = None,
+    delimiter: f.Delimiter = None,
+    encoding: f.Encoding = None,
+    sheet: f.Sheet = None,
+    n_jobs: f.Jobs = -1,
+) -> None:
+    """Draw a model, and how well it does, on one HTML page."""
+    from tallybayes._cli import reporting
+
+    reporting.report(reporting.Request(context.params))
+
+
+@app.command()
 def update(
     context: Context,
     model: f.ModelFile,
@@ -171,6 +198,7 @@ def update(
     delimiter: f.Delimiter = None,
     encoding: f.Encoding = None,
     sheet: f.Sheet = None,
+    scheduler: f.Scheduler = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Add labelled rows to a model file."""
@@ -190,6 +218,7 @@ def forget(
     delimiter: f.Delimiter = None,
     encoding: f.Encoding = None,
     sheet: f.Sheet = None,
+    scheduler: f.Scheduler = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Take labelled rows out of a model file."""
@@ -212,3 +241,25 @@ def merge(
     from tallybayes._cli import learning
 
     learning.merge_files(learning.Request(context.params))
+
+
+@app.command()
+def export(
+    context: Context,
+    model: f.ModelFile,
+    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="A .onnx or .sql to write.")],
+    dialect: Annotated[
+        str | None, Option(metavar="NAME", help="sqlite, duckdb or postgres. [default: sqlite]")
+    ] = None,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="The table that the query reads. [default: data]")
+    ] = None,
+    keep: Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output.")] = None,
+    alpha: f.Alpha = None,
+    priors: f.Priors = None,
+    costs: f.Costs = None,
+) -> None:
+    """Write a model as ONNX, or as one SQL query."""
+    from tallybayes._cli import exporting
+
+    exporting.export(exporting.Request(context.params))

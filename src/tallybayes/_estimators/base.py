@@ -12,9 +12,9 @@ from sklearn.exceptions import NotFittedError
 from tallybayes._columns.inputs import as_table
 from tallybayes._columns.labels import Labels, as_labels
 from tallybayes._columns.table import Table
+from tallybayes._display.notebook import Explanation, explain, model_html
 from tallybayes._errors import InputError, quoted
 from tallybayes._model import archive
-from tallybayes._model.explanation import Explanation, explain
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
 from tallybayes._model.settings import Settings
@@ -37,6 +37,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in self.__dict__
+
+    def _html_repr(self) -> str:
+        """The hook from which scikit-learn makes a notebook's display."""
+        drawn = model_html(repr(self), self._current) if self.__sklearn_is_fitted__() else None
+        return drawn or super()._html_repr()
 
     def _fitted(self) -> Model:
         if "_model" not in self.__dict__:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from tallybayes._columns.table import Table
+from tallybayes._columns.tokens import Tokens
 from tallybayes._families.summary import Summary
 from tallybayes._tallies.base import Tally
 from tallybayes._terms.base import Term
-from tallybayes._types import Array, Label, Names
+from tallybayes._types import Array, Label, Name, Names
 
 T = TypeVar("T", bound=Tally)
 CALLABLE = "callable"  # stands for a function in a model file, which never holds code
@@ -31,6 +32,7 @@ class Family(ABC, Generic[T]):
     name: ClassVar[str]  # as users see it
     solitary: ClassVar[bool] = False  # whether each column needs a tally of its own
     dense: ClassVar[bool] = True  # whether it reads the zeros of a sparse matrix
+    weightless: ClassVar[bool] = False  # whether `count` must also see the rows that weigh nothing
 
     @abstractmethod
     def tally(self, columns: int, classes: int) -> T:
@@ -53,6 +55,10 @@ class Family(ABC, Generic[T]):
     def declare(self, tally: T, column: int, levels: Any) -> bool:
         """Record a column's full set of values. Returns whether the family has a use for one."""
         return False
+
+    def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
+        """The columns that it reads as text, cut as it cuts them."""
+        return {}
 
     def remarks(self, tally: T, columns: Names) -> list[str]:
         """What the user should know about the data that was counted."""

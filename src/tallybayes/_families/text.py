@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._columns.tokens import BUILT_IN, Tokenizer, tokenize, without_repeats
+from tallybayes._columns.tokens import BUILT_IN, Tokenizer, Tokens, tokenize, without_repeats
 from tallybayes._errors import quoted
 from tallybayes._families.bags import LEAST_COMPLEMENT_ALPHA
 from tallybayes._families.base import Context, Family
@@ -45,10 +45,13 @@ class Text(Family[WordCounts]):
     def tally(self, columns: int, classes: int) -> WordCounts:
         return WordCounts(classes)
 
+    def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
+        (name,) = columns
+        return {name: tokenize(table.texts(name), name, self.tokenizer, self.ngrams, self.punctuation)}
+
     def read(self, number: Any, column: Name, table: Table) -> tuple[Array, Array]:
         """Each text's bounds among the word numbers that `number` gives."""
-        texts = table.texts(column)
-        letters, spans, bounds = tokenize(texts, column, self.tokenizer, self.ngrams, self.punctuation)
+        letters, spans, bounds = self.tokens(table, (column,))[column]
         ids = number(letters, spans)
         return bounds, without_repeats(bounds, ids) if self.binary else ids
 

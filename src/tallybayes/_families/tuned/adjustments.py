@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.table import Table
+from tallybayes._columns.tokens import Tokens
 from tallybayes._families.base import Context, Family
 from tallybayes._families.summary import Summary
 from tallybayes._families.tuned.ratios import checked_weights
 from tallybayes._tallies.cells import Cells
 from tallybayes._terms.base import Term
 from tallybayes._terms.scaled import Constant, Scaled
-from tallybayes._types import Array, Names
+from tallybayes._types import Array, Name, Names
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ class Weighted(Family[Any]):
 
     def summarise(self, tally: Any, context: Context) -> list[Summary]:
         return [replace(summary, weight=self.weight) for summary in self.plain.summarise(tally, context)]
+
+    def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
+        return self.plain.tokens(table, columns)
 
     def contradiction(self, tally: Any, context: Context) -> str:
         return self.plain.contradiction(tally, context)

@@ -1,0 +1,43 @@
+"""Numbers and users' text, as a page or a terminal shows them."""
+
+import math
+import re
+
+# Control characters, the marks that reorder text, and surrogates, which cannot be encoded.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(value: object) -> str:
+    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def short(value: object, longest: int) -> str:
+    text = str(value)
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def counted(count: float, one: str, many: str = "") -> str:
+    return f"{number(count)} {one if count == 1 else many or one + 's'}"
+
+
+def percent(share: float) -> str:
+    """Rounding never turns a doubt into a certainty."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
+
+
+def factor(log_odds: float) -> str:
+    if math.isnan(log_odds):
+        return "rules out both"
+    size = abs(log_odds)
+    if math.isinf(size):
+        return "× ∞" if log_odds > 0 else "× 0"
+    shown = f"{math.exp(size):,.2f}" if size < 13 else f"10^{size / math.log(10):.4g}"
+    return f"{'×' if log_odds >= 0 else '÷'} {shown}"

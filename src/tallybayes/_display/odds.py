@@ -1,0 +1,66 @@
+"""An explanation as the odds of its prediction against one rival, built up factor by factor."""
+
+import math
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from tallybayes._columns.cells import as_text
+from tallybayes._display.charts import COLOURS, Scale
+from tallybayes._model.explanation import Explanation
+from tallybayes._types import Label
+
+
+class Step(NamedTuple):
+    name: str
+    value: str
+    log_odds: float
+
+
+class Odds:
+    def __init__(self, explanation: Explanation, rival: Label = None) -> None:
+        """The rival is by default the likeliest other class. It stays None if there is no other."""
+        self.explanation, self.chosen = explanation, explanation.prediction
+        self.chances = explanation.probabilities
+        self.scores = {
+            label: prior + sum(each.log_likelihood[label] for each in explanation.contributions)
+            for label, prior in explanation.log_prior.items()
+        }
+        self.ranked = sorted(self.chances, key=lambda label: (-self.chances[label], -self.scores[label]))
+        others = (label for label in self.ranked if label != self.chosen)
+        self.rival = next(others, None) if rival is None else rival
+
+    def of(self, by_class: dict[Label, float]) -> float:
+        return by_class[self.chosen] - by_class[self.rival]
+
+    def steps(self, most: int) -> list[Step]:
+        """The prior, the `most` strongest factors, and the others as one."""
+        evidence = [
+            Step(str(each.column), _shown(each.value), self.of(each.log_likelihood))
+            for each in self.explanation.contributions
+        ]
+        evidence.sort(key=lambda step: -math.inf if math.isnan(step.log_odds) else -abs(step.log_odds))
+        if rest := evidence[most:]:
+            evidence[most:] = [Step(f"{len(rest):,} more", "", sum(step.log_odds for step in rest))]
+        return [Step("prior", "", self.of(self.explanation.log_prior)), *evidence]
+
+    def waterfall(self, most: int) -> tuple[float, list[tuple[Step, float, float]]]:
+        """Where even odds lie, and where each step's bar starts and ends, in percent. The total is last."""
+        steps = self.steps(most)
+        # An infinite factor is drawn just long enough to outweigh all the finite ones.
+        endless = 1 + 1.25 * sum(abs(step.log_odds) for step in steps if math.isfinite(step.log_odds))
+        lengths = [0 if math.isnan(odds) else min(max(odds, -endless), endless) for _, _, odds in steps]
+        levels = [0.0, *accumulate(lengths)]
+        margin = 0.04 * (max(levels) - min(levels)) or 1
+        place = Scale(min(levels) - margin, max(levels) + margin, 0, 100)
+        steps.append(Step("all together", "", self.of(self.scores)))
+        spans = [*pairwise(levels), (0, levels[-1])]
+        return place(0), [(step, place(a), place(b)) for step, (a, b) in zip(steps, spans, strict=True)]
+
+    def colours(self) -> dict[Label, str]:
+        """Each class's own colour, as in the model's charts, unless there are too many for that."""
+        classes = list(self.chances) if len(self.chances) <= len(COLOURS) else [self.chosen, self.rival]
+        return dict(zip(classes, COLOURS, strict=False))
+
+
+def _shown(value: object) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else as_text(value)
