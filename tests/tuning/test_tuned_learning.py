@@ -1,0 +1,102 @@
+"""After tuning, the counts still obey the laws."""
+
+import copy
+import pickle
+from functools import reduce
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tallybayes import TunedNaiveBayes, load
+from tallybayes._errors import InputError
+from tallybayes._families.tuned import TUNED_KINDS
+
+
+@pytest.fixture
+def later(mixed_rows):
+    """Rows with a class, a category and a word that tuning never saw."""
+    X, y = mixed_rows(200, 1)
+    new = pl.int_range(pl.len()) < 20
+    X = X.with_columns(
+        town=pl.when(new).then(pl.lit("newtown")).otherwise("town"),
+        note=pl.when(new).then(pl.col("note") + " zebra").otherwise("note"),
+    )
+    return X, np.where(np.arange(200) < 20, "ab", y)
+
+
+def assert_same(model, expected, X):
+    assert list(model.classes_) == list(expected.classes_)
+    np.testing.assert_allclose(model.predict_proba(X), expected.predict_proba(X), rtol=0, atol=1e-9)
+
+
+def test_the_shared_model_has_every_tuned_family(tuned):
+    assert {type(block.family) for block in tuned._model.blocks} == set(TUNED_KINDS.values())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_batches_and_shards_in_any_order(tuned, mixed_rows, later, seed):
+    (X, y), random = mixed_rows(900, 0), np.random.default_rng(seed)
+    X, y = pl.concat([X, later[0]]), np.append(y, later[1])
+    expected = copy.deepcopy(tuned).partial_fit(*later)
+    batches = np.split(random.permutation(len(y)), [1, 2, 300, 700])
+    streamed = tuned.blank()
+    for rows in batches:
+        streamed.partial_fit(X[rows], y[rows]).predict(X[:2])
+    assert_same(streamed, expected, X)
+    shards = [tuned.blank().partial_fit(X[rows], y[rows]) for rows in batches]
+    assert_same(reduce(TunedNaiveBayes.merge, shards), expected, X)
+
+
+def test_forgetting_undoes_learning(tuned, later):
+    weights = np.random.default_rng(0).uniform(0.2, 3, 200)
+    model = copy.deepcopy(tuned).partial_fit(*later, sample_weight=weights)
+    assert "ab" in model.classes_
+    assert_same(model.forget(*later, sample_weight=weights), tuned, later[0])
+
+
+@pytest.mark.parametrize("row", [{"town": "newtown"}, {"note": "zebra"}])
+def test_what_is_first_seen_after_tuning_counts(tuned, later, row):
+    model = copy.deepcopy(tuned).partial_fit(later[0][:20], ["c"] * 20)
+
+    def evidence(model):
+        found = [c.log_likelihood for c in model.explain(row)[0].contributions if c.value in row.values()]
+        return sum(each["c"] - each["a"] for each in found)
+
+    assert evidence(tuned) == 0
+    assert evidence(model) > 0.2
+
+
+def test_a_forgotten_word_leaves_the_file(mixed_rows, tmp_path):
+    X, y = mixed_rows(300, 2)
+    texts = [text + " xylophone" * (row < 30) for row, text in enumerate(X["note"])]
+    model = TunedNaiveBayes().fit(texts, y)
+    model.save(tmp_path / "before")
+    model.forget(texts[:30], y[:30]).save(tmp_path / "after")
+    assert b"xylophone" in (tmp_path / "before").read_bytes()
+    assert b"xylophone" not in (tmp_path / "after").read_bytes()
+
+
+@pytest.mark.parametrize("column, cell", [("size", 1e6), ("left", None)])
+def test_rows_that_were_never_learned_are_refused(tuned, mixed_rows, column, cell):
+    X, y = mixed_rows(900, 0)
+    model = copy.deepcopy(tuned)
+    with pytest.raises(InputError, match=f"column '{column}'.*negative"):
+        model.forget(X[:100].with_columns(pl.lit(cell).alias(column)), y[:100])
+    assert_same(model, tuned, X)
+
+
+def test_saved_and_pickled_models_predict_and_merge(tuned, later, tmp_path):
+    tuned.save(tmp_path / "model")
+    for twin in (load(tmp_path / "model"), pickle.loads(pickle.dumps(tuned))):
+        assert type(twin) is TunedNaiveBayes
+        assert twin.families_ == tuned.families_
+        assert_same(twin, tuned, later[0])
+        merged = twin.merge(tuned.blank().partial_fit(*later))
+        assert_same(merged, copy.deepcopy(tuned).partial_fit(*later), later[0])
+
+
+def test_models_tuned_apart_do_not_merge(tuned, mixed_rows):
+    other = TunedNaiveBayes(**tuned.get_params()).fit(*mixed_rows(900, 9))
+    with pytest.raises(InputError, match="--like"):
+        tuned.merge(other)

@@ -1,0 +1,104 @@
+"""What tuning is for: better decisions, and probabilities that can be trusted."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+from scipy.special import expit
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+from tallybayes import NaiveBayes, TunedNaiveBayes
+
+
+def test_probabilities_near_the_true_ones_where_columns_echo_one_another():
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=6000)
+    X = random.normal(y - 0.5)[:, None] + random.normal(0, 0.05, (len(y), 8))
+    truth = expit(X.mean(axis=1))
+
+    def error(model):
+        return np.abs(model.fit(X[:3000], y[:3000]).predict_proba(X)[3000:, 1] - truth[3000:]).mean()
+
+    assert error(TunedNaiveBayes()) < 0.04
+    assert error(NaiveBayes()) > 0.15
+
+
+@pytest.mark.parametrize("as_categories", [False, True])
+def test_a_pair_is_found_that_neither_column_hints_at(as_categories):
+    X = np.random.default_rng(1).normal(size=(2000, 10))
+    y = X[:, 3] * X[:, 7] > 0
+    X = np.sign(X) if as_categories else X
+    model = TunedNaiveBayes().fit(X[:1000], y[:1000])
+    assert model.score(X[1000:], y[1000:]) > 0.93
+    strongest = max(model.explain(np.ones((1, 10)))[0].contributions, key=lambda c: -c.log_likelihood[False])
+    assert strongest.column == "3 × 7"
+
+
+def test_noise_earns_no_confidence():
+    random = np.random.default_rng(2)
+    X, y = random.normal(size=(1400, 10)), random.integers(2, size=1400)
+    assert log_loss(y[400:], TunedNaiveBayes().fit(X[:400], y[:400]).predict_proba(X[400:])) < 0.75
+
+
+@pytest.mark.parametrize("column, tolerance", [("size", 1e-5), ("town", 1e-5), ("note", 0.02)])
+def test_ten_copies_of_a_column_barely_move_the_probabilities(mixed_rows, column, tolerance):
+    X, y = mixed_rows(900, 3)
+    copied = X.with_columns(pl.col(column).alias(f"copy {n}") for n in range(10))
+    once, often = (TunedNaiveBayes().fit(each[:600], y[:600]).predict_proba(each) for each in (X, copied))
+    assert np.abs(once - often).mean() < tolerance
+
+
+def test_text_and_columns_together_beat_either(mixed_rows):
+    X, y = mixed_rows(3000, 4)
+    losses = [
+        log_loss(y[1500:], TunedNaiveBayes().fit(each[:1500], y[:1500]).predict_proba(each[1500:]))
+        for each in (X, X.select("note"), X.drop("note"))
+    ]
+    assert losses[0] < 0.8 * min(losses[1:])
+
+
+def test_a_sparse_bag_keeps_its_family_and_is_tempered():
+    random = np.random.default_rng(5)
+    y = random.integers(2, size=2000)
+    X = sparse.csr_array(np.tile(random.poisson(1 + 0.5 * (y[:, None] == np.arange(6) % 2)), 8))
+    tuned, plain = (model.fit(X[:1000], y[:1000]) for model in (TunedNaiveBayes(), NaiveBayes()))
+    assert set(tuned.families_.values()) == {"multinomial"}
+    assert log_loss(y[1000:], tuned.predict_proba(X[1000:])) < 0.65
+    assert log_loss(y[1000:], plain.predict_proba(X[1000:])) > 1
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_the_scale_of_sample_weights_does_not_matter(mixed_rows, scale):
+    X, y = mixed_rows(600, 6)
+    weights = np.random.default_rng(6).uniform(0.5, 2, len(y))
+    one, other = (TunedNaiveBayes().fit(X, y, each).predict_proba(X) for each in (weights, weights * scale))
+    assert np.abs(one - other).mean() < 0.002
+
+
+def test_a_sorted_input_is_sampled_throughout_and_counted_whole(monkeypatch):
+    monkeypatch.setattr("tallybayes._tuning.sample.SAMPLE_ROWS", 300)
+    y = np.arange(6000) // 2000
+    X = np.random.default_rng(7).normal(4 * y)[:, None]
+    model = TunedNaiveBayes().fit(X, y)
+    assert model.score(X, y) > 0.95
+    assert model._model.blocks[0].tally.counts.sum(axis=0).tolist() == [2000] * 3
+
+
+@pytest.mark.parametrize("name, accuracy, loss", [("vehicle", 0.73, 0.55), ("kr_vs_kp", 0.96, 0.1)])
+def test_real_tables(data, name, accuracy, loss):
+    frame = pl.read_csv(data / "tables" / f"{name}.csv.gz")
+    X, y = frame.drop("label"), np.unique(frame["label"], return_inverse=True)[1]
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
+    probabilities = cross_val_predict(TunedNaiveBayes(), X, y, cv=folds, method="predict_proba")
+    assert (probabilities.argmax(axis=1) == y).mean() > accuracy
+    assert log_loss(y, probabilities) < loss
+
+
+def test_real_text(data):
+    frame = pl.read_csv(data / "text" / "thucnews_titles.csv.gz")
+    train, test = frame.filter(split="train"), frame.filter(split="test")
+    model = TunedNaiveBayes().fit(train["text"].to_list(), train["label"])
+    accuracy = model.score(test["text"].to_list(), test["label"])
+    assert accuracy > 0.87
+    assert model.predict_proba(test["text"].to_list()).max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
