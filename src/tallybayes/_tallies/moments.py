@@ -120,11 +120,15 @@ class Moments(Tally):
 
     def _check_precision(self, places: Array, before: Array) -> None:
         """Refuse noise that matters beside both the class's variance and the whole column's."""
-        total, _, squares = self.pooled()
+        total, mean, squares = self.pooled()
         noise = self._cells[places, NOISE]
         tolerated = np.maximum(1e-8 * self._cells[places, SQUARES], 1e-11 * _share(squares, total) * before)
-        # Classes whose means agree to the last digit are constant. One class alone has no such witness.
-        constant = (squares == 0) & (((self.weights > 0).sum(axis=0) > 1) | (noise < 1e-6))
+        # Zero and a small variance look alike under the noise. But means keep twice the digits, and those
+        # of several classes agree in all of them only if the column is constant.
+        blur = 100 * EPSILON * noise.sum(axis=0)
+        apart = (self.weights * (self.means - mean) ** 2).sum(axis=0) > blur + total * (EPSILON * mean) ** 2
+        witnessed = ((self.weights > 0).sum(axis=0) > 1) & (blur < 1e-8)
+        constant = (squares == 0) & ~apart & (witnessed | (noise < 1e-6))
         lost = (noise > tolerated) & ~constant
         if lost.any():
             raise CannotForget(
