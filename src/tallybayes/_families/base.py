@@ -60,6 +60,10 @@ class Family(ABC, Generic[T]):
         """The columns that it reads as text, cut as it cuts them."""
         return {}
 
+    def worded(self, tally: T, columns: Names) -> Names:
+        """The columns that hold words, in which a file's 10% or 1,5 must not be rewritten as a number."""
+        return ()
+
     def remarks(self, tally: T, columns: Names) -> list[str]:
         """What the user should know about the data that was counted."""
         return []

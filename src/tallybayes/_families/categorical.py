@@ -97,6 +97,13 @@ class Categorical(Family[Counts]):
             )
         return summaries
 
+    def worded(self, tally: Counts, columns: Names) -> Names:
+        return [
+            name
+            for name, keys in zip(columns, tally.rows, strict=True)
+            if not all(is_number_key(key) or key.lower() in MISSING_NUMBERS for key in keys)
+        ]
+
     def remarks(self, tally: Counts, columns: Names) -> list[str]:
         remarks = []
         for j, name in enumerate(columns):

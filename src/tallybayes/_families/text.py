@@ -58,6 +58,9 @@ class Text(Family[WordCounts]):
     def count(self, tally: WordCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
         tally.count(*self.read(tally.vocabulary.learn, columns[0], table), y, weights)
 
+    def worded(self, tally: WordCounts, columns: Names) -> Names:
+        return columns
+
     def contradiction(self, tally: WordCounts, context: Context) -> str:
         owners, entries = tally.entries()
         excess = tally.counts[entries] > tally.documents[tally.entry_class[entries]] * (1 + 1e-9)
