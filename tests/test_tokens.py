@@ -1,0 +1,110 @@
+"""The compiled tokenizer and vocabulary, against plain Python."""
+
+import unicodedata
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from tallybayes import NaiveBayes, load
+from tallybayes._columns.tokens import BUILT_IN, UNSPACED, tokenize
+from tallybayes._tallies.vocabulary import Vocabulary
+
+
+def tokens_of(texts, ngrams=1, tokenizer=BUILT_IN):
+    tokens = tokenize(texts, "text", tokenizer, ngrams)
+    return [[tokens.word(n) for n in range(*tokens.bounds[i : i + 2])] for i in range(len(texts))]
+
+
+def kind_of(character):
+    category, point = unicodedata.category(character), ord(character)
+    if 0xFE00 <= point < 0xFE10 or point == 0xFFFD:
+        return "gap"
+    if point >= 0x20000 or (category[0] in "LN" and any(low <= point <= high for low, high in UNSPACED)):
+        return "ideograph"
+    if category[0] in "LN" or character == "_":
+        return "letter"
+    return "mark" if category[0] == "M" else "sign" if category == "So" else "gap"
+
+
+def plain_tokens(text, ngrams):
+    units, previous = [], "gap"  # each unit starts with what joins it to the one before
+    for character in unicodedata.normalize("NFKC", text).casefold():
+        kind = kind_of(character)
+        if (kind == "mark" and previous != "gap") or kind == previous == "letter":
+            units[-1] += character
+        elif kind in ("gap", "mark"):
+            previous = "gap"
+        else:
+            units.append(character if kind == previous == "ideograph" else " " + character)
+            previous = kind
+    return Counter(
+        "".join(units[end - length : end]).lstrip(" ")
+        for end in range(1, len(units) + 1)
+        for length in range(1, max(ngrams, 2) + 1)
+        if length <= end and (length <= ngrams or units[end - 1][0] != " ")
+    )
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("I won £5, OK?", "i won 5 ok"),
+        ("ＦＲＥＥ Straße cafe\u0301", "free strasse café"),
+        ("很好吃，值", "很 好 很好 吃 好吃 值"),
+        ("买iPhone啦", "买 iphone 啦"),
+        ("ｶﾞｲﾄﾞ", "ガ イ ガイ ド イド"),
+        ("नमस्ते दुनिया", "नमस्ते दुनिया"),
+        ("top👍👍", "top 👍 👍"),
+        (b"bad \xff\xfe bytes", "bad bytes"),
+    ],
+)
+def test_examples(text, expected):
+    assert tokens_of([text]) == [expected.split()]
+
+
+def random_texts(seed, count):
+    random = np.random.default_rng(seed)
+    common = list("aZ09_ .,\0\n\x7féß©ﬃİ中文かカก\u0301\u200d\ufe0f\ud800\udfff👍\U00020000\U0010ffff")
+    return [
+        "".join(
+            common[random.integers(len(common))] if random.random() < 0.8 else chr(random.integers(0x22000))
+            for _ in range(random.integers(40))
+        )
+        for _ in range(count)
+    ]
+
+
+@pytest.mark.parametrize("ngrams", [1, 2, 4])
+def test_random_texts(ngrams):
+    texts = random_texts(ngrams, 400)
+    assert list(map(Counter, tokens_of(texts, ngrams))) == [plain_tokens(text, ngrams) for text in texts]
+
+
+def test_the_vocabulary_numbers_words_as_a_dict_does():
+    random = np.random.default_rng(0)
+    words = ["".join("ab\0"[n] for n in random.integers(0, 3, random.integers(1, 26))) for _ in range(5000)]
+    letters, spans, _ = tokenize(["x"], "text", lambda _: words, 1)
+    vocabulary, numbers = Vocabulary(), {}
+    learned = [numbers.setdefault(word, len(numbers)) for word in words[:3000]]
+    assert list(vocabulary.learn(letters, spans[:3000])) == learned
+    assert list(vocabulary.find(letters, spans)) == [numbers.get(word, -1) for word in words]
+
+
+def test_a_huge_token_is_a_word_and_a_huger_text_is_refused():
+    giant = "a" * 10_000_000
+    assert list(NaiveBayes().fit([giant, giant + "b"], [0, 1]).predict([giant + "b", giant])) == [1, 0]
+    with pytest.raises(ValueError, match=r"row 2.*over the limit"):
+        NaiveBayes().fit(["a", giant * 4], [0, 1])
+
+
+def test_jieba():
+    assert tokens_of(["我们喜欢北京，OK"], tokenizer="jieba") == [["我们", "喜欢", "北京", "ok"]]
+
+
+def test_a_tokenizer_of_ones_own_is_taken_as_it_is_and_never_stored(tmp_path):
+    assert tokens_of(["Hi, You!"], 2, str.split) == [["Hi,", "You!", "Hi, You!"]]
+    NaiveBayes(tokenizer=str.split).fit(["a", "A"], [0, 1]).save(tmp_path / "model")
+    with pytest.raises(ValueError, match="tokenizer="):
+        load(tmp_path / "model")
+    assert list(load(tmp_path / "model", tokenizer=str.split).predict(["A", "a"])) == [1, 0]
