@@ -1,0 +1,19 @@
+"""Compile every kernel, which no single use of tallybayes needs."""
+
+import importlib
+import pkgutil
+
+from tallybayes import _kernels
+from tallybayes._kernels import compiler
+
+wrapper = compiler.kernel(print).__code__
+modules = [
+    importlib.import_module(f"{_kernels.__name__}.{module.name}")
+    for module in pkgutil.iter_modules(_kernels.__path__)
+]
+kernels = {
+    each for module in modules for each in vars(module).values() if getattr(each, "__code__", None) is wrapper
+}
+assert kernels
+for kernel in kernels:
+    compiler._compile(kernel.__wrapped__)

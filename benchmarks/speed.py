@@ -1,0 +1,162 @@
+"""NaiveBayes and the command line against scikit-learn, on real tables and text."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from harness import duration, machine, markdown, parser, publish, race
+from peer_train import MixedNB
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+from tallybayes import NaiveBayes, load
+
+HERE = Path(__file__).parent
+COMMAND = str(Path(sys.executable).with_name("tallybayes"))
+PENGUINS = HERE.parent / "examples" / "penguins.csv"
+ROUNDS = 5
+
+
+def line(work, target, peer, one, every):
+    return [
+        work,
+        duration(peer),
+        *(f"{duration(own)} ({peer / own:.1f}×)" for own in (one, every)),
+        f"{target}×",
+    ]
+
+
+def fit_and_predict(name, targets, peer, options, X, y, check):
+    """Yields two lines, and returns the fitted peer and model."""
+    ours = [NaiveBayes(**options, n_jobs=n_jobs) for n_jobs in (1, -1)]
+    expected = peer.fit(X, y).predict_proba(X)
+    for model in ours:
+        check(model.fit(X, y).predict_proba(X), expected)
+    models = [peer, *ours]
+    fits = [lambda model=model: model.fit(X, y).predict_proba(X[:1]) for model in models]
+    yield line(f"{name}: fit", targets[0], *race(*fits, rounds=ROUNDS))
+    yield line(
+        f"{name}: predict_proba",
+        targets[1],
+        *race(*(partial(m.predict_proba, X) for m in models), rounds=ROUNDS),
+    )
+    return peer, ours[1]
+
+
+def one_row(work, target, peer, model, peer_rows, rows, check):
+    check(
+        np.array([list(model.predict_proba_one(row).values()) for row in rows]),
+        np.vstack([peer.predict_proba(row) for row in peer_rows]),
+    )
+    theirs, ours = race(
+        lambda: [peer.predict_proba(row) for row in peer_rows],
+        lambda: [model.predict_proba_one(row) for row in rows],
+        rounds=9,
+    )
+    return [
+        work,
+        duration(theirs / len(rows)),
+        f"{duration(ours / len(rows))} ({theirs / ours:.1f}×)",
+        "",
+        f"{target}×",
+    ]
+
+
+def same_decisions(found, expected):
+    """The tokenizers differ a little: ours keeps one-letter words."""
+    assert (found.argmax(axis=1) == expected.argmax(axis=1)).mean() > 0.97
+
+
+def same_probabilities(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-8)
+
+
+def text(data):
+    def peer():
+        return make_pipeline(CountVectorizer(), MultinomialNB())
+
+    imdb = pl.read_csv(data / "text" / "imdb.csv.gz")
+    X, y = imdb["text"].to_list(), imdb["label"].to_list()
+    yield from fit_and_predict("imdb, 50,000 strings", (12, 12), peer(), {}, X, y, same_decisions)
+    sms = pl.read_csv(data / "text" / "sms_spam.csv.gz")
+    X, y = sms["text"].to_list(), sms["label"].to_list()
+    models = peer().fit(X, y), NaiveBayes().fit(X, y)
+    yield one_row("One SMS", 15, *models, [[each] for each in X[:500]], X[:500], same_decisions)
+
+
+def table(data, scratch):
+    # The peer cannot skip missing cells, so both sides get them as a category.
+    adult = pl.read_csv(data / "tables" / "adult.csv.gz").fill_null("unknown")
+    adult = pl.concat([adult] * 21).head(1_000_000).rechunk()
+    X, y = adult.drop("label"), adult["label"]
+    peer = MixedNB(X.select(pl.selectors.numeric()).columns, X.select(pl.String).columns)
+    peer, model = yield from fit_and_predict(
+        "adult, 1M rows in Polars", (12, 10), peer, {"ddof": 0}, X, y, same_probabilities
+    )
+    rows = X.head(500)
+    yield one_row(
+        "One adult row", 100, peer, model, list(rows.iter_slices(1)), rows.to_dicts(), same_probabilities
+    )
+
+    adult.write_csv(path := scratch / "adult.csv")
+    train = [COMMAND, "train", path, "--label", "label", "--ddof", "0", "-o", scratch / "adult.tb"]
+    runners = [
+        partial(run, sys.executable, HERE / "peer_train.py", path, scratch / "adult.pickle"),
+        partial(run, *train, "--n-jobs", "1", POLARS_MAX_THREADS="1"),
+        partial(run, *train),
+    ]
+    for runner in runners:
+        runner()
+    same_probabilities(load(scratch / "adult.tb").predict_proba(rows), peer.predict_proba(rows))
+    yield line("`tallybayes train`, 1M adult rows of CSV, whole process", 4, *race(*runners, rounds=ROUNDS))
+
+
+def run(*command, **environment):
+    subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
+
+
+def start_up(scratch):
+    model = scratch / "penguins.tb"
+    train = [COMMAND, "train", PENGUINS, "--label", "species", "-o", model]
+    runners = [partial(run, COMMAND, "--help"), partial(run, COMMAND, "predict", model, PENGUINS)]
+    run(*train)
+    for runner in runners:
+        runner()
+    asking, predicting = race(*runners, rounds=9)
+    yield ["`tallybayes --help`", duration(asking), "0.3 s"]
+    yield ["`tallybayes predict` on 344 rows", duration(predicting), "1.2 s"]
+    for work, command, target in (
+        ("The first `tallybayes train`, with compilation", train, ""),
+        ("Compiling every kernel", [sys.executable, HERE / "compile_all.py"], "15 s"),
+    ):
+        start = time.perf_counter()
+        run(*command, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=scratch))
+        yield [work, duration(time.perf_counter() - start), target]
+
+
+def main():
+    arguments = parser(__doc__).parse_args()
+    if arguments.data is None:
+        sys.exit("Give the folder of data sets: make bench DATA=path")
+    with tempfile.TemporaryDirectory() as folder:
+        lines = [*text(arguments.data), *table(arguments.data, Path(folder))]
+        waits = list(start_up(Path(folder)))
+    sections = [
+        f"`benchmarks/speed.py`. {machine('pandas')} The text peer is `CountVectorizer` and "
+        "`MultinomialNB`. The table peer is `OrdinalEncoder`, `CategoricalNB` and `GaussianNB`, combined, "
+        "with pandas to read the CSV. Estimation is lazy, so each timed `fit` includes predicting one row.",
+        markdown(["Work", "Peer", "One thread", "All threads", "Target"], lines),
+        markdown(["Whole process", "Time", "Target"], waits),
+    ]
+    publish("speed", "\n\n".join(sections), arguments.write)
+
+
+if __name__ == "__main__":
+    main()
