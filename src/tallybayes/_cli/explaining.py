@@ -12,10 +12,11 @@ from tallybayes._cli.request import Request, pair
 from tallybayes._columns.cells import as_text
 from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import RowTable, Table
+from tallybayes._display.formats import factor
+from tallybayes._display.odds import Odds
 from tallybayes._errors import CellError, InputError, listing
 from tallybayes._model.explanation import Explanation, explain
 from tallybayes._model.model import Model
-from tallybayes._types import Label
 
 _BAR = 20  # characters
 
@@ -64,40 +65,15 @@ def _from_flags(request: Request, model: Model) -> Table:
     return RowTable([cells], model.schema.used)
 
 
-def _factor(log_odds: float) -> str:
-    if math.isnan(log_odds):
-        return "rules out both"
-    size = abs(log_odds)
-    if math.isinf(size):
-        return "× ∞" if log_odds > 0 else "× 0"
-    shown = f"{math.exp(size):,.2f}" if size < 13 else f"10^{size / math.log(10):.4g}"
-    return f"{'×' if log_odds >= 0 else '÷'} {shown}"
-
-
 def _print_odds(model: Model, row: Table, explanation: Explanation, top: int) -> None:
-    chances, chosen = explanation.probabilities, explanation.prediction
-    scores = {
-        label: prior + sum(each.log_likelihood[label] for each in explanation.contributions)
-        for label, prior in explanation.log_prior.items()
-    }
-    ranked = sorted(chances, key=lambda label: (-chances[label], -scores[label]))
+    odds = Odds(explanation)
+    chances, chosen, rival = odds.chances, odds.chosen, odds.rival
     terminal.line(f"Prediction: {chosen}" + " (by least risk)" * bool(model.settings.costs), "bold")
-    terminal.line("   ".join(f"P({label}) = {chances[label]:.4g}" for label in ranked[:5]))
-    rival = next((label for label in ranked if label != chosen), None)
+    terminal.line("   ".join(f"P({label}) = {chances[label]:.4g}" for label in odds.ranked[:5]))
     if rival is None:
         return
-
-    def odds(by_class: dict[Label, float]) -> float:
-        return by_class[chosen] - by_class[rival]
-
-    evidence = [
-        (str(each.column), _shown(each.value), odds(each.log_likelihood))
-        for each in explanation.contributions
-    ]
-    factors = [("prior", "", odds(explanation.log_prior)), *sorted(evidence, key=lambda each: -abs(each[2]))]
-    if rest := factors[top + 1 :]:
-        factors[top + 1 :] = [(f"{len(rest):,} more", "", sum(factor[2] for factor in rest))]
-    longest = max([abs(factor[2]) for factor in factors if math.isfinite(factor[2])] + [1e-9])
+    factors = odds.steps(top)
+    longest = max([abs(step.log_odds) for step in factors if math.isfinite(step.log_odds)] + [1e-9])
 
     def bar(log_odds: float) -> Text:
         length = 0 if math.isnan(log_odds) else round(_BAR * min(1, abs(log_odds) / longest))
@@ -105,10 +81,10 @@ def _print_odds(model: Model, row: Table, explanation: Explanation, top: int) ->
 
     terminal.line()
     terminal.line(f"Odds of {chosen} (█) against {rival} (░)", "bold")
-    lines = [[column, value, _factor(log_odds), bar(log_odds)] for column, value, log_odds in factors]
+    lines = [[column, value, factor(log_odds), bar(log_odds)] for column, value, log_odds in factors]
     terminal.table(
         ["evidence", "value", "factor", ""],
-        [*lines, ["all together", "", _factor(odds(scores)), ""]],
+        [*lines, ["all together", "", factor(odds.of(odds.scores)), ""]],
         (0, 1, 3),
     )
     speaking = {each.column for each in explanation.contributions}
@@ -119,7 +95,3 @@ def _print_odds(model: Model, row: Table, explanation: Explanation, top: int) ->
         terminal.line(
             f"No evidence from {listing(silent)}: the value is zero, missing or not seen in training."
         )
-
-
-def _shown(value: object) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else as_text(value)

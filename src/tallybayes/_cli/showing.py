@@ -4,7 +4,7 @@ import numpy as np
 
 from tallybayes._cli import terminal
 from tallybayes._cli.request import Request
-from tallybayes._cli.terminal import number
+from tallybayes._display.formats import number
 from tallybayes._errors import listing
 from tallybayes._families import IGNORE
 from tallybayes._families.summary import Summary

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tallybayes._cli.messages import inert
+from tallybayes._display.formats import inert
 
 MOST_CLASSES = 10  # as columns of one table
 
@@ -39,7 +39,3 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]], left: Sequ
         grid.add_row(*map(_text, row))
     _console().print(grid)
     line()
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

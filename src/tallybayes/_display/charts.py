@@ -11,7 +11,7 @@ COLOURS = (
     *("#2f6fbf", "#e8801a", "#1a9c78", "#c8457f", "#7b5cc4"),
     *("#b59a00", "#3db4dc", "#8c5a3c", "#d63b32", "#66717e"),
 )
-_FINEST = 1.5  # pixels
+_FINEST, _LETTER = 2.5, 6.5  # in pixels: the least detail of a line, and the width of a digit
 
 
 def colours_of(weights: Array) -> dict[int, str]:
@@ -33,14 +33,17 @@ class Scale(NamedTuple):
         return round(float(self.start + share * (self.end - self.start)), 1)
 
     def ticks(self) -> list[tuple[float, str]]:
-        """Round values with their labels: fewer where it takes many digits to tell them apart."""
-        span, size = self.high - self.low, max(abs(self.low), abs(self.high))
-        least = span / (6 if size < 1e4 * span and 1e-3 < size < 1e6 else 3)
-        power = math.floor(math.log10(least))
-        step = next(each * 10.0**power for each in (1, 2, 5, 10) if each * 10.0**power >= least)
+        """Round values with their labels, as many as there is room for."""
+        size, power = max(abs(self.low), abs(self.high)), math.floor(math.log10((self.high - self.low) / 10))
         digits = max(math.floor(math.log10(size)) - power + 1, 7)
-        values = [i * step for i in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
-        return [(value, f"{value:,.{digits}g}") for value in values]
+        for multiple in (1, 2, 5, 10, 20, 50, 100):
+            step = multiple * 10.0**power
+            values = [i * step for i in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+            labels = [f"{value:,.{digits}g}" for value in values]
+            room = step / (self.high - self.low) * abs(self.end - self.start)
+            if all(_LETTER * (len(label) + 3) <= room for label in labels):
+                break
+        return list(zip(values, labels, strict=True))
 
 
 class Frame(NamedTuple):

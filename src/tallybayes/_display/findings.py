@@ -91,6 +91,9 @@ class Findings:
         """One of "over", "under", "unknown" and "sound"."""
         over = sum(band.rows * max(band.confidence - band.high, 0) for band in self.bands)
         under = sum(band.rows * max(band.low - band.confidence, 0) for band in self.bands)
+        # A small bias in one direction can hide within every band's interval, but not within the whole's.
+        over = max(over, self.rows * (self.confidence - self.high))
+        under = max(under, self.rows * (self.low - self.confidence))
         if over + under > _TOLERATED_GAP * self.rows:
             return "over" if over > under else "under"
         return "sound" if self.rows >= _ENOUGH_ROWS and self.gap < 0.05 else "unknown"

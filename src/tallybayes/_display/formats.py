@@ -12,8 +12,9 @@ def inert(value: object) -> str:
 
 
 def short(value: object, longest: int) -> str:
-    text = str(value)
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    """Cut in the middle, since names that start alike often differ at the end."""
+    text, tail = str(value), longest // 3
+    return text if len(text) <= longest else f"{text[: longest - 1 - tail]}…{text[-tail:]}"
 
 
 def number(value: float) -> str:

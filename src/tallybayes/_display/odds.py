@@ -32,6 +32,13 @@ class Odds:
     def of(self, by_class: dict[Label, float]) -> float:
         return by_class[self.chosen] - by_class[self.rival]
 
+    def chance(self, label: Label) -> float:
+        """A probability that is 0 or 1 only if the evidence leaves no doubt, and never by rounding."""
+        possible = [other for other, score in self.scores.items() if score > -math.inf]
+        if len(possible) > 1 and label in possible:
+            return min(max(self.chances[label], 1e-9), 1 - 1e-9)
+        return self.chances[label]
+
     def steps(self, most: int) -> list[Step]:
         """The prior, the `most` strongest factors, and the others as one."""
         evidence = [
