@@ -41,7 +41,7 @@ class Scale(NamedTuple):
             values = [i * step for i in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
             labels = [f"{value:,.{digits}g}" for value in values]
             room = step / (self.high - self.low) * abs(self.end - self.start)
-            if all(_LETTER * (len(label) + 3) <= room for label in labels):
+            if all(_LETTER * (len(label) + 2) <= room for label in labels):
                 break
         return list(zip(values, labels, strict=True))
 

@@ -40,5 +40,6 @@ def factor(log_odds: float) -> str:
     size = abs(log_odds)
     if math.isinf(size):
         return "× ∞" if log_odds > 0 else "× 0"
-    shown = f"{math.exp(size):,.2f}" if size < 13 else f"10^{size / math.log(10):.4g}"
+    decimals = 2 if size < math.log(1000) else 0
+    shown = f"{math.exp(size):,.{decimals}f}" if size < math.log(1e9) else f"10^{size / math.log(10):.4g}"
     return f"{'×' if log_odds >= 0 else '÷'} {shown}"

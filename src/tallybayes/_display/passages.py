@@ -38,7 +38,7 @@ class Passage(NamedTuple):
         strongest = max([abs(share) for share in shares.values() if math.isfinite(share)], default=0) or 1
         text, pieces, done = self.text[:SHOWN_CHARACTERS], [], 0
         for (start, end), unit in zip(self._places(list(shares)), shares, strict=False):
-            if start < len(text) and abs(share := shares[unit]) > 0:
+            if abs(share := shares[unit]) > 0:
                 strength = min(abs(share) / strongest, 1)
                 pieces += [Piece(text[done:start]), Piece(text[max(start, done) : end], share, strength)]
                 done = end
@@ -71,14 +71,16 @@ class Passage(NamedTuple):
         return shares
 
     def _places(self, units: list[tuple[int, int]]) -> list[tuple[int, int]]:
-        """Where each unit lies in the text. Nowhere, if the tokenizer rewrites or reorders words."""
-        folded = [_fold(character) for character in self.text]
+        """Where each shown unit lies in the text. Nowhere, if the tokenizer rewrites or reorders words."""
+        folded = [_fold(character) for character in self.text[: 2 * SHOWN_CHARACTERS]]
         origins = [place for place, letters in enumerate(folded) for _ in letters]
         haystack, places, cursor = "".join(folded), [], 0
         for start, end in units:
             word = "".join(map(_fold, self.tokens.letters[start:end].tobytes().decode(errors="replace")))
             if (found := haystack.find(word, cursor)) < 0:
                 return []
+            if origins[found] >= SHOWN_CHARACTERS:
+                break
             cursor = found + len(word)
             places.append((origins[found], origins[cursor - 1] + 1))
         return places

@@ -26,7 +26,10 @@ class Portrait:
     def __init__(self, model: Model) -> None:
         with model.scorer() as scorer:
             self.priors = scorer.prior
-            self.summaries = sorted(model.summaries(), key=lambda summary: -summary.information)
+            summaries = model.summaries()
+        # Several columns together always tell more than one, and would crowd the single ones out.
+        own = model.schema.needed
+        self.summaries = sorted(summaries, key=lambda each: (each.column not in own, -each.information))
         self.classes, self.weights, self.settings = model.classes, model.weights, model.settings
         self.colours = colours_of(model.weights)
         self.commonest: list[int] = np.argsort(-model.weights, kind="stable").tolist()

@@ -19,8 +19,6 @@ def templates() -> Any:
         autoescape=True,
         finalize=_visible,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     for show in (formats.short, formats.number, formats.counted, formats.percent, formats.factor):
         environment.filters[show.__name__] = show

@@ -1,0 +1,141 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics
+
+import tallybayes
+from tallybayes._display.rendering import templates
+from tallybayes._families import FAMILIES
+
+
+def overlapping(rows, seed, copies=1, gap=1.5):
+    """Two normal classes. Copies of the column make naive Bayes count its evidence again and again."""
+    random = np.random.default_rng(seed)
+    truth = random.random(rows) < 0.4
+    x = random.normal(size=rows) + gap * truth
+    return pl.DataFrame({f"x{j}": x for j in range(copies)} | {"label": np.where(truth, "yes", "no")})
+
+
+def test_the_figures_are_scikit_learns(report, read):
+    test = overlapping(2000, 1)
+    text = read(report(overlapping(3000, 0), test))
+    model, X, y = tallybayes.load("model.tb"), test.drop("label"), test["label"].to_numpy()
+    predicted, chances = model.predict(X), model.predict_proba(X)
+    assert f"Accuracy {metrics.accuracy_score(y, predicted):.1%} baseline {(y == 'no').mean():.1%}" in text
+    assert f"of a class {metrics.balanced_accuracy_score(y, predicted):.1%} baseline 50.0%" in text
+    prior = [[(y == "no").mean(), (y == "yes").mean()]] * len(y)
+    assert f"Log-loss {metrics.log_loss(y, chances):.3f} baseline {metrics.log_loss(y, prior):.3f}" in text
+    assert "no {:,} {:,} yes {:,} {:,}".format(*metrics.confusion_matrix(y, predicted).ravel()) in text
+    assert f"yes {metrics.average_precision_score(y == 'yes', chances[:, 1]):.2f}" in text
+
+    wrong = np.flatnonzero(predicted != y)
+    surest = wrong[np.argsort(-chances[wrong].max(axis=1))[:10]]
+    assert re.findall(r"Row (\d+) is (\w+)", text) == [(str(row + 1), y[row]) for row in surest]
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "verdicts"),
+    [
+        (overlapping(3000, 0), overlapping(2000, 1), ["beats the baseline", "probabilities hold up"]),
+        (overlapping(3000, 0, copies=8), overlapping(2000, 1, copies=8), ["overconfident.", "--tune"]),
+        (overlapping(3000, 0, gap=1), overlapping(2000, 1, gap=3), ["It is underconfident"]),
+        (overlapping(3000, 0, gap=0), overlapping(2000, 1, gap=0), ["not clearly better", "misses most"]),
+        (overlapping(3000, 0), overlapping(2000, 1, gap=-2), ["does worse than the baseline"]),
+        (overlapping(3000, 0), overlapping(20, 1), ["too few rows"]),
+        (overlapping(300, 0), overlapping(300, 0), ["look like the training rows"]),
+        (
+            overlapping(300, 0),
+            overlapping(300, 1).with_columns(pl.col("label").replace("yes", "maybe")),
+            ["never learned maybe,", "No row is labelled yes."],
+        ),
+    ],
+)
+def test_the_verdict_follows_the_data(report, read, train, test, verdicts):
+    verdict = read(re.search(r'<ul class="verdict">.*?</ul>', report(train, test), re.DOTALL)[0])
+    assert [each for each in verdicts if each not in verdict] == []
+    assert ("training rows" in verdict) == train.equals(test)
+
+
+def test_costs_are_judged_against_the_best_fixed_answer(report, read):
+    Path("costs.csv").write_text("true,predicted,cost\nyes,no,10\n")
+    test = overlapping(1000, 1)
+    text = read(report(overlapping(1000, 0), test, "--costs", "costs.csv"))
+    y, predicted = test["label"].to_numpy(), tallybayes.load("model.tb").predict(test.drop("label"))
+    cost = np.where(y == predicted, 0, np.where(y == "yes", 10, 1)).mean()
+    assert f"cost {cost:.4g} a row, against {(y == 'no').mean():.4g}" in text
+
+
+def test_rows_keep_their_numbers_across_files_and_gaps(cli, report, read):
+    report(overlapping(300, 0))
+    Path("a.csv").write_text("x0,label\n-2.5,no\n9.5,\n5.5,no\n")
+    Path("b.csv").write_text("x0,label\n6.5,no\n")
+    page = cli("report", "model.tb", Path("a.csv").resolve(), "b.csv", "-o", "-").out
+    assert re.findall(r"Row (\d+) of (\S+)", read(page)) == [("1", "b.csv"), ("3", "a.csv")]
+    assert str(Path.cwd()) not in page
+
+
+def test_without_data_it_speaks_only_of_the_model(report, read):
+    text = read(report(overlapping(300, 0))).lower()
+    assert "x0" in text
+    assert not re.search("accura|baseline|confusion|mistake|tested|reliab|words", text)
+
+
+@pytest.mark.parametrize("tune", [[], ["--tune"]])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family_is_drawn(report, read, family, tune):
+    random = np.random.default_rng(0)
+    label = random.integers(0, 3, 150)
+    cells = {name: random.poisson(1 + label) + (family == "lognormal") for name in ("one", "two")}
+    frame = pl.DataFrame(cells | {"label": label})
+    if family.startswith("text"):
+        frame = frame.with_columns(pl.format("w{} and v{}", "one", "two").alias("one")).drop("two")
+    page = report(frame[:100], frame[100:], "--family", family, *tune)
+    assert 'id="columns"' in page or 'id="words"' in page
+    assert page.count('class="tb-waterfall"') == 10
+    assert ("<mark" in page) == family.startswith("text")
+    assert not re.search(r"\bnan\b", page)
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels", "expected"),
+    [
+        ([1.5, 2.5], "aa", "1 class"),
+        ([2.5] * 4, "aabb", "2.5"),
+        ([None] * 4, "aabb", "0.000"),
+        ([0.5, 0.5, 1.5, 9.5], "aabb", "tallest peak is cut off"),
+        ([1e9 + 0.001, 1e9 + 0.002, 1e9 + 0.003, 1e9 + 0.005], "aabb", "1,000,000,000.00"),
+        ([1.5e140, -2.5e140, 3.5e140, 7.5e140], "aabb", "e+140"),
+        ([1.5e-140, -2.5e-140, 3.5e-140, 7.5e-140], "aabb", "e-140"),
+    ],
+)
+def test_degenerate_columns_are_drawn(report, read, cells, labels, expected):
+    frame = pl.DataFrame({"x": cells, "label": list(labels)})
+    page = report(frame, frame, "--family", "gaussian")
+    assert expected in read(page)
+    assert not re.search(r"\b(nan|inf)\b", page)
+
+
+def test_refusals_leave_the_old_page(cli, report, monkeypatch):
+    page = report(overlapping(300, 0))
+    Path("bad.csv").write_text("x0,label\n1.5,no\nmuch,yes\n")
+    assert "row 2" in cli("report", "model.tb", "bad.csv", "-o", "report.html", fails=True).err
+    assert "is also an input" in cli("report", "model.tb", "-o", "model.tb", fails=True).err
+    assert "DATA" in cli("report", "model.tb", "--label", "y", "-o", "report.html", fails=True).err
+    templates.cache_clear()
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    assert "[plot]" in cli("report", "model.tb", "-o", "report.html", fails=True).err
+    assert Path("report.html").read_text(encoding="utf-8") == page
+
+
+def test_it_needs_neither_scikit_learn_nor_matplotlib(report):
+    report(overlapping(300, 0))
+    program = (
+        "import sys; sys.modules.update(sklearn=None, matplotlib=None); import tallybayes._cli as c; c.main()"
+    )
+    command = [sys.executable, "-c", program, "report", "model.tb", "train.csv", "-o", "-"]
+    assert b"Confusion matrix" in subprocess.run(command, capture_output=True, check=True).stdout
