@@ -96,7 +96,7 @@ def table(data, scratch):
     adult = pl.read_csv(data / "tables" / "adult.csv.gz").fill_null("unknown")
     adult = pl.concat([adult] * 21).head(1_000_000).rechunk()
     X, y = adult.drop("label"), adult["label"]
-    peer = MixedNB(X.select(pl.selectors.numeric()).columns, X.select(pl.String).columns)
+    peer = MixedNB(X.select(pl.selectors.numeric()).columns, X.select(pl.selectors.string()).columns)
     peer, model = yield from fit_and_predict(
         "adult, 1M rows in Polars", (12, 10), peer, {"ddof": 0}, X, y, same_probabilities
     )

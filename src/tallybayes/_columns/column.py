@@ -64,7 +64,9 @@ class Column:
     def cost(self) -> int:
         """The work of one cell, in numbers read."""
         sample = self[np.linspace(0, len(self) - 1, min(len(self), 16)).astype(int)].values()
-        return 1 + sum(len(value) for value in sample if isinstance(value, str)) // (2 * len(sample) or 1)
+        # A string as short as a category's name is only hashed.
+        letters = sum(len(value) for value in sample if isinstance(value, str) and len(value) > 24)
+        return 1 + letters // (2 * len(sample) or 1)
 
 
 class ArrayColumn(Column):

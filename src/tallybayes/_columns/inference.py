@@ -66,8 +66,9 @@ def infer_family(name: Name, column: Column, may_ignore: bool) -> Choice:
         return choice if may_ignore or choice.family != "ignore" else Choice("gaussian")
     if isinstance(_first_value(column), datetime.date | datetime.time | np.datetime64):
         return _DATES
-    cells = [text for value in column.values() if (text := as_text(value).strip()) not in ("", "?")]
-    return _for_strings(name, cells, may_ignore)
+    codes, values = column.distinct()
+    texts = np.array([as_text(value).strip() for value in values], object)
+    return _for_strings(name, texts[codes[((texts != "") & (texts != "?"))[codes]]].tolist(), may_ignore)
 
 
 def _first_value(column: Column) -> Any:

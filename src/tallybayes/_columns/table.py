@@ -1,5 +1,6 @@
 """The input as the families read it: blocks of named columns, as numbers, codes or texts."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -74,6 +75,10 @@ class Table(ABC):
             np.tile(np.arange(width, dtype=np.int32), self.rows),
             self.numbers(columns, flags).ravel(),
         )
+
+    def stored(self, columns: Names) -> Array | Compressed:
+        """The numbers as they lie: sparse or dense, of any numeric type, in any order."""
+        return self.numbers(columns)
 
     def codes(self, columns: Names, coders: Sequence[Coder]) -> Array:
         """A C-ordered int64 matrix of what each column's coder makes of its cells."""
@@ -156,8 +161,7 @@ class RowTable(Table):
             return super().numbers(columns, flags)  # which names the cell
 
     def codes(self, columns: Names, coders: Sequence[Coder]) -> Array:
-        pairs = list(zip(columns, coders, strict=True))
-        return np.array([[coder(row.get(name)) for name, coder in pairs] for row in self._records], np.int64)
+        return np.array([list(map(operator.call, coders, map(row.get, columns))) for row in self._records])
 
     def texts(self, name: Name) -> Sequence[Any]:
         return [row.get(name) for row in self._records]

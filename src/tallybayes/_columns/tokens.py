@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes._columns.cells import as_text
 from tallybayes._errors import CellError, InputError, require
 from tallybayes._kernels import text as kernels
-from tallybayes._kernels.text import BREAK, END, GAP, IDEOGRAPH, LETTER, MARK, SIGN, SLACK
+from tallybayes._kernels.text import BREAK, END, GAP, IDEOGRAPH, LETTER, MARK, SIGN, SLACK, SPACE
 from tallybayes._limits import CELL_BYTES
 from tallybayes._types import Array, Name
 
@@ -56,13 +56,14 @@ def _built_in_rules(punctuation: bool) -> tuple[Array, Array]:
     kinds[0xFE00:0xFE10] = kinds[0xFFFD] = GAP  # variation selectors, and the sign of an unreadable byte
     for first, last in (*UNSPACED, (_LAST, _LAST)):
         kinds[first : last + 1][kinds[first : last + 1] == LETTER] = IDEOGRAPH
-    lowered = np.zeros(256, np.uint8)
-    lowered[:128] = [ord(chr(byte).lower()) * (kinds[byte] == LETTER) for byte in range(128)]
-    return kinds, lowered
+    plain = np.zeros(256, np.uint8)
+    for byte in range(128):
+        plain[byte] = {LETTER: ord(chr(byte).lower()), GAP: SPACE}.get(kinds[byte], 0)
+    return kinds, plain
 
 
 # Another tokenizer's tokens stand as they are: every character is a letter, and none is folded.
-_VERBATIM_RULES = np.array([LETTER], np.uint8), np.array([*range(128), *[0] * 128], np.uint8)
+_VERBATIM_RULES = np.array([LETTER], np.uint8), np.zeros(256, np.uint8)
 
 
 def _fold(text: str) -> str:
@@ -90,19 +91,19 @@ def tokenize(
     if tokenizer == BUILT_IN:
         # The kernel folds ASCII itself.
         pieces = [text.encode() if text.isascii() else _fold(text).encode(errors="replace") for text in texts]
-        kinds, lowered = _built_in_rules(punctuation)
+        kinds, plain = _built_in_rules(punctuation)
     else:
         pieces = [_cut_by(tokenizer if callable(tokenizer) else _jieba, text) for text in texts]
-        kinds, lowered = _VERBATIM_RULES
+        kinds, plain = _VERBATIM_RULES
     data = _END.join([*pieces, b""])
     if len(data) > CELL_BYTES and len(longest := max(pieces, key=len)) > CELL_BYTES:
         problem = f"the text is over the limit of {CELL_BYTES >> 20} MiB. Shorten it, or split it into rows."
         raise CellError(column, pieces.index(longest), problem)
     letters = np.empty(2 * len(data) + SLACK, np.uint8)
-    spans = np.empty((len(data), 2), np.int64)
-    bounds = np.empty(len(texts) + 1, np.int64)
-    count = kernels.split_units(np.frombuffer(data, np.uint8), kinds, lowered, letters, spans, bounds)
-    if ngrams > 1 or not data.isascii():
+    edges, bounds = np.empty(2 * len(data), np.int64), np.empty(len(texts) + 1, np.int64)
+    count, paired = kernels.split_units(np.frombuffer(data, np.uint8), kinds, plain, letters, edges, bounds)
+    spans = edges.reshape(-1, 2)
+    if ngrams > 1 or paired:
         units, spans = spans, np.empty((count * max(ngrams, 2), 2), np.int64)
         count = kernels.join_units(units, ngrams, bounds, spans)
     return Tokens(letters, spans[:count], bounds)

@@ -29,59 +29,60 @@ GAP, LETTER, SIGN, IDEOGRAPH, MARK = range(5)
 END = 0xFF  # ends each document; UTF-8 never holds this byte
 BREAK = 0xFE  # parts the tokens that another tokenizer has cut
 SLACK = 8  # bytes that must follow the last token, since tokens are read eight bytes at a time
-_SPACE = 0x20
+SPACE = 0x20
 
 
 @kernel
 def split_units(
-    text: Bytes, kinds: Bytes, folded: Bytes, out: OutBytes, units: OutIntMatrix, bounds: OutInts
-) -> int:
-    """Copy each word or lone character to `out`, and record its (start, end) in `units`.
+    text: Bytes, kinds: Bytes, plain: Bytes, out: OutBytes, edges: OutInts, bounds: OutInts
+) -> tuple[int, bool]:
+    """Copy each word or lone character to `out`, and record its start and then its end in `edges`.
 
     One space parts the units, but nothing parts adjacent ideographs, so that every n-gram is a slice of
-    `out`. `folded` maps an ASCII letter to its stored form, and any other byte to zero. `text` must be
-    valid UTF-8 apart from END and BREAK. Returns the number of units.
+    `out`. `plain` maps an ASCII letter to its stored form, an ASCII gap to a space, and any other byte to
+    zero. `text` must be valid UTF-8 apart from BREAK and END, and finish with END.
+    Returns the number of units, and whether any ideographs were adjacent.
     """
-    one = np.uint64(1)
-    i, o, count, document, previous = np.uint64(0), np.uint64(0), 0, 0, GAP
+    i, o, edge, one = np.uint64(0), np.uint64(0), np.uint64(0), np.uint64(1)
+    document, previous, paired = 0, GAP, False
     bounds[0] = 0
     while i < np.uint64(len(text)):
-        byte = text[i]
-        if byte < 0x80:
-            point, width = np.int64(byte), 1
-        elif byte >= BREAK:
-            if byte == END:
-                document += 1
-                bounds[document] = count
-            i, previous = i + one, GAP
-            continue
-        else:
-            width = 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
-            point = np.int64(byte) & (0x7F >> width)
-            for following in range(1, width):
-                point = point << 6 | text[i + np.uint64(following)] & 0x3F
-        kind = int(kinds[np.uint64(point if point < len(kinds) else len(kinds) - 1)])
-        if kind == GAP or (kind == MARK and previous == GAP):
-            i, previous = i + np.uint64(width), GAP
-            continue
-        if kind != MARK:
-            if kind != LETTER or previous != LETTER:
-                if kind != IDEOGRAPH or previous != IDEOGRAPH:
-                    out[o] = _SPACE
-                    o += one
-                units[count, 0] = o
-                count += 1
-            previous = kind
-        if folded[byte]:
-            while folded[text[i]]:  # END stops this at the latest
-                out[o] = folded[text[i]]
-                i, o = i + one, o + one
-        else:
-            while width:
-                out[o] = text[i]
-                i, o, width = i + one, o + one, width - 1
-        units[count - 1, 1] = o
-    return count
+        if previous <= LETTER:
+            # No branch on where a word ends: the processor would guess it wrong for nearly every one.
+            inside = np.uint64(previous)
+            while plain[text[i]]:
+                stored = plain[text[i]]
+                letter = np.uint64(stored != SPACE)
+                out[o], edges[edge] = stored, o
+                i, o, edge, inside = i + one, o + (letter | inside), edge + (letter ^ inside), letter
+            previous = LETTER if inside else GAP
+        byte, kind, width = text[i], GAP, 1
+        if byte < BREAK:
+            point = np.int64(byte)
+            if byte >= 0x80:
+                width = 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
+                point &= 0x7F >> width
+                for following in range(1, width):
+                    point = point << 6 | text[i + np.uint64(following)] & 0x3F
+            kind += kinds[np.uint64(point if point < len(kinds) else len(kinds) - 1)]
+        if kind != MARK and (kind != LETTER or previous != LETTER):
+            adjacent = kind == IDEOGRAPH and previous == IDEOGRAPH
+            if previous != GAP:
+                out[o], edges[edge] = SPACE, o
+                o, edge = o + np.uint64(not adjacent), edge + one
+            if kind != GAP:
+                edges[edge] = o
+                edge += one
+            previous, paired = kind, paired or adjacent
+        if previous != GAP:
+            for position in range(i, i + np.uint64(width)):
+                out[o] = plain[byte] if plain[byte] else text[position]
+                o += one
+        if byte == END:
+            document += 1
+            bounds[document] = edge >> one
+        i += np.uint64(width)
+    return bounds[document], paired
 
 
 @kernel
