@@ -1,4 +1,4 @@
-from tallybayes._cli import main
+from tallybayes._cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -1,5 +1,7 @@
 """The command line. Its entry point turns every outcome into one message and an exit status."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -13,6 +15,13 @@ from tallybayes._errors import InputError, Note
 def _fail(message: str) -> NoReturn:
     say(f"error: {message}")
     sys.exit(1)
+
+
+def run() -> None:
+    """As a process of its own, which would spend a fifth of a short run looking for garbage among modules."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main()
 
 
 def main(arguments: list[str] | None = None) -> None:

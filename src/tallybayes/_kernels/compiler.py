@@ -57,8 +57,13 @@ def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable, not even the user's cache
         dispatcher.enable_caching()
-    with event.install_listener("numba:compile", _Announcer()):
-        dispatcher.compile(signature)
+    # Before it looks in its cache, Numba imports half a second's worth of modules that only compiling needs.
+    with suppress(AttributeError, TypeError, OSError):
+        if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
+            dispatcher.add_overload(cached)
+    if not dispatcher.signatures:
+        with event.install_listener("numba:compile", _Announcer()):
+            dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
 
