@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+DATA ?= $(TALLYBAYES_DATA)
+BIN := $(VENV)/bin
+# These two variables slow the BLAS that the peers use.
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
+BENCH_FLAGS := $(if $(DATA),--data "$(DATA)") $(if $(WRITE),--write)
+
+.PHONY: demo test lint bench bench-scale bench-accuracy
+
+demo: $(VENV)/.installed
+	mkdir -p build
+	$(BIN)/tallybayes train examples/penguins.csv --label species -o build/penguins.tb
+	$(BIN)/tallybayes evaluate examples/penguins.csv --label species --folds 5
+	$(BIN)/tallybayes explain build/penguins.tb examples/penguins.csv --row 297
+
+test: $(VENV)/.developing
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.developing
+	$(BENCH) benchmarks/speed.py $(BENCH_FLAGS)
+	$(BENCH) benchmarks/dropins.py $(BENCH_FLAGS)
+	$(BENCH) benchmarks/online.py $(BENCH_FLAGS)
+
+bench-scale: $(VENV)/.developing
+	$(BENCH) benchmarks/streaming.py $(BENCH_FLAGS)
+	$(BENCH) benchmarks/cluster.py $(BENCH_FLAGS)
+
+bench-accuracy: $(VENV)/.developing
+	$(BENCH) benchmarks/accuracy.py $(BENCH_FLAGS)
+
+$(VENV)/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.developing: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
