@@ -41,6 +41,24 @@ def test_noise_earns_no_confidence():
     assert log_loss(y[400:], TunedNaiveBayes().fit(X[:400], y[:400]).predict_proba(X[400:])) < 0.75
 
 
+@pytest.mark.parametrize("rows, columns, classes", [(120, 50, 2), (600, 30, 2), (4000, 10, 100)])
+def test_little_is_lost_where_the_plain_model_is_the_true_one(rows, columns, classes):
+    random = np.random.default_rng(rows)
+    y = random.integers(classes, size=rows + 4000)
+    X = random.normal(random.normal(0, 1 if classes > 2 else 0.25, (classes, columns))[y])
+    plain, tuned = (
+        model.fit(X[:rows], y[:rows]).score(X[rows:], y[rows:]) for model in (NaiveBayes(), TunedNaiveBayes())
+    )
+    assert tuned > plain - 0.02
+
+
+def test_pairs_are_found_where_few_of_the_rows_are_judged(monkeypatch):
+    monkeypatch.setattr("tallybayes._tuning.sample._EVIDENCE_CELLS", 1)
+    X = np.random.default_rng(1).normal(size=(3000, 8))
+    y = X[:, 3] * X[:, 7] > 0
+    assert TunedNaiveBayes().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.9
+
+
 @pytest.mark.parametrize("column, tolerance", [("size", 1e-5), ("town", 1e-5), ("note", 0.02)])
 def test_ten_copies_of_a_column_barely_move_the_probabilities(mixed_rows, column, tolerance):
     X, y = mixed_rows(900, 3)

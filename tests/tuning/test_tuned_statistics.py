@@ -59,7 +59,7 @@ def test_weights_reach_the_least_penalised_loss():
     def loss(point):
         weights, offsets = point[:4], point[4:]
         scores = np.tensordot(weights, evidence, 1) + (log_prior + offsets)[:, None]
-        penalty = 0.5 * weights.sum() + 4.5 * weights @ weights / 2 + 0.1 * offsets @ offsets / 2
+        penalty = 0.5 * weights.sum() + 4.5 * weights @ weights / 2 + 4 * offsets @ offsets / 2
         return penalty - row_weights @ log_softmax(scores, axis=0)[y, np.arange(400)]
 
     best = minimize(loss, np.zeros(7), method="SLSQP", bounds=[(0, None)] * 4 + [(None, None)] * 3)

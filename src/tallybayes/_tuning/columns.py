@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes._families.categorical import levels_of
 from tallybayes._families.tuned.columns import Binned, TunedCategorical
-from tallybayes._families.tuned.ratios import BANDWIDTHS, blurred, ratio
+from tallybayes._families.tuned.ratios import BANDWIDTHS, VIEWS, bell_ratio, blurred, powers, ratio
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
 from tallybayes._terms.grids import Axis, Bins, Categories, read_codes
@@ -55,6 +55,13 @@ def _informative(columns: list[Coded]) -> list[int]:
     return list(places.values())
 
 
+def _views(column: Coded, axis: Bins, sample: Sample) -> list[Array]:
+    by_code = powers(axis.edges)
+    moments, at = by_code @ sample.count(column.codes, axis.size).T, by_code[:, column.codes[: sample.judged]]
+    bell = bell_ratio(moments[:, :, None] - at[:, None] * sample.own, at, sample.shares)
+    return [*(column.held_out_ratios(sample, bandwidth) for bandwidth in BANDWIDTHS), bell.astype(np.float32)]
+
+
 def for_numbers(block: Block, sample: Sample) -> tuple[Candidates, list[Coded]]:
     numbers = sample.table.numbers(block.columns)
     sample.table.check_unusual(numbers, block.columns)
@@ -67,13 +74,13 @@ def for_numbers(block: Block, sample: Sample) -> tuple[Candidates, list[Coded]]:
     kept = _informative(columns)
 
     def blocks(found: Array) -> list[Block]:
-        weights = np.zeros((len(columns), len(BANDWIDTHS)))
-        weights[kept] = found.reshape(-1, len(BANDWIDTHS))
+        weights = np.zeros((len(columns), VIEWS))
+        weights[kept] = found.reshape(-1, VIEWS)
         edges = [axis.edges.tolist() for axis in axes]
         return [Block(Binned(weights.tolist(), sample.unit, edges), block.columns)]
 
-    evidence = [np.log(columns[j].held_out_ratios(sample, width)) for j in kept for width in BANDWIDTHS]
-    return Candidates(evidence, blocks), [columns[j] for j in kept]
+    evidence = [np.log(view) for j in kept for view in _views(columns[j], axes[j], sample)]
+    return Candidates(evidence, np.tile(np.eye(VIEWS)[-1], len(kept)), blocks), [columns[j] for j in kept]
 
 
 def for_categories(block: Block, sample: Sample) -> tuple[Candidates, list[Coded]]:
@@ -89,4 +96,4 @@ def for_categories(block: Block, sample: Sample) -> tuple[Candidates, list[Coded
         return [Block(TunedCategorical(weights.tolist(), sample.unit), block.columns, block.tally.blank(0))]
 
     evidence = [np.log(columns[j].held_out_ratios(sample, 0)) for j in kept]
-    return Candidates(evidence, blocks), [columns[j] for j in kept]
+    return Candidates(evidence, np.ones(len(kept)), blocks), [columns[j] for j in kept]

@@ -15,7 +15,7 @@ _WORST = -1e4  # no row that a density all but rules out may outweigh the rest
 
 
 def _held_out(block: Block, sample: Sample, fold: slice) -> Array:
-    rest = np.delete(np.arange(len(sample.y)), fold)
+    rest = np.flatnonzero(sample.weights_without(fold))
     y, weights, settings = sample.y[rest], sample.weights[rest] * sample.unit, Settings()
     tally = block.tally.blank(sample.classes)
     block.family.count(tally, sample.table[rest], block.columns, y, weights)
@@ -31,4 +31,5 @@ def for_others(block: Block, sample: Sample) -> tuple[Candidates, list[Coded]]:
     def blocks(found: Array) -> list[Block]:
         return [Block(Weighted(block.family.name, found.item()), block.columns)]
 
-    return Candidates([np.hstack([_held_out(block, sample, fold) for fold in sample.folds()])], blocks), []
+    scores = np.hstack([_held_out(block, sample, fold) for fold in sample.folds(len(sample.y))])
+    return Candidates([scores], np.ones(1), blocks), []

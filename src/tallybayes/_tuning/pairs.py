@@ -103,4 +103,4 @@ def for_pairs(singles: list[Coded], sample: Sample, residuals: Array) -> Candida
         family = Pairs(weights[kept].tolist(), sample.unit, axes, places.reshape(-1, 2).tolist())
         return [Block(family, tuple(columns[j].name for j in used))]
 
-    return Candidates(evidence, blocks, _CAUTION)
+    return Candidates(evidence, np.zeros(len(evidence)), blocks, _CAUTION)

@@ -1,7 +1,8 @@
 """The rows that tuning looks at, and what it makes of a block of their columns."""
 
+import copy
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Candidates(NamedTuple):
     """Terms that await their weights."""
 
     evidence: list[Array]  # for each term, by class and judged row: scores that the row had no part in
+    untuned: Array  # the weights at which the terms amount to plain naive Bayes
     blocks: Callable[[Array], list[Block]]  # from the weights to the blank blocks that hold them
     caution: float = 1.0  # how strongly the weights are pulled toward zero
 
@@ -36,15 +38,27 @@ class Sample:
         self.y, self.classes = self.labels.codes, len(self.labels.classes)
         weights = np.ones(len(rows)) if self.labels.weights is None else self.labels.weights
         self.unit = float(weights.mean())
-        self.weights = weights / self.unit
-        self.totals = np.bincount(self.y, self.weights, self.classes)
-
         wanted = min(max(1000, _JUDGED_SCORES // self.classes), max(8000, _ROWS_PER_TERM * terms))
         self.judged = min(len(rows), wanted, max(100, _EVIDENCE_CELLS // (terms * self.classes)))
-        self._own = np.zeros((self.classes, self.judged), np.float32)
-        self._own[self.y[: self.judged], np.arange(self.judged)] = self.weights[: self.judged]
-        others = np.maximum(self.totals[:, None] - self._own, 0.5)
+        self._weigh(weights / self.unit)
+
+    def _weigh(self, weights: Array) -> None:
+        self.weights, self.totals = weights, np.bincount(self.y, weights, self.classes)
+        self.own = np.zeros((self.classes, self.judged), np.float32)  # what each row adds to the counts
+        self.own[self.y[: self.judged], np.arange(self.judged)] = weights[: self.judged]
+        others = np.maximum(self.totals[:, None] - self.own, 0.5)
         self.shares = (others / others.sum(axis=0)).astype(np.float32)  # of the classes, without each row
+
+    def weights_without(self, rows: slice) -> Array:
+        weights = self.weights.copy()
+        weights[rows] = 0
+        return weights
+
+    def without(self, rows: slice) -> Self:
+        """A sample in which these rows are still scored, but count for nothing."""
+        rest = copy.copy(self)
+        rest._weigh(self.weights_without(rows))
+        return rest
 
     def count(self, codes: Array, size: int) -> Array:
         """By class and code."""
@@ -53,10 +67,10 @@ class Sample:
     def without_own(self, counts: Array, codes: Array) -> Array:
         """By class and judged row: the counts at the row's code, had the row itself been left out."""
         found = counts.astype(np.float32).take(codes[: self.judged], axis=1)
-        found -= self._own
+        found -= self.own
         return np.maximum(found, 0, out=found)
 
-    def folds(self) -> Iterator[slice]:
-        """The judged rows, in runs to hold out in turn where one row at a time would cost too much."""
-        size = -(-len(self.y) // _FOLDS)
+    def folds(self, rows: int) -> Iterator[slice]:
+        """The judged rows, in runs to hold out in turn, each at most a third of `rows`."""
+        size = -(-rows // _FOLDS)
         return (slice(start, min(start + size, self.judged)) for start in range(0, self.judged, size))

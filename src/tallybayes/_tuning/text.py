@@ -20,6 +20,7 @@ from tallybayes._types import Array, Name
 _WEIGHED_WORDS, _WEIGHED_CELLS = 500_000, 2**23  # at most, and times the classes
 _PASSES = 6
 _SOFTNESS = 1.0  # 1 / 2C, in the terms of a support vector machine
+_UNTUNED = np.array([0, 0.2, 0.2])  # the count ratios alone, at about the strength of a column
 _CAUTION = 0.01  # a handful of weights, of which the first is several times larger than a column's
 
 
@@ -78,8 +79,7 @@ def weigh_words(texts: Texts, evidence: Evidence, sample: Sample, weights: Array
 
 def _held_out(texts: Texts, sample: Sample, fold: slice) -> Array:
     """Each view's scores for the fold, by class and row, from the counts and weights of the other rows."""
-    weights = sample.weights.copy()
-    weights[fold] = 0
+    weights = sample.weights_without(fold)
     evidence = texts.evidence(sample, weights)
     tally, word_weights = evidence.tally, weigh_words(texts, evidence, sample, weights)
     bounds = texts.bounds[fold.start : fold.stop + 1]
@@ -96,7 +96,7 @@ def for_text(block: Block, sample: Sample) -> tuple[Candidates, list[Coded]]:
     plain: Any = block.family
     family = TunedText(tokenizer=plain.tokenizer)
     texts = _read(family, block.columns[0], sample.table)
-    scores = np.concatenate([_held_out(texts, sample, fold) for fold in sample.folds()], axis=2)
+    scores = np.concatenate([_held_out(texts, sample, fold) for fold in sample.folds(len(sample.y))], axis=2)
 
     def blocks(found: Array) -> list[Block]:
         words, own, usual = weigh_words(texts, texts.evidence(sample, sample.weights), sample, sample.weights)
@@ -106,4 +106,4 @@ def for_text(block: Block, sample: Sample) -> tuple[Candidates, list[Coded]]:
         )
         return [Block(tuned, block.columns)]
 
-    return Candidates(list(scores), blocks, _CAUTION), []
+    return Candidates(list(scores), _UNTUNED, blocks, _CAUTION), []

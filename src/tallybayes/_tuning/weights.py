@@ -1,6 +1,8 @@
 """Fit one weight for each candidate term, and an offset for each class, to held-out rows."""
 
-from typing import NamedTuple
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +10,7 @@ from tallybayes._types import Array
 
 _SPARSITY = 0.5  # nats that a whole unit of weight must earn
 _RIDGE = 15.0  # for each nat of loss per row: noisy labels call for more caution than clean ones
-_OFFSET_RIDGE = 0.1
+_OFFSET_RIDGE = 4.0  # felt only by classes of a few rows
 _USUAL_LOSS = 0.3
 _STEPS = 50
 
@@ -18,6 +20,19 @@ class Fit(NamedTuple):
     offsets: Array
     residuals: Array  # by class and row: what was observed less what was predicted
     loss: float  # the mean negative log-likelihood
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.optimize  # noqa: F401  (it brings a BLAS of its own, which the controller must find)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Tuning makes thousands of small products. On a busy machine, threads slow them some twentyfold."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def fit_weights(
@@ -31,6 +46,7 @@ def fit_weights(
 
     terms, classes, rows = evidence.shape
     flat, truth = evidence.reshape(terms, classes * rows), y * rows + np.arange(rows)
+    total = float(row_weights.sum()) or 1.0
     ridge = _RIDGE * caution * (_USUAL_LOSS if last is None else last.loss + 0.01)
     # The search is quick only among variables of like curvature that do not stand in for one another. So
     # it sees each weight scaled by its term's spread, and the offsets as if the terms had a mean of zero.
@@ -47,7 +63,7 @@ def fit_weights(
         scores -= scores.max(axis=0)
         residuals = np.exp(np.maximum(scores, -50))  # smaller numbers are slow, and change nothing
         totals = residuals.sum(axis=0)
-        loss = row_weights @ (np.log(totals) - scores.ravel()[truth]) / rows
+        loss = row_weights @ (np.log(totals) - scores.ravel()[truth]) / total
         residuals *= (-row_weights / totals).astype(np.float32)
         residuals.ravel()[truth] += row_weights
         return Fit(weights, offsets, residuals, float(loss))
@@ -57,7 +73,7 @@ def fit_weights(
         penalty = weights @ (_SPARSITY + ridge * weights / 2) + _OFFSET_RIDGE * offsets @ offsets / 2
         by_offset = _OFFSET_RIDGE * offsets - residuals.sum(axis=1)
         by_weight = _SPARSITY + ridge * weights - flat @ residuals.ravel() - means @ by_offset
-        return loss * rows + penalty, np.append(by_weight, by_offset) * scales
+        return float(loss * total + penalty), np.append(by_weight, by_offset) * scales
 
     start = np.zeros(terms + classes)
     if last is not None:

@@ -15,7 +15,16 @@ from tallybayes._families.base import Context, Family
 from tallybayes._families.bernoulli import absences
 from tallybayes._families.categorical import Categorical, levels_of
 from tallybayes._families.summary import Summary, information
-from tallybayes._families.tuned.ratios import BANDWIDTHS, blurred, checked_weights, ratio, shares_of
+from tallybayes._families.tuned.ratios import (
+    BANDWIDTHS,
+    VIEWS,
+    bell_ratio,
+    blurred,
+    checked_weights,
+    powers,
+    ratio,
+    shares_of,
+)
 from tallybayes._kernels.counting import count_codes
 from tallybayes._tallies.cells import Cells
 from tallybayes._tallies.counts import Counts
@@ -49,7 +58,7 @@ def summarise_grid(
 class Gridded(Family[Cells]):
     """A family whose cells tuning has fixed."""
 
-    weights: list[list[float]]  # by grid and bandwidth
+    weights: list[list[float]]  # by grid, and by view of it
     unit: float  # the weight of an average row
 
     @property
@@ -74,14 +83,14 @@ class Gridded(Family[Cells]):
 
 @dataclass(frozen=True)
 class Binned(Gridded):
-    """Numbers in bins, each seen at several bandwidths."""
+    """Numbers in bins, each seen at several bandwidths and as a bell curve."""
 
     name = "binned"
 
     edges: list[list[float]]  # by column
 
     def __post_init__(self) -> None:
-        checked_weights(self.weights, (len(self.edges), len(BANDWIDTHS)), self.unit)
+        checked_weights(self.weights, (len(self.edges), VIEWS), self.unit)
 
     @cached_property
     def layout(self) -> Layout:
@@ -90,9 +99,12 @@ class Binned(Gridded):
     def estimate(self, tally: Cells, context: Context) -> Term:
         shares, scores = shares_of(context.weights)[:, None], []
         grids = self.layout.split(tally.counts / self.unit)
-        for axis, counts, weights in zip(self.layout.axes, grids, self.weights, strict=True):
-            scores.append(np.zeros(counts.shape))
-            for bandwidth, weight in zip(BANDWIDTHS, weights, strict=True):
+        for axis, edges, counts, weights in zip(
+            self.layout.axes, self.edges, grids, self.weights, strict=True
+        ):
+            at = powers(np.array(edges))
+            scores.append(weights[-1] * np.log(bell_ratio((at @ counts.T)[:, :, None], at, shares)))
+            for bandwidth, weight in zip(BANDWIDTHS, weights, strict=False):
                 if weight:
                     scores[-1] += weight * np.log(ratio(blurred(axis, counts, bandwidth), shares))
         return Grids(context.columns, self.layout, scores)

@@ -15,6 +15,8 @@ BANDWIDTHS = (0.0, 0.03, 0.12)
 PAIR_BANDWIDTHS = (0.02, 0.08)
 # The pseudo-rows that pull a bin toward giving no evidence, and a pair's toward its columns' independence.
 SMOOTHING, PAIR_SMOOTHING = 4.0, 6.0
+VIEWS = len(BANDWIDTHS) + 1  # of a numeric column: the last is a bell curve
+_TRACE = 1e-3
 
 
 def blurring(axis: Axis, counts: Array, bandwidth: float) -> Array:
@@ -53,6 +55,32 @@ def interaction(counts: Array, first: Array, second: Array, shares: Array) -> Ar
     expected /= (expected * shares).sum(axis=0)
     observed = ratio(counts, shares, PAIR_SMOOTHING, expected)
     return np.log(observed / expected) * counts.any(axis=0)  # an empty cell gives exactly nothing
+
+
+def powers(edges: Array) -> Array:
+    """For each bin: 1, its middle and the square of that. Then zeros, for the missing cells."""
+    if len(edges) > 1:
+        ends = np.pad((edges - np.median(edges)) / np.ptp(edges), 1, "reflect", reflect_type="odd")
+        middles = (ends[1:] + ends[:-1]) / 2
+    else:
+        middles = np.arange(len(edges) + 1) - 0.5
+    return np.pad(middles ** np.arange(3)[:, None], [(0, 0), (0, 1)])
+
+
+def bell_ratio(moments: Array, at: Array, shares: Array) -> Array:
+    """The ratio of normal densities, given each class's sums of `powers`, at some of those `powers`.
+
+    Variances are shrunk toward the pooled one, and ratios are kept off zero, so no outlier settles a row.
+    """
+    rows, sums, squares = moments
+    overall = sums.sum(axis=0) / (rows.sum(axis=0) + _TRACE)
+    means = (sums + _TRACE * overall) / (rows + _TRACE)
+    scatter = np.maximum(squares - means * (2 * sums - means * rows), 0)
+    pooled = scatter.sum(axis=0) / (rows.sum(axis=0) + _TRACE) + _TRACE**2
+    variances = (scatter + SMOOTHING * pooled) / (rows + SMOOTHING - 1)
+    logs = -0.5 * ((at[1] - means) ** 2 / variances + np.log(variances))
+    densities = np.exp(np.maximum(logs - logs.max(axis=0), -50))
+    return 1 + at[0] * (1 - _TRACE) * (densities / (densities * shares).sum(axis=0) - 1)
 
 
 def shares_of(weights: Array) -> Array:
