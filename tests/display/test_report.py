@@ -21,6 +21,10 @@ def overlapping(rows, seed, copies=1, gap=1.5):
     return pl.DataFrame({f"x{j}": x for j in range(copies)} | {"label": np.where(truth, "yes", "no")})
 
 
+def with_a_wild_row(frame):
+    return frame.vstack(pl.DataFrame({"x0": [15.0], "label": ["no"]}))
+
+
 def test_the_figures_are_scikit_learns(report, read):
     test = overlapping(2000, 1)
     text = read(report(overlapping(3000, 0), test))
@@ -46,6 +50,7 @@ def test_the_figures_are_scikit_learns(report, read):
         (overlapping(3000, 0, gap=1), overlapping(2000, 1, gap=3), ["It is underconfident"]),
         (overlapping(3000, 0, gap=0), overlapping(2000, 1, gap=0), ["not clearly better", "misses most"]),
         (overlapping(3000, 0), overlapping(2000, 1, gap=-2), ["does worse than the baseline"]),
+        (overlapping(3000, 0), with_a_wild_row(overlapping(2000, 1)), ["sometimes far too sure"]),
         (overlapping(3000, 0), overlapping(20, 1), ["too few rows"]),
         (overlapping(300, 0), overlapping(300, 0), ["look like the training rows"]),
         (

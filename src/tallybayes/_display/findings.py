@@ -12,6 +12,7 @@ from tallybayes._types import Array
 _Z = 1.959964  # of a 95% interval
 _ENOUGH_ROWS = 100  # to vouch for the probabilities
 _TOLERATED_GAP = 0.02  # between confidence and accuracy, beyond what chance explains
+_FLUKE = 0.001  # at most the chance that a calibrated model makes a mistake that is called extreme
 
 
 def interval(right: float, rows: float) -> tuple[float, float]:
@@ -85,10 +86,11 @@ class Findings:
         ]
         self.confidence = trial.bands[1].sum() / self.rows
         self.gap = np.abs(trial.bands[1] - trial.bands[2]).sum() / self.rows
+        self.extreme_odds = self.rows / _FLUKE
         self.curves = {k: precision_recall(counts) for k, counts in trial.rankings.items() if counts[1].any()}
 
     def calibration(self) -> str:
-        """One of "over", "under", "unknown" and "sound"."""
+        """One of "over", "under", "extreme", "unknown" and "sound"."""
         over = sum(band.rows * max(band.confidence - band.high, 0) for band in self.bands)
         under = sum(band.rows * max(band.low - band.confidence, 0) for band in self.bands)
         # A small bias in one direction can hide within every band's interval, but not within the whole's.
@@ -96,6 +98,8 @@ class Findings:
         under = max(under, self.rows * (self.low - self.confidence))
         if over + under > _TOLERATED_GAP * self.rows:
             return "over" if over > under else "under"
+        if self.mistakes and self.mistakes[0].log_odds > math.log(self.extreme_odds):
+            return "extreme"
         return "sound" if self.rows >= _ENOUGH_ROWS and self.gap < 0.05 else "unknown"
 
     def cells(self) -> list[tuple[int, int, int]]:
