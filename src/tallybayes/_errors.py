@@ -3,7 +3,9 @@
 import difflib
 import importlib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
 
 
@@ -28,8 +30,25 @@ class Note(UserWarning):
     """Something the user should know. The command line prints it on standard error."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
 def note(message: str) -> None:
-    warnings.warn(message, Note, stacklevel=3)
+    if (notes := _collected.get()) is None:
+        warnings.warn(message, Note, stacklevel=3)
+    elif message not in notes:
+        notes.append(message)
+
+
+@contextmanager
+def collecting_notes() -> Iterator[list[str]]:
+    """Keeps this thread's notes, for a worker to send on. Catching warnings would take other threads' too."""
+    notes: list[str] = []
+    token = _collected.set(notes)
+    try:
+        yield notes
+    finally:
+        _collected.reset(token)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -1,123 +1,56 @@
-"""A command's data files, streamed as rows under a model's column names."""
+"""A command's data files, and the passes over their rows."""
 
+import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import partial
+from typing import Any, Protocol, Self, TypeVar
 
-import numpy as np
 import polars as pl
 
 from tallybayes._cli.request import Request
-from tallybayes._columns.cells import category_key
-from tallybayes._columns.column import PolarsColumn
-from tallybayes._columns.labels import Labels, sorted_classes
+from tallybayes._cli.rows import Binding, Rows, stacked
 from tallybayes._columns.schema import Schema, match_names
-from tallybayes._columns.table import FrameTable, Table
-from tallybayes._errors import CellError, InputError, listing, note, quoted
+from tallybayes._errors import InputError, listing, note
 from tallybayes._files import Batch, Source, open_source
+from tallybayes._model.evaluation import Dealer
 from tallybayes._model.model import Model
-from tallybayes._types import Array, Label, Name
-
-_OUTPUT_CELLS = 2**22  # bounds a batch's probabilities, however many classes there are
+from tallybayes._types import Label, Name
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Some rows of one file."""
-
-    frame: pl.DataFrame
-    table: Table
-    labels: Labels | None
-    source: str
-    places: range | Array  # each row's place in the file
-
-    def __getitem__(self, rows: Array) -> "Rows":
-        labels = None if self.labels is None else self.labels.take(rows)
-        return Rows(self.frame[rows], self.table[rows], labels, self.source, np.asarray(self.places)[rows])
-
-    @contextmanager
-    def locating(self) -> Iterator[None]:
-        """Gives a bad cell its file, and its row in that file."""
-        try:
-            yield
-        except CellError as error:
-            error.source, error.row = self.source, int(self.places[error.row])
-            raise
-
-    def counted(self, model: Model, n_jobs: int) -> Model:
-        assert self.labels is not None
-        with self.locating():
-            return model.counted(self.table, self.labels, n_jobs)
+class Summable(Protocol):
+    def absorb(self, other: Self) -> None: ...
 
 
-@dataclass(frozen=True)
-class Binding:
-    """How one file's columns and labels become a model's. It pickles, so a worker can use it."""
+Sum = TypeVar("Sum", bound=Summable)
+Result = TypeVar("Result")
 
-    source: str
-    columns: dict[Name, str]  # by the model's name for each
-    label: str | None
-    classes: Sequence[Label]
 
-    def rows(self, frame: pl.DataFrame, start: int) -> Rows:
-        """Without the rows that lack a label, where a label is read."""
-        columns = {name: PolarsColumn(frame.get_column(own)) for name, own in self.columns.items()}
-        table, places = FrameTable(columns, frame.height), range(start, start + frame.height)
-        if self.label is None:
-            return Rows(frame, table, None, self.source, places)
-        if frame[self.label].dtype.is_nested():
-            raise InputError(
-                f"{self.source}: the label column {quoted(self.label)} holds lists. Choose another."
-            )
-        codes, cells = PolarsColumn(frame[self.label].cast(pl.String)).distinct()
-        values = [self._class_of(cell.strip()) if cell and cell.strip() else None for cell in cells]
-        classes = sorted_classes(set(values) - {None})
-        place = {label: k for k, label in enumerate(classes)}
-        codes = np.array([place.get(value, -1) for value in values], np.int64)[codes]
-        rows = Rows(frame, table, Labels(classes, codes), self.source, places)
-        return rows[np.flatnonzero(codes >= 0)] if None in values else rows
+def summed(total: Sum, parts: Iterable[Sum]) -> Sum:
+    for part in parts:
+        total.absorb(part)
+    return total
 
-    @cached_property
-    def _by_printed_form(self) -> dict[str, str]:
-        """A class learned from a frame may be padded, which a file's labels never are."""
-        return {label.strip(): label for label in self.classes} | {label: label for label in self.classes}
 
-    def _class_of(self, printed: str) -> Label:
-        """A file's label as the type that the model's classes have."""
-        if not self.classes or isinstance(self.classes[0], str):
-            return self._by_printed_form.get(printed, printed)
-        kind, key = type(self.classes[0]), category_key(printed) or ""
-        try:
-            label = {"true": True, "false": False}[key] if kind is bool else kind(key)
-            if category_key(label) == key:
-                return label
-        except (ValueError, KeyError):
-            pass
-        raise InputError(
-            f"{self.source}: the label {quoted(printed)} is not of the type of the model's classes, "
-            f"{listing(self.classes)}. Correct it, or train again with strings as labels."
-        )
+def open_dataset(request: Request, paths: Sequence[str], model: Model | None, labelled: bool) -> "Dataset":
+    if request["scheduler"] is None:
+        return Dataset(request, paths, model, labelled)
+    from tallybayes._cli.cluster import ClusterDataset
 
-    def stream(self, batches: Iterable[Batch]) -> Iterator[tuple[Rows, int]]:
-        """Each piece of the batches, and the number of rows that it lost for want of a label."""
-        start, step = 0, _OUTPUT_CELLS // max(len(self.classes), 8)
-        for batch in batches:
-            for frame in batch.frame.iter_slices(step):
-                rows = self.rows(frame, start)
-                start += frame.height
-                yield rows, frame.height - rows.table.rows
+    return ClusterDataset(request, paths, model, labelled)
 
 
 class Dataset:
+    """Read on this machine. A command gives its work to `map` or `total`, which a cluster can also run."""
+
     def __init__(self, request: Request, paths: Sequence[str], model: Model | None, labelled: bool) -> None:
         """Without a model, the first file's columns stand in for a model's until `use` is called."""
         if list(paths).count("-") > 1:
             raise InputError("Standard input can be read only once. Give - once.")
         self._labelled, self.skipped = labelled, 0
-        self.sources = [_open(request, path, model, labelled) for path in paths]
+        self.sources = self._reading([_opener(request, path, model, labelled) for path in paths])
         self.name = ", ".join(source.name for source in self.sources[:3])
         for source in self.sources if labelled else ():
             if source.label is None:
@@ -168,33 +101,37 @@ class Dataset:
     def sample(self, most: int) -> Rows:
         """Rows from throughout all the files."""
         share = most if len(self.sources) == 1 else max(100, most // len(self.sources))
-        return self.joined([self.aligned(source.name, source.sample(share)) for source in self.sources])
-
-    def aligned(self, source: str, frame: pl.DataFrame) -> pl.DataFrame:
-        """One file's rows in a form that all share: the model's columns in order, then the label."""
-        binding = next(binding for binding in self.bindings if binding.source == source)
-        own = [*binding.columns.values(), *filter(None, [binding.label])]
-        return pl.DataFrame({str(j): frame[name] for j, name in enumerate(own)})
+        frames = self._reading([partial(source.sample, share) for source in self.sources])
+        return self.joined([each.aligned(frame) for each, frame in zip(self.bindings, frames, strict=True)])
 
     def joined(self, frames: list[pl.DataFrame]) -> Rows:
         """The rows of aligned frames."""
-        if any(frame.schema != frames[0].schema for frame in frames):
-            frames = [frame.cast(pl.String, strict=False) for frame in frames]
         first = self.bindings[0]
         columns = {name: str(j) for j, name in enumerate(first.columns)}
         label = str(len(columns)) if first.label else None
-        return Binding(self.name, columns, label, first.classes).rows(pl.concat(frames), 0)
+        return Binding(self.name, columns, label, first.classes).rows(stacked(frames), 0)
+
+    def _reading(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Runs jobs that open the files."""
+        return [job() for job in jobs]
 
     def __iter__(self) -> Iterator[Rows]:
-        rows_read = self.skipped = 0
-        with _progress(len(self.sources)) as advance:
+        return self._rows(None)
+
+    def map(self, work: Callable[[Rows], Result]) -> Iterator[Result]:
+        """`work` on each piece of the rows, in order."""
+        return map(work, self)
+
+    def total(self, work: Callable[[Rows], Sum], empty: Sum, folds: int | None = None) -> Sum:
+        """`empty` plus `work` on each piece of the rows, which are dealt into `folds` if that is given."""
+        return summed(empty, map(work, self._rows(Dealer(folds) if folds else None)))
+
+    def _rows(self, dealer: Dealer | None) -> Iterator[Rows]:
+        tally: Counter[str] = Counter()
+        with progress(len(self.sources)) as advance:
             for done, (source, binding) in enumerate(zip(self.sources, self.bindings, strict=True)):
-                for rows, skipped in binding.stream(_reporting(source.batches(), advance, done)):
-                    self.skipped += skipped
-                    rows_read += rows.table.rows
-                    if rows.table.rows:
-                        yield rows
-        self.account_for(rows_read, self.skipped)
+                yield from binding.stream(_reporting(source.batches(), advance, done), tally, dealer)
+        self.account_for(tally["rows"], tally["skipped"])
 
     def account_for(self, rows: int, skipped: int) -> None:
         self.skipped = skipped
@@ -210,17 +147,24 @@ def _features(source: Source) -> list[str]:
     return [name for name in source.columns if name != source.label]
 
 
-def _open(request: Request, path: str, model: Model | None, labelled: bool) -> Source:
-    families = request.families() if model is None else model.families
-    verbatim = [str(name) for name, family in families.items() if family.startswith("text")]
+def _opener(request: Request, path: str, model: Model | None, labelled: bool) -> Callable[[], Source]:
+    if model is None:
+        named = request.families().items()
+        verbatim = [name for name, family in named if family.startswith(("text", "categorical"))]
+    else:
+        verbatim = [
+            str(name) for each in model.blocks for name in each.family.worded(each.tally, each.columns)
+        ]
     label = request["label"]
     if model is not None and labelled and label is None:
         position = model.about.get("label_position")
         by_position = request["header"] is False and isinstance(position, int)
         label = str(model.about["label_position"] + 1) if by_position else model.about.get("label")
-    return open_source(
-        path,
+    return partial(
+        open_source,
+        path if request["scheduler"] is None else os.path.realpath(path),  # workers run in other folders
         request.reading(),
+        name=None if path == "-" else path,
         label=None if label is None else str(label),
         expected=[] if model is None else [str(name) for name in model.schema.used],
         verbatim=[*verbatim, *(request["keep"] or ())],
@@ -234,7 +178,7 @@ def _reporting(batches: Iterable[Batch], advance: Callable[[float], None], done:
 
 
 @contextmanager
-def _progress(total: int) -> Iterator[Callable[[float], None]]:
+def progress(total: int) -> Iterator[Callable[[float], None]]:
     if not sys.stderr.isatty():
         yield lambda done: None
         return

@@ -35,4 +35,7 @@ Costs = Annotated[str | None, Option(metavar="FILE", help="A CSV with the column
 MinCount = Annotated[
     float | None, Option(min=0, metavar="N", help="Drop words counted fewer times than this.")
 ]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Let the workers of this Dask scheduler read the files.")
+]
 Jobs = Annotated[int, Option("--n-jobs", metavar="N", help="The number of threads; -1 is all cores.")]

@@ -4,11 +4,13 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from tallybayes._cli.dataset import Dataset, Rows
+from tallybayes._cli.dataset import Dataset, open_dataset
 from tallybayes._cli.messages import inert
 from tallybayes._cli.request import Request
+from tallybayes._cli.rows import Rows
 from tallybayes._columns.cells import category_key, folded
 from tallybayes._columns.inference import SAMPLE_ROWS
 from tallybayes._columns.labels import looks_measured
@@ -29,10 +31,10 @@ def train(request: Request) -> None:
     if request["like"]:
         request.refuse(LAYOUT_FLAGS, "cannot change what --like takes from its model")
         like = archive.load(request["like"])
-        dataset, model = Dataset(request, request["data"], like, labelled=True), like.blank()
+        dataset, model = open_dataset(request, request["data"], like, labelled=True), like.blank()
         model.configure(request.settings(like.settings))
     else:
-        dataset = Dataset(request, request["data"], None, labelled=True)
+        dataset = open_dataset(request, request["data"], None, labelled=True)
         model = planned(request, dataset)
         if request["tune"]:
             model = tuned(request, dataset, model, dataset.sample(TUNING_ROWS))
@@ -46,7 +48,7 @@ def train(request: Request) -> None:
 def update(request: Request) -> None:
     with _locked(request["model"]):
         model = archive.load(request["model"])
-        dataset = Dataset(request, request["data"], model, labelled=True)
+        dataset = open_dataset(request, request["data"], model, labelled=True)
         more = count(request, dataset, model)
         if new := sorted(set(more.classes) - set(model.classes)):
             note(f"Learned the new class {listing(new)}.")
@@ -57,7 +59,7 @@ def update(request: Request) -> None:
 def forget(request: Request) -> None:
     with _locked(request["model"]):
         model = archive.load(request["model"])
-        dataset = Dataset(request, request["data"], model, labelled=True)
+        dataset = open_dataset(request, request["data"], model, labelled=True)
         model.subtract(count(request, dataset, model))
         _finish(request, model, request["model"], dataset.skipped)
 
@@ -106,10 +108,7 @@ def tuned(request: Request, dataset: Dataset, plain: Model, sample: Rows) -> Mod
 
 def count(request: Request, dataset: Dataset, like: Model) -> Model:
     """A model of the dataset's rows alone."""
-    model = like.blank()
-    for rows in dataset:
-        model.absorb(rows.counted(like, request["n_jobs"]))
-    return model
+    return dataset.total(partial(Rows.counted, model=like.blank(), n_jobs=request["n_jobs"]), like.blank())
 
 
 def _check_labels(sample: Rows, column: str) -> None:

@@ -1,12 +1,14 @@
 """The predict command."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from tallybayes._cli.dataset import Dataset, Rows
+from tallybayes._cli.dataset import open_dataset
 from tallybayes._cli.request import Request
+from tallybayes._cli.rows import Rows
 from tallybayes._columns.schema import find_column
 from tallybayes._errors import InputError, listing
 from tallybayes._files import open_output
@@ -17,27 +19,36 @@ from tallybayes._types import Array
 def predict(request: Request) -> None:
     output = request.output(request["model"], request["costs"], *request["data"])
     model = request.model()
-    dataset = Dataset(request, request["data"], model, labelled=False)
+    dataset = open_dataset(request, request["data"], model, labelled=False)
     keep = {
         source.name: [
             str(find_column(name, source.columns, f"in {source.name}")) for name in request["keep"] or ()
         ]
         for source in dataset.sources
     }
+    work = partial(_output, model, keep, request["top"], request["n_jobs"])
     with open_output(output, raw=request["raw"]) as write:
-        for rows in dataset:
-            frame = predictions(model, rows, keep[rows.source], request["top"], request["n_jobs"])
-            if len(keep) > 1:  # the files may differ in how they spell and type the same column
-                names = dict(zip(keep[rows.source], keep[dataset.sources[0].name], strict=True))
-                frame = frame.cast(dict.fromkeys(names, pl.String)).rename(names)
+        for frame in dataset.map(work):
             write(frame)
+
+
+def _output(
+    model: Model, keep: dict[str, list[str]], top: int | None, n_jobs: int, rows: Rows
+) -> pl.DataFrame:
+    """`keep` holds the columns to copy, by file."""
+    frame = predictions(model, rows, keep[rows.source], top, n_jobs)
+    if len(keep) == 1:
+        return frame
+    # The files may differ in how they spell and type the same column.
+    names = dict(zip(keep[rows.source], next(iter(keep.values())), strict=True))
+    return frame.cast(dict.fromkeys(names, pl.String)).rename(names)
 
 
 def decide(model: Model, rows: Rows, n_jobs: int) -> tuple[Array, Array]:
     """Each row's probabilities, and its class's number."""
     with model.scorer() as scorer, rows.locating():
         probabilities = scorer.probabilities(rows.table, n_jobs)
-        if rows.places[0] == 0:
+        if rows.opening:
             scorer.note_unseen(rows.table)
         return probabilities, scorer.choose(probabilities)
 

@@ -24,6 +24,11 @@ def as_table(X: Any) -> Table:
     return table
 
 
+def is_partitioned(X: Any) -> bool:
+    """Whether X is a Dask DataFrame or Series."""
+    return hasattr(type(X), "map_partitions")
+
+
 def _wrap(X: Any) -> Table:
     if isinstance(X, Table):
         return X
@@ -32,6 +37,8 @@ def _wrap(X: Any) -> Table:
     if isinstance(X, str) or X is None:
         raise InputError("X must be a table or a list of rows. For one text, pass [text].")
     library = library_of(X)
+    if library == "dask":  # as a bare array, it would lose its columns' names
+        return _wrap(X.compute())
     if isinstance(X, Mapping) and library != "scipy":  # one of SciPy's sparse formats is a dict
         return _from_mapping(X)
     if library == "scipy":

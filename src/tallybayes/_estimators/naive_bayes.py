@@ -1,7 +1,9 @@
 """The estimators that take raw tables and text."""
 
+import copy
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -9,14 +11,15 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
-from tallybayes._columns.inputs import as_table
+from tallybayes import _cluster
+from tallybayes._columns.inputs import as_table, is_partitioned
 from tallybayes._columns.labels import Labels, as_labels, looks_measured
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._columns.tokens import BUILT_IN
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._estimators.base import Estimator
 from tallybayes._model.model import Model
-from tallybayes._model.planning import DEFAULT_FAMILIES, Layout, plan
+from tallybayes._model.planning import DEFAULT_FAMILIES, Layout, inference_rows, plan
 from tallybayes._model.settings import Settings
 from tallybayes._types import Array, Label, Name
 
@@ -30,6 +33,10 @@ class TableEstimator(Estimator):
 
     def _plan(self, table: Table, labels: Labels) -> Model:
         raise NotImplementedError
+
+    def _planning_rows(self, columns: int) -> int:
+        """The most rows that `_plan` reads."""
+        return inference_rows(columns)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -54,41 +61,66 @@ class TableEstimator(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone. Weights are frequencies: a row of weight 2 counts twice."""
-        return self._start(as_table(X), y, sample_weight, whole=True)
+        return self._start(X, y, sample_weight, whole=True)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows. New classes, values and words may appear, so `classes` is not needed."""
         if not self.__sklearn_is_fitted__():
-            return self._start(as_table(X), y, sample_weight, whole=False)
+            return self._start(X, y, sample_weight, whole=False)
         self._model.absorb(self._counted(X, y, sample_weight))
         return self
 
-    def _start(self, table: Table, y: Any, sample_weight: Any, whole: bool) -> Self:
-        labels = self._labels(y, table.rows, sample_weight)
+    def _blank(self, table: Table, labels: Labels) -> Model:
         if looks_measured(labels.classes):
             raise InputError(
                 f"Unknown label type: continuous. Labels such as {listing(labels.classes[:3])} look like a "
                 "measurement. Group them into classes, or use a regression model."
             )
         if labels.weights is None or labels.weights.all():
-            model = self._plan(table, labels)
-        elif labels.weights.any():
-            rows = np.flatnonzero(labels.weights)
-            model = self._plan(table[rows], labels.take(rows))
-        else:
+            return self._plan(table, labels)
+        if not labels.weights.any():
             raise InputError("Every sample weight is zero. Give at least one row a non-zero weight.")
+        rows = np.flatnonzero(labels.weights)
+        return self._plan(table[rows], labels.take(rows))
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Table, Labels]:
+        table = as_table(X)
+        return table, self._labels(y, table.rows, sample_weight)
+
+    def _around_copy(self, model: Model) -> Self:
+        """This estimator with another model, for workers to use while this one changes."""
+        twin = copy.copy(self)
+        twin._model = model
+        return twin
+
+    def _counted(self, X: Any, y: Any, sample_weight: Any) -> Model:
+        if not is_partitioned(X):
+            return super()._counted(X, y, sample_weight)
+        blank = self._around_copy(self._current().blank())
+        partitions = _cluster.frames().Partitions(X, y, sample_weight)
+        return partitions.total(blank._counted, Model.merged, blank._model)
+
+    def _start(self, X: Any, y: Any, sample_weight: Any, whole: bool) -> Self:
+        if is_partitioned(X):
+            table, partitions = as_table(X._meta), _cluster.frames().Partitions(X, y, sample_weight)
+            most = self._planning_rows(len(table.names))
+            model, rows = partitions.on_sample(lambda *part: self._blank(*self._read(*part)), most)
+            model.absorb(self._around_copy(model)._counted(X, y, sample_weight))
+        else:
+            table, labels = self._read(X, y, sample_weight)
+            model, rows = self._blank(table, labels), table.rows
+            model.learn(model.schema.bind(table), labels, self._n_jobs())
         if isinstance(name := getattr(y, "name", None), str) and name:
             model.about["label"] = name  # the command line's default for --label
-        model.learn(model.schema.bind(table), labels, self._n_jobs())
         for remark in model.remarks():
             note(remark)
         if whole and (stray := model.settings.stray_costs(model.classes)):
             note(stray)
-        if whole and table.rows >= 100 and len(model.classes) > 0.9 * table.rows:
+        if whole and rows >= 100 and len(model.classes) > 0.9 * rows:
             note("Nearly every row has a label of its own, so the labels look like an ID or a measurement.")
-        if not whole and table.rows < _ENOUGH_ROWS and self._infers(table):
+        if not whole and rows < _ENOUGH_ROWS and self._infers(table):
             note(
-                f"The first batch fixes the families, and {table.rows} rows are too few to be sure of them: "
+                f"The first batch fixes the families, and {rows} rows are too few to be sure of them: "
                 f"{quoted(model.families, 200)}. Name them in `families`, or start with a larger batch."
             )
         self._model = model
@@ -99,7 +131,25 @@ class TableEstimator(Estimator):
             return False
         return len(self.families or ()) < len(table.names)
 
+    def _lazily(self, method: Callable[[Self, Any], Array], X: Any) -> Any:
+        """By the model as it is now, whatever it learns before the result is computed."""
+        model = self._current()
+        twin = self._around_copy(model.regrouped(model.classes))
+        return _cluster.frames().lazily(partial(method, twin), X, model.classes)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's likeliest class or, given costs, the class of least risk."""
+        return self._lazily(Estimator.predict, X) if is_partitioned(X) else super().predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that `predict` gets right."""
+        if is_partitioned(X):
+            return _cluster.frames().Partitions(X, y, sample_weight).mean(self.score)
+        return super().score(X, y, sample_weight)
+
     def _score(self, method: str, X: Any) -> Array:
+        if is_partitioned(X):
+            return self._lazily(lambda twin, part: twin._score(method, part), X)
         model = self._current()
         table = self._table(X, model)
         with model.scorer() as scorer:
@@ -125,6 +175,8 @@ class TableEstimator(Estimator):
 
     def predict_risk(self, X: Any) -> Array:
         """The expected loss of deciding for each of `classes_`. Without costs, the chance of being wrong."""
+        if is_partitioned(X):
+            return self._lazily(TableEstimator.predict_risk, X)
         probabilities = self.predict_proba(X)
         return probabilities @ self._model.settings.losses(self._model.classes)
 

@@ -16,7 +16,7 @@ from tallybayes._families.tuned.columns import Binned
 from tallybayes._model.model import Model
 from tallybayes._model.planning import Layout, plan
 from tallybayes._model.settings import Settings
-from tallybayes._tuning import tune
+from tallybayes._tuning import SAMPLE_ROWS, tune
 
 
 class TunedNaiveBayes(TableEstimator):
@@ -59,6 +59,9 @@ class TunedNaiveBayes(TableEstimator):
         # The command line may have saved a smoothing, which has no parameter here.
         saved = self._model.settings if self.__sklearn_is_fitted__() else Settings()
         return saved._replace(priors=self.priors, costs=self.costs)
+
+    def _planning_rows(self, columns: int) -> int:
+        return min(SAMPLE_ROWS, 10 * super()._planning_rows(columns))
 
     def _plan(self, table: Table, labels: Labels) -> Model:
         seed = self.random_state

@@ -29,13 +29,15 @@ def open_source(
     label: str | None = None,
     expected: Sequence[str] = (),
     verbatim: Sequence[str] = (),
+    name: str | None = None,
 ) -> "Source":
     """Open a file, a folder, or standard input ("-").
 
     `label` is a column's name or its position from 1. `expected` holds the model's columns, which help to
     find the header. The cells of the label and of the `verbatim` columns are never rewritten.
+    `name` stands for the path in messages.
     """
-    name = "standard input" if path == "-" else path
+    name = name or ("standard input" if path == "-" else path)
     hints = Hints(label, tuple(expected))
     with _reading(name):
         if path != "-" and (os.path.isfile(path) or os.path.isdir(path)):

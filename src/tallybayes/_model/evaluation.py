@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import reduce
 from typing import Any
 
@@ -26,16 +26,23 @@ class Evaluation:
         self._settings = settings
         self._pairs: Counter[tuple[Label, Label]] = Counter()  # by true class and predicted class
         self._log_loss = 0.0
+        self.unknown: set[Label] = set()  # labels that the model had no class for
 
     def add(self, labels: Labels, classes: list[Label], probabilities: Array, decisions: Array) -> None:
         """Rows with their probabilities of `classes`, which may lack some of their labels."""
         place = {label: k for k, label in enumerate(classes)}
         truth = np.array([place.get(label, -1) for label in labels.classes], np.int64)[labels.codes]
+        self.unknown.update(label for label in labels.classes if label not in place)
         chances = np.where(truth >= 0, probabilities[np.arange(len(truth)), truth], 0.0)
         self._log_loss -= float(np.log(np.maximum(chances, _LEAST_PROBABILITY)).sum())
         cells, counts = np.unique(labels.codes * len(classes) + decisions, return_counts=True)
         for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
             self._pairs[labels.classes[cell // len(classes)], classes[cell % len(classes)]] += count
+
+    def absorb(self, other: "Evaluation") -> None:
+        self._pairs.update(other._pairs)
+        self._log_loss += other._log_loss
+        self.unknown |= other.unknown
 
     def measures(self) -> dict[str, Any]:
         classes = sorted({label for pair in self._pairs for label in pair})
@@ -70,9 +77,13 @@ class Dealer:
     A new dealer deals the same rows the same way, however they are cut into batches.
     """
 
-    def __init__(self, folds: int) -> None:
-        self._folds = folds
-        self._dealt: dict[Label, int] = {}
+    def __init__(self, folds: int, dealt: Mapping[Label, int] | None = None) -> None:
+        """To start partway, give `dealt`: how many rows of each class come before."""
+        self._folds, self._dealt = folds, dict(dealt or {})
+
+    def lots(self, rows: int) -> Array:
+        """A random number for each of the rows to be dealt next, by which a sample is drawn."""
+        return np.random.Generator(np.random.PCG64(0).advance(sum(self._dealt.values()))).random(rows)
 
     def deal(self, labels: Labels) -> Array:
         order = labels.codes.argsort(kind="stable")

@@ -64,6 +64,11 @@ def _by_column(option: Any, names: Names, purpose: str) -> dict[Name, Any]:
     return {found[key] if key in found else find_column(key, names, purpose): option[key] for key in option}
 
 
+def inference_rows(columns: int) -> int:
+    """The most rows from which families are inferred."""
+    return min(SAMPLE_ROWS, max(200, _SAMPLE_CELLS // columns))
+
+
 def choose_families(table: Table, layout: Layout) -> dict[Name, str]:
     """Each column's family: the one that the user named, or else the one that its cells suggest."""
     everywhere = DEFAULT_FAMILIES.get(type(table))
@@ -75,7 +80,7 @@ def choose_families(table: Table, layout: Layout) -> dict[Name, str]:
         return dict.fromkeys(table.names, everywhere) | named
     if len(table.names) > COLUMNS:
         raise InputError(f"The data has over {COLUMNS:,} columns, which is the limit. Pass a sparse matrix.")
-    sample = table[sample_rows(table.rows, min(SAMPLE_ROWS, max(200, _SAMPLE_CELLS // len(table.names))))]
+    sample = table[sample_rows(table.rows, inference_rows(len(table.names)))]
     chosen = {}
     for name in table.names:
         if name in named:
