@@ -5,15 +5,37 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tallybayes._display.notebook import Explanation
+    from tallybayes._estimators.dropins.discrete import (
+        BernoulliNB,
+        CategoricalNB,
+        ComplementNB,
+        MultinomialNB,
+    )
+    from tallybayes._estimators.dropins.gaussian import GaussianNB
     from tallybayes._estimators.loading import load
     from tallybayes._estimators.naive_bayes import NaiveBayes
     from tallybayes._estimators.tuned import TunedNaiveBayes
 
-__all__ = ["Explanation", "NaiveBayes", "TunedNaiveBayes", "load"]
+__all__ = [
+    "BernoulliNB",
+    "CategoricalNB",
+    "ComplementNB",
+    "Explanation",
+    "GaussianNB",
+    "MultinomialNB",
+    "NaiveBayes",
+    "TunedNaiveBayes",
+    "load",
+]
 
 # Imported on first use: scikit-learn takes over a second, and the command line does without it.
 _HOMES = {
+    "BernoulliNB": "_estimators.dropins.discrete",
+    "CategoricalNB": "_estimators.dropins.discrete",
+    "ComplementNB": "_estimators.dropins.discrete",
     "Explanation": "_display.notebook",
+    "GaussianNB": "_estimators.dropins.gaussian",
+    "MultinomialNB": "_estimators.dropins.discrete",
     "NaiveBayes": "_estimators.naive_bayes",
     "TunedNaiveBayes": "_estimators.tuned",
     "load": "_estimators.loading",

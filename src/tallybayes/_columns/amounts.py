@@ -1,23 +1,78 @@
 """Read columns as amounts: counts, or presence and absence."""
 
+from typing import TypeAlias, TypeVar
+
 import numpy as np
 
 from tallybayes._columns.table import Compressed, Table, refuse_where
 from tallybayes._limits import MAGNITUDE
-from tallybayes._types import Names
+from tallybayes._types import Array, Names
 
-# Read as unsigned integers, NaN and negative numbers sort above this, so one pass finds all three.
-_LARGEST_BITS = np.float64(MAGNITUDE).view(np.uint64)
+Cells = TypeVar("Cells", Array, Compressed)
+# The amounts in float64, zero where missing, and ones at the missing cells if there are any.
+Amounts: TypeAlias = tuple[Array | Compressed, Array | Compressed | None]
+
+# Read as unsigned integers, NaN and negative numbers sort above these, so one pass finds all three.
+_LARGEST_BITS = {
+    np.dtype(np.float64): np.float64(MAGNITUDE).view(np.uint64),
+    np.dtype(np.float32): np.finfo(np.float32).max.view(np.uint32),
+}
+NEGATIVE = "Negative values in data are not allowed, and this one is {}. Shift or rescale the column."
 
 
 def read_amounts(table: Table, columns: Names, binary: bool) -> tuple[Compressed, Compressed | None]:
     """The amounts, zero where missing, and ones at the missing cells if there are any."""
-    x, missing = table.compressed(columns, binary), None
-    if x.values.view(np.uint64).max(initial=0) > _LARGEST_BITS:
+    problem = "{} is negative, so it is no count. For such numbers, use the family 'gaussian'."
+    return _amounts(table.compressed(columns, binary), table, columns, 0.0 if binary else None, problem)
+
+
+def read_numbers(table: Table, columns: Names, threshold: float | None, signed: bool) -> Amounts:
+    """Amounts as they are stored, sparse or dense. A number above the threshold is 1, and any other 0."""
+    return _amounts(table.stored(columns), table, columns, threshold, "" if signed else NEGATIVE)  # type: ignore[type-var]
+
+
+def read_codes(table: Table, columns: Names) -> Array:
+    """A C-ordered int64 matrix of the numbers without their fractions; -1 where missing.
+
+    Integers go unchecked: call `refuse_negative_codes` if a kernel skips one.
+    """
+    x = table.stored(columns)
+    assert not isinstance(x, Compressed)
+    if x.dtype.kind == "f" and not (x.min() > -1 and float(x.max()) < 2**62):
+        x = table.numbers(columns)
         table.check_unusual(x, columns)
-        problem = "{} is negative, so it is no count. For such numbers, use the family 'gaussian'."
-        refuse_where(x, columns, lambda values: values < 0, problem)
-        gaps = np.isnan(x.values)
+        refuse_negative_codes(table, columns)
+        x = np.nan_to_num(np.minimum(x, 2**62), nan=-1)
+    return np.ascontiguousarray(x, np.int64)
+
+
+def refuse_negative_codes(table: Table, columns: Names) -> None:
+    refuse_where(table.stored(columns), columns, lambda values: values <= -1, NEGATIVE)
+
+
+def _ordinary(values: Array, signed: bool) -> bool:
+    if values.dtype.kind != "f":
+        return signed or values.min(initial=0) >= 0
+    largest = _LARGEST_BITS.get(values.dtype)
+    if largest is not None and values.view(largest.dtype).max(initial=0) <= largest:
+        return True
+    return signed and float(values.min(initial=0)) >= -MAGNITUDE and float(values.max(initial=0)) <= MAGNITUDE
+
+
+def _amounts(
+    x: Cells, table: Table, columns: Names, threshold: float | None, if_negative: str
+) -> tuple[Cells, Cells | None]:
+    def like_x(values: Array) -> Cells:
+        values = np.ascontiguousarray(values, float)
+        return x._replace(values=values) if isinstance(x, Compressed) else values
+
+    values, missing = x.values if isinstance(x, Compressed) else x, None
+    if not _ordinary(values, signed=not if_negative):
+        table.check_unusual(like_x(values), columns)
+        if if_negative:
+            refuse_where(x, columns, lambda values: values < 0, if_negative)
+        gaps = np.isnan(values)
         if gaps.any():
-            x, missing = x._replace(values=np.where(gaps, 0.0, x.values)), x._replace(values=gaps + 0.0)
-    return (x._replace(values=np.sign(x.values)) if binary else x), missing
+            values, missing = np.where(gaps, 0, values), like_x(gaps)
+    # Compared in the data's own type, in which a float32 0.1 is not above 0.1.
+    return like_x(values if threshold is None else values > threshold), missing

@@ -40,6 +40,9 @@ class MatrixTable(Table):
             return super().numbers(columns, flags)
         return np.ascontiguousarray(self._select(columns), np.float64)
 
+    def stored(self, columns: Names) -> Array | Compressed:
+        return self._select(columns) if self.matrix.dtype.kind in NUMERIC_KINDS else self.numbers(columns)
+
 
 class SparseTable(MatrixTable):
     """Some consecutive rows of a SciPy CSR matrix. An entry that is not stored is zero, not missing."""
@@ -74,8 +77,12 @@ class SparseTable(MatrixTable):
         return self._select(columns).toarray(order="C")
 
     def compressed(self, columns: Names, flags: bool = False) -> Compressed:
+        x = self.stored(columns)
+        return x._replace(values=np.ascontiguousarray(x.values, float))
+
+    def stored(self, columns: Names) -> Compressed:
         if columns != self.names:
-            return self.renamed(columns, columns).compressed(columns)
+            return type(self)(self._select(columns), columns).stored(columns)
         whole = self._whole
         bounds = whole.indptr[self._span.start : self._span.stop + 1].astype(np.int64)
         indices, values = whole.indices[bounds[0] : bounds[-1]], whole.data[bounds[0] : bounds[-1]]
@@ -86,6 +93,4 @@ class SparseTable(MatrixTable):
             or indices.view(f"u{indices.itemsize}").max(initial=0) >= len(columns)
         ):
             raise InputError("The sparse matrix has indices outside its own shape. Build it again.")
-        return Compressed(
-            bounds - bounds[0], np.ascontiguousarray(indices, np.int32), np.ascontiguousarray(values, float)
-        )
+        return Compressed(bounds - bounds[0], np.ascontiguousarray(indices, np.int32), values)

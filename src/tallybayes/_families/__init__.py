@@ -6,6 +6,7 @@ from tallybayes._families.bags import Complement, Multinomial
 from tallybayes._families.base import Family
 from tallybayes._families.bernoulli import Bernoulli
 from tallybayes._families.categorical import Categorical
+from tallybayes._families.dropins import DROP_IN_KINDS
 from tallybayes._families.gaussian import Gaussian
 from tallybayes._families.kde import KernelDensity
 from tallybayes._families.lognormal import LogNormal
@@ -37,4 +38,5 @@ FAMILIES = {family.name: family for family in _OFFERED}
 KINDS: dict[str, type[Family[Any]]] = {
     **FAMILIES,
     **TUNED_KINDS,
+    **DROP_IN_KINDS,
 }

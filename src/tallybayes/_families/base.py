@@ -6,9 +6,12 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import Tokens
+from tallybayes._errors import InputError, listing
+from tallybayes._families.drawing import Draw
 from tallybayes._families.summary import Summary
+from tallybayes._families.working import Working, plain
 from tallybayes._tallies.base import Tally
-from tallybayes._terms.base import Term
+from tallybayes._terms.base import Part, Term
 from tallybayes._types import Array, Label, Name, Names
 
 T = TypeVar("T", bound=Tally)
@@ -34,6 +37,13 @@ class Family(ABC, Generic[T]):
     dense: ClassVar[bool] = True  # whether it reads the zeros of a sparse matrix
     weightless: ClassVar[bool] = False  # whether `count` must also see the rows that weigh nothing
 
+    def __init_subclass__(cls) -> None:
+        """A family that estimates in its own way does not have its parent's distribution or formulas."""
+        super().__init_subclass__()
+        if "estimate" in vars(cls):
+            for hook in {"sampler", "working"} - set(vars(cls)):
+                setattr(cls, hook, getattr(Family, hook))
+
     @abstractmethod
     def tally(self, columns: int, classes: int) -> T:
         """A blank tally."""
@@ -51,6 +61,18 @@ class Family(ABC, Generic[T]):
     def revise(self, term: Term, changed: Array, tally: T, context: Context) -> Term:
         """The new term, given the last one and the keys that have changed since."""
         return self.estimate(tally, context)
+
+    def sampler(self, tally: T, context: Context) -> Draw:
+        """What draws cells from the distribution that `estimate` scores."""
+        raise InputError(
+            f"Cannot sample {listing(context.columns) or 'this model'}: here the family {self.name!r} scores "
+            "rows, but defines no distribution to draw them from. Use a plain model, not a tuned one, with "
+            "a family such as 'categorical', 'gaussian', 'multinomial' or 'text'."
+        )
+
+    def working(self, tally: T, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        """The factors of class `k` for one row, given the term's parts. They multiply to the same product."""
+        return ((part.column, plain(part, k)) for part in parts)
 
     def declare(self, tally: T, column: int, levels: Any) -> bool:
         """Record a column's full set of values. Returns whether the family has a use for one."""

@@ -62,7 +62,7 @@ def count_codes(codes: IntMatrix, starts: Ints, sizes: Ints, y: Ints, weights: F
 
 @kernel
 def count_moments(x: Matrix, y: Ints, weights: Floats, out: OutCube) -> int:
-    """Welford's update of `out[class, plane, column]`, skipping NaN. Weights must be positive.
+    """Welford's update of `out[class, plane, column]`, skipping NaN and rows that weigh nothing.
 
     The mean is kept as an offset from the first value, so a column near 1e9 loses no digits.
     Returns nonzero if a cell was NaN or past the limit.
@@ -70,7 +70,7 @@ def count_moments(x: Matrix, y: Ints, weights: Floats, out: OutCube) -> int:
     unusual = 0
     for i in range(x.shape[0]):
         k, weight = np.uint64(y[i]), weights[i]
-        for j in range(x.shape[1]):
+        for j in range(x.shape[1] if weight else 0):
             value, before = x[i, j], out[k, WEIGHT, j]
             present = value == value
             origin = value if present & (before == 0) else out[k, ORIGIN, j]
@@ -91,6 +91,15 @@ def count_sums(bounds: Ints, columns: Ids, values: Floats, y: Ints, weights: Flo
         k, weight = np.uint64(y[i]), weights[i]
         for entry in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
             out[k, np.uint32(columns[entry])] += weight * values[entry]
+
+
+@kernel
+def count_dense_sums(x: Matrix, y: Ints, weights: Floats, out: OutMatrix) -> None:
+    """Add each row to `out[class]`."""
+    for i in range(x.shape[0]):
+        k, weight = np.uint64(y[i]), weights[i]
+        for j in range(x.shape[1]):
+            out[k, j] += weight * x[i, j]
 
 
 @kernel

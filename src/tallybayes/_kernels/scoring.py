@@ -1,11 +1,19 @@
 """Kernels that add terms to `scores`, which has a row per input row and a padded column per class."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from tallybayes._kernels.compiler import Floats, Ids, IntMatrix, Ints, Matrix, OutMatrix, kernel
+from tallybayes._kernels.compiler import Floats, Ids, IntMatrix, Ints, Matrix, OutMatrix, inlined, kernel
 from tallybayes._kernels.lanes import LANES, load, minus, plus, spread, store, times
+
+
+@inlined
+def _next_three(row: int, rows: int) -> tuple[Any, Any, Any]:
+    """Four rows at once share each load of a table, and keep four sums in flight. The last may repeat."""
+    last = rows - 1
+    return np.uint64(min(row + 1, last)), np.uint64(min(row + 2, last)), np.uint64(min(row + 3, last))
 
 
 @kernel
@@ -50,6 +58,25 @@ def add_products(bounds: Ints, columns: Ids, values: Floats, table: Matrix, scor
             for entry in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
                 total = plus(total, times(spread(values[entry]), load(table, columns[entry], k)))
             store(scores, i, k, total)
+
+
+@kernel
+def add_dense_products(x: Matrix, table: Matrix, scores: OutMatrix) -> None:
+    """Add the product of `x` and `table`."""
+    for i in range(0, x.shape[0], 4):
+        i1, i2, i3 = _next_three(i, x.shape[0])
+        for k in range(0, scores.shape[1], LANES):
+            a, b, c, d = load(scores, i, k), load(scores, i1, k), load(scores, i2, k), load(scores, i3, k)
+            for j in range(x.shape[1]):
+                slope = load(table, j, k)
+                a = plus(a, times(spread(x[i, j]), slope))
+                b = plus(b, times(spread(x[i1, j]), slope))
+                c = plus(c, times(spread(x[i2, j]), slope))
+                d = plus(d, times(spread(x[i3, j]), slope))
+            store(scores, i, k, a)
+            store(scores, i1, k, b)
+            store(scores, i2, k, c)
+            store(scores, i3, k, d)
 
 
 @kernel

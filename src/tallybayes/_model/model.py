@@ -120,7 +120,8 @@ class Model:
 
     def counted(self, table: Table, labels: Labels, n_jobs: int | None) -> "Model":
         """A new model of these rows alone."""
-        if labels.weights is not None and not labels.weights.all():
+        weightless = self.blocks[0].family.weightless
+        if labels.weights is not None and not weightless and not labels.weights.all():
             rows = np.flatnonzero(labels.weights)
             try:
                 return self.counted(table[rows], labels.take(rows), n_jobs)

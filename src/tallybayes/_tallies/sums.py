@@ -6,9 +6,16 @@ import numpy as np
 
 from tallybayes._columns.table import Compressed
 from tallybayes._errors import InputError
-from tallybayes._kernels.counting import count_sums
+from tallybayes._kernels.counting import count_dense_sums, count_sums
 from tallybayes._tallies.base import CannotForget, State, Tally, checked, placed, remaining
 from tallybayes._types import Array
+
+
+def _count(x: Array | Compressed, y: Array, weights: Array, out: Array) -> None:
+    if isinstance(x, Compressed):
+        count_sums(*x, y, weights, out)
+    else:
+        count_dense_sums(x, y, weights, out)
 
 
 class Sums(Tally):
@@ -23,11 +30,11 @@ class Sums(Tally):
             self.gaps = np.zeros_like(self.sums)
         return self.gaps
 
-    def count(self, x: Compressed, y: Array, weights: Array) -> None:
-        count_sums(*x, y, weights, self.sums)
+    def count(self, x: Array | Compressed, y: Array, weights: Array) -> None:
+        _count(x, y, weights, self.sums)
 
-    def count_gaps(self, missing: Compressed, y: Array, weights: Array) -> None:
-        count_sums(*missing, y, weights, self._gaps())
+    def count_gaps(self, missing: Array | Compressed, y: Array, weights: Array) -> None:
+        _count(missing, y, weights, self._gaps())
 
     def _pairs(self, other: Self) -> list[tuple[Array, Array]]:
         return [(self.sums, other.sums), *([] if other.gaps is None else [(self._gaps(), other.gaps)])]

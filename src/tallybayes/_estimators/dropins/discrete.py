@@ -1,0 +1,303 @@
+"""The drop-ins for counts, flags and categories."""
+
+import warnings
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval
+
+from tallybayes._errors import InputError
+from tallybayes._estimators.dropins.base import DropIn, fitted, plain, priors_by_class
+from tallybayes._families.base import Context
+from tallybayes._families.dropins import (
+    DropInBernoulli,
+    DropInCategorical,
+    DropInComplement,
+    DropInMultinomial,
+)
+from tallybayes._model.model import Model
+from tallybayes._model.settings import Settings
+from tallybayes._tallies.numbered import NumberedCounts, check_room
+from tallybayes._tallies.sums import Sums
+from tallybayes._types import Array, Label
+
+Constraints = dict[str, list[Any]]
+_AMOUNT = Interval(Real, 0, None, closed="left")
+_LEAST_ALPHA = 1e-10  # unless it is forced
+
+
+def _priors(class_prior: Any, fit_prior: bool, classes: list[Label]) -> Any:
+    if class_prior is not None:
+        return priors_by_class(class_prior, classes)
+    return None if fit_prior else "uniform"
+
+
+def _log_prior(priors: Any, context: Context) -> Array:
+    given = isinstance(priors, dict) and all(label in priors for label in context.classes)
+    shares = Settings(priors=priors).prior(context.classes, context.weights)
+    with np.errstate(divide="ignore"):
+        return np.log([priors[label] for label in context.classes] if given else shares)
+
+
+class _Discrete(DropIn):
+    alpha: Any
+    force_alpha: bool
+    fit_prior: bool
+    class_prior: Any
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **DropIn._parameter_constraints,
+        "alpha": [_AMOUNT, "array-like"],
+        "force_alpha": ["boolean"],
+        "fit_prior": ["boolean"],
+        "class_prior": [None, "array-like"],
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = tags.classifier_tags.poor_score = True
+        return tags
+
+    def _alpha(self) -> Array:
+        alpha = np.asarray(self.alpha, float)
+        return alpha if self.force_alpha else np.where(alpha < 0, alpha, np.maximum(alpha, _LEAST_ALPHA))
+
+    def _alpha_by_column(self, columns: int) -> list[float] | None:
+        if not np.ndim(self.alpha):
+            return None
+        if np.shape(self.alpha) != (columns,):
+            raise InputError(f"alpha has shape {np.shape(self.alpha)}. Give one number, or {columns:,}.")
+        return self._alpha().tolist()
+
+    def _settings_for(self, classes: list[Label], columns: int) -> Settings:
+        if not self.force_alpha and np.min(self.alpha) < _LEAST_ALPHA:
+            message = f"alpha too small, so {_LEAST_ALPHA:g} is used. Pass force_alpha=True to keep it."
+            warnings.warn(message, UserWarning, stacklevel=5)
+        alpha = 1.0 if np.ndim(self.alpha) else float(self._alpha())
+        return Settings(alpha, priors=_priors(self.class_prior, self.fit_prior, classes))
+
+    @classmethod
+    def _around(cls, model: Model) -> Self:
+        estimator = super()._around(model)
+        if not np.ndim(estimator.alpha) and estimator._alpha() != model.settings.alpha:
+            estimator.alpha = model.settings.alpha  # the command line changed it
+        return estimator
+
+    def _class_log_prior(self, family: Any, tally: Any, context: Context) -> Array:
+        """Each class's log probability. One that is assigned holds until the next `fit` or `partial_fit`."""
+        return _log_prior(self._model.settings.priors, context)
+
+    def _assign_log_priors(self, log_priors: Any) -> None:
+        self._assign_priors(np.exp(log_priors))
+
+    class_log_prior_ = fitted(_class_log_prior).setter(_assign_log_priors)
+
+
+class _Summing(_Discrete):
+    @fitted
+    def feature_count_(self, family: Any, tally: Sums, context: Context) -> Array:
+        """The weighted sums, by class and column."""
+        return tally.sums.copy()
+
+    @fitted
+    def feature_log_prob_(self, family: Any, tally: Sums, context: Context) -> Array:
+        """What one unit of a column adds to a class's score, by class and column."""
+        return family.log_probabilities(tally, context)
+
+
+class MultinomialNB(_Summing):
+    """Stands in for `sklearn.naive_bayes.MultinomialNB`: each row is a bag of counts.
+
+    Parameters
+    ----------
+    alpha : What is added to every count: one number, or one for each column.
+    force_alpha : If false, an alpha below 1e-10 is raised to that.
+    fit_prior : If false, the classes are equally likely.
+    class_prior : One probability for each of `classes_`, which overrides `fit_prior`.
+    n_jobs : The number of threads, by joblib's conventions.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.n_jobs = n_jobs
+
+    def _family(self, columns: int) -> DropInMultinomial:
+        return DropInMultinomial(self._alpha_by_column(columns))
+
+
+class ComplementNB(_Summing):
+    """Stands in for `sklearn.naive_bayes.ComplementNB`: a count weighs by how rare it is in other classes.
+
+    The parameters are those of `MultinomialNB`, though the prior takes no part in predictions, and:
+
+    norm : If true, each class's weights are scaled to sum to one.
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {**_Discrete._parameter_constraints, "norm": ["boolean"]}
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        norm: bool = False,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.norm = norm
+        self.n_jobs = n_jobs
+
+    def _family(self, columns: int) -> DropInComplement:
+        return DropInComplement(self._alpha_by_column(columns), bool(self.norm))
+
+    def _settings_for(self, classes: list[Label], columns: int) -> Settings:
+        return super()._settings_for(classes, columns)._replace(priors="uniform")
+
+    def _log_prior_total(self) -> float:
+        classes = len(self._fitted().classes)
+        return float(np.log(classes) if classes > 1 else self.class_log_prior_[0])
+
+    @fitted
+    def class_log_prior_(self, family: Any, tally: Sums, context: Context) -> Array:
+        """Each class's log probability, which predictions do not use."""
+        parameters = self._model.about["parameters"]
+        priors = _priors(parameters["class_prior"], parameters["fit_prior"], context.classes)
+        return _log_prior(priors, context)
+
+    @fitted
+    def feature_all_(self, family: Any, tally: Sums, context: Context) -> Array:
+        """Each column's weighted sum over all classes."""
+        return tally.sums.sum(axis=0)
+
+
+class BernoulliNB(_Summing):
+    """Stands in for `sklearn.naive_bayes.BernoulliNB`: each column is present or absent.
+
+    The parameters are those of `MultinomialNB`, and:
+
+    binarize : A number above this is present. None takes the data to be 0s and 1s already.
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **_Discrete._parameter_constraints,
+        "binarize": [None, _AMOUNT],
+    }
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        binarize: float | None = 0.0,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.binarize = binarize
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = self.binarize is None
+        return tags
+
+    def _family(self, columns: int) -> DropInBernoulli:
+        return DropInBernoulli(self._alpha_by_column(columns), plain(self.binarize))
+
+    def _current(self) -> Model:
+        """Scikit-learn reads this one parameter whenever it reads data."""
+        model = self._fitted()
+        family: Any = model.blocks[0].family
+        if family.binarize != self.binarize:
+            self._revise(replace(family, binarize=plain(self.binarize)), model.settings)
+            model.about = model.about | {
+                "parameters": model.about["parameters"] | {"binarize": plain(self.binarize)}
+            }
+        return model
+
+
+class CategoricalNB(_Discrete):
+    """Stands in for `sklearn.naive_bayes.CategoricalNB`: each cell is a category's number, from 0.
+
+    The parameters are those of `MultinomialNB`, though alpha must be one number, and:
+
+    min_categories : The least number of categories: one number, or one for each column.
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **_Discrete._parameter_constraints,
+        "alpha": [_AMOUNT],
+        "min_categories": [None, Interval(Integral, 1, None, closed="left"), "array-like"],
+    }
+    _input_dtype = None  # so that strings of digits are read
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        min_categories: Any = None,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.min_categories = min_categories
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical, tags.input_tags.sparse = True, False
+        return tags
+
+    def _family(self, columns: int) -> DropInCategorical:
+        return DropInCategorical(plain(self.min_categories))
+
+    def _check(self, model: Model) -> None:
+        block: Any = model.blocks[0]
+        check_room(block.family.sizes(block.tally, block.columns), len(model.classes))
+
+    @fitted
+    def n_categories_(self, family: DropInCategorical, tally: NumberedCounts, context: Context) -> Array:
+        """Each column's number of categories."""
+        return family.sizes(tally, context.columns)
+
+    @fitted
+    def category_count_(self, family: Any, tally: NumberedCounts, context: Context) -> list[Array]:
+        """For each column, the weighted counts by class and category."""
+        return self._by_column(tally.widened(self.n_categories_))
+
+    @fitted
+    def feature_log_prob_(self, family: Any, tally: NumberedCounts, context: Context) -> list[Array]:
+        """For each column, log P(category | class), by class and category."""
+        with np.errstate(divide="ignore"):
+            return self._by_column(np.log(family.probabilities(tally, context)[1]))
+
+    def _by_column(self, table: Array) -> list[Array]:
+        return [part.T.copy() for part in np.split(table, np.cumsum(self.n_categories_)[:-1])]

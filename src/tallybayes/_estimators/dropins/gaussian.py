@@ -1,0 +1,71 @@
+"""The drop-in for measurements."""
+
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from tallybayes._errors import InputError
+from tallybayes._estimators.dropins.base import DropIn, fitted, priors_by_class
+from tallybayes._families.base import Context
+from tallybayes._families.dropins import DropInGaussian
+from tallybayes._model.settings import Settings
+from tallybayes._tallies.twin_moments import TwinMoments
+from tallybayes._types import Array, Label
+
+
+class GaussianNB(DropIn):
+    """Stands in for `sklearn.naive_bayes.GaussianNB`: each column is normal within each class.
+
+    Parameters
+    ----------
+    priors : One probability for each of `classes_`, in place of the classes' shares of the rows.
+    var_smoothing : The share of the largest variance of any column that is added to every variance.
+    n_jobs : The number of threads, by joblib's conventions.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **DropIn._parameter_constraints,
+        "priors": [None, "array-like"],
+        "var_smoothing": [Interval(Real, 0, None, closed="left")],
+    }
+
+    def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9, n_jobs: int | None = -1) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+        self.n_jobs = n_jobs
+
+    def _family(self, columns: int) -> DropInGaussian:
+        return DropInGaussian(float(self.var_smoothing))
+
+    def _settings_for(self, classes: list[Label], columns: int) -> Settings:
+        if self.priors is None:
+            return Settings(alpha=0.0, ddof=0)
+        priors = priors_by_class(self.priors, classes)
+        if not np.isclose(total := sum(priors.values()), 1):
+            raise InputError(f"The sum of the priors should be 1, not {total:g}.")
+        if min(priors.values()) < 0:
+            raise InputError("Priors must be non-negative.")
+        return Settings(alpha=0.0, priors=priors, ddof=0)
+
+    @fitted
+    def theta_(self, family: DropInGaussian, tally: TwinMoments, context: Context) -> Array:
+        """The means, by class and column."""
+        return tally.weighted.means
+
+    @fitted
+    def var_(self, family: DropInGaussian, tally: TwinMoments, context: Context) -> Array:
+        """The variances, by class and column, with `epsilon_` added."""
+        return family.variances(tally)
+
+    @fitted
+    def epsilon_(self, family: DropInGaussian, tally: TwinMoments, context: Context) -> np.float64:
+        """What is added to every variance."""
+        return np.float64(family.var_smoothing * family.widest(tally))
+
+    def _class_prior(self, family: DropInGaussian, tally: TwinMoments, context: Context) -> Array:
+        """Each class's probability. One that is assigned holds until the next `fit` or `partial_fit`."""
+        return self._model.settings.prior(context.classes, context.weights) * np.exp(self._log_prior_total())
+
+    class_prior_ = fitted(_class_prior).setter(DropIn._assign_priors)
