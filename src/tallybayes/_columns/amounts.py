@@ -66,7 +66,8 @@ def _amounts(
         values = np.ascontiguousarray(values, float)
         return x._replace(values=values) if isinstance(x, Compressed) else values
 
-    values, missing = x.values if isinstance(x, Compressed) else x, None
+    values: Array = x.values if isinstance(x, Compressed) else x
+    missing = None
     if not _ordinary(values, signed=not if_negative):
         table.check_unusual(like_x(values), columns)
         if if_negative:

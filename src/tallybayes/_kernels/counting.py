@@ -17,6 +17,19 @@ from tallybayes._kernels.compiler import (
     OutMatrix,
     kernel,
 )
+from tallybayes._kernels.lanes import (
+    LANES,
+    if_less,
+    load,
+    load_until,
+    minus,
+    over,
+    plus,
+    spread,
+    store,
+    summed,
+    times,
+)
 from tallybayes._limits import MAGNITUDE
 
 WEIGHT, ORIGIN, OFFSET, SQUARES, NOISE = range(5)  # the planes of a table of moments
@@ -62,26 +75,29 @@ def count_codes(codes: IntMatrix, starts: Ints, sizes: Ints, y: Ints, weights: F
 
 @kernel
 def count_moments(x: Matrix, y: Ints, weights: Floats, out: OutCube) -> int:
-    """Welford's update of `out[class, plane, column]`, skipping NaN and rows that weigh nothing.
+    """Welford's update of `out[class, plane, padded column]`, skipping NaN and rows that weigh nothing.
 
     The mean is kept as an offset from the first value, so a column near 1e9 loses no digits.
-    Returns nonzero if a cell was NaN or past the limit.
+    Returns nonzero if a cell was NaN, or may have been past the limit.
     """
-    unusual = 0
+    zero, infinity = spread(0.0), spread(np.inf)
+    size = zero
     for i in range(x.shape[0]):
-        k, weight = np.uint64(y[i]), weights[i]
-        for j in range(x.shape[1] if weight else 0):
-            value, before = x[i, j], out[k, WEIGHT, j]
-            present = value == value
-            origin = value if present & (before == 0) else out[k, ORIGIN, j]
-            gap = (value - origin) - out[k, OFFSET, j]
-            step = gap * weight / (before + weight)
-            out[k, ORIGIN, j] = origin
-            out[k, WEIGHT, j] = before + (weight if present else 0.0)
-            out[k, OFFSET, j] += step if present else 0.0
-            out[k, SQUARES, j] += gap * step * before if present else 0.0
-            unusual |= not abs(value) <= MAGNITUDE
-    return unusual
+        cells, weight = out[np.uint64(y[i])], spread(weights[i])
+        for j in range(0, x.shape[1] if weights[i] else 0, LANES):
+            value = load_until(x, i, j, x.shape[1], zero)
+            before, origin = load(cells, WEIGHT, j), load(cells, ORIGIN, j)
+            offset, squares = load(cells, OFFSET, j), load(cells, SQUARES, j)
+            origin = if_less(value, infinity, if_less(zero, before, origin, value), origin)
+            gap = if_less(value, infinity, minus(minus(value, origin), offset), zero)
+            after = plus(before, weight)
+            step = over(times(gap, weight), after)
+            store(cells, WEIGHT, j, if_less(value, infinity, after, before))
+            store(cells, ORIGIN, j, origin)
+            store(cells, OFFSET, j, plus(offset, step))
+            store(cells, SQUARES, j, plus(squares, times(times(gap, step), before)))
+            size = plus(size, times(value, value))
+    return int(not summed(size) < MAGNITUDE**2)
 
 
 @kernel

@@ -5,6 +5,7 @@ tables are padded to a multiple of LANES, and the kernels name their vector oper
 them to whatever width the processor has.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,18 @@ LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
-def padded(table: Array) -> Array:
-    """A copy with its last axis padded with zeros, aligned so that no vector straddles two cache lines."""
-    shape = (*table.shape[:-1], -(-table.shape[-1] // LANES) * LANES)
-    size = int(np.prod(shape))
+def padded_zeros(shape: tuple[int, ...]) -> Array:
+    """With the last axis padded, and aligned so that no vector straddles two cache lines."""
+    shape = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
+    size = math.prod(shape)
     memory = np.zeros(size + LANES)
     start = -memory.ctypes.data // 8 % LANES
-    result = memory[start : start + size].reshape(shape)
+    return memory[start : start + size].reshape(shape)
+
+
+def padded(table: Array) -> Array:
+    """An aligned copy with its last axis padded with zeros."""
+    result = padded_zeros(table.shape)
     result[..., : table.shape[-1]] = table
     return result
 
@@ -42,11 +48,11 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, _VECTOR)
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, whole: bool = True) -> Any:
     kind, (_, row, column, *_) = signature.args[0], arguments
     array = context.make_array(kind)(context, builder, arguments[0])
     if context.enable_boundscheck:
-        last = builder.add(column, column.type(LANES - 1))
+        last = builder.add(column, column.type(LANES - 1 if whole else 0))
         cgutils.get_item_pointer(context, builder, kind, array, [row, last], boundscheck=True)
     first = cgutils.get_item_pointer(context, builder, kind, array, [row, column])
     return builder.bitcast(first, _VECTOR.as_pointer())
@@ -68,11 +74,90 @@ def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     return types.void(matrix, types.intp, types.intp, lanes), generate
 
 
+def _repeated(builder: Any, value: Any) -> Any:
+    vector = ir.VectorType(value.type, LANES)
+    single = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **options)
+
+
+def _masked(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:
+    """The pointer, its alignment, and which lanes lie before the column `end`."""
+    column, end = arguments[2:4]
+    places = ir.VectorType(column.type, LANES)(list(range(LANES)))
+    mask = builder.icmp_signed("<", places, _repeated(builder, builder.sub(end, column)))
+    return _pointer(context, builder, signature, arguments, whole=False), ir.IntType(32)(8), mask
+
+
+@intrinsic
+def load_until(_: Any, matrix: Any, row: Any, column: Any, end: Any, filling: Any) -> Any:
+    """For a matrix that is not padded: the lanes from the column `end` on are taken from `filling`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        where = _masked(context, builder, signature, arguments)
+        return _call(builder, f"llvm.masked.load.v{LANES}f64.p0", _VECTOR, *where, arguments[4])
+
+    return Lanes()(matrix, types.intp, types.intp, types.intp, filling), generate
+
+
+@intrinsic
+def store_until(_: Any, matrix: Any, row: Any, column: Any, end: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        where = _masked(context, builder, signature, arguments)
+        _call(builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), arguments[4], *where)
+
+    return types.void(matrix, types.intp, types.intp, types.intp, lanes), generate
+
+
+@intrinsic
+def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane. NaN is less than nothing."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
+
+    return Lanes()(left, right, then, otherwise), generate
+
+
+@intrinsic
+def summed(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name, zero = f"llvm.vector.reduce.fadd.v{LANES}f64", ir.DoubleType()(-0.0)
+        return _call(builder, name, zero.type, zero, *arguments, fastmath=["reassoc"])
+
+    return types.float64(lanes), generate
+
+
+@intrinsic
+def largest(_: Any, lanes: Any) -> Any:
+    """Of lanes that hold no NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = f"llvm.vector.reduce.fmax.v{LANES}f64"
+        return _call(builder, name, ir.DoubleType(), *arguments, fastmath=["nnan"])
+
+    return types.float64(lanes), generate
+
+
+@intrinsic
+def as_exponent(_: Any, lanes: Any) -> Any:
+    """The numbers whose sign and exponent are the last twelve bits of these."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = ir.VectorType(ir.IntType(64), LANES)
+        return builder.bitcast(builder.shl(builder.bitcast(arguments[0], bits), bits([52] * LANES)), _VECTOR)
+
+    return Lanes()(lanes), generate
+
+
 @intrinsic
 def spread(_: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        single = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+        return _repeated(builder, arguments[0])
 
     return Lanes()(types.float64), generate
 
@@ -89,4 +174,4 @@ def _arithmetic(instruction: str) -> Any:
     return operation
 
 
-plus, minus, times = _arithmetic("fadd"), _arithmetic("fsub"), _arithmetic("fmul")
+plus, minus, times, over = map(_arithmetic, ("fadd", "fsub", "fmul", "fdiv"))

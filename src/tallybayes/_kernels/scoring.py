@@ -6,7 +6,29 @@ from typing import Any
 import numpy as np
 
 from tallybayes._kernels.compiler import Floats, Ids, IntMatrix, Ints, Matrix, OutMatrix, inlined, kernel
-from tallybayes._kernels.lanes import LANES, load, minus, plus, spread, store, times
+from tallybayes._kernels.lanes import (
+    LANES,
+    as_exponent,
+    if_less,
+    largest,
+    load,
+    load_until,
+    minus,
+    over,
+    plus,
+    spread,
+    store,
+    store_until,
+    summed,
+    times,
+)
+
+_LOG2_E = 1 / math.log(2)
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # a multiple of the first is exact
+# Adding it rounds to a whole number n, and leaves the exponent of 2 ** (n + 64) in the last bits.
+# The 64 is taken out afterwards, so that the tiniest results fade to zero as they should.
+_ROUNDER = 1.5 * 2.0**52 + 1023 + 64
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
 
 @inlined
@@ -32,32 +54,66 @@ def add_lookups(codes: IntMatrix, starts: Ints, sizes: Ints, table: Matrix, scor
     return skipped
 
 
+@inlined
+def _plus_parabola(total: Any, x: float, bell: Any, gaps: bool) -> Any:
+    centre, scale, peak = bell
+    z = times(minus(spread(x), centre), scale)
+    added = plus(total, minus(peak, times(z, z)))
+    return if_less(spread(x), spread(np.inf), added, total) if gaps else added
+
+
+@inlined
+def _add_parabolas(x: Any, i: int, centre: Any, scale: Any, peak: Any, scores: Any, gaps: bool) -> None:
+    i1, i2, i3 = _next_three(i, x.shape[0])
+    for k in range(0, scores.shape[1], LANES):
+        a, b, c, d = load(scores, i, k), load(scores, i1, k), load(scores, i2, k), load(scores, i3, k)
+        for j in range(x.shape[1]):
+            bell = load(centre, j, k), load(scale, j, k), load(peak, j, k)
+            a, b = _plus_parabola(a, x[i, j], bell, gaps), _plus_parabola(b, x[i1, j], bell, gaps)
+            c, d = _plus_parabola(c, x[i2, j], bell, gaps), _plus_parabola(d, x[i3, j], bell, gaps)
+        store(scores, i, k, a)
+        store(scores, i1, k, b)
+        store(scores, i2, k, c)
+        store(scores, i3, k, d)
+
+
 @kernel
 def add_quadratics(x: Matrix, centre: Matrix, scale: Matrix, peak: Matrix, scores: OutMatrix) -> int:
-    """Add `peak - ((x - centre) * scale) ** 2` for each cell. Returns nonzero if one was not finite."""
-    skipped = 0
-    for i in range(x.shape[0]):
-        for k in range(0, scores.shape[1], LANES):
-            total = load(scores, i, k)
-            for j in range(x.shape[1]):
-                if abs(x[i, j]) < np.inf:
-                    z = times(minus(spread(x[i, j]), load(centre, j, k)), load(scale, j, k))
-                    total = plus(total, minus(load(peak, j, k), times(z, z)))
-                else:
-                    skipped = 1
-            store(scores, i, k, total)
-    return skipped
+    """Add `peak - ((x - centre) * scale) ** 2` for each cell but NaN.
+
+    Returns nonzero if a cell was NaN, or may have been infinite, which spoils its row's scores.
+    """
+    total, gaps = spread(0.0), False
+    for i in range(0, x.shape[0], 4):
+        for row in range(i, min(i + 4, x.shape[0])):
+            for j in range(0, x.shape[1], LANES):
+                total = plus(total, load_until(x, row, j, x.shape[1], spread(0.0)))
+        gaps = gaps or not abs(summed(total)) < np.inf
+        # Spelt out, so that rows without gaps are compiled without a test for them.
+        if gaps:
+            _add_parabolas(x, i, centre, scale, peak, scores, True)
+        else:
+            _add_parabolas(x, i, centre, scale, peak, scores, False)
+    return int(gaps)
 
 
 @kernel
 def add_products(bounds: Ints, columns: Ids, values: Floats, table: Matrix, scores: OutMatrix) -> None:
     """Add the product of a compressed-row matrix and `table`."""
+    last = scores.shape[1] - LANES
     for i in range(len(bounds) - 1):
-        for k in range(0, scores.shape[1], LANES):
-            total = load(scores, i, k)
+        # A large table misses the cache, and neighbouring lines are fetched fastest together.
+        for k in range(0, scores.shape[1], 3 * LANES):
+            k1, k2 = min(k + LANES, last), min(k + 2 * LANES, last)
+            a, b, c = load(scores, i, k), load(scores, i, k1), load(scores, i, k2)
             for entry in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
-                total = plus(total, times(spread(values[entry]), load(table, columns[entry], k)))
-            store(scores, i, k, total)
+                value, j = spread(values[entry]), columns[entry]
+                a = plus(a, times(value, load(table, j, k)))
+                b = plus(b, times(value, load(table, j, k1)))
+                c = plus(c, times(value, load(table, j, k2)))
+            store(scores, i, k, a)
+            store(scores, i, k1, b)
+            store(scores, i, k2, c)
 
 
 @kernel
@@ -106,19 +162,36 @@ def add_words(
             scores[i, k] += shared + known * per_class[0, k] + per_class[1, k]
 
 
+@inlined
+def _exp(x: Any) -> Any:
+    """Of numbers up to 0, as 2 ** n * exp(r), where n is whole and r is small."""
+    underflow = spread(-746.0)
+    bounded = if_less(x, underflow, underflow, x)
+    rounded = plus(times(bounded, spread(_LOG2_E)), spread(_ROUNDER))
+    n = minus(rounded, spread(_ROUNDER))
+    r = minus(minus(bounded, times(n, spread(_LN2_HIGH))), times(n, spread(_LN2_LOW)))
+    series = spread(0.0)
+    for coefficient in _TAYLOR:
+        series = plus(times(series, r), spread(coefficient))
+    return times(times(series, as_exponent(rounded)), if_less(x, underflow, spread(0.0), spread(2.0**-64)))
+
+
 @kernel
 def softmax(scores: Matrix, out: OutMatrix) -> int:
     """Normalise each row. Returns the number of rows that came out as NaN: those with no finite score."""
-    undefined = 0
+    classes, nothing, undefined = out.shape[1], spread(-np.inf), 0
     for i in range(out.shape[0]):
-        best = -np.inf
-        for k in range(out.shape[1]):
-            best = scores[i, k] if scores[i, k] > best else best
-        total = 0.0
-        for k in range(out.shape[1]):
-            out[i, k] = math.exp(scores[i, k] - best)
-            total += out[i, k]
-        for k in range(out.shape[1]):
-            out[i, k] /= total
-        undefined += total != total
+        best = nothing
+        for k in range(0, classes, LANES):
+            score = load_until(scores, i, k, classes, nothing)
+            best = if_less(best, score, score, best)
+        best, total = spread(largest(best)), spread(0.0)
+        for k in range(0, classes, LANES):
+            odds = _exp(minus(load_until(scores, i, k, classes, nothing), best))
+            store_until(out, i, k, classes, odds)
+            total = plus(total, odds)
+        whole = summed(total)
+        for k in range(0, classes, LANES):
+            store_until(out, i, k, classes, over(load_until(out, i, k, classes, total), spread(whole)))
+        undefined += whole != whole
     return undefined

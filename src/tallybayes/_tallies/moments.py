@@ -6,6 +6,7 @@ import numpy as np
 
 from tallybayes._errors import InputError
 from tallybayes._kernels.counting import NOISE, OFFSET, ORIGIN, SQUARES, WEIGHT, count_moments
+from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._tallies.base import CannotForget, State, Tally, checked, placed, remaining
 from tallybayes._types import Array
 
@@ -36,11 +37,15 @@ class Moments(Tally):
     squares. The noise bounds the rounding error that forgetting has left in that sum."""
 
     def __init__(self, columns: int, classes: int) -> None:
-        self._cells = np.zeros((classes, len(_PLANES), columns))
+        self._columns, self._padded = columns, padded_zeros((classes, len(_PLANES), columns))
+
+    @property
+    def _cells(self) -> Array:
+        return self._padded[..., : self._columns]
 
     def count(self, x: Array, y: Array, weights: Array) -> bool:
         """Returns whether a cell was NaN, which is skipped, or too large, which spoils the tally."""
-        return bool(count_moments(x, y, weights, self._cells))
+        return bool(count_moments(x, y, weights, self._padded))
 
     @property
     def weights(self) -> Array:

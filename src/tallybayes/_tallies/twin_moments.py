@@ -1,6 +1,5 @@
 """Moments of weighted rows, beside the moments that the same rows have without their weights."""
 
-import copy
 from typing import Self
 
 import numpy as np
@@ -20,7 +19,8 @@ class TwinMoments(Tally):
 
     def _part(self) -> None:
         if self.plain is self.weighted:
-            self.plain = copy.deepcopy(self.weighted)
+            classes = len(self.weighted.weights)
+            self.plain = self.weighted.regrouped(np.arange(classes), classes)
 
     def _pairs(self, other: Self) -> list[tuple[Moments, Moments]]:
         if other.plain is not other.weighted:
