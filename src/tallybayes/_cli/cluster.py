@@ -3,7 +3,7 @@
 import copy
 import os
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -71,7 +71,7 @@ class ClusterDataset(Dataset):
     def __iter__(self) -> Iterator[Rows]:
         return self.map(copy.copy)
 
-    def map(self, work: Callable[[Rows], Result]) -> Iterator[Result]:
+    def map(self, work: Callable[[Rows], Result]) -> Generator[Result, None, None]:
         for results in self._by_partition(partial(_listed, work)):
             yield from results
 

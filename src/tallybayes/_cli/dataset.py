@@ -3,13 +3,14 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, Protocol, Self, TypeVar
 
 import polars as pl
 
+from tallybayes._cli.pipeline import ahead
 from tallybayes._cli.request import Request
 from tallybayes._cli.rows import Binding, Rows, stacked
 from tallybayes._columns.schema import Schema, match_names
@@ -118,19 +119,22 @@ class Dataset:
     def __iter__(self) -> Iterator[Rows]:
         return self._rows(None)
 
-    def map(self, work: Callable[[Rows], Result]) -> Iterator[Result]:
+    def map(self, work: Callable[[Rows], Result]) -> Generator[Result, None, None]:
         """`work` on each piece of the rows, in order."""
-        return map(work, self)
+        with closing(self._rows(None)) as pieces:
+            yield from ahead(map(work, pieces))
 
     def total(self, work: Callable[[Rows], Sum], empty: Sum, folds: int | None = None) -> Sum:
         """`empty` plus `work` on each piece of the rows, which are dealt into `folds` if that is given."""
-        return summed(empty, map(work, self._rows(Dealer(folds) if folds else None)))
+        with closing(self._rows(Dealer(folds) if folds else None)) as pieces:
+            return summed(empty, map(work, pieces))
 
-    def _rows(self, dealer: Dealer | None) -> Iterator[Rows]:
+    def _rows(self, dealer: Dealer | None) -> Generator[Rows, None, None]:
+        """Closing it removes the progress bar, which must go before an error is printed."""
         tally: Counter[str] = Counter()
         with progress(len(self.sources)) as advance:
             for done, (source, binding) in enumerate(zip(self.sources, self.bindings, strict=True)):
-                yield from binding.stream(_reporting(source.batches(), advance, done), tally, dealer)
+                yield from binding.stream(_reporting(ahead(source.batches()), advance, done), tally, dealer)
         self.account_for(tally["rows"], tally["skipped"])
 
     def account_for(self, rows: int, skipped: int) -> None:

@@ -1,6 +1,7 @@
 """The predict command."""
 
 from collections import Counter
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -27,8 +28,8 @@ def predict(request: Request) -> None:
         for source in dataset.sources
     }
     work = partial(_output, model, keep, request["top"], request["n_jobs"])
-    with open_output(output, raw=request["raw"]) as write:
-        for frame in dataset.map(work):
+    with open_output(output, raw=request["raw"]) as write, closing(dataset.map(work)) as frames:
+        for frame in frames:
             write(frame)
 
 

@@ -19,7 +19,8 @@ from tallybayes._model.evaluation import Dealer
 from tallybayes._model.model import Model
 from tallybayes._types import Array, Label, Name
 
-_OUTPUT_CELLS = 2**22  # bounds a batch's probabilities, however many classes there are
+_OUTPUT_CELLS = 2**21  # bounds a batch's probabilities, however many classes there are
+_CHUNK_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ class Binding:
         """Without the rows that lack a label, where a label is read."""
         columns = {name: PolarsColumn(frame.get_column(own)) for name, own in self.columns.items()}
         table, places = FrameTable(columns, frame.height), range(start, start + frame.height)
+        # Reading ahead keeps the cores busy, so a few large chunks, which cost less, serve better than many.
+        table.fewest_rows = max(table.fewest_rows, _CHUNK_CELLS // (table.cost() + 4 * len(self.classes)))
         if self.label is None:
             return Rows(frame, table, None, self, places)
         if frame[self.label].dtype.is_nested():
