@@ -104,7 +104,7 @@ class ClusterDataset(Dataset):
     def _in_order(self, partitions: list[Partition], outcomes: Iterator[tuple[Any, Report]]) -> Iterator[Any]:
         """Hearing reports in the files' order gives the notes and the first fault that one machine gives."""
         rows = skipped = start = 0
-        with progress(len(partitions)) as advance:
+        with progress(len(partitions), self.shows_progress) as advance:
             for done, (partition, (result, report)) in enumerate(zip(partitions, outcomes, strict=True), 1):
                 start = 0 if partition.first else start
                 if isinstance(report.error, CellError):

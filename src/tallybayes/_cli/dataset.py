@@ -51,6 +51,7 @@ class Dataset:
         if list(paths).count("-") > 1:
             raise InputError("Standard input can be read only once. Give - once.")
         self._labelled, self.skipped = labelled, 0
+        self.shows_progress = sys.stderr.isatty()
         self.sources = self._reading([_opener(request, path, model, labelled) for path in paths])
         self.name = ", ".join(source.name for source in self.sources[:3])
         for source in self.sources if labelled else ():
@@ -132,7 +133,7 @@ class Dataset:
     def _rows(self, dealer: Dealer | None) -> Generator[Rows, None, None]:
         """Closing it removes the progress bar, which must go before an error is printed."""
         tally: Counter[str] = Counter()
-        with progress(len(self.sources)) as advance:
+        with progress(len(self.sources), self.shows_progress) as advance:
             for done, (source, binding) in enumerate(zip(self.sources, self.bindings, strict=True)):
                 yield from binding.stream(_reporting(ahead(source.batches()), advance, done), tally, dealer)
         self.account_for(tally["rows"], tally["skipped"])
@@ -182,8 +183,8 @@ def _reporting(batches: Iterable[Batch], advance: Callable[[float], None], done:
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[float], None]]:
-    if not sys.stderr.isatty():
+def progress(total: int, shown: bool) -> Iterator[Callable[[float], None]]:
+    if not shown:
         yield lambda done: None
         return
     from rich.console import Console

@@ -1,5 +1,6 @@
 """The predict command."""
 
+import sys
 from collections import Counter
 from contextlib import closing
 from functools import partial
@@ -27,6 +28,8 @@ def predict(request: Request) -> None:
         ]
         for source in dataset.sources
     }
+    if output in (None, "-") and not sys.stdout.seekable():
+        dataset.shows_progress = False  # the rows may reach the same terminal, where a bar would run into them
     work = partial(_output, model, keep, request["top"], request["n_jobs"])
     with open_output(output, raw=request["raw"]) as write, closing(dataset.map(work)) as frames:
         for frame in frames:
