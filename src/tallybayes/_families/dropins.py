@@ -11,6 +11,7 @@ from tallybayes._errors import InputError, quoted
 from tallybayes._families.bags import LEAST_COMPLEMENT_ALPHA, summarise_columns
 from tallybayes._families.base import Context, Family
 from tallybayes._families.bernoulli import Bernoulli
+from tallybayes._families.drawing import Draw, Random, by_class, pick, poisson_counts
 from tallybayes._families.gaussian import FLOOR, Bells
 from tallybayes._families.summary import Summary, information
 from tallybayes._tallies.numbered import NumberedCounts, starts_of
@@ -80,6 +81,9 @@ class DropInGaussian(Family[TwinMoments]):
     def estimate(self, tally: TwinMoments, context: Context) -> Term:
         return self._bells(tally).term(context.columns)
 
+    def sampler(self, tally: TwinMoments, context: Context) -> Draw:
+        return self._bells(tally).sampler(tally.weighted.weights.any(axis=0))
+
     def summarise(self, tally: TwinMoments, context: Context) -> list[Summary]:
         return self._bells(tally).summaries(self.name, context)
 
@@ -125,6 +129,11 @@ class DropInMultinomial(_Summing):
         if not (smoothed := bool(probabilities.min() > 0)):
             probabilities = _ignoring_unseen(probabilities, 0)
         return with_zeros(lambda log: SignedLinear(context.columns, log(probabilities).T), smoothed)
+
+    def sampler(self, tally: Sums, context: Context) -> Draw:
+        sizes = tally.sums.sum(axis=1) / np.maximum(context.weights, _TINY)
+        means = self.probabilities(tally.sums, self.alpha(context)) * sizes[:, None]
+        return lambda y, random: list(poisson_counts(means[y], random).T)
 
     def summarise(self, tally: Sums, context: Context) -> list[Summary]:
         classes, width = tally.sums.shape
@@ -205,6 +214,10 @@ class DropInBernoulli(_Summing, Bernoulli):
 
         return with_zeros(build, smoothed)
 
+    def sampler(self, tally: Sums, context: Context) -> Draw:
+        chances, present = self.chances(tally, context)[0], int(self.binarize or 0) + 1
+        return lambda y, random: list(present * (random.random(chances[y].shape) < chances[y]).T)
+
 
 @dataclass(frozen=True)
 class DropInCategorical(Family[NumberedCounts]):
@@ -249,10 +262,24 @@ class DropInCategorical(Family[NumberedCounts]):
             logs = np.log(_ignoring_unseen(probabilities, 1))
         return NumberedLookup(context.columns, starts_of(sizes), sizes, logs)
 
-    def summarise(self, tally: NumberedCounts, context: Context) -> list[Summary]:
+    def _tables(self, tally: NumberedCounts, context: Context) -> list[Array]:
         sizes, probabilities = self.probabilities(tally, context)
+        return np.split(probabilities, np.cumsum(sizes)[:-1])
+
+    def sampler(self, tally: NumberedCounts, context: Context) -> Draw:
+        tables = self._tables(tally, context)
+
+        def draw(y: Array, random: Random) -> list[Array]:
+            codes = np.empty((len(tables), len(y)), np.int64)
+            for k, rows in by_class(y):
+                codes[:, rows] = [pick(table[:, k], len(rows), random) for table in tables]
+            return list(codes)
+
+        return draw
+
+    def summarise(self, tally: NumberedCounts, context: Context) -> list[Summary]:
         summaries = []
-        for name, table in zip(context.columns, np.split(probabilities, np.cumsum(sizes)[:-1]), strict=True):
+        for name, table in zip(context.columns, self._tables(tally, context), strict=True):
             values, parameters = [str(code) for code in range(len(table))], table[1:].size
             bits = information(table, context.weights)
             summaries.append(Summary(name, self.name, values, table, parameters, bits))

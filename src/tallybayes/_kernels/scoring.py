@@ -23,6 +23,7 @@ from tallybayes._kernels.lanes import (
     times,
 )
 
+_BAND = 64
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # a multiple of the first is exact
 # Adding it rounds to a whole number n, and leaves the exponent of 2 ** (n + 64) in the last bits.
@@ -42,15 +43,18 @@ def _next_three(row: int, rows: int) -> tuple[Any, Any, Any]:
 def add_lookups(codes: IntMatrix, starts: Ints, sizes: Ints, table: Matrix, scores: OutMatrix) -> int:
     """Add `table[starts[j] + code]` for each cell. Returns nonzero if it skipped a code out of range."""
     skipped = 0
-    for i in range(codes.shape[0]):
-        for k in range(0, scores.shape[1], LANES):
-            total = load(scores, i, k)
-            for j in range(codes.shape[1]):
-                if np.uint64(codes[i, j]) < np.uint64(sizes[j]):
-                    total = plus(total, load(table, starts[j] + codes[i, j], k))
-                else:
-                    skipped = 1
-            store(scores, i, k, total)
+    # A band of columns at a time, so that its part of a wide table stays in the cache.
+    for first in range(0, codes.shape[1], _BAND):
+        band = range(np.uint64(first), np.uint64(min(first + _BAND, codes.shape[1])))
+        for i in range(codes.shape[0]):
+            for k in range(0, scores.shape[1], LANES):
+                total = load(scores, i, k)
+                for j in band:
+                    if np.uint64(codes[i, j]) < np.uint64(sizes[j]):
+                        total = plus(total, load(table, starts[j] + codes[i, j], k))
+                    else:
+                        skipped = 1
+                store(scores, i, k, total)
     return skipped
 
 
@@ -114,6 +118,19 @@ def add_products(bounds: Ints, columns: Ids, values: Floats, table: Matrix, scor
             store(scores, i, k, a)
             store(scores, i, k1, b)
             store(scores, i, k2, c)
+
+
+@kernel
+def add_narrow_products(bounds: Ints, columns: Ids, values: Floats, table: Matrix, scores: OutMatrix) -> None:
+    """The same for a table of few classes, without the padding that would push it out of the cache."""
+    for i in range(len(bounds) - 1):
+        for first in range(0, table.shape[1], 2):
+            k, k1 = np.uint64(first), np.uint64(min(first + 1, table.shape[1] - 1))
+            a, b = scores[i, k], scores[i, k1]
+            for entry in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
+                a += values[entry] * table[np.uint32(columns[entry]), k]
+                b += values[entry] * table[np.uint32(columns[entry]), k1]
+            scores[i, k], scores[i, k1] = a, b
 
 
 @kernel

@@ -6,8 +6,8 @@ import numpy as np
 
 from tallybayes._columns.amounts import Amounts, read_amounts, read_numbers
 from tallybayes._columns.table import Compressed, Table
-from tallybayes._kernels.lanes import padded
-from tallybayes._kernels.scoring import add_dense_products, add_products
+from tallybayes._kernels.lanes import LANES, padded
+from tallybayes._kernels.scoring import add_dense_products, add_narrow_products, add_products
 from tallybayes._terms.base import Part, Term
 from tallybayes._types import Array, Names
 
@@ -36,7 +36,8 @@ class Linear(Term):
     ) -> None:
         self.columns, self.intercept, self.binary = columns, intercept, binary
         self._padded = padded(slope)
-        self.slope = self._padded[:, : slope.shape[1]]
+        self._narrow = slope.shape[1] <= LANES // 2
+        self.slope = np.ascontiguousarray(slope, float) if self._narrow else self._padded[:, : slope.shape[1]]
         self._all_zero = None if intercept is None else padded(intercept.sum(axis=0))
 
     @cached_property
@@ -50,7 +51,10 @@ class Linear(Term):
 
     def add_scores(self, table: Table, scores: Array) -> None:
         x, missing = self._read(table)
-        _add(x, self._padded, scores)
+        if self._narrow and isinstance(x, Compressed):
+            add_narrow_products(*x, self.slope, scores)
+        else:
+            _add(x, self._padded, scores)
         if self._all_zero is not None:
             scores += self._all_zero
             if missing is not None:
