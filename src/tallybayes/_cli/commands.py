@@ -135,7 +135,11 @@ def explain(
         list[str] | None, Option("--set", metavar="COL=VALUE", help="One cell of the row.")
     ] = None,
     text: Annotated[str | None, Option(help="The text to classify.")] = None,
-    top: Annotated[int, Option(min=1, metavar="N", help="How many factors to list.")] = 15,
+    steps: Annotated[bool, Option("--steps", help="Show the calculation as a textbook would.")] = False,
+    markdown: Annotated[bool, Option("--markdown", help="Show those steps as Markdown.")] = False,
+    top: Annotated[
+        int, Option(min=1, metavar="N", help="How many factors to list; with --steps, how many classes.")
+    ] = 15,
     alpha: f.Alpha = None,
     priors: f.Priors = None,
     costs: f.Costs = None,
@@ -184,6 +188,27 @@ def report(
     from tallybayes._cli import reporting
 
     reporting.report(reporting.Request(context.params))
+
+
+@app.command()
+def sample(
+    context: Context,
+    model: f.ModelFile,
+    rows: Annotated[int, Option("-n", "--rows", min=0, metavar="N", help="How many rows to draw.")],
+    label: Annotated[str | None, Option(metavar="CLASS", help="Draw rows of this class only.")] = None,
+    seed: Annotated[int | None, Option(min=0, metavar="N", help="Draw the same rows every time.")] = None,
+    output: Annotated[
+        str | None,
+        Option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet to write."),
+    ] = None,
+    raw: Annotated[bool, Option("--raw", help="Leave text that a spreadsheet would run as it is.")] = False,
+    alpha: f.Alpha = None,
+    priors: f.Priors = None,
+) -> None:
+    """Draw labelled rows from a model, as CSV."""
+    from tallybayes._cli import sampling
+
+    sampling.sample(sampling.Request(context.params))
 
 
 @app.command()

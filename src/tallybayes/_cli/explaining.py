@@ -1,14 +1,17 @@
-"""The explain command: one row's evidence, as a ranked list of odds factors."""
+"""The explain command: one row's evidence, as a ranked list of odds factors or as a textbook's steps."""
 
 import math
+import re
 from contextlib import nullcontext
 
 import numpy as np
 from rich.text import Text
 
 from tallybayes._cli import terminal
-from tallybayes._cli.dataset import Dataset, Rows
+from tallybayes._cli.dataset import Dataset
+from tallybayes._cli.messages import inert
 from tallybayes._cli.request import Request, pair
+from tallybayes._cli.rows import Rows
 from tallybayes._columns.cells import as_text
 from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import RowTable, Table
@@ -17,6 +20,7 @@ from tallybayes._display.odds import Odds
 from tallybayes._errors import CellError, InputError, listing
 from tallybayes._model.explanation import Explanation, explain
 from tallybayes._model.model import Model
+from tallybayes._model.steps import Section, steps
 
 _BAR = 20  # characters
 
@@ -35,7 +39,11 @@ def explain_row(request: Request) -> None:
             (explanation,) = explain(model, table)
     except CellError as error:
         raise error if error.source else InputError(f"--set {error.column}: {error.problem}") from None
-    _print_odds(model, table, explanation, request["top"])
+    if request["steps"] or request["markdown"]:
+        _print_steps(steps(model, table, request["top"]), request["markdown"])
+    else:
+        _print_odds(model, table, explanation, request["top"])
+    _print_silent(model, table, explanation, request["markdown"])
 
 
 def _from_file(request: Request, model: Model) -> Rows:
@@ -87,11 +95,32 @@ def _print_odds(model: Model, row: Table, explanation: Explanation, top: int) ->
         [*lines, ["all together", "", factor(odds.of(odds.scores)), ""]],
         (0, 1, 3),
     )
+
+
+def _print_silent(model: Model, row: Table, explanation: Explanation, markdown: bool) -> None:
     speaking = {each.column for each in explanation.contributions}
     silent = [
         name for name in model.schema.used if name not in speaking and as_text(row.texts(name)[0]).strip()
     ]
     if silent:
-        terminal.line(
-            f"No evidence from {listing(silent)}: the value is zero, missing or not seen in training."
-        )
+        names = _code(listing(silent)) if markdown else listing(silent)
+        terminal.line(f"No evidence from {names}: the value is zero, missing or not seen in training.")
+
+
+def _code(text: str) -> str:
+    """A Markdown code span, inside which nothing is markup."""
+    text = inert(text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
+
+
+def _print_steps(sections: list[Section], markdown: bool) -> None:
+    for title, subject, lines in sections:
+        if markdown:
+            print(f"### {title} {_code(subject) if subject else ''}".strip(), end="\n\n")
+        else:
+            terminal.line(f"{title} {subject}".strip(), "bold")
+        for line in lines:
+            print(f"- {_code(line)}" if markdown else f"  {inert(line)}")
+        if lines:
+            print()

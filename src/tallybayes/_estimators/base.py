@@ -133,6 +133,13 @@ class Estimator(ClassifierMixin, BaseEstimator):
         merged._model = merge(self._current(), other._current())
         return merged
 
+    def sample(self, n: int, *, label: Any = None, random_state: Any = None) -> tuple[Any, Array]:
+        """Draw rows from the model, as a Polars frame and its labels. With `label`, all are of that class."""
+        from tallybayes._model.sampling import sample  # which imports Polars
+
+        X, classes = sample(self._current(), n, label, random_state)
+        return X, self.classes_[classes]
+
     def save(self, path: archive.FilePath) -> None:
         """Write the model to one file, which `tallybayes.load` and the command line open."""
         archive.save(self._current(), path)

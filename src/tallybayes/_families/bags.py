@@ -1,5 +1,6 @@
 """Numeric columns that together are one bag of counts: the multinomial and complement families."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from tallybayes._columns.amounts import read_amounts
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
+from tallybayes._families.drawing import Draw, poisson_counts
 from tallybayes._families.summary import Summary, commonest, summarise_bag
+from tallybayes._families.working import Factor, Working, conditional, no_evidence, pooled, share, shown
 from tallybayes._tallies.sums import Sums
-from tallybayes._terms.base import Term, with_zeros
+from tallybayes._terms.base import Part, Term, with_zeros
 from tallybayes._terms.linear import Linear
 from tallybayes._types import Array, Names
 
@@ -24,6 +27,37 @@ def word_probabilities(counts: Array, alpha: float) -> Array:
         smoothed[~counts.any(axis=1)] = counts.sum(axis=0)
     smoothed /= np.maximum(smoothed.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     return smoothed
+
+
+def occurrences(
+    word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
+) -> Factor:
+    """A word's factor, from each class's count of it and of all `size` words."""
+    if not (context.alpha or counts.any()):
+        return no_evidence(word)
+    empty = not (context.alpha or totals[k])
+    count, total = (counts.sum(), totals.sum()) if empty else (counts[k], totals[k])
+    factor = share(conditional(word, context.classes[k]), count, total, context.alpha, size)
+    return pooled(factor, empty)._replace(power=times)
+
+
+def occurrences_elsewhere(
+    word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
+) -> Factor:
+    """The same for the complement families, which divide by the word's probability in the other classes."""
+    name, alpha = f"P({word} | not {shown(context.classes[k])})", max(context.alpha, LEAST_COMPLEMENT_ALPHA)
+    factor = share(name, np.delete(counts, k).sum(), np.delete(totals, k).sum(), alpha, size)
+    return factor._replace(power=-times)
+
+
+Occurrences = Callable[[str, float, Array, Array, int, Context, int], Factor]
+
+
+def _work_columns(factor: Occurrences, tally: Sums, context: Context, parts: list[Part], k: int) -> Working:
+    places, totals = {name: j for j, name in enumerate(context.columns)}, tally.sums.sum(axis=1)
+    for column, times, _ in parts:
+        counts = tally.sums[:, places[column]]
+        yield column, factor(shown(column), times, counts, totals, len(places), context, k)
 
 
 @dataclass(frozen=True)
@@ -45,6 +79,15 @@ class Multinomial(Family[Sums]):
             probabilities[:, ~probabilities.any(axis=0)] = 1  # never seen: no evidence
         return with_zeros(lambda log: Linear(context.columns, log(probabilities).T), context.alpha > 0)
 
+    def sampler(self, tally: Sums, context: Context) -> Draw:
+        """A bag's size is taken to be Poisson about its class's mean, which makes each count Poisson."""
+        sizes = tally.sums.sum(axis=1) / np.maximum(context.weights, np.finfo(float).tiny)
+        means = word_probabilities(tally.sums, context.alpha) * sizes[:, None]
+        return lambda y, random: list(poisson_counts(means[y], random).T)
+
+    def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        return _work_columns(occurrences, tally, context, parts, k)
+
     def summarise(self, tally: Sums, context: Context) -> list[Summary]:
         classes, width = tally.sums.shape
         probabilities = word_probabilities(tally.sums, context.alpha)
@@ -61,6 +104,9 @@ class Complement(Multinomial):
         others = np.maximum(tally.sums.sum(axis=0) - tally.sums, 0)
         probabilities = word_probabilities(others, max(context.alpha, LEAST_COMPLEMENT_ALPHA))
         return Linear(context.columns, -np.log(probabilities).T)
+
+    def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        return _work_columns(occurrences_elsewhere, tally, context, parts, k)
 
 
 def summarise_columns(

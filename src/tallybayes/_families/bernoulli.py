@@ -9,9 +9,20 @@ from tallybayes._columns.table import Table
 from tallybayes._errors import quoted
 from tallybayes._families.bags import summarise_columns
 from tallybayes._families.base import Context, Family
+from tallybayes._families.drawing import Draw, Random, blanked
 from tallybayes._families.summary import Summary, information
+from tallybayes._families.working import (
+    Factor,
+    Working,
+    conditional,
+    event,
+    no_evidence,
+    plain,
+    pooled,
+    share,
+)
 from tallybayes._tallies.sums import Sums
-from tallybayes._terms.base import Log, Term, with_zeros
+from tallybayes._terms.base import Log, Part, Term, with_zeros
 from tallybayes._terms.linear import Linear
 from tallybayes._types import Array, Names
 
@@ -22,6 +33,15 @@ def absences(rows: Array, present: Array) -> Array:
     """The two were summed in different orders, so a difference within rounding of zero is zero."""
     absent = rows - present
     return np.where(absent > 1e-12 * rows, absent, 0.0)
+
+
+def presence(outcome: str, counts: Array, rows: Array, context: Context, k: int) -> Factor:
+    """The factor of a presence or an absence, from each class's count of it and of its rows."""
+    if not (context.alpha or counts.any()):
+        return no_evidence(outcome)
+    empty = not (context.alpha or rows[k])
+    count, total = (counts.sum(), rows.sum()) if empty else (counts[k], rows[k])
+    return pooled(share(conditional(outcome, context.classes[k]), count, total, context.alpha, 2), empty)
 
 
 @dataclass(frozen=True)
@@ -65,6 +85,27 @@ class Bernoulli(Family[Sums]):
             return Linear(context.columns, (log(present) - intercept).T, intercept.T, binary=True)
 
         return with_zeros(build, context.alpha > 0)
+
+    def sampler(self, tally: Sums, context: Context) -> Draw:
+        present, absent = self.smoothed(tally, context)
+        rows = present + absent
+        chances = present / np.maximum(rows, np.finfo(float).tiny)
+
+        def draw(y: Array, random: Random) -> list[Array]:
+            cells = random.random((len(y), chances.shape[1])) < chances[y]
+            return blanked(cells.astype(np.int64), rows.sum(axis=0) > 0)
+
+        return draw
+
+    def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        places = {name: j for j, name in enumerate(context.columns)}
+        present, absent = tally.sums, absences(context.weights[:, None], tally.accounted())
+        for part in parts:
+            if (j := places.get(part.column)) is None:  # the many zeros of a wide table, taken together
+                yield part.column, plain(part, k)
+                continue
+            counts = (present if part.value else absent)[:, j]
+            yield part.column, presence(event(part), counts, present[:, j] + absent[:, j], context, k)
 
     def summarise(self, tally: Sums, context: Context) -> list[Summary]:
         present, absent = self.smoothed(tally, context)

@@ -1,5 +1,6 @@
 """Any values: P(value | class) = (count + alpha) / (class total + alpha * number of values)."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,9 +11,11 @@ from tallybayes._columns.cells import MISSING_NUMBERS, category_key, folded, is_
 from tallybayes._columns.table import Table
 from tallybayes._errors import listing, quoted
 from tallybayes._families.base import Context, Family
+from tallybayes._families.drawing import Draw, Random, by_class, pick
 from tallybayes._families.summary import Summary, information
+from tallybayes._families.working import Working, conditional, event, no_evidence, pooled, share
 from tallybayes._tallies.counts import Counts
-from tallybayes._terms.base import Term
+from tallybayes._terms.base import Part, Term
 from tallybayes._terms.lookup import Index, Lookup
 from tallybayes._types import Array, Names
 
@@ -48,6 +51,18 @@ def levels_of(tally: Counts, column: int) -> Levels:
             group.sort(key=lambda key: -counts[rows[key]].sum())
             merged[value] = counts[[rows[key] for key in group]].sum(axis=0)
     return Levels(list(groups.values()), merged)
+
+
+def typed(keys: list[str]) -> Array:
+    """Categories as truth values or numbers, where all of them would be read back as they are."""
+    if set(keys) <= {"true", "false"}:
+        return np.array([key == "true" for key in keys])
+    for kind in (int, float):
+        with suppress(ValueError, OverflowError):
+            values = np.array([kind(key) for key in keys], kind)
+            if list(map(category_key, values.tolist())) == keys:
+                return values
+    return np.array(keys, object)
 
 
 def _row(tally: Counts, column: int, value: Any) -> int:
@@ -103,6 +118,38 @@ class Categorical(Family[Counts]):
             for name, keys in zip(columns, tally.rows, strict=True)
             if not all(is_number_key(key) or key.lower() in MISSING_NUMBERS for key in keys)
         ]
+
+    def sampler(self, tally: Counts, context: Context) -> Draw:
+        columns = [levels_of(tally, j) for j in range(len(context.columns))]
+        values = [typed([keys[0] for keys in levels.spellings]) for levels in columns]
+        tables = [levels.probabilities(context.alpha) for levels in columns]
+
+        def draw(y: Array, random: Random) -> list[Array]:
+            groups = list(by_class(y))
+
+            def cells(choices: Array, table: Array) -> Array:
+                if not table.any():
+                    return np.full(len(y), None)
+                codes = np.empty(len(y), np.intp)
+                for k, rows in groups:
+                    codes[rows] = pick(table[:, k], len(rows), random)
+                return choices[codes]
+
+            return list(map(cells, values, tables))
+
+        return draw
+
+    def working(self, tally: Counts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        for part in parts:
+            spellings, counts = levels_of(tally, context.columns.index(part.column))
+            value = Index({key: v for v, keys in enumerate(spellings) for key in keys}).find(part.value)
+            if not (context.alpha or counts[value].any()):
+                yield part.column, no_evidence(event(part))
+                continue
+            empty = not (context.alpha or counts[:, k].any())
+            own = counts.sum(axis=1) if empty else counts[:, k]
+            name = conditional(event(part), context.classes[k])
+            yield part.column, pooled(share(name, own[value], own.sum(), context.alpha, len(own)), empty)
 
     def remarks(self, tally: Counts, columns: Names) -> list[str]:
         remarks = []

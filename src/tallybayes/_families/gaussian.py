@@ -7,9 +7,11 @@ import numpy as np
 
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
+from tallybayes._families.drawing import Draw, Random, blanked
 from tallybayes._families.summary import Summary, summarise_curve
+from tallybayes._families.working import Working, density, event, figure, no_evidence, shown
 from tallybayes._tallies.moments import Moments
-from tallybayes._terms.base import Term
+from tallybayes._terms.base import Part, Term
 from tallybayes._terms.quadratic import Quadratic
 from tallybayes._types import Array, Names
 
@@ -28,6 +30,23 @@ class Bells(NamedTuple):
         variances = np.where(varies, self.variances.T, 1.0)
         scale, peak = np.sqrt(0.5 / variances), -0.5 * np.log(2 * np.pi * variances)
         return Quadratic(columns, self.means.T, scale * varies, peak * varies)
+
+    def sampler(self, learned: Array) -> Draw:
+        deviations = np.sqrt(self.variances)
+
+        def draw(y: Array, random: Random) -> list[Array]:
+            return blanked(random.normal(self.means[y], deviations[y]), learned)
+
+        return draw
+
+    def working(self, formula: str, context: Context, parts: list[Part], k: int) -> Working:
+        """`formula` has a {} for the value, the mean and the variance."""
+        places = {name: j for j, name in enumerate(context.columns)}
+        for part in parts:
+            mean, variance = self.means[k, places[part.column]], self.variances[k, places[part.column]]
+            working = formula.format(shown(part.value), figure(mean, variance**0.5), figure(variance))
+            factor = density(part, context.classes[k], k, working) if variance else no_evidence(event(part))
+            yield part.column, factor
 
     def summaries(self, family: str, context: Context) -> list[Summary]:
         summaries = []
@@ -76,6 +95,12 @@ class Gaussian(Family[Moments]):
 
     def estimate(self, tally: Moments, context: Context) -> Term:
         return self.bells(tally, context).term(context.columns)
+
+    def sampler(self, tally: Moments, context: Context) -> Draw:
+        return self.bells(tally, context).sampler(tally.weights.sum(axis=0) > 0)
+
+    def working(self, tally: Moments, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        return self.bells(tally, context).working("normal({}; mean {}, variance {})", context, parts, k)
 
     def summarise(self, tally: Moments, context: Context) -> list[Summary]:
         return self.bells(tally, context).summaries(self.name, context)

@@ -6,12 +6,14 @@ import numpy as np
 
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
+from tallybayes._families.drawing import Draw, Random, by_class, pick
 from tallybayes._families.gaussian import estimate_bells
 from tallybayes._families.mixture import Mixture
 from tallybayes._families.summary import Summary, summarise_curve
+from tallybayes._families.working import Working, density, event, figure, no_evidence
 from tallybayes._tallies.histogram import Bins, Histogram
 from tallybayes._tallies.moments import Moments
-from tallybayes._terms.base import Term
+from tallybayes._terms.base import Part, Term
 from tallybayes._terms.piecewise import Piecewise
 from tallybayes._types import Array, Names
 
@@ -70,6 +72,28 @@ class KernelDensity(Family[Histogram]):
         found = mixtures(tally, context.ddof)
         curves = [each.pieces() for each in found] if _varies(found) else [_FLAT] * len(tally.bins)
         return Piecewise(context.columns[0], curves)
+
+    def sampler(self, tally: Histogram, context: Context) -> Draw:
+        found = mixtures(tally, context.ddof)
+
+        def draw(y: Array, random: Random) -> list[Array]:
+            cells = np.full(len(y), np.nan)
+            for k, rows in by_class(y) if found else ():
+                bells = pick(found[k].weights, len(rows), random)
+                cells[rows] = random.normal(found[k].centres[bells], found[k].widths[bells])
+            return [cells]
+
+        return draw
+
+    def working(self, tally: Histogram, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        found = mixtures(tally, context.ddof)
+        for part in parts:
+            if not _varies(found):
+                yield part.column, no_evidence(event(part))
+                continue
+            values, bandwidth = figure(found[k].weights.sum()), figure(found[k].widths.min())
+            working = f"the mean of {values} normal curves of bandwidth {bandwidth}"
+            yield part.column, density(part, context.classes[k], k, working)
 
     def summarise(self, tally: Histogram, context: Context) -> list[Summary]:
         found = mixtures(tally, context.ddof)

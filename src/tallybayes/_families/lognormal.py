@@ -7,10 +7,12 @@ import numpy as np
 from tallybayes._columns.measures import POSITIVE
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
+from tallybayes._families.drawing import Draw
 from tallybayes._families.gaussian import estimate_bells
 from tallybayes._families.summary import Summary
+from tallybayes._families.working import Working
 from tallybayes._tallies.moments import Moments
-from tallybayes._terms.base import Term
+from tallybayes._terms.base import Part, Term
 from tallybayes._terms.logarithmic import Logarithmic
 from tallybayes._types import Array, Names
 
@@ -29,6 +31,14 @@ class LogNormal(Family[Moments]):
 
     def estimate(self, tally: Moments, context: Context) -> Term:
         return Logarithmic(estimate_bells(tally, context.ddof).term(context.columns))
+
+    def sampler(self, tally: Moments, context: Context) -> Draw:
+        draw = estimate_bells(tally, context.ddof).sampler(tally.weights.sum(axis=0) > 0)
+        return lambda y, random: [np.exp(logs.clip(-_FARTHEST, _FARTHEST)) for logs in draw(y, random)]
+
+    def working(self, tally: Moments, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        formula = "normal(ln {0}; mean {1}, variance {2}) / {0}"
+        return estimate_bells(tally, context.ddof).working(formula, context, parts, k)
 
     def summarise(self, tally: Moments, context: Context) -> list[Summary]:
         return [_unlogged(each) for each in estimate_bells(tally, context.ddof).summaries(self.name, context)]

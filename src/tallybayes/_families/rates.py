@@ -13,11 +13,13 @@ from tallybayes._columns.measures import NOT_NEGATIVE
 from tallybayes._columns.table import Table
 from tallybayes._errors import quoted
 from tallybayes._families.base import Context, Family
+from tallybayes._families.drawing import Draw, Random, poisson_counts
 from tallybayes._families.gaussian import FLOOR
 from tallybayes._families.summary import Summary, summarise_curve
+from tallybayes._families.working import Working, density, event, figure, no_evidence, shown
 from tallybayes._kernels.lanes import padded
 from tallybayes._tallies.moments import Moments
-from tallybayes._terms.base import Term, Vanishing, finite_log
+from tallybayes._terms.base import Part, Term, Vanishing, finite_log
 from tallybayes._terms.rates import Rates
 from tallybayes._types import Array, Names
 
@@ -58,6 +60,37 @@ class RateFamily(Family[Moments]):
     def estimate(self, tally: Moments, context: Context) -> Term:
         return self.term(context.columns, *self.means(tally, context.alpha))
 
+    @abstractmethod
+    def cells(self, means: Array, random: Random) -> Array:
+        """One draw at each mean."""
+
+    def sampler(self, tally: Moments, context: Context) -> Draw:
+        means, varies = self.means(tally, context.alpha)
+        constants = np.where(tally.weights.any(axis=0), tally.pooled()[1], np.nan)
+
+        def draw(y: Array, random: Random) -> list[Array]:
+            return [
+                self.cells(means[y, j], random) if varies[j] else np.full(len(y), constant)
+                for j, constant in enumerate(constants)
+            ]
+
+        return draw
+
+    def working(self, tally: Moments, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        means, varies = self.means(tally, context.alpha)
+        places, overall = {name: j for j, name in enumerate(context.columns)}, tally.pooled()[1]
+        weights, sums = tally.weights[k], tally.weights[k] * tally.resolved_means[k]
+        for part in parts:
+            if not varies[j := places[part.column]]:
+                yield part.column, no_evidence(event(part))
+                continue
+            mean, alpha = figure(means[k, j]), figure(context.alpha)
+            if weights[j] and context.alpha:
+                top = f"{figure(sums[j])} + {alpha} × {figure(overall[j])}"
+                mean = f"({top})/({figure(weights[j])} + {alpha}) = {mean}"
+            working = f"{self.name}({shown(part.value)}; mean {mean})"
+            yield part.column, density(part, context.classes[k], k, working)
+
     def summarise(self, tally: Moments, context: Context) -> list[Summary]:
         means, varies = self.means(tally, context.alpha)
         summaries = []
@@ -91,6 +124,9 @@ class Poisson(RateFamily):
         never = (varies & (rates == 0)).T
         return Vanishing(term, Rates(columns, -1.0 * never, 0.0 * never)) if never.any() else term
 
+    def cells(self, means: Array, random: Random) -> Array:
+        return poisson_counts(means, random)
+
     def points(self, means: Array, count: int) -> Array:
         reach = 5 * np.sqrt(means) + 2
         return np.round(np.linspace(np.maximum(means - reach, 0), means + reach, count))
@@ -110,6 +146,9 @@ class Exponential(RateFamily):
     def term(self, columns: Names, means: Array, varies: Array) -> Term:
         means = np.where(varies, means, 1.0)
         return Rates(columns, -(varies / means).T, -np.log(means).T)
+
+    def cells(self, means: Array, random: Random) -> Array:
+        return random.exponential(means)
 
     def points(self, means: Array, count: int) -> Array:
         return np.linspace(0, 8 * means, count)

@@ -4,6 +4,7 @@ Each formula splits into a part for each stored count, which is zero where the c
 each word and each class. So terms are as sparse as tallies, and a new message changes only its own words.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
@@ -13,16 +14,21 @@ import numpy as np
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import BUILT_IN, Tokenizer, Tokens, tokenize, without_repeats
 from tallybayes._errors import quoted
-from tallybayes._families.bags import LEAST_COMPLEMENT_ALPHA
+from tallybayes._families.bags import LEAST_COMPLEMENT_ALPHA, Occurrences, occurrences, occurrences_elsewhere
 from tallybayes._families.base import Context, Family
-from tallybayes._families.bernoulli import absences
+from tallybayes._families.bernoulli import absences, presence
+from tallybayes._families.drawing import Draw, Random, poisson_counts
 from tallybayes._families.summary import Summary, commonest, summarise_bag
+from tallybayes._families.working import Factor, Working, shown
+from tallybayes._families.writing import writer
 from tallybayes._limits import NGRAMS
 from tallybayes._tallies.base import grown
 from tallybayes._tallies.words import WordCounts
-from tallybayes._terms.base import Log, Term, with_zeros
+from tallybayes._terms.base import Log, Part, Term, with_zeros
 from tallybayes._terms.words import Words
 from tallybayes._types import Array, Name, Names
+
+_LISTED_ABSENT = 30  # more absent words than this are worked out together
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,33 @@ class Text(Family[WordCounts]):
     def parameters(self, tally: WordCounts) -> int:
         return max(tally.vocabulary.size - 1, 0) * len(tally.tokens)
 
+    def sampler(self, tally: WordCounts, context: Context) -> Draw:
+        """A text's length is taken to be one word plus a Poisson number, about its class's mean."""
+        if self.binary:  # its formula gives some probability to repeats, which it never counts
+            return super().sampler(tally, context)
+
+        def bags(k: int, counts: Array, rows: int, random: Random) -> tuple[Array, Array]:
+            own = [k] if tally.tokens[k] else slice(None)
+            length = tally.tokens[own].sum() / max(tally.documents[own].sum(), np.finfo(float).tiny)
+            weights = counts + context.alpha if tally.tokens[k] or context.alpha else tally.totals()
+            return weights, 1 + poisson_counts(np.full(rows, max(length - 1, 0)), random)
+
+        return writer(tally, context.columns[0], self.tokenizer, self.ngrams, bags, repeats=True)
+
+    def _words_of(self, tally: WordCounts, column: Name, row: Table) -> Counter[int]:
+        _, ids = self.read(tally.vocabulary.find, column, row)
+        return Counter(ids[ids >= 0].tolist())
+
+    def _work(self, factor: Occurrences, tally: WordCounts, context: Context, row: Table, k: int) -> Working:
+        (column,), vocabulary = context.columns, tally.vocabulary
+        words = self._words_of(tally, column, row)
+        for (word, times), counts in zip(words.items(), tally.dense(np.array([*words], int)), strict=True):
+            name = shown(vocabulary.word(word))
+            yield column, factor(name, times, counts, tally.tokens, vocabulary.size, context, k)
+
+    def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        return self._work(occurrences, tally, context, row, k)
+
     def summarise(self, tally: WordCounts, context: Context) -> list[Summary]:
         common = commonest(tally.totals(), len(context.classes))
         counts = tally.dense(common)
@@ -147,6 +180,9 @@ class TextComplement(Text):
 
     def estimate(self, tally: WordCounts, context: Context) -> Term:
         return self._build(tally, context, np.log)
+
+    def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        return self._work(occurrences_elsewhere, tally, context, row, k)
 
     def fill(self, term: Words, words: Array, alpha: float, log: Log) -> None:
         tally, alpha = term.tally, max(alpha, LEAST_COMPLEMENT_ALPHA)
@@ -196,3 +232,30 @@ class TextBernoulli(Text):
             return np.where(constant[some, None], 0.0, scores)
 
         term.absent = absent_from
+
+    def sampler(self, tally: WordCounts, context: Context) -> Draw:
+        def bags(k: int, counts: Array, rows: int, random: Random) -> tuple[Array, Array]:
+            texts = tally.documents[k]
+            if not (texts or context.alpha):
+                counts, texts = tally.totals(), tally.documents.sum()
+            chances = (counts + context.alpha) / (texts + 2 * context.alpha)
+            # At these Poisson rates, each word occurs with its chance, and the absent ones cost no work.
+            rates = -np.log1p(-np.minimum(chances, 1 - 1e-12))
+            return rates, poisson_counts(np.full(rows, rates.sum()), random)
+
+        return writer(tally, context.columns[0], self.tokenizer, self.ngrams, bags, repeats=False)
+
+    def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        if not parts:
+            return
+        (column,), vocabulary, texts = context.columns, tally.vocabulary, tally.documents
+        present = np.array([*self._words_of(tally, column, row)], int)
+        for word, counts in zip(present, tally.dense(present), strict=True):
+            yield column, presence(shown(vocabulary.word(word)), counts, texts, context, k)
+        absent = np.setdiff1d(np.arange(vocabulary.size), present)
+        if len(absent) > _LISTED_ABSENT:
+            name = f"P(none of the other {len(absent):,} words | {shown(context.classes[k])})"
+            yield column, Factor(name, "", float(parts[-1].scores[k]))
+            return
+        for word, counts in zip(absent, absences(texts, tally.dense(absent)), strict=True):
+            yield column, presence(f"without {shown(vocabulary.word(word))}", counts, texts, context, k)

@@ -1,0 +1,61 @@
+"""Draw texts: bags of words, written out with spaces between them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tallybayes._columns.tokens import Tokenizer, tokenize
+from tallybayes._errors import InputError, note, quoted
+from tallybayes._families.drawing import Draw, Random, by_class, pick
+from tallybayes._tallies.words import WordCounts
+from tallybayes._types import Array, Name
+
+_MOST_LEFT_OUT = 0.01  # of all the words counted
+
+# From a class, its count of each word and a number of texts, to each word's weight and each text's length.
+Bags = Callable[[int, Array, int, Random], tuple[Array, Array]]
+
+
+def _writable(tally: WordCounts, words: Array, column: Name, tokenizer: Tokenizer, ngrams: int) -> Array:
+    """Whether each word, beside another, is read back as itself alone."""
+    letters, spans, bounds = tokenize([f"{word} {word}" for word in words], column, tokenizer, ngrams)
+    ids = np.append(tally.vocabulary.find(letters, spans), [-1, -1])
+    own = np.arange(len(words))
+    writable = (np.diff(bounds) == 2) & (ids[bounds[:-1]] == own) & (ids[bounds[:-1] + 1] == own)
+    totals = tally.totals()
+    if totals[~writable].sum() > _MOST_LEFT_OUT * totals.sum():
+        raise InputError(
+            f"Cannot sample column {quoted(column)}: its tokens overlap, as n-grams and pairs of Chinese "
+            "characters do, so no text holds just the tokens drawn. Train with ngrams 1, a tokenizer "
+            "that cuts at spaces, or for Chinese the tokenizer 'jieba'."
+        )
+    if not writable.all():
+        note(
+            f"Column {quoted(column)} is sampled without {(~writable).sum():,} rare words, such as "
+            f"{quoted(words[writable.argmin()])}, which would be read back as other words."
+        )
+    return writable
+
+
+def writer(
+    tally: WordCounts, column: Name, tokenizer: Tokenizer, ngrams: int, bags: Bags, repeats: bool
+) -> Draw:
+    words = np.array([tally.vocabulary.word(number) for number in range(tally.vocabulary.size)], object)
+    if not len(words):
+        return lambda y, _: [np.full(len(y), None)]
+    writable = _writable(tally, words, column, tokenizer, ngrams)
+    owners, entries = tally.entries()
+    classes, counts = tally.entry_class[entries], tally.counts[entries]
+
+    def draw(y: Array, random: Random) -> list[Array]:
+        texts = np.full(len(y), "", object)
+        for k, rows in by_class(y):
+            own = np.bincount(owners[classes == k], counts[classes == k], len(words))
+            weights, lengths = bags(k, own, len(rows), random)
+            if weights.any():
+                drawn = np.split(pick(weights, lengths.sum(), random), lengths.cumsum()[:-1])
+                kept = (words[ids[writable[ids]]].tolist() for ids in drawn)
+                texts[rows] = [" ".join(bag if repeats else dict.fromkeys(bag)) for bag in kept]
+        return [texts]
+
+    return draw

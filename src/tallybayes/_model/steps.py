@@ -1,0 +1,174 @@
+"""One row's calculation, as a textbook would set it out. Drawing it is left to others."""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from tallybayes._columns.table import Table
+from tallybayes._families.working import Factor, exactly, figure, share, shown
+from tallybayes._model.model import Model
+from tallybayes._model.scorer import Scorer
+from tallybayes._types import Array
+
+_MOST_BITS = 10_000  # of a product that is worth working out exactly
+_READABLE = 10**18  # a fraction with a larger numerator or denominator is shown as a decimal alone
+_MOST_MULTIPLIED = 16  # factors that are repeated on the joint probability's line
+
+
+class Section(NamedTuple):
+    title: str  # never holds users' text
+    subject: str
+    lines: list[str]
+
+
+class Amount(NamedTuple):
+    """Held as a logarithm, since a long text's probability is far below the smallest float."""
+
+    log: float
+    exact: Fraction | None = None
+
+    def decimal(self) -> str:
+        if abs(self.log) < 700 or math.isinf(self.log):
+            return f"{math.exp(self.log):.6g}"
+        power = self.log / math.log(10)
+        if abs(power) > 1e8:  # too large for its logarithm to tell the leading digits
+            return f"10^({power:.9g})"
+        digits, _, carry = f"{10 ** (power % 1):.5e}".partition("e")
+        return f"{digits}e{math.floor(power) + int(carry):+}"
+
+    def readable(self) -> bool:
+        return self.exact is not None and max(self.exact.as_integer_ratio()) < _READABLE
+
+    def brief(self) -> str:
+        return str(self.exact) if self.readable() else self.decimal()
+
+    def operand(self) -> str:
+        return f"({self.brief()})" if {"/", "^"} & set(self.brief()) else self.brief()
+
+
+def _equation(*sides: str) -> str:
+    return " = ".join(side for side in dict.fromkeys(sides) if side)
+
+
+def _line(name: str, working: str, amount: Amount) -> str:
+    return _equation(name, working, amount.brief(), amount.decimal())
+
+
+def _factor_line(factor: Factor) -> str:
+    line = _line(factor.name, factor.working, Amount(factor.log, factor.exact))
+    return line if factor.power == 1 else f"{line}, to the power {figure(factor.power)}"
+
+
+def _raised(factor: Factor) -> str:
+    amount = Amount(factor.log, factor.exact)
+    return amount.brief() if factor.power == 1 else f"{amount.operand()}^{figure(factor.power)}"
+
+
+def _product(factors: list[Factor]) -> Fraction | None:
+    product = Fraction(1)
+    for factor in factors:
+        if factor.exact is None or factor.power % 1:
+            return None
+        bits = product.denominator.bit_length() + abs(factor.power) * factor.exact.denominator.bit_length()
+        if bits > _MOST_BITS:
+            return None
+        product *= factor.exact ** int(factor.power)
+    return product
+
+
+def _prior(model: Model, scorer: Scorer, k: int) -> Factor:
+    name, settings, classes = f"P({shown(model.classes[k])})", model.settings, len(model.classes)
+    if settings.priors is None:
+        return share(name, model.weights[k], model.weights.sum(), settings.prior_alpha, classes)
+    if settings.priors == "uniform":
+        return share(name, 1, classes)
+    return Factor(name, "as given", float(scorer.log_prior[k]), exactly(float(scorer.prior[k])))
+
+
+def factors_of(model: Model, scorer: Scorer, row: Table, classes: list[int]) -> list[list[Factor]]:
+    """For each of these classes, its prior and then its other factors, in the order of the columns."""
+    order = {name: position for position, name in enumerate(model.schema.used)}
+    parts = [term.parts(row) for term in scorer.terms]
+    factors = []
+    for k in classes:
+        placed = [
+            (order.get(column, len(order)), factor)
+            for block, own in zip(model.blocks, parts, strict=True)
+            for column, factor in block.family.working(block.tally, model.context(block), row, own, k)
+        ]
+        placed.sort(key=lambda pair: pair[0])
+        factors.append([_prior(model, scorer, k), *(factor for _, factor in placed)])
+    return factors
+
+
+def _class_section(name: str, factors: list[Factor], joint: Amount) -> Section:
+    few = len(factors) <= _MOST_MULTIPLIED
+    product = " × ".join(map(_raised, factors)) if few else f"the product of these {len(factors):,} factors"
+    return Section("Class", name, [*map(_factor_line, factors), _line(f"P({name}, x)", product, joint)])
+
+
+def _risks(
+    scorer: Scorer, listed: list[int], names: list[str], chances: Array, posteriors: list[Amount]
+) -> list[str]:
+    lines = []
+    for decision, name in zip(listed, names, strict=True):
+        losses = scorer.losses[:, decision]
+        costly = [(losses[k].item(), each) for k, each in zip(listed, posteriors, strict=True) if losses[k]]
+        terms = [f"{figure(loss)} × {posterior.brief()}" for loss, posterior in costly]
+        if len(listed) < len(chances):
+            terms.append(f"{np.delete(losses * chances, listed).sum():.6g} from the other classes")
+        exact = _sum([_times(exactly(loss), posterior.exact) for loss, posterior in costly])
+        fraction = str(exact) if costly and exact is not None and exact.denominator < _READABLE else ""
+        lines.append(_equation(f"R({name} | x)", " + ".join(terms), fraction, f"{chances @ losses:.6g}"))
+    return lines
+
+
+def _sum(fractions: list[Fraction | None]) -> Fraction | None:
+    known = [each for each in fractions if each is not None]
+    return sum(known, Fraction(0)) if len(known) == len(fractions) else None
+
+
+def _times(first: Fraction | None, second: Fraction | None) -> Fraction | None:
+    return None if first is None or second is None else first * second
+
+
+def steps(model: Model, row: Table, most: int) -> list[Section]:
+    """Works out the `most` likeliest classes, and the predicted one."""
+    with model.scorer() as scorer:
+        scores, log_chances = scorer.joint(row, 1)[0], scorer.log_probabilities(row, 1)[0]
+        chances = scorer.probabilities(row, 1)[0]
+        chosen = int(scorer.choose(chances[None])[0])
+        listed = sorted({chosen, *np.argsort(-log_chances, kind="stable")[:most].tolist()})
+        factors = factors_of(model, scorer, row, listed)
+    names, others = [shown(model.classes[k]) for k in listed], np.delete(scores, listed)
+    joints = [Amount(float(scores[k]), _product(own)) for k, own in zip(listed, factors, strict=True)]
+    sections = list(map(_class_section, names, factors, joints))
+
+    addends = [joint.brief() for joint in joints]
+    if len(others):
+        rest = Amount(float(np.logaddexp.reduce(others)))
+        addends.append(f"{rest.decimal()} from {len(others):,} other classes")
+    total = None if len(others) else _sum([joint.exact for joint in joints])
+    evidence = Amount(float(np.logaddexp.reduce(scores)), total)
+    sections.append(Section("Evidence", "", [_line("P(x)", " + ".join(addends), evidence)]))
+
+    inverse = 1 / total if total else None
+    posteriors = [
+        Amount(float(log_chances[k]), _times(joint.exact, inverse))
+        for k, joint in zip(listed, joints, strict=True)
+    ]
+    lines = []
+    for name, joint, posterior in zip(names, joints, posteriors, strict=True):
+        quotient = f"{joint.operand()} / {evidence.operand()}"
+        working = quotient if evidence.log > -math.inf else "the prior, as every class is impossible"
+        lines.append(_line(f"P({name} | x)", working, posterior))
+    sections.append(Section("Posterior", "", lines))
+
+    if model.settings.costs:
+        sections.append(
+            Section("Risk of each decision", "", _risks(scorer, listed, names, chances, posteriors))
+        )
+    rule = "least risk" if model.settings.costs else "greatest posterior"
+    return [*sections, Section(f"Prediction, by {rule}:", shown(model.classes[chosen]), [])]
