@@ -29,7 +29,7 @@ def predict(request: Request) -> None:
         for source in dataset.sources
     }
     if output in (None, "-") and not sys.stdout.seekable():
-        dataset.shows_progress = False  # the rows may reach the same terminal, where a bar would run into them
+        dataset.shows_progress = False  # the rows may reach the terminal, and run into the bar
     work = partial(_output, model, keep, request["top"], request["n_jobs"])
     with open_output(output, raw=request["raw"]) as write, closing(dataset.map(work)) as frames:
         for frame in frames:

@@ -1,0 +1,39 @@
+"""What lets a pass be cut into pieces that run apart."""
+
+import numpy as np
+import pytest
+
+from tallybayes._cli.pipeline import ahead
+from tallybayes._columns.labels import as_labels
+from tallybayes._errors import InputError, collecting_notes, note
+from tallybayes._files import reader
+from tallybayes._model.evaluation import Dealer
+
+
+def test_reading_ahead_keeps_items_notes_and_errors_in_order():
+    def items():
+        for number in range(3):
+            note(f"before {number}")
+            yield number
+        note("before the fault")
+        raise InputError("fault")
+
+    with collecting_notes() as heard, pytest.raises(InputError, match="fault"):
+        for number in ahead(ahead(items())):
+            note(f"got {number}")
+    assert heard == ["before 0", "got 0", "before 1", "got 1", "before 2", "got 2", "before the fault"]
+
+
+def test_a_dealer_that_starts_partway_deals_the_same_folds_and_lots():
+    y = np.random.default_rng(0).integers(3, size=500)
+    whole, partway = Dealer(4), Dealer(4, dict(enumerate(np.bincount(y[:123]).tolist())))
+    assert (partway.lots(377) == whole.lots(500)[123:]).all()
+    assert (partway.deal(as_labels(y[123:], 377)) == whole.deal(as_labels(y, 500))[123:]).all()
+
+
+def test_the_size_of_a_batch_changes_no_prediction(cli, rows, monkeypatch):
+    rows.to_csv("rows.csv", index=False)
+    cli("train", "rows.csv", "--label", "label", "-o", "m.tb")
+    whole = cli("predict", "m.tb", "rows.csv", "--keep", "id")
+    monkeypatch.setattr(reader, "BATCH_BYTES", 2**13)
+    assert cli("predict", "m.tb", "rows.csv", "--keep", "id") == whole
