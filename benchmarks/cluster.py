@@ -22,6 +22,7 @@ def start_cluster(workers: int) -> distributed.LocalCluster:
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         env={"POLARS_MAX_THREADS": "1"},
         plugins=[OneCore()],
     )

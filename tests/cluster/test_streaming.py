@@ -1,5 +1,7 @@
 """What lets a pass be cut into pieces that run apart."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -37,3 +39,45 @@ def test_the_size_of_a_batch_changes_no_prediction(cli, rows, monkeypatch):
     whole = cli("predict", "m.tb", "rows.csv", "--keep", "id")
     monkeypatch.setattr(reader, "BATCH_BYTES", 2**13)
     assert cli("predict", "m.tb", "rows.csv", "--keep", "id") == whole
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "1.5",
+        " 7",
+        "7 ",
+        "+7",
+        "007",
+        '"7"',
+        '""',
+        "",
+        " ",
+        "NA",
+        "1e3",
+        "9" * 25,
+        "-",
+        "+",
+        "0x1F",
+        "1_0",
+        "7 8",
+        "7,a\nn",
+    ],
+)
+def test_whole_numbers_are_read_as_their_text_would_be(cli, monkeypatch, odd):
+    """A last batch is read as text, so one large batch is the reference for many small ones."""
+    lines = [f"{number % 97},{'ab'[number % 97 > 40]}" for number in range(3000)]
+    Path("clean.csv").write_text("\n".join(["n,label", *lines]))
+    cli("train", "clean.csv", "--label", "label", "-o", "m.tb")
+    lines[1500] = odd + (",label" if "\n" in odd else ",a")
+    Path("odd.csv").write_text("\n".join(["n,label", *lines]))
+    monkeypatch.setattr("tallybayes._files.source.SAMPLE_ROWS", 10)  # which misses the odd cell
+    fails = odd in ("+", "0x1F", "1_0", "7 8")
+
+    def outcomes():
+        runs = [cli("predict", "m.tb", "odd.csv", *more, fails=fails) for more in ([], ["--keep", "n"])]
+        return [run.err if fails else run for run in runs]
+
+    whole = outcomes()
+    monkeypatch.setattr(reader, "BATCH_BYTES", 2**12)
+    assert outcomes() == whole

@@ -18,6 +18,7 @@ from tallybayes._errors import InputError, listing, note
 from tallybayes._files import Batch, Source, open_source
 from tallybayes._model.evaluation import Dealer
 from tallybayes._model.model import Model
+from tallybayes._tallies.moments import Moments
 from tallybayes._types import Label, Name
 
 
@@ -74,6 +75,11 @@ class Dataset:
 
     def use(self, model: Model) -> None:
         self.bindings = [self._bind(each, model.schema, model.about, model.classes) for each in self.sources]
+        spelled = {
+            name for block in model.blocks if not isinstance(block.tally, Moments) for name in block.columns
+        }
+        for source, binding in zip(self.sources, self.bindings, strict=True):
+            source.expect_numbers({own for name, own in binding.columns.items() if name not in spelled})
 
     def _bind(
         self, source: Source, schema: Schema, about: dict[str, Any], classes: Sequence[Label]

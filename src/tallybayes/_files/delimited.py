@@ -11,7 +11,7 @@ import polars as pl
 from .._errors import InputError, note, quoted
 from . import reader
 from .dialect import NO_DELIMITER, choose_dialect
-from .header import TOP_ROWS, Hints, find_header
+from .header import NUMBER, TOP_ROWS, Hints, find_header
 from .reader import SAMPLE_BYTES, Batch, Reader, ReadOptions, Span, check_width, text_schema
 from .rows import without_repeated_header, without_totals
 from .text import HEAD_BYTES, Block, TextFile
@@ -44,7 +44,17 @@ class Delimited(Reader):
         self.loose_quotes = dialect.backslashes or quoting.padded or padded or bool(quoting.strays)
 
     def read(self, span: Span = None) -> Iterator[Batch]:
+        return self.read_quickly(span, ())
+
+    def read_quickly(self, span: Span, integers: Sequence[int]) -> Iterator[Batch]:
+        # A repeated header must fail the quick parse, so that it is found below.
+        words = [name for at in integers if (name := self.names[at].strip()) and not NUMBER.fullmatch(name)]
+        quick = words if self.has_header else integers
         for block in self._blocks(span):
+            frame = self._strict(block.data, integers) if quick and not block.last else None
+            if frame is not None:
+                yield Batch(frame, block.progress)
+                continue
             frame = self._parse(self._without_blank_end(block) if block.last else block)
             if self.has_header:
                 frame = without_repeated_header(self.name, frame, self.names)
@@ -98,7 +108,7 @@ class Delimited(Reader):
         frame = self._strict(block.data)
         return self._polars(self._rewritten(block)) if frame is None else frame
 
-    def _strict(self, data: bytes) -> pl.DataFrame | None:
+    def _strict(self, data: bytes, integers: Sequence[int] = ()) -> pl.DataFrame | None:
         """The rows, if the text is strict CSV with no blank or short row."""
         width, delimiter = len(self.names), self.dialect.delimiter
         has_quotes = self.dialect.quotes and b'"' in data
@@ -107,7 +117,7 @@ class Delimited(Reader):
         if (has_quotes and self.loose_quotes) or lines * width > 2 * len(data):
             return None
         try:
-            frame = self._polars(data, quotes=has_quotes)
+            frame = self._polars(data, has_quotes, integers)
         except pl.exceptions.PolarsError:
             return None
         # Polars would run the rows between two stray quotes together.
@@ -116,21 +126,21 @@ class Delimited(Reader):
         if frame.to_series(width - 1).has_nulls():
             between = _count(data, delimiter)
             if has_quotes:
-                inside = pl.all().str.count_matches(delimiter.decode(), literal=True).sum()
+                inside = pl.all().cast(pl.String).str.count_matches(delimiter.decode(), literal=True).sum()
                 between -= sum(frame.select(inside).row(0))
             if between != frame.height * (width - 1):
                 return None
         return frame
 
-    def _polars(self, data: bytes, quotes: bool = True) -> pl.DataFrame:
-        schema = text_schema(len(self.names))
+    def _polars(self, data: bytes, quotes: bool = True, integers: Sequence[int] = ()) -> pl.DataFrame:
+        schema = text_schema(len(self.names)) | {str(at + 1): pl.Int64() for at in integers}
         if not data:
             return pl.DataFrame(schema=schema)
         delimiter = self.dialect.delimiter
         # Polars treats the start of its input specially (blank lines, the marks of packed files).
         guarded = not data[:1].isalnum() or data.startswith(b"x")
         frame = pl.read_csv(
-            delimiter.join([b"a"] * len(schema)) + b"\n" + data if guarded else data,
+            delimiter.join([b"0"] * len(schema)) + b"\n" + data if guarded else data,
             has_header=False,
             schema=schema,
             separator=delimiter.decode(),

@@ -43,6 +43,10 @@ class Reader(ABC):
     @abstractmethod
     def read(self, span: Span = None) -> Iterator[Batch]: ...
 
+    def read_quickly(self, span: Span, integers: Sequence[int]) -> Iterator[Batch]:
+        """As `read`, but the columns at the positions `integers` may come as whole numbers, not as text."""
+        return self.read(span)
+
     def spans(self) -> Sequence[Span]:
         return [None]
 

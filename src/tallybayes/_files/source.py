@@ -5,9 +5,9 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -67,6 +67,7 @@ class Source:
         self.levels = {names[index]: levels for index, levels in reader.levels().items()}
         self._reader, self._table = reader, _Table(reader, names)
         self._first_sample: pl.DataFrame | None = None
+        self._verbatim: Collection[str | None] = ()
         if reader.decimal_mark:
             self._first_sample = reader.sample(SAMPLE_ROWS)
             sample = self._table.tidy(self._first_sample)
@@ -74,6 +75,7 @@ class Source:
             fixed = {by_name.get(folded(name)) or find_column(name, names) for name in verbatim} | {
                 self.label
             }
+            self._verbatim = fixed
             unused = [
                 name for name in self._spare_columns(sample) if name not in fixed and name not in hints.names
             ]
@@ -93,6 +95,19 @@ class Source:
                 for _ in self.batches():  # which raises it again, with its row in the file
                     pass
                 raise
+
+    def expect_numbers(self, columns: Collection[str]) -> None:
+        """Says that only the values of these columns matter, not their spelling, which is quicker to read."""
+        if self._first_sample is not None:
+            integers = [
+                at
+                for at, (name, cells) in enumerate(zip(self._table.names, self._first_sample, strict=True))
+                if name in columns
+                and name not in self._table.notations
+                and name not in self._verbatim
+                and cells.cast(pl.Int64, strict=False).null_count() == cells.null_count() < len(cells)
+            ]
+            self._table = replace(self._table, integers=integers)
 
     def batches(self) -> Iterator[Batch]:
         return self._table.batches(None)
@@ -132,11 +147,12 @@ class _Table:
     names: list[str]
     unused: list[str] = field(default_factory=list)
     notations: dict[str, Notation] = field(default_factory=dict)
+    integers: Sequence[int] = ()
 
     def batches(self, span: Span) -> Iterator[Batch]:
         done = 0
         with _reading(self.reader.name):
-            for batch in self.reader.read(span):
+            for batch in self.reader.read_quickly(span, self.integers):
                 try:
                     frame = self.tidy(batch.frame)
                 except CellError as error:
