@@ -232,7 +232,7 @@ def draw(results, path):
             ratios = [each.theirs / getattr(each, field) for each in own]
             label = "all threads" if field == "ours" else "one thread"
             bars = panel.barh(np.arange(len(own)) + offset, ratios, 0.38, color=colour, label=label)
-            panel.bar_label(bars, "{:.1f}×", padding=3, fontsize=9)
+            panel.bar_label(bars, fmt="{:.1f}×", padding=3, fontsize=9)
         panel.set(title=method, xlabel="times as fast as scikit-learn")
         panel.set_yticks(range(len(own)), [each.name for each in own])
         panel.margins(x=0.15)

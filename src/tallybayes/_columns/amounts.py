@@ -1,6 +1,6 @@
 """Read columns as amounts: counts, or presence and absence."""
 
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ Cells = TypeVar("Cells", Array, Compressed)
 Amounts: TypeAlias = tuple[Array | Compressed, Array | Compressed | None]
 
 # Read as unsigned integers, NaN and negative numbers sort above these, so one pass finds all three.
-_LARGEST_BITS = {
+_LARGEST_BITS: dict[Any, Any] = {
     np.dtype(np.float64): np.float64(MAGNITUDE).view(np.uint64),
     np.dtype(np.float32): np.finfo(np.float32).max.view(np.uint32),
 }

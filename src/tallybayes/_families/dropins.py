@@ -82,7 +82,7 @@ class DropInGaussian(Family[TwinMoments]):
         return self._bells(tally).term(context.columns)
 
     def sampler(self, tally: TwinMoments, context: Context) -> Draw:
-        return self._bells(tally).sampler(tally.weighted.weights.any(axis=0))
+        return self._bells(tally).sampler(tally.weighted.weights.sum(axis=0) > 0)
 
     def summarise(self, tally: TwinMoments, context: Context) -> list[Summary]:
         return self._bells(tally).summaries(self.name, context)
