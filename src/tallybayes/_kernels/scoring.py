@@ -23,7 +23,7 @@ from tallybayes._kernels.lanes import (
     times,
 )
 
-_BAND = 64
+_BAND, _WIDE_BAND = 64, 1024  # columns: of a table with many rows for each, and with one
 _LOG2_E = 1 / math.log(2)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # a multiple of the first is exact
 # Adding it rounds to a whole number n, and leaves the exponent of 2 ** (n + 64) in the last bits.
@@ -136,20 +136,22 @@ def add_narrow_products(bounds: Ints, columns: Ids, values: Floats, table: Matri
 @kernel
 def add_dense_products(x: Matrix, table: Matrix, scores: OutMatrix) -> None:
     """Add the product of `x` and `table`."""
-    for i in range(0, x.shape[0], 4):
-        i1, i2, i3 = _next_three(i, x.shape[0])
-        for k in range(0, scores.shape[1], LANES):
-            a, b, c, d = load(scores, i, k), load(scores, i1, k), load(scores, i2, k), load(scores, i3, k)
-            for j in range(x.shape[1]):
-                slope = load(table, j, k)
-                a = plus(a, times(spread(x[i, j]), slope))
-                b = plus(b, times(spread(x[i1, j]), slope))
-                c = plus(c, times(spread(x[i2, j]), slope))
-                d = plus(d, times(spread(x[i3, j]), slope))
-            store(scores, i, k, a)
-            store(scores, i1, k, b)
-            store(scores, i2, k, c)
-            store(scores, i3, k, d)
+    for first in range(0, x.shape[1], _WIDE_BAND):
+        band = range(np.uint64(first), np.uint64(min(first + _WIDE_BAND, x.shape[1])))
+        for i in range(0, x.shape[0], 4):
+            i1, i2, i3 = _next_three(i, x.shape[0])
+            for k in range(0, scores.shape[1], LANES):
+                a, b, c, d = load(scores, i, k), load(scores, i1, k), load(scores, i2, k), load(scores, i3, k)
+                for j in band:
+                    slope = load(table, j, k)
+                    a = plus(a, times(spread(x[i, j]), slope))
+                    b = plus(b, times(spread(x[i1, j]), slope))
+                    c = plus(c, times(spread(x[i2, j]), slope))
+                    d = plus(d, times(spread(x[i3, j]), slope))
+                store(scores, i, k, a)
+                store(scores, i1, k, b)
+                store(scores, i2, k, c)
+                store(scores, i3, k, d)
 
 
 @kernel
