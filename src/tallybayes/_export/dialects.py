@@ -1,0 +1,281 @@
+"""Where the SQL engines differ. Every method takes and returns the text of expressions."""
+
+import math
+import re
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from sqlglot import exp
+
+from tallybayes._columns.cells import NUMBER, PLAIN_NUMBER
+from tallybayes._errors import InputError, quoted
+from tallybayes._export.formulas import checked_name, checked_text
+from tallybayes._export.spellings import MOST_DIGITS, SPACES, variants
+
+# Written by number, since a text editor, a client or a server's settings could change their meaning.
+_FRAGILE = re.compile(r"([\\\x01-\x1f\x7f-\x9f]|[^\S ])")
+_LONGEST_CHAIN = 200  # an engine parses a + b + ... as a tree, whose depth it limits to about 1,000
+_MOST_ARGUMENTS = 100
+_LARGEST = sys.float_info.max
+_NEGLIGIBLE = 1e-300
+
+
+def _grouped(items: Sequence[str], size: int, join: Callable[[Sequence[str]], str]) -> str:
+    if len(items) <= size:
+        return join(items)
+    return _grouped([join(items[i : i + size]) for i in range(0, len(items), size)], size, join)
+
+
+def chained(operator: str, items: Sequence[str]) -> str:
+    return _grouped(items, _LONGEST_CHAIN, lambda some: f"({operator.join(some)})")
+
+
+def _branched(x: str, edges: Sequence[str], results: Sequence[str]) -> str:
+    """The result after the last edge at or below `x`. The tree is shallow, as SQLite's parser needs."""
+    if len(set(results)) == 1:
+        return results[0]
+    step = math.ceil(len(results) / 16)
+    *branches, last = (
+        _branched(x, edges[i : i + step - 1], results[i : i + step]) for i in range(0, len(results), step)
+    )
+    tests = zip(edges[step - 1 :: step], branches, strict=True)
+    return f"CASE {' '.join(f'WHEN {x} < {edge} THEN {branch}' for edge, branch in tests)} ELSE {last} END"
+
+
+class Dialect(ABC):
+    name: ClassVar[str]  # as SQLGlot and the command line know it
+    title: ClassVar[str]
+    most_columns: ClassVar[float] = math.inf
+    name_bytes: ClassVar[float] = math.inf
+    ignores_case = True  # of ASCII letters, even in quoted names
+    fence = (
+        ""  # ends a step, and stops the engine from copying its expressions into each place that uses them
+    )
+    _character, _greatest = "chr", "greatest"
+
+    def identifier(self, name: str) -> str:
+        if len(checked_name(name).encode()) > self.name_bytes:
+            raise InputError(
+                f"Cannot export the name {quoted(name)}: {self.title} cuts names to {self.name_bytes} bytes. "
+                "Shorten the column, class or table, or choose another target."
+            )
+        return exp.to_identifier(name, quoted=True).sql(self.name)
+
+    def string(self, text: str) -> str:
+        pieces = [
+            f"{self._character}({ord(piece)})" if i % 2 else exp.Literal.string(piece).sql(self.name)
+            for i, piece in enumerate(_FRAGILE.split(checked_text(text)))
+            if piece or not text
+        ]
+        return pieces[0] if len(pieces) == 1 else chained(" || ", pieces)
+
+    def bin(self, x: str, edges: Sequence[float]) -> str:
+        return _branched(x, [*map(self.real, edges)], [*map(str, range(len(edges) + 1))])
+
+    def greatest(self, items: Sequence[str]) -> str:
+        def call(some: Sequence[str]) -> str:
+            return f"{self._greatest}({', '.join(some)})" if len(some) > 1 else some[0]
+
+        return _grouped(items, _MOST_ARGUMENTS, call)
+
+    def exp(self, x: str) -> str:
+        return f"exp({x})"
+
+    def product(self, x: str, y: str) -> str:
+        return f"({x} * {y})"
+
+    def times(self, x: str, factor: float) -> str:
+        return f"({x} * {self.real(factor)})"
+
+    def square(self, x: str, scale: float) -> str:
+        return f"power({x} * {self.real(scale)}, 2)"
+
+    def headroom(self, addends: int) -> int:
+        """The power of two by which to shrink addends, if their sum must not overflow."""
+        return 1
+
+    @abstractmethod
+    def real(self, value: float) -> str: ...
+
+    @abstractmethod
+    def cell(self, column: str) -> str:
+        """A column of any type as the methods below take it: text without padding, and empty for NULL."""
+
+    @abstractmethod
+    def as_real(self, cell: str) -> str: ...
+
+    @abstractmethod
+    def is_number(self, cell: str) -> str: ...
+
+    @abstractmethod
+    def is_plain_number(self, cell: str) -> str:
+        """Whether a category is to be compared as a double."""
+
+    @abstractmethod
+    def find(self, x: str, codes: Mapping[str, int]) -> str:
+        """The code of the expression that equals `x`, or NULL."""
+
+    @abstractmethod
+    def find_loosely(self, cell: str, codes: Mapping[str, int]) -> str:
+        """The code of the text that equals the cell once that is `simplified`, or NULL."""
+
+    @abstractmethod
+    def take(self, values: Sequence[float], code: str) -> str: ...
+
+
+class SQLite(Dialect):
+    name, title, most_columns = "sqlite", "SQLite", 2000
+    fence = "LIMIT -1 OFFSET 0"
+    _character, _greatest = "char", "max"
+
+    def real(self, value: float) -> str:
+        # Its parser can be out by the last bit, unless the digits lie well within the double's interval.
+        digits = f"{value:.17g}".replace("inf", "9e999")
+        return digits if "." in digits or "e" in digits else f"{digits}.0"
+
+    def cell(self, column: str) -> str:
+        # A real stays as it is, since as text it would keep only 15 digits.
+        text = f"trim(coalesce({column}, ''), char({', '.join(str(ord(space)) for space in SPACES)}))"
+        return f"CASE typeof({column}) WHEN 'real' THEN {column} ELSE {text} END"
+
+    def as_real(self, cell: str) -> str:
+        return f"CAST({cell} AS REAL)"
+
+    def is_number(self, cell: str) -> str:
+        # The comparison converts the right side only if all of it is a number.
+        return f"CAST({cell} AS NUMERIC) = {cell}"
+
+    def is_plain_number(self, cell: str) -> str:
+        def like(*patterns: str) -> str:
+            return chained(" OR ", [f"lower(ltrim({cell}, '+-')) GLOB '{each}'" for each in patterns])
+
+        return (
+            f"typeof({cell}) = 'real' OR {self.is_number(cell)} AND NOT {like('0[0-9]*')}"
+            f" AND (NOT {like('*e*')} OR {like('*e[-+]?', '*e[-+]??')})"
+            f" AND (length({cell}) <= {MOST_DIGITS} OR {like('*[.e]*')})"
+        )
+
+    def find(self, x: str, codes: Mapping[str, int]) -> str:
+        return f"CASE {x} {' '.join(f'WHEN {key} THEN {code}' for key, code in codes.items())} END"
+
+    def find_loosely(self, cell: str, codes: Mapping[str, int]) -> str:
+        def glob(character: str) -> str:
+            if character == " " or len(alike := variants(character)) == 1:
+                return character
+            # In brackets ^ must not come first, while ] and - must.
+            return f"[{alike[::-1] if character == '^' else alike}]"
+
+        for space in "\t\n\r\xa0\u202f\u3000":  # calls cannot nest deeply enough for the rare ones too
+            cell = f"replace({cell}, {self.string(space)}, ' ')"
+        mark = "char(64976)"  # a code point that is reserved for a program's own use
+        squeezed = f"replace(replace(replace({cell}, ' ', ' ' || {mark}), {mark} || ' ', ''), {mark}, '')"
+        rows = ", ".join(f"({self.string(''.join(map(glob, text)))}, {code})" for text, code in codes.items())
+        return f"(SELECT column2 FROM (VALUES {rows}) WHERE {squeezed} GLOB column1)"
+
+    def take(self, values: Sequence[float], code: str) -> str:
+        return _branched(code, [*map(str, range(1, len(values)))], [*map(self.real, values)])
+
+
+class _WithArrays(Dialect):
+    """An engine that has arrays, regular expressions and `translate`."""
+
+    @abstractmethod
+    def _matches(self, cell: str, pattern: str) -> str: ...
+
+    def _array(self, values: Sequence[Any], kind: str) -> str:
+        return f"CAST('{{{','.join(map(str, values))}}}' AS {kind}[])"
+
+    def real(self, value: float) -> str:
+        return f"'{value}'::float8"
+
+    def cell(self, column: str) -> str:
+        return f"trim(coalesce(CAST({column} AS text), '') COLLATE \"C\", {self.string(SPACES)})"
+
+    def as_real(self, cell: str) -> str:
+        return f"CAST({cell} AS float8)"
+
+    def _spells(self, cell: str, number: re.Pattern[str]) -> str:
+        return self._matches(f"lower({cell})", number.pattern.replace(r"\d", "[0-9]").replace(r"\.", "[.]"))
+
+    def is_number(self, cell: str) -> str:
+        return self._spells(cell, NUMBER)
+
+    def is_plain_number(self, cell: str) -> str:
+        brief = f"length({cell}) <= {MOST_DIGITS} OR {self._matches(cell, '.*[.eE].*')}"
+        return f"{self._spells(cell, PLAIN_NUMBER)} AND ({brief})"
+
+    def find(self, x: str, codes: Mapping[str, int]) -> str:
+        place = f"array_position(ARRAY[{', '.join(codes)}], {x})"
+        return f"({self._array([*codes.values()], 'integer')})[{place}]"
+
+    def find_loosely(self, cell: str, codes: Mapping[str, int]) -> str:
+        # Unlike `lower`, this is the same in every locale.
+        changes = {other: each for each in sorted({*"".join(codes)}) for other in variants(each)[1:]}
+        changed = (
+            f"translate({cell}, {self.string(''.join(changes))}, {self.string(''.join(changes.values()))})"
+        )
+        keys = {self.string(text): code for text, code in codes.items()}
+        return self.find(f"regexp_replace({changed}, ' +', ' ', 'g')", keys)
+
+    def take(self, values: Sequence[float], code: str) -> str:
+        return f"({self._array(values, 'float8')})[CAST({code} AS integer) + 1]"
+
+
+class DuckDB(_WithArrays):
+    name, title = "duckdb", "DuckDB"
+
+    def _matches(self, cell: str, pattern: str) -> str:
+        return f"regexp_full_match({cell}, '{pattern}')"
+
+    def _array(self, values: Sequence[Any], kind: str) -> str:
+        return super()._array(values, kind).translate(str.maketrans("{}", "[]"))
+
+
+class PostgreSQL(_WithArrays):
+    """It raises an error where arithmetic would overflow or underflow, so those cases are taken out."""
+
+    name, title, most_columns, name_bytes = "postgres", "PostgreSQL", 1664, 63
+    ignores_case = False
+    fence = "OFFSET 0"
+
+    def _matches(self, cell: str, pattern: str) -> str:
+        return f"{cell} ~ '^({pattern})$'"
+
+    def _within(self, x: str, least: float, most: float, result: str, beyond: str) -> str:
+        return (
+            f"CASE WHEN abs({x}) < {self.real(least)} THEN 0 "
+            f"WHEN abs({x}) > {self.real(most)} THEN {beyond} ELSE {result} END"
+        )
+
+    def exp(self, x: str) -> str:
+        return f"CASE WHEN {x} > {math.ceil(math.log(_NEGLIGIBLE))} THEN exp({x}) ELSE 0 END"
+
+    def product(self, x: str, y: str) -> str:
+        size = f"ln(abs({x})) + ln(abs({y}))"
+        return (
+            f"CASE WHEN {x} = 0 OR {y} = 0 THEN 0 WHEN {size} < {math.log(_NEGLIGIBLE):.0f} THEN 0 "
+            f"WHEN {size} > {math.log(_LARGEST) - 1e-12} THEN sign({x}) * sign({y}) * {self.real(math.inf)} "
+            f"ELSE {x} * {y} END"
+        )
+
+    def times(self, x: str, factor: float) -> str:
+        if not 0 < abs(factor) < math.inf:
+            return super().times(x, factor)
+        beyond = super().times(x, factor * math.inf)
+        most = math.nextafter(_LARGEST / abs(factor), 0)
+        least = max(_NEGLIGIBLE / abs(factor), math.ulp(0))
+        return self._within(x, least, most, super().times(x, factor), beyond)
+
+    def square(self, x: str, scale: float) -> str:
+        if not scale:
+            return self.real(0)
+        least, most = math.sqrt(_NEGLIGIBLE) / abs(scale), math.sqrt(_LARGEST) * (1 - 1e-15) / abs(scale)
+        return self._within(x, least, most, super().square(x, scale), self.real(math.inf))
+
+    def headroom(self, addends: int) -> int:
+        return 1 << addends.bit_length()
+
+
+DIALECTS = {dialect.name: dialect() for dialect in (SQLite, DuckDB, PostgreSQL)}

@@ -1,0 +1,206 @@
+"""Translate a model into one SELECT, whose named steps each build on the one before."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from tallybayes._columns.cells import FLAGS, MISSING_NUMBERS
+from tallybayes._errors import InputError, quoted
+from tallybayes._export.decision import describe
+from tallybayes._export.dialects import Dialect, chained
+from tallybayes._export.formulas import Target
+from tallybayes._export.spellings import Spellings
+from tallybayes._model.model import Model
+from tallybayes._types import Array
+
+_TEMPLATES = {
+    "Add": "({} + {})",
+    "Sub": "({} - {})",
+    "Div": "({} / {})",
+    "Less": "({} < {})",
+    "LessOrEqual": "({} <= {})",
+    "Abs": "abs({})",
+    "Greater": "({} > {})",
+    "Or": "({} OR {})",
+    "Log": "ln({})",
+    "IsNaN": "({} IS NULL)",
+    "Where": "CASE WHEN {} THEN {} ELSE {} END",
+}
+
+
+class Expression(NamedTuple):
+    text: str
+    uses: frozenset[str] = frozenset()  # the columns of earlier steps that it names
+
+
+Value = list[Expression]  # one, or one for each class
+
+
+def _each(write: Callable[..., str], *operands: Value | Array) -> Value:
+    """Call `write` for each class, with the texts of values and the numbers of arrays."""
+    result = []
+    for k in range(max(map(len, operands))):
+        own: list[Any] = [operand[k % len(operand)] for operand in operands]
+        text = write(*(each.text if isinstance(each, Expression) else each.tolist() for each in own))
+        uses = (each.uses for each in own if isinstance(each, Expression))
+        result.append(Expression(text, frozenset().union(*uses)))
+    return result
+
+
+def _across(write: Callable[[Sequence[str]], str], *operands: Value) -> Value:
+    return _each(lambda *texts: write(texts), *operands)
+
+
+class Query(Target):
+    def __init__(self, dialect: Dialect) -> None:
+        super().__init__()
+        self.dialect = dialect
+        self._names: dict[Expression, str] = {}
+        self._steps: dict[str, int] = {}  # the step that works out each named expression
+
+    def shared(self, x: Value) -> Value:
+        for each in x:
+            if each not in self._names:
+                self._names[each] = name = f"v{len(self._names) + 1}"
+                self._steps[name] = max((self._steps[used] + 1 for used in each.uses), default=0)
+        return [Expression(name, frozenset([name])) for name in map(self._names.__getitem__, x)]
+
+    def column(self, name: str) -> Value:
+        # SQLite would take a quoted name that no column has for a string, unless it is qualified.
+        return [Expression(f"source.{self.dialect.identifier(name)}")]
+
+    def constant(self, values: Array) -> Value:
+        return _each(self.dialect.real, values)
+
+    def elementwise(self, name: str, *operands: Value) -> Value:
+        own: dict[str, Callable[..., str]] = {"Exp": self.dialect.exp, "Mul": self.dialect.product}
+        return _each(own.get(name) or _TEMPLATES[name].format, *operands)
+
+    def times(self, x: Value, factors: Array) -> Value:
+        return _each(self.dialect.times, x, factors)
+
+    def square(self, x: Value, scales: Array) -> Value:
+        return _each(self.dialect.square, x, scales)
+
+    def total(self, *addends: Value) -> Value:
+        if (room := self.dialect.headroom(len(addends))) == 1:
+            return _across(lambda texts: chained("\n      + ", texts), *addends)
+        shrunk = _across(
+            lambda texts: chained("\n      + ", [f"{text} / {room}" for text in texts]), *addends
+        )
+        return _each(lambda x: self.dialect.times(x, float(room)), self.shared(shrunk))
+
+    def _read(self, column: str, write: Callable[[str], str]) -> Value:
+        return self.shared(_each(write, self.shared(_each(self.dialect.cell, self.column(column)))))
+
+    def number(self, column: str, flags: bool) -> Value:
+        sql = self.dialect
+        # A boolean column cannot be told from its text.
+        words = FLAGS if flags else {truth: FLAGS[truth] for truth in ("true", "false")}
+        meanings = " ".join(
+            f"WHEN {sql.string(word)} THEN {sql.real(value)}" for word, value in words.items()
+        )
+        gaps = ", ".join(map(sql.string, sorted(MISSING_NUMBERS)))
+        return self._read(
+            column,
+            lambda cell: (
+                f"CASE WHEN {sql.is_number(cell)} THEN {sql.as_real(cell)} WHEN lower({cell}) IN ({gaps}) "
+                f"THEN NULL ELSE CASE lower({cell}) {meanings} ELSE {sql.real(math.inf)} END END"
+            ),
+        )
+
+    def category(self, column: str, spellings: Spellings) -> Value:
+        sql = self.dialect
+
+        def write(cell: str) -> str:
+            exact = sql.find(cell, {sql.string(text): code for text, code in spellings.exact.items()})
+            inexact = sql.find_loosely(cell, spellings.loose) if spellings.loose else "NULL"
+            if numbers := {sql.real(value): code for value, code in spellings.numbers.items()}:
+                numeric = sql.find(sql.as_real(cell), numbers)
+                inexact = f"CASE WHEN {sql.is_plain_number(cell)} THEN {numeric} ELSE {inexact} END"
+            return f"coalesce({exact},\n      {inexact}, {spellings.other})"
+
+        return self._read(column, write)
+
+    def bin(self, x: Value, edges: Array) -> Value:
+        return _each(lambda text: self.dialect.bin(text, edges.tolist()), x)
+
+    def take(self, table: Array, code: Value) -> Value:
+        return _each(self.dialect.take, table.T, code)
+
+    def of_class(self, x: Value, k: int) -> Value:
+        return [x[k]]
+
+    def by_class(self, *values: Value) -> Value:
+        return [each for (each,) in values]
+
+    def largest(self, x: Value) -> Value:
+        return _across(self.dialect.greatest, *([each] for each in x))
+
+    def first_equal(self, x: Value, value: Value) -> Value:
+        def write(wanted: str, *texts: str) -> str:
+            return f"CASE {wanted} {' '.join(f'WHEN {text} THEN {k}' for k, text in enumerate(texts))} END"
+
+        return _each(write, value, *([each] for each in x))
+
+    def select(self, outputs: dict[str, Expression], table: str) -> str:
+        """Going backwards, each step lists what later ones use: its own expressions, and earlier names."""
+        definitions = {name: expression for expression, name in self._names.items()}
+        prefix = "stage" if table.lower().startswith('"step') else "step"  # a step would hide its namesake
+        last = max(self._steps.values())
+        final = self._selection([f"{each.text} AS {name}" for name, each in outputs.items()])
+        needed, steps = frozenset().union(*(each.uses for each in outputs.values())), []
+        for step in range(last, -1, -1):
+            names = sorted(needed, key=lambda name: int(name[1:]))
+            own = {name: definitions[name] for name in names if self._steps[name] == step}
+            columns = [f"{own[name].text} AS {name}" if name in own else name for name in names]
+            source = f"{prefix}{step}" if step else f"{table} AS source"
+            body = f"{self._selection(columns)}\n  FROM {source} {self.dialect.fence}".rstrip()
+            steps.append(f"{prefix}{step + 1} AS (\n  {body}\n)")
+            needed = needed.difference(own).union(*(each.uses for each in own.values()))
+        return f"WITH {', '.join(reversed(steps))}\n{final}\nFROM {prefix}{last + 1}\n"
+
+    def _selection(self, columns: list[str]) -> str:
+        if len(columns) > self.dialect.most_columns:
+            raise InputError(
+                f"Cannot export this model: a step of its query needs {len(columns):,} columns, and "
+                f"{self.dialect.title} allows {self.dialect.most_columns:,}. Train with fewer columns or "
+                "classes, or export to ONNX."
+            )
+        return "SELECT\n    " + ",\n    ".join(columns)
+
+
+def _check_distinct(names: Iterable[str], dialect: Dialect, place: str) -> None:
+    seen: dict[bytes, str] = {}
+    for name in names:
+        key = name.encode(errors="replace")
+        if (key := key.lower() if dialect.ignores_case else key) in seen:
+            raise InputError(
+                f"Cannot export: {place} would have the columns {quoted(seen[key])} and {quoted(name)}, "
+                f"which {dialect.title} cannot tell apart. Rename one, or choose another target."
+            )
+        seen[key] = name
+
+
+def to_sql(model: Model, dialect: Dialect, table: str, keep: Sequence[str]) -> str:
+    """In `table`, dots separate a schema from a table, except within double quotes."""
+    outputs, query = describe(model), Query(dialect)
+    names = [*keep, "prediction", *(f"p_{label}" for label in outputs.classes)]
+    _check_distinct(names, dialect, "the output")
+    _check_distinct(map(str, model.schema.used), dialect, "the table")
+
+    def label(code: str) -> str:
+        cases = " ".join(f"WHEN {k} THEN {dialect.string(text)}" for k, text in enumerate(outputs.classes))
+        return f"CASE {code} {cases} END"
+
+    def answer(value: Value) -> Value:
+        unreadable = query.translate(outputs.unreadable)
+        return _each("CASE WHEN NOT {} THEN {} END".format, unreadable, value)
+
+    kept = [query.shared(query.column(name))[0] for name in keep]
+    prediction = _each("CAST({} AS text)".format, answer(_each(label, query.translate(outputs.decision))))
+    columns = [*kept, *prediction, *answer(query.translate(outputs.probabilities))]
+    path = re.findall(r'(?:^|\.)(?:"([^"]+)"(?=\.|$)|([^.]*))', table)
+    source = ".".join(dialect.identifier(within or bare) for within, bare in path)
+    return query.select(dict(zip(map(dialect.identifier, names), columns, strict=True)), source)
