@@ -140,6 +140,16 @@ def test_ties(engine, agree, family, costs):
     np.testing.assert_allclose(agree(engine, model, rows)[-1], 1 / 3)
 
 
+def test_equal_risks_give_the_first_class(engine, agree):
+    """With priors i : j : 1 and these costs, the risks of a and b are equal but for rounding."""
+    frame = pl.DataFrame({"x": ["p"] * 3})
+    for i, j in [(3, 7), (9, 2), (5, 11), (13, 6)]:
+        costs = {"a": {"b": j, "c": 99}, "b": {"a": i, "c": 99}}
+        model = NaiveBayes(priors={"a": i, "b": j, "c": 1}, costs=costs).fit(frame, CLASSES)
+        agree(engine, model, frame)
+        assert set(model.predict(frame)) == {"a"}
+
+
 def test_costs_change_the_decision(engine, agree):
     frame, y = mixed(200, 0)
     model = NaiveBayes(costs={"c": {"a": 9, "b": 9}}, priors={"a": 0, "b": 0.7, "c": 0.3}).fit(frame, y)

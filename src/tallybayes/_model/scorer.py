@@ -17,6 +17,7 @@ from tallybayes._threads import Gate, in_shares
 from tallybayes._types import Array, Label
 
 _CHUNK_CELLS = 2**19  # enough to hide the interpreter's overhead, and few enough to stay in the cache
+TIED_RISKS = 1e-12  # risks that differ by less than this share are equal, whatever order they were summed in
 
 # Fills a chunk of the output from its padded scores. Returns the number of rows that no class can explain.
 Finish = Callable[[Array, Array], int]
@@ -73,7 +74,9 @@ class Scorer:
 
     def choose(self, probabilities: Array) -> Array:
         if self.settings.costs:
-            return (probabilities @ self.losses).argmin(axis=1)
+            risks = probabilities @ self.losses
+            least = risks.min(axis=1, keepdims=True)
+            return (risks <= least + np.abs(least) * TIED_RISKS).argmax(axis=1)
         return probabilities.argmax(axis=1)
 
     def note_unseen(self, table: Table) -> None:
