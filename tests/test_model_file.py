@@ -16,10 +16,12 @@ from sklearn.base import clone
 
 from tallybayes import NaiveBayes, load
 from tallybayes._errors import InputError
-from tallybayes._families import FAMILIES
+from tallybayes._families import FAMILIES, KINDS
 from tallybayes._model.archive import checksum
 
-RELEASED = Path(__file__).parent / "released"
+# Never rewrite these: each is a file that users have, with the predictions that it must go on giving.
+RELEASED = sorted(Path(__file__).parent.glob("released/*.tb"))
+each_released = pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
 ROWS = [
     {family: f"red {n % 3} 好吃" if family.startswith("text") else 1 + n * n % 7 for family in FAMILIES}
     for n in range(12)
@@ -57,15 +59,24 @@ def as_npy(array):
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.json")), ids=lambda path: path.stem)
+def case_of(path):
+    return json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+
+
+def test_the_released_models_hold_every_kind_of_block():
+    manifests = [json.loads(members_of(path)["manifest.json"]) for path in RELEASED]
+    assert {block["family"] for manifest in manifests for block in manifest["blocks"]} == set(KINDS)
+
+
+@each_released
 def test_released_models_open_and_keep_learning(path):
-    case, model = json.loads(path.read_text(encoding="utf-8")), load(path.with_suffix(".tb"))
+    case, model = case_of(path), load(path)
     assert type(model).__name__ == case["estimator"]
-    np.testing.assert_allclose(model.predict_proba(case["rows"]), case["probabilities"], atol=1e-9)
+    np.testing.assert_allclose(model.predict_log_proba(case["rows"]), case["log_probabilities"], atol=1e-9)
     labels = model.predict(case["rows"])
     assert labels.tolist() == case["predictions"]
     model.partial_fit(case["rows"], labels).forget(case["rows"], labels)
-    np.testing.assert_allclose(model.predict_proba(case["rows"]), case["probabilities"], atol=1e-9)
+    np.testing.assert_allclose(model.predict_log_proba(case["rows"]), case["log_probabilities"], atol=1e-9)
 
 
 @pytest.mark.parametrize("labels", [[1, 2], ["1", "2"], [False, True], [0.5, 2.0], ["好", "\ud800"]])
@@ -147,9 +158,10 @@ def mutated_array(array, random):
     return array
 
 
-def fuzz(path, rounds):
+def fuzz(original, path, rounds):
     """Damage that carries a valid checksum is refused, or gives a model that still works."""
-    members, random, opened = members_of(path), np.random.default_rng(0), 0
+    members, rows = members_of(original), case_of(original)["rows"]
+    random, opened = np.random.default_rng(0), 0
     arrays = [name for name in members if name.endswith(".npy")]
     for _ in range(rounds):
         with warnings.catch_warnings():
@@ -166,16 +178,17 @@ def fuzz(path, rounds):
             write(path, members | change)
             try:
                 model = load(path)
-                assert model.predict_proba(ROWS).sum(axis=1) == pytest.approx(1)
-                model.partial_fit(ROWS, model.predict(ROWS)).explain(ROWS[:1])
+                assert model.predict_proba(rows).sum(axis=1) == pytest.approx(1)
+                model.partial_fit(rows, model.predict(rows)).explain(rows[:1])
                 opened += 1
             except InputError:
                 pass
     assert 0 < opened < rounds / 2
 
 
-def test_fuzzed_files(saved):
-    fuzz(saved, 200)
+@each_released
+def test_fuzzed_files(path, tmp_path):
+    fuzz(path, tmp_path / "model", 100)
 
 
 def test_flipped_bytes_never_give_another_model(saved):
