@@ -5,17 +5,22 @@ import json
 import signal
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from rich.cells import cell_len
+from rich.console import Console
 from sklearn import metrics
 
 from tallybayes import NaiveBayes, load
+from tallybayes._cli import terminal
 from tallybayes._columns.labels import as_labels
 from tallybayes._files import Source
-from tallybayes._model.evaluation import Dealer
+from tallybayes._model.evaluation import Dealer, Evaluation
+from tallybayes._model.settings import Settings
 
 COMMAND = [sys.executable, "-m", "tallybayes"]
 
@@ -139,7 +144,7 @@ def test_explain_lists_odds_factors(cli):
     cli("train", "t.csv", "--label", "label", "--family", "text", "-o", "m")
     out = cli("explain", "m", "--text", "WIN, friend, stranger").out
     rows = [line.split() for line in out.splitlines()]
-    assert [row[1:4] for row in rows if row[:1] == ["text"]] == [
+    assert [row[:3] for row in rows if row[:1] in (["win"], ["friend"])] == [
         ["win", "×", "3.00"],
         ["friend", "÷", "2.00"],
     ]
@@ -147,6 +152,49 @@ def test_explain_lists_odds_factors(cli):
     assert (
         cli("explain", "m", "t.csv", "--row", 1).out == cli("explain", "m", "--set", "text=win win cash").out
     )
+
+
+def test_explain_names_what_gave_no_evidence_and_claims_no_certainty(cli, frame):
+    cli("train", "all.csv", "--label", "species", "--family", "year=ignore", "-o", "m")
+    result = cli("explain", "m", "--set", "island=Dreem", "--set", "year=2007", "--set", "bill_depth_mm=9")
+    assert "No evidence from island = 'Dreem'" in result.out and "ignores the column 'year'" in result.err
+    assert "P(Gentoo) > 0.9999" in result.out and " \n" not in result.out
+
+
+def test_flags_for_text_say_when_there_is_none(cli, frame):
+    assert (
+        "--ngrams has no effect"
+        in cli("train", "all.csv", "--label", "species", "--ngrams", 2, "-o", "m").err
+    )
+
+
+def test_evaluate_needs_no_matrix_of_thousands_of_classes():
+    evaluation = Evaluation(Settings())
+    for label in range(0, 5000, 2):
+        evaluation.add(as_labels([label] * 2, 2), [label, label + 1], np.eye(2), np.arange(2))
+    tracemalloc.start()
+    measures, peak = evaluation.measures(), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (measures["accuracy"], measures["mean_cost"], len(measures["classes"])) == (0.5, 0.5, 5000)
+    assert peak < 5000**2
+
+
+def test_show_lists_pairs_after_single_columns(cli, frame):
+    frame.with_columns(odd=(pl.col("year") == 2008) ^ (pl.col("island") == "Biscoe")).write_csv("t.csv")
+    cli("train", "t.csv", "--label", "odd", "--tune", "-o", "m")
+    ranking = cli("show", "m").out.partition("most telling first")[2].partition("\n\n")[0]
+    pairs = [" pair " in line for line in ranking.splitlines()]
+    assert any(pairs) and pairs == sorted(pairs)
+
+
+def test_a_narrow_terminal_cuts_names_but_not_numbers(capsys, monkeypatch):
+    monkeypatch.setattr(terminal, "_console", lambda: Console(width=34))
+    terminal.table(
+        ["class", "entertainment", "垃圾邮件和广告"], [["a name that is long", "12,345", "6,789,012"]]
+    )
+    header, rule, row, _ = capsys.readouterr().out.splitlines()
+    assert row.split()[-2:] == ["12,345", "6,789,012"] and "…" in header
+    assert cell_len(header) == cell_len(rule) == cell_len(row) == 34
 
 
 def test_show(cli, frame):
@@ -224,7 +272,14 @@ SPECIES = (*TRAIN, "--label", "species")
         (("train", "all.csv", "--label", "species", "-o", "all.csv"), "would be overwritten"),
         (("train", "all.csv", "--label", "species", "-o", "no/model"), "folder that exists"),
         (("predict", "model", "bad.csv"), "lacks the column 'island'"),
-        (("predict", "all.csv", "model"), "all.csv is damaged, or is not a tallybayes model"),
+        (("train", "bad.csv", "--label", "label", "-o", "all.csv"), "all.csv is not a model, and would be"),
+        (("merge", "model", "model", "-o", "all.csv"), "all.csv is not a model, and would be"),
+        (("report", "model", "-o", "all.csv"), "End the name in .html"),
+        (("predict", "all.csv", "model"), "the model comes first"),
+        (("evaluate", "all.csv", "model", "--label", "species"), "the model comes first"),
+        (("update", "all.csv", "bad.csv"), "all.csv is damaged, or is not a tallybayes model"),
+        (("explain", "model", "island=Dream"), "--set COL=VALUE"),
+        (("explain", "model", "--row", "3", "--set", "island=Dream"), "--row is for DATA"),
         (("predict", "nothing", "all.csv"), "nothing: there is no such file"),
         (("predict", "model", "all.csv", "-o", "model"), "would be overwritten"),
         (("evaluate", "model"), "Also give the labelled data"),
@@ -242,6 +297,7 @@ def test_bad_input_gets_one_message_and_changes_nothing(cli, frame, arguments, m
     before = {name: Path(name).read_bytes() for name in ("model", "all.csv")}
     assert message in cli(*arguments, fails=True).err
     assert before == {name: Path(name).read_bytes() for name in before}
+    assert not list(Path().glob(".all.csv*"))
 
 
 def test_markup_and_escape_codes_are_inert(cli):
@@ -274,8 +330,10 @@ def test_commands_do_without_the_slow_imports(frame, arguments):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-@pytest.mark.parametrize("stop", [lambda run: run.stdout.close(), lambda run: run.send_signal(signal.SIGINT)])
-def test_a_closed_pipe_and_ctrl_c_end_quietly(cli, frame, stop):
+@pytest.mark.parametrize(
+    "stop, status", [(lambda run: run.stdout.close(), 141), (lambda run: run.send_signal(signal.SIGINT), 130)]
+)
+def test_a_closed_pipe_and_ctrl_c_end_quietly(cli, frame, stop, status):
     pl.concat([frame] * 100).write_csv("long.csv")
     cli("predict", "model", "all.csv")  # so that nothing is left to compile, and to announce
     with subprocess.Popen(
@@ -287,4 +345,4 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(cli, frame, stop):
         run.stdout.readline()
         stop(run)
         assert run.communicate()[1].strip() == b""
-        assert run.returncode != 0
+        assert run.returncode == status

@@ -124,3 +124,10 @@ def test_words_that_a_tokenizer_rewrites_are_not_shaded():
     model = NaiveBayes(families="text", tokenizer=lambda text: [word[::-1] for word in text.split()])
     (explanation,) = model.fit(TEXTS, LABELS).explain("a prize")
     assert pieces_of(explanation) == [("a prize", 0, 0)]
+
+
+def test_a_long_title_shows_no_line_ends(read):
+    names = [f"measurement_{j}" for j in range(4)]
+    model = NaiveBayes(families=dict.fromkeys(names, "gaussian"))
+    model.fit({name: [1, 2, 4, 6] for name in names}, list("aabb"))
+    assert "\n" in repr(model) and " ".join(repr(model).split()) in read(model._repr_html_())

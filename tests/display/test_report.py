@@ -144,3 +144,9 @@ def test_it_needs_neither_scikit_learn_nor_matplotlib(report):
     )
     command = [sys.executable, "-c", program, "report", "model.tb", "train.csv", "-o", "-"]
     assert b"Confusion matrix" in subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def test_a_bag_of_counts_is_not_called_words(report, read):
+    counts = pl.DataFrame({"apples": [9, 1] * 5, "pears": [1, 9] * 5, "label": ["a", "b"] * 5})
+    page = read(report(counts, None, "--family", "multinomial"))
+    assert "The most telling counts" in page and "word" not in page.lower()

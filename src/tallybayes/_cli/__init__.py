@@ -44,7 +44,10 @@ def main(arguments: list[str] | None = None) -> None:
                 sys.stdout.flush()
         except KeyboardInterrupt:
             sys.exit(130)
-        except BrokenPipeError:
+        except (BrokenPipeError, SystemExit) as stop:
+            # Typer and Rich meet a closed pipe by exiting with 1, which here means bad input.
+            if isinstance(stop, SystemExit) and not isinstance(stop.__context__, BrokenPipeError):
+                raise
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting would flush again
             sys.exit(141)
         except InputError as error:

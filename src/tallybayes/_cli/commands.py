@@ -72,13 +72,10 @@ def predict(
     context: Context,
     model: f.ModelFile,
     data: f.Data,
-    output: Annotated[
-        str | None,
-        Option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet to write."),
-    ] = None,
+    output: f.RowsOut = None,
     top: Annotated[int | None, Option(min=1, metavar="K", help="List only the K likeliest classes.")] = None,
-    keep: Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output.")] = None,
-    raw: Annotated[bool, Option("--raw", help="Leave text that a spreadsheet would run as it is.")] = False,
+    keep: f.Keep = None,
+    raw: f.Raw = False,
     alpha: f.Alpha = None,
     priors: f.Priors = None,
     costs: f.Costs = None,
@@ -98,7 +95,7 @@ def predict(
 @app.command()
 def evaluate(
     context: Context,
-    data: Annotated[list[str], Argument(metavar="[MODEL] DATA...", help="Without a model, cross-validate.")],
+    data: Annotated[list[str], Argument(metavar="[MODEL] DATA", help="Without a model, cross-validate.")],
     label: f.Label = None,
     folds: Annotated[int | None, Option(min=2, max=1000, metavar="N", help="Folds. [default: 5]")] = None,
     families: f.Families = None,
@@ -129,12 +126,12 @@ def evaluate(
 def explain(
     context: Context,
     model: f.ModelFile,
-    data: Annotated[list[str] | None, Argument(metavar="[DATA]", help="A file that holds the row.")] = None,
+    data: Annotated[list[str] | None, Argument(metavar="DATA", help="A file that holds the row.")] = None,
     row: Annotated[int | None, Option(min=1, metavar="N", help="The row of DATA, counted from 1.")] = None,
     cells: Annotated[
         list[str] | None, Option("--set", metavar="COL=VALUE", help="One cell of the row.")
     ] = None,
-    text: Annotated[str | None, Option(help="The text to classify.")] = None,
+    text: Annotated[str | None, Option("--text", metavar="TEXT", help="The text to classify.")] = None,
     steps: Annotated[bool, Option("--steps", help="Show the calculation as a textbook would.")] = False,
     markdown: Annotated[bool, Option("--markdown", help="Show those steps as Markdown.")] = False,
     top: Annotated[
@@ -158,7 +155,7 @@ def explain(
 def show(
     context: Context,
     model: f.ModelFile,
-    top: Annotated[int, Option(min=1, metavar="N", help="How many values, words or columns to list.")] = 20,
+    top: Annotated[int, Option(min=1, metavar="N", help="How many values or words to list.")] = 20,
 ) -> None:
     """Print what a model has learned."""
     from tallybayes._cli import showing
@@ -170,9 +167,9 @@ def show(
 def report(
     context: Context,
     model: f.ModelFile,
-    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The HTML page to write.")],
+    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The .html page to write.")],
     data: Annotated[
-        list[str] | None, Argument(metavar="[DATA]...", help="Labelled rows to test the model on.")
+        list[str] | None, Argument(metavar="DATA", help="Labelled rows to test the model on.")
     ] = None,
     label: f.Label = None,
     alpha: f.Alpha = None,
@@ -197,11 +194,8 @@ def sample(
     rows: Annotated[int, Option("-n", "--rows", min=0, metavar="N", help="How many rows to draw.")],
     label: Annotated[str | None, Option(metavar="CLASS", help="Draw rows of this class only.")] = None,
     seed: Annotated[int | None, Option(min=0, metavar="N", help="Draw the same rows every time.")] = None,
-    output: Annotated[
-        str | None,
-        Option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet to write."),
-    ] = None,
-    raw: Annotated[bool, Option("--raw", help="Leave text that a spreadsheet would run as it is.")] = False,
+    output: f.RowsOut = None,
+    raw: f.Raw = False,
     alpha: f.Alpha = None,
     priors: f.Priors = None,
 ) -> None:
@@ -255,9 +249,7 @@ def forget(
 @app.command()
 def merge(
     context: Context,
-    models: Annotated[
-        list[str], Argument(metavar="MODEL...", help="Models of the same columns and options.")
-    ],
+    models: Annotated[list[str], Argument(metavar="MODEL", help="Models of the same columns and options.")],
     output: f.ModelOut,
     min_count: f.MinCount = None,
     json: f.Json = False,
@@ -279,7 +271,7 @@ def export(
     table: Annotated[
         str | None, Option(metavar="NAME", help="The table that the query reads. [default: data]")
     ] = None,
-    keep: Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output.")] = None,
+    keep: f.Keep = None,
     alpha: f.Alpha = None,
     priors: f.Priors = None,
     costs: f.Costs = None,

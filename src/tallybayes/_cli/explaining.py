@@ -1,6 +1,7 @@
 """The explain command: one row's evidence, as a ranked list of odds factors or as a textbook's steps."""
 
 import math
+import os
 import re
 from contextlib import nullcontext
 
@@ -9,27 +10,26 @@ from rich.text import Text
 
 from tallybayes._cli import terminal
 from tallybayes._cli.dataset import Dataset
-from tallybayes._cli.messages import inert
 from tallybayes._cli.request import Request, pair
 from tallybayes._cli.rows import Rows
 from tallybayes._columns.cells import as_text
 from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import RowTable, Table
-from tallybayes._display.formats import factor
+from tallybayes._display.formats import factor, inert, some
 from tallybayes._display.odds import Odds
-from tallybayes._errors import CellError, InputError, listing
+from tallybayes._errors import CellError, InputError, listing, note, quoted
 from tallybayes._model.explanation import Explanation, explain
 from tallybayes._model.model import Model
 from tallybayes._model.steps import Section, steps
+from tallybayes._types import Label, Name
 
 _BAR = 20  # characters
+_WAYS = 'DATA --row N, or --set COL=VALUE for each cell, or --text "..."'
 
 
 def explain_row(request: Request) -> None:
     model = request.model()
     if request["data"]:
-        if request["cells"] or request["text"] is not None:
-            raise InputError("Give the row in one way: DATA with --row, or --set and --text.")
         rows = _from_file(request, model)
         table, locating = rows.table, rows.locating()
     else:
@@ -42,11 +42,16 @@ def explain_row(request: Request) -> None:
     if request["steps"] or request["markdown"]:
         _print_steps(steps(model, table, request["top"]), request["markdown"])
     else:
-        _print_odds(model, table, explanation, request["top"])
+        _print_odds(model, explanation, request["top"])
     _print_silent(model, table, explanation, request["markdown"])
 
 
 def _from_file(request: Request, model: Model) -> Rows:
+    if request["cells"] or request["text"] is not None:
+        raise InputError(f"Give the row in one way: {_WAYS}.")
+    for path in request["data"]:
+        if path != "-" and not os.path.exists(path):  # it may be a cell, a text or a row without its flag
+            raise InputError(f"The file {quoted(path)} does not exist. Give the row as {_WAYS}.")
     dataset, wanted, passed = Dataset(request, request["data"], model, labelled=False), request["row"], 0
     for rows in dataset:
         if wanted is None and rows.table.rows > 1:
@@ -59,11 +64,14 @@ def _from_file(request: Request, model: Model) -> Rows:
 
 def _from_flags(request: Request, model: Model) -> Table:
     if not request["cells"] and request["text"] is None:
-        raise InputError('Give a row to explain: DATA --row N, or --set COL=VALUE, or --text "...".')
+        raise InputError(f"Give a row to explain: {_WAYS}.")
+    request.refuse(["row"], "is for DATA, and none was given")
     pairs = (pair("--set", "COL=VALUE", item) for item in request["cells"] or ())
     cells = {find_column(name, model.schema.names, "in the model"): value for name, value in pairs}
+    if ignored := [name for name in cells if name not in model.schema.needed]:
+        note(f"The model ignores the column {listing(ignored)}.")
     if request["text"] is not None:
-        texts = [name for name, family in model.families.items() if family.startswith("text")]
+        texts = _texts(model)
         if len(texts) != 1:
             raise InputError(
                 f"--text needs a model with one text column, and this one has {len(texts)}. "
@@ -73,11 +81,23 @@ def _from_flags(request: Request, model: Model) -> Table:
     return RowTable([cells], model.schema.used)
 
 
-def _print_odds(model: Model, row: Table, explanation: Explanation, top: int) -> None:
+def _texts(model: Model) -> list[Name]:
+    return [name for name, family in model.families.items() if family.startswith("text")]
+
+
+def _chance(odds: Odds, label: Label) -> str:
+    """Rounding never turns a doubt into a certainty."""
+    shown = f"{odds.chances[label]:.4g}"
+    if shown in ("0", "1") and 0 < odds.chance(label) < 1:
+        return f"P({label}) {'> 0.9999' if shown == '1' else '< 1e-300'}"
+    return f"P({label}) = {shown}"
+
+
+def _print_odds(model: Model, explanation: Explanation, top: int) -> None:
     odds = Odds(explanation)
-    chances, chosen, rival = odds.chances, odds.chosen, odds.rival
+    chosen, rival = odds.chosen, odds.rival
     terminal.line(f"Prediction: {chosen}" + " (by least risk)" * bool(model.settings.costs), "bold")
-    terminal.line("   ".join(f"P({label}) = {chances[label]:.4g}" for label in odds.ranked[:5]))
+    terminal.line("   ".join(_chance(odds, label) for label in odds.ranked[:5]))
     if rival is None:
         return
     factors = odds.steps(top)
@@ -89,22 +109,21 @@ def _print_odds(model: Model, row: Table, explanation: Explanation, top: int) ->
 
     terminal.line()
     terminal.line(f"Odds of {chosen} (█) against {rival} (░)", "bold")
-    lines = [[column, value, factor(log_odds), bar(log_odds)] for column, value, log_odds in factors]
-    terminal.table(
-        ["evidence", "value", "factor", ""],
-        [*lines, ["all together", "", factor(odds.of(odds.scores)), ""]],
-        (0, 1, 3),
-    )
+    lines: list[list[object]] = [[name, value, factor(own), bar(own)] for name, value, own in factors]
+    lines.append(["all together", "", factor(odds.of(odds.scores)), ""])
+    if len(model.schema.used) == len(_texts(model)) == 1:  # a lone text needs no name beside each word
+        lines = [[word or name, *rest] for name, word, *rest in lines]
+        terminal.table(["evidence", "factor", ""], lines, (0, 2))
+    else:
+        terminal.table(["evidence", "value", "factor", ""], lines, (0, 1, 3))
 
 
 def _print_silent(model: Model, row: Table, explanation: Explanation, markdown: bool) -> None:
     speaking = {each.column for each in explanation.contributions}
-    silent = [
-        name for name in model.schema.used if name not in speaking and as_text(row.texts(name)[0]).strip()
-    ]
-    if silent:
-        names = _code(listing(silent)) if markdown else listing(silent)
-        terminal.line(f"No evidence from {names}: the value is zero, missing or not seen in training.")
+    cells = {name: as_text(row.texts(name)[0]).strip() for name in model.schema.used if name not in speaking}
+    if silent := [f"{name} = {quoted(cell)}" for name, cell in cells.items() if cell]:
+        listed = _code(some(silent, 8)) if markdown else some(silent, 8)
+        terminal.line(f"No evidence from {listed}: unseen, zero and missing values add nothing.")
 
 
 def _code(text: str) -> str:

@@ -5,8 +5,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
-Data = Annotated[list[str], Argument(metavar="DATA...", help="Files or folders; - is standard input.")]
+Data = Annotated[list[str], Argument(metavar="DATA", help="Files or folders; - is standard input.")]
 ModelOut = Annotated[str, Option("-o", "--output", metavar="MODEL", help="The model file to write.")]
+RowsOut = Annotated[
+    str | None, Option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet to write.")
+]
+Raw = Annotated[bool, Option("--raw", help="Leave text that a spreadsheet would run as it is.")]
+Keep = Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output.")]
 Label = Annotated[
     str | None, Option(metavar="COL", help="The label column: its name, or its position from 1.")
 ]

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from tallybayes._cli.dataset import Dataset, open_dataset
-from tallybayes._cli.messages import inert
-from tallybayes._cli.request import Request
+from tallybayes._cli.request import Request, flag, is_model
 from tallybayes._cli.rows import Rows
 from tallybayes._columns.cells import category_key, folded
 from tallybayes._columns.inference import SAMPLE_ROWS
 from tallybayes._columns.labels import looks_measured
+from tallybayes._display.formats import counted, inert, some
 from tallybayes._errors import CellError, InputError, listing, note, quoted
 from tallybayes._families import IGNORE
 from tallybayes._model import archive
@@ -67,7 +67,7 @@ def forget(request: Request) -> None:
 def merge_files(request: Request) -> None:
     output = _model_output(request)
     first, *others = request["models"]
-    with _locked(output, needed=os.path.isfile(output)):
+    with _locked(output):
         model = archive.load(first)
         for path in others:
             other = archive.load(path)
@@ -91,6 +91,9 @@ def planned(request: Request, dataset: Dataset) -> Model:
     _check_labels(sample, f"{dataset.name}: the label column {quoted(source.label)}")
     about = {"label": source.label, "label_position": source.columns.index(str(source.label))}
     model = plan(sample.table, layout, settings, {"estimator": "NaiveBayes", **about})
+    if not any(family.startswith("text") for family in model.families.values()):
+        for name in filter(request.__getitem__, ("ngrams", "tokenizer", "min_count")):
+            note(f"{flag(name)} has no effect: no column is read as text. Name one with --family COL=text.")
     dataset.use(model)
     return model
 
@@ -135,13 +138,17 @@ def _model_output(request: Request, *inputs: str) -> str:
     path = request.output(*inputs, request["costs"])
     if path is None or path == "-":
         raise InputError("A model is not text. Give -o the name of a file.")
+    if os.path.isfile(path) and os.path.getsize(path) and not is_model(path):
+        raise InputError(
+            f"{path} is not a model, and would be overwritten. Give -o another name, or delete it."
+        )
     return path
 
 
 @contextmanager
-def _locked(path: str, needed: bool = True) -> Iterator[None]:
+def _locked(path: str) -> Iterator[None]:
     """Keeps another command from changing the model between this one's reading and writing it."""
-    if not needed:
+    if not is_model(path):
         yield
         return
     from filelock import FileLock
@@ -163,16 +170,13 @@ def _finish(request: Request, model: Model, path: str, skipped: int) -> None:
     if request["json"]:
         print(json.dumps({"rows": rows, "classes": counts, "columns": model.families, "skipped": skipped}))
         return
-    print(inert(f"Saved {path}: {rows:,} rows in {len(counts):,} class{'es' * (len(counts) != 1)}."))
-    print(inert("  classes: " + _some([f"{label} ({count:,})" for label, count in counts.items()])))
+    print(inert(f"Saved {path}: {counted(rows, 'row')} in {counted(len(counts), 'class', 'classes')}."))
+    if counts:
+        print(inert("  classes: " + some([f"{label} ({count:,})" for label, count in counts.items()])))
     for family in sorted(set(model.families.values()), key=lambda name: (name == IGNORE, name)):
         columns = [str(name) for name, own in model.families.items() if own == family]
-        print(inert(f"  {family}: {_some(columns)}"))
+        print(inert(f"  {family}: {some(columns)}"))
 
 
 def _whole(weight: float) -> float:
     return int(weight) if weight == int(weight) else float(weight)
-
-
-def _some(items: list[str], most: int = 20) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -4,6 +4,7 @@ import os
 import sys
 
 from tallybayes._atomic import replacing
+from tallybayes._cli import terminal
 from tallybayes._cli.dataset import Dataset
 from tallybayes._cli.predicting import decide
 from tallybayes._cli.request import Request
@@ -11,6 +12,7 @@ from tallybayes._display.findings import Findings
 from tallybayes._display.portrait import Portrait
 from tallybayes._display.rendering import render, templates
 from tallybayes._display.trial import Trial
+from tallybayes._errors import InputError
 from tallybayes._model.model import Model
 
 
@@ -20,6 +22,8 @@ def report(request: Request) -> None:
     if not paths:
         request.refuse(("label", "delimiter", "encoding", "sheet"), "is for DATA, and none was given")
     output = request.output(request["model"], request["costs"], *paths)
+    if output != "-" and not str(output).lower().endswith((".html", ".htm")):
+        raise InputError(f"A report is a web page, so it is not written to {output}. End the name in .html.")
     model = request.model()
     page = render(
         "report.html",
@@ -28,11 +32,12 @@ def report(request: Request) -> None:
         model=Portrait(model),
         findings=_findings(request, model) if paths else None,
     ).encode()
-    if output in (None, "-"):
+    if output == "-":
         sys.stdout.buffer.write(page)
         return
     with replacing(str(output)) as file:
         file.write(page)
+    terminal.line(f"Saved {output}. Open it in a browser.")
 
 
 def _name(path: str) -> str:

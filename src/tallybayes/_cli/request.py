@@ -2,7 +2,9 @@
 
 import math
 import os
+import zipfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from tallybayes._columns.cells import as_number, as_text
@@ -21,6 +23,12 @@ class Request:
         self._flags = flags
         if self["n_jobs"] == 0:
             raise InputError("--n-jobs cannot be 0. Give a number of threads, or -1 for all.")
+        # The first of evaluate's files may be its model.
+        for path in (self["data"] or ())[1 if "folds" in flags else 0 :]:
+            if is_model(path):
+                raise InputError(
+                    f"{path} is a model, not data. Where a command takes both, the model comes first."
+                )
 
     def __getitem__(self, name: str) -> Any:
         """A flag's value; None where it was not given, or where this command lacks it."""
@@ -30,8 +38,7 @@ class Request:
     def refuse(self, names: Iterable[str], reason: str) -> None:
         for name in names:
             if self[name] is not None and self[name] is not False:
-                flag = "family" if name == "families" else name.replace("_", "-")
-                raise InputError(f"--{flag} {reason}. Leave it out.")
+                raise InputError(f"{flag(name)} {reason}. Leave it out.")
 
     def reading(self) -> ReadOptions:
         return ReadOptions(self["header"], self["delimiter"], self["encoding"], self["sheet"])
@@ -70,9 +77,8 @@ class Request:
     def settings(self, base: Settings) -> Settings:
         given = {name: self[name] for name in Settings._fields if self[name] is not None}
         if given.get("priors", "uniform") != "uniform":
-            pairs = (
-                pair("--priors", "spam=0.2,ham=0.8", item, last=True) for item in given["priors"].split(",")
-            )
+            example = "spam=0.2,ham=0.8 or as --priors uniform"
+            pairs = (pair("--priors", example, item, last=True) for item in given["priors"].split(","))
             given["priors"] = {label: _number(value, "--priors") for label, value in pairs}
         if "costs" in given:
             given["costs"] = _read_costs(given["costs"])
@@ -98,10 +104,27 @@ class Request:
         return model
 
 
-def pair(flag: str, example: str, item: str, last: bool = False) -> tuple[str, str]:
+def flag(name: str) -> str:
+    return "--family" if name == "families" else "--" + name.replace("_", "-")
+
+
+def is_model(path: str) -> bool:
+    """Whether a file is a model, even one that was cut short. A workbook is a zip too."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        start = file.read(64)
+    if not start.startswith(b"PK"):
+        return False
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as members:
+        return "manifest.json" in members.namelist()
+    return b"manifest.json" in start
+
+
+def pair(option: str, example: str, item: str, last: bool = False) -> tuple[str, str]:
     name, equals, value = item.rpartition("=") if last else item.partition("=")
     if not equals:
-        raise InputError(f"{flag} cannot read {quoted(item)}. Write it as {flag} {example}.")
+        raise InputError(f"{option} cannot read {quoted(item)}. Write it as {option} {example}.")
     return name.strip(), value
 
 

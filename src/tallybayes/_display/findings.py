@@ -1,6 +1,7 @@
 """What a trial says about a model: its measures beside their baselines, and how far each can be trusted."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -57,15 +58,16 @@ class Findings:
         model, measures = trial.model, trial.evaluation.measures()
         self.measures, self.rows, self.mistakes = measures, measures["rows"], trial.mistakes
         self.labels: list[str] = list(measures["classes"])
-        self.confusion = np.array(measures["confusion"])
-        self.actual = self.confusion.sum(axis=1)
-        self.wrong = int(self.rows - self.confusion.trace())
+        self.evaluation = trial.evaluation
+        self.cells = trial.evaluation.cells()
+        self.confusions = [cell for cell in self.cells if cell.true != cell.predicted]
+        self.actual = np.array([own["rows"] for own in measures["classes"].values()])
+        self.wrong = sum(cell.rows for cell in self.confusions)
         self.low, self.high = interval(self.rows - self.wrong, self.rows)
 
         self.majority = self.labels[self.actual.argmax()]
         shares = self.actual[self.actual > 0] / self.rows
         self.baseline_log_loss = float(shares @ np.log(1 / shares))
-        self.baseline_cost = float((self.actual @ model.settings.losses(self.labels)).min() / self.rows)
 
         present = {label: own for label, own in measures["classes"].items() if own["rows"]}
         learned = dict(zip(map(str, model.classes), model.weights.tolist(), strict=True))
@@ -89,6 +91,11 @@ class Findings:
         self.extreme_odds = self.rows / _FLUKE
         self.curves = {k: precision_recall(counts) for k, counts in trial.rankings.items() if counts[1].any()}
 
+    @cached_property
+    def baseline_cost(self) -> float:
+        """Of the cheapest fixed answer."""
+        return float((self.actual @ self.evaluation.settings.losses(self.labels)).min() / self.rows)
+
     def calibration(self) -> str:
         """One of "over", "under", "extreme", "unknown" and "sound"."""
         over = sum(band.rows * max(band.confidence - band.high, 0) for band in self.bands)
@@ -101,8 +108,3 @@ class Findings:
         if self.mistakes and self.mistakes[0].log_odds > math.log(self.extreme_odds):
             return "extreme"
         return "sound" if self.rows >= _ENOUGH_ROWS and self.gap < 0.05 else "unknown"
-
-    def cells(self) -> list[tuple[int, int, int]]:
-        """The true class, predicted class and rows of each filled cell of the confusion matrix, by size."""
-        cells = [(i, j, int(self.confusion[i, j])) for i, j in np.argwhere(self.confusion).tolist()]
-        return sorted(cells, key=lambda cell: -cell[2])

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 # Control characters, the marks that reorder text, and surrogates, which cannot be encoded.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -15,6 +16,16 @@ def short(value: object, longest: int) -> str:
     """Cut in the middle, since names that start alike often differ at the end."""
     text, tail = str(value), longest // 3
     return text if len(text) <= longest else f"{text[: longest - 1 - tail]}…{text[-tail:]}"
+
+
+def narrow(text: str, width: int) -> str:
+    """Cut to about the width of that many Latin letters, two of which are as wide as a Chinese character."""
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return short(text, width * len(text) // (len(text) + wide)) if text else text
+
+
+def some(items: list[str], most: int = 20) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def number(value: float) -> str:

@@ -28,7 +28,7 @@ class Portrait:
             self.priors = scorer.prior
             summaries = model.summaries()
         # Several columns together always tell more than one, and would crowd the single ones out.
-        own = model.schema.needed
+        self._own = own = model.schema.needed
         self.summaries = sorted(summaries, key=lambda each: (each.column not in own, -each.information))
         self.classes, self.weights, self.settings = model.classes, model.weights, model.settings
         self.colours = colours_of(model.weights)
@@ -37,8 +37,20 @@ class Portrait:
         self.ignored = [name for name, family in model.families.items() if family == IGNORE]
         self.parameters = len(self.classes) - 1 + sum(summary.parameters for summary in self.summaries)
         self.tuned = any(summary.weight is not None for summary in self.summaries)
+        self.shaped = any(summary.curve is not None for summary in self.summaries)
         self.bags = [summary for summary in self.summaries if any(summary.telling)]
         self.distributions = [summary for summary in self.summaries if summary.rows and not summary.telling]
+
+    def unit(self, summary: Summary) -> str:
+        """What a bag holds: the words of one column, or the counts of many."""
+        return "word" if summary.column in self._own else "count"
+
+    @property
+    def bags_hold(self) -> str:
+        return " and ".join(sorted({f"{self.unit(bag)}s" for bag in self.bags}, reverse=True))
+
+    def bits(self, summary: Summary) -> str:
+        return f"{summary.information:.3f}" + (f" a {self.unit(summary)}" if summary.telling else "")
 
     def listed(self, summary: Summary) -> list[int]:
         """The commonest of a summary's rows, in their natural order."""

@@ -20,8 +20,8 @@ def templates() -> Any:
         finalize=_visible,
         undefined=jinja2.StrictUndefined,
     )
-    for show in (formats.short, formats.number, formats.counted, formats.percent, formats.factor):
-        environment.filters[show.__name__] = show
+    for name in ("short", "narrow", "number", "counted", "percent", "factor"):
+        environment.filters[name] = getattr(formats, name)
     return environment
 
 

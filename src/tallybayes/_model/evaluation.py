@@ -4,7 +4,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,9 +21,17 @@ def _ratio(part: float, whole: float) -> float:
     return float(part / whole) if whole else 0.0
 
 
+class Cell(NamedTuple):
+    """Of the confusion matrix. Classes go by their place among those of the evaluation."""
+
+    true: int
+    predicted: int
+    rows: int
+
+
 class Evaluation:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._pairs: Counter[tuple[Label, Label]] = Counter()  # by true class and predicted class
         self._log_loss = 0.0
         self.unknown: set[Label] = set()  # labels that the model had no class for
@@ -44,20 +52,34 @@ class Evaluation:
         self._log_loss += other._log_loss
         self.unknown |= other.unknown
 
+    def _classes(self) -> list[Label]:
+        return sorted({label for pair in self._pairs for label in pair})
+
+    def cells(self) -> list[Cell]:
+        """The filled ones, largest first."""
+        place = {label: k for k, label in enumerate(self._classes())}
+        cells = (Cell(place[true], place[predicted], rows) for (true, predicted), rows in self._pairs.items())
+        return sorted(cells, key=lambda cell: (-cell.rows, cell))
+
+    def confusion(self) -> Array:
+        """The whole matrix, which is large if there are thousands of classes."""
+        matrix = np.zeros((len(self._classes()),) * 2, np.int64)
+        true, predicted, counts = np.array(self.cells()).T
+        matrix[true, predicted] = counts
+        return matrix
+
     def measures(self) -> dict[str, Any]:
-        classes = sorted({label for pair in self._pairs for label in pair})
-        place = {label: k for k, label in enumerate(classes)}
-        confusion = np.zeros((len(classes), len(classes)), np.int64)
-        for (true, predicted), count in self._pairs.items():
-            confusion[place[true], place[predicted]] = count
-        rows, right = int(confusion.sum()), confusion.diagonal()
-        actual, chosen = confusion.sum(axis=1), confusion.sum(axis=0)
+        classes, (true, predicted, counts) = self._classes(), np.array(self.cells()).T
+        rows, wrong = int(counts.sum()), true != predicted
+        actual, chosen = np.bincount(true, counts, len(classes)), np.bincount(predicted, counts, len(classes))
+        right = np.bincount(true, counts * ~wrong, len(classes))
+        losses = self.settings.losses(classes)[true, predicted] if self.settings.costs else wrong
         return {
             "rows": rows,
             "accuracy": _ratio(right.sum(), rows),
             "baseline": _ratio(actual.max(), rows),
             "log_loss": self._log_loss / rows,
-            "mean_cost": _ratio((confusion * self._settings.losses(classes)).sum(), rows),
+            "mean_cost": _ratio(counts @ losses, rows),
             "classes": {
                 str(label): {
                     "precision": _ratio(right[k], chosen[k]),
@@ -67,7 +89,6 @@ class Evaluation:
                 }
                 for k, label in enumerate(classes)
             },
-            "confusion": confusion.tolist(),
         }
 
 
