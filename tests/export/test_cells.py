@@ -50,6 +50,14 @@ def test_padding_case_and_width(engine, agree):
     assert len(np.unique(agree(engine, model, column(cells))[:, 0])) == 11
 
 
+@pytest.mark.parametrize("words", [["Yes", "No"], ["Y", "N"], ["t", "f"]])
+def test_a_boolean_column_stands_for_yes_and_no(database, words):
+    model = telling([*words, "Unsure"])
+    model.save("model.tb")
+    frame = column(["true", "false", None] if database.name == "sqlite" else [True, False, None])
+    assert database.predict(frame)[2] == pytest.approx(model.predict_proba(column([*words, None])))
+
+
 def test_short_codes_keep_their_case(engine, agree):
     agree(engine, telling(["AA", "Aa", "aa", "b"]), column(["AA", " Aa ", "aa\n", "aA", "B", " b", "ＡＡ"]))
 

@@ -6,7 +6,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from tallybayes._columns.cells import MISSING_NUMBERS, PLAIN_NUMBER, category_key, folded, is_number_key
+from tallybayes._columns.cells import (
+    FLAGS,
+    MISSING_NUMBERS,
+    PLAIN_NUMBER,
+    category_key,
+    folded,
+    is_number_key,
+)
 from tallybayes._terms.lookup import Index
 
 _PLANE = "".join(map(chr, range(0x10000)))
@@ -63,7 +70,11 @@ def spellings_of(index: Index, code: Callable[[Any], int], other: int) -> Spelli
         for text in known
         if index.loose.get(folded(text), -1) >= 0 and len(text) <= LONGEST_PATTERN
     }
-    loose |= {truth: code(truth) for truth in ("true", "false") if code(truth) != other}
+    for truth in ("true", "false"):
+        # DuckDB loads a file's Yes and No as booleans, which would otherwise be unseen.
+        alike = {code(word) for word in FLAGS if FLAGS[word] == FLAGS[truth]}
+        if len(meant := {code(truth)} - {other} or alike - {other}) == 1:
+            loose[truth] = meant.pop()
     numbers = {}
     for text in filter(is_number_key, known):
         if category_key(value := float(text)) == text:
