@@ -70,6 +70,10 @@ INFERRED = {
     "ISO dates": ([f"2020-01-{1 + n % 28:02} 10:00:00" for n in range(99)], "ignore"),
     "European dates": ([f"{1 + n % 28}.3.2020" for n in range(99)], "ignore"),
     "dates in words": ([f"March {1 + n % 28}, 2020" for n in range(99)], "ignore"),
+    "times of day": ([datetime.time(n % 24, 30) for n in range(99)], "ignore"),
+    "a spreadsheet's dates": (random.integers(44_900, 45_600, 99), "ignore"),
+    "round prices in the range of dates": (random.integers(400, 480, 99) * 100, "gaussian"),
+    "wages around the range of dates": (random.integers(30_000, 60_000, 99), "gaussian"),
     "dates as numbers": ([20200101 + n % 28 for n in range(99)], "ignore"),
 }
 
@@ -81,6 +85,18 @@ def test_inference(name, as_strings):
     frame = pl.DataFrame({"c": cells, "other": ["x"] * len(cells)})
     model = NaiveBayes().fit(frame.cast(pl.String) if as_strings else frame, np.arange(len(cells)) % 2)
     assert model.families_["c"] == family
+
+
+@pytest.mark.parametrize(
+    ("name", "family"),
+    [
+        *[(name, "ignore") for name in ("Date of birth", "orderDate", "created_at", "出生日期")],
+        *[(name, "gaussian") for name in ("candidates", "sales_to_date", "PaidToDate")],
+    ],
+)
+def test_a_name_tells_older_serial_dates_from_amounts(name, family):
+    frame = {name: np.linspace(20_000, 45_000, 40), "other": ["x"] * 40}
+    assert NaiveBayes().fit(frame, np.arange(40) % 2).families_[name] == family
 
 
 def test_inference_samples_throughout():
@@ -103,6 +119,12 @@ def test_spellings_of_one_value_meet():
     assert expected[1] == pytest.approx(8 / 9)
     assert model.predict_proba_one({"A": " Yes ", "N": "1.0", "b": "TRUE", "extra": 0}) == expected
     assert model.predict_proba_one({"a": "YES", "n": np.float32(1), "b": 1}) == expected
+
+
+def test_typeset_punctuation_meets_plain():
+    model = NaiveBayes(families="categorical").fit({"plan": ["kid's - plan", "the “best”"]}, [1, 0])
+    found = model.predict_proba({"plan": ["Kid’s – plan", 'the "best"']})
+    assert found[:, 1] == pytest.approx([2 / 3, 1 / 3])
 
 
 def test_case_parts_short_codes_but_not_words():

@@ -20,6 +20,7 @@ FLAGS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "
 NUMBER = re.compile(r"[+-]?((\d+(?:\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 # Stricter, for categories: 007 and 2E3 are codes.
 PLAIN_NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]\d\d?)?", re.ASCII)
+_TYPESET = str.maketrans("‘’“”‐–—−", "''\"\"----")  # as word processors and phones replace them
 _NAN_TYPES, _BOOLS = (float, np.floating, np.datetime64), (bool, np.bool_)
 _NUMBER_TYPES = (float, int, numbers.Real, Decimal, np.bool_)
 
@@ -79,6 +80,8 @@ def is_number_key(key: str) -> bool:
 
 
 def folded(text: str) -> str:
-    """Without the differences of case, width and spacing that a reader would overlook."""
-    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """Without the differences of case, width, spacing and typography that a reader would overlook."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_TYPESET)
+    text = " ".join(text.casefold().split())
     return _TRUTHS.get(text, text)

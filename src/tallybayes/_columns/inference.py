@@ -26,12 +26,16 @@ _DATE = re.compile(
     (\d{{4}}[-/.]{_DAY}[-/.]{_DAY} | {_DAY}[-/]{_DAY}[-/](\d\d|\d{{4}}) | {_DAY}\.\s?{_DAY}\.\s?\d{{4}}
     | \d\d\.(0\d|1[0-2])\.\d\d | (19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])
     | {_DAY}(st|nd|rd|th|\.)?[-\s]*{_MONTH}[-\s,]*\d{{2,4}} | {_MONTH}\s+{_DAY}(st|nd|rd|th)?,?\s+\d{{4}}
-    | \d{{4}}年\d\d?月\d\d?日) ([t,\s]+{_TIME})?""",
+    | \d{{4}}年\d\d?月\d\d?日) ([t,\s]+{_TIME})?
+    | \d\d:\d\d:\d\d(\.\d+)?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|idx|row|rowid|no\.?|#|unnamed: 0)$)"
     r"|[a-z](Id|ID)$|[编序]号$"
+)
+_DATE_NAME = re.compile(  # but not "sales to date"
+    r"(?i:(^|(?<!to)[\W_])(date|dob|born|birth(day|date))($|[\W_])|ed[ _](at|on)$)|[a-z](?<!To)Date|日期"
 )
 _UNSPACED = re.compile("[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED) + "]")
 _LEADING_ZERO = re.compile(r"0\d+")
@@ -44,6 +48,7 @@ class Choice(NamedTuple):
 
 
 _DATES = Choice("ignore", "is left out: it holds dates")
+_SERIAL_DATES = Choice("ignore", "is left out: its numbers look like a spreadsheet's dates")
 _IDENTIFIER = Choice("ignore", "is left out: it looks like an identifier")
 
 
@@ -79,19 +84,31 @@ def _are_dates(cells: Sequence[str]) -> bool:
     return sum(_DATE.fullmatch(cell) is not None for cell in cells) > 0.9 * len(cells)
 
 
+def _are_serial_dates(name: Name, numbers: Array, varied: bool) -> bool:
+    """A date that has lost its format is a count of days from 1900. `varied` is many whole numbers."""
+    low, high = numbers.min(), numbers.max()
+    if _DATE_NAME.search(str(name)):
+        return bool(low >= 3654 and high < 73051)  # from 1910 to 2099
+    # From 2000 to 2034. Measurements seldom keep so close together, and prices are round.
+    return bool(varied and low >= 36526 and high < 49310 and np.mean(numbers % 10 == 0) < 0.5)
+
+
 def _for_numbers(name: Name, numbers: Array) -> Choice:
     count, distinct = len(numbers), len(np.unique(numbers))
-    if not np.isfinite(numbers).all() or (numbers != np.round(numbers)).any():
+    if not np.isfinite(numbers).all():
         return Choice("gaussian")
-    if count >= 3 and distinct >= 0.98 * count:
+    whole = bool((numbers == np.round(numbers)).all())
+    if whole and count >= 3 and distinct >= 0.98 * count:
         numbered = (np.diff(numbers) == 1).all() and (count >= 5 or numbers[0] in (0, 1))
         # Measurements this close together would repeat by chance: some ten pairs of them, at least.
         spread = 2 * np.subtract(*np.percentile(numbers, [75, 25]))
         crowded = distinct == count and count**2 / 2 > 10 * spread
         if numbered or crowded or _ID_NAME.search(str(name)):
             return _IDENTIFIER
+    if _are_serial_dates(name, numbers, varied=whole and distinct > _FEW):
+        return _SERIAL_DATES
     # In a handful of rows any measurement has few values, so they must also repeat.
-    return Choice("categorical" if distinct <= min(_FEW, max(3, count / 2)) else "gaussian")
+    return Choice("categorical" if whole and distinct <= min(_FEW, max(3, count / 2)) else "gaussian")
 
 
 def _for_strings(name: Name, cells: list[str], may_ignore: bool) -> Choice:
