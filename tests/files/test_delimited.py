@@ -30,6 +30,7 @@ SAVED = {
     "titles": "Report, 2024\n# exported today\n,,\n" + CLEAN,
     "two-row header": "Details,Values,\n" + CLEAN,
     "units": f"{HEADER}\n,kg,\n{BODY}",
+    "units, all dashes": f"{HEADER}\n,-,\n{BODY}",
     "blank rows": "\n" + CLEAN.replace("no\n", "no\n\n   \n") + "\n,,\n,,\n",
     "trailing columns": CLEAN.replace("\n", ",,\n"),
     "trailing cells": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
@@ -98,6 +99,11 @@ def test_late_stray_quotes_swallow_no_row(read):
     assert reading.rows[-3:] == [["x", '"Open'], ["y", "a"], ["z", '5"']]
 
 
+def test_a_late_cell_keeps_its_inner_quotes(read):
+    reading = read("label,text\n" + 'x,"plain, words"\n' * 30_000 + 'y,"Hi" she "said"\n', label="label")
+    assert reading.rows[-2:] == [["x", "plain, words"], ["y", '"Hi" she "said"']]
+
+
 def test_data_is_not_taken_for_totals_or_units(read):
     assert len(read("kind,x,label\nmin,5,0\nmax,7,1\nsum,2,1\n", label="label").rows) == 3
     assert len(read("a,b\nheavy,\n1,2\n3,4\n5,6\n", expected=["a", "b"]).rows) == 4
@@ -158,6 +164,22 @@ def test_encodings_are_reported_and_can_be_given(read):
     assert "gb18030" in read(chinese, label="好瓜").notes
     reading = read("a,label\nŁódź,x\n".encode("cp1250"), label="label", encoding="cp1250")
     assert (reading.rows, reading.notes) == ([["Łódź", "x"]], "")
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        ("男 女", "gbk"),
+        ("好评 差评", "gbk"),
+        ("café thé", "cp1252"),
+        ("José María", "cp1252"),
+        ("да нет", "cp1251"),
+    ],
+)
+def test_a_few_repeated_words_tell_the_encoding(read, words, encoding):
+    cells = words.split() * 300
+    content = "id,word,label\n" + "".join(f"{i},{cell},yes\n" for i, cell in enumerate(cells))
+    assert read(content.encode(encoding), label="label").column("word") == cells
 
 
 @pytest.mark.parametrize("encoding", [None, "gb18030"])

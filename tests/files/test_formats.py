@@ -80,6 +80,14 @@ def test_json_lines_keep_late_keys_and_types(read):
         read('{"a": 1}\n{"a": \n', "data.jsonl")
 
 
+def test_a_sample_of_json_lines_is_real_rows_from_throughout(read, small_batches):
+    content = "".join(f'{{"a": {i}, "label": {str(i % 2 == 1).lower()}}}\n' for i in range(2000))
+    reading = read(content, "data.jsonl", label="label")
+    sample = reading.source.sample(100).rows()
+    assert [list(row) for row in sample] == [reading.rows[int(a)] for a, _ in sample]
+    assert len(set(sample)) == 100 and int(sample[-1][0]) > 1800
+
+
 def test_folder(read, tmp_path):
     files = {"ham/1.txt": b"one\ntwo", "spam/deep/2.txt": "café crème".encode("cp1252"), "spam/.hidden": b""}
     for name, content in files.items():

@@ -105,10 +105,12 @@ class Delimited(Reader):
         return replace(block, data=block.data[: end if filled else 0])
 
     def _parse(self, block: Block) -> pl.DataFrame:
-        frame = self._strict(block.data)
+        frame = self._strict(block.data, check_quotes=block.last)
         return self._polars(self._rewritten(block)) if frame is None else frame
 
-    def _strict(self, data: bytes, integers: Sequence[int] = ()) -> pl.DataFrame | None:
+    def _strict(
+        self, data: bytes, integers: Sequence[int] = (), check_quotes: bool = False
+    ) -> pl.DataFrame | None:
         """The rows, if the text is strict CSV with no blank or short row."""
         width, delimiter = len(self.names), self.dialect.delimiter
         has_quotes = self.dialect.quotes and b'"' in data
@@ -120,8 +122,10 @@ class Delimited(Reader):
             frame = self._polars(data, has_quotes, integers)
         except pl.exceptions.PolarsError:
             return None
-        # Polars would run the rows between two stray quotes together.
-        if frame.height < lines + (not data.endswith(b"\n")) and not _quotes_pair_up(data, delimiter):
+        # Polars runs the rows between two stray quotes together, and drops the inner quotes of "a "b" c".
+        # Looking for the second fault in every block would slow clean files.
+        joined = frame.height < lines + (not data.endswith(b"\n"))
+        if has_quotes and (joined or check_quotes) and not _quotes_pair_up(data, delimiter):
             return None
         if frame.to_series(width - 1).has_nulls():
             between = _count(data, delimiter)
@@ -137,8 +141,9 @@ class Delimited(Reader):
         if not data:
             return pl.DataFrame(schema=schema)
         delimiter = self.dialect.delimiter
-        # Polars treats the start of its input specially (blank lines, the marks of packed files).
-        guarded = not data[:1].isalnum() or data.startswith(b"x")
+        # Polars treats the start of its input specially: it skips blank lines, looks for the marks of packed
+        # files, and makes a column for each cell of the first line, however many.
+        guarded = not data[:1].isalnum() or data.startswith(b"x") or data.find(b"\n", 0, 2**20) < 0
         frame = pl.read_csv(
             delimiter.join([b"0"] * len(schema)) + b"\n" + data if guarded else data,
             has_header=False,
@@ -197,9 +202,10 @@ def _usual_width(rows: list[list[str]]) -> int:
 def _quotes_pair_up(data: bytes, delimiter: bytes) -> bool:
     """Whether quotes by turns open and close a cell. A doubled quote does one and then the other."""
     array = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(array == ord('"'))
-    beside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
-    return bool(np.isin(array.take(beside, mode="clip"), list(delimiter + b'"\r\n')).all())
+    beside = np.flatnonzero(array == ord('"'))
+    beside[::2] -= 1
+    beside[1::2] += 1
+    return not array.take(beside, mode="clip").tobytes().translate(None, delimiter + b'"\r\n')
 
 
 def _count(data: bytes, byte: bytes) -> int:

@@ -112,8 +112,10 @@ def _heads_numbers(first: Sequence[str], rest: Rows) -> bool:
 
 
 def _is_word_above_numbers(cell: str, rest: Rows, index: int) -> bool:
-    if cell.casefold() in MISSING or NUMBER.fullmatch(cell):
-        return False
+    return cell.casefold() not in MISSING and not NUMBER.fullmatch(cell) and _is_over_numbers(rest, index)
+
+
+def _is_over_numbers(rest: Rows, index: int) -> bool:
     below = _column(rest, index)
     return len(below) > 1 and all(map(NUMBER.fullmatch, below))
 
@@ -121,7 +123,11 @@ def _is_word_above_numbers(cell: str, rest: Rows, index: int) -> bool:
 def _is_units(first: Sequence[str], rest: Rows) -> bool:
     """Whether a row holds only units, each above a column of numbers, and has gaps."""
     words = {index: cell for index, cell in enumerate(first) if cell.casefold() not in MISSING}
-    return 0 < len(words) < len(first) and all(
+    if not words:  # a dash stands for "no unit"
+        return {*first} == {"", "-"} and all(
+            _is_over_numbers(rest, index) for index, cell in enumerate(first) if cell
+        )
+    return len(words) < len(first) and all(
         UNIT.fullmatch(cell) and _is_word_above_numbers(cell, rest, index) for index, cell in words.items()
     )
 

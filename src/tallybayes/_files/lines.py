@@ -66,15 +66,22 @@ class JsonLines(Reader):
         self.names = [_LONE_SURROGATE.sub("\ufffd", key) for key in keys]
 
     def read(self, span: Span = None) -> Iterator[Batch]:
-        step = JSON_BATCH_CELLS // len(self.keys)
         for block in self.file.blocks(size=JSON_BLOCK_BYTES):
-            rows = list(self._objects(block))
-            for start in range(0, len(rows), step):
-                part = rows[start : start + step]
-                columns = [
-                    _column(str(at), [row.get(key) for row in part]) for at, key in enumerate(self.keys, 1)
-                ]
-                yield Batch(pl.DataFrame(columns), block.progress)
+            for frame in self._frames(list(self._objects(block))):
+                yield Batch(frame, block.progress)
+
+    def sample(self, rows: int) -> pl.DataFrame:
+        """Lines are drawn first, so that only they are parsed."""
+        lines = PlainLines(self.file, "line").sample(rows).to_series()
+        return pl.concat(self._frames([_decode_json(line) for line in lines if line.strip()] or [{}]))
+
+    def _frames(self, rows: list[dict[str, Any]]) -> Iterator[pl.DataFrame]:
+        step = JSON_BATCH_CELLS // len(self.keys)
+        for start in range(0, len(rows), step):
+            part = rows[start : start + step]
+            yield pl.DataFrame(
+                [_column(str(at), [row.get(key) for row in part]) for at, key in enumerate(self.keys, 1)]
+            )
 
     def _objects(self, block: Block) -> Iterator[dict[str, Any]]:
         for index, line in enumerate(self.file.lines(block)):
@@ -92,11 +99,12 @@ class JsonLines(Reader):
             yield row
 
 
+def _printed(value: Any) -> str:
+    return str(value).lower() if type(value) is bool else json.dumps(value, ensure_ascii=False)
+
+
 def _column(name: str, values: list[Any]) -> pl.Series:
-    cells = [
-        value if value is None or type(value) is str else json.dumps(value, ensure_ascii=False)
-        for value in values
-    ]
+    cells = [value if value is None or type(value) is str else _printed(value) for value in values]
     try:
         "".join(filter(None, cells)).encode()
     except UnicodeEncodeError:  # half an emoji, as a text cut to length leaves

@@ -42,8 +42,8 @@ def choose_encoding(name: str, head: bytes, given: str | None) -> str:
     import chardet
 
     if not wide and not head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        # A table's mass of ASCII would drown the few bytes that tell.
-        head = b"\n".join(re.findall(rb"[^\n]{0,8}(?:[\x80-\xff][^\n\x80-\xff]{0,8})+", head))
+        # A table's mass of ASCII, and its repeats, would drown the few words that tell.
+        head = b" ".join(dict.fromkeys(re.findall(rb"[@-~]{0,12}+(?:[\x80-\xff][0-9@-~]{0,12})+", head)))
     guess = chardet.detect(head, include_encodings=ENCODINGS)["encoding"]
     if guess is None:
         raise InputError(f"{name} is not text, Parquet or xlsx. Save it as CSV, or give --encoding.")
