@@ -70,7 +70,8 @@ class Dataset:
             self._bind(source, Schema(columns, columns, True), {}, ()) for source in self.sources
         ]
         for source, binding in zip(self.sources, self.bindings, strict=True):
-            if extra := [name for name in _features(source) if name not in binding.columns.values()]:
+            bound = set(binding.columns.values())
+            if extra := [name for name in _features(source) if name not in bound]:
                 note(f"{source.name}: left out {listing(extra)}, which {self.sources[0].name} does not have.")
 
     def use(self, model: Model) -> None:
@@ -78,7 +79,11 @@ class Dataset:
         spelled = {
             name for block in model.blocks if not isinstance(block.tally, Moments) for name in block.columns
         }
+        # A new model learns the category 10% as it would from a frame. An old one has its own spellings.
+        categories = [name for name, family in model.families.items() if family == "categorical"]
         for source, binding in zip(self.sources, self.bindings, strict=True):
+            as_typed = set() if model.classes else {binding.columns[name] for name in categories}
+            source.narrow(set(binding.columns.values()), as_typed)
             source.expect_numbers({own for name, own in binding.columns.items() if name not in spelled})
 
     def _bind(

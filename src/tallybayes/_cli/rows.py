@@ -1,5 +1,6 @@
 """One file's batches as rows under a model's column names."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -91,13 +92,14 @@ class Binding:
 
     @cached_property
     def _by_printed_form(self) -> dict[str, str]:
-        """A class learned from a frame may be padded, which a file's labels never are."""
-        return {label.strip(): label for label in self.classes} | {label: label for label in self.classes}
+        """A class learned from a frame may be in a form that a file's labels never have."""
+        return {_tidied(label): label for label in self.classes} | {label: label for label in self.classes}
 
     def _class_of(self, printed: str) -> Label:
         """A file's label as the type that the model's classes have."""
         if not self.classes or isinstance(self.classes[0], str):
-            return self._by_printed_form.get(printed, printed)
+            known, tidied = self._by_printed_form, _tidied(printed)
+            return known.get(printed, known.get(tidied, tidied))
         kind, key = type(self.classes[0]), category_key(printed) or ""
         try:
             label = {"true": True, "false": False}[key] if kind is bool else kind(key)
@@ -131,6 +133,11 @@ class Binding:
                     rows = replace(rows, lots=dealer.lots(rows.table.rows), folds=dealer.deal(rows.labels))
                 yield replace(rows, opening=opening)
                 opening = False
+
+
+def _tidied(label: str) -> str:
+    """macOS stores an accent apart from its letter, which is the same text."""
+    return unicodedata.normalize("NFC", label.strip())
 
 
 def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:

@@ -40,6 +40,7 @@ class Notation:
 
     mark: str
     unit: str | None
+    ambiguous: str | None = None  # a cell that the other mark would fit as well
 
     def rewrite(self, cells: pl.Series) -> pl.Series:
         """Plain numbers. Other cells stay as they are, for whoever reads the column to judge."""
@@ -50,6 +51,17 @@ class Notation:
             self._check_mark(cells, ~fits & bare.str.contains(_pattern(OTHER_MARK[self.mark])))
         plain = bare.str.replace_many({OTHER_MARK[self.mark]: "", " ": "", "'": "", self.mark: "."})
         return plain.zip_with(fits.fill_null(False), cells)
+
+    def announce(self, name: str, column: str) -> None:
+        place = f"{name}, column {quoted(column)}"
+        if self.ambiguous:
+            note(
+                f"{place}: {quoted(self.ambiguous)} is ambiguous, and was read as "
+                f"{self.rewrite(pl.Series([self.ambiguous]))[0]}. "
+                "If that is wrong, save the numbers with a decimal point and no thousands marks."
+            )
+        if self.unit:
+            note(f"{place}: read as numbers, without {quoted(self.unit.strip())}.")
 
     def _check_mark(self, cells: pl.Series, contrary: pl.Series) -> None:
         for row in contrary.arg_true().head(1):
@@ -125,15 +137,9 @@ def find_notations(name: str, sample: pl.DataFrame, columns: Sequence[str], mark
             "If they set apart thousands, remove them."
         )
 
-    notations = {}
-    for column, seen in found.items():
-        notation = notations[column] = Notation(mark if seen.marks == ".," else seen.marks, seen.unit)
-        if seen.marks == ".," and seen.example:
-            value = notation.rewrite(pl.Series([seen.example]))[0]
-            note(
-                f"{name}, column {quoted(column)}: {quoted(seen.example)} is ambiguous, and was read as "
-                f"{value}. If that is wrong, save the numbers with a decimal point and no thousands marks."
-            )
-        if seen.unit:
-            note(f"{name}, column {quoted(column)}: read as numbers, without {quoted(seen.unit.strip())}.")
-    return notations
+    return {
+        column: Notation(mark, seen.unit, seen.example)
+        if seen.marks == ".,"
+        else Notation(seen.marks, seen.unit)
+        for column, seen in found.items()
+    }

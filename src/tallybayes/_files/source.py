@@ -79,11 +79,13 @@ class Source:
             unused = [
                 name for name in self._spare_columns(sample) if name not in fixed and name not in hints.names
             ]
-            free = [name for name in names if name not in fixed and name not in unused]
+            passed_over = fixed.union(unused)
+            free = [name for name in names if name not in passed_over]
             self._table = _Table(
                 reader, names, unused, find_notations(self.name, sample, free, reader.decimal_mark)
             )
-        self.columns = [name for name in names if name not in self._table.unused]
+        left_out = set(self._table.unused)
+        self.columns = [name for name in names if name not in left_out]
 
     def sample(self, rows: int = SAMPLE_ROWS) -> pl.DataFrame:
         """Rows from throughout the file, the same each time; all of them if there are few."""
@@ -95,6 +97,15 @@ class Source:
                 for _ in self.batches():  # which raises it again, with its row in the file
                     pass
                 raise
+
+    def narrow(self, used: Collection[str], categories: Collection[str]) -> None:
+        """From now on, rewrites only the `used` columns, and leaves those of `categories` their units."""
+        notations = {
+            name: notation
+            for name, notation in self._table.notations.items()
+            if name in used and not (notation.unit and name in categories)
+        }
+        self._table = replace(self._table, notations=notations)
 
     def expect_numbers(self, columns: Collection[str]) -> None:
         """Says that only the values of these columns matter, not their spelling, which is quicker to read."""
@@ -150,6 +161,8 @@ class _Table:
     integers: Sequence[int] = ()
 
     def batches(self, span: Span) -> Iterator[Batch]:
+        for name, notation in self.notations.items():
+            notation.announce(self.reader.name, name)
         done = 0
         with _reading(self.reader.name):
             for batch in self.reader.read_quickly(span, self.integers):

@@ -1,0 +1,44 @@
+"""What a file's spellings mean once a model is involved."""
+
+import json
+import unicodedata
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from tallybayes import NaiveBayes, load
+
+
+def test_categories_with_a_unit_are_learned_as_a_frame_holds_them(cli):
+    frame = pl.DataFrame({"discount": ["10%", "25%"] * 5, "label": ["a", "b"] * 5})
+    frame.write_csv("t.csv")
+    assert cli("train", "t.csv", "--label", "label", "-o", "model").err == ""
+    assert load("model").predict_proba(frame)[0, 0] == pytest.approx(6 / 7)
+    cli("update", "model", "t.csv")
+    cli("predict", "model", "t.csv", "-o", "out.csv")
+    assert pl.read_csv("out.csv")["p_a"][0] == pytest.approx(11 / 12)
+
+
+def test_a_unit_is_dropped_for_a_model_of_plain_numbers(cli):
+    NaiveBayes().fit({"discount": [10, 25] * 5}, ["a", "b"] * 5).save("model")
+    Path("t.csv").write_text("discount\n10%\n25%\n")
+    assert "without '%'" in cli("predict", "model", "t.csv", "-o", "out.csv").err
+    assert pl.read_csv("out.csv")["p_a"].to_list() == pytest.approx([6 / 7, 1 / 7])
+
+
+def test_the_numbers_of_an_extra_column_do_not_matter(cli):
+    NaiveBayes().fit({"x": ["red", "blue"]}, ["a", "b"]).save("model")
+    Path("t.csv").write_text("x;extra\nred;1,5\nred;2,5\nblue;1,000.5\n")
+    assert cli("predict", "model", "t.csv", "-o", "out.csv").err == ""
+    assert pl.read_csv("out.csv")["prediction"].to_list() == ["a", "a", "b"]
+
+
+def test_an_accent_stored_apart_makes_no_new_class(cli):
+    apart = unicodedata.normalize("NFD", "café")
+    Path("t.csv").write_text(f"x,label\nred,café\nred,{apart}\nblue,tea\n", encoding="utf-8")
+    learned = json.loads(cli("train", "t.csv", "--label", "label", "-o", "model", "--json").out)
+    assert learned["classes"] == {"café": 2, "tea": 1}
+    NaiveBayes().fit({"x": ["red", "blue"]}, [apart, "tea"]).save("model")
+    updated = json.loads(cli("update", "model", "t.csv", "--label", "label", "--json").out)
+    assert updated["classes"] == {apart: 3, "tea": 2}
