@@ -300,6 +300,13 @@ def test_bad_input_gets_one_message_and_changes_nothing(cli, frame, arguments, m
     assert not list(Path().glob(".all.csv*"))
 
 
+def test_rows_never_replace_a_model(cli, frame):
+    cli("merge", "model", "-o", "other")
+    for arguments in (("predict", "model", "all.csv"), ("sample", "model", "-n", 1)):
+        assert "other is a model, and would be" in cli(*arguments, "-o", "other", fails=True).err
+    assert load("other").predict_proba(frame) == pytest.approx(load("model").predict_proba(frame))
+
+
 def test_markup_and_escape_codes_are_inert(cli):
     nasty = "\x1b[2J[bold]\x9b\u202e[/x]"
     pl.DataFrame({nasty: [nasty, "b"] * 5, "label": [nasty, "=1+1"] * 5}).write_csv("t.csv")

@@ -135,13 +135,9 @@ def _note_lookalikes(model: Model) -> None:
 
 
 def _model_output(request: Request, *inputs: str) -> str:
-    path = request.output(*inputs, request["costs"])
+    path = request.output(*inputs, request["costs"], model=True)
     if path is None or path == "-":
         raise InputError("A model is not text. Give -o the name of a file.")
-    if os.path.isfile(path) and os.path.getsize(path) and not is_model(path):
-        raise InputError(
-            f"{path} is not a model, and would be overwritten. Give -o another name, or delete it."
-        )
     return path
 
 

@@ -43,14 +43,19 @@ class Request:
     def reading(self) -> ReadOptions:
         return ReadOptions(self["header"], self["delimiter"], self["encoding"], self["sheet"])
 
-    def output(self, *inputs: str | None) -> str | None:
-        """The path to write, once it is known to destroy no input and to lie in a folder that exists."""
+    def output(self, *inputs: str | None, model: bool = False) -> str | None:
+        """The path to write, in a folder that exists. It is no input, and a model only if it gets one."""
         path = self["output"]
         if path is None or path == "-":
             return path
         for other in inputs:
             if other and os.path.isfile(path) and os.path.exists(other) and os.path.samefile(path, other):
                 raise InputError(f"{path} is also an input, and would be overwritten. Give -o another name.")
+        if os.path.isfile(path) and os.path.getsize(path) and is_model(path) != model:
+            kind = "not a model" if model else "a model"
+            raise InputError(
+                f"{path} is {kind}, and would be overwritten. Give -o another name, or delete it."
+            )
         if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
             raise InputError(f"Cannot write {path}. Give -o the name of a file in a folder that exists.")
         return path
