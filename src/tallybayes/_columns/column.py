@@ -74,7 +74,9 @@ class ArrayColumn(Column):
         if self.cells.dtype in (np.float16, np.float32):
             # By the printed form, so that a float32 0.1 is the 0.1 of its CSV.
             return self.cells.astype(str).astype(float).tolist()
-        return list(self.cells) if self.cells.dtype.kind in "mM" else self.cells.tolist()
+        if self.cells.dtype == "datetime64[ns]":  # which would come out as integers
+            return self.cells.astype("datetime64[us]").tolist()
+        return self.cells.tolist()
 
     def distinct(self) -> tuple[Array, Sequence[Any]]:
         kind = self.cells.dtype.kind
@@ -142,16 +144,26 @@ def library_of(value: Any) -> str:
     return next((name for name in packages if name in ("polars", "pandas", "pyarrow", "scipy", "dask")), "")
 
 
+def as_array(cells: Any) -> Array:
+    """A plain array, in which masked cells are missing and durations are seconds."""
+    array = np.asarray(cells)
+    if array.dtype.kind == "m":
+        array = array / np.timedelta64(1, "s")
+    if np.ma.is_masked(cells):
+        return np.where(cells.mask, np.nan if array.dtype.kind == "f" else np.array(None), array)
+    return array
+
+
 def as_column(cells: Any) -> Column:
     if isinstance(cells, list | tuple | range):
         return Column(cells if isinstance(cells, list) else list(cells))
     library = library_of(cells)
-    if library == "pyarrow":
+    if library in ("polars", "pyarrow"):
         import polars as pl
 
-        return PolarsColumn(pl.Series(cells))
-    if library == "polars":
-        return PolarsColumn(cells)
-    if library == "pandas" and not isinstance(cells.dtype, np.dtype):
+        cells = pl.Series(cells) if library == "pyarrow" else cells
+        if cells.dtype != pl.Duration:
+            return PolarsColumn(cells)
+    if library == "pandas" and not isinstance(cells.dtype, np.dtype) and cells.dtype.kind != "m":
         return PandasColumn(getattr(cells, "array", cells))
-    return ArrayColumn(np.asarray(cells))
+    return ArrayColumn(as_array(cells))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.cells import is_missing
-from tallybayes._columns.column import NUMERIC_KINDS, as_column, library_of
+from tallybayes._columns.column import NUMERIC_KINDS, as_array, as_column, library_of
 from tallybayes._columns.matrix import MatrixTable, SparseTable
 from tallybayes._columns.table import FrameTable, RowTable, Table, TextTable
 from tallybayes._errors import InputError, listing
@@ -33,7 +33,8 @@ def _wrap(X: Any) -> Table:
     if isinstance(X, Table):
         return X
     if isinstance(X, list | tuple | Iterator):
-        return _from_list(X if isinstance(X, list) else list(X))
+        rows = X if isinstance(X, list) else list(X)
+        return _from_list(rows) if rows else RowTable(rows, ())
     if isinstance(X, str) or X is None:
         raise InputError("X must be a table or a list of rows. For one text, pass [text].")
     library = library_of(X)
@@ -54,7 +55,7 @@ def _wrap(X: Any) -> Table:
         return FrameTable({series.name: as_column(series) for series in frame}, frame.height)
     if library in ("polars", "pyarrow", "pandas"):
         return _from_list(list(as_column(X).values()))
-    return _from_array(np.asarray(X))
+    return _from_array(as_array(X))
 
 
 def _from_list(rows: list[Any]) -> Table:
@@ -62,11 +63,13 @@ def _from_list(rows: list[Any]) -> Table:
     if isinstance(first, str | bytes):
         return TextTable(as_column(rows))
     if isinstance(first, Mapping):
-        if not all(isinstance(row, Mapping) for row in rows):
-            raise InputError("X mixes dicts with other things. Make every row a dict.")
-        return RowTable(rows, tuple({name: None for row in rows for name in row}))
+        return _from_dicts(rows)
+    if hasattr(first, "to_dict") and not isinstance(_names(list(first.to_dict())), range):  # a pandas row
+        return _from_dicts([row.to_dict() if hasattr(row, "to_dict") else row for row in rows])
+    # As objects unless they are arrays of one type, so that one string does not turn numbers into strings.
+    alike = all(type(row) is type(first) is np.ndarray and row.dtype == first.dtype for row in rows)
     try:
-        cells = np.array(rows, object)  # so that one string does not turn the numbers into strings
+        cells = np.array(rows, None if alike else object)
     except ValueError:
         cells = np.empty(0)
     if cells.ndim == 1 and hasattr(first, "__len__"):
@@ -74,7 +77,17 @@ def _from_list(rows: list[Any]) -> Table:
     return _from_array(cells)
 
 
+def _from_dicts(rows: list[Any]) -> Table:
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise InputError("X mixes dicts with other things. Make every row a dict.")
+    table = RowTable(rows, keys := tuple({name: None for row in rows for name in row}))
+    # A model file holds no other kinds of name.
+    return table if {str, int}.issuperset(map(type, keys)) else table.renamed(tuple(_names(list(keys))), keys)
+
+
 def _from_array(cells: Any) -> Table:
+    if cells.dtype.names:
+        return _from_mapping({name: cells[name] for name in cells.dtype.names})
     if cells.dtype.kind == "c":
         raise InputError("Complex data not supported. Pass the real and imaginary parts as two columns.")
     if cells.ndim == 1 and any(isinstance(cell, str | bytes | Mapping) for cell in cells[:1000]):
@@ -88,12 +101,12 @@ def _from_array(cells: Any) -> Table:
 
 
 def _from_mapping(columns: Mapping[Any, Any]) -> Table:
-    sized = [cells for cells in columns.values() if hasattr(cells, "__len__") and not isinstance(cells, str)]
-    lengths = {len(cells) for cells in sized}
-    if len(sized) < len(columns) or len(lengths) != 1:
-        raise InputError("A dict as X must hold columns of equal length. For one row, pass [row].")
-    wrapped = map(as_column, columns.values())
-    return FrameTable(dict(zip(_names(list(columns)), wrapped, strict=True)), lengths.pop())
+    wrapped = list(map(as_column, columns.values()))
+    if any(getattr(each.cells, "ndim", 1) != 1 for each in wrapped) or len(set(map(len, wrapped))) != 1:
+        raise InputError(
+            "A dict as X must hold columns of equal length, as lists or 1d arrays. For one row, pass [row]."
+        )
+    return FrameTable(dict(zip(_names(list(columns)), wrapped, strict=True)), len(wrapped[0]))
 
 
 def _from_pandas(frame: Any) -> Table:

@@ -59,14 +59,14 @@ class SparseTable(MatrixTable):
 
     @cached_property
     def matrix(self) -> Any:
-        bounds, columns, values = self.compressed(self.names)
+        bounds, columns, values = self.stored(self.names)
         return type(self._whole)((values, columns, bounds), shape=(self.rows, len(self.names)))
 
     def cost(self) -> int:
         return 1 + 2 * len(self._whole.data) // self._whole.shape[0]
 
     def column(self, name: Name) -> Column:
-        return ArrayColumn(self.numbers([name])[:, 0])
+        return ArrayColumn(self._select([name]).toarray()[:, 0])
 
     def renamed(self, names: Names, sources: Names) -> Table:
         if sources == self.names:
@@ -74,10 +74,14 @@ class SparseTable(MatrixTable):
         return super().renamed(names, sources)
 
     def numbers(self, columns: Names, flags: bool = False) -> Array:
-        return self._select(columns).toarray(order="C")
+        return self._select(columns).toarray(order="C").astype(float, copy=False)
 
     def compressed(self, columns: Names, flags: bool = False) -> Compressed:
-        x = self.stored(columns)
+        table = self
+        if flags and not self.matrix.has_canonical_format:  # a cell stored in several entries is present once
+            table = type(self)(self.matrix.copy(), self.names)
+            table._whole.sum_duplicates()
+        x = table.stored(columns)
         return x._replace(values=np.ascontiguousarray(x.values, float))
 
     def stored(self, columns: Names) -> Compressed:

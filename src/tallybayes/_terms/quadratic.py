@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from tallybayes._columns.measures import LARGEST
 from tallybayes._columns.table import Table
 from tallybayes._kernels.lanes import padded
 from tallybayes._kernels.scoring import add_quadratics
 from tallybayes._terms.base import Part, Term
 from tallybayes._types import Array, Names
-
-_LARGEST = float(np.finfo(float).max)
 
 
 class Quadratic(Term):
@@ -21,7 +20,7 @@ class Quadratic(Term):
     def add_scores(self, table: Table, scores: Array) -> None:
         x = table.numbers(self.columns)
         if add_quadratics(x, *self._padded, scores):
-            table.check_unusual(x, self.columns, _LARGEST)
+            table.check_unusual(x, self.columns, LARGEST)
 
     def parts(self, row: Table) -> list[Part]:
         x = row.numbers(self.columns)[0]
