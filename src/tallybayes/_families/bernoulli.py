@@ -21,6 +21,7 @@ from tallybayes._families.working import (
     pooled,
     share,
 )
+from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.sums import Sums
 from tallybayes._terms.base import Log, Part, Term, with_zeros
 from tallybayes._terms.linear import Linear
@@ -32,7 +33,7 @@ _LISTED = 1000  # more columns than this are summarised as a bag of words
 def absences(rows: Array, present: Array) -> Array:
     """The two were summed in different orders, so a difference within rounding of zero is zero."""
     absent = rows - present
-    return np.where(absent > 1e-12 * rows, absent, 0.0)
+    return np.where(absent > 1e-10 * rows, absent, 0.0)
 
 
 def presence(outcome: str, counts: Array, rows: Array, context: Context, k: int) -> Factor:
@@ -59,7 +60,7 @@ class Bernoulli(Family[Sums]):
             tally.count_gaps(missing, y, weights)
 
     def contradiction(self, tally: Sums, context: Context) -> str:
-        excess = (tally.accounted() > context.weights[:, None] * (1 + 1e-9)).any(axis=0)
+        excess = exceeds(tally.accounted(), context.weights[:, None]).any(axis=0)
         column = quoted(context.columns[int(excess.argmax())])
         return f"in column {column}, the count of absences would be negative" if excess.any() else ""
 

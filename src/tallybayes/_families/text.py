@@ -22,7 +22,7 @@ from tallybayes._families.summary import Summary, commonest, summarise_bag
 from tallybayes._families.working import Factor, Working, shown
 from tallybayes._families.writing import writer
 from tallybayes._limits import NGRAMS
-from tallybayes._tallies.base import grown
+from tallybayes._tallies.base import exceeds, grown
 from tallybayes._tallies.words import WordCounts
 from tallybayes._terms.base import Log, Part, Term, with_zeros
 from tallybayes._terms.words import Words
@@ -68,9 +68,11 @@ class Text(Family[WordCounts]):
         return columns
 
     def contradiction(self, tally: WordCounts, context: Context) -> str:
+        if not self.binary:
+            return ""
         owners, entries = tally.entries()
-        excess = tally.counts[entries] > tally.documents[tally.entry_class[entries]] * (1 + 1e-9)
-        if not (self.binary and excess.any()):
+        excess = exceeds(tally.counts[entries], tally.documents[tally.entry_class[entries]])
+        if not excess.any():
             return ""
         word = quoted(tally.vocabulary.word(owners[excess.argmax()]))
         return f"in column {quoted(context.columns[0])}, the word {word} would be in more texts than remain"

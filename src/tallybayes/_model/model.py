@@ -16,7 +16,7 @@ from tallybayes._families.summary import Summary
 from tallybayes._model.block import Block, restored_block
 from tallybayes._model.scorer import Scorer, chunk_rows
 from tallybayes._model.settings import Settings
-from tallybayes._tallies.base import CannotForget, Tally, remaining
+from tallybayes._tallies.base import CannotForget, Tally, exceeds, remaining
 from tallybayes._threads import Gate, in_shares
 from tallybayes._types import Array, Label, Name
 
@@ -159,6 +159,8 @@ class Model:
                 self.settings.prior(other.classes, other.weights)
                 self._become(other)
             elif all(label in self._place for label in other.classes):
+                for mine, theirs in zip(self.blocks, other.blocks, strict=True):
+                    mine.tally.admit(theirs.tally)
                 self._add_known(other)
             else:
                 self._become(self.merged(other))
@@ -171,7 +173,7 @@ class Model:
         self.weights[places] += other.weights
 
     def merged(self, other: "Model") -> "Model":
-        """A new model of both sides' rows, with this side's settings. See `check_mergeable`."""
+        """A new model of both sides' rows, with this side's settings. `merge` checks that they agree."""
         merged = self.regrouped(sorted_classes({*self.classes, *other.classes}))
         merged._add_known(other)
         self.settings.prior(merged.classes, merged.weights)
@@ -185,7 +187,9 @@ class Model:
             rest = self.regrouped(self.classes)
             rest._subtract_known(other)
             kept = [label for label, weight in zip(self.classes, rest.weights, strict=True) if weight > 0]
-            self._become(rest.regrouped(self.classes if keep_classes else kept))
+            rest = rest.regrouped(self.classes if keep_classes else kept)
+            self.settings.prior(rest.classes, rest.weights)
+            self._become(rest)
 
     def _subtract_known(self, other: "Model") -> None:
         def refusal(problem: str) -> InputError:
@@ -209,6 +213,9 @@ class Model:
                 raise refusal(
                     f"the class {quoted(self.classes[left.argmax()])} would have counts but no rows"
                 )
+            if (excess := exceeds(mine.tally.filled(), self.weights[:, None]).any(axis=0)).any():
+                column = quoted(mine.columns[int(excess.argmax())])
+                raise refusal(f"in column {column}, more values than rows would remain")
             if problem := mine.family.contradiction(mine.tally, self.context(mine)):
                 raise refusal(problem)
 

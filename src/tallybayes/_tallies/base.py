@@ -34,6 +34,9 @@ class Tally(ABC):
         Returns the keys that changed, where a term can make use of them.
         """
 
+    def admit(self, other: Self) -> None:  # noqa: B027
+        """Raise if `add` would, so that a model can ask all its tallies before it changes any."""
+
     @abstractmethod
     def subtract(self, other: Self, places: Array) -> None:
         """Subtract in place, or raise CannotForget. Work on a copy: a refusal may leave it half done."""
@@ -41,6 +44,10 @@ class Tally(ABC):
     @abstractmethod
     def occupied(self) -> Array:
         """For each class, whether anything is counted for it."""
+
+    def filled(self) -> Array:
+        """By class and column, the weight of the rows that had a value, where the tally knows it."""
+        return np.zeros((1, 1))
 
     @abstractmethod
     def state(self) -> State: ...
@@ -69,14 +76,23 @@ def placed(places: Array) -> tuple[Array, Array]:
     return kept, places[kept]
 
 
+def _rounding(counts: Array) -> Array:
+    """How far fractional counts may be off. A small one may keep the error of the large one it was."""
+    return np.clip(1e-5, 1e-11 * counts, 1e-6 * counts)
+
+
 def remaining(counts: Array, forgotten: Array, refusal: Callable[[tuple[int, ...]], InputError]) -> Array:
     """The difference, with rounding errors around zero removed. `refusal` gets a negative one's index."""
     rest = counts - forgotten
     # Whole numbers subtract exactly, however small the rest is beside them.
-    rest[(np.abs(rest) <= 1e-9 * counts) & ((rest % 1 != 0) | (counts > 2**53))] = 0
+    rest[(np.abs(rest) <= _rounding(counts)) & ((rest % 1 != 0) | (counts > 2**53))] = 0
     if (rest < 0).any():
         raise refusal(tuple(np.argwhere(rest < 0)[0].tolist()))
     return rest
+
+
+def exceeds(counts: Array, rows: Array) -> Array:
+    return counts - rows > _rounding(rows)
 
 
 def grown(array: Array, length: int) -> Array:

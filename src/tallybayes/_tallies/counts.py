@@ -63,12 +63,13 @@ class Counts(Tally):
             blank.declare(*self.keys[row])
         return blank
 
+    def admit(self, other: Self) -> None:
+        self._check_room(sum(key not in self.rows[column] for column, key in other.keys))
+
     def add(self, other: Self, places: Array) -> None:
         kept, places = placed(places)
         live = np.flatnonzero(other.counts.any(axis=1))
-        keys = [other.keys[row] for row in live.tolist()]
-        self._check_room(sum(key not in self.rows[column] for column, key in keys))
-        rows = np.array([self.row(*key) for key in keys], np.int64)
+        rows = np.array([self.row(*other.keys[row]) for row in live.tolist()], np.int64)
         for row in sorted(other.declared):
             self.declare(*other.keys[row])
         self.counts[np.ix_(rows, places)] += other.counts[np.ix_(live, kept)]
@@ -83,6 +84,9 @@ class Counts(Tally):
 
     def occupied(self) -> Array:
         return self.counts.sum(axis=0) > 0
+
+    def filled(self) -> Array:
+        return np.array([self.counts[list(rows.values())].sum(axis=0) for rows in self.rows]).T
 
     def state(self) -> State:
         keys = [sorted(rows) for rows in self.rows]

@@ -104,6 +104,9 @@ class Histogram(Tally):
     def occupied(self) -> Array:
         return np.array([len(bins.keys) > 0 for bins in self.bins], bool)
 
+    def filled(self) -> Array:
+        return np.array([bins.weights.sum() for bins in self.bins])[:, None]
+
     def state(self) -> State:
         return {
             "sizes": np.array([len(bins.keys) for bins in self.bins], np.int64),

@@ -12,6 +12,7 @@ from tallybayes._types import Array
 
 EPSILON = float(np.finfo(float).eps)
 _PLANES = ("weight", "origin", "offset", "squares", "noise")
+_UNIT = 0.25  # less noise than this cannot hide the spread of whole numbers
 
 
 def _share(part: Array, whole: Array) -> Array:
@@ -21,6 +22,11 @@ def _share(part: Array, whole: Array) -> Array:
 def _gap(mine: Array, theirs: Array) -> Array:
     """The other's mean less this one's, to full precision."""
     return (theirs[:, ORIGIN] - mine[:, ORIGIN]) + (theirs[:, OFFSET] - mine[:, OFFSET])
+
+
+def _agree(mean: Array, other: Array, weights: Array, noise: Array) -> Array:
+    """Forgetting leaves means twice the digits of variances: too many for them to agree by chance."""
+    return weights * (mean - other) ** 2 <= 1e-10 * noise + weights * (EPSILON * other) ** 2
 
 
 def _recentre(cells: Array) -> None:
@@ -105,44 +111,61 @@ class Moments(Tally):
         before, gone = mine[:, WEIGHT].copy(), theirs[:, WEIGHT]
         after = remaining(before, gone, refusal)
         gap = np.where(gone > 0, _gap(mine, theirs), 0.0)
+        shift = gap * _share(gone, after)  # of the mean
         between = gap**2 * gone * np.where(after > 0, _share(before, after), 1.0)
         squares = mine[:, SQUARES] - theirs[:, SQUARES] - between
-        # Each step of learning rounded once, and those errors add up as a random walk does.
-        rounding = EPSILON * (16 + np.sqrt(np.minimum(before, 1e9))) * (mine[:, SQUARES] + between)
-        noise = mine[:, NOISE] + np.where(gone > 0, rounding, 0.0)
+        # Each step of learning or forgetting rounds once, and those errors add up as a random walk does.
+        step = np.where(gone > 0, EPSILON * (mine[:, SQUARES] + between + before * shift**2), 0.0)
+        rounding = (16 + np.sqrt(np.minimum(before, 1e9))) * step
+        noise = np.maximum(np.hypot(mine[:, NOISE], 2 * step), rounding)
 
         # The slack lets a float32 column be forgotten from its CSV.
         slack = 100 * noise + 1e-6 * mine[:, SQUARES] + gone * (1e-7 * theirs[:, ORIGIN]) ** 2
         foreign = (squares < -slack) | ((after == 0) & (squares > slack))
         if foreign.any():
             raise CannotForget(int(np.argwhere(foreign)[0, 1]), "these are not the values that it learned")
+        was_flat = mine[:, SQUARES] == 0
         mine[:, WEIGHT], mine[:, NOISE] = after, noise
-        mine[:, SQUARES] = np.where(squares > noise, squares, 0.0)
-        mine[:, OFFSET] -= gap * _share(gone, after)
+        # Equal fractional weights all round the same way, and any residue would stop a lone row borrowing.
+        margin = np.where(after <= 1, 500, 16)
+        mine[:, SQUARES] = np.where(squares > margin * noise, squares, 0.0)
+        mine[:, OFFSET] -= shift
         _recentre(mine)
+        # What is left is often all zeros, or one whole number. Then its mean can be made exact.
+        nearest = mine[:, ORIGIN].round()
+        whole = (gone > 0) & (mine[:, SQUARES] == 0) & (noise < _UNIT)
+        whole &= _agree(mine[:, ORIGIN], nearest, after, noise)
+        mine[:, ORIGIN][whole], mine[:, OFFSET][whole] = nearest[whole], 0.0
         self._cells[places] = np.where(after[:, None] > 0, mine, 0.0)
-        self._check_precision(places, before)
 
-    def _check_precision(self, places: Array, before: Array) -> None:
-        """Refuse noise that matters beside both the class's variance and the whole column's."""
-        total, mean, squares = self.pooled()
-        noise = self._cells[places, NOISE]
-        tolerated = np.maximum(1e-8 * self._cells[places, SQUARES], 1e-11 * _share(squares, total) * before)
-        # Zero and a small variance look alike under the noise. But means keep twice the digits, and those
-        # of several classes agree in all of them only if the column is constant.
-        blur = 100 * EPSILON * noise.sum(axis=0)
-        apart = (self.weights * (self.means - mean) ** 2).sum(axis=0) > blur + total * (EPSILON * mean) ** 2
-        witnessed = ((self.weights > 0).sum(axis=0) > 1) & (blur < 1e-8)
-        constant = (squares == 0) & ~apart & (witnessed | (noise < 1e-6))
-        lost = (noise > tolerated) & ~constant
-        if lost.any():
+        sound = self._sound(places, before, rounding, was_flat | whole | (np.abs(after - 1) < 1e-9))
+        if (lost := ~sound & (gone > 0) & (after > 0)).any():
             raise CannotForget(
                 int(np.argwhere(lost)[0, 1]),
                 "the values lie so far from the rest that the remaining variance cannot be recovered",
             )
 
+    def _sound(self, places: Array, before: Array, rounding: Array, known_flat: Array) -> Array:
+        """Where the noise spares what forgetting has left. `rounding` is that of the latest rows alone."""
+        weights, squares, noise = (self._cells[places, plane] for plane in (WEIGHT, SQUARES, NOISE))
+        total, mean, pooled = self.pooled()
+        negligible = noise <= _share(pooled, total) * np.maximum(1e-11 * before, 1e-9 * weights)
+        # An outlier must leave eight digits. A class that dwindles to a few rows need keep only four.
+        precise = (rounding <= 1e-8 * squares * _share(before, weights)) & (noise <= 1e-4 * squares)
+
+        # Zero and a small variance look alike under the noise, so a zero needs a witness.
+        all_noise = self._cells[:, NOISE].sum(axis=0)
+        constant = _agree(self.means, mean, self.weights, all_noise).all(axis=0) & ~self.squares.any(axis=0)
+        constant &= all_noise < np.maximum(_UNIT, 1e-6 * mean**2)  # or it would drown the rows yet to come
+        several = (self.weights > 0).sum(axis=0) > 1
+        flat = (squares == 0) & (known_flat | (constant & (noise < np.where(several, _UNIT, 1e-6))))
+        return negligible | precise | (flat & (constant | (all_noise <= 1e-4 * pooled)))
+
     def occupied(self) -> Array:
         return self.weights.sum(axis=1) > 0
+
+    def filled(self) -> Array:
+        return self.weights
 
     def state(self) -> State:
         cells = self._cells.copy()

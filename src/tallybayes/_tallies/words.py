@@ -74,7 +74,7 @@ class WordCounts(Tally):
     def totals(self) -> Array:
         """Each word's count over all classes."""
         owners, entries = self.entries()
-        return np.bincount(owners, self.counts[entries], self.vocabulary.size)
+        return np.bincount(owners, self.counts[entries], self.vocabulary.size).astype(float)  # even if empty
 
     def blank(self, classes: int) -> Self:
         return type(self)(classes)
@@ -123,6 +123,9 @@ class WordCounts(Tally):
 
     def occupied(self) -> Array:
         return (self.documents > 0) | (self.tokens > 0)
+
+    def filled(self) -> Array:
+        return self.documents[:, None]
 
     def state(self) -> State:
         _, entries = self.entries()
