@@ -1,14 +1,18 @@
 """Inputs on which other libraries fail, and what must come out."""
 
 import csv
+import enum
 import io
+from datetime import datetime, timedelta
 from math import e, nan
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 
-from tallybayes import NaiveBayes
+from tallybayes import NaiveBayes, load
 
 
 def fitted(a, b, convert=list, **options):
@@ -168,6 +172,92 @@ def test_forgetting_too_much_is_refused():
 def test_a_negative_count_names_its_column_and_a_family_that_fits():
     with pytest.raises(ValueError, match=r"row 2, column 'hits'.*gaussian"):
         NaiveBayes(families="multinomial").fit({"hits": [1, -1]}, ["a", "b"])
+
+
+SIZES, LABELS = [0.0, 2.0, nan, 2.0, 4.0], list("AAABB")
+WAITS = [None if size != size else timedelta(seconds=size) for size in SIZES]
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.ma.masked_equal([[0], [2], [-99], [2], [4]], -99),
+        {"size": np.ma.masked_equal([0.0, 2, -99, 2, 4], -99)},
+        np.rec.fromarrays([SIZES], names="size"),
+        pd.DataFrame({"wait": WAITS}),
+        pl.DataFrame({"wait": WAITS}),
+        [{np.int64(7): size} for size in SIZES],
+        [{("size", "cm"): size} for size in SIZES],
+    ],
+    ids=[
+        "masked",
+        "masked column",
+        "records",
+        "pandas durations",
+        "polars durations",
+        "numpy key",
+        "tuple key",
+    ],
+)
+def test_unusual_containers_hold_the_same_numbers(X, tmp_path):
+    NaiveBayes(families="gaussian", ddof=0, priors="uniform").fit(X, LABELS).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert chance_of_a(model, 1) == pytest.approx(e**2 / (e**2 + 1))
+    assert model.predict_proba(X)[0, 0] == pytest.approx(e**4 / (e**4 + 1))
+
+
+@pytest.mark.parametrize("column", [{0: 1.5, 1: 2.5}, {1.5, 2.5}, np.eye(2), "ab", 1.5])
+def test_a_dict_of_things_that_are_not_columns_is_refused(column):
+    with pytest.raises(ValueError, match="columns of equal length"):
+        NaiveBayes().fit({"a": column}, ["A", "B"])
+
+
+def test_pandas_rows_are_matched_by_name():
+    frame = pd.DataFrame({"u": [0, 2, 2, 4], "v": [10, 30, 10, 30]})
+    model = NaiveBayes(families="gaussian", ddof=0).fit(frame, list("AABB"))
+    row = pd.Series({"v": 15, "u": 1})
+    assert model.predict_proba([row])[0, 0] == pytest.approx(e**2 / (e**2 + 1))
+    assert model.predict_proba_one(row)["A"] == pytest.approx(e**2 / (e**2 + 1))
+    assert model.predict_proba([]).shape == (0, 2)
+
+
+def test_a_category_is_the_same_in_every_container():
+    X = np.array([[0.2], [0.2], [0.8], [0.8]], np.float32)
+    for rows in (X, sparse.csr_array(X), list(X)):
+        model = NaiveBayes(families="categorical").fit(rows, list("AABB"))
+        assert model.predict_proba_one(X[0])["A"] == chance_of_a(model, 0.2) == pytest.approx(0.75)
+    days = np.array(["2020-01-01", "2021-01-01"], "datetime64[ns]").repeat(2)
+    model = NaiveBayes(families="categorical").fit(pd.DataFrame({"day": days}), list("AABB"))
+    assert model.predict_proba_one({"day": datetime(2020, 1, 1)})["A"] == pytest.approx(0.75)
+
+
+def test_a_sparse_cell_stored_twice_is_present_once():
+    X = sparse.csr_array(([1, 1, 1], [0, 0, 1], [0, 2, 3]), shape=(2, 2))
+    model = NaiveBayes(families="bernoulli").fit(X, ["A", "B"])
+    assert model.predict_proba(X)[0, 0] == pytest.approx(0.8)
+    assert X.nnz == 3
+
+
+@pytest.mark.parametrize("family", ["text", "text-binary", "text-bernoulli", "text-complement"])
+def test_texts_without_a_word_leave_the_prior(family):
+    assert chance_of_a(fitted([""], ["!", "", "..."], families=family, alpha=0), "word") == 0.25
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        list(enum.Enum("Mail", {"HAM": "ham", "SPAM": "spam"}, type=str)),
+        [0.5, 1.5],
+        [-1, 2**63 + 1],
+        list(pd.interval_range(0, 2)),
+    ],
+)
+def test_labels_come_back_as_they_were_given(classes):
+    model = NaiveBayes().fit(["lunch", "prize"], classes)
+    assert model.predict(["lunch", "prize"]).tolist() == classes
+    assert model.score(["lunch", "lunch"], classes, sample_weight=[3, 1]) == 0.75
+    with pytest.raises(ValueError, match="different types"):
+        model.score(["lunch"], [b"ham"])
 
 
 def test_labels_are_the_users(cli, tmp_path):

@@ -29,12 +29,60 @@ def test_forgetting_an_outlier_restores_the_variance_or_says_that_it_cannot(outl
         np.testing.assert_allclose(model.predict_proba(X), NaiveBayes().fit(X, y).predict_proba(X), atol=1e-9)
 
 
+def test_an_outlier_beside_a_lone_row_is_refused_before_it_drowns_later_rows():
+    model = NaiveBayes(families="gaussian").fit([[0.3], [1e9]], ["k", "k"])
+    with pytest.raises(ValueError, match="variance cannot be recovered"):
+        model.forget([[1e9]], ["k"])
+
+
 def test_forgetting_near_a_large_offset_is_exact():
     random = np.random.default_rng(0)
     y = np.arange(200) % 2
     X = (1e9 + random.normal(size=200) + y)[:, None]
     found = NaiveBayes().fit(X, y).forget(X[:150], y[:150]).predict_proba(X)
     np.testing.assert_allclose(found, NaiveBayes().fit(X[150:], y[150:]).predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("classes", [[0], [0, 1]])
+def test_heavy_tailed_rows_are_forgotten_down_to_the_last(seed, classes):
+    random = np.random.default_rng(seed)
+    y = np.arange(20_000) % 2
+    gains = np.round(random.lognormal(8, 1, len(y))) * (random.random(len(y)) < 0.08)
+    X = np.column_stack([gains, random.integers(17, 90, len(y)), random.lognormal(y, 1.5)])
+    model, kept = NaiveBayes(families="gaussian").fit(X, y), np.ones(len(y), bool)
+    order = random.permutation(np.flatnonzero(np.isin(y, classes)))
+    for rows in [*np.array_split(order[:-20], 10), *order[-20:-1, None]]:
+        kept[rows] = False
+        expected = NaiveBayes(families="gaussian").fit(X[kept], y[kept]).predict_proba(X[:200])
+        found = model.forget(X[rows], y[rows]).predict_proba(X[:200])
+        np.testing.assert_allclose(found, expected, atol=1e-9 if kept[order].sum() > 20 else 1e-4)
+    assert set(model.forget(X[order[-1:]], y[order[-1:]]).classes_) == {0, 1} - set(classes)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_class_cut_to_one_row_borrows_its_variance(seed):
+    random = np.random.default_rng(seed)
+    X, y = random.normal(size=(2000, 20)), np.arange(2000) // 1000
+    found = NaiveBayes().fit(X, y).forget(X[:999], y[:999]).predict_log_proba(X[:20])
+    np.testing.assert_allclose(found, NaiveBayes().fit(X[999:], y[999:]).predict_log_proba(X[:20]), atol=1e-8)
+
+
+@pytest.mark.parametrize("family", ["categorical", "bernoulli", "multinomial", "text-bernoulli"])
+def test_fractional_weights_leave_no_residue(family):
+    random = np.random.default_rng(0)
+    X, weights = random.integers(0, 2, (200_000, 1)), random.uniform(0.1, 3, 200_000)
+    y = np.zeros(len(X), int)
+    model = NaiveBayes(families=family).fit(X, y, weights)
+    for rows in np.split(random.permutation(len(X)), [70_000, len(X) - 2, len(X) - 1]):
+        model.forget(X[rows], y[rows], weights[rows])
+    assert not len(model.classes_)
+
+
+def test_a_small_count_survives_forgetting_a_huge_one():
+    model = NaiveBayes(families="multinomial", alpha=0).fit([[0.25, 0.75], [1e9, 0]], ["k", "k"])
+    joint = model.forget([[1e9, 0]], ["k"]).predict_joint_log_proba([[1, 0]])
+    assert np.exp(joint[0, 0]) == pytest.approx(0.25)
 
 
 def test_a_column_that_forgetting_leaves_constant_is_no_evidence():
@@ -49,6 +97,8 @@ def test_a_column_that_forgetting_leaves_constant_is_no_evidence():
         ("bernoulli", [[1], [1], [1]], [[0]]),
         ("categorical", [["a"], ["a"], ["b"]], [["c"]]),
         ("text", ["a b", "a", "b"], ["a a a"]),
+        ("text", ["a b", "a", "b"], [""]),
+        *((family, [[1], [2], [3]], [[None]]) for family in ("gaussian", "categorical", "poisson", "kde")),
         ("text-bernoulli", ["a b", "a", "a b"], ["b"]),
     ],
 )
@@ -147,6 +197,34 @@ def test_a_new_class_without_a_prior_is_refused():
     with pytest.raises(ValueError, match="priors lack the class 'z'"):
         model.partial_fit(["c"], ["z"])
     assert list(model.classes_) == ["k", "m"]
+
+
+def test_forgetting_cannot_leave_only_classes_of_zero_prior():
+    model = NaiveBayes(priors={"k": 1, "m": 0}).fit(["a", "b"], ["k", "m"])
+    with pytest.raises(ValueError, match="priors of all the classes are zero"):
+        model.forget(["a"], ["k"])
+    assert list(model.classes_) == ["k", "m"]
+
+
+def test_a_batch_past_the_limit_on_categories_changes_nothing(monkeypatch):
+    model = NaiveBayes(families={0: "bernoulli", 1: "categorical"}).fit([[0, "a"], [1, "b"]], ["k", "m"])
+    monkeypatch.setattr("tallybayes._tallies.counts.TABLE_CELLS", 5)
+    with pytest.raises(ValueError, match="pass the limit"):
+        model.partial_fit([[1, "c"]], ["k"])
+    assert model.predict_proba([[1, None]])[0] == pytest.approx([1 / 3, 2 / 3])
+
+
+def test_weights_in_the_place_of_classes_are_refused():
+    model = NaiveBayes().partial_fit(["a"], ["k"], np.array(["k", "m"]))
+    with pytest.raises(ValueError, match="sample_weight="):
+        model.partial_fit(["b"], ["m"], [2.0])
+    assert list(model.classes_) == ["k"]
+
+
+def test_misspelt_costs_on_a_fitted_model_are_warned_of():
+    model = NaiveBayes().fit(["win", "hello"], ["spam", "ham"]).set_params(costs={"ham": {"spma": 10}})
+    with pytest.warns(UserWarning, match="Did you mean 'spam'"):
+        model.predict(["win"])
 
 
 def test_costs_move_the_decision_to_the_least_risk():

@@ -1,8 +1,7 @@
 """What all the estimators share: predicting, explaining, forgetting, merging and saving."""
 
 import copy
-from collections.abc import Mapping
-from numbers import Real
+from collections.abc import Mapping, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from tallybayes._columns.inputs import as_table
 from tallybayes._columns.labels import Labels, as_labels
 from tallybayes._columns.table import Table
 from tallybayes._display.notebook import Explanation, explain, model_html
-from tallybayes._errors import InputError, quoted
+from tallybayes._errors import InputError, note, quoted
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
@@ -56,7 +55,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
         except ValueError:  # an array, where none belongs
             changed = True
         if changed:
+            costs = model.settings.costs
             model.configure(settings)
+            if model.settings.costs != costs and (stray := model.settings.stray_costs(model.classes)):
+                note(stray)
         return model
 
     def _table(self, X: Any, model: Model) -> Table:
@@ -79,7 +81,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
     @property
     def classes_(self) -> Array:
         """The labels, sorted: the order of every array's columns."""
-        return np.array(self._fitted().classes)
+        labels = self._fitted().classes
+        classes = np.array(labels)
+        # NumPy's own types would garble some, such as the members of an enum of strings.
+        return classes if classes.tolist() == labels else np.array(labels, object)
 
     @property
     def n_features_in_(self) -> int:
@@ -148,5 +153,5 @@ class Estimator(ClassifierMixin, BaseEstimator):
 def _is_row(X: Any) -> bool:
     """Whether X is one text or one dict of cells, rather than a table."""
     if isinstance(X, Mapping):
-        return all(cell is None or isinstance(cell, str | Real) for cell in X.values())
+        return all(isinstance(cell, str) or not isinstance(cell, Sized) for cell in X.values())
     return isinstance(X, str)

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 
 from tallybayes import _cluster
 from tallybayes._columns.inputs import as_table, is_partitioned
-from tallybayes._columns.labels import Labels, as_labels, looks_measured
+from tallybayes._columns.labels import Labels, as_labels, looks_measured, sorted_classes
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._columns.tokens import BUILT_IN
 from tallybayes._errors import InputError, listing, note, quoted
@@ -61,13 +61,25 @@ class TableEstimator(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone. Weights are frequencies: a row of weight 2 counts twice."""
-        return self._start(X, y, sample_weight, whole=True)
+        self._model = self._first(X, y, sample_weight, whole=True)
+        return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows. New classes, values and words may appear, so `classes` is not needed."""
-        if not self.__sklearn_is_fitted__():
-            return self._start(X, y, sample_weight, whole=False)
-        self._model.absorb(self._counted(X, y, sample_weight))
+        fitted = self.__sklearn_is_fitted__()
+        batch = (
+            self._counted(X, y, sample_weight) if fitted else self._first(X, y, sample_weight, whole=False)
+        )
+        # Weights given as the third argument, as `fit` takes them, must not pass unread.
+        if classes is not None and (unlisted := set(batch.classes).difference(classes)):
+            raise InputError(
+                f"`classes` lacks the label {listing(sorted(unlisted))}. Leave it out, since it is not "
+                "needed. To pass weights, name them: sample_weight=..."
+            )
+        if fitted:
+            self._model.absorb(batch)
+        else:
+            self._model = batch
         return self
 
     def _blank(self, table: Table, labels: Labels) -> Model:
@@ -100,7 +112,7 @@ class TableEstimator(Estimator):
         partitions = _cluster.frames().Partitions(X, y, sample_weight)
         return partitions.total(blank._counted, Model.merged, blank._model)
 
-    def _start(self, X: Any, y: Any, sample_weight: Any, whole: bool) -> Self:
+    def _first(self, X: Any, y: Any, sample_weight: Any, whole: bool) -> Model:
         if is_partitioned(X):
             table, partitions = as_table(X._meta), _cluster.frames().Partitions(X, y, sample_weight)
             most = self._planning_rows(len(table.names))
@@ -123,8 +135,7 @@ class TableEstimator(Estimator):
                 f"The first batch fixes the families, and {rows} rows are too few to be sure of them: "
                 f"{quoted(model.families, 200)}. Name them in `families`, or start with a larger batch."
             )
-        self._model = model
-        return self
+        return model
 
     def _infers(self, table: Table) -> bool:
         if isinstance(self.families, str) or type(table) in DEFAULT_FAMILIES:
@@ -145,7 +156,14 @@ class TableEstimator(Estimator):
         """The share of the rows that `predict` gets right."""
         if is_partitioned(X):
             return _cluster.frames().Partitions(X, y, sample_weight).mean(self.score)
-        return super().score(X, y, sample_weight)
+        # Not scikit-learn's, which refuses labels that `fit` takes, such as 0.5 or an interval.
+        decisions = self._score("decisions", X)
+        labels, known = self._labels(y, len(decisions), sample_weight), self._model.classes
+        if not labels.totals().any():
+            raise InputError("There are no rows to score. Pass at least one, with a weight above zero.")
+        place = {label: k for k, label in enumerate(sorted_classes({*known, *labels.classes}))}
+        predicted, true = (np.array([place[label] for label in side]) for side in (known, labels.classes))
+        return float(np.average(predicted[decisions] == true[labels.codes], weights=labels.weights))
 
     def _score(self, method: str, X: Any) -> Array:
         if is_partitioned(X):
@@ -167,7 +185,7 @@ class TableEstimator(Estimator):
         if type(row) is dict and row.keys() >= model.schema.needed:
             table: Table = RowTable([row], used)
         else:
-            table = self._table(row if len(getattr(row, "shape", ())) == 2 else [_cells(row)], model)
+            table = self._table(row if len(getattr(row, "shape", ())) == 2 else [row], model)
             if table.rows != 1:
                 raise InputError(f"That is {table.rows} rows, not one. For several, use predict_proba.")
         with model.scorer() as scorer:
@@ -186,11 +204,6 @@ class TableEstimator(Estimator):
             raise InputError(f"min_count must be a number, 0 or more, not {quoted(min_count)}.")
         self._fitted().prune(float(min_count))
         return self
-
-
-def _cells(row: Any) -> Any:
-    """A pandas row is matched by name, as a dict is."""
-    return row.to_dict() if hasattr(row, "to_dict") else row
 
 
 def text_options(model: Model) -> dict[str, Any]:
