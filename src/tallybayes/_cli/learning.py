@@ -1,7 +1,6 @@
 """The commands that write a model: train, update, forget and merge."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
