@@ -102,6 +102,7 @@ def test_bad_input_is_named(mixed_rows):
         ("tuned-text", "word_weights", "abcd"),
         ("tuned-weighted", "weight", float("nan")),
         ("tuned-weighted", "family", "unheard"),
+        ("tuned-weighted", "tokenizer", "jieba"),
         ("tuned-offsets", "offsets", []),
     ],
 )

@@ -81,7 +81,7 @@ def test_a_forgotten_word_leaves_the_file(mixed_rows, tmp_path):
 def test_rows_that_were_never_learned_are_refused(tuned, mixed_rows, column, cell):
     X, y = mixed_rows(900, 0)
     model = copy.deepcopy(tuned)
-    with pytest.raises(InputError, match=f"column '{column}'.*negative"):
+    with pytest.raises(InputError, match=f"Cannot forget.*column '{column}'"):
         model.forget(X[:100].with_columns(pl.lit(cell).alias(column)), y[:100])
     assert_same(model, tuned, X)
 

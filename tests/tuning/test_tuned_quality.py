@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from scipy import sparse
 from scipy.special import expit
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from tallybayes import NaiveBayes, TunedNaiveBayes
+from tallybayes import NaiveBayes, TunedNaiveBayes, load
 
 
 def test_probabilities_near_the_true_ones_where_columns_echo_one_another():
@@ -50,6 +50,83 @@ def test_little_is_lost_where_the_plain_model_is_the_true_one(rows, columns, cla
         model.fit(X[:rows], y[:rows]).score(X[rows:], y[rows:]) for model in (NaiveBayes(), TunedNaiveBayes())
     )
     assert tuned > plain - 0.02
+
+
+def gain_over_plain(X, y, rows):
+    """In accuracy on the last 3,000 rows, after learning from `rows`."""
+    plain, tuned = (
+        model.fit(X[rows], y[rows]).score(X[-3000:], y[-3000:]) for model in (NaiveBayes(), TunedNaiveBayes())
+    )
+    return tuned - plain
+
+
+@pytest.mark.parametrize("rows, columns, values, classes", [(3000, 15, 10, 60), (3000, 500, 2, 2)])
+def test_little_is_lost_on_independent_categories(rows, columns, values, classes):
+    random, shares = np.random.default_rng(0), np.arange(1, classes + 1) ** (-1.5 if classes > 2 else 0.0)
+    y = random.choice(classes, rows + 3000, p=shares / shares.sum())
+    chances = random.dirichlet(np.full(values, 2 if classes > 2 else 200), (classes, columns))
+    X = (random.random((len(y), columns, 1)) > chances.cumsum(axis=2)[y]).sum(axis=2)
+    assert gain_over_plain(X, y, np.arange(rows)) > -0.02
+
+
+@pytest.mark.parametrize("times", [(3, 3), (1, 4)])
+def test_copied_rows_are_not_learned_by_heart(times):
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=3600)
+    X = random.normal(0.4 * y[:, None], size=(len(y), 10))
+    rows = np.arange(len(y)).repeat(np.take(times, y))
+    assert gain_over_plain(X[rows], y[rows], rows < 600) > -0.02
+
+
+def test_one_row_that_is_very_common_leaves_the_others_their_weight():
+    X = np.random.default_rng(0).normal(size=(5000, 4))
+    X[::2] = 0
+    assert gain_over_plain(X, X[:, 0] * X[:, 1] > 0, np.arange(2000)) > 0.1
+
+
+def test_rows_that_repeat_by_nature_are_learned_by_heart():
+    random = np.random.default_rng(0)
+    cells, labels = random.integers(100, size=3000), random.integers(2, size=100)
+    for X in np.c_[cells // 10, cells % 10], pl.DataFrame({"name": cells.astype(str), "price": cells**0.5}):
+        model = TunedNaiveBayes(families={"name": "categorical"} if isinstance(X, pl.DataFrame) else None)
+        assert model.fit(X[:2000], labels[cells[:2000]]).score(X[2000:], labels[cells[2000:]]) > 0.99
+
+
+@pytest.mark.parametrize("weight", [1, 200])
+def test_a_rare_class_is_ranked_as_well_as_by_the_true_model(weight):
+    random = np.random.default_rng(0)
+    y = np.r_[np.arange(6000) < 30, np.arange(3000) % 2]
+    X, weights = random.normal(0.5 * y[:, None], size=(len(y), 10)), np.where(y[:6000], weight, 1)
+    plain, tuned = (
+        roc_auc_score(y[6000:], model.fit(X[:6000], y[:6000], weights).predict_proba(X[6000:])[:, 1])
+        for model in (NaiveBayes(), TunedNaiveBayes())
+    )
+    assert tuned > plain - 0.01
+
+
+def test_a_few_rows_with_nearly_all_the_weight_are_too_few(mixed_rows):
+    with pytest.warns(UserWarning, match="more even weight"):
+        model = TunedNaiveBayes().fit(*mixed_rows(300, 0), np.where(np.arange(300) < 5, 1000, 1))
+    assert model.families_["size"] == "gaussian"
+
+
+def test_texts_that_differ_in_how_often_they_use_the_same_words(tmp_path):
+    random = np.random.default_rng(0)
+    y, chances = random.integers(2, size=600), random.dirichlet(np.full(20, 100), 2)
+    X = [" ".join(random.choice(list("ABCDEFGHIJKLMNOPQRST"), 300, p=chances[k])) for k in y]
+    model = TunedNaiveBayes(tokenizer=str.split).fit(X[:300], y[:300])
+    assert model.score(X[300:], y[300:]) > NaiveBayes().fit(X[:300], y[:300]).score(X[300:], y[300:]) - 0.02
+    model.save(tmp_path / "model.tb")
+    loaded = load(tmp_path / "model.tb", tokenizer=str.split)
+    np.testing.assert_allclose(loaded.predict_proba(X), model.predict_proba(X))
+    assert {each.value for each in loaded.explain("A a B")[0].contributions} >= {"A", "B"}
+
+
+def test_the_plain_model_keeps_a_say_where_a_few_rows_prove_nothing():
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(60, 5))
+        assert np.ptp(TunedNaiveBayes().fit(X, np.arange(60) % 2).predict_proba(X)[:, 0]) > 0.05
 
 
 def test_pairs_are_found_where_few_of_the_rows_are_judged(monkeypatch):

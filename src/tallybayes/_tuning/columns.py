@@ -6,7 +6,15 @@ import numpy as np
 
 from tallybayes._families.categorical import levels_of
 from tallybayes._families.tuned.columns import Binned, TunedCategorical
-from tallybayes._families.tuned.ratios import BANDWIDTHS, VIEWS, bell_ratio, blurred, powers, ratio
+from tallybayes._families.tuned.ratios import (
+    BANDWIDTHS,
+    VIEWS,
+    bell_ratio,
+    blurred,
+    category_ratio,
+    powers,
+    ratio,
+)
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
 from tallybayes._terms.grids import Axis, Bins, Categories, read_codes
@@ -95,5 +103,7 @@ def for_categories(block: Block, sample: Sample) -> tuple[Candidates, list[Coded
         weights[kept] = found
         return [Block(TunedCategorical(weights.tolist(), sample.unit), block.columns, block.tally.blank(0))]
 
-    evidence = [np.log(columns[j].held_out_ratios(sample, 0)) for j in kept]
-    return Candidates(evidence, np.ones(len(kept)), blocks), [columns[j] for j in kept]
+    varied = [columns[j] for j in kept]
+    counts = (sample.without_own(sample.count(codes, axis.size), codes) for _, axis, codes in varied)
+    evidence = [np.log(category_ratio(each, sample.shares)) for each in counts]
+    return Candidates(evidence, np.ones(len(kept)), blocks), varied

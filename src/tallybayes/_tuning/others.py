@@ -6,8 +6,8 @@ from tallybayes._families.base import Context
 from tallybayes._families.tuned.adjustments import Weighted
 from tallybayes._kernels.lanes import padded
 from tallybayes._model.block import Block
+from tallybayes._model.scorer import chunk_rows
 from tallybayes._model.settings import Settings
-from tallybayes._tuning.columns import Coded
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._types import Array
 
@@ -16,10 +16,11 @@ _WORST = -1e4  # no row that a density all but rules out may outweigh the rest
 
 def _held_out(block: Block, sample: Sample, fold: slice) -> Array:
     rest = np.flatnonzero(sample.weights_without(fold))
-    y, weights, settings = sample.y[rest], sample.weights[rest] * sample.unit, Settings()
-    tally = block.tally.blank(sample.classes)
-    block.family.count(tally, sample.table[rest], block.columns, y, weights)
-    totals = np.bincount(y, weights, sample.classes)
+    tally, weights, settings = block.tally.blank(sample.classes), sample.weights * sample.unit, Settings()
+    step = chunk_rows(sample.table, len(block.columns) * block.family.dense)
+    for rows in np.split(rest, range(step, len(rest), step)):
+        block.family.count(tally, sample.table[rows], block.columns, sample.y[rows], weights[rows])
+    totals = np.bincount(sample.y[rest], weights[rest], sample.classes)
     context = Context(block.columns, sample.labels.classes, totals, settings.alpha, settings.ddof)
     scores = padded(np.zeros((fold.stop - fold.start, sample.classes)))
     block.family.estimate(tally, context).add_scores(sample.table[fold], scores)
@@ -27,9 +28,10 @@ def _held_out(block: Block, sample: Sample, fold: slice) -> Array:
     return np.maximum(scores - scores.max(axis=0), _WORST)
 
 
-def for_others(block: Block, sample: Sample) -> tuple[Candidates, list[Coded]]:
+def for_others(block: Block, sample: Sample) -> Candidates:
     def blocks(found: Array) -> list[Block]:
-        return [Block(Weighted(block.family.name, found.item()), block.columns)]
+        tokenizer = getattr(block.family, "tokenizer", None)
+        return [Block(Weighted(block.family.name, found.item(), tokenizer), block.columns)]
 
     scores = np.hstack([_held_out(block, sample, fold) for fold in sample.folds(len(sample.y))])
-    return Candidates([scores], np.ones(1), blocks), []
+    return Candidates([scores], np.ones(1), blocks)

@@ -11,10 +11,11 @@ from tallybayes._columns.table import Table
 from tallybayes._model.block import Block
 from tallybayes._types import Array
 
-SAMPLE_ROWS = 100_000
+FEWEST_ROWS, SAMPLE_ROWS = 60, 100_000
 _SAMPLE_COST = 30_000_000  # in numbers read; a letter of text costs half of one
 _JUDGED_SCORES = 80_000  # rows times classes: plenty for a few hundred weights
 _ROWS_PER_TERM = 250
+_LEAST_WORTH = 1000
 _EVIDENCE_CELLS = 2**26
 _FOLDS = 3
 
@@ -37,8 +38,13 @@ class Sample:
         self.table, self.labels, self.random = table[rows], labels.take(rows), random
         self.y, self.classes = self.labels.codes, len(self.labels.classes)
         weights = np.ones(len(rows)) if self.labels.weights is None else self.labels.weights
-        self.unit = float(weights.mean())
+        # In this unit the weights sum to Kish's effective number of rows, which uneven weights lower.
+        self.unit = float(weights @ (weights / weights.sum()))
+        totals = np.bincount(self.y, weights / self.unit)
+        # What a row is worth, where one of two even classes is worth 1: a class is told only from others.
+        self.worth = min(totals.sum(), 2 * max(totals.sum() - totals.max(), 1)) / len(rows)
         wanted = min(max(1000, _JUDGED_SCORES // self.classes), max(8000, _ROWS_PER_TERM * terms))
+        wanted = max(wanted, int(_LEAST_WORTH / self.worth))
         self.judged = min(len(rows), wanted, max(100, _EVIDENCE_CELLS // (terms * self.classes)))
         self._weigh(weights / self.unit)
 

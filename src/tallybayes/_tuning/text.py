@@ -13,7 +13,6 @@ from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows
 from tallybayes._tallies.vocabulary import Vocabulary
 from tallybayes._tallies.words import WordCounts
-from tallybayes._tuning.columns import Coded
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._types import Array, Name
 
@@ -92,7 +91,7 @@ def _held_out(texts: Texts, sample: Sample, fold: slice) -> Array:
     return scores.transpose(0, 2, 1) * length_scales(bounds, evidence.totals[ids] > 0)
 
 
-def for_text(block: Block, sample: Sample) -> tuple[Candidates, list[Coded]]:
+def for_text(block: Block, sample: Sample) -> Candidates:
     plain: Any = block.family
     family = TunedText(tokenizer=plain.tokenizer)
     texts = _read(family, block.columns[0], sample.table)
@@ -106,4 +105,4 @@ def for_text(block: Block, sample: Sample) -> tuple[Candidates, list[Coded]]:
         )
         return [Block(tuned, block.columns)]
 
-    return Candidates(list(scores), _UNTUNED, blocks, _CAUTION), []
+    return Candidates(list(scores), _UNTUNED, blocks, _CAUTION)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._columns.tokens import Tokens
+from tallybayes._columns.tokens import Tokenizer, Tokens
 from tallybayes._families.base import Context, Family
 from tallybayes._families.summary import Summary
 from tallybayes._families.tuned.ratios import checked_weights
@@ -23,6 +23,7 @@ class Weighted(Family[Any]):
 
     family: str
     weight: float
+    tokenizer: Tokenizer | None = None  # of a text family
 
     def __post_init__(self) -> None:
         checked_weights(self.weight, ())
@@ -33,7 +34,8 @@ class Weighted(Family[Any]):
     def plain(self) -> Family[Any]:
         from tallybayes._families import FAMILIES
 
-        return FAMILIES[self.family]()
+        options = {} if self.tokenizer is None else {"tokenizer": self.tokenizer}
+        return FAMILIES[self.family](**options)
 
     def tally(self, columns: int, classes: int) -> Any:
         return self.plain.tally(columns, classes)
@@ -49,6 +51,9 @@ class Weighted(Family[Any]):
 
     def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
         return self.plain.tokens(table, columns)
+
+    def worded(self, tally: Any, columns: Names) -> Names:
+        return self.plain.worded(tally, columns)
 
     def contradiction(self, tally: Any, context: Context) -> str:
         return self.plain.contradiction(tally, context)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._errors import quoted
 from tallybayes._families.base import Context, Family
 from tallybayes._families.bernoulli import absences
 from tallybayes._families.categorical import Categorical, levels_of
@@ -20,6 +19,7 @@ from tallybayes._families.tuned.ratios import (
     VIEWS,
     bell_ratio,
     blurred,
+    category_ratio,
     checked_weights,
     powers,
     ratio,
@@ -59,7 +59,7 @@ class Gridded(Family[Cells]):
     """A family whose cells tuning has fixed."""
 
     weights: list[list[float]]  # by grid, and by view of it
-    unit: float  # the weight of an average row
+    unit: float  # the weight of a typical row
 
     @property
     @abstractmethod
@@ -139,7 +139,9 @@ class TunedCategorical(Categorical):
 
     def estimate(self, tally: Counts, context: Context) -> Term:
         shares, columns = shares_of(context.weights)[:, None], self._columns(tally, context)
-        scores = [weight * np.log(ratio(counts / self.unit, shares)) for _, weight, _, counts in columns]
+        scores = [
+            weight * np.log(category_ratio(counts / self.unit, shares)) for _, weight, _, counts in columns
+        ]
         return Grids(context.columns, Layout([axis for _, _, axis, _ in columns]), scores)
 
     def summarise(self, tally: Counts, context: Context) -> list[Summary]:
@@ -147,9 +149,3 @@ class TunedCategorical(Categorical):
             summarise_grid([name], self.name, [axis], counts, weight, context)
             for name, weight, axis, counts in self._columns(tally, context)
         ]
-
-    def contradiction(self, tally: Counts, context: Context) -> str:
-        for name, rows in zip(context.columns, tally.rows, strict=True):
-            if (tally.counts[list(rows.values())].sum(axis=0) > context.weights * (1 + 1e-9)).any():
-                return f"in column {quoted(name)}, the count of missing cells would be negative"
-        return ""

@@ -1,6 +1,6 @@
 """The statistics of a tuned table, which estimation applies to bins and tuning to held-out rows.
 
-The class is the first axis of every array. Counts are in rows of average weight.
+The class is the first axis of every array. Counts are in rows of typical weight.
 """
 
 from typing import Any
@@ -15,6 +15,7 @@ BANDWIDTHS = (0.0, 0.03, 0.12)
 PAIR_BANDWIDTHS = (0.02, 0.08)
 # The pseudo-rows that pull a bin toward giving no evidence, and a pair's toward its columns' independence.
 SMOOTHING, PAIR_SMOOTHING = 4.0, 6.0
+_LEAST_PSEUDO_ROWS = 0.25  # of any one class, in a category
 VIEWS = len(BANDWIDTHS) + 1  # of a numeric column: the last is a bell curve
 _TRACE = 1e-3
 
@@ -44,9 +45,14 @@ def blurred_pair(first: Axis, second: Axis, counts: Array, bandwidth: float) -> 
     return kernels[0] @ counts @ kernels[1]
 
 
-def ratio(counts: Array, shares: Array, smoothing: float = SMOOTHING, expected: Any = 1) -> Array:
+def ratio(counts: Array, shares: Array, smoothing: Any = SMOOTHING, expected: Any = 1) -> Array:
     """P(bin | class) / P(bin), shrunk toward `expected`. `shares` are the classes' shares of all rows."""
     return (counts / shares + smoothing * expected) / (counts.sum(axis=0) + smoothing)
+
+
+def category_ratio(counts: Array, shares: Array) -> Array:
+    """A category has no neighbours to borrow from, so a rare class needs more than its share of smoothing."""
+    return ratio(counts, shares, np.maximum(SMOOTHING, _LEAST_PSEUDO_ROWS / shares))
 
 
 def interaction(counts: Array, first: Array, second: Array, shares: Array) -> Array:
@@ -60,11 +66,12 @@ def interaction(counts: Array, first: Array, second: Array, shares: Array) -> Ar
 def powers(edges: Array) -> Array:
     """For each bin: 1, its middle and the square of that. Then zeros, for the missing cells."""
     if len(edges) > 1:
-        ends = np.pad((edges - np.median(edges)) / np.ptp(edges), 1, "reflect", reflect_type="odd")
+        inner = (edges - edges[len(edges) // 2]) / (edges[-1] - edges[0])
+        ends = np.concatenate([[2 * inner[0] - inner[1]], inner, [2 * inner[-1] - inner[-2]]])
         middles = (ends[1:] + ends[:-1]) / 2
     else:
         middles = np.arange(len(edges) + 1) - 0.5
-    return np.pad(middles ** np.arange(3)[:, None], [(0, 0), (0, 1)])
+    return np.hstack([[np.ones_like(middles), middles, middles**2], np.zeros((3, 1))])
 
 
 def bell_ratio(moments: Array, at: Array, shares: Array) -> Array:
