@@ -111,6 +111,20 @@ def test_a_stray_word_among_numbers_is_named():
         NaiveBayes().fit({"c": cells}, np.arange(99) % 2)
 
 
+@pytest.mark.parametrize("rows, strays", [(40, [7]), (400, [7, 9]), (200_000, [199_999])])
+def test_a_stray_word_among_a_few_numbers_is_named(rows, strays):
+    cells = ["two" if n in strays else str(n % 4) for n in range(rows)]
+    with pytest.warns(UserWarning, match="'c' holds numbers, and now and then 'two'"):
+        NaiveBayes().fit({"c": cells}, np.arange(rows) % 2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_common_word_among_a_few_numbers_is_no_stray():
+    assert NaiveBayes().fit({"doors": ["2", "3", "4", "more"] * 9}, [0, 1] * 18).families_ == {
+        "doors": "categorical"
+    }
+
+
 def test_spellings_of_one_value_meet():
     model = NaiveBayes(families="categorical").fit(
         {"a": ["yes", "no"], "n": [1, 2], "b": [True, False]}, [1, 0]

@@ -42,3 +42,11 @@ def test_an_accent_stored_apart_makes_no_new_class(cli):
     NaiveBayes().fit({"x": ["red", "blue"]}, [apart, "tea"]).save("model")
     updated = json.loads(cli("update", "model", "t.csv", "--label", "label", "--json").out)
     assert updated["classes"] == {apart: 3, "tea": 2}
+
+
+@pytest.mark.parametrize("twin", ["Stay", "stay.", "stay。"])
+def test_labels_that_look_alike_stay_apart_with_a_note(cli, twin):
+    Path("t.csv").write_text(f"x,label\nred,stay\nred,{twin}\nblue,go\n", encoding="utf-8")
+    result = cli("train", "t.csv", "--label", "label", "-o", "model", "--json")
+    assert json.loads(result.out)["classes"] == {"stay": 1, twin: 1, "go": 1}
+    assert "different classes" in result.err

@@ -128,7 +128,7 @@ def _check_labels(sample: Rows, column: str) -> None:
 def _note_lookalikes(model: Model) -> None:
     seen: dict[str, object] = {}
     for label in model.classes:
-        twin = seen.setdefault(folded(category_key(label) or ""), label)
+        twin = seen.setdefault(folded(category_key(label) or "").rstrip(".。"), label)
         if twin != label:
             note(f"The labels {listing([twin, label])} are different classes. If not, spell them alike.")
 

@@ -124,11 +124,7 @@ def _for_strings(name: Name, cells: list[str], may_ignore: bool) -> Choice:
     if not codes and len(words) < len(filled) / 2 and (len(words) <= 3 or strays <= 0.05 * len(cells)):
         values = {cell: float(cell) for cell in filled if cell not in words}
         choice = _for_numbers(name, np.array([values[cell] for cell in cells if cell in values]))
-        if choice.family == "categorical" and len(words) == strays == 1 and len(cells) >= 20:
-            return Choice(
-                "categorical", f"holds numbers, and once {quoted(words.pop())}, taken as a category"
-            )
-        # Where it is Gaussian, counting will name the stray word and its row.
+        # A stray word may lie outside the sample, so it is left to the family to name.
         return choice if may_ignore or choice.family != "ignore" else Choice("gaussian")
 
     looked_at = cells[:: 1 + len(cells) // _LOOKED_AT]

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from tallybayes._tallies.counts import Counts
 from tallybayes._terms.base import Part, Term
 from tallybayes._terms.lookup import Index, Lookup
 from tallybayes._types import Array, Names
+
+_STRAY_WORDS, _STRAY_SHARE = 3, 0.05
 
 
 class Levels(NamedTuple):
@@ -67,6 +70,16 @@ def typed(keys: list[str]) -> Array:
 
 def _row(tally: Counts, column: int, value: Any) -> int:
     return tally.row(column, category_key(value))
+
+
+def _stray_words(tally: Counts, column: int) -> list[str]:
+    """The few rare, undeclared words of a column that otherwise holds numbers."""
+    rows = {key: row for key, row in tally.rows[column].items() if key.lower() not in MISSING_NUMBERS}
+    words = list(islice((key for key in rows if not is_number_key(key)), _STRAY_WORDS + 1))
+    if not 0 < len(words) <= _STRAY_WORDS or any(rows[word] in tally.declared for word in words):
+        return []
+    strays, total = (tally.counts[[rows[key] for key in keys]].sum() for keys in (words, rows))
+    return sorted(words) if strays <= _STRAY_SHARE * total else []
 
 
 @dataclass(frozen=True)
@@ -169,5 +182,10 @@ class Categorical(Family[Counts]):
                 remarks.append(
                     f"In column {quoted(name)}, {quoted(gaps[0])} counts as a category, as it is among "
                     "words. If it means missing, leave those cells empty."
+                )
+            if strays := _stray_words(tally, j):
+                remarks.append(
+                    f"Column {quoted(name)} holds numbers, and now and then {listing(strays)}, which counts "
+                    "as a category. If that is a slip, correct those cells."
                 )
         return remarks
