@@ -38,8 +38,9 @@ def with_gaps(random):
     return np.where(random.random((ROWS, COLUMNS)) < 0.1, np.nan, random.normal(size=(ROWS, COLUMNS)))
 
 
-def test_lookups(classes, random):
-    codes, table = random.integers(-1, 5, (ROWS, COLUMNS)), random.normal(size=(4 * COLUMNS, classes))
+@pytest.mark.parametrize("laid", [np.ascontiguousarray, np.asfortranarray, np.flip])
+def test_lookups(classes, random, laid):
+    codes, table = laid(random.integers(-1, 5, (ROWS, COLUMNS))), random.normal(size=(4 * COLUMNS, classes))
     starts, sizes = 4 * np.arange(COLUMNS), np.full(COLUMNS, 4)
     known = (codes >= 0) & (codes < 4)
     expected = (table[starts + codes.clip(0, 3)] * known[..., None]).sum(axis=1)

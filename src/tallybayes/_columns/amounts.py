@@ -32,7 +32,7 @@ def read_numbers(table: Table, columns: Names, threshold: float | None, signed: 
 
 
 def read_codes(table: Table, columns: Names) -> Array:
-    """A C-ordered int64 matrix of the numbers without their fractions; -1 where missing.
+    """An int64 matrix of the numbers without their fractions; -1 where missing.
 
     Integers go unchecked: call `refuse_negative_codes` if a kernel skips one.
     """
@@ -43,7 +43,7 @@ def read_codes(table: Table, columns: Names) -> Array:
         table.check_unusual(x, columns)
         refuse_negative_codes(table, columns)
         x = np.nan_to_num(np.minimum(x, 2**62), nan=-1)
-    return np.ascontiguousarray(x, np.int64)
+    return np.require(x, np.int64, "AE")
 
 
 def refuse_negative_codes(table: Table, columns: Names) -> None:

@@ -81,11 +81,12 @@ class Table(ABC):
         return self.numbers(columns)
 
     def codes(self, columns: Names, coders: Sequence[Coder]) -> Array:
-        """A C-ordered int64 matrix of what each column's coder makes of its cells."""
-        out = np.empty((self.rows, len(columns)), np.int64)
+        """An int64 matrix of what each column's coder makes of its cells."""
+        out = np.empty((self.rows, len(columns)), np.int64, "F")
         for j, (name, coder) in enumerate(zip(columns, coders, strict=True)):
             codes, values = self.column(name).distinct()
-            out[:, j] = np.array([coder(value) for value in values], np.int64).take(codes)
+            coded = np.array([coder(value) for value in values], np.int64)
+            coded.take(codes, out=out[:, j], mode="clip")  # the default mode would write to a buffer first
         return out
 
     def texts(self, name: Name) -> Sequence[Any]:

@@ -16,9 +16,9 @@ from tallybayes._types import Array
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _array(dtype: Any, dimensions: int, written: bool = False) -> Any:
+def _array(dtype: Any, dimensions: int, written: bool = False, order: str = "C") -> Any:
     # A read-only parameter also takes a writable array, so memory maps need no second compilation.
-    return types.Array(dtype, dimensions, "C", readonly=not written)
+    return types.Array(dtype, dimensions, order, readonly=not written)
 
 
 Flag: TypeAlias = Annotated[bool, types.boolean]
@@ -28,6 +28,8 @@ Ids: TypeAlias = Annotated[Array, _array(types.int32, 1)]
 Ints: TypeAlias = Annotated[Array, _array(types.int64, 1)]
 Floats: TypeAlias = Annotated[Array, _array(types.float64, 1)]
 IntMatrix: TypeAlias = Annotated[Array, _array(types.int64, 2)]
+# Codes are read one by one, so they may lie in any order, and a frame's columns need no transposing.
+Codes: TypeAlias = Annotated[Array, _array(types.int64, 2, order="A")]
 Matrix: TypeAlias = Annotated[Array, _array(types.float64, 2)]
 OutBytes: TypeAlias = Annotated[Array, _array(types.uint8, 1, True)]
 OutIds: TypeAlias = Annotated[Array, _array(types.int32, 1, True)]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from tallybayes._kernels.compiler import (
+    Codes,
     Floats,
     Ids,
     Int,
-    IntMatrix,
     Ints,
     Matrix,
     OutCube,
@@ -60,7 +60,7 @@ def number_keys(keys: Ints, slots: OutInts, codes: OutInts, firsts: OutInts) -> 
 
 
 @kernel
-def count_codes(codes: IntMatrix, starts: Ints, sizes: Ints, y: Ints, weights: Floats, out: OutMatrix) -> int:
+def count_codes(codes: Codes, starts: Ints, sizes: Ints, y: Ints, weights: Floats, out: OutMatrix) -> int:
     """Count each cell in `out[starts[j] + code]`. Returns nonzero if it skipped a code out of range."""
     skipped = 0
     for i in range(codes.shape[0]):

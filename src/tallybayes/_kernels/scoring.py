@@ -5,7 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._kernels.compiler import Floats, Ids, IntMatrix, Ints, Matrix, OutMatrix, inlined, kernel
+from tallybayes._kernels.compiler import (
+    Codes,
+    Floats,
+    Ids,
+    IntMatrix,
+    Ints,
+    Matrix,
+    OutMatrix,
+    inlined,
+    kernel,
+)
 from tallybayes._kernels.lanes import (
     LANES,
     as_exponent,
@@ -40,7 +50,7 @@ def _next_three(row: int, rows: int) -> tuple[Any, Any, Any]:
 
 
 @kernel
-def add_lookups(codes: IntMatrix, starts: Ints, sizes: Ints, table: Matrix, scores: OutMatrix) -> int:
+def add_lookups(codes: Codes, starts: Ints, sizes: Ints, table: Matrix, scores: OutMatrix) -> int:
     """Add `table[starts[j] + code]` for each cell. Returns nonzero if it skipped a code out of range."""
     skipped = 0
     # A band of columns at a time, so that its part of a wide table stays in the cache.

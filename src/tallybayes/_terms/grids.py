@@ -103,7 +103,7 @@ class Layout:
     def cells(self, table: Table, columns: Names) -> Array:
         """For each row and grid, the cell that the row falls in, counted from the grid's start."""
         codes = read_codes(table, columns, self.axes)
-        return np.ascontiguousarray((codes[self._firsts] * self._strides + codes[self._lasts]).T)
+        return (codes[self._firsts] * self._strides + codes[self._lasts]).T
 
     def split(self, table: Array) -> list[Array]:
         """A table of cells by class, as one array for each grid: by class, and then by its axes."""
