@@ -53,6 +53,7 @@ def test_the_figures_are_scikit_learns(report, read):
         (overlapping(3000, 0), with_a_wild_row(overlapping(2000, 1)), ["sometimes far too sure"]),
         (overlapping(3000, 0), overlapping(20, 1), ["too few rows"]),
         (overlapping(300, 0), overlapping(300, 0), ["look like the training rows"]),
+        (overlapping(300, 0), overlapping(300, 0, gap=1.6), ["beats the baseline"]),  # the same class sizes
         (
             overlapping(300, 0),
             overlapping(300, 1).with_columns(pl.col("label").replace("yes", "maybe")),
@@ -92,7 +93,7 @@ def test_without_data_it_speaks_only_of_the_model(report, read):
 
 @pytest.mark.parametrize("tune", [[], ["--tune"]])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_every_family_is_drawn(report, read, family, tune):
+def test_every_family_is_drawn(cli, report, family, tune):
     random = np.random.default_rng(0)
     label = random.integers(0, 3, 150)
     cells = {name: random.poisson(1 + label) + (family == "lognormal") for name in ("one", "two")}
@@ -104,6 +105,7 @@ def test_every_family_is_drawn(report, read, family, tune):
     assert page.count('class="tb-waterfall"') == 10
     assert ("<mark" in page) == family.startswith("text")
     assert not re.search(r"\bnan\b", page)
+    assert "the training rows" in cli("report", "model.tb", "train.csv", "-o", "-").out
 
 
 @pytest.mark.parametrize(

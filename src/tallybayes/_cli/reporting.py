@@ -3,17 +3,22 @@
 import os
 import sys
 
+import numpy as np
+
 from tallybayes._atomic import replacing
 from tallybayes._cli import terminal
 from tallybayes._cli.dataset import Dataset
 from tallybayes._cli.predicting import decide
 from tallybayes._cli.request import Request
+from tallybayes._columns.table import Table
 from tallybayes._display.findings import Findings
 from tallybayes._display.portrait import Portrait
 from tallybayes._display.rendering import render, templates
 from tallybayes._display.trial import Trial
 from tallybayes._errors import InputError
 from tallybayes._model.model import Model
+
+_COMPARED_ROWS = 200
 
 
 def report(request: Request) -> None:
@@ -46,9 +51,26 @@ def _name(path: str) -> str:
 
 
 def _findings(request: Request, model: Model) -> Findings:
-    trial = Trial(model)
-    for rows in Dataset(request, request["data"], model, labelled=True):
+    trial, dataset, tested = Trial(model), Dataset(request, request["data"], model, labelled=True), 0
+    for rows in dataset:
         assert rows.labels is not None
         probabilities, decisions = decide(model, rows, request["n_jobs"])
         trial.add(rows.table, rows.labels, probabilities, decisions, _name(rows.source), rows.places)
-    return Findings(trial)
+        if not tested:
+            probe = rows.table[:_COMPARED_ROWS]
+        tested += rows.table.rows
+    # Halves of one data set match in size too, class by class, so that alone proves nothing.
+    seen_before = tested == model.weights.sum() and _teaches(dataset, model, probe, request["n_jobs"])
+    return Findings(trial, seen_before)
+
+
+def _teaches(dataset: Dataset, model: Model, probe: Table, n_jobs: int) -> bool:
+    """Whether learning the data afresh gives this model again, as far as the rows of `probe` can tell."""
+    try:
+        afresh = dataset.total(lambda rows: rows.counted(model, n_jobs), model.blank())
+    except InputError:  # what cannot be learned was not
+        return False
+    if afresh.classes != model.classes:
+        return False
+    with model.scorer() as own, afresh.scorer() as other:
+        return np.allclose(own.joint(probe, 1), other.joint(probe, 1), rtol=1e-8, atol=1e-8)

@@ -54,7 +54,7 @@ def precision_recall(counts: Array) -> Curve:
 class Findings:
     square = Frame(Scale(0, 1, 52, 452), Scale(0, 1, 270, 10))
 
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: Trial, seen_before: bool = False) -> None:
         model, measures = trial.model, trial.evaluation.measures()
         self.measures, self.rows, self.mistakes = measures, measures["rows"], trial.mistakes
         self.labels: list[str] = list(measures["classes"])
@@ -70,16 +70,14 @@ class Findings:
         self.baseline_log_loss = float(shares @ np.log(1 / shares))
 
         present = {label: own for label, own in measures["classes"].items() if own["rows"]}
-        learned = dict(zip(map(str, model.classes), model.weights.tolist(), strict=True))
+        learned = dict.fromkeys(map(str, model.classes))
         self.tested = len(present)
         self.mean_recall = sum(own["recall"] for own in present.values()) / len(present)
         self.unknown = [label for label in present if label not in learned]
         self.untested = [label for label in learned if label not in present]
         self.weakest = sorted(present, key=lambda label: present[label]["recall"])
         self.missed = [label for label in self.weakest if present[label]["recall"] < 0.5 and label in learned]
-        self.seen_before = {label: own["rows"] for label, own in present.items()} == {
-            label: rows for label, rows in learned.items() if rows
-        }
+        self.seen_before = seen_before
 
         self.bands = [
             Band(b / BANDS, (b + 1) / BANDS, int(rows), summed / rows, right / rows, *interval(right, rows))
