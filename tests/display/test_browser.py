@@ -38,6 +38,7 @@ onload = () => document.body.textContent = JSON.stringify(iframes().map(frame =>
     height, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     tags: [...new Set(all.map(each => each.localName))],
     attributes: [...new Set(all.flatMap(each => each.getAttributeNames()))],
+    cut: [...page.querySelectorAll("td, th")].filter(cell => cell.scrollWidth > cell.clientWidth).length,
     text: page.body.innerText,
     bar: Math.max(...[...page.querySelectorAll(".tb-track i")].map(bar => bar.offsetWidth)),
     lines: [...page.querySelectorAll("polyline")].filter(line => line.getBBox().width > 20).length,
@@ -54,7 +55,7 @@ def frames():
     hostile = {HOSTILE[0]: random.choice(awkward, 300), HOSTILE[1]: texts, AWKWARD[5]: random.normal(few)}
     yield "hostile", pl.DataFrame(hostile), awkward[few], {HOSTILE[1]: "text"}
     classes = {"x": random.normal(many), "kind": [f"k{(k + random.integers(9)) % 40}" for k in many]}
-    yield "classes", pl.DataFrame(classes), [f"product line {k}" for k in many], None
+    yield "classes", pl.DataFrame(classes), [f"a rather long product line {k}" for k in many], None
     yield "columns", pl.DataFrame(random.normal(size=(300, 1000))), few % 3, None
 
 
@@ -113,5 +114,5 @@ def test_pages_fit_the_screen_and_their_charts_are_drawn(browsed, name):
     pages, _ = browsed
     assert [pages[name, width]["overflow"] for width in WIDTHS] == [0, 0]
     page = pages[name, 1200]
-    assert page["height"] < 6000
+    assert page["height"] < 6000 and not page["cut"]
     assert page["bar"] > 200 and page["lines"] >= 7

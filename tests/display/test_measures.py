@@ -11,6 +11,7 @@ from tallybayes._columns.inputs import as_table
 from tallybayes._columns.labels import as_labels
 from tallybayes._display.charts import Scale
 from tallybayes._display.findings import Findings, interval
+from tallybayes._display.formats import compared, distinctive
 from tallybayes._display.trial import Trial
 
 
@@ -79,3 +80,36 @@ def test_ticks_say_where_they_stand():
         for value, label in ticks:
             assert float(label.replace(",", "")) == pytest.approx(value, rel=0, abs=span / 100)
             assert low - span / 100 <= value <= low + span * 1.01
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "labels"),
+    [
+        (0.5, 2e4, ["1", "10", "100", "1,000", "10,000"]),
+        (3, 60, ["5", "10", "20", "50"]),
+        (2900, 6100, ["3,000", "4,000", "5,000", "6,000"]),
+    ],
+)
+def test_a_logarithmic_scale_is_labelled_with_the_values(low, high, labels):
+    ticks = Scale(np.log(low), np.log(high), 0, 304).exponential_ticks()
+    assert [label for _, label in ticks] == labels
+    assert np.exp([place for place, _ in ticks]) == pytest.approx([float(x.replace(",", "")) for x in labels])
+
+
+@pytest.mark.parametrize(
+    ("values", "written"),
+    [
+        ([39.90421, 39.90524], ["39.9042", "39.9052"]),
+        ([2015.02, 2015.43], ["2,015.02", "2,015.43"]),
+        ([3700.66, 5076.02], ["3,701", "5,076"]),
+        ([0.1 + 0.2, 0.3], ["0.3", "0.3"]),
+        ([0.0, 0.0], ["0", "0"]),
+    ],
+)
+def test_statistics_show_how_classes_differ(values, written):
+    assert compared(values) == written
+
+
+def test_long_names_keep_what_tells_them_apart():
+    assert distinctive(["商品类别名称第10类", "商品类别名称第11类"], 11) == ["…10类", "…11类"]
+    assert distinctive(["class 10", "class 11"], 11) == ["class 10", "class 11"]

@@ -91,7 +91,7 @@ def test_the_waterfall_runs_from_even_odds_to_the_posterior(penguins):
 def test_impossible_classes_are_drawn(shown, read):
     model = NaiveBayes(families="text", alpha=0).fit(TEXTS, LABELS)
     certain, torn = (shown(each)["text/html"] for each in model.explain(["free prize", "prize lunch"]))
-    assert "spam 100%" in read(certain) and "prize × ∞" in read(certain)
+    assert "spam: 100%" in read(certain) and "prize × ∞" in read(certain)
     assert "all together rules out both" in read(torn)
     assert "nan" not in certain + torn
 
@@ -100,7 +100,7 @@ def test_a_rounded_probability_is_not_shown_as_certain(shown, read):
     (explanation,) = NaiveBayes(families="text").fit(TEXTS, LABELS).explain("prize " * 2000)
     assert explanation.probabilities == {"ham": 0, "spam": 1}
     text = read(shown(explanation)["text/html"])
-    assert "spam >99.9% · ham <0.1%" in text and "and 10,000 more characters" in text
+    assert "spam: >99.9% · ham: <0.1%" in text and "and 10,000 more characters" in text
 
 
 @pytest.mark.parametrize("options", [{}, {"ngrams": 3}, {"tokenizer": "jieba"}, {"tokenizer": str.split}])

@@ -90,7 +90,10 @@ def test_offsets_and_far_outliers(family):
 def test_the_curve_is_the_density_that_scores(family):
     y = np.arange(200) % 2
     model = fit(family, 1 + np.random.default_rng(2).poisson(20 + 9 * y), y)
-    points, densities = model._model.summaries()[0].curve
+    (summary,) = model._model.summaries()
+    points, densities = summary.curve
+    if summary.logarithmic:
+        points, densities = np.exp(points), densities / np.exp(points)[:, None]
     np.testing.assert_allclose(densities, np.exp(log_likelihood(model, points)), atol=1e-3 * densities.max())
     np.testing.assert_allclose(np.trapezoid(densities, points, axis=0), 1, atol=0.01)
 

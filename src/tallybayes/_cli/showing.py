@@ -1,7 +1,5 @@
 """The show command: what a model has learned."""
 
-import numpy as np
-
 from tallybayes._cli import terminal
 from tallybayes._cli.request import Request
 from tallybayes._display.formats import counted, number
@@ -39,7 +37,8 @@ def show(request: Request) -> None:
         terminal.line(f"The tables show the {len(shown)} commonest classes; a larger --top shows more.")
         terminal.line()
     for summary in summaries:
-        _print_column(model, summary, shown, top)
+        if summary.rows:
+            _print_column(model, summary, shown, top)
 
 
 def _setting(value: object) -> object:
@@ -71,8 +70,8 @@ def _print_ranking(model: Portrait, summaries: list[Summary], top: int) -> None:
 def _print_column(model: Portrait, summary: Summary, classes: list[int], top: int) -> None:
     meaning = ": P(value | class)" * summary.probabilities
     terminal.line(f"{summary.column} ({summary.family}){meaning}", "bold")
-    listed = np.sort(np.argsort(-summary.table.mean(axis=1), kind="stable")[: max(top, 3)])
-    rows = [[summary.rows[i], *map(number, summary.table[i, classes])] for i in listed]
+    listed = model.listed(summary, classes, max(top, 3))
+    rows = [[summary.rows[i], *model.written(summary, i, classes)] for i in listed]
     header = ["commonest" if summary.telling else "", *(model.classes[k] for k in classes)]
     terminal.table(header, rows, total=0 if summary.telling else len(summary.rows))
     if summary.telling:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from tallybayes._display.formats import inert
+from tallybayes._display.formats import inert, short
 
 MOST_CLASSES = 10  # as columns of one table
 
@@ -13,8 +13,7 @@ MOST_CLASSES = 10  # as columns of one table
 def _text(value: object, longest: int = 48) -> Text:
     if isinstance(value, Text):
         return value.copy()
-    shown = inert(value)
-    return Text(shown if len(shown) <= longest else shown[: longest - 1] + "…")
+    return Text(short(inert(value), longest))
 
 
 def _console() -> Console:

@@ -45,6 +45,29 @@ class Scale(NamedTuple):
                 break
         return list(zip(values, labels, strict=True))
 
+    def exponential_ticks(self) -> list[tuple[float, str]]:
+        """For a scale of natural logarithms: those of round values, labelled with the values."""
+        low, high = (min(max(end / math.log(10), -300), 300) for end in (self.low, self.high))
+        if high - low > 1:
+            multiples = (1,) if high - low > 3 else (1, 2, 5)
+            values = [m * 10.0**power for power in range(math.floor(low), math.ceil(high)) for m in multiples]
+            marks = [(value, f"{value:,.7g}") for value in values if low <= math.log10(value) <= high]
+        else:
+            # Fewer than there is room for, since they crowd together at the high end.
+            marks = (
+                Scale(10**low, 10**high, 0, (self.end - self.start) * 0.7).ticks()
+                if 10**low < 10**high
+                else []
+            )
+        ticks: list[tuple[float, str]] = []
+        free = -math.inf  # the pixel from which there is room
+        for value, label in marks:
+            middle, half = self(math.log(value)), _LETTER * (len(label) + 1) / 2
+            if middle - half >= free:
+                ticks.append((math.log(value), label))
+                free = middle + half
+        return ticks
+
 
 class Frame(NamedTuple):
     x: Scale

@@ -1,8 +1,10 @@
 """Numbers and users' text, as a page or a terminal shows them."""
 
 import math
+import os
 import re
 import unicodedata
+from collections.abc import Sequence
 
 # Control characters, the marks that reorder text, and surrogates, which cannot be encoded.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,12 +26,30 @@ def narrow(text: str, width: int) -> str:
     return short(text, width * len(text) // (len(text) + wide)) if text else text
 
 
+def distinctive(names: Sequence[str], width: int) -> list[str]:
+    """Each cut to that width. If any is too long, all first lose the start that they share."""
+    if any(narrow(name, width) != name for name in names):
+        # Digits stay, or the classes 10 to 19 would read 0 to 9.
+        shared = len(os.path.commonprefix(names).rstrip("0123456789"))  # noqa: RUF071, as these are no paths
+        names = [f"…{name[shared:]}" for name in names] if shared > 1 else names
+    return [narrow(name, width) for name in names]
+
+
 def some(items: list[str], most: int = 20) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def compared(values: Sequence[float]) -> list[str]:
+    """With more digits where `number` would hide how the values differ, as it would for latitudes."""
+    size, span = max(map(abs, values)), max(values) - min(values)
+    if not 1e-12 * size < span < min(size / 100, 10):  # a smaller span is rounding
+        return [*map(number, values)]
+    digits = math.floor(math.log10(size)) - math.floor(math.log10(span)) + 2
+    return [f"{value:,.{digits}g}" for value in values]
 
 
 def counted(count: float, one: str, many: str = "") -> str:

@@ -1,17 +1,18 @@
 """What a model has learned, cut down to what a reader can take in."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes._columns.cells import is_number_key
 from tallybayes._display.charts import Frame, Scale, colours_of
+from tallybayes._display.formats import compared, number
 from tallybayes._families import IGNORE
 from tallybayes._families.summary import Summary
 from tallybayes._model.model import Model
 from tallybayes._types import Array
 
-_VALUES = 12  # listed for one column
 _TAIL = 0.002  # of each class's distribution, left off either end of a chart
 _TALLEST = 6  # times a typical peak: a class that never varies would flatten all the others
 
@@ -19,6 +20,7 @@ _TALLEST = 6  # times a typical peak: a class that never varies would flatten al
 class Densities(NamedTuple):
     frame: Frame
     lines: dict[int, str]  # by class number
+    ticks: list[tuple[float, str]]
     cut: bool  # whether a peak runs off the top
 
 
@@ -41,6 +43,12 @@ class Portrait:
         self.bags = [summary for summary in self.summaries if any(summary.telling)]
         self.distributions = [summary for summary in self.summaries if summary.rows and not summary.telling]
 
+    @property
+    def entry(self) -> tuple[str, str]:
+        """What one of the summaries is of, and what several are."""
+        paired = any(each.column not in self._own and not each.telling for each in self.summaries)
+        return ("column or pair", "columns and pairs") if paired else ("column", "columns")
+
     def unit(self, summary: Summary) -> str:
         """What a bag holds: the words of one column, or the counts of many."""
         return "word" if summary.column in self._own else "count"
@@ -52,13 +60,23 @@ class Portrait:
     def bits(self, summary: Summary) -> str:
         return f"{summary.information:.3f}" + (f" a {self.unit(summary)}" if summary.telling else "")
 
-    def listed(self, summary: Summary) -> list[int]:
-        """The commonest of a summary's rows, in their natural order."""
-        shares = summary.table[:, list(self.colours)].mean(axis=1)
-        rows = sorted(np.argsort(-shares, kind="stable")[:_VALUES].tolist())
-        if all(is_number_key(summary.rows[i]) for i in rows):
+    def listed(self, summary: Summary, classes: Iterable[int], most: int) -> list[int]:
+        """The rows of a summary that are commonest in these classes, in their natural order."""
+        shares = summary.table[:, list(classes)].mean(axis=1)
+        rows = sorted(np.argsort(-shares, kind="stable")[:most].tolist())
+        if not summary.telling and all(is_number_key(summary.rows[i]) for i in rows):
             rows.sort(key=lambda i: float(summary.rows[i]))
         return rows
+
+    def written(self, summary: Summary, row: int, classes: Iterable[int]) -> list[str]:
+        values = summary.table[row, list(classes)].tolist()
+        return [*map(number, values)] if summary.probabilities else compared(values)
+
+    def statistics(self, summary: Summary) -> list[tuple[str, ...]]:
+        """For each class that has a colour."""
+        return list(
+            zip(*(self.written(summary, i, self.colours) for i in range(len(summary.rows))), strict=True)
+        )
 
     def densities(self, summary: Summary) -> Densities | None:
         if summary.curve is None or len(summary.curve[0]) < 2:
@@ -72,7 +90,8 @@ class Portrait:
         top = min(peaks[-1], _TALLEST * peaks[(len(peaks) - 1) // 2])
         frame = Frame(Scale(points[0], points[-1], 8, 312), Scale(0, top, 112, 6))
         lines = {k: frame.line(points, own) for k, own in zip(self.colours, heights.T, strict=True)}
-        return Densities(frame, lines, top < peaks[-1])
+        ticks = frame.x.exponential_ticks() if summary.logarithmic else frame.x.ticks()
+        return Densities(frame, lines, ticks, top < peaks[-1])
 
 
 def _bulk(points: Array, heights: Array) -> slice:

@@ -20,7 +20,7 @@ def templates() -> Any:
         finalize=_visible,
         undefined=jinja2.StrictUndefined,
     )
-    for name in ("short", "narrow", "number", "counted", "percent", "factor"):
+    for name in ("short", "distinctive", "number", "counted", "percent", "factor"):
         environment.filters[name] = getattr(formats, name)
     return environment
 

@@ -41,13 +41,7 @@ class LogNormal(Family[Moments]):
         return estimate_bells(tally, context.ddof).working(formula, context, parts, k)
 
     def summarise(self, tally: Moments, context: Context) -> list[Summary]:
-        return [_unlogged(each) for each in estimate_bells(tally, context.ddof).summaries(self.name, context)]
-
-
-def _unlogged(summary: Summary) -> Summary:
-    assert summary.curve is not None
-    logs, densities = summary.curve
-    kept = np.abs(logs) < _FARTHEST
-    points = np.exp(logs[kept])
-    rows = [f"{row} of log" for row in summary.rows]
-    return replace(summary, rows=rows, curve=(points, densities[kept] / points[:, None]))
+        return [
+            replace(each, rows=[f"{row} of log" for row in each.rows], logarithmic=True)
+            for each in estimate_bells(tally, context.ddof).summaries(self.name, context)
+        ]

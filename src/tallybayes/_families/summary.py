@@ -23,6 +23,7 @@ class Summary:
     probabilities: bool = True  # whether `table` holds probabilities of `rows`, rather than statistics
     telling: list[list[tuple[str, float]]] = field(default_factory=list)  # by class: word and odds factor
     curve: tuple[Array, Array] | None = None  # points along a numeric column, and densities by class
+    logarithmic: bool = False  # whether the curve is that of the column's natural logarithm
     weight: float | None = None  # of its evidence, in a tuned model
 
 
