@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import polars as pl
 import pytest
 
 from tallybayes import NaiveBayes, TunedNaiveBayes
@@ -81,3 +82,25 @@ def test_the_factors_multiply_to_the_joint(family, alpha):
         for factor in (factor for own in found for factor in own if factor.exact is not None):
             assert factor.exact == pytest.approx(math.exp(factor.log))
         assert "from 2 other classes" in steps(inner, table, 1)[1].lines[0]
+
+
+def test_a_product_that_is_no_probability_is_called_a_score(working, penguins):
+    out = working(NaiveBayes(families="text-complement").fit(TEXTS, LABELS), "--text", "Tokyo")
+    assert "score(no) = 1/4 × (1/14)^-1 = 7/2" in out and "P(x)" not in out
+    frame = pl.read_csv(penguins, null_values="NA").drop_nulls()
+    out = working(TunedNaiveBayes().fit(frame.drop("sex"), frame["sex"]), "--set", "body_mass_g=4000")
+    assert "score(male) =" in out and "factor(class offset)" in out and "P(x)" not in out
+
+
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name.startswith("text")])
+def test_unseen_words_are_named(working, family):
+    model = NaiveBayes(families=family, ngrams=2).fit({"t": TEXTS}, LABELS)
+    assert "No evidence from t = 'paris':" in working(model, "--text", "Japan Tokyo Paris paris")
+    assert "No evidence" not in working(model, "--text", "Japan Tokyo")
+
+
+def test_the_odds_give_the_risks_that_decide(cli):
+    model = NaiveBayes(alpha=0, costs={"v": {"u": 10}}).fit({"c": list("aaaab")}, list("uuuvv"))
+    model.save("model.tb")
+    assert "risk(v) = 0.75   risk(u) = 2.5" in cli("explain", "model.tb", "--set", "c=a").out
+    assert "both 'a' and 'b'" in cli("explain", "model.tb", "--set", "c=a", "--set", "c=b", fails=True).err

@@ -17,6 +17,7 @@ from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._display.formats import factor, inert, some
 from tallybayes._display.odds import Odds
+from tallybayes._display.passages import passages_of
 from tallybayes._errors import CellError, InputError, listing, note, quoted
 from tallybayes._model.explanation import Explanation, explain
 from tallybayes._model.model import Model
@@ -67,7 +68,9 @@ def _from_flags(request: Request, model: Model) -> Table:
         raise InputError(f"Give a row to explain: {_WAYS}.")
     request.refuse(["row"], "is for DATA, and none was given")
     pairs = (pair("--set", "COL=VALUE", item) for item in request["cells"] or ())
-    cells = {find_column(name, model.schema.names, "in the model"): value for name, value in pairs}
+    cells: dict[Name, str] = {}
+    for name, value in pairs:
+        _set(cells, find_column(name, model.schema.names, "in the model"), value)
     if ignored := [name for name in cells if name not in model.schema.needed]:
         note(f"The model ignores the column {listing(ignored)}.")
     if request["text"] is not None:
@@ -77,8 +80,14 @@ def _from_flags(request: Request, model: Model) -> Table:
                 f"--text needs a model with one text column, and this one has {len(texts)}. "
                 f"Use --set COL=VALUE, with any of {listing(model.schema.used)}."
             )
-        cells[texts[0]] = request["text"]
+        _set(cells, texts[0], request["text"])
     return RowTable([cells], model.schema.used)
+
+
+def _set(cells: dict[Name, str], column: Name, value: str) -> None:
+    if cells.setdefault(column, value) != value:
+        both = f"{quoted(cells[column])} and {quoted(value)}"
+        raise InputError(f"Column {quoted(column)} is set to both {both}. Give it once.")
 
 
 def _texts(model: Model) -> list[Name]:
@@ -98,6 +107,12 @@ def _print_odds(model: Model, explanation: Explanation, top: int) -> None:
     chosen, rival = odds.chosen, odds.rival
     terminal.line(f"Prediction: {chosen}" + " (by least risk)" * bool(model.settings.costs), "bold")
     terminal.line("   ".join(_chance(odds, label) for label in odds.ranked[:5]))
+    if model.settings.costs:
+        risks = np.array([odds.chances[label] for label in model.classes]) @ model.settings.losses(
+            model.classes
+        )
+        least = np.argsort(risks, kind="stable")[:5].tolist()
+        terminal.line("   ".join(f"risk({model.classes[k]}) = {risks[k]:.4g}" for k in least))
     if rival is None:
         return
     factors = odds.steps(top)
@@ -121,7 +136,11 @@ def _print_odds(model: Model, explanation: Explanation, top: int) -> None:
 def _print_silent(model: Model, row: Table, explanation: Explanation, markdown: bool) -> None:
     speaking = {each.column for each in explanation.contributions}
     cells = {name: as_text(row.texts(name)[0]).strip() for name in model.schema.used if name not in speaking}
-    if silent := [f"{name} = {quoted(cell)}" for name, cell in cells.items() if cell]:
+    unheard = [(name, cell) for name, cell in cells.items() if cell]
+    for passage in passages_of(model, row)[0]:
+        if passage.column in speaking:
+            unheard += [(passage.column, word) for word in passage.silent(explanation)]
+    if silent := [f"{name} = {quoted(value)}" for name, value in unheard]:
         listed = _code(some(silent, 8)) if markdown else some(silent, 8)
         terminal.line(f"No evidence from {listed}: unseen, zero and missing values add nothing.")
 

@@ -10,6 +10,7 @@ from tallybayes._columns.cells import as_text
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import Tokens
 from tallybayes._display.odds import Odds
+from tallybayes._model.explanation import Explanation
 from tallybayes._model.model import Model
 from tallybayes._types import Name
 
@@ -44,6 +45,14 @@ class Passage(NamedTuple):
                 done = end
         pieces.append(Piece(text[done:]))
         return [piece._replace(text=re.sub(r"[\t\r\n]+", " ", piece.text)) for piece in pieces if piece.text]
+
+    def silent(self, explanation: Explanation) -> list[str]:
+        """Its words and lone characters that gave no evidence, in order."""
+        heard = {each.value for each in explanation.contributions if each.column == self.column}
+        alone: dict[int, str] = {}  # by where it ends: a word comes before the n-grams that end with it
+        for token, (_, end) in enumerate(self.tokens.spans.tolist()):
+            alone.setdefault(end, self.tokens.word(token))
+        return [word for word in dict.fromkeys(alone.values()) if word not in heard]
 
     def _shares(self, odds: Odds) -> dict[tuple[int, int], float]:
         """By the span of each word or lone character, in order.

@@ -20,6 +20,7 @@ class Factor(NamedTuple):
     log: float
     exact: Fraction | None = None
     power: float = 1
+    probability: bool = True  # or a density, rather than a bare factor
 
 
 Working = Iterator[tuple[Name, Factor]]  # each with its column
@@ -52,7 +53,11 @@ def event(part: Part) -> str:
 
 
 def plain(part: Part, k: int) -> Factor:
-    return Factor(f"factor({event(part)})", "", float(part.scores[k]))
+    name = event(part)
+    bracketed = not shown(part.value) and name.startswith("(") and name.endswith(")")
+    return Factor(
+        f"factor{name}" if bracketed else f"factor({name})", "", float(part.scores[k]), probability=False
+    )
 
 
 def no_evidence(name: str) -> Factor:

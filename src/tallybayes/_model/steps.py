@@ -84,7 +84,7 @@ def _prior(model: Model, scorer: Scorer, k: int) -> Factor:
         return share(name, model.weights[k], model.weights.sum(), settings.prior_alpha, classes)
     if settings.priors == "uniform":
         return share(name, 1, classes)
-    return Factor(name, "as given", float(scorer.log_prior[k]), exactly(float(scorer.prior[k])))
+    return Factor(f"the given {name}", "", float(scorer.log_prior[k]), exactly(float(scorer.prior[k])))
 
 
 def factors_of(model: Model, scorer: Scorer, row: Table, classes: list[int]) -> list[list[Factor]]:
@@ -103,10 +103,10 @@ def factors_of(model: Model, scorer: Scorer, row: Table, classes: list[int]) -> 
     return factors
 
 
-def _class_section(name: str, factors: list[Factor], joint: Amount) -> Section:
+def _class_section(name: str, factors: list[Factor], joint_name: str, joint: Amount) -> Section:
     few = len(factors) <= _MOST_MULTIPLIED
     product = " × ".join(map(_raised, factors)) if few else f"the product of these {len(factors):,} factors"
-    return Section("Class", name, [*map(_factor_line, factors), _line(f"P({name}, x)", product, joint)])
+    return Section("Class", name, [*map(_factor_line, factors), _line(joint_name, product, joint)])
 
 
 def _risks(
@@ -144,15 +144,19 @@ def steps(model: Model, row: Table, most: int) -> list[Section]:
         factors = factors_of(model, scorer, row, listed)
     names, others = [shown(model.classes[k]) for k in listed], np.delete(scores, listed)
     joints = [Amount(float(scores[k]), _product(own)) for k, own in zip(listed, factors, strict=True)]
-    sections = list(map(_class_section, names, factors, joints))
+    # A product of weighted or inverted factors is no probability, and may exceed 1.
+    proper = all(each.probability and each.power > 0 for own in factors for each in own)
+    joint_names = [f"P({name}, x)" if proper else f"score({name})" for name in names]
+    sections = list(map(_class_section, names, factors, joint_names, joints))
 
     addends = [joint.brief() for joint in joints]
     if len(others):
         rest = Amount(float(np.logaddexp.reduce(others)))
-        addends.append(f"{rest.decimal()} from {len(others):,} other classes")
+        addends.append(f"{rest.decimal()} from {len(others):,} other class{'es' * (len(others) > 1)}")
     total = None if len(others) else _sum([joint.exact for joint in joints])
     evidence = Amount(float(np.logaddexp.reduce(scores)), total)
-    sections.append(Section("Evidence", "", [_line("P(x)", " + ".join(addends), evidence)]))
+    summed = _line("P(x)" if proper else "the sum of the scores", " + ".join(addends), evidence)
+    sections.append(Section("Evidence", "", [summed]))
 
     inverse = 1 / total if total else None
     posteriors = [
