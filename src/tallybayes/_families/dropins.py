@@ -228,7 +228,7 @@ class DropInCategorical(Family[NumberedCounts]):
     min_categories: int | list[int] | None = None
 
     def __post_init__(self) -> None:
-        if np.asarray(self.min_categories or 0).dtype.kind != "i":
+        if self.min_categories is not None and np.asarray(self.min_categories).dtype.kind != "i":
             raise InputError(f"min_categories must have integral type, unlike {quoted(self.min_categories)}.")
 
     def tally(self, columns: int, classes: int) -> NumberedCounts:
