@@ -135,6 +135,8 @@ LABELS = {
     "pandas strings": lambda y: pd.Series(y).astype(str),
     "pandas categories": lambda y: pd.Series(y).astype("category"),
     "pandas nullable": lambda y: pd.Series(y).astype("Int64"),
+    "dates": lambda y: y.astype("M8[ns]"),
+    "durations": lambda y: y.astype("m8[s]"),
     "polars strings": lambda y: pl.Series(y).cast(pl.String),
 }
 
@@ -271,6 +273,7 @@ def test_kinds_of_error_and_warning(name, misuse):
         ("BernoulliNB", {"binarize": -1}),
         ("CategoricalNB", {"alpha": [1, 1, 1, 1]}),
         ("CategoricalNB", {"min_categories": 0}),
+        ("CategoricalNB", {"min_categories": []}),
         ("CategoricalNB", {"min_categories": [3, 3]}),
         ("CategoricalNB", {"min_categories": np.full(4, 3.0)}),
     ],
@@ -282,6 +285,10 @@ def test_bad_parameters(name, parameters):
         theirs.fit(X, y)
     with pytest.raises(expected.type):
         ours.fit(X, y)
+
+
+def test_a_dict_is_no_table():
+    _assert_same_outcome(lambda model: model.fit({"a": [1, 2]}, [0, 1]), *pair("GaussianNB"))
 
 
 @each

@@ -1,5 +1,7 @@
 """Each difference from scikit-learn that docs/scikit-learn.md lists."""
 
+import copy
+
 import numpy as np
 import pytest
 from dropins.cases import NAMES, assert_agree, pair, sample
@@ -27,8 +29,8 @@ def test_a_refused_batch_changes_nothing(name):
     for learn in (ours.fit, ours.partial_fit):
         with pytest.raises(ValueError, match=r"row 61, column 0.*NaN"):
             learn(np.r_[X, [[np.nan] * 4]], [*y, 0])
-        with pytest.raises(ValueError, match="sample_weight is -1"):
-            learn(X, y, sample_weight=np.r_[-1, np.ones(59)])
+        with pytest.raises(ValueError, match="sample_weight is inf"):
+            learn(X, y, sample_weight=np.r_[np.inf, np.ones(59)])
     assert_agree(ours, theirs, X)
 
 
@@ -94,23 +96,22 @@ def test_the_prior_can_be_assigned(name):
     X, y = sample(name)
     ours, theirs = (model.fit(X, y) for model in pair(name))
     ours.predict(X)
+    twin = copy.copy(ours)
     for model in (ours, theirs):
         if name == "GaussianNB":
             model.class_prior_ = np.array([0.1, 0.2, 3])
         else:
             model.class_log_prior_ = np.log([0.1, 0.2, 3])
     assert_agree(ours, theirs, X)
+    assert_agree(twin, theirs.fit(X, y), X)
     assert_agree(ours.partial_fit(X, y), theirs.fit(np.r_[X, X], np.r_[y, y]), X)
 
 
 @each
-def test_other_fitted_attributes_refuse_to_change(name):
+def test_derived_arrays_are_read_only(name):
     ours, theirs = (model.fit(*sample(name)) for model in pair(name))
     for attribute in (attribute for attribute in vars(theirs) if attribute.endswith("_")):
         value = getattr(ours, attribute)
-        if "prior" not in attribute or name == "ComplementNB":
-            with pytest.raises(AttributeError):
-                setattr(ours, attribute, value)
         if not np.isscalar(value):
             with pytest.raises((ValueError, TypeError), match="read-only"):
                 value[0] = value[0]

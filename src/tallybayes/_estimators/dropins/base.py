@@ -1,15 +1,12 @@
-"""What the five share: scikit-learn's way of fitting, and fitted attributes that are read off the tally."""
+"""What the five share: scikit-learn's way of fitting, and its own methods for what tallies cannot hold."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
-from sklearn import get_config
+from sklearn import get_config, naive_bayes
 from sklearn.base import BaseEstimator
-from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from tallybayes._columns.labels import Labels, sorted_classes
@@ -18,56 +15,25 @@ from tallybayes._columns.table import Table
 from tallybayes._display.notebook import Explanation, Explanations
 from tallybayes._errors import InputError, listing
 from tallybayes._estimators.base import Estimator
-from tallybayes._estimators.dropins.inputs import class_array, is_plain, strict_labels, strict_table
+from tallybayes._estimators.dropins.attributes import derived, detach, fitted
+from tallybayes._estimators.dropins.inputs import (
+    can_tally,
+    class_array,
+    is_plain,
+    strict_labels,
+    strict_table,
+)
 from tallybayes._families.base import Context, Family
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.settings import Settings
 from tallybayes._types import Array, Label
 
-# What was derived from each model. It is kept out of the estimator, which reading must not change.
-_derived: WeakKeyDictionary[Model, dict[str, Any]] = WeakKeyDictionary()
 
-
-def fitted(derive: Callable[[Any, Any, Any, Context], Any]) -> property:
-    """An attribute derived from the family, the tally and the context, when it is first read after a change.
-
-    Predictions do not read it, so changing it could only mislead: it and its arrays are read-only.
-    """
-    name = derive.__name__
-
-    def get(self: "DropIn") -> Any:
-        model = self._fitted()
-        with model.gate.lock:
-            known = _derived.setdefault(model, {})
-            if name not in known:
-                block = model.blocks[0]
-                known[name] = _frozen(derive(self, block.family, block.tally, model.context(block)))
-            return known[name]
-
-    def refuse(self: "DropIn", value: Any) -> None:
-        raise AttributeError(
-            f"{name} is derived from what was learned, and cannot be assigned. To change it, set the "
-            "parameters and fit again; to copy a model, use save and load, or pickle."
-        )
-
-    return property(get, refuse, doc=derive.__doc__)
-
-
-class _FrozenList(list[Array]):
-    def __setitem__(self, index: Any, value: Any) -> None:
-        raise TypeError("This list is derived from what was learned, and is read-only.")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)
-
-
-def _frozen(value: Any) -> Any:
-    if isinstance(value, list):
-        return _FrozenList(map(_frozen, value))
-    if isinstance(value, np.ndarray):
-        value.flags.writeable = False
-    return value
+def constraints_of(namesake: Any) -> dict[str, list[Any]]:
+    """Its constraints and that of `n_jobs`, with None first: it is the default, and the quickest to check."""
+    constraints = namesake._parameter_constraints | {"n_jobs": [Integral, None]}
+    return {name: sorted(kinds, key=lambda kind: kind is not None) for name, kinds in constraints.items()}
 
 
 def plain(parameter: Any) -> Any:
@@ -81,11 +47,62 @@ def priors_by_class(priors: Any, classes: list[Label]) -> dict[Label, float]:
     return dict(zip(classes, np.asarray(priors, float).tolist(), strict=True))
 
 
-class DropIn(Estimator):
-    """Parameters are read by `fit` and `partial_fit` alone, as scikit-learn reads them."""
+class fitted_prior(fitted):
+    """A model holds its priors as a setting, so assigning sound ones need not detach the estimator."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {"n_jobs": [Integral, None]}
+    def __set__(self, estimator: Any, value: Any) -> None:
+        try:
+            with np.errstate(over="raise", under="raise"):  # a logarithm may be beyond any probability
+                estimator._assign_priors(value)
+        except (ValueError, TypeError, FloatingPointError):
+            super().__set__(estimator, value)
+
+
+def _inner_steps(kind: type) -> set[str]:
+    """The methods that scikit-learn's public ones call, and that ours do not."""
+    bases = [vars(base) for base in kind.__mro__ if base.__module__ == naive_bayes.__name__]
+    methods = {name for base in bases for name, value in base.items() if callable(value)}
+    return {name for name in methods if name[0] == "_" and name[-1] != "_"} | {"predict_log_proba"}
+
+
+class DropIn(Estimator):
+    """Each of the five inherits from this, and then from its namesake in scikit-learn.
+
+    With a `_model`, an estimator works on tallies. Without one it is *detached*: its state is in ordinary
+    attributes, and the namesake's methods do the work. Either way, only learning reads the parameters.
+    """
+
+    n_jobs: int | None = -1  # for a subclass that was written for scikit-learn, and does not set it
+    _always_detached: ClassVar[bool] = False
+    _takes_sparse: ClassVar[bool] = False
     _input_dtype: ClassVar[Any] = "numeric"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        face = cls._face()
+        cls._always_detached = any(
+            getattr(cls, step) is not getattr(face, step) for step in _inner_steps(cls)
+        )
+
+    @classmethod
+    def _face(cls) -> Any:
+        """The drop-in, even in a user's subclass."""
+        return next(kind for kind in cls.__mro__ if kind.__module__.startswith("tallybayes."))
+
+    def _namesake(self) -> Any:
+        return super(Estimator, self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in self.__dict__ or any(name[-1] == "_" and name[:2] != "__" for name in vars(self))
+
+    def _fitted(self) -> Model:
+        if "_model" not in self.__dict__ and self.__sklearn_is_fitted__():
+            raise InputError(
+                f"This {type(self).__name__} holds no tallies, because a fitted attribute was assigned, a "
+                "weight was negative, the labels are times, or a subclass overrides an inner step. Only "
+                "scikit-learn's methods work on it. Fit it again without these, or use pickle to save it."
+            )
+        return super()._fitted()
 
     def _family(self, columns: int) -> Family[Any]:
         raise NotImplementedError
@@ -103,11 +120,17 @@ class DropIn(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone."""
+        if self._always_detached or not can_tally(y, sample_weight):
+            detach(self)
+            return self._namesake().fit(X, y, sample_weight)
         return self._start(X, y, None, sample_weight)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows. The first call must name all the `classes`."""
-        if not self.__sklearn_is_fitted__():
+        if self._always_detached or "classes_" in self.__dict__ or not can_tally(y, sample_weight):
+            detach(self)
+            return self._namesake().partial_fit(X, y, classes, sample_weight)
+        if "_model" not in self.__dict__:
             if classes is None:
                 raise InputError("classes must be passed on the first call to partial_fit.")
             return self._start(X, y, class_array(classes), sample_weight)
@@ -127,17 +150,22 @@ class DropIn(Estimator):
         # Scikit-learn says which names count, by setting them on an estimator.
         witness = BaseEstimator()
         if not is_plain(X):
-            validate_data(witness, X, skip_check_array=True)
+            validate_data(witness, X, skip_check_array=True, ensure_2d=False)
         names = tuple(map(str, getattr(witness, "feature_names_in_", ()))) or None
-        table = strict_table(X, names, get_tags(self).input_tags.sparse, self._input_dtype)
+        table = strict_table(X, names, self._takes_sparse, self._input_dtype)
         labels, dtype = strict_labels(y, table.rows, sample_weight)
-        about = {"estimator": self._name(), "label_dtype": (dtype if classes is None else classes.dtype).str}
+        about = {
+            "estimator": self._face().__name__,
+            "label_dtype": (dtype if classes is None else classes.dtype).str,
+        }
         if isinstance(label := getattr(y, "name", None), str) and label:
             about["label"] = label  # the command line's default for --label
         declared = labels.classes if classes is None else sorted_classes(classes.tolist())
         planned = self._planned(Schema(table.names, table.names, names is not None), declared, about)
         model = self._declared(planned, table, labels)
         self._model = model if classes is None else model.regrouped(declared)
+        for name in [name for name in vars(self) if isinstance(getattr(type(self), name, None), fitted)]:
+            del self.__dict__[name]  # left from being detached
         return self
 
     def _planned(self, schema: Schema, classes: list[Label], about: dict[str, Any]) -> Model:
@@ -147,7 +175,7 @@ class DropIn(Estimator):
         family = self._family(len(schema.used))
         settings = self._settings_for(classes, len(schema.used)).checked()
         settings.prior(classes, np.ones(len(classes)))
-        names = self._parameter_constraints.keys() - {"n_jobs"}
+        names = self._face()._parameter_constraints.keys() - {"n_jobs"}
         parameters = {name: plain(getattr(self, name)) for name in sorted(names)}
         about = about | {"parameters": parameters}
         model = Model(schema, [Block(family, schema.used)], settings, about, classes)
@@ -168,17 +196,14 @@ class DropIn(Estimator):
         with model.gate.writing():
             model.configure(settings)
             model.blocks = [Block(family, block.columns, block.tally) for block in model.blocks]
-            _derived.pop(model, None)
+            derived.pop(model, None)
 
     def _assign_priors(self, priors: Any) -> None:
         model = self._fitted()
         settings = model.settings._replace(priors=priors_by_class(priors, model.classes))
-        self._revise(model.blocks[0].family, settings)
-
-    @classmethod
-    def _name(cls) -> str:
-        """That of the drop-in, even in a user's subclass."""
-        return next(kind.__name__ for kind in cls.__mro__ if kind.__module__.startswith("tallybayes."))
+        changed = model.regrouped(model.classes)  # a shallow copy of the estimator shares the model
+        changed.configure(settings)
+        self._model = changed
 
     @classmethod
     def _around(cls, model: Model) -> Self:
@@ -194,13 +219,13 @@ class DropIn(Estimator):
         return estimator
 
     def _current(self) -> Model:
-        return self._fitted()
+        return self.__dict__.get("_model") or self._fitted()
 
     def _table(self, X: Any, model: Model) -> Table:
         names = model.schema.used
         if is_plain(X) and X.shape[1] == len(names) and not model.schema.named:
             return strict_table(X, names, False, None)
-        table = strict_table(X, names, get_tags(self).input_tags.sparse, self._input_dtype)
+        table = strict_table(X, names, self._takes_sparse, self._input_dtype)
         shaped = X if len(getattr(X, "shape", ())) == 2 else getattr(table, "matrix", X)
         validate_data(self, shaped, reset=False, skip_check_array=True)
         return table
@@ -208,13 +233,19 @@ class DropIn(Estimator):
     def _labels(self, y: Any, rows: int, sample_weight: Any) -> Labels:
         return strict_labels(y, rows, sample_weight)[0]
 
-    @property
-    def classes_(self) -> Array:
-        """The labels, sorted: the order of every array's columns."""
-        return self._classes
+    @fitted
+    def n_features_in_(self, family: Any, tally: Any, context: Context) -> int:
+        """The number of columns."""
+        return super().n_features_in_
 
     @fitted
-    def _classes(self, family: Any, tally: Any, context: Context) -> Array:
+    def feature_names_in_(self, family: Any, tally: Any, context: Context) -> Array:
+        """The columns' names, if they are all strings."""
+        return super().feature_names_in_
+
+    @fitted
+    def classes_(self, family: Any, tally: Any, context: Context) -> Array:
+        """The labels, sorted: the order of every array's columns."""
         classes = np.array(context.classes)
         # A merge, or the command line, may have added a label that the first type cannot hold.
         dtype = np.dtype(self._model.about["label_dtype"])
@@ -228,9 +259,29 @@ class DropIn(Estimator):
         """The weight of each class's rows."""
         return context.weights.copy()
 
+    def predict(self, X: Any) -> Array:
+        """Each row's likeliest class."""
+        if "_model" not in self.__dict__:
+            return self._namesake().predict(X)
+        return self.classes_[self._score("decisions", X)]
+
+    def predict_proba(self, X: Any) -> Array:
+        """P(class | row), with a column for each of `classes_`."""
+        if "_model" not in self.__dict__:
+            return self._namesake().predict_proba(X)
+        return self._score("probabilities", X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """log P(class | row), exact even where the probability would underflow."""
+        if "_model" not in self.__dict__:
+            return self._namesake().predict_log_proba(X)
+        return self._score("log_probabilities", X)
+
     def predict_joint_log_proba(self, X: Any) -> Array:
         """log P(class) + log P(row | class)."""
-        scores = super().predict_joint_log_proba(X)
+        if "_model" not in self.__dict__:
+            return self._namesake().predict_joint_log_proba(X)
+        scores = self._score("joint", X)
         if shift := self._log_prior_total():
             scores += shift
         return scores
@@ -248,5 +299,5 @@ class DropIn(Estimator):
         batch = self._counted(X, y, sample_weight)
         with self._model.gate.writing():
             self._model.subtract(batch, keep_classes=True)
-            _derived.pop(self._model, None)
+            derived.pop(self._model, None)
         return self

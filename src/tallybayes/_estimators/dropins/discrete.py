@@ -2,15 +2,15 @@
 
 import warnings
 from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import naive_bayes
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 
 from tallybayes._errors import InputError
-from tallybayes._estimators.dropins.base import DropIn, fitted, plain, priors_by_class
+from tallybayes._estimators.dropins.attributes import fitted
+from tallybayes._estimators.dropins.base import DropIn, constraints_of, fitted_prior, plain, priors_by_class
 from tallybayes._families.base import Context
 from tallybayes._families.dropins import (
     DropInBernoulli,
@@ -25,7 +25,6 @@ from tallybayes._tallies.sums import Sums
 from tallybayes._types import Array, Label
 
 Constraints = dict[str, list[Any]]
-_AMOUNT = Interval(Real, 0, None, closed="left")
 _LEAST_ALPHA = 1e-10  # unless it is forced
 
 
@@ -47,19 +46,6 @@ class _Discrete(DropIn):
     force_alpha: bool
     fit_prior: bool
     class_prior: Any
-
-    _parameter_constraints: ClassVar[Constraints] = {
-        **DropIn._parameter_constraints,
-        "alpha": [_AMOUNT, "array-like"],
-        "force_alpha": ["boolean"],
-        "fit_prior": ["boolean"],
-        "class_prior": [None, "array-like"],
-    }
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = tags.classifier_tags.poor_score = True
-        return tags
 
     def _alpha(self) -> Array:
         alpha = np.asarray(self.alpha, float)
@@ -86,17 +72,18 @@ class _Discrete(DropIn):
             estimator.alpha = model.settings.alpha  # the command line changed it
         return estimator
 
-    def _class_log_prior(self, family: Any, tally: Any, context: Context) -> Array:
+    @fitted_prior
+    def class_log_prior_(self, family: Any, tally: Any, context: Context) -> Array:
         """Each class's log probability. One that is assigned holds until the next `fit` or `partial_fit`."""
         return _log_prior(self._model.settings.priors, context)
 
-    def _assign_log_priors(self, log_priors: Any) -> None:
-        self._assign_priors(np.exp(log_priors))
-
-    class_log_prior_ = fitted(_class_log_prior).setter(_assign_log_priors)
+    def _assign_priors(self, priors: Any) -> None:
+        super()._assign_priors(np.exp(priors))
 
 
 class _Summing(_Discrete):
+    _takes_sparse = True
+
     @fitted
     def feature_count_(self, family: Any, tally: Sums, context: Context) -> Array:
         """The weighted sums, by class and column."""
@@ -108,7 +95,7 @@ class _Summing(_Discrete):
         return family.log_probabilities(tally, context)
 
 
-class MultinomialNB(_Summing):
+class MultinomialNB(_Summing, naive_bayes.MultinomialNB):
     """Stands in for `sklearn.naive_bayes.MultinomialNB`: each row is a bag of counts.
 
     Parameters
@@ -119,6 +106,8 @@ class MultinomialNB(_Summing):
     class_prior : One probability for each of `classes_`, which overrides `fit_prior`.
     n_jobs : The number of threads, by joblib's conventions.
     """
+
+    _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.MultinomialNB)
 
     def __init__(
         self,
@@ -139,7 +128,7 @@ class MultinomialNB(_Summing):
         return DropInMultinomial(self._alpha_by_column(columns))
 
 
-class ComplementNB(_Summing):
+class ComplementNB(_Summing, naive_bayes.ComplementNB):
     """Stands in for `sklearn.naive_bayes.ComplementNB`: a count weighs by how rare it is in other classes.
 
     The parameters are those of `MultinomialNB`, though the prior takes no part in predictions, and:
@@ -147,7 +136,7 @@ class ComplementNB(_Summing):
     norm : If true, each class's weights are scaled to sum to one.
     """
 
-    _parameter_constraints: ClassVar[Constraints] = {**_Discrete._parameter_constraints, "norm": ["boolean"]}
+    _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.ComplementNB)
 
     def __init__(
         self,
@@ -189,7 +178,7 @@ class ComplementNB(_Summing):
         return tally.sums.sum(axis=0)
 
 
-class BernoulliNB(_Summing):
+class BernoulliNB(_Summing, naive_bayes.BernoulliNB):
     """Stands in for `sklearn.naive_bayes.BernoulliNB`: each column is present or absent.
 
     The parameters are those of `MultinomialNB`, and:
@@ -197,10 +186,7 @@ class BernoulliNB(_Summing):
     binarize : A number above this is present. None takes the data to be 0s and 1s already.
     """
 
-    _parameter_constraints: ClassVar[Constraints] = {
-        **_Discrete._parameter_constraints,
-        "binarize": [None, _AMOUNT],
-    }
+    _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.BernoulliNB)
 
     def __init__(
         self,
@@ -229,7 +215,7 @@ class BernoulliNB(_Summing):
 
     def _current(self) -> Model:
         """Scikit-learn reads this one parameter whenever it reads data."""
-        model = self._fitted()
+        model = super()._current()
         family: Any = model.blocks[0].family
         if family.binarize != self.binarize:
             self._revise(replace(family, binarize=plain(self.binarize)), model.settings)
@@ -239,7 +225,7 @@ class BernoulliNB(_Summing):
         return model
 
 
-class CategoricalNB(_Discrete):
+class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
     """Stands in for `sklearn.naive_bayes.CategoricalNB`: each cell is a category's number, from 0.
 
     The parameters are those of `MultinomialNB`, though alpha must be one number, and:
@@ -247,11 +233,7 @@ class CategoricalNB(_Discrete):
     min_categories : The least number of categories: one number, or one for each column.
     """
 
-    _parameter_constraints: ClassVar[Constraints] = {
-        **_Discrete._parameter_constraints,
-        "alpha": [_AMOUNT],
-        "min_categories": [None, Interval(Integral, 1, None, closed="left"), "array-like"],
-    }
+    _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.CategoricalNB)
     _input_dtype = None  # so that strings of digits are read
 
     def __init__(
@@ -270,11 +252,6 @@ class CategoricalNB(_Discrete):
         self.class_prior = class_prior
         self.min_categories = min_categories
         self.n_jobs = n_jobs
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.categorical, tags.input_tags.sparse = True, False
-        return tags
 
     def _family(self, columns: int) -> DropInCategorical:
         return DropInCategorical(plain(self.min_categories))

@@ -1,13 +1,14 @@
 """The drop-in for measurements."""
 
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval
+from sklearn import naive_bayes
+from sklearn.utils import Tags
 
 from tallybayes._errors import InputError
-from tallybayes._estimators.dropins.base import DropIn, fitted, priors_by_class
+from tallybayes._estimators.dropins.attributes import fitted
+from tallybayes._estimators.dropins.base import DropIn, constraints_of, fitted_prior, priors_by_class
 from tallybayes._families.base import Context
 from tallybayes._families.dropins import DropInGaussian
 from tallybayes._model.settings import Settings
@@ -15,7 +16,7 @@ from tallybayes._tallies.twin_moments import TwinMoments
 from tallybayes._types import Array, Label
 
 
-class GaussianNB(DropIn):
+class GaussianNB(DropIn, naive_bayes.GaussianNB):
     """Stands in for `sklearn.naive_bayes.GaussianNB`: each column is normal within each class.
 
     Parameters
@@ -25,16 +26,17 @@ class GaussianNB(DropIn):
     n_jobs : The number of threads, by joblib's conventions.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **DropIn._parameter_constraints,
-        "priors": [None, "array-like"],
-        "var_smoothing": [Interval(Real, 0, None, closed="left")],
-    }
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = constraints_of(naive_bayes.GaussianNB)
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9, n_jobs: int | None = -1) -> None:
         self.priors = priors
         self.var_smoothing = var_smoothing
         self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = False
+        return tags
 
     def _family(self, columns: int) -> DropInGaussian:
         return DropInGaussian(float(self.var_smoothing))
@@ -64,8 +66,7 @@ class GaussianNB(DropIn):
         """What is added to every variance."""
         return np.float64(family.var_smoothing * family.widest(tally))
 
-    def _class_prior(self, family: DropInGaussian, tally: TwinMoments, context: Context) -> Array:
+    @fitted_prior
+    def class_prior_(self, family: DropInGaussian, tally: TwinMoments, context: Context) -> Array:
         """Each class's probability. One that is assigned holds until the next `fit` or `partial_fit`."""
         return self._model.settings.prior(context.classes, context.weights) * np.exp(self._log_prior_total())
-
-    class_prior_ = fitted(_class_prior).setter(DropIn._assign_priors)

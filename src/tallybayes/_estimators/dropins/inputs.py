@@ -51,6 +51,13 @@ def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in NUMERIC_KINDS and X.size > 0
 
 
+def can_tally(y: Any, sample_weight: Any) -> bool:
+    """Scikit-learn also takes times as labels, and negative weights."""
+    if getattr(getattr(y, "dtype", None), "kind", None) in ("m", "M"):
+        return False
+    return sample_weight is None or not np.asarray(sample_weight, float).min(initial=0) < 0
+
+
 def _separate_columns(X: Any) -> list[Array]:
     """The columns of a large frame of plain numbers that would have to be copied to become a matrix."""
     library = library_of(X)
