@@ -129,6 +129,12 @@ def test_the_command_line_tunes_shows_and_keeps_learning(cli, mixed_rows):
     cli("train", "first.csv", "--label", "label", "--tune", "-o", "first")
     shown = cli("show", "first").out
     assert "weight" in shown and "left × right" in shown
+    assert "below " in shown and " or more" in shown and "inf" not in shown.split()
+    for command in (
+        ["predict", "first", "second.csv"],
+        ["train", "second.csv", "--like", "first", "-o", "x"],
+    ):
+        assert "--alpha cannot change a tuned model" in cli(*command, "--alpha", 2, fails=True).err
     assert "left × right" in cli("explain", "first", "second.csv", "--row", (y[600:] == "b").argmax() + 1).out
 
     before = load("first").predict_proba(X)

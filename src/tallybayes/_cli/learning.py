@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from tallybayes._cli.dataset import Dataset, open_dataset
-from tallybayes._cli.request import Request, flag, is_model
+from tallybayes._cli.request import SMOOTHING_FLAGS, Request, flag, is_model
 from tallybayes._cli.rows import Rows
 from tallybayes._columns.cells import category_key, folded
 from tallybayes._columns.inference import SAMPLE_ROWS
@@ -31,7 +31,7 @@ def train(request: Request) -> None:
         request.refuse(LAYOUT_FLAGS, "cannot change what --like takes from its model")
         like = archive.load(request["like"])
         dataset, model = open_dataset(request, request["data"], like, labelled=True), like.blank()
-        model.configure(request.settings(like.settings))
+        request.configure(model)
     else:
         dataset = open_dataset(request, request["data"], None, labelled=True)
         model = planned(request, dataset)
@@ -80,7 +80,7 @@ def merge_files(request: Request) -> None:
 def planned(request: Request, dataset: Dataset) -> Model:
     """A blank plain model for the data. From here on, the dataset yields that model's columns."""
     if request["tune"]:
-        fixed = ("levels", "ngrams", "alpha", "prior_alpha", "ddof")
+        fixed = ("levels", "ngrams", *SMOOTHING_FLAGS)
         request.refuse(fixed, "has no effect with --tune, which decides that itself")
     source, settings = dataset.sources[0], request.settings(Settings())
     layout = request.layout(list(dataset.bindings[0].columns), source.levels)

@@ -17,6 +17,8 @@ from tallybayes._model.planning import Layout
 from tallybayes._model.settings import Settings, place_of
 from tallybayes._types import Names
 
+SMOOTHING_FLAGS = ("alpha", "prior_alpha", "ddof")
+
 
 class Request:
     def __init__(self, flags: Mapping[str, Any]) -> None:
@@ -101,10 +103,15 @@ class Request:
                         f"--priors names no class {quoted(label)}. {suggestion(label, model.classes)}"
                     )
 
+    def configure(self, model: Model) -> None:
+        if model.about.get("estimator") == "TunedNaiveBayes":
+            self.refuse(SMOOTHING_FLAGS, "cannot change a tuned model, whose weights suit its own smoothing")
+        model.configure(self.settings(model.settings))
+
     def model(self, path: str | None = None) -> Model:
         """The saved model, with the settings that the flags change."""
         model = archive.load(path or self["model"])
-        model.configure(self.settings(model.settings))
+        self.configure(model)
         self.check_classes(model)
         return model
 

@@ -43,7 +43,7 @@ def read_codes(table: Table, columns: Names) -> Array:
         table.check_unusual(x, columns)
         refuse_negative_codes(table, columns)
         x = np.nan_to_num(np.minimum(x, 2**62), nan=-1)
-    return np.require(x, np.int64, "AE")
+    return np.require(x, np.int64, ["ALIGNED", "ENSUREARRAY"])
 
 
 def refuse_negative_codes(table: Table, columns: Names) -> None:

@@ -16,7 +16,7 @@ from tallybayes._types import Array
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _array(dtype: Any, dimensions: int, written: bool = False, order: str = "C") -> Any:
+def _array(dtype: Any, dimensions: int, written: bool = False, order: Any = "C") -> Any:
     # A read-only parameter also takes a writable array, so memory maps need no second compilation.
     return types.Array(dtype, dimensions, order, readonly=not written)
 

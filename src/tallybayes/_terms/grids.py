@@ -36,8 +36,9 @@ class Bins:
     def groups(self, ranges: int) -> tuple[list[str], list[int]]:
         """For a reader: the names of a few runs of codes, and the first code of each."""
         step = len(self.edges) // ranges + 1
-        ends = [f"{edge:.8g}" for edge in (-np.inf, *self.edges[step - 1 :: step], np.inf)]
-        names = [f"{low} to {high}" for low, high in pairwise(ends)]
+        ends = [f"{edge:.8g}" for edge in self.edges[step - 1 :: step]]
+        between = [f"{low} to {high}" for low, high in pairwise(ends)]
+        names = [f"below {ends[0]}", *between, f"{ends[-1]} or more"] if ends else ["any number"]
         return [*names, MISSING], [*range(0, self.missing, step), self.missing]
 
     def stored(self) -> dict[str, Any]:
