@@ -116,6 +116,9 @@ def test_command_line(name, cli):
     assert f"Prediction: {theirs.predict(frame)[2]}" in cli("explain", "model.tb", "rows.csv", "--row", 3).out
     cli("update", "model.tb", "rows.csv")
     assert_agree(tallybayes.load("model.tb"), theirs.fit(pd.concat([frame, frame]), np.r_[y, y]), frame)
+    cli("forget", "model.tb", "rows.csv")
+    cli("forget", "model.tb", "rows.csv")
+    assert tallybayes.load("model.tb").class_count_.tolist() == [0, 0, 0]
 
 
 def test_the_command_line_does_without_scikit_learn(cli):

@@ -35,7 +35,7 @@ class Family(ABC, Generic[T]):
     name: ClassVar[str]  # as users see it
     solitary: ClassVar[bool] = False  # whether each column needs a tally of its own
     dense: ClassVar[bool] = True  # whether it reads the zeros of a sparse matrix
-    weightless: ClassVar[bool] = False  # whether `count` must also see the rows that weigh nothing
+    weightless: ClassVar[bool] = False  # whether rows and classes that weigh nothing are kept
 
     def __init_subclass__(cls) -> None:
         """A family that estimates in its own way does not have its parent's distribution or formulas."""

@@ -24,7 +24,7 @@ def _difference(first: Model, second: Model) -> str:
         [(type(block.family), tuple(block.columns)) for block in model.blocks] for model in (first, second)
     ]
     if shapes[0] != shapes[1]:
-        return "their columns are counted in different ways, as when they are tuned apart"
+        return "they were tuned apart, or count their columns in another order"
     options = [
         (block.family.options(), twin.family.options())
         for block, twin in zip(first.blocks, second.blocks, strict=True)

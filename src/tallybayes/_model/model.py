@@ -179,7 +179,7 @@ class Model:
         self.settings.prior(merged.classes, merged.weights)
         return merged
 
-    def subtract(self, other: "Model", keep_classes: bool = False) -> None:
+    def subtract(self, other: "Model") -> None:
         """Forget what a model of the same blocks has counted."""
         with self.gate.writing():
             if unknown := [label for label in other.classes if label not in self._place]:
@@ -187,7 +187,7 @@ class Model:
             rest = self.regrouped(self.classes)
             rest._subtract_known(other)
             kept = [label for label, weight in zip(self.classes, rest.weights, strict=True) if weight > 0]
-            rest = rest.regrouped(self.classes if keep_classes else kept)
+            rest = rest.regrouped(self.classes if self.blocks[0].family.weightless else kept)
             self.settings.prior(rest.classes, rest.weights)
             self._become(rest)
 

@@ -298,6 +298,6 @@ class DropIn(Estimator):
         """Unlearn rows, in place; the classes stay. If they cannot have been learned, changes nothing."""
         batch = self._counted(X, y, sample_weight)
         with self._model.gate.writing():
-            self._model.subtract(batch, keep_classes=True)
+            self._model.subtract(batch)
             derived.pop(self._model, None)
         return self
