@@ -7,6 +7,7 @@ from tallybayes._kernels.compiler import (
     Floats,
     Ids,
     Int,
+    IntMatrix,
     Ints,
     Matrix,
     OutCube,
@@ -166,3 +167,13 @@ def count_words(
                 runs[word, 0], runs[word, 1] = start, length + 1
             counts[start + place] += weights[i]
     return len(ids), used
+
+
+@kernel
+def list_entries(runs: IntMatrix, out: OutInts) -> None:
+    """The indices that the runs cover, one run after another. A run is a start and a length."""
+    filled = 0
+    for word in range(len(runs)):
+        for entry in range(runs[word, 0], runs[word, 0] + runs[word, 1]):
+            out[filled] = entry
+            filled += 1

@@ -74,7 +74,7 @@ class Model:
         """The prior and the terms, estimated now if anything has changed. Use it as a context manager."""
         with self.gate.lock:
             if self._scorer is None:
-                if not self.weights.any():
+                if not np.count_nonzero(self.weights):
                     raise InputError("The model holds no rows. Let it learn some first.")
                 terms = [block.term(self.context(block)) for block in self.blocks]
                 self._scorer = Scorer(self.classes, self.weights, self.settings, terms, self.width, self.gate)

@@ -1,5 +1,6 @@
 """From the prior and the terms to scores, probabilities, risks and decisions."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -46,8 +47,7 @@ class Scorer:
         self.prior = settings.prior(classes, weights)
         self._start = np.zeros((1, -(-len(classes) // LANES) * LANES))
         self.log_prior = self._start[0, : len(classes)]
-        self.log_prior[:] = -np.inf
-        np.log(self.prior, out=self.log_prior, where=self.prior > 0)
+        self.log_prior[:] = [math.log(share) if share else -math.inf for share in self.prior.tolist()]
 
     def __enter__(self) -> "Scorer":
         return self

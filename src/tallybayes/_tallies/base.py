@@ -72,7 +72,7 @@ class Tally(ABC):
 
 def placed(places: Array) -> tuple[Array, Array]:
     """The classes that have a place, and those places."""
-    kept = np.flatnonzero(places >= 0)
+    (kept,) = (places >= 0).nonzero()
     return kept, places[kept]
 
 

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from tallybayes._errors import InputError, quoted
-from tallybayes._kernels.counting import count_words
+from tallybayes._kernels.counting import count_words, list_entries
 from tallybayes._kernels.text import SLACK
 from tallybayes._tallies.base import CannotForget, State, Tally, checked, grown, placed, remaining
 from tallybayes._tallies.vocabulary import Vocabulary
@@ -59,10 +59,11 @@ class WordCounts(Tally):
 
     def entries(self, words: Array | None = None) -> tuple[Array, Array]:
         """The entries of some words or of all: each one's place among those words, and its index."""
-        runs = self.runs[: self.vocabulary.size] if words is None else self.runs[words]
-        starts, lengths = runs[:, 0], runs[:, 1]
-        owners = np.arange(len(runs)).repeat(lengths)
-        return owners, (starts + lengths - lengths.cumsum())[owners] + np.arange(len(owners))
+        runs = self.runs[: self.vocabulary.size] if words is None else self.runs.take(words, axis=0)
+        owners = np.arange(len(runs)).repeat(runs[:, 1])
+        entries = np.empty(len(owners), np.int64)
+        list_entries(runs, entries)
+        return owners, entries
 
     def dense(self, words: Array) -> Array:
         """The counts of a few words, by class."""
@@ -81,15 +82,14 @@ class WordCounts(Tally):
 
     def add(self, other: Self, places: Array) -> Array:
         owners, entries = other.entries()
-        counted = other.counts[entries] > 0
+        (counted,) = other.counts[entries].nonzero()
         owners, entries = owners[counted], entries[counted]
-        live = np.bincount(owners, minlength=other.vocabulary.size) > 0
-        ids = self.vocabulary.learn(other.vocabulary.letters, other.vocabulary.spans()[live])
-        own = ids[live.cumsum()[owners] - 1]
-        self.add_entries(own, places[other.entry_class[entries]], other.counts[entries])
-        kept, places = placed(places)
-        self.documents[places] += other.documents[kept]
-        return ids
+        ids = self.vocabulary.learn(other.vocabulary.letters, other.vocabulary.spans().take(owners, axis=0))
+        self.add_entries(ids, places.take(other.entry_class[entries]), other.counts[entries])
+        kept, own = placed(places)
+        self.documents[own] += other.documents[kept]
+        # A word comes once for each class that has it.
+        return ids if len(places) == 1 else ids[np.diff(owners, prepend=-1) > 0]
 
     def subtract(self, other: Self, places: Array) -> None:
         owners, theirs = other.entries()
