@@ -23,6 +23,15 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return arguments
 
 
+def settle() -> None:
+    """Wait until no thread is busy. After a call, BLAS's threads spin for a while, on the next one's core."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.002:
+            return
+
+
 def race(*runners: Callable[[], object], rounds: int = 5, calls: int = 1) -> list[float]:
     """Each runner's median seconds per call. They take turns, so that a slow spell falls on all of them.
 
@@ -32,6 +41,7 @@ def race(*runners: Callable[[], object], rounds: int = 5, calls: int = 1) -> lis
     for _ in range(rounds):
         for own, runner in zip(times, runners, strict=True):
             gc.collect()
+            settle()
             start = time.perf_counter()
             for _ in range(calls):
                 runner()
