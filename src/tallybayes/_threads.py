@@ -4,12 +4,13 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -45,6 +46,18 @@ def in_shares(work: Callable[[range], Result], rows: int, step: int, n_jobs: int
     futures = [_pool().submit(work, share) for share in shares]
     wait(futures)
     return [future.result() for future in futures]
+
+
+def two_at_once(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result]]:
+    """Each item with its result, in order, while the next is already under way."""
+    with ThreadPoolExecutor(2, "tallybayes-pair") as pool:
+        running: list[Future[tuple[Item, Result]]] = []
+        for item in items:
+            running.append(pool.submit(lambda own: (own, work(own)), item))
+            if len(running) == 2:
+                yield running.pop(0).result()
+        if running:
+            yield running.pop().result()
 
 
 class Gate:

@@ -10,6 +10,7 @@ from tallybayes._columns.labels import as_labels
 from tallybayes._errors import InputError, collecting_notes, note
 from tallybayes._files import reader
 from tallybayes._model.evaluation import Dealer
+from tallybayes._threads import two_at_once
 
 
 def test_reading_ahead_keeps_items_notes_and_errors_in_order():
@@ -24,6 +25,11 @@ def test_reading_ahead_keeps_items_notes_and_errors_in_order():
         for number in ahead(ahead(items())):
             note(f"got {number}")
     assert heard == ["before 0", "got 0", "before 1", "got 1", "before 2", "got 2", "before the fault"]
+
+
+@pytest.mark.parametrize("count", range(4))
+def test_two_at_once_keeps_every_item_in_order(count):
+    assert list(two_at_once(str, range(count))) == [(number, str(number)) for number in range(count)]
 
 
 def test_a_dealer_that_starts_partway_deals_the_same_folds_and_lots():

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from .._errors import InputError, note, quoted
+from .._threads import two_at_once
 from . import reader
 from .dialect import NO_DELIMITER, choose_dialect
 from .header import NUMBER, TOP_ROWS, Hints, find_header
@@ -50,12 +51,17 @@ class Delimited(Reader):
         # A repeated header must fail the quick parse, so that it is found below.
         words = [name for at in integers if (name := self.names[at].strip()) and not NUMBER.fullmatch(name)]
         quick = words if self.has_header else integers
-        for block in self._blocks(span):
-            frame = self._strict(block.data, integers) if quick and not block.last else None
-            if frame is not None:
+
+        def attempt(block: Block) -> pl.DataFrame | None:
+            return None if block.last else self._strict(block.data, integers if quick else ())
+
+        # Polars leaves cores idle at the start and the end of a block.
+        for block, frame in two_at_once(attempt, self._blocks(span)):
+            if frame is None:
+                frame = self._parse(self._without_blank_end(block) if block.last else block)
+            elif quick:
                 yield Batch(frame, block.progress)
                 continue
-            frame = self._parse(self._without_blank_end(block) if block.last else block)
             if self.has_header:
                 frame = without_repeated_header(self.name, frame, self.names)
             yield Batch(without_totals(self.name, frame) if block.last else frame, block.progress)
