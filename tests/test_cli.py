@@ -353,3 +353,13 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(cli, frame, stop, status):
         stop(run)
         assert run.communicate()[1].strip() == b""
         assert run.returncode == status
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on address space")
+def test_too_many_classes_late_in_a_file_are_refused_within_two_gigabytes(tmp_path):
+    late = "".join(f"1,id{n}\n" for n in range(300_000))
+    (tmp_path / "t.csv").write_text("x,label\n" + "1,a\n2,b\n" * 4_500_000 + late)
+    capped = 'ulimit -v 2000000; POLARS_MAX_THREADS=2 OMP_NUM_THREADS=2 exec "$@"'
+    command = ["sh", "-c", capped, "sh", *COMMAND, "train", "t.csv", "--label", "label", "-o", "model"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 1 and "limit on classes" in result.stderr

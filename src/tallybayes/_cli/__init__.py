@@ -1,6 +1,7 @@
 """The command line. Its entry point turns every outcome into one message and an exit status."""
 
 import atexit
+import ctypes
 import gc
 import os
 import sys
@@ -11,6 +12,8 @@ from tallybayes._cli.commands import app
 from tallybayes._cli.messages import say
 from tallybayes._errors import InputError, Note
 
+_M_ARENA_MAX = -8
+
 
 def _fail(message: str) -> NoReturn:
     say(f"error: {message}")
@@ -18,9 +21,13 @@ def _fail(message: str) -> NoReturn:
 
 
 def run() -> None:
-    """As a process of its own, which would spend a fifth of a short run looking for garbage among modules."""
+    """As a process of its own, whose memory is ours to manage."""
+    # A short run would spend a fifth of its time looking for garbage among modules.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # glibc would reserve 64 MB for every thread, all of which counts against `ulimit -v`.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 4)
     main()
 
 
