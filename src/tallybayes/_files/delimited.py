@@ -57,11 +57,15 @@ class Delimited(Reader):
 
         # Polars leaves cores idle at the start and the end of a block.
         for block, frame in two_at_once(attempt, self._blocks(span)):
-            if frame is None:
-                frame = self._parse(self._without_blank_end(block) if block.last else block)
-            elif quick:
+            if quick and frame is not None:
                 yield Batch(frame, block.progress)
                 continue
+            if block.last:
+                block = self._without_blank_end(block)
+            if quick or block.last:  # any other block has been tried as text already
+                frame = self._strict(block.data, check_quotes=block.last)
+            if frame is None:
+                frame = self._polars(self._rewritten(block))
             if self.has_header:
                 frame = without_repeated_header(self.name, frame, self.names)
             yield Batch(without_totals(self.name, frame) if block.last else frame, block.progress)
@@ -109,10 +113,6 @@ class Delimited(Reader):
         if self.dialect.delimiter in block.data[end:]:
             note(f"{self.name}: skipped the rows of empty cells at its end.")
         return replace(block, data=block.data[: end if filled else 0])
-
-    def _parse(self, block: Block) -> pl.DataFrame:
-        frame = self._strict(block.data, check_quotes=block.last)
-        return self._polars(self._rewritten(block)) if frame is None else frame
 
     def _strict(
         self, data: bytes, integers: Sequence[int] = (), check_quotes: bool = False
