@@ -74,7 +74,7 @@ def _from_flags(request: Request, model: Model) -> Table:
     if ignored := [name for name in cells if name not in model.schema.needed]:
         note(f"The model ignores the column {listing(ignored)}.")
     if request["text"] is not None:
-        texts = _texts(model)
+        texts = model.text_columns
         if len(texts) != 1:
             raise InputError(
                 f"--text needs a model with one text column, and this one has {len(texts)}. "
@@ -88,10 +88,6 @@ def _set(cells: dict[Name, str], column: Name, value: str) -> None:
     if cells.setdefault(column, value) != value:
         both = f"{quoted(cells[column])} and {quoted(value)}"
         raise InputError(f"Column {quoted(column)} is set to both {both}. Give it once.")
-
-
-def _texts(model: Model) -> list[Name]:
-    return [name for name, family in model.families.items() if family.startswith("text")]
 
 
 def _chance(odds: Odds, label: Label) -> str:
@@ -126,7 +122,7 @@ def _print_odds(model: Model, explanation: Explanation, top: int) -> None:
     terminal.line(f"Odds of {chosen} (█) against {rival} (░)", "bold")
     lines: list[list[object]] = [[name, value, factor(own), bar(own)] for name, value, own in factors]
     lines.append(["all together", "", factor(odds.of(odds.scores)), ""])
-    if len(model.schema.used) == len(_texts(model)) == 1:  # a lone text needs no name beside each word
+    if len(model.schema.used) == len(model.text_columns) == 1:  # a lone text needs no name beside each word
         lines = [[word or name, *rest] for name, word, *rest in lines]
         terminal.table(["evidence", "factor", ""], lines, (0, 2))
     else:

@@ -90,7 +90,7 @@ def planned(request: Request, dataset: Dataset) -> Model:
     _check_labels(sample, f"{dataset.name}: the label column {quoted(source.label)}")
     about = {"label": source.label, "label_position": source.columns.index(str(source.label))}
     model = plan(sample.table, layout, settings, {"estimator": "NaiveBayes", **about})
-    if not any(family.startswith("text") for family in model.families.values()):
+    if not model.text_columns:
         for name in filter(request.__getitem__, ("ngrams", "tokenizer", "min_count")):
             note(f"{flag(name)} has no effect: no column is read as text. Name one with --family COL=text.")
     dataset.use(model)

@@ -54,6 +54,10 @@ class Model:
             families.update(dict.fromkeys(block.columns, block.family.name))
         return families
 
+    @property
+    def text_columns(self) -> list[Name]:
+        return [name for name, family in self.families.items() if family.startswith("text")]
+
     @cached_property
     def _place(self) -> dict[Label, int]:
         return {label: k for k, label in enumerate(self.classes)}
