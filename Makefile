@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
 BENCH_FLAGS := $(if $(DATA),--data "$(DATA)") $(if $(WRITE),--write)
 
-.PHONY: demo test lint bench bench-scale bench-accuracy
+.PHONY: demo test test-quick lint docs bench bench-scale bench-accuracy bench-serve
 
 demo: $(VENV)/.installed
 	mkdir -p build
@@ -17,23 +17,38 @@ demo: $(VENV)/.installed
 test: $(VENV)/.developing
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
+test-quick: $(VENV)/.developing
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile -m "not slow"
+
+docs: $(VENV)/.developing
+	$(BIN)/mkdocs build --strict
+
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.developing
+bench: $(VENV)/.benchmarking
 	$(BENCH) benchmarks/speed.py $(BENCH_FLAGS)
+	$(BENCH) benchmarks/tuned_tables.py $(BENCH_FLAGS)
+	$(BENCH) benchmarks/tuned_text.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/dropins.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/online.py $(BENCH_FLAGS)
+	$(BENCH) benchmarks/decisions.py $(BENCH_FLAGS)
 
-bench-scale: $(VENV)/.developing
+bench-scale: $(VENV)/.benchmarking
 	$(BENCH) benchmarks/streaming.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/cluster.py $(BENCH_FLAGS)
 
-bench-accuracy: $(VENV)/.developing
-	$(BENCH) benchmarks/accuracy.py $(BENCH_FLAGS)
+bench-accuracy: $(VENV)/.benchmarking
+	$(if $(CATBOOST),$(BIN)/pip install --quiet catboost)
+	$(BENCH) benchmarks/accuracy.py $(BENCH_FLAGS) $(if $(CATBOOST),--catboost)
+	$(BENCH) benchmarks/tags.py $(BENCH_FLAGS)
+	$(BENCH) benchmarks/mail.py $(BENCH_FLAGS)
+
+bench-serve: $(VENV)/.benchmarking
+	$(BENCH) benchmarks/serving.py $(BENCH_FLAGS)
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -43,4 +58,8 @@ $(VENV)/.installed: pyproject.toml
 
 $(VENV)/.developing: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(VENV)/.benchmarking: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable ".[bench]"
 	touch $@

@@ -25,6 +25,10 @@ def cli(capfd, tmp_path, monkeypatch):
     """Runs the command line in this process, in a scratch folder. It must succeed unless `fails` is set."""
     monkeypatch.chdir(tmp_path)
 
+    monkeypatch.setattr(
+        "tallybayes._kernels.compiler._announce", lambda: None
+    )  # it depends on what ran before
+
     def run(*arguments, fails=False):
         capfd.readouterr()
         with pytest.raises(SystemExit) as stop:

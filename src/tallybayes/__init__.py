@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tallybayes._display.notebook import Explanation
+    from tallybayes._dataset.reading import read
+    from tallybayes._errors import InputError, Note
+    from tallybayes._estimators.decisions import audit
     from tallybayes._estimators.dropins.discrete import (
         BernoulliNB,
         CategoricalNB,
@@ -13,39 +15,60 @@ if TYPE_CHECKING:
     )
     from tallybayes._estimators.dropins.gaussian import GaussianNB
     from tallybayes._estimators.loading import load
+    from tallybayes._estimators.multilabel import MultiLabelNaiveBayes
     from tallybayes._estimators.naive_bayes import NaiveBayes
     from tallybayes._estimators.tuned import TunedNaiveBayes
+    from tallybayes._estimators.validation import cross_validate
+    from tallybayes._model.evaluation import Evaluation
+    from tallybayes._model.explanation import Contribution, Explanation
 
+__version__ = "0.2.0"
 __all__ = [
     "BernoulliNB",
     "CategoricalNB",
     "ComplementNB",
+    "Contribution",
+    "Evaluation",
     "Explanation",
     "GaussianNB",
+    "InputError",
+    "MultiLabelNaiveBayes",
     "MultinomialNB",
     "NaiveBayes",
+    "Note",
     "TunedNaiveBayes",
+    "audit",
+    "cross_validate",
     "load",
+    "read",
 ]
 
 # Imported on first use: scikit-learn takes over a second, and the command line does without it.
-_HOMES = {
+_MODULES = {
     "BernoulliNB": "_estimators.dropins.discrete",
     "CategoricalNB": "_estimators.dropins.discrete",
     "ComplementNB": "_estimators.dropins.discrete",
-    "Explanation": "_display.notebook",
+    "Contribution": "_model.explanation",
+    "Evaluation": "_model.evaluation",
+    "Explanation": "_model.explanation",
     "GaussianNB": "_estimators.dropins.gaussian",
+    "InputError": "_errors",
+    "MultiLabelNaiveBayes": "_estimators.multilabel",
     "MultinomialNB": "_estimators.dropins.discrete",
     "NaiveBayes": "_estimators.naive_bayes",
+    "Note": "_errors",
     "TunedNaiveBayes": "_estimators.tuned",
+    "audit": "_estimators.decisions",
+    "cross_validate": "_estimators.validation",
     "load": "_estimators.loading",
+    "read": "_dataset.reading",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'tallybayes' has no attribute {name!r}")
-    return getattr(import_module(f"tallybayes.{_HOMES[name]}"), name)
+    return getattr(import_module(f"tallybayes.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,20 +1,42 @@
-"""Replace a file all at once, or not at all."""
+"""Replace a file all at once or not at all, and keep two writers of one model apart."""
 
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from tallybayes._errors import InputError
+
+FilePath = str | os.PathLike[str]
+_MOST_LINKS = 40
+
+
+def descriptor(path: FilePath) -> int | None:
+    """The number of the open file that a path such as /dev/stdout stands for."""
+    for _ in range(_MOST_LINKS):
+        folder, name = os.path.split(os.path.abspath(path))
+        if name.isdecimal() and os.path.realpath(folder) == os.path.realpath("/dev/fd"):
+            return int(name)
+        if not os.path.islink(path):
+            break
+        path = os.path.join(folder, os.readlink(path))
+    return None
+
+
+def is_stream(path: FilePath) -> bool:
+    """Whether a path is written through, since renaming over a device, a pipe or a log would destroy it."""
+    return descriptor(path) is not None or (os.path.exists(path) and not os.path.isfile(path))
+
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once the block has written it whole."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        # Renaming over a device or a pipe would destroy it.
-        with open(path, "wb") as stream:
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path`, and its owner and permissions, once the block has written it."""
+    if is_stream(path):
+        number = descriptor(path)
+        with open(path if number is None else os.dup(number), "wb") as stream:
             yield stream
         return
     target = Path(path).resolve()
@@ -22,7 +44,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     try:
         with open(draft, "xb") as file:
             if target.exists():
-                shutil.copymode(target, draft)
+                _copy_access(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -33,3 +55,60 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+    _sync(target.parent)
+
+
+@contextmanager
+def filling(folder: FilePath) -> Iterator[str]:
+    """A draft folder, whose files move into this new or empty one once the block has written them all."""
+    target = Path(folder).resolve()
+    if (existed := target.exists()) and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{folder} is not an empty folder. Give -o a new one, or empty it.")
+    target.mkdir(exist_ok=True)
+    draft = target / f".{secrets.token_hex(4)}.tmp"
+    try:
+        draft.mkdir()
+        yield str(draft)
+        for part in sorted(draft.glob("[!.]*")):
+            part.rename(target / part.name)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        if not (existed or any(target.iterdir())):
+            target.rmdir()
+
+
+def _copy_access(source: Path, copy: Path) -> None:
+    """Only root may give a file away, but any member of its group may keep that."""
+    status = source.stat()
+    for owner, group in ((-1, status.st_gid), (status.st_uid, -1)) if hasattr(os, "chown") else ():
+        with suppress(OSError):
+            os.chown(copy, owner, group)
+    shutil.copystat(source, copy)  # with any access control list
+    os.utime(copy)
+
+
+def _sync(folder: Path) -> None:
+    """So that the new name survives a power cut, where folders can be synced."""
+    with suppress(OSError):
+        number = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(number)
+        finally:
+            os.close(number)
+
+
+@contextmanager
+def locked(path: FilePath, timeout: float = -1) -> Iterator[None]:
+    """Waits until no other process is changing this file. One that does not exist yet needs no lock."""
+    if is_stream(path) or not os.path.exists(path):
+        yield
+        return
+    from filelock import FileLock
+
+    target = Path(path).resolve()
+    # Anyone who may replace the file must be able to open its lock, whoever made that.
+    lock = target.with_name(f".{target.name[:200]}.lock")
+    if lock.exists() and not os.access(lock, os.W_OK):  # as an earlier release may have left it
+        raise InputError(f"You may not open {lock}. Delete it while no command is changing the model.")
+    with FileLock(lock, timeout, mode=0o666):
+        yield

@@ -10,7 +10,17 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Something the user can mend. The command line prints it without a traceback."""
+    """Bad input. The message names the file, row or column, and the fix. The model is left as it was.
+
+    Examples
+    --------
+    >>> import tallybayes as tb
+    >>> try:
+    ...     tb.NaiveBayes().fit(["win cash", "see you"], ["spam"])
+    ... except tb.InputError as error:
+    ...     print(error)
+    X has 2 rows but y has 1 labels. Give one label per row.
+    """
 
 
 class CellError(InputError):
@@ -19,7 +29,7 @@ class CellError(InputError):
     def __init__(self, column: object, row: int, problem: str) -> None:
         super().__init__(column, row, problem)
         self.column, self.row, self.problem = column, int(row), problem
-        self.source = ""
+        self.source, self.located = "", False  # once located, `row` no longer counts within a batch
 
     def __str__(self) -> str:
         place = f"{self.source}, " if self.source else ""
@@ -27,7 +37,18 @@ class CellError(InputError):
 
 
 class Note(UserWarning):
-    """Something the user should know. The command line prints it on standard error."""
+    """The warning for what is only worth knowing, such as that a column was left out.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import tallybayes as tb
+    >>> days = {"id": [1, 2, 3], "sky": ["sun", "rain", "sun"]}
+    >>> with warnings.catch_warnings(action="ignore", category=tb.Note):
+    ...     model = tb.NaiveBayes().fit(days, ["go", "stay", "go"])
+    >>> model.families_
+    {'id': 'ignore', 'sky': 'categorical'}
+    """
 
 
 _collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
@@ -38,6 +59,14 @@ def note(message: str) -> None:
         warnings.warn(message, Note, stacklevel=3)
     elif message not in notes:
         notes.append(message)
+
+
+def doubt(message: str, strict: bool) -> None:
+    """Something that is probably a slip, if `message` is not empty. Commands refuse it; the library warns."""
+    if message and strict:
+        raise InputError(message)
+    if message:
+        note(message)
 
 
 @contextmanager

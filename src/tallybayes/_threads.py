@@ -1,14 +1,24 @@
-"""Share rows between threads. The kernels release the interpreter's lock, so threads run them at once."""
+"""Share work between threads. The kernels release the interpreter's lock, so threads run them at once.
 
+KeyboardInterrupt can arise between any two steps of Python code, and so inside `threading.Condition`,
+`Thread.join` and a `Future`, which it leaves locked or wrong. What a model depends on is therefore built
+from the locks and queues that are written in C.
+"""
+
+import _thread
+import contextvars
+import math
 import os
 import threading
-import time
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from functools import cache
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+from functools import cache, partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,14 +26,11 @@ Result = TypeVar("Result")
 
 @cache
 def _cores() -> int:
-    import joblib
-
-    return joblib.cpu_count()
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_cores(), "tallybayes")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # a container sees all its host's cores, but may have a quota
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -37,15 +44,52 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, cores + 1 + n_jobs)
 
 
-def in_shares(work: Callable[[range], Result], rows: int, step: int, n_jobs: int | None) -> list[Result]:
-    """Run `work` once per thread, on `range(first row, end, step)`. Results and errors keep row order."""
+def _wait_for(locks: list[Any]) -> None:
+    while locks:
+        with locks[-1]:
+            locks.pop()
+
+
+def in_shares(
+    work: Callable[[Iterator[slice]], Result], rows: int, step: int, n_jobs: int | None
+) -> list[Result]:
+    """Run `work` once per thread, on that thread's share of the rows, in slices of at most `step`.
+
+    Results and errors keep row order. However the call ends, no work goes on after it.
+    """
     threads = min(thread_count(n_jobs), -(-rows // step)) if rows > step else 1
+    stopped = False
+
+    def slices(share: int) -> Iterator[slice]:
+        end = rows * (share + 1) // threads
+        for start in range(rows * share // threads, end, step):
+            if not stopped:
+                yield slice(start, min(start + step, end))
+
     if threads == 1:
-        return [work(range(0, rows, step))]
-    shares = [range(rows * i // threads, rows * (i + 1) // threads, step) for i in range(threads)]
-    futures = [_pool().submit(work, share) for share in shares]
-    wait(futures)
-    return [future.result() for future in futures]
+        return [work(slices(0))]
+
+    def run(share: int, busy: Any, outcome: SimpleQueue[tuple[Any, BaseException | None]]) -> None:
+        with busy:
+            try:
+                outcome.put((None if stopped else work(slices(share)), None))
+            except BaseException as error:
+                outcome.put((None, error))
+
+    helpers: list[Any] = [(share, threading.Lock(), SimpleQueue()) for share in range(1, threads)]
+    try:
+        for helper in helpers:
+            _thread.start_new_thread(partial(contextvars.copy_context().run, run, *helper), ())
+        results = [work(slices(0))]
+        for _, _, outcome in helpers:
+            result, error = outcome.get()
+            if error is not None:
+                raise error
+            results.append(result)
+        return results
+    finally:
+        stopped = True
+        _wait_for([busy for _, busy, _ in helpers])
 
 
 def two_at_once(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result]]:
@@ -60,33 +104,61 @@ def two_at_once(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
             yield running.pop().result()
 
 
-class Gate:
-    """Admits many readers or one writer, so that no kernel reads a tally while it grows."""
+class ReadWriteLock:
+    """Admits many readers or one writer, so that no kernel reads a tally while it changes.
+
+    A reader holds a lock of its own thread. A writer holds `entry`, without which no thread can start to
+    read, and then waits for each reader's lock.
+    """
 
     def __init__(self) -> None:
         self.reset()
-        _gates.add(self)
+        _locks.add(self)
 
     def reset(self) -> None:
-        self.lock = threading.RLock()
-        self.readers: list[None] = []  # a reader appends under the lock, and pops when done
+        self.entry, self.preparing = threading.RLock(), threading.RLock()
+        self._readers: defaultdict[int, Any] = defaultdict(threading.RLock)
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        with self.lock:
-            while self.readers:
-                time.sleep(0.0001)
-            yield
+    def reading(self, prepare: Callable[[], Any] = bool) -> AbstractContextManager[Any]:
+        """Its `with` block gets what `prepare` returns, which only one reader runs at a time."""
+        return _Reading(self, self._readers[threading.get_ident()], prepare)
+
+    def write(self, change: Callable[[], object]) -> None:
+        with self.entry:
+            _wait_for(list(self._readers.values()))
+            change()
 
 
-_gates: weakref.WeakSet[Gate] = weakref.WeakSet()
+class _Reading:
+    def __init__(self, lock: ReadWriteLock, own: Any, prepare: Callable[[], Any]) -> None:
+        self._lock, self._own, self._prepare = lock, own, prepare
+        self._nested = own._is_owned()
+
+    def __enter__(self) -> Any:
+        try:
+            if not self._nested:  # or it would wait for a writer that waits for this very thread
+                with self._lock.entry:
+                    self._own.acquire()
+            with self._lock.preparing:
+                return self._prepare()
+        except BaseException:
+            if not self._nested and self._own._is_owned():
+                self._own.release()
+            raise
+
+    @property
+    def __exit__(self) -> Any:
+        """The lock's own method: one written in Python could be interrupted before its first line."""
+        return (lambda *_: None) if self._nested else self._own.__exit__
+
+
+_locks: weakref.WeakSet[ReadWriteLock] = weakref.WeakSet()
 
 
 def _after_fork() -> None:
     """A child has none of its parent's threads, so it must not wait for any."""
-    _pool.cache_clear()
-    for gate in _gates:
-        gate.reset()
+    for lock in _locks:
+        lock.reset()
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,4 +1,7 @@
-"""The pages as Chromium lays them out. One run of it opens them all, each in a frame."""
+"""The pages as Chromium lays them out. One run of it opens them all, each in a frame.
+
+No check depends on the fonts: each is also made with letters spaced as widely as any font sets them.
+"""
 
 import json
 import os
@@ -6,6 +9,7 @@ import re
 import shutil
 import subprocess
 import threading
+import zlib
 from functools import partial
 from html import unescape
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -14,34 +18,54 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tallybayes import NaiveBayes
+from tallybayes import MultiLabelNaiveBayes, NaiveBayes
 from tallybayes._cli import main
 
 CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")]
 
 HOSTILE = ["<script>document.title=1</script>", '"><img src=x>', "' onclick='1", "</style></title>{{7*7}}"]
 AWKWARD = [*HOSTILE, "\u202eback", "W" * 500, "垃圾邮件"]
-PAGES = ["hostile", "classes", "columns", "notebook"]
-WIDTHS = [1200, 400]
+PAGES = ["hostile", "classes", "columns", "counts", "notebook", "labels"]
+VIEWS = [(1200, "light"), (1200, "dark"), (390, "light"), (360, "light"), (360, "wide")]
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --dump-dom"
+    "--disable-component-update --disable-sync"
 )
-MEASURE = """<link rel=icon href="data:,"><script>
+MEASURE = r"""<link rel=icon href="data:,"><script>
+// The texts that an element cuts off, that run out of their cell or card, or that break within a figure.
+function cutTexts(page) {
+  const walker = page.createTreeWalker(page.body, NodeFilter.SHOW_TEXT), range = page.createRange(), cut = [];
+  while (walker.nextNode()) {
+    const node = walker.currentNode, holder = node.parentElement.closest("td, th, li, .tb-card, .tb-case");
+    range.selectNodeContents(node);
+    const own = range.getBoundingClientRect(), lines = range.getClientRects().length;
+    if (!holder || !own.width || !node.data.trim() || node.parentElement.closest("caption")) continue;
+    const room = holder.getBoundingClientRect();
+    const figure = /^[×÷<>]? ?[\d.,]+%?$/.test(node.data.trim()) && !node.parentElement.closest("bdi");
+    const broken = figure && lines > 1;
+    if (broken || own.left < room.left - 1 || own.right > room.right + 1) cut.push(node.data);
+  }
+  return cut;
+}
+const brightness = colour => colour.match(/\d+/g).slice(0, 3).reduce((sum, each) => sum + each / 765, 0);
 const iframes = () => [...document.querySelectorAll("iframe")];
 onload = () => document.body.textContent = JSON.stringify(iframes().map(frame => {
-  const page = frame.contentDocument, all = [...page.querySelectorAll("*")];
-  const height = page.documentElement.scrollHeight;
-  page.querySelectorAll("details").forEach(details => details.open = true);
+  const page = frame.contentDocument, every = selector => [...page.querySelectorAll(selector)];
+  const unfolded = every(".tb-card").filter(card => card.checkVisibility()).length;
+  every("details").forEach(details => details.open = true);
+  if (frame.className == "wide") every(".tb").forEach(each => each.style.font = "14px monospace");
+  const card = frame.contentWindow.getComputedStyle(every(".tb-card")[0]);
   return {
-    height, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    tags: [...new Set(all.map(each => each.localName))],
-    attributes: [...new Set(all.flatMap(each => each.getAttributeNames()))],
-    cut: [...page.querySelectorAll("td, th")].filter(cell => cell.scrollWidth > cell.clientWidth).length,
-    text: page.body.innerText,
-    bar: Math.max(...[...page.querySelectorAll(".tb-track i")].map(bar => bar.offsetWidth)),
-    lines: [...page.querySelectorAll("polyline")].filter(line => line.getBBox().width > 20).length,
+    unfolded, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    tags: [...new Set(every("*").map(each => each.localName))],
+    attributes: [...new Set(every("*").flatMap(each => each.getAttributeNames()))],
+    cut: cutTexts(page), text: page.body.innerText,
+    scrolling: every(".tb-scroll").filter(each => each.scrollWidth > each.clientWidth).map(
+      each => each.querySelector("table").className),
+    paper: brightness(card.backgroundColor), ink: brightness(card.color),
+    bar: Math.max(...every(".tb-track i").map(bar => bar.offsetWidth)),
+    lines: every("polyline").filter(line => line.getBBox().width > 20).length,
   };
 }));
 </script>"""
@@ -56,12 +80,23 @@ def frames():
     yield "hostile", pl.DataFrame(hostile), awkward[few], {HOSTILE[1]: "text"}
     classes = {"x": random.normal(many), "kind": [f"k{(k + random.integers(9)) % 40}" for k in many]}
     yield "classes", pl.DataFrame(classes), [f"a rather long product line {k}" for k in many], None
-    yield "columns", pl.DataFrame(random.normal(size=(300, 1000))), few % 3, None
+    yield "columns", pl.DataFrame(random.normal(size=(300, 120))), few % 3, None
+    # Counts in the thousands, and mistakes with odds in the hundreds of millions.
+    y = random.integers(0, 2, 30_000)
+    x = random.normal(y) * 1e6
+    yield "counts", pl.DataFrame({f"x{j}": x for j in range(6)}), np.array(["stays", "leaves"])[y], None
+
+
+def chromium(folder, *arguments):
+    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    command = [CHROMIUM, *FLAGS.split(), *["--no-sandbox"] * as_root, f"--user-data-dir={folder}/profile"]
+    return subprocess.run(
+        [*command, *arguments], capture_output=True, check=True, timeout=180
+    ).stdout.decode()
 
 
 @pytest.fixture(scope="module")
-def browsed(tmp_path_factory):
-    """What each page measures at each width, and the paths that the browser asked for."""
+def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
     for name, X, y, families in frames():
         model = NaiveBayes(families=families).fit(X[::2], pl.Series("label", y[::2]))
@@ -72,22 +107,31 @@ def browsed(tmp_path_factory):
         if name == "hostile":
             cells = model._repr_html_() + model.explain(X[:5])._repr_html_()
             (folder / "notebook.html").write_text(f"<!doctype html><meta charset=utf-8>{cells}", "utf-8")
-    views = [(name, width) for name in PAGES for width in WIDTHS]
-    iframes = "".join(f"<iframe src={name}.html width={width}></iframe>" for name, width in views)
-    (folder / "all.html").write_text(f"<!doctype html><meta charset=utf-8>{MEASURE}{iframes}")
+            tags = [[label, HOSTILE[0]] for label in y]
+            tagger = MultiLabelNaiveBayes(tune=False, families=families).fit(X, tags)
+            tagger.report(folder / "labels.html", X, tags)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browsed(folder):
+    """What each page measures in each view, and the paths that the browser asked for."""
+    views = [(name, *view) for name in PAGES for view in VIEWS]
+    iframes = "".join(
+        f"<iframe src={name}.html width={width} class={look} style=color-scheme:{look}></iframe>"
+        for name, width, look in views
+    )
+    (folder / "all.html").write_text(f"<!doctype html><meta charset=utf-8>{MEASURE}{iframes}", "utf-8")
     asked = set()
 
     class Handler(SimpleHTTPRequestHandler):
         def log_message(self, *_):
             asked.add(self.path)
 
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    command = [CHROMIUM, *FLAGS.split(), *["--no-sandbox"] * as_root, f"--user-data-dir={folder}/profile"]
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            command.append(f"http://127.0.0.1:{server.server_port}/all.html")
-            dom = subprocess.run(command, capture_output=True, check=True, timeout=180).stdout.decode()
+            dom = chromium(folder, "--dump-dom", f"http://127.0.0.1:{server.server_port}/all.html")
         finally:
             server.shutdown()
     measured = json.loads(unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
@@ -102,17 +146,45 @@ def test_no_page_asks_for_anything_or_holds_anything_active(browsed):
         assert not [name for name in page["attributes"] if name.startswith(("on", "src"))]
 
 
-@pytest.mark.parametrize("name", ["hostile", "notebook"])
+@pytest.mark.parametrize("name", ["hostile", "notebook", "labels"])
 def test_users_text_is_shown_as_text(browsed, name):
-    text = browsed[0][name, 1200]["text"]
+    text = browsed[0][name, 1200, "light"]["text"]
     assert [each for each in [*HOSTILE, "垃圾邮件", "\\u202eback"] if each not in text] == []
     assert "\u202e" not in text
 
 
 @pytest.mark.parametrize("name", PAGES)
 def test_pages_fit_the_screen_and_their_charts_are_drawn(browsed, name):
-    pages, _ = browsed
-    assert [pages[name, width]["overflow"] for width in WIDTHS] == [0, 0]
-    page = pages[name, 1200]
-    assert page["height"] < 6000 and not page["cut"]
-    assert page["bar"] > 200 and page["lines"] >= 7
+    for view in VIEWS:
+        page = browsed[0][name, *view]
+        assert (page["overflow"], page["cut"]) == (0, []), view
+        # Only a table with a column for each class may scroll.
+        assert all("matrix" in table or "tb-shares" in table for table in page["scrolling"]), view
+    page = browsed[0][name, 1200, "light"]
+    assert page["unfolded"] < 40
+    if name != "labels":  # which has no charts
+        assert page["bar"] > 200 and page["lines"] >= 7
+
+
+def test_large_figures_are_whole_on_a_phone(browsed):
+    page = browsed[0]["counts", 360, "wide"]
+    assert re.search(r"× \d+,\d{3},\d{3}\b", page["text"]) and not page["scrolling"]
+
+
+@pytest.mark.parametrize("name", ["hostile", "notebook"])
+def test_the_theme_follows_the_readers(browsed, name):
+    light, dark = (browsed[0][name, 1200, look] for look in ("light", "dark"))
+    assert light["paper"] > 0.8 > 0.2 > light["ink"] and dark["ink"] > 0.8 > 0.2 > dark["paper"]
+
+
+def test_printing_leaves_nothing_folded(folder):
+    def printed_texts(page):
+        (folder / "print.html").write_text(page, "utf-8")
+        chromium(folder, f"--print-to-pdf={folder}/print.pdf", (folder / "print.html").as_uri())
+        streams = re.findall(
+            rb"FlateDecode[^>]*>> stream\n(.*?)\nendstream", (folder / "print.pdf").read_bytes(), re.S
+        )
+        return sum(zlib.decompress(stream).count(b" Tm\n") for stream in streams)
+
+    page = (folder / "counts.html").read_text("utf-8")
+    assert printed_texts(page) == printed_texts(page.replace("<details", "<details open")) > 0

@@ -1,68 +1,55 @@
-import pickle
-
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import average_precision_score
 
 from tallybayes import NaiveBayes
 from tallybayes._columns.inputs import as_table
 from tallybayes._columns.labels import as_labels
+from tallybayes._display.calibration import interval
 from tallybayes._display.charts import Scale
-from tallybayes._display.findings import Findings, interval
+from tallybayes._display.findings import ReportFindings
 from tallybayes._display.formats import compared, distinctive
-from tallybayes._display.trial import Trial
+from tallybayes._display.totals import ReportTotals, RowName
 
 
-def fitted(copies):
+@pytest.fixture(scope="module")
+def fitted():
     random = np.random.default_rng(0)
     y = random.integers(0, 3, 6000)
-    X = (random.normal(size=6000) + y)[:, None].repeat(copies, axis=1)
+    X = (random.normal(size=6000) + y)[:, None].repeat(2, axis=1)
     return NaiveBayes().fit(X, y), X, y
 
 
-def tried(estimator, X, y, step):
-    trial = Trial(estimator._model)
+def totals_of(estimator, X, y, step):
+    model = estimator._model
+    totals = ReportTotals(model)
     for start in range(0, len(y), step):
-        rows = slice(start, start + step)
-        chances = estimator.predict_proba(X[rows])
-        table, labels = trial.model.schema.bind(as_table(X[rows])), as_labels(y[rows], len(chances), None)
-        trial.add(table, labels, chances, chances.argmax(axis=1), "file", range(len(y))[rows])
-    return trial
+        rows, batch = slice(start, start + step), ReportTotals(model)
+        table, labels = model.schema.bind(as_table(X[rows])), as_labels(y[rows], len(y[rows]), None)
+        names = [RowName("file", number, {}) for number in range(len(y))[rows]]
+        with model.scorer() as scorer:
+            batch.count(scorer.policy, table, labels, scorer.log_probabilities(table, 1), names.__getitem__)
+        totals.absorb(batch)
+    return totals
 
 
-@pytest.mark.parametrize("copies", [1, 100])  # with 100, most probabilities round to 1
-def test_average_precision_is_that_of_the_exact_ranking(copies):
-    model, X, y = fitted(copies)
-    joint = model.predict_joint_log_proba(X)
-    for k, curve in Findings(tried(model, X, y, 1000)).curves.items():
-        log_odds = joint[:, k] - np.logaddexp.reduce(np.delete(joint, k, axis=1), axis=1)
-        assert curve.average_precision == pytest.approx(average_precision_score(y == k, log_odds), abs=2e-3)
-        assert np.trapezoid(curve.precision, curve.recall) == pytest.approx(curve.average_precision)
+def test_reliability_is_scikit_learns(fitted):
+    model, X, y = fitted
+    findings, chances = ReportFindings(model._model, totals_of(model, X, y, 700)), model.predict_proba(X)
+    cases = [(findings.reliability[k], y == k, chances[:, k]) for k in range(3)]
+    for own, hits, given in [*cases, (findings.likeliest, model.predict(X) == y, chances.max(axis=1))]:
+        share, probability = calibration_curve(hits, given, n_bins=10)
+        assert [band.share for band in own.bands] == pytest.approx(share)
+        assert [band.probability for band in own.bands] == pytest.approx(probability)
+        rows = [band.rows for band in own.bands]
+        assert own.gap == pytest.approx(np.average(abs(share - probability), weights=rows))
 
 
-def test_reliability_is_scikit_learns():
-    model, X, y = fitted(2)
-    accuracy, confidence = calibration_curve(
-        model.predict(X) == y, model.predict_proba(X).max(axis=1), n_bins=10
-    )
-    findings = Findings(tried(model, X, y, 700))
-    assert [band.accuracy for band in findings.bands] == pytest.approx(accuracy)
-    assert [band.confidence for band in findings.bands] == pytest.approx(confidence)
-    rows = [band.rows for band in findings.bands]
-    assert findings.gap == pytest.approx(np.average(abs(accuracy - confidence), weights=rows))
-
-
-def test_batches_change_nothing_and_rows_add_no_state():
-    model, X, y = fitted(2)
-    whole, pieces, tenth = (
-        tried(model, X, y, 6000),
-        tried(model, X, y, 170),
-        tried(model, X[:600], y[:600], 170),
-    )
-    assert [each.row for each in whole.mistakes] == [each.row for each in pieces.mistakes]
-    assert len(pickle.dumps(pieces)) == pytest.approx(len(pickle.dumps(tenth)), abs=200)
+def test_the_mistakes_kept_are_of_every_kind_whatever_the_batches(fitted):
+    whole, pieces = (totals_of(*fitted, step).mistakes for step in (6000, 170))
+    assert [each.name for each in whole] == [each.name for each in pieces]
+    assert len(whole) == 30 and len({each.kind for each in whole[:6]}) == 6
 
 
 @pytest.mark.parametrize(("right", "rows"), [(0, 5), (5, 5), (1, 1), (83, 100), (9000, 10_000)])

@@ -13,10 +13,12 @@ import tallybayes
 from tallybayes import Explanation, NaiveBayes
 from tallybayes._display.odds import Odds
 from tallybayes._display.rendering import templates
+from tallybayes._display.shading import pieces
 
 # Model-written messages.
 TEXTS = ["win a free prize now", "free café Straße 免费大奖", "see you at lunch", "lunch is free 明天吃饭"]
 LABELS = ["spam", "spam", "ham", "ham"]
+DROP_INS = [name for name in tallybayes.__all__ if name.endswith("NB")]
 
 
 @pytest.fixture
@@ -32,10 +34,11 @@ def shown(capsys):
 
 
 def pieces_of(explanation):
-    return explanation._passages[0].pieces(Odds(explanation))
+    odds = Odds(explanation)
+    return pieces(odds.passages[0], odds)
 
 
-@pytest.mark.parametrize("name", [name for name in tallybayes.__all__ if name.endswith(("Bayes", "NB"))])
+@pytest.mark.parametrize("name", ["NaiveBayes", "TunedNaiveBayes", *DROP_INS])
 def test_every_estimator_and_its_explanations_display(shown, read, name):
     random = np.random.default_rng(0)
     y = random.integers(0, 2, 200)
@@ -51,6 +54,20 @@ def test_every_estimator_and_its_explanations_display(shown, read, name):
     assert "The first 20 of 30" in read(shown(explanations)["text/html"])
     for thing, count in ((explanations, 20), (explanations[25:], 5), (explanations[0], 1)):
         assert shown(thing)["text/html"].count('class="tb-waterfall"') == count
+
+
+def test_a_long_list_keeps_its_plain_text_short(shown):
+    explanations = NaiveBayes(families="text").fit(TEXTS, LABELS).explain(TEXTS * 100)
+    text = shown(explanations)["text/plain"]
+    assert text.count("Explanation(") == 3 and "The first 3 of 400" in text
+
+
+@pytest.mark.filterwarnings("ignore:Rows labelled")
+def test_a_summary_and_an_evaluation_display(shown, read):
+    model = NaiveBayes(families="text").fit(TEXTS, LABELS)
+    assert "Learned from 4 rows" in read(shown(model.summary())["text/html"])
+    text = read(shown(model.evaluate(TEXTS, ["spam", "ham", "ham", "eggs"]))["text/html"])
+    assert "Accuracy 50.0%" in text and "Confusion matrix" in text and "ROC curve" in text
 
 
 def test_a_display_that_cannot_be_drawn_falls_back(shown, monkeypatch):

@@ -9,8 +9,11 @@ import pytest
 from sklearn import metrics
 
 import tallybayes
+from tallybayes._display.formats import percent
 from tallybayes._display.rendering import templates
 from tallybayes._families import FAMILIES
+
+pytestmark = pytest.mark.slow
 
 
 def overlapping(rows, seed, copies=1, gap=1.5):
@@ -37,9 +40,22 @@ def test_the_figures_are_scikit_learns(report, read):
     assert "no {:,} {:,} yes {:,} {:,}".format(*metrics.confusion_matrix(y, predicted).ravel()) in text
     assert f"yes {metrics.average_precision_score(y == 'yes', chances[:, 1]):.2f}" in text
 
-    wrong = np.flatnonzero(predicted != y)
-    surest = wrong[np.argsort(-chances[wrong].max(axis=1))[:10]]
-    assert re.findall(r"Row (\d+) is (\w+)", text) == [(str(row + 1), y[row]) for row in surest]
+    assert f"ROC AUC {metrics.roc_auc_score(y, chances[:, 1]):.3f}" in text
+    table = re.findall(
+        r"(0\.\d+) (\S+%) (\S+%) \S+%", text[text.index("Thresholds for yes") :].split("What")[0]
+    )
+    assert len(table) > 5
+    for threshold, *shown in table:
+        given = chances[:, 1] >= float(threshold)
+        exact = metrics.precision_score(y == "yes", given), metrics.recall_score(y == "yes", given)
+        assert shown == [percent(each) for each in exact]
+
+    listed = re.findall(r"Row (\d+) is (\w+)", text)
+    for label in ("no", "yes"):
+        wrong = np.flatnonzero((predicted != y) & (y == label))
+        surest = wrong[np.argsort(-chances[wrong].max(axis=1))[:5]]
+        assert [int(row) - 1 for row, true in listed if true == label] == surest.tolist()
+    assert f"no taken for yes {((y == 'no') & (predicted != y)).sum()} rows: false alarms" in text
 
 
 @pytest.mark.parametrize(
@@ -67,6 +83,44 @@ def test_the_verdict_follows_the_data(report, read, train, test, verdicts):
     assert ("training rows" in verdict) == train.equals(test)
 
 
+def test_errors_of_calibration_that_cancel_are_found(report, read):
+    train = overlapping(6000, 0, gap=1)
+    balanced = pl.concat(own.head(2000) for own in train.partition_by("label"))
+    test = overlapping(4000, 1, gap=1)
+    text = read(report(balanced, test))
+    given = tallybayes.load("model.tb").predict_proba(test.drop("label"))[:, 1].mean()
+    assert f"gives yes a mean probability of {given:.1%}, but {(test['label'] == 'yes').mean():.1%}" in text
+    assert "hold up" not in text
+
+
+def test_the_report_follows_the_policy(read, tmp_path):
+    train, test = overlapping(1000, 0), overlapping(1000, 1).with_row_index("key", 70_000)
+    model = tallybayes.NaiveBayes(thresholds={"yes": 0.8}, min_confidence=0.6)
+    model.fit(train.drop("label"), train["label"])
+    model.report(tmp_path / "report.html", test.drop("label"), test["label"], keep=["key"])
+    text = read((tmp_path / "report.html").read_text("utf-8"))
+    y, predicted = test["label"].to_numpy(), model.predict(test.drop("label"))
+    matrix = metrics.confusion_matrix(y, predicted, labels=["no", "yes", "unsure"])[:2]
+    assert "no {} {} {} yes {} {} {}".format(*matrix.ravel()) in text
+    assert f"It answers {(predicted != 'unsure').mean():.1%} of rows" in text
+    assert f"is right on {(y[predicted != 'unsure'] == 'no').mean():.1%} of those" in text
+    mistakes = re.findall(r"Row (\d+) is (\w+), but was predicted (\w+) at \S+ key ?: (\d+)", text)
+    assert len(mistakes) == 10
+    for row, *shown in mistakes:
+        assert shown == [y[int(row) - 1], predicted[int(row) - 1], str(69_999 + int(row))]
+
+
+def test_a_class_keeps_its_colour_and_the_verdicts_classes_are_drawn(report):
+    random = np.random.default_rng(0)
+    label = np.append(random.integers(0, 20, 2000), [20] * 20)
+    frame = pl.DataFrame({"x": random.normal(label % 20, 0.3), "label": [f"c{k}" for k in label]})
+    page = report(frame[::2], frame[1::2])
+    dots = set(re.findall(r'class="tb-dot" style="background:(#\w+)"></i><bdi>(c\d+)', page))
+    assert len(dots) == len({label for _, label in dots}) == 21
+    assert "<bdi>c20<" in page[page.index("misses most") :].split("</div>")[0]
+    assert "<title>c20</title>" in page[page.index("ROC curve") :].split("</svg>")[0]
+
+
 def test_costs_are_judged_against_the_best_fixed_answer(report, read):
     Path("costs.csv").write_text("true,predicted,cost\nyes,no,10\n")
     test = overlapping(1000, 1)
@@ -92,18 +146,20 @@ def test_without_data_it_speaks_only_of_the_model(report, read):
 
 
 @pytest.mark.parametrize("tune", [[], ["--tune"]])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [name for name in FAMILIES if not name.startswith("bag")])
 def test_every_family_is_drawn(cli, report, family, tune):
     random = np.random.default_rng(0)
     label = random.integers(0, 3, 150)
     cells = {name: random.poisson(1 + label) + (family == "lognormal") for name in ("one", "two")}
     frame = pl.DataFrame(cells | {"label": label})
-    if family.startswith("text"):
+    if FAMILIES[family].reads_text:
         frame = frame.with_columns(pl.format("w{} and v{}", "one", "two").alias("one")).drop("two")
+    if family == "date":
+        frame = frame.with_columns(pl.col("one", "two") * 40 + 45_000)  # a spreadsheet's days
     page = report(frame[:100], frame[100:], "--family", family, *tune)
     assert 'id="columns"' in page or 'id="words"' in page
     assert page.count('class="tb-waterfall"') == 10
-    assert ("<mark" in page) == family.startswith("text")
+    assert ("<mark" in page) == FAMILIES[family].reads_text
     assert not re.search(r"\bnan\b", page)
     assert "the training rows" in cli("report", "model.tb", "train.csv", "-o", "-").out
 
@@ -131,7 +187,7 @@ def test_refusals_leave_the_old_page(cli, report, monkeypatch):
     page = report(overlapping(300, 0))
     Path("bad.csv").write_text("x0,label\n1.5,no\nmuch,yes\n")
     assert "row 2" in cli("report", "model.tb", "bad.csv", "-o", "report.html", fails=True).err
-    assert "is also an input" in cli("report", "model.tb", "-o", "model.tb", fails=True).err
+    assert "End the name in .html" in cli("report", "model.tb", "-o", "model.tb", fails=True).err
     assert "DATA" in cli("report", "model.tb", "--label", "y", "-o", "report.html", fails=True).err
     templates.cache_clear()
     monkeypatch.setitem(sys.modules, "jinja2", None)

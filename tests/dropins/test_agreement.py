@@ -30,7 +30,9 @@ def test_scikit_learns_check_of_column_names(name):
 @each
 def test_signatures(name):
     def described(function):
-        return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
+        """Here y is optional, since data from `tallybayes.read` brings its own."""
+        parameters = inspect.signature(function).parameters.values()
+        return [(p.name, p.kind, None if p.name == "y" else p.default) for p in parameters]
 
     ours, theirs = pair(name)
     assert described(type(ours)) == [*described(type(theirs)), ("n_jobs", inspect.Parameter.KEYWORD_ONLY, -1)]
@@ -53,6 +55,7 @@ def test_random_problems(name, seed):
     assert_agree(ours.fit(X, y, weights), theirs.fit(X, y, weights), X)
 
 
+@pytest.mark.slow
 @each
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_many_chunks(name, n_jobs):

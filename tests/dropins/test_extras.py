@@ -86,6 +86,7 @@ def test_explanations_add_up(name, seed):
     assert_allclose(totals, theirs.fit(X, y).predict_joint_log_proba(rows))
 
 
+@pytest.mark.slow
 @each
 @seeded
 def test_save_and_pickle(name, seed, tmp_path):
@@ -107,6 +108,7 @@ def saved(name, seed):
     return frame, y, theirs.fit(frame, y)
 
 
+@pytest.mark.slow
 @each
 def test_command_line(name, cli):
     frame, y, theirs = saved(name, 1)
@@ -121,6 +123,7 @@ def test_command_line(name, cli):
     assert tallybayes.load("model.tb").class_count_.tolist() == [0, 0, 0]
 
 
+@pytest.mark.slow
 def test_the_command_line_does_without_scikit_learn(cli):
     saved("CategoricalNB", 0)
     command = [sys.executable, "-X", "importtime", "-m", "tallybayes", "predict", "model.tb", "rows.csv"]
@@ -128,6 +131,7 @@ def test_the_command_line_does_without_scikit_learn(cli):
     assert "numpy" in imports and "sklearn" not in imports
 
 
+@pytest.mark.slow
 @each
 @seeded
 def test_export(name, seed, cli):
@@ -148,6 +152,7 @@ def test_a_sample_teaches_the_same_model(name):
     assert_allclose(theirs.fit(rows.to_numpy(), labels).predict_proba(X), ours.predict_proba(X), atol=0.05)
 
 
+@pytest.mark.slow
 @each
 @pytest.mark.parametrize("form", ["matrix", "float32 in Fortran order", "separate columns"])
 def test_fit_copies_no_input(name, form):
@@ -163,9 +168,25 @@ def test_fit_copies_no_input(name, form):
     assert peak < size / 10 + 4 * y.nbytes
 
 
+@pytest.mark.slow
 def test_workers_of_a_grid_search_share_the_cores():
     def threads(model, X, y):
         return thread_count(model.n_jobs)
 
     search = GridSearchCV(tallybayes.GaussianNB(), {"var_smoothing": [1e-9]}, scoring=threads, cv=2, n_jobs=2)
     assert search.fit(*sample("GaussianNB")).best_score_ == max(1, thread_count(-1) // 2)
+
+
+@pytest.mark.parametrize("kind", [tallybayes.GaussianNB, tallybayes.MultinomialNB, tallybayes.CategoricalNB])
+def test_learning_from_files(kind, tmp_path):
+    X, y = np.random.default_rng(0).integers(4, size=(60, 2)), np.arange(60) % 3
+    np.savetxt(tmp_path / "rows.csv", np.c_[X, y], "%d", ",", header="a,b,y", comments="")
+    data = tallybayes.read(tmp_path / "rows.csv", label="y")
+    model = kind().fit(data)
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    assert model.predict_proba(data) == pytest.approx(kind().fit(X, y).predict_proba(X))
+    assert model.score(data) == pytest.approx(kind().fit(X, y).score(X, y))
+    twice = kind().partial_fit(data, classes=[0, 1, 2]).partial_fit(data)
+    assert twice.predict(data).tolist() == kind().fit(X, y, 2).predict(X).tolist()
+    with pytest.raises(ValueError, match="initial classes"):
+        kind().partial_fit(data, classes=[0, 1])

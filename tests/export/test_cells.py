@@ -8,6 +8,8 @@ import pytest
 
 from tallybayes import NaiveBayes
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = [
     "it's", 'say "so"', "back\\slash\\", "two\nlines", "cr\r\nlf", "颜色：青绿", "%s {0} $1 ? :x", "a'); --",
     "/* [^a-z]* */", "\\'", "tab\tbed", "😀", "^", "]", "-", "*", "(a|b)+", "a\x01b", "NULL",

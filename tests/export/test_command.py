@@ -13,6 +13,8 @@ from tallybayes import NaiveBayes, TunedNaiveBayes
 from tallybayes._families.gaussian import Gaussian
 from tallybayes._terms.quadratic import Quadratic
 
+pytestmark = pytest.mark.slow
+
 ROWS = pl.DataFrame({"x": ["p", "q"]})
 
 
@@ -161,7 +163,7 @@ def test_too_many_columns(cli, dialect, most):
         (["-o", "old.sql", "--dialect", "postgresql"], "Did you mean 'postgres'?"),
         (["-o", "old.sql", "--table", ""], "empty name"),
         (["-o", "old.sql", "--table", "shop."], "empty name"),
-        (["-o", "old.onnx", "--table", "t"], "--table is for SQL"),
+        (["-o", "old.onnx", "--table", "t"], "table is for SQL"),
         (["-o", "old.onnx"], "an output has that name"),
     ],
 )

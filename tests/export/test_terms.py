@@ -10,7 +10,8 @@ import tallybayes
 from tallybayes import NaiveBayes, TunedNaiveBayes
 from tallybayes._families import FAMILIES
 
-TABLE_FAMILIES = [name for name in FAMILIES if not name.startswith("text")]
+UNLIKE_NUMBERS = ("date", "bag", "bag-bernoulli")
+TABLE_FAMILIES = [name for name in FAMILIES if not (FAMILIES[name].reads_text or name in UNLIKE_NUMBERS)]
 CLASSES = np.array(["a", "b", "c"])
 
 
@@ -67,12 +68,14 @@ def test_family(engine, agree, family, alpha):
     assert agree(engine, model, amounts(100, 1, least)[0]).std(axis=0).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [NaiveBayes, TunedNaiveBayes])
 def test_penguins(engine, agree, penguins, kind):
     frame = pl.read_csv(penguins, null_values="NA")
     agree(engine, kind().fit(frame.drop("species"), frame["species"]), frame)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [NaiveBayes, TunedNaiveBayes])
 def test_adult(engine, agree, data, kind):
     frame = pl.read_csv(data / "tables" / "adult.csv.gz")
@@ -96,6 +99,7 @@ def test_a_number_on_an_edge_goes_in_the_bin_above(engine, agree):
     agree(engine, tuned(), mixed(len(x), 2)[0].with_columns(x=x))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["GaussianNB", "MultinomialNB", "BernoulliNB", "ComplementNB", "CategoricalNB"]
 )
@@ -105,6 +109,7 @@ def test_drop_in(engine, agree, name):
     agree(engine, getattr(tallybayes, name)().fit(frame, y), frame)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gaussian", "kde", "lognormal", "poisson", "exponential"])
 def test_far_outliers(engine, agree, family):
     random = np.random.default_rng(0)
@@ -131,6 +136,7 @@ def test_every_class_impossible_gives_the_prior(engine, agree):
     np.testing.assert_allclose(found, [[1 / 3, 2 / 3], [1, 0]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("costs", [None, {"a": {"b": 2}, "c": {"a": 0.5, "c": -1}}])
 @pytest.mark.parametrize("family", ["categorical", "bernoulli"])
 def test_ties(engine, agree, family, costs):
@@ -166,6 +172,7 @@ def test_flags_change_the_settings(engine):
     assert predictions == list(wanted.predict(frame))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [[7] * 4, [1, 1, 2, 10], [True, False, True, True], [0.5, 0.5, 1.0, 1.0]])
 @pytest.mark.parametrize("family", ["categorical", "gaussian", "kde"])
 def test_constant_and_empty_columns(engine, agree, family, labels):
@@ -173,17 +180,20 @@ def test_constant_and_empty_columns(engine, agree, family, labels):
     agree(engine, NaiveBayes(families=family).fit(frame, labels), frame.vstack(frame.fill_null(2) * 3))
 
 
+@pytest.mark.slow
 def test_many_columns(engine, agree):
     frame = pl.DataFrame(np.random.default_rng(0).poisson(0.5, (12, 510)))
     agree(engine, NaiveBayes(families="bernoulli").fit(frame, np.arange(12) % 2), frame)
 
 
+@pytest.mark.slow
 def test_many_classes_and_categories(engine, agree):
     frame = pl.DataFrame({"x": [f"Category number {i % 700}" for i in range(900)]})
     model = NaiveBayes(families="categorical").fit(frame, np.arange(900) % 130)
     agree(engine, model, frame[::45].vstack(frame[::35].select(pl.col("x").str.to_uppercase())))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "bad"),
     [

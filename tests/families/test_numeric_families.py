@@ -98,6 +98,7 @@ def test_the_curve_is_the_density_that_scores(family):
     np.testing.assert_allclose(np.trapezoid(densities, points, axis=0), 1, atol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "error"), [(1000, 0.002), (100_000, 0.005)])
 @pytest.mark.parametrize("shape", ["normal", "offset", "two peaks", "skewed"])
 def test_kde_error(shape, rows, error):

@@ -69,7 +69,11 @@ def test_the_factors_multiply_to_the_joint(family, alpha):
     random = np.random.default_rng(0)
     numbers = random.poisson(1.5, (40, 2)) + (family == "lognormal")
     rows = [{"u": a, "v": b} for a, b in numbers.tolist()]
-    if family.startswith("text"):
+    if family.startswith("bag"):
+        rows = [{"u": {"hi": 1, f"w{a}": 1 + b}, "v": {f"x{b}": 2}} for a, b in numbers.tolist()]
+    elif family == "date":
+        rows = [{"u": f"2024-{1 + a:02}-1{b}", "v": f"202{b}-01-01 0{a}:30"} for a, b in numbers]
+    elif FAMILIES[family].reads_text:
         rows = [{"u": f"hi w{a} w{b} w{a}", "v": f"w{random.integers(999)} x{b}"} for a, b in numbers]
     model = TunedNaiveBayes(families=family) if alpha == "tuned" else NaiveBayes(families=family, alpha=alpha)
     inner = model.fit([*rows, {"u": None, "v": None}], [0, 1] * 20 + [2])._model
@@ -81,7 +85,7 @@ def test_the_factors_multiply_to_the_joint(family, alpha):
         np.testing.assert_allclose(joints, model.predict_joint_log_proba([row])[0], atol=1e-9)
         for factor in (factor for own in found for factor in own if factor.exact is not None):
             assert factor.exact == pytest.approx(math.exp(factor.log))
-        assert "from 2 other classes" in steps(inner, table, 1)[1].lines[0]
+        assert "from 2 other classes" in steps(model.explain([row])[0], 1)[1].lines[0]
 
 
 def test_a_product_that_is_no_probability_is_called_a_score(working, penguins):

@@ -48,3 +48,10 @@ def test_a_terminal_gets_no_control_characters(capsys, monkeypatch):
     with open_output("-", raw=True) as write:
         write(pl.DataFrame({"a\x07": ["\x1b[2J\x9b"]}))
     assert capsys.readouterr().out == "a\\x07\n\\x1b[2J\\x9b\n"
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_bytes_are_written_as_text(tmp_path, name):
+    with open_output(str(tmp_path / name), raw=False) as write:
+        write(pl.DataFrame({"bytes": [b"\xff"], "deep": [[{"inner": b"\xfe"}]]}))
+    assert "xff" in (written := (tmp_path / name).read_text()) and "xfe" in written

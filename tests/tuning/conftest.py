@@ -6,7 +6,7 @@ from tallybayes import TunedNaiveBayes
 
 
 def _mixed_rows(rows, seed):
-    """Three classes, told by a number, by two flags together, by a gap and by words."""
+    """Three classes, told by a number, by two flags together, by a gap, by words and by a weekday."""
     random = np.random.default_rng(seed)
     k = random.choice(3, rows, p=[0.5, 0.3, 0.2])
     left = random.integers(2, size=rows)
@@ -23,6 +23,9 @@ def _mixed_rows(rows, seed):
         "visits": random.poisson(2 + k),
         "note": [" ".join(f"w{n}" for n in row) + "!" for row in words],
     }
+    frame["seen"] = (19_000 + 7 * random.integers(200, size=rows) + random.binomial(6, 0.4 + 0.1 * k)).view(
+        "datetime64[D]"
+    )
     return pl.DataFrame(frame), np.array(["a", "b", "c"])[k]
 
 
@@ -34,4 +37,4 @@ def mixed_rows():
 @pytest.fixture(scope="session")
 def tuned():
     """Has a block of every tuned family. Tests must not change it."""
-    return TunedNaiveBayes(families={"visits": "multinomial"}).fit(*_mixed_rows(900, 0))
+    return TunedNaiveBayes(families={"visits": "multinomial", "seen": "date"}).fit(*_mixed_rows(900, 0))

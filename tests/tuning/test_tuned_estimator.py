@@ -33,6 +33,7 @@ def test_explanations_add_up_and_single_rows_agree(tuned, mixed_rows):
     assert not [each for each in explanation.contributions if "town" in each.column or each.column == "note"]
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_its_model_on_any_number_of_threads(mixed_rows):
     X, y = mixed_rows(400, 2)
     first, again, other = (
@@ -55,6 +56,7 @@ def test_priors_and_costs_change_without_the_data(tuned, mixed_rows):
 
 def test_too_few_rows_give_the_plain_model_and_a_note(mixed_rows, tmp_path):
     X, y = mixed_rows(30, 3)
+    X = X.drop("note")
     with pytest.warns(Note, match="plain naive Bayes"):
         TunedNaiveBayes().fit(X, y).save(tmp_path / "model")
     model = load(tmp_path / "model")
@@ -70,6 +72,7 @@ def test_columns_that_say_nothing_leave_the_prior(family, cell):
     assert model.predict_proba(X[:1])[0] == pytest.approx([0.75, 0.245, 0.005], abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_loaded_model_can_be_tuned_again(tuned, mixed_rows, tmp_path):
     X, y = mixed_rows(900, 0)
     tuned.save(tmp_path / "model")
@@ -99,7 +102,9 @@ def test_bad_input_is_named(mixed_rows):
         ("tuned-binned", "unit", 0),
         ("tuned-categorical", "weights", [1.0]),
         ("tuned-pairs", "pairs", [[0, 99]]),
-        ("tuned-text", "word_weights", "abcd"),
+        ("tuned-pairs", "key_counts", [1]),
+        ("tuned-date", "sources", [[0, 0]]),
+        ("tuned-text", "weights", [1.0]),
         ("tuned-weighted", "weight", float("nan")),
         ("tuned-weighted", "family", "unheard"),
         ("tuned-weighted", "tokenizer", "jieba"),
@@ -121,6 +126,7 @@ def test_a_file_with_unsound_tuning_is_refused(tuned, tmp_path, family, option, 
         load(path)
 
 
+@pytest.mark.slow
 def test_the_command_line_tunes_shows_and_keeps_learning(cli, mixed_rows):
     X, y = mixed_rows(900, 0)
     frame = X.fill_nan(None).with_columns(label=y)
@@ -148,6 +154,7 @@ def test_the_command_line_tunes_shows_and_keeps_learning(cli, mixed_rows):
     np.testing.assert_allclose(load("both").predict_proba(X), before, rtol=0, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_predicting_needs_neither_scikit_learn_nor_the_optimiser(tuned, mixed_rows, tmp_path):
     tuned.save(tmp_path / "model")
     mixed_rows(5, 1)[0].write_csv(tmp_path / "rows.csv")

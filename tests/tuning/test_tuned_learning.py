@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import zipfile
 from functools import reduce
 
 import numpy as np
@@ -73,8 +74,9 @@ def test_a_forgotten_word_leaves_the_file(mixed_rows, tmp_path):
     model = TunedNaiveBayes().fit(texts, y)
     model.save(tmp_path / "before")
     model.forget(texts[:30], y[:30]).save(tmp_path / "after")
-    assert b"xylophone" in (tmp_path / "before").read_bytes()
-    assert b"xylophone" not in (tmp_path / "after").read_bytes()
+    for name in ("before", "after"):
+        with zipfile.ZipFile(tmp_path / name) as archive:
+            assert (b"xylophone" in b"".join(map(archive.read, archive.namelist()))) == (name == "before")
 
 
 @pytest.mark.parametrize("column, cell", [("size", 1e6), ("left", None)])
@@ -96,6 +98,7 @@ def test_saved_and_pickled_models_predict_and_merge(tuned, later, tmp_path):
         assert_same(merged, copy.deepcopy(tuned).partial_fit(*later), later[0])
 
 
+@pytest.mark.slow
 def test_models_tuned_apart_do_not_merge(tuned, mixed_rows):
     other = TunedNaiveBayes(**tuned.get_params()).fit(*mixed_rows(900, 9))
     with pytest.raises(InputError, match="--like"):

@@ -6,28 +6,41 @@ import gc
 import os
 import sys
 import warnings
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from tallybayes._cli.commands import app
-from tallybayes._cli.messages import say
+from tallybayes._cli.stopping import discard_output, say, stop_on_signals
+from tallybayes._display.formats import STAND_INS
 from tallybayes._errors import InputError, Note
+from tallybayes._progress import showing_progress
 
-_M_ARENA_MAX = -8
+_MALLOC_OPTIONS = {  # glibc's
+    -8: 4,  # M_ARENA_MAX: it would reserve 64 MB for every thread, all of which counts against `ulimit -v`
+    -3: 32 << 20,  # M_MMAP_THRESHOLD and
+    -1: 256 << 20,  # M_TRIM_THRESHOLD: so that each batch reuses the last one's pages
+}
 
 
 def _fail(message: str) -> NoReturn:
-    say(f"error: {message}")
+    with suppress(OSError):
+        say(f"error: {message}")
     sys.exit(1)
 
 
 def run() -> None:
-    """As a process of its own, whose memory is ours to manage."""
+    """As a process of its own, whose memory and signals are ours to manage."""
     # A short run would spend a fifth of its time looking for garbage among modules.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # glibc would reserve 64 MB for every thread, all of which counts against `ulimit -v`.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_ARENA_MAX, 4)
+        for option, value in _MALLOC_OPTIONS.items():
+            mallopt(option, value)
+    # Python has None for a stream that was closed, as a daemon's may be.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    stop_on_signals()
     main()
 
 
@@ -39,23 +52,24 @@ def main(arguments: list[str] | None = None) -> None:
             said.add(str(message))
             say(f"note: {message}")
 
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may be unable to show some labels
-    with warnings.catch_warnings():
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors=STAND_INS)  # for what its encoding lacks
+    with warnings.catch_warnings(), showing_progress(sys.stderr.isatty()):
         warnings.simplefilter("always", Note)
         warnings.showwarning = show_once
         try:
             try:
                 app(arguments, prog_name="tallybayes")
             finally:
-                sys.stdout.flush()
+                _flush()
         except KeyboardInterrupt:
             sys.exit(130)
         except (BrokenPipeError, SystemExit) as stop:
             # Typer and Rich meet a closed pipe by exiting with 1, which here means bad input.
             if isinstance(stop, SystemExit) and not isinstance(stop.__context__, BrokenPipeError):
                 raise
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting would flush again
+            discard_output()
             sys.exit(141)
         except InputError as error:
             _fail(str(error))
@@ -65,3 +79,11 @@ def main(arguments: list[str] | None = None) -> None:
             _fail(f"{error.filename or 'output'}: {error.strerror or error}. No model file was changed.")
         except MemoryError:
             _fail("Out of memory. Check that no ID is used as the label or as a category, or add memory.")
+
+
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        discard_output()
+        raise

@@ -1,10 +1,17 @@
 """The commands and their flags. Each imports its work only when it runs, so that --help answers at once."""
 
+import os
+from collections.abc import Callable
 from typing import Annotated
 
-from typer import Argument, Context, Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
+from tallybayes._atomic import locked
+from tallybayes._cli import deciding
 from tallybayes._cli import flags as f
+from tallybayes._cli.paths import check_output, is_model
+from tallybayes._display.formats import inert
+from tallybayes._errors import InputError, require
 
 app = Typer(
     add_completion=False,
@@ -15,11 +22,15 @@ app = Typer(
 )
 
 
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    return app.command()(f.with_groups(function))
+
+
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from tallybayes import __version__
 
-        print("tallybayes", version("tallybayes"))
+        print("tallybayes", __version__)
         raise Exit
 
 
@@ -30,102 +41,117 @@ def _main(
     """Naive Bayes classification, straight from a table or from text."""
 
 
-# The commands read their flags from the context, through `Request`, which knows what each one means.
-
-
-@app.command()
+@command
 def train(
-    context: Context,
     data: f.Data,
     output: f.ModelOut,
-    label: f.Label = None,
-    families: f.Families = None,
-    tune: f.Tune = False,
+    labelling: f.Labelling,
+    planning: f.Planning,
+    settings: f.AllSettings,
+    reading: f.FileOptions,
     like: Annotated[
         str | None, Option(metavar="MODEL", help="Take this model's columns and options.")
     ] = None,
-    levels: f.Levels = None,
-    alpha: f.Alpha = None,
-    prior_alpha: f.PriorAlpha = None,
-    priors: f.Priors = None,
-    ddof: f.Ddof = None,
-    ngrams: f.Ngrams = None,
-    tokenizer: f.Tokenizer = None,
-    costs: f.Costs = None,
     min_count: f.MinCount = None,
     json: f.Json = False,
-    header: f.Header = None,
-    delimiter: f.Delimiter = None,
-    encoding: f.Encoding = None,
-    sheet: f.Sheet = None,
-    scheduler: f.Scheduler = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Learn a model from labelled rows."""
-    from tallybayes._cli import learning
+    from tallybayes._cli import learning, options
 
-    learning.train(learning.Request(context.params))
+    rows = options.dataset(data, reading, labelling)
+    check_output(output, *data, settings.costs, planning.stop_words, model=True)
+    model = learning.train(rows, like, planning, settings, n_jobs)
+    with locked(output):
+        learning.save(model, output, min_count, json, rows.last_pass.skipped)
 
 
-@app.command()
+@command
 def predict(
-    context: Context,
     model: f.ModelFile,
     data: f.Data,
+    settings: f.Deciding,
+    reading: f.FileOptions,
     output: f.RowsOut = None,
     top: Annotated[int | None, Option(min=1, metavar="K", help="List only the K likeliest classes.")] = None,
+    reasons: Annotated[
+        int | None, Option(min=1, max=100, metavar="N", help="Add each row's N best reasons.")
+    ] = None,
     keep: f.Keep = None,
+    label_separator: Annotated[
+        str | None, Option(metavar="TEXT", help="What to put between a row's several labels.")
+    ] = None,
     raw: f.Raw = False,
-    alpha: f.Alpha = None,
-    priors: f.Priors = None,
-    costs: f.Costs = None,
-    header: f.Header = None,
-    delimiter: f.Delimiter = None,
-    encoding: f.Encoding = None,
-    sheet: f.Sheet = None,
-    scheduler: f.Scheduler = None,
+    stream: Annotated[
+        bool, Option("--stream", help="Answer each line of text or JSON at once, with a line of JSON.")
+    ] = False,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Write each row's class and probabilities, as CSV."""
-    from tallybayes._cli import predicting
+    from tallybayes._cli import options, predicting, streaming
+    from tallybayes._tasks.prediction import predictor, write_parts
 
-    predicting.predict(predicting.Request(context.params))
+    if stream:
+        f.refuse(
+            vars(reading) | {"output": output, "label_separator": label_separator}, "is not for --stream"
+        )
+        if len(data) > 1:
+            raise InputError("--stream reads one input. Give - for standard input, or one pipe.")
+        return streaming.stream(options.loaded(model, settings), data[0], top, reasons, keep or ())
+    rows = options.dataset(data, reading)
+    folder = output if output and output.endswith(("/", os.sep)) else None
+    check_output(None if folder else output, model, settings.costs, *data)
+    loaded = options.loaded(model, settings)
+    work = predictor(loaded, top=top, reasons=reasons, separator=label_separator, n_jobs=n_jobs)
+    rows = rows.bind(loaded, labelled=False, keep=keep or ())
+    if folder:
+        write_parts(rows, work, folder, raw)
+    else:
+        predicting.write_rows(rows.map(work), output, raw)
 
 
-@app.command()
+@command
 def evaluate(
-    context: Context,
     data: Annotated[list[str], Argument(metavar="[MODEL] DATA", help="Without a model, cross-validate.")],
-    label: f.Label = None,
-    folds: Annotated[int | None, Option(min=2, max=1000, metavar="N", help="Folds. [default: 5]")] = None,
-    families: f.Families = None,
-    tune: f.Tune = False,
-    levels: f.Levels = None,
-    alpha: f.Alpha = None,
-    prior_alpha: f.PriorAlpha = None,
-    priors: f.Priors = None,
-    ddof: f.Ddof = None,
-    ngrams: f.Ngrams = None,
-    tokenizer: f.Tokenizer = None,
-    costs: f.Costs = None,
+    labelling: f.Labelling,
+    planning: f.Planning,
+    settings: f.AllSettings,
+    reading: f.FileOptions,
+    folds: f.Folds = None,
+    positive: f.Positive = None,
     json: f.Json = False,
-    header: f.Header = None,
-    delimiter: f.Delimiter = None,
-    encoding: f.Encoding = None,
-    sheet: f.Sheet = None,
-    scheduler: f.Scheduler = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Score a model on labelled rows, or cross-validate."""
-    from tallybayes._cli import evaluating
+    from tallybayes._cli import evaluating, options
+    from tallybayes._tasks import evaluation as tasks
 
-    evaluating.evaluate(evaluating.Request(context.params))
+    first, *others = data
+    if is_model(first) or (others and first.endswith(".tb") and os.path.isfile(first)):
+        f.refuse(vars(planning) | {"folds": folds}, "is for cross-validation, which takes no model")
+        if not others:
+            raise InputError(f"{first} is a model. Also give the labelled data to score it on.")
+        rows = options.dataset(others, reading, labelling)
+        evaluation, how = tasks.evaluate(options.loaded(first, settings), rows, positive, n_jobs), ""
+    else:
+        rows = options.dataset(data, reading, labelling)
+        evaluation = tasks.cross_validate(
+            rows, options.training(rows, planning, settings, n_jobs), folds or 5, positive
+        )
+        how = f", by {folds or 5}-fold cross-validation"
+        how += {"group": " in groups", "time": " forward in time"}.get(rows.split_by or "", "")
+    evaluating.print_evaluation(evaluation, how, json)
 
 
-@app.command()
+for _each in (deciding.threshold, deciding.audit, deciding.drift):
+    command(_each)
+
+
+@command
 def explain(
-    context: Context,
     model: f.ModelFile,
+    settings: f.Deciding,
+    reading: f.FileOptions,
     data: Annotated[list[str] | None, Argument(metavar="DATA", help="A file that holds the row.")] = None,
     row: Annotated[int | None, Option(min=1, metavar="N", help="The row of DATA, counted from 1.")] = None,
     cells: Annotated[
@@ -137,118 +163,122 @@ def explain(
     top: Annotated[
         int, Option(min=1, metavar="N", help="How many factors to list; with --steps, how many classes.")
     ] = 15,
-    alpha: f.Alpha = None,
-    priors: f.Priors = None,
-    costs: f.Costs = None,
-    header: f.Header = None,
-    delimiter: f.Delimiter = None,
-    encoding: f.Encoding = None,
-    sheet: f.Sheet = None,
+    why: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="Of a multi-label model, a label to explain.")
+    ] = None,
 ) -> None:
     """Show why one row gets its class."""
-    from tallybayes._cli import explaining
+    from tallybayes._cli import explaining, options
 
-    explaining.explain_row(explaining.Request(context.params))
+    explaining.check_paths(data or [])
+    rows = options.dataset(data, reading) if data else None
+    explaining.explain_row(options.loaded(model, settings), rows, row, cells, text, steps, markdown, top, why)
 
 
-@app.command()
+@command
 def show(
-    context: Context,
     model: f.ModelFile,
-    top: Annotated[int, Option(min=1, metavar="N", help="How many values or words to list.")] = 20,
+    top: Annotated[int, Option(min=1, metavar="N", help="How many values, words or labels to list.")] = 20,
 ) -> None:
     """Print what a model has learned."""
-    from tallybayes._cli import showing
+    from tallybayes._display import labels, summary
+    from tallybayes._display.text import TextWriter
+    from tallybayes._model import archive
+    from tallybayes._tasks.summary import summary_of
 
-    showing.show(showing.Request(context.params))
+    if isinstance(found := summary_of(archive.load(model)), summary.ModelSummary):
+        summary.write_summary(found, TextWriter(), top)
+    else:
+        labels.write_summary(found, TextWriter(), top)
 
 
-@app.command()
+@command
 def report(
-    context: Context,
     model: f.ModelFile,
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The .html page to write.")],
+    labelling: f.Labelling,
+    settings: f.Deciding,
+    reading: f.FileOptions,
     data: Annotated[
         list[str] | None, Argument(metavar="DATA", help="Labelled rows to test the model on.")
     ] = None,
-    label: f.Label = None,
-    alpha: f.Alpha = None,
-    priors: f.Priors = None,
-    costs: f.Costs = None,
-    header: f.Header = None,
-    delimiter: f.Delimiter = None,
-    encoding: f.Encoding = None,
-    sheet: f.Sheet = None,
+    positive: f.Positive = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="Show this column beside each mistake.")
+    ] = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Draw a model, and how well it does, on one HTML page."""
-    from tallybayes._cli import reporting
+    from tallybayes._cli import options
+    from tallybayes._tasks import report as task
 
-    reporting.report(reporting.Request(context.params))
+    if not data:
+        f.refuse(vars(labelling) | vars(reading) | {"keep": keep}, "is for DATA, and none was given")
+    rows = options.dataset(data, reading, labelling) if data else None
+    task.check_path(output)
+    check_output(output, model, settings.costs, *(data or ()))
+    loaded, title = options.loaded(model, settings), os.path.basename(model)
+    task.report(loaded, output, rows, keep=keep or (), title=title, positive=positive, n_jobs=n_jobs)
+    if output != "-":
+        print(inert(f"Saved {output}. Open it in a browser."))
 
 
-@app.command()
+@command
 def sample(
-    context: Context,
     model: f.ModelFile,
     rows: Annotated[int, Option("-n", "--rows", min=0, metavar="N", help="How many rows to draw.")],
+    settings: f.Estimating,
     label: Annotated[str | None, Option(metavar="CLASS", help="Draw rows of this class only.")] = None,
     seed: Annotated[int | None, Option(min=0, metavar="N", help="Draw the same rows every time.")] = None,
     output: f.RowsOut = None,
     raw: f.Raw = False,
-    alpha: f.Alpha = None,
-    priors: f.Priors = None,
 ) -> None:
     """Draw labelled rows from a model, as CSV."""
-    from tallybayes._cli import sampling
+    from tallybayes._cli import options, predicting
 
-    sampling.sample(sampling.Request(context.params))
+    check_output(output, model)
+    predicting.write_rows(predicting.sampled(options.loaded(model, settings), rows, label, seed), output, raw)
 
 
-@app.command()
+@command
 def update(
-    context: Context,
     model: f.ModelFile,
     data: f.Data,
-    label: f.Label = None,
+    labelling: f.Labelling,
+    reading: f.FileOptions,
     min_count: f.MinCount = None,
     json: f.Json = False,
-    header: f.Header = None,
-    delimiter: f.Delimiter = None,
-    encoding: f.Encoding = None,
-    sheet: f.Sheet = None,
-    scheduler: f.Scheduler = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Add labelled rows to a model file."""
-    from tallybayes._cli import learning
+    from tallybayes._cli import learning, options
 
-    learning.update(learning.Request(context.params))
+    rows = options.dataset(data, reading, labelling)
+    with learning.changing(model) as loaded:
+        learning.update(loaded, rows, n_jobs)
+        learning.save(loaded, model, min_count, json, rows.last_pass.skipped)
 
 
-@app.command()
+@command
 def forget(
-    context: Context,
     model: f.ModelFile,
     data: f.Data,
-    label: f.Label = None,
+    labelling: f.Labelling,
+    reading: f.FileOptions,
     json: f.Json = False,
-    header: f.Header = None,
-    delimiter: f.Delimiter = None,
-    encoding: f.Encoding = None,
-    sheet: f.Sheet = None,
-    scheduler: f.Scheduler = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Take labelled rows out of a model file."""
-    from tallybayes._cli import learning
+    from tallybayes._cli import learning, options
 
-    learning.forget(learning.Request(context.params))
+    rows = options.dataset(data, reading, labelling)
+    with learning.changing(model) as loaded:
+        learning.forget(loaded, rows, n_jobs)
+        learning.save(loaded, model, None, json, rows.last_pass.skipped)
 
 
-@app.command()
+@command
 def merge(
-    context: Context,
     models: Annotated[list[str], Argument(metavar="MODEL", help="Models of the same columns and options.")],
     output: f.ModelOut,
     min_count: f.MinCount = None,
@@ -257,14 +287,16 @@ def merge(
     """Combine models that were trained apart."""
     from tallybayes._cli import learning
 
-    learning.merge_files(learning.Request(context.params))
+    check_output(output, model=True)
+    with locked(output):
+        learning.save(learning.merged(models), output, min_count, json)
 
 
-@app.command()
+@command
 def export(
-    context: Context,
     model: f.ModelFile,
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help="A .onnx or .sql to write.")],
+    settings: f.Deciding,
     dialect: Annotated[
         str | None, Option(metavar="NAME", help="sqlite, duckdb or postgres. [default: sqlite]")
     ] = None,
@@ -272,11 +304,34 @@ def export(
         str | None, Option(metavar="NAME", help="The table that the query reads. [default: data]")
     ] = None,
     keep: f.Keep = None,
-    alpha: f.Alpha = None,
-    priors: f.Priors = None,
-    costs: f.Costs = None,
 ) -> None:
     """Write a model as ONNX, or as one SQL query."""
-    from tallybayes._cli import exporting
+    from tallybayes._cli import options
+    from tallybayes._tasks import export as task
 
-    exporting.export(exporting.Request(context.params))
+    check_output(output, model, settings.costs)
+    written = task.export(
+        options.loaded(model, settings), output, dialect=dialect, table=table, keep=keep or ()
+    )
+    print(inert(f"Saved {output}: {written}."))
+
+
+@command
+def serve(
+    model: f.ModelFile,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 picks a free one.")] = 8000,
+    learn: Annotated[bool, Option("--learn", help="Take corrections, and save them in the model.")] = False,
+    token_file: Annotated[
+        str | None, Option(metavar="FILE", help="Holds the token, in place of TALLYBAYES_TOKEN.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A name by which a proxy reaches the server.")
+    ] = None,
+) -> None:
+    """Answer requests over HTTP, and show a page to try the model on."""
+    for module in ("starlette", "uvicorn", "httptools", "prometheus_client", "jinja2"):
+        require(module, "serve")
+    from tallybayes._server.run import serve
+
+    serve(model, host, port, learn, token_file, allow_host or ())

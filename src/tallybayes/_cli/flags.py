@@ -1,8 +1,21 @@
-"""The flags that several commands share."""
+"""The flags that several commands share, singly or in groups."""
 
-from typing import Annotated
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from tallybayes._errors import InputError
+
+
+def _jobs(count: int) -> int:
+    if count == 0:
+        raise InputError("--n-jobs cannot be 0. Give a number of threads, or -1 for all.")
+    return count
+
 
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
 Data = Annotated[list[str], Argument(metavar="DATA", help="Files or folders; - is standard input.")]
@@ -12,35 +25,122 @@ RowsOut = Annotated[
 ]
 Raw = Annotated[bool, Option("--raw", help="Leave text that a spreadsheet would run as it is.")]
 Keep = Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output.")]
-Label = Annotated[
-    str | None, Option(metavar="COL", help="The label column: its name, or its position from 1.")
-]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-
-Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the first row holds names.")]
-Delimiter = Annotated[str | None, Option(metavar="CHAR", help="The character between cells, if not guessed.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding, if not guessed.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
-
-Families = Annotated[
-    list[str] | None,
-    Option("--family", "--families", metavar="COL=NAME", help="A column's family; NAME alone sets all."),
-]
-Levels = Annotated[list[str] | None, Option(metavar="COL=A,B,...", help="A column's full set of values.")]
-Ngrams = Annotated[int | None, Option(metavar="N", help="The longest run of words in a token. [default: 1]")]
-Tokenizer = Annotated[str | None, Option(metavar="jieba", help="Cut Chinese into words with jieba.")]
-Tune = Annotated[bool, Option("--tune", help="Tune for accuracy and for probabilities that can be trusted.")]
-
-Alpha = Annotated[float | None, Option(metavar="X", help="Smoothing; 0 is maximum likelihood. [default: 1]")]
-PriorAlpha = Annotated[float | None, Option(metavar="X", help="Smoothing of the class prior. [default: 0]")]
-Priors = Annotated[str | None, Option(metavar="CLASS=P,...", help="The class priors, or 'uniform'.")]
-Ddof = Annotated[float | None, Option(metavar="N", help="Variances divide by n - ddof. [default: 1]")]
-Costs = Annotated[str | None, Option(metavar="FILE", help="A CSV with the columns true, predicted, cost.")]
-
+Folds = Annotated[int | None, Option(min=2, max=1000, metavar="N", help="Folds. [default: 5]")]
+Positive = Annotated[str | None, Option(metavar="CLASS", help="The class to find, such as spam.")]
 MinCount = Annotated[
     float | None, Option(min=0, metavar="N", help="Drop words counted fewer times than this.")
 ]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Let the workers of this Dask scheduler read the files.")
+Jobs = Annotated[
+    int, Option("--n-jobs", metavar="N", callback=_jobs, help="The number of threads; -1 is all cores.")
 ]
-Jobs = Annotated[int, Option("--n-jobs", metavar="N", help="The number of threads; -1 is all cores.")]
+
+
+def _text(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help)
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row holds names.")
+    ] = None
+    delimiter: Annotated[str | None, _text("CHAR", "The character between cells, if not guessed.")] = None
+    encoding: Annotated[str | None, _text("NAME", "The text encoding, if not guessed.")] = None
+    sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook.")] = None
+    scheduler: Annotated[
+        str | None, _text("ADDRESS", "Let this Dask scheduler's workers read the files.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Labelling:
+    label: Annotated[str | None, _text("COL", "The label column: its name, or its position from 1.")] = None
+    class_name: Annotated[str | None, _text("NAME", "The class of every row.", "--class")] = None
+    label_separator: Annotated[str | None, _text("TEXT", "What stands between a row's several labels.")] = (
+        None
+    )
+    weight: Annotated[str | None, _text("COL", "A column of sample weights.")] = None
+
+
+@dataclass(frozen=True)
+class Planning:
+    """What decides the counts of a new model."""
+
+    families: Annotated[
+        list[str] | None,
+        _text("COL=NAME", "A column's family; NAME alone sets all.", "--family", "--families"),
+    ] = None
+    tune: Annotated[
+        bool | None,
+        Option("--tune/--no-tune", help="Tune for accuracy and for probabilities that can be trusted."),
+    ] = None
+    levels: Annotated[list[str] | None, _text("COL=A,B,...", "A column's full set of values.")] = None
+    ngrams: Annotated[int | None, _text("N", "The longest run of words in a token. [default: 1]")] = None
+    tokenizer: Annotated[str | None, _text("jieba", "Cut Chinese into words with jieba.")] = None
+    stop_words: Annotated[str | None, _text("FILE", "Words to leave out of texts, one on each line.")] = None
+    group: Annotated[
+        str | None, _text("COL", "Hold out together the rows that share this column's value.")
+    ] = None
+    time: Annotated[str | None, _text("COL", "Hold out the rows that are later by this column.")] = None
+
+
+@dataclass(frozen=True)
+class Estimating:
+    """The settings that decide the probabilities."""
+
+    alpha: Annotated[float | None, _text("X", "Smoothing; 0 is maximum likelihood. [default: 1]")] = None
+    priors: Annotated[str | None, _text("CLASS=P,...", "The class priors, or 'uniform'.")] = None
+
+
+@dataclass(frozen=True)
+class Deciding(Estimating):
+    """With those that decide the prediction."""
+
+    costs: Annotated[str | None, _text("FILE", "A CSV with the columns true, predicted, cost.")] = None
+    thresholds: Annotated[
+        list[str] | None, _text("CLASS=P", "Predict this class from this probability up.", "--threshold")
+    ] = None
+    min_confidence: Annotated[str | None, _text("P", "Answer 'unsure' below this probability.")] = None
+    unsure: Annotated[str | None, _text("LABEL", "The answer for such a row. [default: unsure]")] = None
+
+
+@dataclass(frozen=True)
+class AllSettings(Deciding):
+    """With those that only training takes."""
+
+    prior_alpha: Annotated[float | None, _text("X", "Smoothing of the class prior. [default: 0]")] = None
+    ddof: Annotated[float | None, _text("N", "Variances divide by n - ddof. [default: 1]")] = None
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer a flag for each field of a parameter that is one of the groups above."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        each.name: each.annotation for each in parameters if is_dataclass(each.annotation)
+    }
+
+    @functools.wraps(command)
+    def run(**flags: Any) -> None:
+        grouped = {name: kind(*(flags.pop(f.name) for f in fields(kind))) for name, kind in groups.items()}
+        command(**flags, **grouped)
+
+    flat = [each for each in parameters if each.name not in groups]
+    flat += [each for kind in groups.values() for each in inspect.signature(kind).parameters.values()]
+    flat = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in flat]
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run
+
+
+def given(group: Any) -> dict[str, Any]:
+    """The flags of a group that were given."""
+    return {name: value for name, value in vars(group).items() if value is not None and value != []}
+
+
+def refuse(flags: dict[str, Any], reason: str) -> None:
+    """Raise for the first of these flags that was given."""
+    spellings = {"families": "family", "class_name": "class", "thresholds": "threshold", "cells": "set"}
+    for name, value in flags.items():
+        if value is not None and value is not False and value != []:
+            raise InputError(f"--{spellings.get(name, name).replace('_', '-')} {reason}. Leave it out.")

@@ -2,175 +2,95 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
+from contextlib import contextmanager, nullcontext
 
-from tallybayes._cli.dataset import Dataset, open_dataset
-from tallybayes._cli.request import SMOOTHING_FLAGS, Request, flag, is_model
-from tallybayes._cli.rows import Rows
-from tallybayes._columns.cells import category_key, folded
-from tallybayes._columns.inference import SAMPLE_ROWS
-from tallybayes._columns.labels import looks_measured
+from tallybayes._atomic import locked
+from tallybayes._cli import flags as f
+from tallybayes._cli import options
+from tallybayes._cli.paths import is_model
+from tallybayes._cli.stopping import after_saving, run_to_the_end
+from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.files import FileDataset
 from tallybayes._display.formats import counted, inert, some
-from tallybayes._errors import CellError, InputError, listing, note, quoted
+from tallybayes._errors import InputError, note
 from tallybayes._families import IGNORE
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
-from tallybayes._model.planning import plan
-from tallybayes._model.settings import Settings
-
-LAYOUT_FLAGS = ("families", "levels", "ngrams", "tokenizer", "tune")
-TUNING_ROWS = 100_000
+from tallybayes._model.policy import Policy
+from tallybayes._tasks import training as tasks
 
 
-def train(request: Request) -> None:
-    output = _model_output(request, *request["data"])
-    if request["like"]:
-        request.refuse(LAYOUT_FLAGS, "cannot change what --like takes from its model")
-        like = archive.load(request["like"])
-        dataset, model = open_dataset(request, request["data"], like, labelled=True), like.blank()
-        request.configure(model)
-    else:
-        dataset = open_dataset(request, request["data"], None, labelled=True)
-        model = planned(request, dataset)
-        if request["tune"]:
-            model = tuned(request, dataset, model, dataset.sample(TUNING_ROWS))
-    model.absorb(count(request, dataset, model))
-    request.check_classes(model)
-    if len(model.classes) == 1:
-        note(f"Every row has the label {quoted(model.classes[0])}, so the model can predict nothing else.")
-    _finish(request, model, output, dataset.skipped)
+def train(
+    data: FileDataset, like: str | None, planning: f.Planning, settings: f.AllSettings, n_jobs: int
+) -> Model:
+    if like is None:
+        model = tasks.train(data, options.training(data, planning, settings, n_jobs))
+        for name in ("ngrams", "tokenizer", "stop_words") if not model.text_columns else ():
+            if name in f.given(planning):
+                flag = "--" + name.replace("_", "-")
+                note(f"{flag} has no effect: no column is read as text. Name one with --family COL=text.")
+        return model
+    f.refuse(vars(planning), "cannot change what --like takes from its model")
+    pattern = options.loaded(like, settings)
+    return tasks.train(data, tasks.Training(settings=pattern.settings, like=pattern, n_jobs=n_jobs))
 
 
-def update(request: Request) -> None:
-    with _locked(request["model"]):
-        model = archive.load(request["model"])
-        dataset = open_dataset(request, request["data"], model, labelled=True)
-        more = count(request, dataset, model)
-        if new := sorted(set(more.classes) - set(model.classes)):
-            note(f"Learned the new class {listing(new)}.")
-        model.absorb(more)
-        _finish(request, model, request["model"], dataset.skipped)
+def update(model: Model, data: Dataset, n_jobs: int) -> None:
+    more = tasks.count(model, data, n_jobs)
+    tasks.note_new_labels(model, more)
+    model.absorb(more)
+    tasks.review(model)
 
 
-def forget(request: Request) -> None:
-    with _locked(request["model"]):
-        model = archive.load(request["model"])
-        dataset = open_dataset(request, request["data"], model, labelled=True)
-        model.subtract(count(request, dataset, model))
-        _finish(request, model, request["model"], dataset.skipped)
+def forget(model: Model, data: Dataset, n_jobs: int) -> None:
+    model.subtract(tasks.count(model, data, n_jobs))
 
 
-def merge_files(request: Request) -> None:
-    output = _model_output(request)
-    first, *others = request["models"]
-    with _locked(output):
-        model = archive.load(first)
-        for path in others:
-            other = archive.load(path)
-            try:
-                model = merge(model, other)
-            except InputError as error:
-                raise InputError(f"{first} and {path}: {error}") from None
-        _finish(request, model, output, 0)
-
-
-def planned(request: Request, dataset: Dataset) -> Model:
-    """A blank plain model for the data. From here on, the dataset yields that model's columns."""
-    if request["tune"]:
-        fixed = ("levels", "ngrams", *SMOOTHING_FLAGS)
-        request.refuse(fixed, "has no effect with --tune, which decides that itself")
-    source, settings = dataset.sources[0], request.settings(Settings())
-    layout = request.layout(list(dataset.bindings[0].columns), source.levels)
-    sample = dataset.sample(SAMPLE_ROWS)
-    if not sample.table.rows:
-        sample = next(iter(dataset))  # the few rows with a label may lie outside the sample
-    _check_labels(sample, f"{dataset.name}: the label column {quoted(source.label)}")
-    about = {"label": source.label, "label_position": source.columns.index(str(source.label))}
-    model = plan(sample.table, layout, settings, {"estimator": "NaiveBayes", **about})
-    if not model.text_columns:
-        for name in filter(request.__getitem__, ("ngrams", "tokenizer", "min_count")):
-            note(f"{flag(name)} has no effect: no column is read as text. Name one with --family COL=text.")
-    dataset.use(model)
+def merged(paths: list[str]) -> Model:
+    model = archive.load(paths[0])
+    for path in paths[1:]:
+        other = archive.load(path)
+        try:
+            model = merge(model, other)
+        except InputError as error:
+            raise InputError(f"{paths[0]} and {path}: {error}") from None
+    tasks.review(model)
     return model
 
 
-def tuned(request: Request, dataset: Dataset, plain: Model, sample: Rows) -> Model:
-    from tallybayes._tuning import tune
-
-    assert sample.labels is not None
-    try:
-        return tune(plain, sample.table, sample.labels, 0)
-    except CellError:
-        count(request, dataset, plain)  # which raises it again, with its row in the file
-        raise
-
-
-def count(request: Request, dataset: Dataset, like: Model) -> Model:
-    """A model of the dataset's rows alone."""
-    return dataset.total(partial(Rows.counted, model=like.blank(), n_jobs=request["n_jobs"]), like.blank())
-
-
-def _check_labels(sample: Rows, column: str) -> None:
-    assert sample.labels is not None
-    classes, rows = sample.labels.classes, sample.table.rows
-    fix = "Give --label the column that holds the classes, or group its values first."
-    if looks_measured(classes):
-        raise InputError(f"{column} looks like a measurement: it holds {listing(classes, 3)}. {fix}")
-    if len(classes) > max(10, 0.9 * rows):
-        raise InputError(f"{column} looks like an ID or a measurement: nearly every row has its own. {fix}")
-    if len(classes) > 30 and all(label.lstrip("-").isdecimal() for label in classes):
-        note(f"{column} holds {len(classes):,} different numbers. If it is a measurement, group its values.")
-
-
-def _note_lookalikes(model: Model) -> None:
-    seen: dict[str, object] = {}
-    for label in model.classes:
-        twin = seen.setdefault(folded(category_key(label) or "").rstrip(".。"), label)
-        if twin != label:
-            note(f"The labels {listing([twin, label])} are different classes. If not, spell them alike.")
-
-
-def _model_output(request: Request, *inputs: str) -> str:
-    path = request.output(*inputs, request["costs"], model=True)
-    if path is None or path == "-":
-        raise InputError("A model is not text. Give -o the name of a file.")
-    return path
-
-
 @contextmanager
-def _locked(path: str) -> Iterator[None]:
-    """Keeps another command from changing the model between this one's reading and writing it."""
-    if not is_model(path):
-        yield
-        return
-    from filelock import FileLock
-
-    target = Path(path).resolve(strict=True)
-    with FileLock(target.with_name(f".{target.name}.lock")):
-        yield
+def changing(path: str, output: str | None = None) -> Iterator[Model]:
+    """The saved model. No other process changes it, or else the `output`, until the block ends."""
+    with locked(output or path) if is_model(path) else nullcontext():
+        yield archive.load(path)
 
 
-def _finish(request: Request, model: Model, path: str, skipped: int) -> None:
-    if request["min_count"]:
-        model.prune(request["min_count"])
-    for remark in model.remarks():
-        note(remark)
-    _note_lookalikes(model)
+def save(model: Model, path: str, min_count: float | None, as_json: bool, skipped: int = 0) -> None:
+    """The caller holds the file's lock."""
+    if min_count:
+        if not model.text_columns:
+            note("--min-count has no effect: no column is read as text. Name one with --family COL=text.")
+        model.prune(min_count)
+    pairs = zip(model.labels, model.label_weights, strict=True)
+    counts, rows = {str(label): _whole(weight) for label, weight in pairs}, _whole(model.rows)
+    if model.weights.any() and not model.multilabel:
+        Policy(model.settings, model.labels)  # which refuses an unsure label that is a class
+    run_to_the_end()
     archive.save(model, path)
-    counts = {str(label): _whole(weight) for label, weight in zip(model.classes, model.weights, strict=True)}
-    rows = _whole(model.weights.sum())
-    if request["json"]:
-        print(json.dumps({"rows": rows, "classes": counts, "columns": model.families, "skipped": skipped}))
-        return
-    print(inert(f"Saved {path}: {counted(rows, 'row')} in {counted(len(counts), 'class', 'classes')}."))
-    if counts:
-        print(inert("  classes: " + some([f"{label} ({count:,})" for label, count in counts.items()])))
-    for family in sorted(set(model.families.values()), key=lambda name: (name == IGNORE, name)):
-        columns = [str(name) for name, own in model.families.items() if own == family]
-        print(inert(f"  {family}: {some(columns)}"))
+    with after_saving(path):
+        if as_json:
+            print(
+                json.dumps({"rows": rows, "classes": counts, "columns": model.families, "skipped": skipped})
+            )
+            return
+        link, one, many = ("with", "label", "labels") if model.multilabel else ("in", "class", "classes")
+        print(inert(f"Saved {path}: {counted(rows, 'row')} {link} {counted(len(counts), one, many)}."))
+        if counts:
+            print(inert(f"  {many}: " + some([f"{label} ({count:,})" for label, count in counts.items()])))
+        for family in sorted(set(model.families.values()), key=lambda name: (name == IGNORE, name)):
+            columns = [str(name) for name, own in model.families.items() if own == family]
+            print(inert(f"  {family}: {some(columns)}"))
 
 
 def _whole(weight: float) -> float:

@@ -8,7 +8,7 @@ from tallybayes._columns.table import Compressed, Table, refuse_where
 from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Names
 
-Cells = TypeVar("Cells", Array, Compressed)
+Matrix = TypeVar("Matrix", Array, Compressed)
 # The amounts in float64, zero where missing, and ones at the missing cells if there are any.
 Amounts: TypeAlias = tuple[Array | Compressed, Array | Compressed | None]
 
@@ -60,9 +60,9 @@ def _ordinary(values: Array, signed: bool) -> bool:
 
 
 def _amounts(
-    x: Cells, table: Table, columns: Names, threshold: float | None, if_negative: str
-) -> tuple[Cells, Cells | None]:
-    def like_x(values: Array) -> Cells:
+    x: Matrix, table: Table, columns: Names, threshold: float | None, if_negative: str
+) -> tuple[Matrix, Matrix | None]:
+    def like_x(values: Array) -> Matrix:
         values = np.ascontiguousarray(values, float)
         return x._replace(values=values) if isinstance(x, Compressed) else values
 

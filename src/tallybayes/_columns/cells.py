@@ -9,20 +9,53 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes._columns.records import respelt
 from tallybayes._errors import quoted
 
+SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 # Among words these may be real values (NA is Namibia), so they are missing only among numbers.
 MISSING_NUMBERS = frozenset(
-    {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "#n/a", "\\n"}
+    {"", "?", "-", "--", "–", "—", ".", "/", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "\\n"}
+    | set(map(str.lower, SPREADSHEET_ERRORS))
 )
+BLANKS = MISSING_NUMBERS - {"none"}
 _TRUTHS = {"true": "1", "false": "0"}
 FLAGS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
-NUMBER = re.compile(r"[+-]?((\d+(?:\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
-# Stricter, for categories: 007 and 2E3 are codes.
-PLAIN_NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]\d\d?)?", re.ASCII)
+UNIT = re.compile(
+    r"[$€£¥￥₹₩₽₺₪₫฿%]|元|°[CF]|\b(?:USD|EUR|GBP|CNY)"
+    r"|[^\S\n](?:[kmµ]?[gm]|cm|ms|s|min|h|m?[lL]|k?Hz|V|k?Wh?|[kMG]B)$",
+    re.MULTILINE,
+)
+LOOKALIKES = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
+    "．": ".", "，": ",", "－": "-", "＋": "+", "−": "-", "–": "-", "’": "'",
+    "\u00a0": " ", "\u202f": " ", "\u2009": " ",
+}  # fmt: skip
+_TO_ASCII = str.maketrans(LOOKALIKES)
+_DIGIT = re.compile(r"\d")
 _TYPESET = str.maketrans("‘’“”‐–—−", "''\"\"----")  # as word processors and phones replace them
 _NAN_TYPES, _BOOLS = (float, np.floating, np.datetime64), (bool, np.bool_)
 _NUMBER_TYPES = (float, int, numbers.Real, Decimal, np.bool_)
+
+
+def _unsigned(whole: str = r"\d+", mark: str = r"\.", exponent: str = r"[eE][+-]?\d+") -> str:
+    """The one grammar of a number. The patterns below each allow some of its spellings."""
+    return rf"(({whole})({mark}\d*)?|{mark}\d+)({exponent})?"
+
+
+def _written(mark: str, groups: str) -> re.Pattern[str]:
+    number = _unsigned(rf"{groups}|\d++", mark)
+    return re.compile(rf" *+(?:[-+]? *+{number}|\( *+{number} *+\)|{number} *+-) *+", re.ASCII)
+
+
+# As programs write it, and `float` reads it.
+NUMBER = re.compile(rf"[+-]?({_unsigned()}|inf|infinity)", re.ASCII | re.IGNORECASE)
+# Among categories, where 007 and 2E3 are codes.
+PLAIN_NUMBER = re.compile("[+-]?" + _unsigned(r"0|[1-9]\d*", exponent=r"[eE][+-]\d\d?"), re.ASCII)
+# As people write it, by decimal mark. Groups of two digits are the Indian style.
+WRITTEN_NUMBER = {
+    ".": _written(r"\.", r"[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}"),
+    ",": _written(",", r"[1-9]\d{0,2}(?:[. ']\d{3})+"),
+}
 
 
 def is_missing(value: Any) -> bool:
@@ -79,8 +112,33 @@ def is_number_key(key: str) -> bool:
     return NUMBER.fullmatch(key) is not None
 
 
+def looks_like_number(text: str) -> bool:
+    """Whether a cell is a number in some notation, such as 12,5 or (3) or $1,200.50."""
+    if not _DIGIT.search(text):
+        return False
+    bare = UNIT.sub("", text.strip().translate(_TO_ASCII))
+    return any(pattern.fullmatch(bare) for pattern in WRITTEN_NUMBER.values())
+
+
+def is_spelt_number(value: Any) -> bool:
+    """Whether a cell looks like a number, but `as_number` cannot read it as it stands."""
+    return isinstance(value, str) and not NUMBER.fullmatch(value.strip()) and looks_like_number(value)
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether a cell would be missing among numbers."""
+    return text.strip().lower() in MISSING_NUMBERS
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a tick box is empty. "None" may be what the box is called."""
+    return as_text(value).strip().lower() in BLANKS
+
+
 def folded(text: str) -> str:
     """Without the differences of case, width, spacing and typography that a reader would overlook."""
+    if text.startswith(("[", "{")):
+        text = respelt(text, category_key)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_TYPESET)
     text = " ".join(text.casefold().split())

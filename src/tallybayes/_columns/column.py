@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.cells import as_text
+from tallybayes._columns.views import string_hashes
 from tallybayes._kernels.counting import number_keys
 from tallybayes._types import Array
 
 NUMERIC_KINDS = "fiub"
+_FEW_VALUES = 100  # Polars fetches so many cells one by one sooner than it gathers them
+_KINDS = {"f": "f", "i": "f", "u": "f", "b": "b"}
 
 
-def _number_distinct(keys: Array) -> tuple[Array, Array]:
+def number_distinct(keys: Array) -> tuple[Array, Array]:
     """Each key's code, and the first row of each code."""
     keys = np.ascontiguousarray(keys).view(np.int64)
     codes = np.empty(len(keys), np.int64)
@@ -40,8 +43,17 @@ class Column:
             return Column([self.cells[row] for row in rows])
         return type(self)(self.cells[rows])
 
+    @property
+    def kind(self) -> str:
+        """What the column's type holds: "f" for numbers, "b" for truth values, "O" for anything else."""
+        return _KINDS.get(getattr(getattr(self.cells, "dtype", None), "kind", "O"), "O")
+
     def values(self) -> Sequence[Any]:
         return self.cells
+
+    def followed_by(self, others: Sequence["Column"]) -> "Column | None":
+        """A copy of these cells and those of others of the same type, if there is a quick way to it."""
+        return None
 
     def distinct(self) -> tuple[Array, Sequence[Any]]:
         """Codes and values, such that `values[codes[row]]` is the row's cell."""
@@ -63,13 +75,52 @@ class Column:
     @cached_property
     def cost(self) -> int:
         """The work of one cell, in numbers read."""
+        if self.kind != "O":
+            return 1
         sample = self[np.linspace(0, len(self) - 1, min(len(self), 16)).astype(int)].values()
         # A string as short as a category's name is only hashed.
         letters = sum(len(value) for value in sample if isinstance(value, str) and len(value) > 24)
         return 1 + letters // (2 * len(sample) or 1)
 
 
+class CodedColumn(Column):
+    """Each cell is the index of its value among `categories`, or -1 where it is missing."""
+
+    def __init__(self, codes: Array, categories: Column, declared: bool) -> None:
+        self._codes, self._categories, self._declared = codes, categories, declared
+
+    @cached_property
+    def cells(self) -> Any:
+        return self.values()
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    @property
+    def kind(self) -> str:
+        return "O"
+
+    def __getitem__(self, rows: slice | Array) -> Column:
+        return CodedColumn(self._codes[rows], self._categories, self._declared)
+
+    def values(self) -> Sequence[Any]:
+        codes, values = self.distinct()
+        return [values[code] for code in codes.tolist()]
+
+    def distinct(self) -> tuple[Array, Sequence[Any]]:
+        codes, firsts = number_distinct(self._codes.astype(np.int64, copy=False))
+        own = self._codes[firsts]
+        values = iter(self._categories[own[own >= 0]].values())
+        return codes, [next(values) if code >= 0 else None for code in own.tolist()]
+
+    def levels(self) -> Sequence[Any]:
+        return self._categories.values() if self._declared else ()
+
+
 class ArrayColumn(Column):
+    def followed_by(self, others: Sequence[Column]) -> Column:
+        return ArrayColumn(np.concatenate([self.cells, *(other.cells for other in others)]))
+
     def values(self) -> Sequence[Any]:
         if self.cells.dtype in (np.float16, np.float32):
             # By the printed form, so that a float32 0.1 is the 0.1 of its CSV.
@@ -82,7 +133,7 @@ class ArrayColumn(Column):
         kind = self.cells.dtype.kind
         if kind not in NUMERIC_KINDS:
             return super().distinct()
-        codes, firsts = _number_distinct(self.cells.astype(float if kind == "f" else np.int64, copy=False))
+        codes, firsts = number_distinct(self.cells.astype(float if kind == "f" else np.int64, copy=False))
         return codes, self[firsts].values()
 
     def plain_numbers(self) -> tuple[Array | None, Array | None]:
@@ -92,21 +143,47 @@ class ArrayColumn(Column):
 class PolarsColumn(Column):
     """Uses only operations that stay off Polars' thread pool, which hangs in a forked process."""
 
+    @property
+    def kind(self) -> str:
+        import polars as pl
+
+        return "f" if self.cells.dtype.is_numeric() else "b" if self.cells.dtype == pl.Boolean else "O"
+
+    def followed_by(self, others: Sequence[Column]) -> Column:
+        import polars as pl
+
+        cells = self.cells.clone()
+        for other in others:
+            cells.append(other.cells)
+        # Gathered strings point into their batch, and would keep all of it alive.
+        return PolarsColumn(
+            pl.Series(cells.to_list(), dtype=pl.String) if cells.dtype == pl.String else cells
+        )
+
     def values(self) -> Sequence[Any]:
         if self.cells.dtype.is_float():
             return ArrayColumn(self.cells.to_numpy()).values()
         return self.cells.to_list()
 
     def distinct(self) -> tuple[Array, Sequence[Any]]:
-        if self.cells.dtype.is_nested() or self.cells.dtype.is_object():
+        import polars as pl
+
+        cells, dtype = self.cells, self.cells.dtype
+        if dtype.is_nested() or dtype.is_object():
             return super().distinct()
-        codes, firsts = _number_distinct(self.cells.hash().to_numpy())
+        codes, firsts = number_distinct(
+            string_hashes(cells) if dtype == pl.String else cells.hash().to_numpy()
+        )
+        if len(firsts) <= _FEW_VALUES and not dtype.is_float():
+            return codes, list(map(cells.item, firsts.tolist()))
         return codes, self[firsts].values()
 
     def plain_numbers(self) -> tuple[Array | None, Array | None]:
         import polars as pl
 
         cells = self.cells
+        if cells.dtype in (pl.Float64, pl.Int64):
+            return cells.to_numpy(), None
         if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Boolean)):
             return None, None
         numbers = cells.cast(pl.Float64, strict=False)
@@ -134,8 +211,10 @@ class PandasColumn(Column):
         numeric = self.cells.dtype.kind in NUMERIC_KINDS
         return (self.cells.to_numpy(float, na_value=np.nan) if numeric else None), None
 
-    def levels(self) -> Sequence[Any]:
-        return self.cells.categories.tolist() if hasattr(self.cells, "categories") else ()
+
+def is_flat(column: Column) -> bool:
+    """False where what was given for a column is a matrix, or a single value."""
+    return not isinstance(column, ArrayColumn) or column.cells.ndim == 1
 
 
 def library_of(value: Any) -> str:
@@ -158,12 +237,25 @@ def as_column(cells: Any) -> Column:
     if isinstance(cells, list | tuple | range):
         return Column(cells if isinstance(cells, list) else list(cells))
     library = library_of(cells)
-    if library in ("polars", "pyarrow"):
+    if library == "polars":
         import polars as pl
 
-        cells = pl.Series(cells) if library == "pyarrow" else cells
-        if cells.dtype != pl.Duration:
+        # NumPy can view such numbers where they lie, and slices them many times faster.
+        viewable = cells.dtype in (pl.Float64, pl.Int64) and cells.n_chunks() == 1 and not cells.has_nulls()
+        if not viewable and cells.dtype != pl.Duration:
             return PolarsColumn(cells)
-    if library == "pandas" and not isinstance(cells.dtype, np.dtype) and cells.dtype.kind != "m":
-        return PandasColumn(getattr(cells, "array", cells))
+        cells = cells.to_numpy()
+    if library == "pyarrow" or (library == "pandas" and type(cells.dtype).__name__ == "ArrowDtype"):
+        from tallybayes._columns.arrow import arrow_column
+
+        return arrow_column(
+            cells if library == "pyarrow" else getattr(cells, "array", cells).__arrow_array__()
+        )
+    if library == "pandas" and not isinstance(cells.dtype, np.dtype):
+        cells = getattr(cells, "array", cells)
+        if hasattr(cells, "categories"):
+            return CodedColumn(cells.codes, as_column(cells.categories), declared=True)
+        if cells.dtype.kind != "f":
+            return PandasColumn(cells)
+        cells = cells.to_numpy(cells.dtype.type, na_value=np.nan)  # a float32 must stay one
     return ArrayColumn(as_array(cells))

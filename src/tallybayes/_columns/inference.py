@@ -1,148 +1,265 @@
-"""Choose a column's family from a sample of its cells."""
+"""Choose each column's family from a sample of its cells."""
 
 import datetime
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.cells import MISSING_NUMBERS, as_text, is_number_key
+from tallybayes._columns.bags import holds_bags, nested
+from tallybayes._columns.cells import (
+    as_text,
+    category_key,
+    folded,
+    is_blank,
+    is_number_key,
+    is_placeholder,
+    looks_like_number,
+)
 from tallybayes._columns.column import Column
-from tallybayes._columns.tokens import UNSPACED
+from tallybayes._columns.dates import UNIX_UNITS, looks_like_date
+from tallybayes._columns.identifiers import are_codes, are_identifiers, is_id_name
+from tallybayes._columns.table import Table
+from tallybayes._columns.unicode import UNSPACED
 from tallybayes._errors import quoted
-from tallybayes._types import Array, Name
+from tallybayes._types import Array, Name, Names
 
-SAMPLE_ROWS = 10_000
 _FEW = 10  # whole numbers with no more values than this are categories
 _LOOKED_AT = 300  # cells that suffice to tell dates and sentences from codes
+_FEW_SENTENCES = 30
+_EXACT = 1e15  # a float holds every whole number below this
+_MANY_WORDS, _MOSTLY_ZERO = 100, 0.9  # the columns of a matrix of word weights, and its share of zeros
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"([0-2]?\d|3[01])"
-_TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*(z|utc|gmt|[+-]\d\d:?\d\d)?"
-_DATE = re.compile(
-    rf"""((mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
-    (\d{{4}}[-/.]{_DAY}[-/.]{_DAY} | {_DAY}[-/]{_DAY}[-/](\d\d|\d{{4}}) | {_DAY}\.\s?{_DAY}\.\s?\d{{4}}
-    | \d\d\.(0\d|1[0-2])\.\d\d | (19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])
-    | {_DAY}(st|nd|rd|th|\.)?[-\s]*{_MONTH}[-\s,]*\d{{2,4}} | {_MONTH}\s+{_DAY}(st|nd|rd|th)?,?\s+\d{{4}}
-    | \d{{4}}年\d\d?月\d\d?日) ([t,\s]+{_TIME})?
-    | \d\d:\d\d:\d\d(\.\d+)?""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|idx|row|rowid|no\.?|#|unnamed: 0)$)"
-    r"|[a-z](Id|ID)$|[编序]号$"
-)
 _DATE_NAME = re.compile(  # but not "sales to date"
     r"(?i:(^|(?<!to)[\W_])(date|dob|born|birth(day|date))($|[\W_])|ed[ _](at|on)$)|[a-z](?<!To)Date|日期"
 )
+_TIME_NAME = re.compile(r"(?i:(^|[\W_])(ts|epoch|utc|created)($|[\W_])|time(stamp)?($|[\W_]))|edAt$|时间")
 _UNSPACED = re.compile("[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED) + "]")
 _LEADING_ZERO = re.compile(r"0\d+")
-_WITH_UNIT = re.compile(r"[-+(]?[$€£¥]?\s?[-+]?\d[\d,.' ]*\s?(%|[$€£¥]|[a-zA-Z]{1,3})?\)?")
+_SUFFIX = re.compile(r"(?<=[\d ])[a-zA-Z]{1,3}$")  # may be a unit that no notation knows
 
 
 class Choice(NamedTuple):
     family: str
     remark: str = ""  # for the user, where the choice may surprise
+    if_tuned: str = ""  # the family with which tuning may try a column that is left out
+    advice: str = "To decide otherwise, name a family for it."
+    numeric: bool = False  # whether the column's cells are numbers
 
 
-_DATES = Choice("ignore", "is left out: it holds dates")
-_SERIAL_DATES = Choice("ignore", "is left out: its numbers look like a spreadsheet's dates")
+_CATEGORIES, _TEXT, _TICKS = Choice("categorical"), Choice("text"), Choice("presence")
+_MEASUREMENT, _NUMBERED_CATEGORIES = Choice("gaussian", numeric=True), Choice("categorical", numeric=True)
+_DATE_ADVICE = (
+    "To use its hour, weekday, month and year, give it the family 'date', or tune a one-label model."
+)
+_DATES = Choice("ignore", "is left out: it holds dates", "date", _DATE_ADVICE)
+_SERIAL_DATES = Choice(
+    "ignore",
+    "is left out: its numbers look like a spreadsheet's dates",
+    "date",
+    f"{_DATE_ADVICE} If they are not dates, name another family for it.",
+)
 _IDENTIFIER = Choice("ignore", "is left out: it looks like an identifier")
-
-
-def sample_rows(rows: int, most: int = SAMPLE_ROWS) -> Array:
-    """Rows from throughout, in order. They are drawn at random, since a stride can fall in with a cycle."""
-    if rows <= most:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+_NESTED = Choice(
+    "ignore",
+    "is left out: it holds lists or records of numbers",
+    advice="Give each number a column of its own.",
+)
 
 
 def infer_family(name: Name, column: Column, may_ignore: bool) -> Choice:
-    if column.levels():
-        return Choice("categorical")
-    plain, unread = column.plain_numbers()
-    if plain is not None and unread is None and not isinstance(_first_value(column), str):
-        numbers = plain[plain == plain].astype(float)
-        choice = _for_numbers(name, numbers) if len(numbers) else Choice("gaussian")
-        if choice.family == "gaussian" and _are_dates([f"{n:.15g}" for n in numbers[:_LOOKED_AT]]):
-            choice = _DATES
-        return choice if may_ignore or choice.family != "ignore" else Choice("gaussian")
-    if isinstance(_first_value(column), datetime.date | datetime.time | np.datetime64):
+    if levels := column.levels():
+        ticks = len(levels) == 1 and any(map(is_blank, column.distinct()[1]))
+        return _TICKS if ticks else _CATEGORIES
+    if column.kind != "O" and (plain := column.plain_numbers()[0]) is not None:
+        numbers = plain[plain == plain].astype(float, copy=False)
+        return _for_numbers(name, column, numbers, may_ignore) if len(numbers) else _MEASUREMENT
+    first = next((value for value in column[:_LOOKED_AT].values() if as_text(value)), "")
+    if isinstance(first, datetime.date | datetime.time | np.datetime64):
         return _DATES
-    codes, values = column.distinct()
-    texts = np.array([as_text(value).strip() for value in values], object)
-    return _for_strings(name, texts[codes[((texts != "") & (texts != "?"))[codes]]].tolist(), may_ignore)
+    if nested(first) is not None and (choice := _for_nested(column)):
+        return choice
+    return _for_strings(name, column, may_ignore)
 
 
-def _first_value(column: Column) -> Any:
-    return next((value for value in column[:100].values() if as_text(value)), "")
+def holds_only_numbers(column: Column) -> bool:
+    """Whether a column has numbers, and otherwise only missing cells."""
+    if column.kind != "O":
+        return column.kind == "f"
+    filled = (text for value in column.distinct()[1] if not is_placeholder(text := as_text(value).strip()))
+    return is_number_key(next(filled, "")) and all(map(is_number_key, filled))
+
+
+def words_for_missing(sample: Table, numeric: Names) -> set[str]:
+    """The words, such as NA or NULL, that stand for a missing cell in these columns of numbers."""
+    found: set[str] = set()
+    for column in map(sample.column, numeric):
+        if column.kind == "O":
+            cells = (value.strip() for value in column.distinct()[1] if isinstance(value, str))
+            found.update(cell for cell in cells if is_placeholder(cell) and any(map(str.isalpha, cell)))
+    return found
+
+
+def word_weights(sample: Table, numeric: Names) -> list[Name]:
+    """Those of the numeric columns that together look like the words of texts: many, and nearly all zero."""
+    lenient = set(numeric)
+    if len(numeric) < _MANY_WORDS or np.mean(sample.sample(20).numbers(numeric, lenient=lenient) == 0) < 0.4:
+        return []
+    x = sample.numbers(numeric, lenient=lenient)
+    amounts, zeros, tops = (x >= 0).all(axis=0), (x == 0).mean(axis=0), x.max(axis=0)
+    sparse = amounts & (zeros >= _MOSTLY_ZERO)
+    if sparse.sum() < max(_MANY_WORDS, len(numeric) / 2):
+        return []
+    # Common words are seldom zero, but on the same scale. Columns of only 0 and 1 do well as categories.
+    words = amounts & (zeros > 0) & (tops <= 10 * np.percentile(tops[sparse], 99))
+    flags = ((x == 0) | (x == 1)).all(axis=0)
+    return [] if flags[sparse].all() else [name for name, word in zip(numeric, words, strict=True) if word]
+
+
+def _for_nested(column: Column) -> Choice | None:
+    """None for cells that are best read by their printed form."""
+    cells = [nested(value) for value in column.values() if as_text(value)]
+    if any(cell is None for cell in cells):
+        return None
+    numbers = all(isinstance(cell, list) and all(map(_is_number, cell)) for cell in cells)
+    if not numbers and holds_bags(cells):  # type: ignore[arg-type]
+        return Choice("bag")
+    return _NESTED if any(map(_has_fractions, cells[:_LOOKED_AT])) else None
+
+
+def _is_number(item: Any) -> bool:
+    """A JSON file's nested numbers come in quotes, as saved models know them."""
+    return isinstance(item, str) and is_number_key(item) and not _LEADING_ZERO.fullmatch(item)
+
+
+def _has_fractions(cell: Any, depth: int = 3) -> bool:
+    if isinstance(cell, float | np.floating) or (_is_number(cell) and "." in cell):
+        return True
+    inner = nested(cell) if depth else None
+    items = inner.values() if isinstance(inner, Mapping) else inner or ()
+    return any(_has_fractions(item, depth - 1) for item in items)
 
 
 def _are_dates(cells: Sequence[str]) -> bool:
-    return sum(_DATE.fullmatch(cell) is not None for cell in cells) > 0.9 * len(cells)
+    return sum(map(looks_like_date, cells)) > 0.9 * len(cells)
 
 
 def _are_serial_dates(name: Name, numbers: Array, varied: bool) -> bool:
     """A date that has lost its format is a count of days from 1900. `varied` is many whole numbers."""
-    low, high = numbers.min(), numbers.max()
     if _DATE_NAME.search(str(name)):
-        return bool(low >= 3654 and high < 73051)  # from 1910 to 2099
+        return bool(numbers.min() >= 3654 and numbers.max() < 73051)  # from 1910 to 2099
     # From 2000 to 2034. Measurements seldom keep so close together, and prices are round.
-    return bool(varied and low >= 36526 and high < 49310 and np.mean(numbers % 10 == 0) < 0.5)
+    return bool(
+        varied and numbers.min() >= 36526 and numbers.max() < 49310 and np.mean(numbers % 10 == 0) < 0.5
+    )
 
 
-def _for_numbers(name: Name, numbers: Array) -> Choice:
-    count, distinct = len(numbers), len(np.unique(numbers))
-    if not np.isfinite(numbers).all():
-        return Choice("gaussian")
-    whole = bool((numbers == np.round(numbers)).all())
-    if whole and count >= 3 and distinct >= 0.98 * count:
-        numbered = (np.diff(numbers) == 1).all() and (count >= 5 or numbers[0] in (0, 1))
-        # Measurements this close together would repeat by chance: some ten pairs of them, at least.
-        spread = 2 * np.subtract(*np.percentile(numbers, [75, 25]))
-        crowded = distinct == count and count**2 / 2 > 10 * spread
-        if numbered or crowded or _ID_NAME.search(str(name)):
-            return _IDENTIFIER
-    if _are_serial_dates(name, numbers, varied=whole and distinct > _FEW):
-        return _SERIAL_DATES
-    # In a handful of rows any measurement has few values, so they must also repeat.
-    return Choice("categorical" if whole and distinct <= min(_FEW, max(3, count / 2)) else "gaussian")
+def _are_unix_times(name: Name, numbers: Array) -> bool:
+    """From 1985 to 2065, under a name that says so."""
+    if not (_DATE_NAME.search(str(name)) or _TIME_NAME.search(str(name))):
+        return False
+    earliest, latest = numbers.min(), numbers.max()
+    return any(5e8 * unit < earliest <= latest < 3e9 * unit for unit in UNIX_UNITS)
 
 
-def _for_strings(name: Name, cells: list[str], may_ignore: bool) -> Choice:
-    counts = Counter(cells)
-    filled = [cell for cell in counts if cell.lower() not in MISSING_NUMBERS]
-    if not filled:
-        return Choice("categorical")
-    if _are_dates(filled[:: 1 + len(filled) // _LOOKED_AT]) and may_ignore:
+def _are_ticks(values: int, filled: int, rows: int) -> bool:
+    """One value or none. In a handful of rows, a lone value is more likely chance."""
+    return values == 1 and filled < rows and (filled > 1 or rows >= _FEW)
+
+
+def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool) -> Choice:
+    """`numbers` are the column's cells that are numbers."""
+    if_tuned = "date" if may_ignore and _are_unix_times(name, numbers) else ""
+    if not (numbers == np.rint(numbers)).all():
+        if if_tuned:
+            return _MEASUREMENT._replace(if_tuned=if_tuned)
+        return (
+            _SERIAL_DATES if may_ignore and _are_serial_dates(name, numbers, varied=False) else _MEASUREMENT
+        )
+    ordered = np.sort(numbers)
+    count, largest = len(numbers), max(-ordered[0], ordered[-1])
+    if largest == np.inf:
+        return _MEASUREMENT
+    distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+    keys: list[str] = []
+    if largest >= _EXACT:  # where floats run together numbers that the cells tell apart
+        keys = [key for value in column.distinct()[1] if (key := category_key(value)) and is_number_key(key)]
+        distinct = len(keys)
+    few = distinct <= min(_FEW, max(3, count / 2))  # in a handful of rows, the values must also repeat
+    if may_ignore:
+        spelt = not few and any(1.9 * unit < ordered[0] <= largest < 2.1 * unit for unit in (1e7, 1e13))
+        if spelt and _are_dates([f"{n:.0f}" for n in numbers[:_LOOKED_AT]]):
+            return _DATES
+        if are_identifiers(name, numbers, distinct):
+            return _DATES if if_tuned else _IDENTIFIER
+        if if_tuned:
+            return _MEASUREMENT._replace(if_tuned=if_tuned)
+        if _are_serial_dates(name, numbers, varied=distinct > _FEW):
+            return _SERIAL_DATES
+    if _are_ticks(distinct, count, len(column)):
+        return _TICKS
+    # No measurement is known to 16 digits, so repeated numbers that long are accounts or the like.
+    codes = 2 * distinct <= count and any(len(key.strip("-0")) >= 16 for key in keys)
+    return _NUMBERED_CATEGORIES if few or codes or are_codes(name, numbers) else _MEASUREMENT
+
+
+def _for_strings(name: Name, column: Column, may_ignore: bool) -> Choice:
+    rows, values = column.distinct()
+    texts = [as_text(value).strip() for value in values]
+    rows = rows[np.array([text not in ("", "?") for text in texts])[rows]]
+    counts: Counter[str] = Counter()
+    for code, count in enumerate(np.bincount(rows).tolist()):
+        if count:
+            counts[texts[code]] += count
+    filled = [cell for cell in counts if not is_placeholder(cell)]
+    if may_ignore and filled and _are_dates(filled[:: 1 + len(filled) // _LOOKED_AT]):
         return _DATES
     words = {cell for cell in filled if not is_number_key(cell)}
     codes = any(_LEADING_ZERO.fullmatch(cell) for cell in filled)
     strays = sum(counts[word] for word in words)
-    if not codes and len(words) < len(filled) / 2 and (len(words) <= 3 or strays <= 0.05 * len(cells)):
-        values = {cell: float(cell) for cell in filled if cell not in words}
-        choice = _for_numbers(name, np.array([values[cell] for cell in cells if cell in values]))
-        # A stray word may lie outside the sample, so it is left to the family to name.
-        return choice if may_ignore or choice.family != "ignore" else Choice("gaussian")
-
-    looked_at = cells[:: 1 + len(cells) // _LOOKED_AT]
-    unspaced = np.mean([len(_UNSPACED.findall(cell[:200])) for cell in looked_at])
-    length = max(unspaced / 2, np.mean([len(cell[:200].split()) for cell in looked_at]))
-    varied = len(counts) / len(cells)
-    measures = len(filled) > _FEW and all(map(_WITH_UNIT.fullmatch, filled[:_LOOKED_AT])) and not codes
-    if not measures and (
-        length >= 8 or (length >= 3 and len(counts) > 100) or (length >= 2 and varied > 0.5)
+    # A stray word may lie outside the sample, so it is left to the family to name.
+    if not codes and len(words) < len(filled) / 2 and (len(words) <= 3 or strays <= 0.05 * len(rows)):
+        numbers = np.array([float(text) if is_number_key(text) else np.nan for text in texts])[rows]
+        choice = _for_numbers(name, column, numbers[numbers == numbers], may_ignore)
+        return _CATEGORIES if words and choice is _TICKS else choice
+    ticks = [cell for cell in counts if not is_blank(cell)][:_FEW]
+    signs = ticks == ["+"] and "-" in counts  # beside a plus, a minus is no blank
+    if not signs and _are_ticks(
+        len(set(map(folded, ticks))), sum(map(counts.__getitem__, ticks)), len(column)
     ):
-        return Choice("text")
-    if varied >= 0.95 and len(cells) >= 5 and may_ignore:
-        if unspaced >= 0.5 * np.mean([len(cell) for cell in looked_at]):
-            return Choice("text")
-        has_digits = all(any(map(str.isdigit, cell)) for cell in looked_at)
-        if not measures and (len(cells) >= 20 or has_digits or _ID_NAME.search(str(name))):
-            return _IDENTIFIER
+        return _TICKS
+    if not filled:
+        return _CATEGORIES
+    measures = (
+        len(filled) > _FEW
+        and not codes
+        and all(looks_like_number(_SUFFIX.sub("", cell)) for cell in filled[:_LOOKED_AT])
+    )
+    looked_at = [texts[code] for code in rows[:: 1 + len(rows) // _LOOKED_AT].tolist()]
+    if not measures and (prose := _for_prose(name, looked_at, counts, may_ignore)):
+        return prose if words else prose._replace(if_tuned="")
     if words and len(filled) > _FEW and (measures or len(words) < len(filled) / 2):
         example = quoted(min(words))
         return Choice("categorical", f"is read as categories, since cells such as {example} are not numbers")
-    return Choice("categorical")
+    return _CATEGORIES
+
+
+def _for_prose(name: Name, looked_at: list[str], counts: Counter[str], may_ignore: bool) -> Choice | None:
+    """Text or an identifier, if the cells vary too much to be categories."""
+    cells, singles = counts.total(), sum(count == 1 for count in counts.values())
+    if len(counts) <= min(_FEW_SENTENCES, cells / 4) and singles <= 0.05 * cells:
+        return None  # such as a survey's answers to choose from
+    unspaced = np.mean([len(_UNSPACED.findall(cell[:200])) for cell in looked_at])
+    length = max(unspaced / 2, np.mean([len(cell[:200].split()) for cell in looked_at]))
+    varied = len(counts) / cells
+    if length >= 8 or (length >= 3 and len(counts) > 100) or (length >= 2 and varied > 0.5):
+        return _TEXT
+    if varied >= 0.95 and cells >= 5 and may_ignore:
+        if unspaced >= 0.5 * np.mean([len(cell) for cell in looked_at]):
+            return _TEXT
+        has_digits = all(any(map(str.isdigit, cell)) for cell in looked_at)
+        if cells >= 20 or has_digits or is_id_name(name):
+            return _IDENTIFIER._replace(if_tuned="characters")
+    return None

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from tallybayes._columns.cells import is_missing
-from tallybayes._columns.column import NUMERIC_KINDS, as_array, as_column, library_of
+from tallybayes._columns.column import NUMERIC_KINDS, as_array, as_column, is_flat, library_of
+from tallybayes._columns.forks import check_polars
 from tallybayes._columns.matrix import MatrixTable, SparseTable
 from tallybayes._columns.table import FrameTable, RowTable, Table, TextTable
 from tallybayes._errors import InputError, listing
@@ -48,13 +50,17 @@ def _wrap(X: Any) -> Table:
         return SparseTable(X.tocsr())
     if library == "pandas" and X.ndim == 2:
         return _from_pandas(X)
-    if library in ("polars", "pyarrow") and hasattr(X, "columns" if library == "pyarrow" else "lazy"):
-        import polars as pl
-
-        frame = X.collect() if isinstance(X, pl.LazyFrame) else pl.DataFrame(X)
-        return FrameTable({series.name: as_column(series) for series in frame}, frame.height)
+    if library == "polars" and hasattr(X, "lazy"):
+        if hasattr(X, "collect"):
+            check_polars()
+            X = X.collect()
+        return FrameTable({series.name: as_column(series) for series in X}, X.height)
+    if library == "pyarrow" and hasattr(X, "columns"):
+        return FrameTable(dict(zip(_names(X.schema.names), map(as_column, X.columns), strict=True)), len(X))
     if library in ("polars", "pyarrow", "pandas"):
-        return _from_list(list(as_column(X).values()))
+        column = as_column(X)
+        is_text = any(isinstance(value, str) for value in column[:1].values())
+        return TextTable(column) if is_text else _from_list(list(column.values()))
     return _from_array(as_array(X))
 
 
@@ -102,7 +108,7 @@ def _from_array(cells: Any) -> Table:
 
 def _from_mapping(columns: Mapping[Any, Any]) -> Table:
     wrapped = list(map(as_column, columns.values()))
-    if any(getattr(each.cells, "ndim", 1) != 1 for each in wrapped) or len(set(map(len, wrapped))) != 1:
+    if not all(map(is_flat, wrapped)) or len(set(map(len, wrapped))) != 1:
         raise InputError(
             "A dict as X must hold columns of equal length, as lists or 1d arrays. For one row, pass [row]."
         )
@@ -113,8 +119,10 @@ def _from_pandas(frame: Any) -> Table:
     names = _names(frame.columns.tolist())
     first = frame.iloc[:1]
     # A frame that is one numeric block lends it out whole, which is much faster than column by column.
-    if (block := first.to_numpy()).dtype.kind in NUMERIC_KINDS and np.shares_memory(block, first.to_numpy()):
-        return MatrixTable(frame.to_numpy(), names)
+    if names and isinstance(dtype := first.iloc[:, 0].dtype, np.dtype) and dtype.kind in NUMERIC_KINDS:
+        with suppress(NotImplementedError):  # which some of Arrow's types raise
+            if np.shares_memory(first.to_numpy(), first.to_numpy()):
+                return MatrixTable(frame.to_numpy(), names)
     columns = {name: as_column(series) for name, (_, series) in zip(names, frame.items(), strict=True)}
     return FrameTable(columns, len(frame), named=not isinstance(names, range))
 

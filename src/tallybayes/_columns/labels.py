@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._columns.cells import as_number, is_missing
-from tallybayes._columns.column import as_column
+from tallybayes._columns.column import as_column, is_flat
 from tallybayes._errors import InputError, listing
 from tallybayes._limits import CLASSES, MAGNITUDE
 from tallybayes._types import Array, Label
@@ -17,6 +17,17 @@ class Labels(NamedTuple):
     classes: list[Label]  # sorted
     codes: Array  # each row's place in `classes`
     weights: Array | None = None  # None weighs every row 1
+
+    @staticmethod
+    def concat(parts: Sequence["Labels"]) -> "Labels":
+        """The labels of all the parts' rows, in order."""
+        classes = sorted_classes({label for part in parts for label in part.classes})
+        place = {label: k for k, label in enumerate(classes)}
+        codes = [np.array([place[label] for label in part.classes], np.int64)[part.codes] for part in parts]
+        if all(part.weights is None for part in parts):
+            return Labels(classes, np.concatenate(codes))
+        weights = [np.ones(len(part.codes)) if part.weights is None else part.weights for part in parts]
+        return Labels(classes, np.concatenate(codes), np.concatenate(weights))
 
     def totals(self) -> Array:
         return np.bincount(self.codes, self.weights, len(self.classes)).astype(float)
@@ -51,12 +62,14 @@ def as_labels(y: Any, rows: int, sample_weight: Any = None) -> Labels:
         raise InputError("Learning requires y to be passed, but the target y is None.")
     y = list(y) if isinstance(y, Iterator) else y
     column = as_column(y)
-    if getattr(column.cells, "ndim", 1) != 1 or len(getattr(y, "shape", (0,))) != 1:
-        raise InputError("y should be a 1d array or a list, with one label for each row.")
+    listed = isinstance(y, list) and y and isinstance(y[0], list | tuple | set | np.ndarray)
+    if listed or not is_flat(column) or len(getattr(y, "shape", (0,))) != 1:
+        raise InputError(
+            "y should be a 1d array or a list, with one label for each row. "
+            "For several labels in a row, use MultiLabelNaiveBayes."
+        )
     if len(column) != rows:
         raise InputError(f"X has {rows:,} rows but y has {len(column):,} labels. Give one label per row.")
-    if rows and isinstance(y, list) and isinstance(y[0], list | tuple | set | np.ndarray):
-        raise InputError("y should be a 1d array or a list, with one label for each row.")
     codes, found = column.distinct()
     values = [value.item() if isinstance(value, np.generic) else value for value in found]
     for code, value in enumerate(values):

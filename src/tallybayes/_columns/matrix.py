@@ -1,5 +1,6 @@
 """Tables that are one dense or sparse matrix. Their rows reach the kernels without a copy."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -35,9 +36,12 @@ class MatrixTable(Table):
     def renamed(self, names: Names, sources: Names) -> Table:
         return type(self)(self._select(sources), names)
 
-    def numbers(self, columns: Names, flags: bool = False) -> Array:
+    def spelt_numbers(self, columns: Names) -> list[Name]:
+        return [] if self.matrix.dtype.kind in NUMERIC_KINDS else super().spelt_numbers(columns)
+
+    def numbers(self, columns: Names, flags: bool = False, lenient: Collection[Name] = ()) -> Array:
         if self.matrix.dtype.kind not in NUMERIC_KINDS:
-            return super().numbers(columns, flags)
+            return super().numbers(columns, flags, lenient)
         return np.ascontiguousarray(self._select(columns), np.float64)
 
     def stored(self, columns: Names) -> Array | Compressed:
@@ -62,6 +66,9 @@ class SparseTable(MatrixTable):
         bounds, columns, values = self.stored(self.names)
         return type(self._whole)((values, columns, bounds), shape=(self.rows, len(self.names)))
 
+    def spelt_numbers(self, columns: Names) -> list[Name]:
+        return []
+
     def cost(self) -> int:
         return 1 + 2 * len(self._whole.data) // self._whole.shape[0]
 
@@ -73,7 +80,7 @@ class SparseTable(MatrixTable):
             return type(self)(self._whole, names, self._span)
         return super().renamed(names, sources)
 
-    def numbers(self, columns: Names, flags: bool = False) -> Array:
+    def numbers(self, columns: Names, flags: bool = False, lenient: Collection[Name] = ()) -> Array:
         return self._select(columns).toarray(order="C").astype(float, copy=False)
 
     def compressed(self, columns: Names, flags: bool = False) -> Compressed:

@@ -1,11 +1,17 @@
-"""Match the columns of new data to the columns that a model was trained on."""
+"""Match the columns of new data to a model's, and read their cells as the model read its own."""
 
 import difflib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self
 
+import numpy as np
+
+from tallybayes._columns.bags import gathered
 from tallybayes._columns.cells import folded
+from tallybayes._columns.column import ArrayColumn
+from tallybayes._columns.notation import PLAIN, Notation, find_notations
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
 from tallybayes._types import Name, Names
@@ -41,33 +47,73 @@ class Schema:
     names: Names  # every column of the training data, in order
     used: Names  # those that are not ignored
     named: bool
+    verbatim: frozenset[Name] = frozenset()  # the used columns that hold words, so that 10% stays as written
+    notations: Mapping[Name, Notation] = field(default_factory=dict)  # where numbers were not written plainly
+    optional: frozenset[Name] = frozenset()  # used columns that new data may lack
+    bag: Name | None = None  # the column that gathers all keys which are not columns
 
     @cached_property
     def needed(self) -> frozenset[Name]:
         return frozenset(self.used)
 
+    @cached_property
+    def required(self) -> Names:
+        """The columns that a frame or a file must have."""
+        return () if self.bag else self._used_except(self.optional)
+
+    @cached_property
+    def _numeric(self) -> Names:
+        return self._used_except(self.verbatim)
+
+    def _used_except(self, columns: Collection[Name]) -> Names:
+        return tuple(name for name in self.used if name not in columns) if columns else self.used
+
     def bind(self, table: Table, owner: str = "the model") -> Table:
-        """The table's used columns under the model's names."""
+        """The table's used columns under the model's names, with numbers in any notation made plain."""
+        table = self.select(table, owner)
+        if not (notations := self._numeric and find_notations(table, self._numeric, self.notations)):
+            return table
+        for name, notation in notations.items():
+            notation.announce(name, self.notations.get(name, PLAIN))
+        return table.replaced({name: each.read(name, table.column(name)) for name, each in notations.items()})
+
+    def select(self, table: Table, owner: str = "the model") -> Table:
+        """The table's used columns under the model's names, with their cells as written."""
+        if self.bag and table.named:
+            return gathered(table, self.names).renamed(self.used, self.used)
         if table.names == self.used:
             return table
+        if not table.named and len(table.names) == len(self.used):
+            return table.renamed(self.used, table.names)  # at no cost in the width of a sparse matrix
+        sources = self._sources(table, owner)
+        table = table.renamed(
+            self.used if len(sources) == len(self.used) else tuple(sources), tuple(sources.values())
+        )
+        if len(sources) < len(self.used):
+            empty = ArrayColumn(np.full(table.rows, np.nan))
+            table = table.replaced({name: empty for name in self.used if name not in sources})
+            table = table.renamed(self.used, self.used)
+        return table
+
+    def _sources(self, table: Table, owner: str) -> dict[Name, Name]:
+        """For each used column that the table has, in order, the table's name for it."""
         if table.named:
             found = match_names(self.used, table.names)
-            if len(found) == len(self.used):
-                return table.renamed(self.used, list(found.values()))
             if isinstance(table, RowTable):
-                self._check_keys(table.names, found)
-                return table.renamed(self.used, [found.get(name, name) for name in self.used])
+                if len(found) < len(self.used):
+                    self._check_keys(table.names, found)
+                return {name: found.get(name, name) for name in self.used}
+            if not (absent := [name for name in self.required if name not in found]) and found:
+                return found
             if self.named or found or len(table.names) != len(self.names):
-                absent = [name for name in self.used if name not in found]
                 raise InputError(
-                    f"The data lacks the model's column {listing(absent)}; it has {listing(table.names)}. "
-                    "Rename the column, or add it with empty cells."
+                    f"The data lacks the model's column {listing(absent or self.used)}; it has "
+                    f"{listing(table.names)}. Rename the column, or add it with empty cells."
                 )
-        if len(table.names) == len(self.used):
-            return table.renamed(self.used, table.names)
-        if len(table.names) == len(self.names):
-            pairs = zip(self.names, table.names, strict=True)
-            return table.renamed(self.used, [source for name, source in pairs if name in self.needed])
+        for names in (self.names, self.required):
+            if len(names) == len(table.names):
+                pairs = zip(names, table.names, strict=True)
+                return {name: source for name, source in pairs if name in self.needed}
         raise InputError(
             f"X has {len(table.names)} features, but {owner} is expecting {len(self.names)} features as "
             f"input: {listing(self.names)}. Pass those columns in that order, or pass them by name."
@@ -80,3 +126,51 @@ class Schema:
         for key in [key for key in keys if key not in known][:8]:
             if not found or difflib.get_close_matches(str(key), absent[:200], cutoff=0.8):
                 note(f"The model has no column {quoted(key)}, so it was skipped. {suggestion(key, absent)}")
+
+    def without(self, columns: Collection[Name]) -> Self:
+        """This schema with some more columns ignored."""
+        return replace(
+            self,
+            used=self._used_except(columns),
+            verbatim=self.verbatim.difference(columns),
+            notations={name: each for name, each in self.notations.items() if name not in columns},
+            optional=self.optional.difference(columns),
+        )
+
+    def merged(self, other: "Schema") -> Self:
+        """A schema that reads the data of both. They must use the same columns."""
+        if other is self:
+            return self
+        verbatim, notations = self.verbatim | other.verbatim, {**other.notations, **self.notations}
+        if clash := sorted(verbatim.intersection(notations), key=str):
+            raise InputError(
+                f"The models cannot be merged: one counted the column {listing(clash)} as numbers, and the "
+                "other as it was written. Name the column's family for both or for neither."
+            )
+        notations = {name: each.merged(other.notations.get(name, each)) for name, each in notations.items()}
+        return replace(self, verbatim=verbatim, notations=notations, optional=self.optional | other.optional)
+
+    def stored(self) -> dict[str, Any]:
+        """What a model file holds of it besides the columns' names, as JSON."""
+        return {
+            "verbatim": sorted(self.verbatim, key=str),
+            "notations": [
+                [name, self.notations[name].mark, self.notations[name].unit]
+                for name in sorted(self.notations, key=str)
+            ],
+            "optional": sorted(self.optional, key=str),
+            "bag": self.bag,
+        }
+
+    @classmethod
+    def restored(
+        cls, names: Names, used: Names, named: bool, stored: Any, verbatim: Iterable[Name] = ()
+    ) -> Self:
+        """Raises ValueError if `stored` is unsound. Format 1 has none, so `verbatim` stands in."""
+        if stored is None:
+            return cls(names, used, named, frozenset(verbatim))
+        notations = {name: Notation(mark, unit) for name, mark, unit in stored["notations"]}
+        verbatim, optional = frozenset(stored["verbatim"]), frozenset(stored["optional"])
+        if ({*verbatim, *notations, *optional, stored["bag"]} - {None}).difference(used):
+            raise ValueError("its schema names a column that it does not use")
+        return cls(names, used, named, verbatim, notations, optional, stored["bag"])

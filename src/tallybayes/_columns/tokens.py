@@ -1,6 +1,5 @@
-"""Cut texts into tokens: words, Chinese and Japanese characters, and their n-grams."""
+"""Cut texts into tokens: words, Chinese and Japanese characters, and n-grams of words or of characters."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -8,27 +7,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._columns.cells import as_text
+from tallybayes._columns.unicode import character_kinds, fold, python_fold
 from tallybayes._errors import CellError, InputError, require
 from tallybayes._kernels import text as kernels
-from tallybayes._kernels.text import BREAK, END, GAP, IDEOGRAPH, LETTER, MARK, SIGN, SLACK, SPACE
+from tallybayes._kernels.text import BREAK, END, GAP, LETTER, SLACK, SPACE
+from tallybayes._kernels.vocabulary import drop_repeats
 from tallybayes._limits import CELL_BYTES
 from tallybayes._types import Array, Name
 
-BUILT_IN = "built-in 1"  # saved models depend on how it cuts, so any change needs a new version
 Tokenizer = str | Callable[[str], Iterable[str]]
 
-# Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana, and the Han blocks.
-UNSPACED = (
-    (0x0E00, 0x0EFF),
-    (0x1000, 0x109F),
-    (0x1780, 0x17FF),
-    (0x3005, 0x3007),
-    (0x3040, 0x31FF),
-    (0x3400, 0x9FFF),
-    (0xF900, 0xFAFF),
-)
-_LAST = 0x20000  # later characters are nearly all Han, and are treated as this one is
+# Saved models depend on how a tokenizer cuts, so any change needs a new version. The first versions follow
+# the running Python's Unicode, and split words at invisible characters.
+BUILT_IN, _JIEBA = "built-in 2", "jieba 2"
+_OPTIONS = {"built-in 1": None, BUILT_IN: None, "jieba": "jieba", _JIEBA: "jieba"}
+TOKENIZERS = tuple(_OPTIONS)
+
 _END, _BREAK = bytes([END]), bytes([BREAK])
+# Another tokenizer's tokens stand as they are: every character is a letter, and none is folded.
+_VERBATIM_RULES = np.array([LETTER], np.uint8), np.zeros(256, np.uint8)
 
 
 class Tokens(NamedTuple):
@@ -40,38 +37,29 @@ class Tokens(NamedTuple):
 
     def word(self, token: int) -> str:
         start, end = self.spans[token]
-        return self.letters[start:end].tobytes().decode(errors="replace")
+        return self.letters[start:end].tobytes().decode(errors="ignore")
+
+
+def stored_tokenizer(option: Any) -> Tokenizer:
+    """What a new model's family holds for the option None, 'jieba' or a function."""
+    return option if callable(option) else _JIEBA if option else BUILT_IN
+
+
+def tokenizer_option(stored: Tokenizer) -> Any:
+    """The option that stands for any version of a family's tokenizer."""
+    return stored if callable(stored) else _OPTIONS[stored]
 
 
 @cache
-def _built_in_rules(punctuation: bool) -> tuple[Array, Array]:
-    by_category = {"L": LETTER, "N": LETTER, "M": MARK, "P": SIGN * punctuation, "S": SIGN * punctuation}
-    categories = np.array(list(map(unicodedata.category, map(chr, range(_LAST + 1)))), "S2")
-    kinds = np.full(_LAST + 1, GAP, np.uint8)
-    initials = categories.view(np.uint8)[::2]
-    for initial, kind in by_category.items():
-        kinds[initials == ord(initial)] = kind
-    kinds[categories == b"So"] = SIGN  # emoji and other pictures
-    kinds[ord("_")] = LETTER
-    kinds[0xFE00:0xFE10] = kinds[0xFFFD] = GAP  # variation selectors, and the sign of an unreadable byte
-    for first, last in (*UNSPACED, (_LAST, _LAST)):
-        kinds[first : last + 1][kinds[first : last + 1] == LETTER] = IDEOGRAPH
-    plain = np.zeros(256, np.uint8)
+def _built_in_rules(pinned: bool, punctuation: bool) -> tuple[Array, Array]:
+    kinds, ascii_forms = character_kinds(pinned, punctuation), np.zeros(256, np.uint8)
     for byte in range(128):
-        plain[byte] = {LETTER: ord(chr(byte).lower()), GAP: SPACE}.get(kinds[byte], 0)
-    return kinds, plain
+        ascii_forms[byte] = {LETTER: ord(chr(byte).lower()), GAP: SPACE}.get(kinds[byte], 0)
+    return kinds, ascii_forms
 
 
-# Another tokenizer's tokens stand as they are: every character is a letter, and none is folded.
-_VERBATIM_RULES = np.array([LETTER], np.uint8), np.zeros(256, np.uint8)
-
-
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
-def _jieba(text: str) -> list[str]:
-    words = require("rjieba", "jieba").cut(_fold(text).encode(errors="replace").decode())
+def _jieba(folded: str) -> list[str]:
+    words = require("rjieba", "jieba").cut(folded.encode(errors="replace").decode())
     return [word for word in words if any(map(str.isalnum, word))]
 
 
@@ -84,33 +72,92 @@ def _cut_by(cut: Callable[[str], Iterable[str]], text: str) -> bytes:
     raise InputError("The tokenizer must return a list of strings, as str.split does.")
 
 
+def _joined(encoded: list[bytes]) -> Array:
+    return np.frombuffer(_END.join([*encoded, b""]), np.uint8)
+
+
+def _folded(data: Array, folding: Callable[[str], str]) -> Array:
+    """Python is slow to fold, so it is given only what is not ASCII. `split_units` folds the rest."""
+    gathered, stretches = np.empty(2 * len(data), np.uint8), np.empty((len(data) // 2 + 1, 2), np.int64)
+    count, length = kernels.gather_non_ascii(data, gathered, stretches)
+    original = gathered[:length].tobytes()
+    if (folded := folding(original.decode(errors="replace")).encode()) == original:
+        return data
+    out = np.empty(len(data) - length + len(folded), np.uint8)
+    kernels.replace_stretches(data, stretches[:count], np.frombuffer(folded, np.uint8), out)
+    return out
+
+
+def _check_lengths(data: Array, column: Name) -> None:
+    if len(data) > CELL_BYTES:
+        lengths = np.diff(np.flatnonzero(data == END), prepend=-1) - 1
+        if lengths.max() > CELL_BYTES:
+            problem = (
+                f"the text is over the limit of {CELL_BYTES >> 20} MiB. Shorten it, or split it into rows."
+            )
+            raise CellError(column, int(lengths.argmax()), problem)
+
+
+def split_units(
+    cells: Sequence[Any], column: Name, tokenizer: Tokenizer, punctuation: bool = False
+) -> tuple[Tokens, bool]:
+    """The words and lone characters, and whether any ideographs are adjacent."""
+    texts = [cell if type(cell) is str else as_text(cell) for cell in cells]
+    pinned = tokenizer in (BUILT_IN, _JIEBA)
+    folding, rules = fold if pinned else python_fold, _VERBATIM_RULES
+    if callable(tokenizer):
+        data = _joined([_cut_by(tokenizer, text) for text in texts])
+    elif _OPTIONS[tokenizer]:
+        data = _joined([_cut_by(_jieba, folding(text)) for text in texts])
+    else:
+        data, rules = (
+            _joined([text.encode("utf-8", "replace") for text in texts]),
+            _built_in_rules(pinned, punctuation),
+        )
+        if not all(map(str.isascii, texts)):
+            _check_lengths(data, column)
+            data = _folded(data, folding)
+    _check_lengths(data, column)
+    letters = np.empty(2 * len(data) + SLACK, np.uint8)
+    edges, bounds = np.empty(2 * len(data), np.int64), np.empty(len(texts) + 1, np.int64)
+    count, paired = kernels.split_units(data, *rules, letters, edges, bounds)
+    return Tokens(letters, edges[: 2 * count].reshape(count, 2), bounds), paired
+
+
+def join_units(units: Tokens, paired: bool, ngrams: int) -> Tokens:
+    """Each unit, followed by the n-grams that end with it. Overwrites the units' bounds."""
+    if ngrams == 1 and not paired:
+        return units
+    spans = np.empty((len(units.spans) * max(ngrams, 2), 2), np.int64)
+    count = kernels.join_units(units.spans, ngrams, units.bounds, spans)
+    return Tokens(units.letters, spans[:count], units.bounds)
+
+
 def tokenize(
     cells: Sequence[Any], column: Name, tokenizer: Tokenizer, ngrams: int, punctuation: bool = False
 ) -> Tokens:
-    texts = [cell if type(cell) is str else as_text(cell) for cell in cells]
-    if tokenizer == BUILT_IN:
-        # The kernel folds ASCII itself.
-        pieces = [text.encode() if text.isascii() else _fold(text).encode(errors="replace") for text in texts]
-        kinds, plain = _built_in_rules(punctuation)
-    else:
-        pieces = [_cut_by(tokenizer if callable(tokenizer) else _jieba, text) for text in texts]
-        kinds, plain = _VERBATIM_RULES
-    data = _END.join([*pieces, b""])
-    if len(data) > CELL_BYTES and len(longest := max(pieces, key=len)) > CELL_BYTES:
-        problem = f"the text is over the limit of {CELL_BYTES >> 20} MiB. Shorten it, or split it into rows."
-        raise CellError(column, pieces.index(longest), problem)
-    letters = np.empty(2 * len(data) + SLACK, np.uint8)
-    edges, bounds = np.empty(2 * len(data), np.int64), np.empty(len(texts) + 1, np.int64)
-    count, paired = kernels.split_units(np.frombuffer(data, np.uint8), kinds, plain, letters, edges, bounds)
-    spans = edges.reshape(-1, 2)
-    if ngrams > 1 or paired:
-        units, spans = spans, np.empty((count * max(ngrams, 2), 2), np.int64)
-        count = kernels.join_units(units, ngrams, bounds, spans)
-    return Tokens(letters, spans[:count], bounds)
+    return join_units(*split_units(cells, column, tokenizer, punctuation), ngrams)
+
+
+def with_pieces(tokens: Tokens, shortest: int, longest: int, keep_tokens: bool) -> tuple[Tokens, Array]:
+    """The character n-grams of the words, and the token that each comes from.
+
+    With `keep_tokens`, each document becomes two: its tokens, and then their pieces.
+    """
+    letters, own, bounds = tokens
+    size = int(own[-1, 1]) + 1 if len(own) else 0  # a piece may start at any of these letters
+    out = np.empty(size * (longest + 2) + SLACK, np.uint8)
+    room = size * (longest - shortest + 1) + len(own)
+    spans, sources = np.empty((room, 2), np.int64), np.empty(room, np.int64)
+    out_bounds = np.empty(2 * len(bounds) - 1 if keep_tokens else len(bounds), np.int64)
+    count = kernels.cut_pieces(
+        letters, own, bounds, shortest, longest, keep_tokens, out, spans, out_bounds, sources
+    )
+    return Tokens(out, spans[:count], out_bounds), sources[:count]
 
 
 def without_repeats(bounds: Array, ids: Array) -> Array:
-    """Each document's distinct ids. Overwrites `bounds` and `ids`."""
+    """Each document's distinct ids, and each of its unknown tokens. Overwrites `bounds` and `ids`."""
     longest = len(ids) if len(bounds) <= 2 else int(np.diff(bounds).max())
     seen = np.zeros(2 << longest.bit_length(), np.int64)
-    return ids[: kernels.drop_repeats(bounds, ids, seen)]
+    return ids[: drop_repeats(bounds, ids, seen)]

@@ -1,23 +1,54 @@
 """The geometry of charts, and the colours of classes."""
 
+import colorsys
 import math
+from collections.abc import Iterable, Sequence
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._types import Array
+from tallybayes._types import Array, Label
 
 COLOURS = (
     *("#2f6fbf", "#e8801a", "#1a9c78", "#c8457f", "#7b5cc4"),
     *("#b59a00", "#3db4dc", "#8c5a3c", "#d63b32", "#66717e"),
 )
-_FINEST, _LETTER = 2.5, 6.5  # in pixels: the least detail of a line, and the width of a digit
+_FINEST, _LETTER = 2.5, 7.0  # in pixels: the least detail of a line, and the width of a digit
 
 
-def colours_of(weights: Array) -> dict[int, str]:
-    """By class number, for as many of the commonest classes as a reader can tell apart."""
-    commonest = np.argsort(-weights, kind="stable")[: len(COLOURS)]
-    return dict(zip(sorted(commonest.tolist()), COLOURS, strict=False))
+def _further_colour(position: int) -> str:
+    """Hues that step by the golden angle, so that neighbours differ."""
+    channels = colorsys.hls_to_rgb(position * 0.382 % 1, 0.42 + 0.14 * (position % 2), 0.5)
+    return "#" + bytes(round(255 * channel) for channel in channels).hex()
+
+
+def colours_of(labels: Iterable[Label]) -> dict[Label, str]:
+    """A colour for each distinct label. The first ones get those that are easiest to tell apart."""
+    return dict(zip(dict.fromkeys(labels), chain(COLOURS, map(_further_colour, count())), strict=False))
+
+
+class Palette:
+    """The classes that a page's charts draw, and the one colour that it uses for each class throughout."""
+
+    def __init__(
+        self,
+        classes: list[Label],
+        rows: Array,
+        wanted: Sequence[Label] = (),
+        neighbours: Sequence[Label] = (),
+    ) -> None:
+        """The charts draw `wanted`, and then the commonest. `neighbours` are shown side by side elsewhere."""
+        self._classes, indexes = classes, {label: k for k, label in enumerate(classes)}
+        self.commonest: list[int] = np.argsort(-rows, kind="stable").tolist()
+        first = [*dict.fromkeys([*(indexes[label] for label in wanted if label in indexes), *self.commonest])]
+        self.featured = sorted(first[: len(COLOURS)])
+        self.listed = first if len(first) > len(COLOURS) else self.featured  # the order of long lists
+        self.labels = [classes[k] for k in self.featured]
+        self.colours = colours_of([*self.labels, *neighbours, *classes, *wanted])
+
+    def of(self, k: int) -> str:
+        return self.colours[self._classes[k]]
 
 
 class Scale(NamedTuple):
@@ -69,16 +100,15 @@ class Scale(NamedTuple):
         return ticks
 
 
-class Frame(NamedTuple):
+class PlotArea(NamedTuple):
     x: Scale
     y: Scale
 
     def line(self, xs: Array, ys: Array) -> str:
         """An SVG polyline's points, without those that lie too near the last one to be seen."""
-        points: list[tuple[float, float]] = []
-        for x, y in zip(xs.tolist(), ys.tolist(), strict=True):
-            point = self.x(x), self.y(y)
-            if len(points) > 1 and math.dist(points[-2], point) < _FINEST:
-                points.pop()
-            points.append(point)
-        return " ".join(f"{x:g},{y:g}" for x, y in points)
+        points = np.column_stack(
+            [np.interp(xs, self.x[:2], self.x[2:]), np.interp(ys, self.y[:2], self.y[2:])]
+        )
+        moved = np.diff(points // _FINEST, axis=0).any(axis=1)
+        kept = points[np.append(True, moved) | np.append(moved, True)].round(1)
+        return " ".join(dict.fromkeys(f"{x:g},{y:g}" for x, y in kept.tolist()))

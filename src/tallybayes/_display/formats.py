@@ -1,16 +1,31 @@
 """Numbers and users' text, as a page or a terminal shows them."""
 
+import codecs
 import math
 import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 # Control characters, the marks that reorder text, and surrogates, which cannot be encoded.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
+# What stands in for the signs that we print, where an encoding lacks them, as Windows' code pages do.
+_ASCII = dict.fromkeys("░─·−", "-") | {"█": "#", "×": "x", "÷": "/", "∞": "inf", "…": "...", "±": "+/-"}
+STAND_INS = "tallybayes.stand_ins"  # the name of an error handler, for `str.encode` and for streams
+
+
+def _stand_ins(error: Any) -> tuple[str, int]:
+    lacking = error.object[error.start : error.end]
+    return "".join(_ASCII.get(character) or ascii(character)[1:-1] for character in lacking), error.end
+
+
+codecs.register_error(STAND_INS, _stand_ins)
+
 
 def inert(value: object) -> str:
+    """With escapes in place of the characters that a terminal or a browser would act on."""
     return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
@@ -65,6 +80,16 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
 
 
+def rate(share: float) -> str:
+    """A percentage that keeps two digits however small it is, as a budget for false alarms needs."""
+    return f"{share:.{1 - math.floor(math.log10(100 * share))}%}" if 0 < share < 0.01 else percent(share)
+
+
+def times(factor: float) -> str:
+    """A word's factor, briefly."""
+    return "×∞" if math.isinf(factor) else f"×{number(float(f'{factor:.3g}') if factor < 1000 else factor)}"
+
+
 def factor(log_odds: float) -> str:
     if math.isnan(log_odds):
         return "rules out both"
@@ -74,3 +99,13 @@ def factor(log_odds: float) -> str:
     decimals = 2 if size < math.log(1000) else 0
     shown = f"{math.exp(size):,.{decimals}f}" if size < math.log(1e9) else f"10^{size / math.log(10):.4g}"
     return f"{'×' if log_odds >= 0 else '÷'} {shown}"
+
+
+def describe_settings(settings: Any) -> str:
+    """Those that are set."""
+    given = {name: value for name, value in settings._asdict().items() if value is not None}
+    if settings.unsure == "unsure":  # the default, which would read "unsure unsure"
+        del given["unsure"]
+    return ", ".join(
+        f"{name} {f'{value:.15g}' if isinstance(value, float) else value}" for name, value in given.items()
+    )

@@ -1,56 +1,76 @@
-"""Models and explanations that display themselves. Where they cannot be drawn, the usual display stands."""
+"""How results display themselves. Where one cannot be drawn, it gets None, and its usual display stands."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
 
-from tallybayes._columns.table import Table
+from tallybayes._display.charts import Palette
+from tallybayes._display.findings import Findings
+from tallybayes._display.formats import inert, some
 from tallybayes._display.odds import Odds
-from tallybayes._display.passages import Passage, passages_of
-from tallybayes._display.portrait import Portrait
-from tallybayes._display.rendering import render
-from tallybayes._errors import InputError
-from tallybayes._model import explanation
+from tallybayes._display.rendering import notebook_cell, render
+from tallybayes._display.summary import ModelSummary
+from tallybayes._errors import InputError, quoted
+from tallybayes._model.evaluation import Evaluation
+from tallybayes._model.explanation import Explanation, silent_values
 from tallybayes._model.model import Model
+from tallybayes._model.steps import steps
 
-_SHOWN_ROWS = 20
-
-
-class Explanation(explanation.Explanation):
-    """A class's `log_prior` and its `contributions` add up to its `predict_joint_log_proba`.
-
-    In a notebook it displays itself as a waterfall of evidence, under its text with the words shaded.
-    """
-
-    _passages: Sequence[Passage] = ()  # not a field, so that the fields stay plain data
-
-    def _repr_html_(self) -> str | None:
-        return Explanations([self])._repr_html_()
-
-
-class Explanations(list[Explanation]):
-    """A list whose first rows display themselves in a notebook."""
-
-    def __getitem__(self, index: Any) -> Any:
-        found = super().__getitem__(index)
-        return Explanations(found) if isinstance(index, slice) else found
-
-    def _repr_html_(self) -> str | None:
-        with suppress(InputError):
-            rows = [(Odds(each), each._passages) for each in self[:_SHOWN_ROWS]]
-            return render("explanations.html", rows=rows, total=len(self)) if rows else None
-        return None
-
-
-def explain(model: Model, table: Table) -> Explanations:
-    explanations = Explanations(Explanation(**vars(each)) for each in explanation.explain(model, table))
-    for each, passages in zip(explanations, passages_of(model, table), strict=True):
-        each._passages = passages
-    return explanations
+SHOWN_ROWS = 20
 
 
 def model_html(title: str, model: Callable[[], Model]) -> str | None:
     """None without the extra, and for a model that holds no rows or has a parameter out of range."""
     with suppress(InputError):
-        return render("model.html", title=title, model=Portrait(model()))
+        return ModelSummary(model(), title)._repr_html_()
     return None
+
+
+def evaluation_html(evaluation: Evaluation) -> str | None:
+    if not evaluation.rows:
+        return None
+    findings = Findings(evaluation)
+    palette = Palette(findings.labels, findings.actual, findings.named)
+    return notebook_cell("evaluation.html", findings=findings, palette=palette)
+
+
+def explanations_html(explanations: Sequence[Explanation]) -> str | None:
+    rows = [*map(Odds, explanations[:SHOWN_ROWS])]
+    return notebook_cell("explanations.html", rows=rows, total=len(explanations)) if rows else None
+
+
+def explanation_html(explanation: Explanation) -> str:
+    """A row's shaded texts and its waterfall, for a page that has the `stylesheet`."""
+    return render("explanation.html", odds=Odds(explanation))
+
+
+def stylesheet() -> str:
+    return render("parts.css")
+
+
+def steps_text(explanation: Explanation, markdown: bool, top: int) -> str:
+    paragraphs = []
+    for title, subject, lines in steps(explanation, top):
+        if markdown:
+            paragraphs.append(f"### {title} {_code(subject) if subject else ''}".strip())
+            paragraphs.append("\n".join(f"- {_code(line)}" for line in lines))
+        else:
+            heading = inert(f"{title} {subject}".strip())
+            paragraphs.append("\n  ".join([heading, *map(inert, lines)]))
+    text = "\n\n".join(filter(None, paragraphs))
+    if remark := silence_remark(explanation, _code if markdown else inert):
+        text += "\n" * (1 + markdown) + remark
+    return text
+
+
+def silence_remark(explanation: Explanation, write: Callable[[str], str] = inert) -> str:
+    """Names what gave no evidence, which is how a misspelt value shows."""
+    silent = some([f"{name} = {quoted(value)}" for name, value in silent_values(explanation)], 8)
+    return silent and f"No evidence from {write(silent)}: unseen, zero and missing values add nothing."
+
+
+def _code(text: str) -> str:
+    """A Markdown code span, inside which nothing is markup."""
+    text = inert(text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"

@@ -5,12 +5,13 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tallybayes._columns.cells import as_text
-from tallybayes._display.charts import COLOURS, Scale
-from tallybayes._model.explanation import Explanation
+from tallybayes._display.charts import COLOURS, Scale, colours_of
+from tallybayes._model.decision import decision_of
+from tallybayes._model.explanation import Explanation, origin_of, scores_of
 from tallybayes._types import Label
 
 
-class Step(NamedTuple):
+class OddsFactor(NamedTuple):
     name: str
     value: str
     log_odds: float
@@ -19,15 +20,19 @@ class Step(NamedTuple):
 class Odds:
     def __init__(self, explanation: Explanation, rival: Label = None) -> None:
         """The rival is by default the likeliest other class. It stays None if there is no other."""
-        self.explanation, self.chosen = explanation, explanation.prediction
-        self.chances = explanation.probabilities
-        self.scores = {
-            label: prior + sum(each.log_likelihood[label] for each in explanation.contributions)
-            for label, prior in explanation.log_prior.items()
-        }
+        self.explanation, self.chances = explanation, explanation.probabilities
+        self.chosen, self.rule, self.policy = decision_of(explanation, 3)
+        self.unsure = explanation.prediction not in self.chances
+        self.scores, self.passages = scores_of(explanation), origin_of(explanation).passages
         self.ranked = sorted(self.chances, key=lambda label: (-self.chances[label], -self.scores[label]))
         others = (label for label in self.ranked if label != self.chosen)
         self.rival = next(others, None) if rival is None else rival
+
+    @property
+    def lone_text(self) -> bool:
+        """Whether all the evidence is of one text, whose words then need no column name beside them."""
+        columns = {each.column for each in self.explanation.contributions if as_text(each.value)}
+        return len(self.passages) == 1 and columns <= {self.passages[0].column}
 
     def of(self, by_class: dict[Label, float]) -> float:
         return by_class[self.chosen] - by_class[self.rival]
@@ -39,18 +44,18 @@ class Odds:
             return min(max(self.chances[label], 1e-9), 1 - 1e-9)
         return self.chances[label]
 
-    def steps(self, most: int) -> list[Step]:
+    def steps(self, most: int) -> list[OddsFactor]:
         """The prior, the `most` strongest factors, and the others as one."""
         evidence = [
-            Step(str(each.column), _shown(each.value), self.of(each.log_likelihood))
+            OddsFactor(str(each.column), _shown(each.value), self.of(each.log_likelihood))
             for each in self.explanation.contributions
         ]
         evidence.sort(key=lambda step: -math.inf if math.isnan(step.log_odds) else -abs(step.log_odds))
         if rest := evidence[most:]:
-            evidence[most:] = [Step(f"{len(rest):,} more", "", sum(step.log_odds for step in rest))]
-        return [Step("prior", "", self.of(self.explanation.log_prior)), *evidence]
+            evidence[most:] = [OddsFactor(f"{len(rest):,} more", "", sum(step.log_odds for step in rest))]
+        return [OddsFactor("prior", "", self.of(self.explanation.log_prior)), *evidence]
 
-    def waterfall(self, most: int) -> tuple[float, list[tuple[Step, float, float]]]:
+    def waterfall(self, most: int) -> tuple[float, list[tuple[OddsFactor, float, float]]]:
         """Where even odds lie, and where each step's bar starts and ends, in percent. The total is last."""
         steps = self.steps(most)
         # An infinite factor is drawn just long enough to outweigh all the finite ones.
@@ -59,14 +64,13 @@ class Odds:
         levels = [0.0, *accumulate(lengths)]
         margin = 0.04 * (max(levels) - min(levels)) or 1
         place = Scale(min(levels) - margin, max(levels) + margin, 0, 100)
-        steps.append(Step("all together", "", self.of(self.scores)))
+        steps.append(OddsFactor("all together", "", self.of(self.scores)))
         spans = [*pairwise(levels), (0, levels[-1])]
         return place(0), [(step, place(a), place(b)) for step, (a, b) in zip(steps, spans, strict=True)]
 
     def colours(self) -> dict[Label, str]:
         """Each class's own colour, as in the model's charts, unless there are too many for that."""
-        classes = list(self.chances) if len(self.chances) <= len(COLOURS) else [self.chosen, self.rival]
-        return dict(zip(classes, COLOURS, strict=False))
+        return colours_of(self.chances if len(self.chances) <= len(COLOURS) else [self.chosen, self.rival])
 
 
 def _shown(value: object) -> str:

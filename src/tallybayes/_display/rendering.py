@@ -3,8 +3,20 @@
 from functools import cache
 from typing import Any
 
-from tallybayes._display import formats
-from tallybayes._errors import require
+from tallybayes._display import distributions, formats, shading
+from tallybayes._errors import InputError, require
+
+_FILTERS = (
+    "short",
+    "distinctive",
+    "number",
+    "counted",
+    "percent",
+    "rate",
+    "times",
+    "factor",
+    "describe_settings",
+)
 
 
 def _visible(value: Any) -> Any:
@@ -20,10 +32,18 @@ def templates() -> Any:
         finalize=_visible,
         undefined=jinja2.StrictUndefined,
     )
-    for name in ("short", "distinctive", "number", "counted", "percent", "factor"):
-        environment.filters[name] = getattr(formats, name)
+    environment.filters.update({name: getattr(formats, name) for name in _FILTERS})
+    environment.globals.update(distributions=distributions, shading=shading)
     return environment
 
 
 def render(template: str, **values: Any) -> str:
     return templates().get_template(template).render(values)
+
+
+def notebook_cell(template: str, **values: Any) -> str | None:
+    """None without the extra, so that the notebook shows the plain text."""
+    try:
+        return render("cell.html", content=template, **values)
+    except InputError:
+        return None

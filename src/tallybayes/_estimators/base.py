@@ -1,36 +1,51 @@
-"""What all the estimators share: predicting, explaining, forgetting, merging and saving."""
+"""What all the estimators share: predicting, forgetting, merging and saving."""
 
 import copy
-from collections.abc import Mapping, Sized
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from tallybayes._atomic import FilePath, locked
 from tallybayes._columns.inputs import as_table
-from tallybayes._columns.labels import Labels, as_labels
+from tallybayes._columns.labels import as_labels
 from tallybayes._columns.table import Table
-from tallybayes._display.notebook import Explanation, explain, model_html
+from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.memory import MemoryDataset
+from tallybayes._dataset.reading import Files
+from tallybayes._display.notebook import model_html
 from tallybayes._errors import InputError, note, quoted
+from tallybayes._estimators.inspection import Inspection
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
+from tallybayes._model.policy import label_array
 from tallybayes._model.settings import Settings
+from tallybayes._tasks.training import Training, count, note_look_alikes
 from tallybayes._types import Array
 
+NO_LABELS: Any = object()  # in place of y, for rows that are only to be scored
+_ENOUGH_ROWS = 20  # to tell that a column's values are mostly unseen
 
-class Estimator(ClassifierMixin, BaseEstimator):
+
+class Estimator(Inspection, ClassifierMixin, BaseEstimator):
     """A subclass makes `_model` when it is fitted, and says how its parameters become settings."""
 
     n_jobs: int | None
     _model: Model
+    _several_labels = False
 
     def _settings(self) -> Settings:
         raise NotImplementedError
 
+    def _training(self) -> Training:
+        """How `fit` would make a model."""
+        raise NotImplementedError
+
     @classmethod
-    def _around(cls, model: Model) -> Self:
+    def _from_model(cls, model: Model) -> Self:
         """The estimator that would have made a loaded model."""
         raise NotImplementedError
 
@@ -55,17 +70,32 @@ class Estimator(ClassifierMixin, BaseEstimator):
         except ValueError:  # an array, where none belongs
             changed = True
         if changed:
-            costs = model.settings.costs
+            before = model.settings.misspelt(model.labels)
             model.configure(settings)
-            if model.settings.costs != costs and (stray := model.settings.stray_costs(model.classes)):
-                note(stray)
+            if (misspelt := model.settings.misspelt(model.labels)) not in ("", before):
+                note(misspelt)
         return model
 
-    def _table(self, X: Any, model: Model) -> Table:
-        return model.schema.bind(as_table(X), type(self).__name__)
+    def _table(self, X: Any, model: Any) -> Table:
+        return as_table(X)
 
-    def _labels(self, y: Any, rows: int, sample_weight: Any) -> Labels:
+    def _labels(self, y: Any, rows: int, sample_weight: Any) -> Any:
         return as_labels(y, rows, sample_weight)
+
+    def _dataset(self, X: Any, y: Any = NO_LABELS, sample_weight: Any = None) -> Dataset:
+        """Whatever the user passed, not yet bound to a model."""
+        if not isinstance(X, Files):
+            table = self._table(X, self.__dict__.get("_model"))
+            labels = None if y is NO_LABELS else self._labels(y, table.rows, sample_weight)
+            return MemoryDataset(table, labels, type(self).__name__, y)
+        if not (y is None or y is NO_LABELS) or sample_weight is not None:
+            raise InputError(
+                "X is from tallybayes.read, which also reads the labels and the weights. Name their columns "
+                "there, with label= and weight=, and leave out y and sample_weight."
+            )
+        from tallybayes._dataset.files import FileDataset  # which imports Polars
+
+        return FileDataset(X, self._several_labels)
 
     def _n_jobs(self) -> int | None:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, int | np.integer) or self.n_jobs == 0):
@@ -74,84 +104,184 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def _score(self, method: str, X: Any) -> Array:
         model = self._current()
-        table = self._table(X, model)
-        with model.scorer() as scorer:
-            return getattr(scorer, method)(table, self._n_jobs())
+        return self._dataset(X).scored(model, partial(_scores, method, self._n_jobs()))
 
     @property
     def classes_(self) -> Array:
         """The labels, sorted: the order of every array's columns."""
-        labels = self._fitted().classes
-        classes = np.array(labels)
-        # NumPy's own types would garble some, such as the members of an enum of strings.
-        return classes if classes.tolist() == labels else np.array(labels, object)
+        return label_array(self._fitted().labels)
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in the training data."""
         return len(self._fitted().schema.names)
 
     @property
     def feature_names_in_(self) -> Array:
+        """The names of those columns, if they are all strings."""
         schema = self._fitted().schema
         if not (schema.named and all(isinstance(name, str) for name in schema.names)):
             raise AttributeError("The training data had no column names.")
         return np.array(schema.names, object)
 
     def predict(self, X: Any) -> Array:
-        """Each row's likeliest class or, given costs, the class of least risk."""
-        decisions = self._score("decisions", X)
-        return self.classes_[decisions]
+        """Decide each row's class.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The likeliest class, unless costs or thresholds decide otherwise, or the `unsure` label.
+            A Dask frame gets a lazy Series.
+        """
+        return self._score("answers", X)
 
     def predict_proba(self, X: Any) -> Array:
-        """P(class | row), with a column for each of `classes_`."""
+        """Give P(class | row).
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of `classes_`. A Dask frame gets a lazy DataFrame.
+        """
         return self._score("probabilities", X)
 
     def predict_log_proba(self, X: Any) -> Array:
-        """log P(class | row), exact even where the probability would underflow."""
+        """Give log P(class | row), which is exact even where the probability would underflow.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of `classes_`.
+        """
         return self._score("log_probabilities", X)
 
     def predict_joint_log_proba(self, X: Any) -> Array:
-        """log P(class) + log P(row | class)."""
-        return self._score("joint", X)
+        """Give log P(class) + log P(row | class), the scores before they are normalised.
 
-    def explain(self, X: Any) -> list[Explanation]:
-        """For each row, the prior and every column's or word's contribution to each class's score."""
-        model = self._current()
-        return explain(model, self._table([X] if _is_row(X) else X, model))
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of `classes_`.
+        """
+        return self._score("joint", X)
 
     def _counted(self, X: Any, y: Any, sample_weight: Any) -> Model:
         """A model like this one, of these rows alone."""
         model = self._current()
-        table = self._table(X, model)
-        return model.counted(table, self._labels(y, table.rows, sample_weight), self._n_jobs())
+        return count(model, self._dataset(X, y, sample_weight), self._n_jobs())
 
-    def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Unlearn rows, in place. If they cannot have been learned, raises and changes nothing."""
+    def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Unlearn rows in place, as if they had never been seen.
+
+        Parameters
+        ----------
+        X : table or Files
+            The rows, as they were learned.
+        y : sequence of labels
+            The labels that they were learned with. Leave it out with `Files`.
+        sample_weight : sequence of float, optional
+            The weights that they were learned with.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            If the rows cannot have been learned. The model is then unchanged.
+        """
         self._fitted().subtract(self._counted(X, y, sample_weight))
         return self
 
     def merge(self, other: Self) -> Self:
-        """A new model, equal to one fitted on the rows of both."""
+        """Combine two models that were trained apart.
+
+        Parameters
+        ----------
+        other : estimator of the same class
+            A fitted model of the same columns and options.
+
+        Returns
+        -------
+        estimator
+            A new model, equal to one fitted on the rows of both. Neither of the two is changed.
+        """
         if type(other) is not type(self):
             raise InputError(f"Cannot merge a {type(other).__name__} into a {type(self).__name__}.")
         merged = copy.copy(self)
         merged._model = merge(self._current(), other._current())
+        note_look_alikes(merged._model)
         return merged
 
     def sample(self, n: int, *, label: Any = None, random_state: Any = None) -> tuple[Any, Array]:
-        """Draw rows from the model, as a Polars frame and its labels. With `label`, all are of that class."""
+        """Draw rows from the model.
+
+        Parameters
+        ----------
+        n : int
+            How many rows to draw.
+        label : label, optional
+            The class of them all. By default each row's class is drawn from the prior.
+        random_state : int or NumPy generator, optional
+            A seed, to draw the same rows every time.
+
+        Returns
+        -------
+        X : polars.DataFrame
+            The columns that the model uses.
+        y : ndarray of shape (n,)
+            The rows' classes.
+        """
         from tallybayes._model.sampling import sample  # which imports Polars
 
-        X, classes = sample(self._current(), n, label, random_state)
-        return X, self.classes_[classes]
+        model = self._current()
+        with model.lock.reading():
+            X, classes = sample(model, n, label, random_state)
+            return X, self.classes_[classes]
 
-    def save(self, path: archive.FilePath) -> None:
-        """Write the model to one file, which `tallybayes.load` and the command line open."""
-        archive.save(self._current(), path)
+    def save(self, path: FilePath) -> None:
+        """Write the model to one file, which `tallybayes.load` and the commands open.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. If it exists it is replaced whole, once no command is changing it.
+        """
+        model = self._current()
+        with locked(path):
+            archive.save(model, path)
 
 
-def _is_row(X: Any) -> bool:
-    """Whether X is one text or one dict of cells, rather than a table."""
-    if isinstance(X, Mapping):
-        return all(isinstance(cell, str) or not isinstance(cell, Sized) for cell in X.values())
-    return isinstance(X, str)
+def _scores(method: str, n_jobs: int | None, model: Model, table: Table) -> Array:
+    """The labels come from the scorer, since another thread may change the classes once it is left."""
+    with model.scorer() as scorer:
+        if method == "answers":
+            scores = scorer.policy.answer_array[scorer.decisions(table, n_jobs)]
+        elif method == "risks":
+            scores = scorer.probabilities(table, n_jobs) @ scorer.policy.losses
+        else:
+            scores = getattr(scorer, method)(table, n_jobs)
+        if table.rows >= _ENOUGH_ROWS:
+            scorer.note_unseen(table)
+    return scores

@@ -7,8 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-from sqlglot import exp
-
 from tallybayes._columns.cells import NUMBER, PLAIN_NUMBER
 from tallybayes._errors import InputError, quoted
 from tallybayes._export.formulas import checked_name, checked_text
@@ -20,6 +18,10 @@ _LONGEST_CHAIN = 200  # an engine parses a + b + ... as a tree, whose depth it l
 _MOST_ARGUMENTS = 100
 _LARGEST = sys.float_info.max
 _NEGLIGIBLE = 1e-300
+
+
+def _enclosed(text: str, quote: str) -> str:
+    return quote + text.replace(quote, 2 * quote) + quote
 
 
 def _grouped(items: Sequence[str], size: int, join: Callable[[Sequence[str]], str]) -> str:
@@ -44,8 +46,8 @@ def _branched(x: str, edges: Sequence[str], results: Sequence[str]) -> str:
     return f"CASE {' '.join(f'WHEN {x} < {edge} THEN {branch}' for edge, branch in tests)} ELSE {last} END"
 
 
-class Dialect(ABC):
-    name: ClassVar[str]  # as SQLGlot and the command line know it
+class SqlDialect(ABC):
+    name: ClassVar[str]  # as users name it
     title: ClassVar[str]
     most_columns: ClassVar[float] = math.inf
     name_bytes: ClassVar[float] = math.inf
@@ -61,11 +63,11 @@ class Dialect(ABC):
                 f"Cannot export the name {quoted(name)}: {self.title} cuts names to {self.name_bytes} bytes. "
                 "Shorten the column, class or table, or choose another target."
             )
-        return exp.to_identifier(name, quoted=True).sql(self.name)
+        return _enclosed(name, '"')
 
     def string(self, text: str) -> str:
         pieces = [
-            f"{self._character}({ord(piece)})" if i % 2 else exp.Literal.string(piece).sql(self.name)
+            f"{self._character}({ord(piece)})" if i % 2 else _enclosed(piece, "'")
             for i, piece in enumerate(_FRAGILE.split(checked_text(text)))
             if piece or not text
         ]
@@ -125,7 +127,7 @@ class Dialect(ABC):
     def take(self, values: Sequence[float], code: str) -> str: ...
 
 
-class SQLite(Dialect):
+class SQLite(SqlDialect):
     name, title, most_columns = "sqlite", "SQLite", 2000
     fence = "LIMIT -1 OFFSET 0"
     _character, _greatest = "char", "max"
@@ -175,10 +177,15 @@ class SQLite(Dialect):
         return f"(SELECT column2 FROM (VALUES {rows}) WHERE {squeezed} GLOB column1)"
 
     def take(self, values: Sequence[float], code: str) -> str:
-        return _branched(code, [*map(str, range(1, len(values)))], [*map(self.real, values)])
+        # One constant of fixed-width numbers: compiling takes time in the square of the number of constants.
+        reals = [*map(self.real, values)]
+        width = max(map(len, reals))
+        packed = "".join(each.rjust(width) for each in reals)
+        size = f"length(CAST('{'0' * width}' AS BLOB))"  # in bytes, which a UTF-16 database doubles
+        return f"CAST(substr(CAST('{packed}' AS BLOB), {code} * {size} + 1, {size}) AS REAL)"
 
 
-class _WithArrays(Dialect):
+class _WithArrays(SqlDialect):
     """An engine that has arrays, regular expressions and `translate`."""
 
     @abstractmethod

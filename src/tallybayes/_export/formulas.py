@@ -43,6 +43,12 @@ class Formula:
     def __gt__(self, other: Any) -> "Formula":
         return _elementwise("Greater", self, other)
 
+    def __ge__(self, other: Any) -> "Formula":
+        return _elementwise("LessOrEqual", other, self)
+
+    def __and__(self, other: "Formula") -> "Formula":
+        return _elementwise("And", self, other)
+
     def __or__(self, other: "Formula") -> "Formula":
         return _elementwise("Or", self, other)
 
@@ -76,6 +82,14 @@ def log(x: Formula) -> Formula:
 def exp(x: Formula) -> Formula:
     """Of a number that is not positive."""
     return _elementwise("Exp", x)
+
+
+def floor(x: Formula) -> Formula:
+    return _elementwise("Floor", x)
+
+
+def equal(x: Formula, y: Operand) -> Formula:
+    return _elementwise("Equal", x, y)
 
 
 def is_missing(x: Formula) -> Formula:
@@ -112,6 +126,16 @@ def category(column: Name, spellings: Spellings) -> Formula:
     return Formula("category", (str(column), spellings))
 
 
+def digit_run(column: Name, index: int, field: str) -> Formula:
+    """Of one run of digits in a cell: its "value", its "length", or whether a "colon" follows it."""
+    return Formula("digit_run", (str(column), index, field))
+
+
+def contains(column: Name, word: str) -> Formula:
+    """1 if a cell holds this word, given in lower case, in any case of ASCII. Otherwise 0."""
+    return Formula("contains", (str(column), word))
+
+
 def bin_of(x: Formula, edges: Array) -> Formula:
     """The count of the sorted `edges` at or below a number that is not missing."""
     return Formula("bin", (x, edges))
@@ -142,7 +166,9 @@ def first_equal(x: Formula, value: Formula) -> Formula:
 
 class Outputs(NamedTuple):
     classes: list[str]
-    decision: Formula  # a class's number
+    answers: list[str | None]  # the classes, and any label for unsure rows
+    texts: set[str]  # the columns that are read as text, whether or not also as numbers
+    decision: Formula  # an index into `answers`
     probabilities: Formula
     unreadable: Formula  # whether the library would refuse one of the row's cells
 

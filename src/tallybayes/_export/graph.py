@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.cells import PLAIN_NUMBER
+from tallybayes._columns.cells import FLAGS, MISSING_NUMBERS, PLAIN_NUMBER
 from tallybayes._errors import InputError, quoted, require
 from tallybayes._export.decision import describe
 from tallybayes._export.formulas import Target, checked_name, checked_text
@@ -30,13 +30,15 @@ def _loosely(text: str) -> str:
 
 
 class Graph(Target):
-    def __init__(self, columns: list[str]) -> None:
+    def __init__(self, columns: list[str], texts: set[str]) -> None:
+        """The inputs `texts` are strings, and the others doubles."""
         super().__init__()
+        self._texts = texts
         self.onnx = require("onnx", "onnx")
         self.nodes: list[Any] = []
         self.constants: dict[tuple[Any, ...], Any] = {}
         self.inputs: dict[str, int] = {}  # the type of each
-        self._numbers: dict[str, str] = {}
+        self._numbers: dict[tuple[str, bool], str] = {}
         taken = set(columns)
         self._names = (name for i in itertools.count() if (name := f"v{i}") not in taken)
 
@@ -56,16 +58,15 @@ class Graph(Target):
     def _cast(self, x: str, kind: str) -> str:
         return self.node("Cast", x, to=getattr(self.onnx.TensorProto, kind))
 
-    def input(self, column: str, kind: str) -> str:
-        wanted = getattr(self.onnx.TensorProto, kind)
+    def input(self, column: str) -> str:
         if checked_name(column) in _OUTPUTS:
             raise InputError(f"Cannot export column {quoted(column)}: an output has that name. Rename it.")
-        if self.inputs.setdefault(column, wanted) != wanted:
-            raise InputError(
-                f"Cannot export column {quoted(column)} to ONNX, where an input has one type: the model "
-                "reads it both as a number and as a category. Export to SQL."
-            )
+        self.inputs[column] = getattr(self.onnx.TensorProto, "STRING" if column in self._texts else "DOUBLE")
         return column
+
+    def _as_value(self, x: str) -> str:
+        """From one element for each row."""
+        return self.node("Unsqueeze", self._cast(x, "DOUBLE"), [1])
 
     def elementwise(self, name: str, *operands: str) -> str:
         return self.node(name, *operands)
@@ -84,13 +85,45 @@ class Graph(Target):
         return self.node("Sum", *addends)
 
     def number(self, column: str, flags: bool) -> str:
-        if column not in self._numbers:
-            self._numbers[column] = self.node("Unsqueeze", self.input(column, "DOUBLE"), [1])
-        return self._numbers[column]
+        if (column, flags) not in self._numbers:
+            cells = self.input(column)
+            numbers = self._parsed(cells, flags) if column in self._texts else cells
+            self._numbers[column, flags] = self._as_value(numbers)
+        return self._numbers[column, flags]
+
+    def _parsed(self, texts: str, flags: bool) -> str:
+        # The cast fails on a word, and on a number beyond a double's range.
+        fits = self._matches(texts, r"\s*[+-]?(\d{1,99}(\.\d{0,99})?|\.\d{1,99})([eE][+-]?\d\d?)?\s*")
+        numbers = self._cast(self.node("Where", fits, texts, np.array("0", object)), "DOUBLE")
+        meanings = dict.fromkeys(MISSING_NUMBERS, np.nan) | (FLAGS if flags else {})
+        words = {_loosely(word): code for code, word in enumerate(sorted(meanings))}
+        (codes,) = self._match(texts, words)
+        meant = self.node("Gather", [*map(meanings.get, sorted(meanings)), np.inf], codes)
+        return self.node("Where", fits, numbers, meant)
+
+    def digit_run(self, column: str, index: int, field: str) -> str:
+        """ONNX cannot cut a string, so each bit of each digit is tested by a pattern."""
+        start, end = rf"(?s)\D*(\d+\D+){{{index}}}", r"(\D.*)?"
+        longest = 8 if index < 2 else 4  # later runs are never longer in a date
+        if field == "value":
+            worths = {
+                rf"\d*[{''.join(str(d) for d in range(10) if d & bit)}]\d{{{place}}}{end}": bit * 10.0**place
+                for place, bit in itertools.product(range(longest), (1, 2, 4, 8))
+            }
+        elif field == "length":
+            worths = {rf"\d{{{length}}}.*": 1.0 for length in range(1, longest + 2)}
+        else:
+            worths = {r"\d+:.*": 1.0}
+        cells = self.input(column)
+        found = (self.node("Where", self._matches(cells, start + each), worths[each], 0.0) for each in worths)
+        return self._as_value(self.total(*found))
+
+    def contains(self, column: str, word: str) -> str:
+        return self._as_value(self._matches(self.input(column), f"(?is).*{re.escape(word)}.*"))
 
     def category(self, column: str, spellings: Spellings) -> str:
         """Patterns are slow, so only the cells that are not spelt exactly meet them."""
-        cells = self.input(column, "STRING")
+        cells = self.input(column)
         exact = self._find(cells, {checked_text(text): code for text, code in spellings.exact.items()})
         rows = self.node("Reshape", self.node("NonZero", self.node("Less", exact, 0)), [-1])
         rest = self.node("Gather", cells, rows)
@@ -108,9 +141,7 @@ class Graph(Target):
             *self._match(rest, cased),
         ]:
             codes = self.node("Where", self.node("Less", found, 0), codes, found)
-        return self.node(
-            "Unsqueeze", self._cast(self.node("ScatterElements", exact, rows, codes), "DOUBLE"), [1]
-        )
+        return self._as_value(self.node("ScatterElements", exact, rows, codes))
 
     def _find(self, x: str, codes: Mapping[Any, int]) -> str:
         """The code of each element, or -1."""
@@ -181,21 +212,23 @@ class Graph(Target):
         return self.node("ReduceMax", x, [-1])
 
     def first_equal(self, x: str, value: str) -> str:
-        return self.node("ArgMax", self._cast(self.node("Equal", x, value), "DOUBLE"), axis=-1)
+        first = self.node("ArgMax", self._cast(self.node("Equal", x, value), "DOUBLE"), axis=-1)
+        return self._cast(first, "DOUBLE")
 
 
 def to_onnx(model: Model) -> bytes:
     outputs, columns = describe(model), [str(name) for name in model.schema.used]
-    graph = Graph(columns)
+    graph = Graph(columns, outputs.texts)
     helper, kinds = graph.onnx.helper, graph.onnx.TensorProto
-    decision, probabilities, unreadable = map(graph.translate, outputs[1:])
+    decision, probabilities, unreadable = map(graph.translate, outputs[-3:])
     # The output has a row for each of the input's even where the model is a constant.
-    first = next(iter(graph.inputs), None) or graph.input(columns[0], "DOUBLE")
+    first = next(iter(graph.inputs), None) or graph.input(columns[0])
     unreadable = graph.node(
         "Expand", unreadable, graph.node("Concat", graph.node("Shape", first), [1], axis=0)
     )
-    decision = graph.node("Squeeze", graph.node("Where", unreadable, -1, decision), [1])
-    graph.node("Gather", np.array([*outputs.classes, ""], object), decision, output="prediction")
+    answers = np.array([*(answer or "" for answer in outputs.answers), ""], object)
+    decision = graph.take(answers, graph.node("Where", unreadable, -1.0, decision))
+    graph.node("Identity", decision, output="prediction")
     graph.node("Where", unreadable, np.nan, probabilities, output="probabilities")
 
     declare = helper.make_tensor_value_info

@@ -2,13 +2,14 @@
 
 import math
 import re
+import string
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tallybayes._columns.cells import FLAGS, MISSING_NUMBERS
 from tallybayes._errors import InputError, quoted
 from tallybayes._export.decision import describe
-from tallybayes._export.dialects import Dialect, chained
+from tallybayes._export.dialects import SqlDialect, chained
 from tallybayes._export.formulas import Target
 from tallybayes._export.spellings import Spellings
 from tallybayes._model.model import Model
@@ -22,11 +23,15 @@ _TEMPLATES = {
     "LessOrEqual": "({} <= {})",
     "Abs": "abs({})",
     "Greater": "({} > {})",
+    "Equal": "({} = {})",
+    "And": "({} AND {})",
+    "Floor": "floor({})",
     "Or": "({} OR {})",
     "Log": "ln({})",
     "IsNaN": "({} IS NULL)",
     "Where": "CASE WHEN {} THEN {} ELSE {} END",
 }
+_BETWEEN_DIGITS = string.ascii_lowercase + " ,-./:+_年月日时分上下午\xa0\u202f"  # in a date
 
 
 class Expression(NamedTuple):
@@ -53,7 +58,7 @@ def _across(write: Callable[[Sequence[str]], str], *operands: Value) -> Value:
 
 
 class Query(Target):
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: SqlDialect) -> None:
         super().__init__()
         self.dialect = dialect
         self._names: dict[Expression, str] = {}
@@ -123,6 +128,27 @@ class Query(Target):
 
         return self._read(column, write)
 
+    def digit_run(self, column: str, index: int, field: str) -> Value:
+        def trimmed(text: Value, characters: str) -> Value:
+            return self.shared(_each(lambda x: f"ltrim({x}, {self.dialect.string(characters)})", text))
+
+        after = self._read(column, "lower({})".format)
+        for _ in range(index + 1):
+            run = trimmed(after, _BETWEEN_DIGITS)
+            after = trimmed(run, string.digits)
+        template = {
+            "value": "'0' || substr(substr({0}, 1, length({0}) - length({1})), 1, 8)",
+            "length": "length({0}) - length({1})",
+            "colon": "CASE substr({1}, 1, 1) WHEN ':' THEN 1 ELSE 0 END",
+        }[field]
+        return self.shared(_each(self.dialect.as_real(template).format, run, after))
+
+    def contains(self, column: str, word: str) -> Value:
+        template = f"CASE replace({{0}}, {self.dialect.string(word)}, '') WHEN {{0}} THEN 0 ELSE 1 END"
+        return self.shared(
+            _each(self.dialect.as_real(template).format, self._read(column, "lower({})".format))
+        )
+
     def bin(self, x: Value, edges: Array) -> Value:
         return _each(lambda text: self.dialect.bin(text, edges.tolist()), x)
 
@@ -171,7 +197,7 @@ class Query(Target):
         return "SELECT\n    " + ",\n    ".join(columns)
 
 
-def _check_distinct(names: Iterable[str], dialect: Dialect, place: str) -> None:
+def _check_distinct(names: Iterable[str], dialect: SqlDialect, place: str) -> None:
     seen: dict[bytes, str] = {}
     for name in names:
         key = name.encode(errors="replace")
@@ -183,7 +209,7 @@ def _check_distinct(names: Iterable[str], dialect: Dialect, place: str) -> None:
         seen[key] = name
 
 
-def to_sql(model: Model, dialect: Dialect, table: str, keep: Sequence[str]) -> str:
+def to_sql(model: Model, dialect: SqlDialect, table: str, keep: Sequence[str]) -> str:
     """In `table`, dots separate a schema from a table, except within double quotes."""
     outputs, query = describe(model), Query(dialect)
     names = [*keep, "prediction", *(f"p_{label}" for label in outputs.classes)]
@@ -191,7 +217,8 @@ def to_sql(model: Model, dialect: Dialect, table: str, keep: Sequence[str]) -> s
     _check_distinct(map(str, model.schema.used), dialect, "the table")
 
     def label(code: str) -> str:
-        cases = " ".join(f"WHEN {k} THEN {dialect.string(text)}" for k, text in enumerate(outputs.classes))
+        answers = ((k, text) for k, text in enumerate(outputs.answers) if text is not None)
+        cases = " ".join(f"WHEN {k} THEN {dialect.string(text)}" for k, text in answers)
         return f"CASE {code} {cases} END"
 
     def answer(value: Value) -> Value:

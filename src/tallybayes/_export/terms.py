@@ -1,56 +1,36 @@
 """Each kind of term, described once for every target."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import singledispatch
-from typing import Any
 
 import numpy as np
 
+from tallybayes._columns.cells import is_blank
 from tallybayes._columns.measures import LARGEST, NOT_NEGATIVE, POSITIVE, Support
-from tallybayes._errors import InputError, quoted
+from tallybayes._errors import InputError
 from tallybayes._export import formulas as f
+from tallybayes._export.cells import CellFormulas
 from tallybayes._export.formulas import Formula, Operand
+from tallybayes._export.grids import grid_scores
 from tallybayes._export.spellings import spellings_of
 from tallybayes._limits import MAGNITUDE
 from tallybayes._terms.base import Term, Vanishing
-from tallybayes._terms.grids import Axis, Bins, Grids
+from tallybayes._terms.grids import Grids
+from tallybayes._terms.levels import LazyLookup
 from tallybayes._terms.linear import Linear, SignedLinear
 from tallybayes._terms.logarithmic import Logarithmic
 from tallybayes._terms.lookup import Index, Lookup
 from tallybayes._terms.numbered import NumberedLookup
 from tallybayes._terms.piecewise import Piecewise
+from tallybayes._terms.presence import Filled
 from tallybayes._terms.quadratic import Quadratic
 from tallybayes._terms.rates import Rates
 from tallybayes._terms.scaled import Constant, Scaled
-from tallybayes._terms.words import Words
 from tallybayes._types import Name
 
 
-class Cells:
-    """Reads cells as numbers, and keeps the conditions under which the library would refuse them."""
-
-    def __init__(self) -> None:
-        self.faults: dict[tuple[object, ...], Formula] = {}
-
-    def number(
-        self, column: Name, limit: float, support: Support | None = None, flags: bool = False
-    ) -> Formula:
-        x = f.number(column, flags)
-        fault = abs(x) > limit
-        if support:
-            excludes: Callable[[Any], Any] = support.excludes  # a comparison, which a formula can make too
-            fault |= excludes(x)
-        self.faults[column, limit, support, flags] = fault
-        return x
-
-
-def addends(term: Term, cells: Cells) -> list[Operand]:
+def addends(term: Term, cells: CellFormulas) -> list[Operand]:
     """What the term adds to each class's score, in the order of `add_scores`, less any part common to all."""
-    if isinstance(term, Words):
-        raise InputError(
-            f"Cannot export column {quoted(term.column)}: it is raw text, which neither ONNX nor SQL can cut "
-            "into the same words. Train again with the family 'ignore' for it, or on counts of its words."
-        )
     # A subclass may score in its own way, so it does not inherit its parent's description.
     if type(term) not in _describe.registry:
         raise InputError(
@@ -61,7 +41,7 @@ def addends(term: Term, cells: Cells) -> list[Operand]:
 
 
 @singledispatch
-def _describe(term: object, cells: Cells) -> Iterator[Operand]:
+def _describe(term: object, cells: CellFormulas) -> Iterator[Operand]:
     raise NotImplementedError
 
 
@@ -69,18 +49,27 @@ def _unless_missing(x: Formula, score: Operand) -> Formula:
     return f.where(f.is_missing(x), 0, score)
 
 
-def _looked_up(column: Name, index: Index, term: Lookup) -> Formula:
+def _looked_up(column: Name, index: Index, term: Lookup, cells: CellFormulas) -> Formula:
     rows = sorted(set(index.exact.values()))
     places = {row: place for place, row in enumerate([*rows, -1])}
     own = Index({key: places[row] for key, row in index.exact.items()})
     spellings = spellings_of(own, lambda value: places[index.find(value)], other=len(rows))
-    return f.take(np.vstack([term.table[rows], np.zeros(term.table.shape[1])]), f.category(column, spellings))
+    return f.take(
+        np.vstack([term.table[rows], np.zeros(term.table.shape[1])]), cells.category(column, spellings)
+    )
 
 
 @_describe.register
-def _lookup(term: Lookup, cells: Cells) -> Iterator[Operand]:
+def _lookup(term: Lookup | LazyLookup, cells: CellFormulas) -> Iterator[Operand]:
     for column, index in zip(term.columns, term.indexes, strict=True):
-        yield _looked_up(column, index, term)
+        yield _looked_up(column, index, term, cells)
+
+
+@_describe.register
+def _filled(term: Filled, cells: CellFormulas) -> Iterator[Operand]:
+    spellings = spellings_of(Index({}), lambda value: int(not is_blank(value)), other=1)
+    for column, table in zip(term.columns, np.split(term.table, len(term.columns)), strict=True):
+        yield f.take(table, cells.category(column, spellings))
 
 
 def _parabolas(term: Quadratic, j: int, x: Formula) -> Formula:
@@ -88,21 +77,21 @@ def _parabolas(term: Quadratic, j: int, x: Formula) -> Formula:
 
 
 @_describe.register
-def _quadratic(term: Quadratic, cells: Cells) -> Iterator[Operand]:
+def _quadratic(term: Quadratic, cells: CellFormulas) -> Iterator[Operand]:
     for j, column in enumerate(term.columns):
         x = cells.number(column, LARGEST)
         yield _unless_missing(x, _parabolas(term, j, x))
 
 
 @_describe.register
-def _logarithmic(term: Logarithmic, cells: Cells) -> Iterator[Operand]:
+def _logarithmic(term: Logarithmic, cells: CellFormulas) -> Iterator[Operand]:
     for j, column in enumerate(term.columns):
         x = cells.number(column, LARGEST, POSITIVE)
         yield _unless_missing(x, _parabolas(term.inner, j, f.shared(f.log(f.where(x > 0, x, 1)))))
 
 
 @_describe.register
-def _linear(term: Linear, cells: Cells) -> Iterator[Operand]:
+def _linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
     amounts = [cells.number(column, MAGNITUDE, NOT_NEGATIVE, flags=term.binary) for column in term.columns]
     for x, slope in zip(amounts, term.slope, strict=True):
         yield f.where(x > 0, slope if term.binary else x * slope, 0)
@@ -113,7 +102,7 @@ def _linear(term: Linear, cells: Cells) -> Iterator[Operand]:
 
 
 @_describe.register
-def _signed_linear(term: SignedLinear, cells: Cells) -> Iterator[Operand]:
+def _signed_linear(term: SignedLinear, cells: CellFormulas) -> Iterator[Operand]:
     for j, column in enumerate(term.columns):
         x, slope = cells.number(column, MAGNITUDE), term.slope[j]
         score = x * slope if term.threshold is None else f.where(x > term.threshold, slope, 0)
@@ -124,7 +113,7 @@ _CODES = Support(lambda x: x <= -1, "{} is negative, so it numbers no category."
 
 
 @_describe.register
-def _numbered(term: NumberedLookup, cells: Cells) -> Iterator[Operand]:
+def _numbered(term: NumberedLookup, cells: CellFormulas) -> Iterator[Operand]:
     for column, start, size in zip(term.columns, term.starts, term.sizes, strict=True):
         x = cells.number(column, MAGNITUDE, _CODES)
         code = f.shared(f.where(f.is_missing(x), size, f.bin_of(x, np.arange(1.0, size + 1))))
@@ -132,14 +121,14 @@ def _numbered(term: NumberedLookup, cells: Cells) -> Iterator[Operand]:
 
 
 @_describe.register
-def _rates(term: Rates, cells: Cells) -> Iterator[Operand]:
+def _rates(term: Rates, cells: CellFormulas) -> Iterator[Operand]:
     amounts = [cells.number(column, LARGEST, NOT_NEGATIVE) for column in term.columns]
     yield from (_unless_missing(x, x * slope) for x, slope in zip(amounts, term.slope, strict=True))
     yield from (_unless_missing(x, intercept) for x, intercept in zip(amounts, term.intercept, strict=True))
 
 
 @_describe.register
-def _piecewise(term: Piecewise, cells: Cells) -> Iterator[Operand]:
+def _piecewise(term: Piecewise, cells: CellFormulas) -> Iterator[Operand]:
     x = cells.number(term.column, LARGEST)
     scores = []
     for curve in term.curves:
@@ -150,36 +139,22 @@ def _piecewise(term: Piecewise, cells: Cells) -> Iterator[Operand]:
     yield _unless_missing(x, f.by_class(scores))
 
 
-def _code(column: Name, axis: Axis, cells: Cells) -> Formula:
-    if isinstance(axis, Bins):
-        x = cells.number(column, MAGNITUDE)
-        return f.shared(f.where(f.is_missing(x), axis.missing, f.bin_of(x, axis.edges)))
-    return f.category(column, spellings_of(axis.index, axis.code, axis.other))
+_describe.register(Grids, grid_scores)
 
 
 @_describe.register
-def _grids(term: Grids, cells: Cells) -> Iterator[Operand]:
-    codes = [_code(column, axis, cells) for column, axis in zip(term.columns, term.layout.axes, strict=True)]
-    for (first, *others), scores in zip(term.layout.grids, term.scores, strict=True):
-        cell = codes[first]
-        for j in others:
-            cell = f.shared(cell * term.layout.axes[j].size + codes[j])
-        yield f.take(scores.reshape(len(scores), -1).T, cell)
-
-
-@_describe.register
-def _vanishing(term: Vanishing, cells: Cells) -> Iterator[Operand]:
+def _vanishing(term: Vanishing, cells: CellFormulas) -> Iterator[Operand]:
     yield from addends(term.finite, cells)
     yield f.where(f.total(addends(term.zeros, cells)) < 0, -np.inf, 0)
 
 
 @_describe.register
-def _scaled(term: Scaled, cells: Cells) -> Iterator[Operand]:
+def _scaled(term: Scaled, cells: CellFormulas) -> Iterator[Operand]:
     own = f.total(addends(term.term, cells))
     if term.weight:  # zero times an infinite score is still no evidence
         yield own * term.weight
 
 
 @_describe.register
-def _constant(term: Constant, cells: Cells) -> Iterator[Operand]:
+def _constant(term: Constant, cells: CellFormulas) -> Iterator[Operand]:
     yield term.scores

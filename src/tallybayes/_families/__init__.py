@@ -6,12 +6,16 @@ from tallybayes._families.bags import Complement, Multinomial
 from tallybayes._families.base import Family
 from tallybayes._families.bernoulli import Bernoulli
 from tallybayes._families.categorical import Categorical
+from tallybayes._families.date import Date
 from tallybayes._families.dropins import DROP_IN_KINDS
+from tallybayes._families.features import Bag, BagBernoulli
 from tallybayes._families.gaussian import Gaussian
 from tallybayes._families.kde import KernelDensity
 from tallybayes._families.lognormal import LogNormal
+from tallybayes._families.multilabel.tuned import MULTILABEL_KINDS
+from tallybayes._families.presence import Presence
 from tallybayes._families.rates import Exponential, Poisson
-from tallybayes._families.text import Text, TextBernoulli, TextBinary, TextComplement
+from tallybayes._families.text import Characters, Text, TextBernoulli, TextBinary, TextComplement
 from tallybayes._families.tuned import TUNED_KINDS
 
 IGNORE = "ignore"
@@ -19,6 +23,7 @@ IGNORE = "ignore"
 # The families that users can ask for.
 _OFFERED: tuple[type[Family[Any]], ...] = (
     Categorical,
+    Presence,
     Bernoulli,
     Gaussian,
     Multinomial,
@@ -27,10 +32,14 @@ _OFFERED: tuple[type[Family[Any]], ...] = (
     LogNormal,
     Exponential,
     KernelDensity,
+    Date,
     Text,
     TextBinary,
     TextBernoulli,
     TextComplement,
+    Characters,
+    Bag,
+    BagBernoulli,
 )
 FAMILIES = {family.name: family for family in _OFFERED}
 
@@ -38,5 +47,6 @@ FAMILIES = {family.name: family for family in _OFFERED}
 KINDS: dict[str, type[Family[Any]]] = {
     **FAMILIES,
     **TUNED_KINDS,
+    **MULTILABEL_KINDS,
     **DROP_IN_KINDS,
 }

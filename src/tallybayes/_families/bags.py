@@ -9,7 +9,7 @@ from tallybayes._columns.amounts import read_amounts
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
 from tallybayes._families.drawing import Draw, poisson_counts
-from tallybayes._families.summary import Summary, commonest, summarise_bag
+from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag
 from tallybayes._families.working import Factor, Working, conditional, no_evidence, pooled, share, shown
 from tallybayes._tallies.sums import Sums
 from tallybayes._terms.base import Part, Term, with_zeros
@@ -20,13 +20,18 @@ from tallybayes._types import Array, Names
 LEAST_COMPLEMENT_ALPHA = 1e-100
 
 
-def word_probabilities(counts: Array, alpha: float) -> Array:
+def word_probabilities(counts: Array, alpha: float | Array) -> Array:
     """By class and word. A class that has no counts, and no smoothing, takes those of all classes."""
     smoothed = counts + alpha
-    if not alpha:
+    if not np.count_nonzero(alpha):
         smoothed[~counts.any(axis=1)] = counts.sum(axis=0)
     smoothed /= np.maximum(smoothed.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     return smoothed
+
+
+def ignoring_unseen(probabilities: Array, class_axis: int = 0) -> Array:
+    """Without smoothing, what no class has seen would rule out every class. It gives no evidence instead."""
+    return np.where(probabilities.any(axis=class_axis, keepdims=True), probabilities, 1.0)
 
 
 def occurrences(
@@ -61,37 +66,84 @@ def _work_columns(factor: Occurrences, tally: Sums, context: Context, parts: lis
 
 
 @dataclass(frozen=True)
-class Multinomial(Family[Sums]):
-    """P(column | class) = (sum + alpha) / (class total + alpha * number of columns), once per unit."""
+class SumFamily(Family[Sums]):
+    """A family that is linear in its columns, and is estimated from their sums."""
 
-    name = "multinomial"
     dense = False
 
     def tally(self, columns: int, classes: int) -> Sums:
         return Sums(columns, classes)
 
+    def alpha(self, context: Context) -> float | Array:
+        """The smoothing of all the columns, or of each."""
+        return context.alpha
+
+    def linear(self, columns: Names, slope: Array, intercept: Array | None = None) -> Term:
+        """The term, from tables by class and column. Only presence and absence have an intercept."""
+        if intercept is None:
+            return Linear(columns, slope.T)
+        return Linear(columns, slope.T, intercept.T, binary=True)
+
+    def summarise_together(
+        self,
+        tally: Sums,
+        context: Context,
+        probabilities: Array,
+        parameters: int,
+        scores: Array | None = None,
+    ) -> ColumnSummary:
+        """All the columns as one bag, in which their names are the words."""
+        common = commonest(tally.sums.sum(axis=0), len(context.classes))
+        sources = tuple(context.columns[j] for j in common)
+        return summarise_bag(
+            f"({len(context.columns):,} columns)",
+            self.name,
+            lambda word: str(sources[word]),
+            tally.sums.T[common],
+            probabilities.T[common],
+            parameters,
+            context.weights,
+            scores=None if scores is None else scores.T[common],
+            sources=sources,
+        )
+
+
+@dataclass(frozen=True)
+class Multinomial(SumFamily):
+    """P(column | class) = (sum + alpha) / (class total + alpha * number of columns), once per unit."""
+
+    name = "multinomial"
+
     def count(self, tally: Sums, table: Table, columns: Names, y: Array, weights: Array) -> None:
         tally.count(read_amounts(table, columns, binary=False)[0], y, weights)
 
+    def probabilities(self, tally: Sums, context: Context) -> Array:
+        return word_probabilities(tally.sums, self.alpha(context))
+
+    def unit_scores(self, tally: Sums, context: Context) -> Array:
+        """What one unit of a column adds to a class's score, by class and column."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.probabilities(tally, context))
+
     def estimate(self, tally: Sums, context: Context) -> Term:
-        probabilities = word_probabilities(tally.sums, context.alpha)
-        if not context.alpha:
-            probabilities[:, ~probabilities.any(axis=0)] = 1  # never seen: no evidence
-        return with_zeros(lambda log: Linear(context.columns, log(probabilities).T), context.alpha > 0)
+        probabilities = self.probabilities(tally, context)
+        if not (smoothed := bool(probabilities.min() > 0)):
+            probabilities = ignoring_unseen(probabilities)
+        return with_zeros(lambda log: self.linear(context.columns, log(probabilities)), smoothed)
 
     def sampler(self, tally: Sums, context: Context) -> Draw:
         """A bag's size is taken to be Poisson about its class's mean, which makes each count Poisson."""
         sizes = tally.sums.sum(axis=1) / np.maximum(context.weights, np.finfo(float).tiny)
-        means = word_probabilities(tally.sums, context.alpha) * sizes[:, None]
+        means = self.probabilities(tally, context) * sizes[:, None]
         return lambda y, random: list(poisson_counts(means[y], random).T)
 
     def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         return _work_columns(occurrences, tally, context, parts, k)
 
-    def summarise(self, tally: Sums, context: Context) -> list[Summary]:
+    def summarise(self, tally: Sums, context: Context) -> list[ColumnSummary]:
         classes, width = tally.sums.shape
-        probabilities = word_probabilities(tally.sums, context.alpha)
-        return [summarise_columns(self.name, tally, probabilities, classes * (width - 1), context)]
+        probabilities, scores = self.probabilities(tally, context), self.unit_scores(tally, context)
+        return [self.summarise_together(tally, context, probabilities, classes * (width - 1), scores)]
 
 
 @dataclass(frozen=True)
@@ -100,26 +152,13 @@ class Complement(Multinomial):
 
     name = "complement"
 
+    def unit_scores(self, tally: Sums, context: Context) -> Array:
+        others = tally.sums.sum(axis=0) - tally.sums
+        scores = word_probabilities(others, np.maximum(self.alpha(context), LEAST_COMPLEMENT_ALPHA))
+        return np.negative(np.log(scores, out=scores), out=scores)
+
     def estimate(self, tally: Sums, context: Context) -> Term:
-        others = np.maximum(tally.sums.sum(axis=0) - tally.sums, 0)
-        probabilities = word_probabilities(others, max(context.alpha, LEAST_COMPLEMENT_ALPHA))
-        return Linear(context.columns, -np.log(probabilities).T)
+        return self.linear(context.columns, self.unit_scores(tally, context))
 
     def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         return _work_columns(occurrences_elsewhere, tally, context, parts, k)
-
-
-def summarise_columns(
-    family: str, tally: Sums, probabilities: Array, parameters: int, context: Context
-) -> Summary:
-    """All the columns as one bag, in which their names are the words."""
-    common = commonest(tally.sums.sum(axis=0), len(context.classes))
-    return summarise_bag(
-        f"({len(context.columns):,} columns)",
-        family,
-        lambda word: str(context.columns[common[word]]),
-        tally.sums.T[common],
-        probabilities.T[common],
-        parameters,
-        context.weights,
-    )

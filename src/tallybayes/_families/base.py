@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
+from tallybayes._columns.column import Column
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import Tokens
 from tallybayes._errors import InputError, listing
 from tallybayes._families.drawing import Draw
-from tallybayes._families.summary import Summary
+from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.working import Working, plain
 from tallybayes._tallies.base import Tally
 from tallybayes._terms.base import Part, Term
@@ -30,12 +31,16 @@ class Context(NamedTuple):
 
 @dataclass(frozen=True)
 class Family(ABC, Generic[T]):
-    """A family holds no counts. Its fields, which JSON must be able to hold, are fixed when it is made."""
+    """A family holds no counts. Its fields, which are JSON values or numeric arrays, never change."""
 
     name: ClassVar[str]  # as users see it
-    solitary: ClassVar[bool] = False  # whether each column needs a tally of its own
+    one_column_per_block: ClassVar[bool] = False  # whether each column needs a tally of its own
+    reads_numbers: ClassVar[bool] = True  # whether a cell such as $1,200 is to reach it as a number
+    reads_text: ClassVar[bool] = False  # whether it cuts its cells into tokens
+    binary: ClassVar[bool] = False  # whether a column or a word counts at most once in a row
+    multilabel: ClassVar[bool] = False  # whether only a multi-label model can hold it
     dense: ClassVar[bool] = True  # whether it reads the zeros of a sparse matrix
-    weightless: ClassVar[bool] = False  # whether rows and classes that weigh nothing are kept
+    keeps_zero_weight: ClassVar[bool] = False  # whether rows and classes that weigh nothing are kept
 
     def __init_subclass__(cls) -> None:
         """A family that estimates in its own way does not have its parent's distribution or formulas."""
@@ -43,6 +48,24 @@ class Family(ABC, Generic[T]):
         if "estimate" in vars(cls):
             for hook in {"sampler", "working"} - set(vars(cls)):
                 setattr(cls, hook, getattr(Family, hook))
+
+    @classmethod
+    def restored(cls, options: dict[str, Any]) -> Self:
+        """From the options in a model file of any format."""
+        return cls(**options)
+
+    def upgraded(self) -> Self:
+        """This family as the current release would make it, if counts made by both can be merged."""
+        return self
+
+    def suited_to(self, name: Name, column: Column) -> Self:
+        """This family, with any field set that depends on how a sample of the column is written."""
+        return self
+
+    @property
+    def constructor_name(self) -> str | None:
+        """What asks for this family in `families=...`. None if it only adds to its columns' own families."""
+        return self.name
 
     @abstractmethod
     def tally(self, columns: int, classes: int) -> T:
@@ -56,7 +79,7 @@ class Family(ABC, Generic[T]):
     def estimate(self, tally: T, context: Context) -> Term: ...
 
     @abstractmethod
-    def summarise(self, tally: T, context: Context) -> list[Summary]: ...
+    def summarise(self, tally: T, context: Context) -> list[ColumnSummary]: ...
 
     def revise(self, term: Term, changed: Array, tally: T, context: Context) -> Term:
         """The new term, given the last one and the keys that have changed since."""
@@ -82,9 +105,9 @@ class Family(ABC, Generic[T]):
         """The columns that it reads as text, cut as it cuts them."""
         return {}
 
-    def worded(self, tally: T, columns: Names) -> Names:
-        """The columns that hold words, in which a file's 10% or 1,5 must not be rewritten as a number."""
-        return ()
+    def text_columns(self, tally: T, columns: Names) -> Names:
+        """The columns in which it has counted words, so that a 10% or a 1,5 there is no number."""
+        return columns if self.reads_text else ()
 
     def remarks(self, tally: T, columns: Names) -> list[str]:
         """What the user should know about the data that was counted."""

@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.cells import MISSING_NUMBERS, category_key, folded, is_number_key
+from tallybayes._columns.cells import category_key, folded, is_number_key, is_placeholder
 from tallybayes._columns.table import Table
 from tallybayes._errors import listing, quoted
 from tallybayes._families.base import Context, Family
 from tallybayes._families.drawing import Draw, Random, by_class, pick
-from tallybayes._families.summary import Summary, information
+from tallybayes._families.summary import ColumnSummary, information
 from tallybayes._families.working import Working, conditional, event, no_evidence, pooled, share
 from tallybayes._tallies.counts import Counts
-from tallybayes._terms.base import Part, Term
-from tallybayes._terms.lookup import Index, Lookup
+from tallybayes._terms.base import Term
+from tallybayes._terms.levels import LazyLookup, LevelIndex, TallyLevels
+from tallybayes._terms.lookup import Index
+from tallybayes._terms.parts import Part
 from tallybayes._types import Array, Names
 
 _STRAY_WORDS, _STRAY_SHARE = 3, 0.05
@@ -36,24 +38,27 @@ class Levels(NamedTuple):
 
 
 def levels_of(tally: Counts, column: int) -> Levels:
-    """Decided from the whole tally when estimating, so that it cannot depend on the batches."""
-    rows, counts = tally.rows[column], tally.counts
-    keys = sorted(rows)
-    measured = [key for key in keys if key.lower() not in MISSING_NUMBERS or rows[key] in tally.declared]
-    if measured and all(map(is_number_key, measured)):
-        keys = measured
-    # Case tells short codes apart, such as the genotypes AA, Aa and aa, and so it does declared levels.
-    declared = [key for key in keys if rows[key] in tally.declared]
-    cased = all(len(key) <= 2 for key in keys) or len(set(map(folded, declared))) < len(declared)
-    groups: dict[str, list[str]] = {}
-    for key in keys:
-        groups.setdefault(key if cased else folded(key), []).append(key)
-    merged = counts[[rows[group[0]] for group in groups.values()]]
-    for value, group in enumerate(groups.values()):
-        if len(group) > 1:
-            group.sort(key=lambda key: -counts[rows[key]].sum())
-            merged[value] = counts[[rows[key] for key in group]].sum(axis=0)
-    return Levels(list(groups.values()), merged)
+    index = LevelIndex(tally, column)
+    spellings = index.spellings()
+    merged = tally.counts[list(spellings)]
+    for value, code in enumerate(spellings):
+        if code in index.shared:
+            merged[value] = tally.counts[index.shared[code]].sum(axis=0)
+    return Levels(list(spellings.values()), merged)
+
+
+def _log_probabilities(levels: TallyLevels, alpha: float, codes: Array) -> Array:
+    columns = levels.columns(codes)
+    counts = levels.counts(codes) + alpha
+    totals = (levels.totals() + alpha * np.array([[index.size] for index in levels.indexes]))[columns]
+    if alpha and totals.all():
+        return np.log(counts / totals)
+    # A class that has no value takes those of all classes, and an unseen value is no evidence.
+    empty, unseen = totals == 0, ~counts.any(axis=1, keepdims=True)
+    counts, totals = (np.where(empty, each.sum(axis=1, keepdims=True), each) for each in (counts, totals))
+    counts = np.where(unseen, totals, counts)
+    with np.errstate(divide="ignore"):
+        return np.log(np.divide(counts, totals, out=np.ones_like(counts), where=totals > 0))
 
 
 def typed(keys: list[str]) -> Array:
@@ -69,12 +74,13 @@ def typed(keys: list[str]) -> Array:
 
 
 def _row(tally: Counts, column: int, value: Any) -> int:
-    return tally.row(column, category_key(value))
+    row = tally.rows[column].get(value) if type(value) is str else None  # a key is its own key
+    return tally.row(column, category_key(value)) if row is None else row
 
 
 def _stray_words(tally: Counts, column: int) -> list[str]:
     """The few rare, undeclared words of a column that otherwise holds numbers."""
-    rows = {key: row for key, row in tally.rows[column].items() if key.lower() not in MISSING_NUMBERS}
+    rows = {key: row for key, row in tally.present(column).items() if not is_placeholder(key)}
     words = list(islice((key for key in rows if not is_number_key(key)), _STRAY_WORDS + 1))
     if not 0 < len(words) <= _STRAY_WORDS or any(rows[word] in tally.declared for word in words):
         return []
@@ -85,6 +91,7 @@ def _stray_words(tally: Counts, column: int) -> list[str]:
 @dataclass(frozen=True)
 class Categorical(Family[Counts]):
     name = "categorical"
+    reads_numbers = False
 
     def tally(self, columns: int, classes: int) -> Counts:
         return Counts(columns, classes)
@@ -101,19 +108,19 @@ class Categorical(Family[Counts]):
         tally.count(table.codes(columns, [partial(_row, tally, j) for j in range(len(columns))]), y, weights)
 
     def estimate(self, tally: Counts, context: Context) -> Term:
-        indexes, tables, start = [], [], 0
-        for j in range(len(context.columns)):
-            levels = levels_of(tally, j)
-            probabilities = levels.probabilities(context.alpha)
-            probabilities[~probabilities.any(axis=1)] = 1  # declared, but never seen: no evidence
-            rows = {key: row for row, keys in enumerate(levels.spellings, start) for key in keys}
-            indexes.append(Index(rows))
-            tables.append(probabilities)
-            start += len(probabilities)
-        with np.errstate(divide="ignore"):
-            return Lookup(context.columns, indexes, np.log(np.concatenate(tables)))
+        return self.term(TallyLevels(tally), context)
 
-    def summarise(self, tally: Counts, context: Context) -> list[Summary]:
+    def revise(self, term: Term, changed: Array, tally: Counts, context: Context) -> Term:
+        if not isinstance(term, LazyLookup):
+            return self.estimate(tally, context)
+        term.levels.update(changed)
+        return self.term(term.levels, context)
+
+    def term(self, levels: TallyLevels, context: Context) -> Term:
+        """Made at no cost in the number of values, since it is made again after every change."""
+        return LazyLookup(context.columns, levels, partial(_log_probabilities, levels, context.alpha))
+
+    def summarise(self, tally: Counts, context: Context) -> list[ColumnSummary]:
         summaries = []
         for j, name in enumerate(context.columns):
             levels = levels_of(tally, j)
@@ -121,15 +128,15 @@ class Categorical(Family[Counts]):
             values = [keys[0] for keys in levels.spellings]
             parameters = max(len(values) - 1, 0) * len(context.classes)
             summaries.append(
-                Summary(name, self.name, values, table, parameters, information(table, context.weights))
+                ColumnSummary(name, self.name, values, table, parameters, information(table, context.weights))
             )
         return summaries
 
-    def worded(self, tally: Counts, columns: Names) -> Names:
+    def text_columns(self, tally: Counts, columns: Names) -> Names:
         return [
             name
             for name, keys in zip(columns, tally.rows, strict=True)
-            if not all(is_number_key(key) or key.lower() in MISSING_NUMBERS for key in keys)
+            if not all(is_number_key(key) or is_placeholder(key) for key in keys)
         ]
 
     def sampler(self, tally: Counts, context: Context) -> Draw:
@@ -168,17 +175,18 @@ class Categorical(Family[Counts]):
         remarks = []
         for j, name in enumerate(columns):
             alike: dict[str, list[str]] = {}
-            for key in tally.rows[j]:
+            present = tally.present(j)
+            for key in present:
                 alike.setdefault(folded(key), []).append(key)
             clash = next((sorted(keys) for keys in alike.values() if len(keys) > 1), None)
             if clash:
-                joined = any(len(keys) > 1 for keys in levels_of(tally, j).spellings)
+                joined = LevelIndex(tally, j).shared
                 outcome = (
                     "count as one value" if joined else "are kept apart, as short codes or declared levels"
                 )
                 remarks.append(f"In column {quoted(name)}, spellings such as {listing(clash)} {outcome}.")
-            gaps = [key for key in tally.rows[j] if key.lower() in ("na", "n/a", "null", "nan", "#n/a")]
-            if gaps and any(gaps[0] in keys for keys in levels_of(tally, j).spellings):
+            gaps = [key for key in present if key.lower() in ("na", "n/a", "null", "nan", "#n/a")]
+            if gaps and (gaps := sorted(LevelIndex(tally, j).exact.keys() & gaps)):
                 remarks.append(
                     f"In column {quoted(name)}, {quoted(gaps[0])} counts as a category, as it is among "
                     "words. If it means missing, leave those cells empty."

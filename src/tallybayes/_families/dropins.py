@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.amounts import read_codes, read_numbers, refuse_negative_codes
+from tallybayes._columns.amounts import Amounts, read_codes, read_numbers, refuse_negative_codes
 from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted
-from tallybayes._families.bags import LEAST_COMPLEMENT_ALPHA, summarise_columns
+from tallybayes._families.bags import Complement, Multinomial, SumFamily, ignoring_unseen
 from tallybayes._families.base import Context, Family
 from tallybayes._families.bernoulli import Bernoulli
-from tallybayes._families.drawing import Draw, Random, by_class, pick, poisson_counts
-from tallybayes._families.gaussian import FLOOR, Bells
-from tallybayes._families.summary import Summary, information
+from tallybayes._families.drawing import Draw, Random, by_class, pick
+from tallybayes._families.gaussian import FLOOR, Gaussian, GaussianParameters
+from tallybayes._families.summary import ColumnSummary, information
+from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.numbered import NumberedCounts, starts_of
 from tallybayes._tallies.sums import Sums
 from tallybayes._tallies.twin_moments import TwinMoments
-from tallybayes._terms.base import Log, Term, with_zeros
+from tallybayes._terms.base import Term
 from tallybayes._terms.linear import SignedLinear
 from tallybayes._terms.numbered import NumberedLookup
 from tallybayes._types import Array, Names
@@ -39,29 +40,18 @@ def _by_column(option: Any, name: str, columns: Names) -> Array:
     return values
 
 
-def _ignoring_unseen(probabilities: Array, class_axis: int) -> Array:
-    """Without smoothing, what no class has seen would rule out every class. It gives no evidence instead."""
-    return np.where(probabilities.any(axis=class_axis, keepdims=True), probabilities, 1.0)
-
-
 @dataclass(frozen=True)
-class DropInGaussian(Family[TwinMoments]):
+class DropInGaussian(Gaussian):
     """Variances divide by n, and all gain a share of the largest unweighted variance of any column."""
 
-    name = "gaussian"
-    weightless = True
+    keeps_zero_weight = True
     var_smoothing: float = 1e-9
 
     def __post_init__(self) -> None:
         _check(float(self.var_smoothing), "var_smoothing")
 
-    def tally(self, columns: int, classes: int) -> TwinMoments:
+    def tally(self, columns: int, classes: int) -> Any:
         return TwinMoments(columns, classes)
-
-    def count(self, tally: TwinMoments, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        x = table.numbers(columns)
-        if tally.count(x, y, weights):
-            table.check_unusual(x, columns)
 
     def widest(self, tally: TwinMoments) -> float:
         rows, _, squares = tally.plain.pooled()
@@ -71,93 +61,52 @@ class DropInGaussian(Family[TwinMoments]):
         own = tally.weighted.squares / np.maximum(tally.weighted.weights, _TINY)
         return own + self.var_smoothing * self.widest(tally)
 
-    def _bells(self, tally: TwinMoments) -> Bells:
+    def parameters(self, tally: Any, context: Context) -> GaussianParameters:
         variances = self.variances(tally)
         if not (usable := variances > _TINY).all():
             floor = FLOOR * self.widest(tally)
             variances = np.where(usable, variances, floor if floor > _TINY else 0.0)
-        return Bells(tally.weighted.means, variances)
-
-    def estimate(self, tally: TwinMoments, context: Context) -> Term:
-        return self._bells(tally).term(context.columns)
-
-    def sampler(self, tally: TwinMoments, context: Context) -> Draw:
-        return self._bells(tally).sampler(tally.weighted.weights.sum(axis=0) > 0)
-
-    def summarise(self, tally: TwinMoments, context: Context) -> list[Summary]:
-        return self._bells(tally).summaries(self.name, context)
+        return GaussianParameters(tally.weighted.means, variances)
 
 
 @dataclass(frozen=True)
-class _Summing(Family[Sums]):
-    dense = False
-    weightless = True
+class _DropInSums(SumFamily):
+    """Scikit-learn lets each column have its own smoothing, and scores negative numbers too."""
+
+    keeps_zero_weight = True
     alpha_by_column: list[float] | None = None  # multiplies the model's alpha
+
+    working = Family.working  # the textbook's formulas have one alpha
 
     def __post_init__(self) -> None:
         _check(self.alpha_by_column, "alpha")
 
-    def tally(self, columns: int, classes: int) -> Sums:
-        return Sums(columns, classes)
-
     def alpha(self, context: Context) -> Array:
         return context.alpha * _by_column(self.alpha_by_column or 1.0, "alpha", context.columns)
 
+    def linear(self, columns: Names, slope: Array, intercept: Array | None = None) -> Term:
+        return SignedLinear(columns, slope.T)
+
 
 @dataclass(frozen=True)
-class DropInMultinomial(_Summing):
-    """Learns from counts, but scores any numbers."""
-
-    name = "multinomial"
-
+class DropInMultinomial(_DropInSums, Multinomial):
     def count(self, tally: Sums, table: Table, columns: Names, y: Array, weights: Array) -> None:
         tally.count(read_numbers(table, columns, None, signed=False)[0], y, weights)
 
-    def probabilities(self, sums: Array, alpha: Array) -> Array:
-        smoothed = sums + alpha
-        if not alpha.any():
-            smoothed[~sums.any(axis=1)] = sums.sum(axis=0)
-        smoothed /= np.maximum(smoothed.sum(axis=1, keepdims=True), _TINY)
-        return smoothed
-
-    def log_probabilities(self, tally: Sums, context: Context) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.log(self.probabilities(tally.sums, self.alpha(context)))
-
-    def estimate(self, tally: Sums, context: Context) -> Term:
-        probabilities = self.probabilities(tally.sums, self.alpha(context))
-        if not (smoothed := bool(probabilities.min() > 0)):
-            probabilities = _ignoring_unseen(probabilities, 0)
-        return with_zeros(lambda log: SignedLinear(context.columns, log(probabilities).T), smoothed)
-
-    def sampler(self, tally: Sums, context: Context) -> Draw:
-        sizes = tally.sums.sum(axis=1) / np.maximum(context.weights, _TINY)
-        means = self.probabilities(tally.sums, self.alpha(context)) * sizes[:, None]
-        return lambda y, random: list(poisson_counts(means[y], random).T)
-
-    def summarise(self, tally: Sums, context: Context) -> list[Summary]:
-        classes, width = tally.sums.shape
-        probabilities = self.probabilities(tally.sums, self.alpha(context))
-        return [summarise_columns(self.name, tally, probabilities, classes * (width - 1), context)]
-
 
 @dataclass(frozen=True)
-class DropInComplement(DropInMultinomial):
-    name = "complement"
+class DropInComplement(DropInMultinomial, Complement):
     norm: bool = False
 
-    def log_probabilities(self, tally: Sums, context: Context) -> Array:
-        others = tally.sums.sum(axis=0) - tally.sums
-        logs = np.log(self.probabilities(others, np.maximum(self.alpha(context), LEAST_COMPLEMENT_ALPHA)))
-        logs /= np.minimum(logs.sum(axis=1, keepdims=True), -_TINY) if self.norm else -1
-        return logs
-
-    def estimate(self, tally: Sums, context: Context) -> Term:
-        return SignedLinear(context.columns, self.log_probabilities(tally, context).T)
+    def unit_scores(self, tally: Sums, context: Context) -> Array:
+        scores = super().unit_scores(tally, context)
+        if self.norm:
+            scores /= np.maximum(scores.sum(axis=1, keepdims=True), _TINY)
+        return scores
 
 
 @dataclass(frozen=True)
-class DropInBernoulli(_Summing, Bernoulli):
+class DropInBernoulli(_DropInSums, Bernoulli):
     """A number is present if it is above `binarize`. With None, it says itself how present it is."""
 
     binarize: float | None = 0.0
@@ -166,57 +115,24 @@ class DropInBernoulli(_Summing, Bernoulli):
         super().__post_init__()
         _check(float(self.binarize or 0), "binarize")
 
-    def count(self, tally: Sums, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        present, missing = read_numbers(table, columns, self.binarize, signed=self.binarize is not None)
-        tally.count(present, y, weights)
-        if missing is not None:
-            tally.count_gaps(missing, y, weights)
+    def read(self, table: Table, columns: Names) -> Amounts:
+        return read_numbers(table, columns, self.binarize, signed=self.binarize is not None)
+
+    def linear(self, columns: Names, slope: Array, intercept: Array | None = None) -> Term:
+        assert intercept is not None
+        return SignedLinear(columns, slope.T, intercept.T, self.binarize)
 
     def contradiction(self, tally: Sums, context: Context) -> str:
         return "" if self.binarize is None else super().contradiction(tally, context)
 
-    def smoothed(self, tally: Sums, context: Context) -> tuple[Array, Array]:
-        alpha, rows = self.alpha(context), context.weights[:, None]
-        present, absent = tally.sums + alpha, rows - tally.accounted()
-        if absent.min() <= 1e-12 * rows.max():
-            absent[np.abs(absent) <= 1e-12 * rows] = 0  # the two were summed in different orders
-        absent += alpha
-        if not alpha.all():
-            undefined = present + absent == 0
-            present, absent = (np.where(undefined, side.sum(axis=0), side) for side in (present, absent))
-        return present, absent
-
-    def chances(self, tally: Sums, context: Context) -> tuple[Array, Array]:
-        """Of presence and of absence, by class and column."""
-        present, absent = self.smoothed(tally, context)
-        rows = present + absent
-        np.maximum(rows, _TINY, out=rows)
-        return np.divide(present, rows, out=present), np.divide(absent, rows, out=absent)
-
-    def log_probabilities(self, tally: Sums, context: Context) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.log(self.chances(tally, context)[0])
-
-    def estimate(self, tally: Sums, context: Context) -> Term:
-        present, absent = self.chances(tally, context)
-        if (rarest := absent.min()) < 0:
-            raise InputError(
-                f"Column {quoted(context.columns[int(absent.min(axis=0).argmin())])} is present more often "
-                "than there are rows. With binarize=None, learn from 0s and 1s; or else set binarize=0."
-            )
-        if not (smoothed := bool(rarest > 0 and present.min() > 0)):
-            present, absent = _ignoring_unseen(present, 0), _ignoring_unseen(absent, 0)
-
-        def build(log: Log) -> Term:
-            slope, intercept = log(present), log(absent)
-            slope -= intercept
-            return SignedLinear(context.columns, slope.T, intercept.T, self.binarize)
-
-        return with_zeros(build, smoothed)
+    def absent(self, tally: Sums, context: Context) -> Array:
+        """Numbers above 1 that are not binarized make it negative, as they do in scikit-learn."""
+        absent, rows, present = super().absent(tally, context), context.weights[:, None], tally.accounted()
+        return np.where(exceeds(present, rows), rows - present, absent) if self.binarize is None else absent
 
     def sampler(self, tally: Sums, context: Context) -> Draw:
-        chances, present = self.chances(tally, context)[0], int(self.binarize or 0) + 1
-        return lambda y, random: list(present * (random.random(chances[y].shape) < chances[y]).T)
+        draw, present = super().sampler(tally, context), int(self.binarize or 0) + 1
+        return lambda y, random: [present * cells for cells in draw(y, random)]
 
 
 @dataclass(frozen=True)
@@ -224,7 +140,7 @@ class DropInCategorical(Family[NumberedCounts]):
     """A column's categories are all the whole numbers from 0 to its largest, seen or not."""
 
     name = "categorical"
-    weightless = True
+    keeps_zero_weight = True
     min_categories: int | list[int] | None = None
 
     def __post_init__(self) -> None:
@@ -259,7 +175,7 @@ class DropInCategorical(Family[NumberedCounts]):
     def estimate(self, tally: NumberedCounts, context: Context) -> Term:
         sizes, probabilities = self.probabilities(tally, context)
         with np.errstate(divide="ignore"):
-            logs = np.log(_ignoring_unseen(probabilities, 1))
+            logs = np.log(ignoring_unseen(probabilities, 1))
         return NumberedLookup(context.columns, starts_of(sizes), sizes, logs)
 
     def _tables(self, tally: NumberedCounts, context: Context) -> list[Array]:
@@ -277,12 +193,12 @@ class DropInCategorical(Family[NumberedCounts]):
 
         return draw
 
-    def summarise(self, tally: NumberedCounts, context: Context) -> list[Summary]:
+    def summarise(self, tally: NumberedCounts, context: Context) -> list[ColumnSummary]:
         summaries = []
         for name, table in zip(context.columns, self._tables(tally, context), strict=True):
             values, parameters = [str(code) for code in range(len(table))], table[1:].size
             bits = information(table, context.weights)
-            summaries.append(Summary(name, self.name, values, table, parameters, bits))
+            summaries.append(ColumnSummary(name, self.name, values, table, parameters, bits))
         return summaries
 
 

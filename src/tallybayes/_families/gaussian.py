@@ -8,7 +8,7 @@ import numpy as np
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
 from tallybayes._families.drawing import Draw, Random, blanked
-from tallybayes._families.summary import Summary, summarise_curve
+from tallybayes._families.summary import ColumnSummary, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence, shown
 from tallybayes._tallies.moments import Moments
 from tallybayes._terms.base import Part, Term
@@ -19,7 +19,7 @@ FLOOR = 1e-9  # the least variance of a class, as a share of its column's
 _TINY = float(np.finfo(float).tiny)
 
 
-class Bells(NamedTuple):
+class GaussianParameters(NamedTuple):
     """By class and column. A column that does not vary has no variance, and gives no evidence."""
 
     means: Array
@@ -48,7 +48,7 @@ class Bells(NamedTuple):
             factor = density(part, context.classes[k], k, working) if variance else no_evidence(event(part))
             yield part.column, factor
 
-    def summaries(self, family: str, context: Context) -> list[Summary]:
+    def summaries(self, family: str, context: Context) -> list[ColumnSummary]:
         summaries = []
         for name, mean, variance in zip(context.columns, self.means.T, self.variances.T, strict=True):
             deviation = np.sqrt(variance)
@@ -60,7 +60,7 @@ class Bells(NamedTuple):
         return summaries
 
 
-def estimate_bells(tally: Moments, ddof: float) -> Bells:
+def estimate_gaussians(tally: Moments, ddof: float) -> GaussianParameters:
     def divisor(weights: Array) -> Array:
         # Boosting passes weights that total less than one.
         return np.maximum(np.maximum(weights - ddof, weights / 2), _TINY)
@@ -75,7 +75,9 @@ def estimate_bells(tally: Moments, ddof: float) -> Bells:
     variances = np.where(own, squares / divisor(weights), np.where(own.any(axis=0), within, column_variance))
     variances = np.maximum(np.where(weights > 0, variances, column_variance), FLOOR * column_variance)
     varies = FLOOR * column_variance > _TINY
-    return Bells(np.where(weights > 0, tally.means, column_mean), np.where(varies, variances, 0.0))
+    return GaussianParameters(
+        np.where(weights > 0, tally.means, column_mean), np.where(varies, variances, 0.0)
+    )
 
 
 @dataclass(frozen=True)
@@ -90,17 +92,17 @@ class Gaussian(Family[Moments]):
         if tally.count(x, y, weights):
             table.check_unusual(x, columns)
 
-    def bells(self, tally: Moments, context: Context) -> Bells:
-        return estimate_bells(tally, context.ddof)
+    def parameters(self, tally: Moments, context: Context) -> GaussianParameters:
+        return estimate_gaussians(tally, context.ddof)
 
     def estimate(self, tally: Moments, context: Context) -> Term:
-        return self.bells(tally, context).term(context.columns)
+        return self.parameters(tally, context).term(context.columns)
 
     def sampler(self, tally: Moments, context: Context) -> Draw:
-        return self.bells(tally, context).sampler(tally.weights.sum(axis=0) > 0)
+        return self.parameters(tally, context).sampler(tally.filled().sum(axis=0) > 0)
 
     def working(self, tally: Moments, context: Context, row: Table, parts: list[Part], k: int) -> Working:
-        return self.bells(tally, context).working("normal({}; mean {}, variance {})", context, parts, k)
+        return self.parameters(tally, context).working("normal({}; mean {}, variance {})", context, parts, k)
 
-    def summarise(self, tally: Moments, context: Context) -> list[Summary]:
-        return self.bells(tally, context).summaries(self.name, context)
+    def summarise(self, tally: Moments, context: Context) -> list[ColumnSummary]:
+        return self.parameters(tally, context).summaries(self.name, context)

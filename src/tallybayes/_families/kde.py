@@ -7,11 +7,11 @@ import numpy as np
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
 from tallybayes._families.drawing import Draw, Random, by_class, pick
-from tallybayes._families.gaussian import estimate_bells
+from tallybayes._families.gaussian import estimate_gaussians
 from tallybayes._families.mixture import Mixture
-from tallybayes._families.summary import Summary, summarise_curve
+from tallybayes._families.summary import ColumnSummary, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence
-from tallybayes._tallies.histogram import Bins, Histogram
+from tallybayes._tallies.histogram import Histogram, HistogramBins
 from tallybayes._tallies.moments import Moments
 from tallybayes._terms.base import Part, Term
 from tallybayes._terms.piecewise import Piecewise
@@ -21,7 +21,7 @@ _FLAT = np.array([[-np.inf, 0, 0, 0, 0]])  # the curve that gives no evidence
 _POINTS = 600  # of a summary's curve, shared between the classes
 
 
-def _mixture(bins: Bins, variance: float) -> Mixture:
+def _mixture(bins: HistogramBins, variance: float) -> Mixture:
     """Scott's rule, unless outliers have blown the deviation up to over twice the interquartile range."""
     centres, widths = bins.spans()
     if not variance:
@@ -43,7 +43,7 @@ def mixtures(tally: Histogram, ddof: float) -> list[Mixture]:
     moments = Moments(1, len(tally.bins))
     for k, bins in enumerate(tally.bins):
         moments.count(bins.spans()[0][:, None], np.full(len(bins.keys), k), bins.weights)
-    variances = estimate_bells(moments, ddof).variances[:, 0]
+    variances = estimate_gaussians(moments, ddof).variances[:, 0]
     (pooled,) = tally.regrouped(np.zeros(len(tally.bins), np.int64), 1).bins
     return [
         _mixture(bins if len(bins.keys) else pooled, variance)
@@ -58,7 +58,7 @@ def _varies(found: list[Mixture]) -> bool:
 @dataclass(frozen=True)
 class KernelDensity(Family[Histogram]):
     name = "kde"
-    solitary = True
+    one_column_per_block = True
 
     def tally(self, columns: int, classes: int) -> Histogram:
         return Histogram(classes)
@@ -95,7 +95,7 @@ class KernelDensity(Family[Histogram]):
             working = f"the mean of {values} normal curves of bandwidth {bandwidth}"
             yield part.column, density(part, context.classes[k], k, working)
 
-    def summarise(self, tally: Histogram, context: Context) -> list[Summary]:
+    def summarise(self, tally: Histogram, context: Context) -> list[ColumnSummary]:
         found = mixtures(tally, context.ddof)
         means, bandwidths = np.zeros((2, len(tally.bins)))
         for k, each in enumerate(found):

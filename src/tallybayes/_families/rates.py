@@ -15,7 +15,7 @@ from tallybayes._errors import quoted
 from tallybayes._families.base import Context, Family
 from tallybayes._families.drawing import Draw, Random, poisson_counts
 from tallybayes._families.gaussian import FLOOR
-from tallybayes._families.summary import Summary, summarise_curve
+from tallybayes._families.summary import ColumnSummary, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence, shown
 from tallybayes._kernels.lanes import padded
 from tallybayes._tallies.moments import Moments
@@ -91,7 +91,7 @@ class RateFamily(Family[Moments]):
             working = f"{self.name}({shown(part.value)}; mean {mean})"
             yield part.column, density(part, context.classes[k], k, working)
 
-    def summarise(self, tally: Moments, context: Context) -> list[Summary]:
+    def summarise(self, tally: Moments, context: Context) -> list[ColumnSummary]:
         means, varies = self.means(tally, context.alpha)
         summaries = []
         for j, name in enumerate(context.columns):

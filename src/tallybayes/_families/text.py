@@ -5,27 +5,42 @@ each word and each class. So terms are as sparse as tallies, and a new message c
 """
 
 from collections import Counter
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from tallybayes._columns.column import number_distinct
 from tallybayes._columns.table import Table
-from tallybayes._columns.tokens import BUILT_IN, Tokenizer, Tokens, tokenize, without_repeats
+from tallybayes._columns.tokens import (
+    BUILT_IN,
+    TOKENIZERS,
+    Tokenizer,
+    Tokens,
+    join_units,
+    split_units,
+    stored_tokenizer,
+    tokenizer_option,
+    with_pieces,
+    without_repeats,
+)
 from tallybayes._errors import quoted
 from tallybayes._families.bags import LEAST_COMPLEMENT_ALPHA, Occurrences, occurrences, occurrences_elsewhere
 from tallybayes._families.base import Context, Family
 from tallybayes._families.bernoulli import absences, presence
 from tallybayes._families.drawing import Draw, Random, poisson_counts
-from tallybayes._families.summary import Summary, commonest, summarise_bag
+from tallybayes._families.stop_words import StopWords, checked_stop_words
+from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag
 from tallybayes._families.working import Factor, Working, shown
 from tallybayes._families.writing import writer
 from tallybayes._limits import NGRAMS
-from tallybayes._tallies.base import exceeds, grown
+from tallybayes._tallies.base import grown
+from tallybayes._tallies.vocabulary import Vocabulary
 from tallybayes._tallies.words import WordCounts
-from tallybayes._terms.base import Log, Part, Term, with_zeros
-from tallybayes._terms.words import Words
+from tallybayes._terms.base import Log, Term, with_zeros
+from tallybayes._terms.parts import Part, rows_of
+from tallybayes._terms.words import KnownTokens, Words
 from tallybayes._types import Array, Name, Names
 
 _LISTED_ABSENT = 30  # more absent words than this are worked out together
@@ -36,46 +51,77 @@ class Text(Family[WordCounts]):
     """P(word | class) = (count + alpha) / (class's words + alpha * vocabulary size), once per occurrence."""
 
     name = "text"
-    solitary = True
+    one_column_per_block = True
+    reads_text = True
+    reads_numbers = False
     binary: ClassVar[bool] = False  # whether a word counts once in a text, however often it occurs
     punctuation: ClassVar[bool] = False  # whether punctuation marks are tokens
+    sections: ClassVar[int] = 1  # into which `read` divides each text
 
     ngrams: int = 1
     tokenizer: Tokenizer = BUILT_IN
+    stop_words: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        known = callable(self.tokenizer) or self.tokenizer in (BUILT_IN, "jieba")
+        known = callable(self.tokenizer) or self.tokenizer in TOKENIZERS
         if not (known and type(self.ngrams) is int and 1 <= self.ngrams <= NGRAMS):
             raise ValueError("the tokenizer or the length of n-grams is unknown to this release")
+        object.__setattr__(self, "stop_words", checked_stop_words(self.stop_words))
+
+    def upgraded(self) -> Self:
+        return replace(self, tokenizer=stored_tokenizer(tokenizer_option(self.tokenizer)))
 
     def tally(self, columns: int, classes: int) -> WordCounts:
         return WordCounts(classes)
 
+    @cached_property
+    def _stop_words(self) -> StopWords:
+        return StopWords(self.stop_words, self.tokenizer, self.punctuation)
+
+    def words(self, table: Table, column: Name) -> Tokens:
+        """The words and their n-grams, by which a text is explained."""
+        units, paired = split_units(table.texts(column), column, self.tokenizer, self.punctuation)
+        if self.stop_words:
+            units = self._stop_words.removed_from(units)
+        return join_units(units, paired, self.ngrams)
+
+    def counted(self, words: Tokens) -> tuple[Tokens, Array | None]:
+        """The tokens that are counted and, unless those are the words themselves, the word of each."""
+        return words, None
+
     def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
-        (name,) = columns
-        return {name: tokenize(table.texts(name), name, self.tokenizer, self.ngrams, self.punctuation)}
+        return {name: self.words(table, name) for name in columns}
 
     def read(self, number: Any, column: Name, table: Table) -> tuple[Array, Array]:
         """Each text's bounds among the word numbers that `number` gives."""
-        letters, spans, bounds = self.tokens(table, (column,))[column]
+        (letters, spans, bounds), _ = self.counted(self.words(table, column))
         ids = number(letters, spans)
         return bounds, without_repeats(bounds, ids) if self.binary else ids
 
-    def count(self, tally: WordCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        tally.count(*self.read(tally.vocabulary.learn, columns[0], table), y, weights)
+    def trace(self, number: Any, column: Name, table: Table) -> KnownTokens:
+        """The tokens that `number` knows, each with the word that it comes from."""
+        words, spelling = self.words(table, column), Vocabulary()
+        (letters, spans, _), sources = self.counted(words)
+        ids = number(letters, spans)
+        known = np.flatnonzero(ids >= 0)
+        if sources is not None:
+            known = known[sources[known].argsort(kind="stable")]
+        sources = known if sources is None else sources[known]
+        rows, ids, shares = rows_of(words.bounds)[sources], ids[known], np.ones(len(known))
+        if self.binary:
+            repeats, _ = number_distinct(rows << 32 | ids)
+            shares /= np.bincount(repeats)[repeats]
+        return KnownTokens(rows, ids, shares, spelling.learn(words.letters, words.spans)[sources], spelling)
 
-    def worded(self, tally: WordCounts, columns: Names) -> Names:
-        return columns
+    def count(self, tally: WordCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        bounds, ids = self.read(tally.vocabulary.learn, columns[0], table)
+        tally.count(np.ascontiguousarray(bounds[:: self.sections]), ids, y, weights)
 
     def contradiction(self, tally: WordCounts, context: Context) -> str:
-        if not self.binary:
+        if not self.binary or (word := tally.overcounted()) is None:
             return ""
-        owners, entries = tally.entries()
-        excess = exceeds(tally.counts[entries], tally.documents[tally.entry_class[entries]])
-        if not excess.any():
-            return ""
-        word = quoted(tally.vocabulary.word(owners[excess.argmax()]))
-        return f"in column {quoted(context.columns[0])}, the word {word} would be in more texts than remain"
+        column = quoted(context.columns[0])
+        return f"in column {column}, the word {quoted(word)} would be in more texts than remain"
 
     def sizes(self, tally: WordCounts) -> Array:
         """What each class's counts are a share of."""
@@ -94,12 +140,12 @@ class Text(Family[WordCounts]):
         self.fill(term, changed, context.alpha, np.log)
         return term
 
-    def _build(self, tally: WordCounts, context: Context, log: Log) -> Term:
+    def _build(self, tally: WordCounts, context: Context, log: Log) -> Words:
         (column,) = context.columns
         read = partial(self.read, tally.vocabulary.find, column)
         blanks = np.zeros(len(tally.counts)), np.zeros(len(tally.runs)), np.zeros((2, len(tally.tokens)))
         term = Words(column, read, tally, *blanks)
-        self.fill(term, np.arange(tally.vocabulary.size), context.alpha, log)
+        self.fill(term, tally.vocabulary.known_words(), context.alpha, log)
         return term
 
     def fill(self, term: Words, words: Array, alpha: float, log: Log) -> None:
@@ -107,7 +153,7 @@ class Text(Family[WordCounts]):
         tally = term.tally
         _, entries = tally.entries(words)
         term.per_entry[entries] = log(tally.counts[entries] + alpha) - log(alpha)
-        term.per_class[0] = log(alpha) - log(tally.tokens + alpha * max(tally.vocabulary.size, 1))
+        term.per_class[0] = log(alpha) - log(tally.tokens + alpha * max(tally.vocabulary.known, 1))
 
     def _pooled_where_empty(self, tally: WordCounts) -> WordCounts:
         classes = len(tally.tokens)
@@ -120,15 +166,16 @@ class Text(Family[WordCounts]):
 
     def outcomes(self, tally: WordCounts) -> int:
         """How many outcomes share each class's smoothing."""
-        return tally.vocabulary.size
+        return tally.vocabulary.known
 
     def parameters(self, tally: WordCounts) -> int:
-        return max(tally.vocabulary.size - 1, 0) * len(tally.tokens)
+        return max(tally.vocabulary.known - 1, 0) * len(tally.tokens)
 
     def sampler(self, tally: WordCounts, context: Context) -> Draw:
         """A text's length is taken to be one word plus a Poisson number, about its class's mean."""
         if self.binary:  # its formula gives some probability to repeats, which it never counts
             return super().sampler(tally, context)
+        tally = tally.compact()
 
         def bags(k: int, counts: Array, rows: int, random: Random) -> tuple[Array, Array]:
             own = [k] if tally.tokens[k] else slice(None)
@@ -147,13 +194,22 @@ class Text(Family[WordCounts]):
         words = self._words_of(tally, column, row)
         for (word, times), counts in zip(words.items(), tally.dense(np.array([*words], int)), strict=True):
             name = shown(vocabulary.word(word))
-            yield column, factor(name, times, counts, tally.tokens, vocabulary.size, context, k)
+            yield column, factor(name, times, counts, tally.tokens, vocabulary.known, context, k)
 
     def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         return self._work(occurrences, tally, context, row, k)
 
-    def summarise(self, tally: WordCounts, context: Context) -> list[Summary]:
-        common = commonest(tally.totals(), len(context.classes))
+    def listed(self, tally: WordCounts) -> Array:
+        """The tokens that a summary may show."""
+        return tally.vocabulary.known_words()
+
+    def scores_alone(self, tally: WordCounts, context: Context, words: Array) -> Array | None:
+        """What each word adds to each class, if that is not the logarithm of its probability."""
+        return None
+
+    def summarise(self, tally: WordCounts, context: Context) -> list[ColumnSummary]:
+        listed = self.listed(tally)
+        common = listed[commonest(tally.totals(listed), len(context.classes))]
         counts = tally.dense(common)
         sizes = np.maximum(self.sizes(tally) + context.alpha * self.outcomes(tally), np.finfo(float).tiny)
         summary = summarise_bag(
@@ -164,6 +220,7 @@ class Text(Family[WordCounts]):
             (counts + context.alpha) / sizes,
             self.parameters(tally),
             context.weights,
+            self.scores_alone(tally, context, common),
         )
         return [summary]
 
@@ -175,6 +232,28 @@ class TextBinary(Text):
 
 
 @dataclass(frozen=True)
+class Characters(Text):
+    """The formula of `text`, over the runs of 2 to 5 characters in each word and the spaces around it."""
+
+    name = "characters"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "ngrams", 1)  # no piece reaches across words
+
+    def counted(self, words: Tokens) -> tuple[Tokens, Array | None]:
+        return with_pieces(words, 2, 5, keep_tokens=False)
+
+    def _build(self, tally: WordCounts, context: Context, log: Log) -> Words:
+        term = super()._build(tally, context, log)
+        term.trace = partial(self.trace, tally.vocabulary.find, term.column)
+        return term
+
+    def sampler(self, tally: WordCounts, context: Context) -> Draw:
+        return Family.sampler(self, tally, context)  # pieces overlap, so no text holds just those drawn
+
+
+@dataclass(frozen=True)
 class TextComplement(Text):
     """Each word counts against a class by its probability in all the other classes."""
 
@@ -182,6 +261,9 @@ class TextComplement(Text):
 
     def estimate(self, tally: WordCounts, context: Context) -> Term:
         return self._build(tally, context, np.log)
+
+    def scores_alone(self, tally: WordCounts, context: Context, words: Array) -> Array | None:
+        return self._build(tally, context, np.log).scores_of(words)
 
     def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         return self._work(occurrences_elsewhere, tally, context, row, k)
@@ -193,7 +275,7 @@ class TextComplement(Text):
         totals = np.bincount(owners, counts, len(words))
         term.per_word[words] = -log(totals + alpha)
         term.per_entry[entries] = log(totals + alpha)[owners] - log(totals[owners] - counts + alpha)
-        term.per_class[0] = log(tally.tokens.sum() - tally.tokens + alpha * max(tally.vocabulary.size, 1))
+        term.per_class[0] = log(tally.tokens.sum() - tally.tokens + alpha * max(tally.vocabulary.known, 1))
 
 
 @dataclass(frozen=True)
@@ -210,7 +292,7 @@ class TextBernoulli(Text):
         return 2
 
     def parameters(self, tally: WordCounts) -> int:
-        return tally.vocabulary.size * len(tally.tokens)
+        return tally.vocabulary.known * len(tally.tokens)
 
     def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
         return self.estimate(tally, context)  # one more text changes every word's chance of absence
@@ -236,6 +318,8 @@ class TextBernoulli(Text):
         term.absent = absent_from
 
     def sampler(self, tally: WordCounts, context: Context) -> Draw:
+        tally = tally.compact()
+
         def bags(k: int, counts: Array, rows: int, random: Random) -> tuple[Array, Array]:
             texts = tally.documents[k]
             if not (texts or context.alpha):
@@ -254,7 +338,7 @@ class TextBernoulli(Text):
         present = np.array([*self._words_of(tally, column, row)], int)
         for word, counts in zip(present, tally.dense(present), strict=True):
             yield column, presence(shown(vocabulary.word(word)), counts, texts, context, k)
-        absent = np.setdiff1d(np.arange(vocabulary.size), present)
+        absent = np.setdiff1d(vocabulary.known_words(), present)
         if len(absent) > _LISTED_ABSENT:
             name = f"P(none of the other {len(absent):,} words | {shown(context.classes[k])})"
             yield column, Factor(name, "", float(parts[-1].scores[k]))

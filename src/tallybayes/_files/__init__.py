@@ -1,7 +1,9 @@
-"""Users' files in, as batches of rows; predictions out."""
+"""Users' files in, as batches of cells as they were written; predictions out."""
 
-from .output import open_output
-from .reader import Batch, ReadOptions
-from .source import Source, open_source
+from tallybayes._files.encoding import decoded
+from tallybayes._files.folders import expand_paths
+from tallybayes._files.output import open_output
+from tallybayes._files.reader import Batch, ReadOptions
+from tallybayes._files.source import Source, open_source
 
-__all__ = ["Batch", "ReadOptions", "Source", "open_output", "open_source"]
+__all__ = ["Batch", "ReadOptions", "Source", "decoded", "expand_paths", "open_output", "open_source"]

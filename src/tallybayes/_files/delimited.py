@@ -1,5 +1,6 @@
-"""CSV and TSV. Polars parses every block; one that is not strict CSV is first rewritten so that it is."""
+"""CSV and its kin. Polars parses each block that is strict CSV, and `CsvDialect` any other."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,67 +9,127 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from .._errors import InputError, note, quoted
-from .._threads import two_at_once
-from . import reader
-from .dialect import NO_DELIMITER, choose_dialect
-from .header import NUMBER, TOP_ROWS, Hints, find_header
-from .reader import SAMPLE_BYTES, Batch, Reader, ReadOptions, Span, check_width, text_schema
-from .rows import without_repeated_header, without_totals
-from .text import HEAD_BYTES, Block, TextFile
+from tallybayes._errors import InputError, note, quoted
+from tallybayes._files import reader
+from tallybayes._files.dialect import NO_DELIMITER, choose_dialect
+from tallybayes._files.header import Hints, find_header
+from tallybayes._files.reader import (
+    SAMPLE_BYTES,
+    TOP_ROWS,
+    Batch,
+    Reader,
+    ReadOptions,
+    Span,
+    check_width,
+    text_schema,
+)
+from tallybayes._files.rows import without_repeated_header, without_totals
+from tallybayes._files.text import HEAD_BYTES, ByteBlock, TextFile
+from tallybayes._threads import two_at_once
 
-PROBE_BYTES = 2**18  # from which the style of quoting is judged
+CACHED_BYTES = 2**18  # a step through a block that stays in the processor's cache
+TINY_BYTES = 2**14  # which Python parses in less time than Polars takes to start
+REMARK = re.compile(rb"#.*|[-=+]{3,}|[(\[]\d+ rows?\b[\w ]*[)\]]")
+SWALLOWED_ROWS = 3  # fewer lines of a text may look like rows by chance
 WINDOWS = 500  # places from which a large file is sampled
 
 
 class Delimited(Reader):
-    def __init__(self, file: TextFile, options: ReadOptions, hints: Hints) -> None:
+    def __init__(self, file: TextFile, head: bytes, options: ReadOptions, hints: Hints) -> None:
         self.file, self.name = file, file.name
-        head = file.head()
-        self.dialect = dialect = choose_dialect(head[:PROBE_BYTES], options.delimiter, hints)
+        self.dialect = dialect = choose_dialect(head, options.delimiter, hints)
         self.decimal_mark = "," if dialect.delimiter == b";" else "."
-        check_width(self.name, head.partition(b"\n")[0].count(dialect.delimiter) // 2)
-        head = next(file.blocks(dialect.last_record_end, size=HEAD_BYTES)).data
+        if len(head) < file.raw.size or not file.seekable:
+            head = next(file.blocks(dialect.last_record_end, size=HEAD_BYTES)).data
+        if not dialect.gap:
+            check_width(self.name, head.partition(b"\n")[0].count(dialect.delimiter) // 2)
         top = list(islice(dialect.records(head), TOP_ROWS))
         rows = [[cell.decode(errors="replace") for cell in cells] for _, cells in top]
-        header, first = find_header(self.name, rows, options.header, hints)
-        self.has_header = header is not None
-        self.names = header or [""] * _usual_width(rows[first:])
+        header = find_header(self.name, rows, options.header, hints)
+        first, self.label, self.families = header.first_row, header.label, header.families
+        self.has_header = header.names is not None
+        self.names = header.names or [""] * _usual_width(rows[first:])
+        if self.has_header and _lacks_first_name(self.names, rows[first:]):
+            note(f"{self.name}: the header is one cell short, as R writes it. The first column is '1'.")
+            self.names = ["", *self.names]
         check_width(self.name, len(self.names))
         skipped = top[first][0] if first < len(top) else len(head)
         self.start = file.start + skipped
-        file.decode(Block(head[:skipped], file.start, 0, last=False))
+        file.decode(ByteBlock(head[:skipped], file.start, 0, last=False))
+        self.is_large = file.raw.packed or file.raw.size > reader.BATCH_BYTES
+        # A repeated header must fail to parse as integers, or it would pass for a row.
+        self.integers = {
+            at
+            for at, name in enumerate(self.names if self.is_large else ())
+            if not (self.has_header and name.lstrip("+-").isdecimal())
+            and all(re.fullmatch(r"-?[0-9]*", row[at]) for row in rows[first:] if at < len(row))
+        }
+        # In prose a space follows a comma, so only a table that is itself written so has such rows.
+        spaced = all(row[-1].startswith(" ") for row in rows[first:] if len(row) > 1)
+        self.between_cells = rf"\x{dialect.delimiter[0]:02x}" + ("" if spaced else r"[^ \r\n]")
         self.row_bytes = max(1, (top[-1][0] - skipped) // max(1, len(top) - first - 1))
-        # Polars would keep or drop the quotes of such cells without complaint.
-        quoting = dialect.quoting(head[: dialect.last_record_end(head[:PROBE_BYTES])])
-        padded = len(rows[first - 1]) > 1 and rows[first - 1][1].startswith(" ") and first > 0
-        self.loose_quotes = dialect.backslashes or quoting.padded or padded or bool(quoting.strays)
 
     def read(self, span: Span = None) -> Iterator[Batch]:
-        return self.read_quickly(span, ())
+        return self.read_numbers(span, ())
 
-    def read_quickly(self, span: Span, integers: Sequence[int]) -> Iterator[Batch]:
-        # A repeated header must fail the quick parse, so that it is found below.
-        words = [name for at in integers if (name := self.names[at].strip()) and not NUMBER.fullmatch(name)]
-        quick = words if self.has_header else integers
+    def read_numbers(self, span: Span, numbers: Sequence[int]) -> Iterator[Batch]:
+        integers = [at for at in numbers if at in self.integers]
 
-        def attempt(block: Block) -> pl.DataFrame | None:
-            return None if block.last else self._strict(block.data, integers if quick else ())
+        def attempt(block: ByteBlock) -> pl.DataFrame | None:
+            return None if block.last else self._strict(block.data, integers)
 
+        blocks = self._blocks(span)
         # Polars leaves cores idle at the start and the end of a block.
-        for block, frame in two_at_once(attempt, self._blocks(span)):
-            if quick and frame is not None:
-                yield Batch(frame, block.progress)
-                continue
-            if block.last:
-                block = self._without_blank_end(block)
-            if quick or block.last:  # any other block has been tried as text already
-                frame = self._strict(block.data, check_quotes=block.last)
+        attempts = two_at_once(attempt, blocks) if self.is_large else ((block, None) for block in blocks)
+        for block, frame in attempts:
             if frame is None:
-                frame = self._polars(self._rewritten(block))
-            if self.has_header:
+                frame = self._as_text(self._without_blank_end(block) if block.last else block)
+                integers = [at for at in integers if not block.last and _are_integers(frame.to_series(at))]
+            self._note_swallowed_rows(block, frame)
+            if self.has_header and self._may_repeat_header(block, frame):
                 frame = without_repeated_header(self.name, frame, self.names)
             yield Batch(without_totals(self.name, frame) if block.last else frame, block.progress)
+
+    def _note_swallowed_rows(self, block: ByteBlock, frame: pl.DataFrame) -> None:
+        """A stray quote at the start of a cell, and another at the end of a later one, are valid CSV."""
+        if frame.width == 1 or b'"' not in block.data or _count(block.data, b"\n") <= frame.height:
+            return
+        two_rows = rf"(?:\n.*{self.between_cells}.*){{2}}"
+        suspects = (cells.filter(cells.str.contains(two_rows)) for cells in frame if cells.dtype == pl.String)
+        if not any(self._holds_rows(cell) for cells in suspects for cell in cells):
+            return
+        for offset, cell in self.dialect.quoted_cells(block.data):
+            if self._holds_rows(text := cell.decode()):
+                lines = text.count("\n") + 1
+                note(
+                    f"{self.file.place(block.offset + offset)}: a quote opens a cell of {lines:,} lines that "
+                    "look like rows, but were read as one. If the quote is part of the text, double it and "
+                    "put quotes around its cell."
+                )
+                return
+
+    def _holds_rows(self, cell: str) -> bool:
+        """Whether nearly all lines split as rows do. The first and the last make up one row together."""
+        if cell.count("\n") < SWALLOWED_ROWS:
+            return False
+        first, *inner, last = cell.split("\n")
+        lines = list(filter(str.strip, [last + first, *inner]))
+        delimiter, between = self.dialect.delimiter.decode(), len(self.names) - 1
+        rows = [line for line in lines if line.count(delimiter) == between]
+        if len(rows) < max(SWALLOWED_ROWS, 0.9 * len(lines)):
+            return False
+        return sum(bool(re.search(self.between_cells, row)) for row in rows) > len(rows) / 2
+
+    def _may_repeat_header(self, block: ByteBlock, frame: pl.DataFrame) -> bool:
+        """Searching a small file's bytes is much quicker than asking Polars."""
+        if self.is_large:
+            return pl.Int64 not in frame.dtypes
+        return max(self.names, key=len).partition('"')[0].encode() in block.data
+
+    def _as_text(self, block: ByteBlock) -> pl.DataFrame:
+        tiny = not self.is_large and len(block.data) < TINY_BYTES
+        frame = None if tiny else self._strict(block.data)
+        return self._from_records(self._records(block)) if frame is None else frame
 
     def spans(self) -> Sequence[Span]:
         if not self.file.seekable:
@@ -76,15 +137,15 @@ class Delimited(Reader):
         return [(block.offset, block.offset + len(block.data)) for block in self._blocks(None)]
 
     def sample(self, rows: int) -> pl.DataFrame:
-        size = self.file.size - self.start
+        size = self.file.raw.size - self.start
         wanted = min(SAMPLE_BYTES, rows * self.row_bytes * 5 // 4)
         if not self.file.seekable or size <= max(reader.BATCH_BYTES, 2 * wanted):
             return super().sample(rows)
         window = wanted // WINDOWS + 3 * self.row_bytes
         count = max(2, min(WINDOWS, min(size, SAMPLE_BYTES) // window))
         pieces = []
-        with open(self.file.path, "rb") as file:
-            for offset in np.linspace(self.start, max(self.start, self.file.size - window), count):
+        with open(self.file.raw.path, "rb") as file:
+            for offset in np.linspace(self.start, max(self.start, self.file.raw.size - window), count):
                 file.seek(int(offset))
                 data = file.read(window)
                 pieces.append(
@@ -95,16 +156,16 @@ class Delimited(Reader):
         frame = self._strict(data)
         if frame is None:
             records = (cells for _, cells in self.dialect.records(data) if len(cells) == len(self.names))
-            frame = self._polars(b"".join(map(self._strict_line, records)))
+            frame = self._from_records(records)
         if frame.height * 4 < min(rows, wanted // self.row_bytes):
             return super().sample(rows)  # the first rows were no guide to the rest
         frame = without_repeated_header(self.name, frame, self.names) if self.has_header else frame
         return frame[np.linspace(0, frame.height - 1, min(rows, frame.height)).astype(int)]
 
-    def _blocks(self, span: Span) -> Iterator[Block]:
+    def _blocks(self, span: Span) -> Iterator[ByteBlock]:
         return self.file.blocks(self.dialect.last_record_end, span or (self.start, -1))
 
-    def _without_blank_end(self, block: Block) -> Block:
+    def _without_blank_end(self, block: ByteBlock) -> ByteBlock:
         """Drop the bare delimiters that spreadsheets save below a table, and a closing code fence."""
         filled = len(block.data.rstrip(b" \r\n`" + self.dialect.delimiter))
         end = block.data.find(b"\n", filled) + 1
@@ -114,24 +175,21 @@ class Delimited(Reader):
             note(f"{self.name}: skipped the rows of empty cells at its end.")
         return replace(block, data=block.data[: end if filled else 0])
 
-    def _strict(
-        self, data: bytes, integers: Sequence[int] = (), check_quotes: bool = False
-    ) -> pl.DataFrame | None:
+    def _strict(self, data: bytes, integers: Sequence[int] = ()) -> pl.DataFrame | None:
         """The rows, if the text is strict CSV with no blank or short row."""
         width, delimiter = len(self.names), self.dialect.delimiter
         has_quotes = self.dialect.quotes and b'"' in data
+        # Polars runs the rows between two stray quotes together, and drops the inner quotes of "a "b" c".
+        if self.dialect.gap or (
+            has_quotes and (self.dialect.backslashes or not _quotes_pair_up(data, delimiter))
+        ):
+            return None
         # Polars pads short rows, which in a wide table could take any amount of memory.
-        lines = _count(data, b"\n")
-        if (has_quotes and self.loose_quotes) or lines * width > 2 * len(data):
+        if _count(data, b"\n") * width > 2 * len(data):
             return None
         try:
             frame = self._polars(data, has_quotes, integers)
         except pl.exceptions.PolarsError:
-            return None
-        # Polars runs the rows between two stray quotes together, and drops the inner quotes of "a "b" c".
-        # Looking for the second fault in every block would slow clean files.
-        joined = frame.height < lines + (not data.endswith(b"\n"))
-        if has_quotes and (joined or check_quotes) and not _quotes_pair_up(data, delimiter):
             return None
         if frame.to_series(width - 1).has_nulls():
             between = _count(data, delimiter)
@@ -140,9 +198,12 @@ class Delimited(Reader):
                 between -= sum(frame.select(inside).row(0))
             if between != frame.height * (width - 1):
                 return None
+        if has_quotes and b'""' in data:  # a cell that is empty is missing, in quotes too
+            cells = pl.col(pl.String)
+            return frame.with_columns(pl.when(cells.str.len_bytes() > 0).then(cells).name.keep())
         return frame
 
-    def _polars(self, data: bytes, quotes: bool = True, integers: Sequence[int] = ()) -> pl.DataFrame:
+    def _polars(self, data: bytes, quotes: bool, integers: Sequence[int]) -> pl.DataFrame:
         schema = text_schema(len(self.names)) | {str(at + 1): pl.Int64() for at in integers}
         if not data:
             return pl.DataFrame(schema=schema)
@@ -159,26 +220,32 @@ class Delimited(Reader):
         )
         return frame.slice(1) if guarded else frame
 
-    def _rewritten(self, block: Block) -> bytes:
+    def _records(self, block: ByteBlock) -> Iterator[list[bytes]]:
+        """The block's rows, all of the table's width."""
         self.file.decode(block)
-        width, strict = len(self.names), bytearray()
-        short = None
+        width, short, padding = len(self.names), None, 0
         for offset, cells in self.dialect.records(block.data, blank=width == 1):
             if len(cells) == 1 < width and not cells[0].strip(b" \t\x1a"):
                 continue
             if len(cells) != width:
-                if len(cells) == 1 and cells[0].startswith(b"#"):
-                    note(f"{self.name}: skipped comment lines, which start with #.")
+                if (len(cells) == 1 or self.dialect.gap) and REMARK.fullmatch(b" ".join(cells)):
+                    note(f"{self.name}: skipped lines that start with #, draw a rule or count the rows.")
                     continue
-                if any(cell.strip() for cell in cells[width:]) or len(strict) > 2 * len(block.data) + 2**20:
+                if self.dialect.gap:  # any cell may be the one that is lacking
+                    raise InputError(
+                        f"{self._ragged(block.offset + offset, cells)}. Write ? in each empty cell, and "
+                        "put quotes around any cell that holds spaces."
+                    )
+                if any(cell.strip() for cell in cells[width:]) or padding > len(block.data) + 2**20:
                     raise InputError(
                         f"{self._ragged(block.offset + offset, cells)}. Mend the row, put quotes around "
                         "any cell that holds the delimiter, or give --delimiter."
                     )
                 if len(cells) < width and not short:
                     short = self._ragged(block.offset + offset, cells)
+                padding += max(0, width - len(cells))
                 cells = cells[:width] + [b""] * (width - len(cells))
-            strict += self._strict_line(cells)
+            yield cells
         if strays := self.dialect.quoting(block.data).strays:
             note(
                 f"{self.file.place(block.offset + strays[0])}: a cell starts with a quote, but does not end "
@@ -186,14 +253,12 @@ class Delimited(Reader):
             )
         if short:
             note(f"{short}. The cells that short rows lack at their end are taken as missing.")
-        return bytes(strict)
 
-    def _strict_line(self, cells: list[bytes]) -> bytes:
-        delimiter = self.dialect.delimiter
-        line = delimiter.join(cells)
-        if b'"' in line or b"\n" in line or line.count(delimiter) >= len(cells):
-            line = delimiter.join([b'"%s"' % cell.replace(b'"', b'""') if cell else cell for cell in cells])
-        return line + b"\n"
+    def _from_records(self, records: Iterator[list[bytes]]) -> pl.DataFrame:
+        step, frames = max(100, 2**18 // len(self.names)), []
+        while rows := [[cell.decode() or None for cell in cells] for cells in islice(records, step)]:
+            frames.append(self.frame(rows))
+        return pl.concat(frames or [self.frame([])])
 
     def _ragged(self, offset: int, cells: list[bytes]) -> str:
         delimiter = self.dialect.delimiter.decode()
@@ -205,16 +270,37 @@ def _usual_width(rows: list[list[str]]) -> int:
     return Counter(len(row) for row in rows if any(map(str.strip, row))).most_common(1)[0][0]
 
 
+def _are_integers(cells: pl.Series) -> bool:
+    return cells.cast(pl.Int64, strict=False).null_count() == cells.null_count()
+
+
+def _lacks_first_name(names: Sequence[str], rows: list[list[str]]) -> bool:
+    """Whether every row has one cell more than the header, and not just a delimiter at its end."""
+    rows = [row for row in rows if any(row)]
+    longer = len(rows) > 1 and all(len(row) == len(names) + 1 for row in rows)
+    # Text that follows a comma in a sentence starts with a space.
+    return (
+        longer
+        and len(names) > 1
+        and any(row[-1].strip() for row in rows)
+        and all(row[-1][:1] != " " for row in rows)
+    )
+
+
 def _quotes_pair_up(data: bytes, delimiter: bytes) -> bool:
     """Whether quotes by turns open and close a cell. A doubled quote does one and then the other."""
-    array = np.frombuffer(data, np.uint8)
-    beside = np.flatnonzero(array == ord('"'))
-    beside[::2] -= 1
-    beside[1::2] += 1
-    return not array.take(beside, mode="clip").tobytes().translate(None, delimiter + b'"\r\n')
+    array, seen = np.frombuffer(data, np.uint8), 0
+    for at in range(0, len(data), CACHED_BYTES):
+        beside = np.flatnonzero(array[at : at + CACHED_BYTES] == ord('"'))
+        beside[seen % 2 :: 2] += at - 1
+        beside[1 - seen % 2 :: 2] += at + 1
+        seen += len(beside)
+        if array.take(beside, mode="clip").tobytes().translate(None, delimiter + b'"\r\n'):
+            return False
+    return seen % 2 == 0
 
 
 def _count(data: bytes, byte: bytes) -> int:
-    """Several times faster than bytes.count, in steps that stay in the cache."""
-    array, step = np.frombuffer(data, np.uint8), 2**18
+    """Several times faster than bytes.count."""
+    array, step = np.frombuffer(data, np.uint8), CACHED_BYTES
     return sum(int(np.count_nonzero(array[at : at + step] == byte[0])) for at in range(0, len(data), step))

@@ -8,11 +8,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
-from .._errors import InputError, quoted
-from .header import Hints
+from tallybayes._errors import InputError, quoted
+from tallybayes._files.header import Hints
+from tallybayes._files.reader import TOP_ROWS
 
 DELIMITERS = ",\t;|"
+GAPS = (rb"\s++", rb"\s{2,}+|\t")  # the second leaves single spaces inside cells
 BLANK_LINES = re.compile(rb"[ \r\n]*\n")
 NO_DELIMITER = "\x1f"  # for a file of one column
 
@@ -20,19 +23,19 @@ NO_DELIMITER = "\x1f"  # for a file of one column
 @dataclass(frozen=True)
 class Quoting:
     proper: int
-    padded: bool  # whether spaces stand before any
     strays: list[int]  # offsets
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     delimiter: bytes
     quotes: bool = True
     backslashes: bool = False  # \" inside quotes, rather than ""
+    gap: bytes | None = None  # where columns are aligned, the pattern of the space between them
 
     @cached_property
     def _padding(self) -> bytes:
-        return b"" if self.delimiter == b" " else b" *+"
+        return b"[%s]*+" % b" \t".replace(self.delimiter, b"") if self.delimiter != b" " else b""
 
     @cached_property
     def _parts(self) -> dict[bytes, bytes]:
@@ -60,7 +63,7 @@ class Dialect:
     @cached_property
     def _outside(self) -> re.Pattern[bytes]:
         """A quote that neither opens a cell nor is escaped: whatever came before, no cell stays open."""
-        return self._pattern(rb'"(?<=[^%(d)s\n "\\]")(?=[^"])')
+        return self._pattern(rb'"(?<=[^%(d)s\n \t"\\]")(?=[^"])')
 
     def last_record_end(self, data: bytes) -> int:
         """Where the last whole record ends, in text that starts with a record. Reads only the tail."""
@@ -101,12 +104,25 @@ class Dialect:
             if not blank and line.isspace() and (gap := BLANK_LINES.match(data, start)):
                 start = gap.end()
                 continue
-            if self.quotes and b'"' in line:
+            if self.gap:
+                cells = self._aligned_cells(line)
+            elif self.quotes and b'"' in line:
                 cells, end = self._cells(data, start)
             else:
                 cells = line.rstrip(b"\r\n").split(self.delimiter)
             yield start, cells
             start = end
+
+    def _aligned_cells(self, line: bytes) -> list[bytes]:
+        if line.startswith(b"#"):
+            return [line.strip()]
+        found = re.findall(rb'(?:"((?:[^"]|"")*+)"(?!\S)|(\S.*?))(?:%s|\Z)' % self.gap, line.strip())
+        return [bare or quoted.replace(b'""', b'"') for quoted, bare in found] or [b""]
+
+    def widths(self, head: bytes) -> list[int]:
+        """How many cells each of the first rows has, without blank lines and comments."""
+        rows = (cells for _, cells in islice(self.records(head, blank=False), TOP_ROWS))
+        return [len(cells) for cells in rows if any(cells) and not cells[0].startswith(b"#")]
 
     def _cells(self, data: bytes, at: int) -> tuple[list[bytes], int]:
         cells = []
@@ -123,34 +139,83 @@ class Dialect:
             at += 1
         return cells, data.find(b"\n", at) + 1 or len(data)
 
+    def quoted_cells(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        """The offset of each quoted cell, and what stands between its quotes."""
+        for cell in self._pattern(rb"%(open)s(%(inside)s)%(close)s").finditer(data):
+            yield cell.start(), cell[1]
+
     def quoting(self, data: bytes) -> Quoting:
         """How the cells that start with a quote go on."""
-        proper, padded, strays = 0, False, []
+        proper, strays = 0, []
         if self.quotes and b'"' in data:
             for cell in self._pattern(rb"%(open)s(%(inside)s%(close)s)?").finditer(data):
                 # Tabs are rare in prose: a "cell" that holds a tab and a line end is rows run together.
                 if not cell[1] or (self.delimiter == b"\t" and b"\t" in cell[1] and b"\n" in cell[1]):
                     strays.append(cell.start())
                 else:
-                    proper, padded = proper + 1, padded or cell[0].startswith(b" ")
-        return Quoting(proper, padded, strays)
+                    proper += 1
+        return Quoting(proper, strays)
 
 
-def choose_dialect(head: bytes, given: str | None, hints: Hints) -> Dialect:
-    delimiter = (_checked(given) if given else named_delimiter(head, hints) or _detected(head)).encode()
-    standard, escaped = Dialect(delimiter), Dialect(delimiter, backslashes=True)
+def choose_dialect(head: bytes, given: str | None, hints: Hints) -> CsvDialect:
+    known = _checked(given) if given else named_delimiter(head, hints)
+    if known in (None, " ") and (
+        aligned := aligned_dialect(head, bool(given) or names_in_words(head, hints))
+    ):
+        return aligned
+    delimiter = (known or _detected(head)).encode()
+    standard, escaped = CsvDialect(delimiter), CsvDialect(delimiter, backslashes=True)
     quoting = standard.quoting(head)
     strays = len(quoting.strays)
     if strays and b'\\"' in head and len(escaped.quoting(head).strays) * 2 < strays:
         return escaped
     # Many programs write tab-separated text with no quoting at all.
     unquoted = delimiter == b"\t" and strays * 4 > quoting.proper and strays > 1
-    return Dialect(delimiter, quotes=False) if unquoted else standard
+    return CsvDialect(delimiter, quotes=False) if unquoted else standard
+
+
+def aligned_dialect(head: bytes, given: bool = False) -> CsvDialect | None:
+    """The dialect, if spaces part every row alike and no delimiter does. R's header is one cell short.
+
+    If spaces are `given` as the delimiter, rows may differ: reading then names the one that lacks a cell.
+    """
+    lines = [line for line in head.split(b"\n", TOP_ROWS)[:TOP_ROWS] if line.strip()]
+
+    def in_most_lines(pattern: bytes) -> bool:
+        return sum(bool(re.search(pattern, line)) for line in lines) * 2 > len(lines)
+
+    uneven_tabs = len(set(CsvDialect(b"\t").widths(head)[1:])) > 1 and not in_most_lines(rb"\S \S")
+    delimited = in_most_lines(rb"[,;|]" if uneven_tabs else rb"[,;|\t]")
+    padded = in_most_lines(rb"[^\s,;|]  +[^\s,;|]")
+    if delimited and not given and not padded:
+        return None
+    for gap in GAPS:
+        dialect = CsvDialect(b" ", quotes=False, gap=gap)
+        first, *rest = dialect.widths(head) or [0]
+        if len(set(rest)) == 1 and rest[0] > 1 and (first == rest[0] or 1 < first == rest[0] - 1):
+            return None if delimited and is_delimited(head, first) else dialect
+    return dialect if given and padded and not delimited else None
+
+
+def is_delimited(head: bytes, least: int = 2) -> bool:
+    """Whether a delimiter parts every row into the same number of cells, which is at least `least`."""
+    widths = (set(CsvDialect(each.encode()).widths(head)) for each in DELIMITERS)
+    return any(len(found) == 1 and min(found) >= least for found in widths)
+
+
+def _first_line(head: bytes) -> str:
+    return head.lstrip(b"\r\n").partition(b"\n")[0].decode(errors="replace").rstrip("\r")
+
+
+def names_in_words(head: bytes, hints: Hints) -> bool:
+    """Whether only spaces part the first line, and one of its words is a column that we expect."""
+    first = _first_line(head)
+    return not any(each in first for each in DELIMITERS) and " " in first and hints.matches(first.split()) > 0
 
 
 def named_delimiter(head: bytes, hints: Hints) -> str | None:
     """The delimiter, if the first line states it or sets apart the column names that we expect."""
-    first = head.lstrip(b"\r\n").partition(b"\n")[0].decode(errors="replace").rstrip("\r")
+    first = _first_line(head)
     if stated := re.fullmatch(r'"?sep=([\t -~])"?', first):
         return stated[1]
 
@@ -158,7 +223,7 @@ def named_delimiter(head: bytes, hints: Hints) -> str | None:
         cells = [cell.strip().strip('"') for cell in first.split(delimiter)]
         return hints.matches(cells), len(cells)
 
-    best = max(NO_DELIMITER + DELIMITERS, key=matches)
+    best = max([NO_DELIMITER, *(each for each in DELIMITERS if each in first)], key=matches)
     found, width = matches(best)
     # One name alone on a line may be a title, unless one column is all that is wanted.
     return best if found and (width > 1 or len(hints.names) == 1) else None
@@ -168,7 +233,8 @@ def _detected(head: bytes) -> str:
     import clevercsv
 
     lines = head[: 2**15].decode(errors="replace").replace("\0", "").split("\n")[:60]
-    sample = "\n".join(line for line in lines[:-1] or lines if line.strip() and not line.startswith("#"))
+    lines = list(filter(str.strip, lines[:-1] or lines))
+    sample = "\n".join([line for line in lines if not line.startswith("#")] or lines)
     dialect = clevercsv.Detector().detect(sample, delimiters=DELIMITERS) if sample else None
     return (dialect.delimiter or NO_DELIMITER) if dialect else max(DELIMITERS, key=sample.count)
 

@@ -1,26 +1,44 @@
 """Find the header among the first rows of a table, and name the columns."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile, zip_longest
 from statistics import median_high
 
-from .._errors import InputError, listing, note
-from .reader import positions
+from tallybayes._columns.cells import folded, is_placeholder, looks_like_number
+from tallybayes._columns.dates import looks_like_date
+from tallybayes._columns.schema import match_names
+from tallybayes._errors import InputError, listing, note
+from tallybayes._files.reader import positions
 
-TOP_ROWS = 200  # that are looked at
 TITLE_ROWS = 30  # that may come before the header
-NUMBER = re.compile(r"[-+−(]?[$€£¥]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?[-)%]?")
+SURE = 4  # so many signs make a row part of the header
+MARKED = SURE + 1  # a survey tool's own mark, which counts even if the user says that the header is one row
+_DIGIT = re.compile(r"\d")
 UNIT = re.compile(r"[(\[].*[)\]]|\S{1,3}(/\S{1,3})?|years|days|hours")
-MISSING = {"", "?", "-", "na", "n/a", "nan", "null", "none"}
+SURVEY_MARKS = {"Response", "Open-Ended Response"}  # in SurveyMonkey's second header
+TYPE_NAME = re.compile(
+    r"(?i)str(ing)?|text|object|(var)?char|nominal|ordinal|categor(y|ical)|factor|bool(ean)?"
+    r"|numeric|number|(int|float)\d*|integer|double|real|date(time)?"
+)
+RULE = re.compile(r"[-=+: ]*")  # that Markdown and databases draw below a header
+ORANGE_TYPES = {
+    "d": "categorical", "discrete": "categorical", "c": "gaussian", "continuous": "gaussian",
+    "s": None, "string": None, "text": None, "t": None, "time": None, "": None,
+}  # fmt: skip
+ORANGE_ROLES = re.compile(r"((class|meta|ignore|skip|weight|[cmiw]|\S+=\S*)( +|$))*")
 
 Rows = Sequence[Sequence[str]]
 
 
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+@dataclass(frozen=True)
+class Header:
+    names: list[str] | None
+    first_row: int  # of data
+    label: int | None = None
+    families: Mapping[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -29,10 +47,20 @@ class Hints:
 
     label: str | None
     expected: Sequence[str]
+    mail: bool = False  # whether the model was learned from mail
 
     @cached_property
     def names(self) -> set[str]:
         return {folded(name) for name in [*self.expected, self.label or ""]} - {""}
+
+    @property
+    def text_column(self) -> str:
+        """Formats that do not name their text give it the name under which a one-column model knows it."""
+        return self.expected[0] if len(self.expected) == 1 else "text"
+
+    def wants_one_text(self, offered: Collection[str]) -> bool:
+        """Whether the model has one column, which is not among those offered."""
+        return len(self.expected) == 1 and self.expected[0] not in offered
 
     def matches(self, row: Sequence[str]) -> int:
         """How many known names a row holds. Numbers count only in a row that numbers the columns."""
@@ -44,12 +72,13 @@ class Hints:
         return len(found.difference(numbers))
 
 
-def find_header(name: str, rows: Rows, header: bool | None, hints: Hints) -> tuple[list[str] | None, int]:
-    """The header's cells, if there is one, and the index of the first row of data."""
+def find_header(name: str, rows: Rows, header: bool | None, hints: Hints) -> Header:
+    """`header` is whether the user says that there is one."""
     rows = [[cell.lstrip("\ufeff").strip() for cell in row] for row in rows]
     used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
         raise InputError(f"{name} is empty. Give a file that has rows.")
+    needed = MARKED if header else SURE
     named = None if header is False else _named_row(rows, hints)
     top = _first_table_row(rows, used) if named is None else named
     if header is None and named is None:
@@ -66,15 +95,104 @@ def find_header(name: str, rows: Rows, header: bool | None, hints: Hints) -> tup
         top = next(index for index in used if index == top or len(rows[index]) > 1)
     if titles := [next(filter(None, rows[index])) for index in used if index < top]:
         note(f"{name}: skipped what stands above the table: {listing(titles, 3)}.")
-    if header is False:
-        return None, top
-    if len(rows) > top + 3 and _is_units(rows[top + 1], rows[top + 2 :]):
-        note(f"{name}: skipped the row of units below the header: {listing(filter(None, rows[top + 1]))}.")
-        return list(rows[top]), top + 2
-    return list(rows[top]), top + 1
+    return Header(None, top) if header is False else _whole_header(name, rows, top, needed)
+
+
+def _whole_header(name: str, rows: Rows, top: int, needed: int) -> Header:
+    """The header at `top`, with the rows below it that have the `needed` signs of belonging to it."""
+    names, below = list(rows[top]), rows[top + 1 :]
+    if len(below) > 1 and _is_orange(below[0], below[1], below[2:]):
+        types, roles = below[0], [set(cell.split()) for cell in below[1]]
+        families = {
+            at: family for at, cell in enumerate(types) if (family := ORANGE_TYPES.get(cell, "categorical"))
+        }
+        families |= {
+            at: "ignore" for at, role in enumerate(roles) if role & {"ignore", "skip", "i", "weight", "w"}
+        }
+        label = next((at for at, role in enumerate(roles) if role & {"class", "c"}), None)
+        return Header(names, top + 3, label, families)
+    if below and any(below[0]) and all(map(RULE.fullmatch, below[0])) and "---" in "".join(below[0]):
+        return Header(names, top + 2)
+    if len(below) > 2 and any(cell.startswith('{"ImportId"') for cell in below[1]):  # as Qualtrics writes
+        signs = [MARKED, MARKED]
+    else:  # two such rows would hide each other, so each is compared with what follows both
+        most = 2 if len(below) > 12 else 1
+        signs = [_signs_of_header(names, row[:1000], below[most:]) for row in below[:most]]
+    if extra := len(list(takewhile(lambda count: count >= needed, signs))):
+        cells = listing(filter(None, below[0]), 3)
+        advice = " If that is data, give --header to keep it." if signs[0] < MARKED else ""
+        note(
+            f"{name}: took {'the row' if extra == 1 else 'two rows'} below the header as part of it: {cells}."
+            + advice
+        )
+        names = [own or lower for own, lower in zip_longest(names, below[0][: len(names)], fillvalue="")]
+    elif signs and signs[0] > 1:
+        note(
+            f"{name}: the first row is unlike the rest, but was kept as data: "
+            f"{listing(filter(None, below[0]), 3)}. If it is a second header, delete it."
+        )
+    return Header(names, top + 1 + extra)
+
+
+def _is_orange(types: Sequence[str], roles: Sequence[str], rest: Rows) -> bool:
+    """Orange writes each column's type, or its values, and below that its role, which most lack."""
+    return (
+        all(cell in ORANGE_TYPES or " " in cell for cell in types)
+        and all(map(ORANGE_ROLES.fullmatch, roles))
+        and any(
+            cell and cell in ORANGE_TYPES and cell not in _column(rest, at) for at, cell in enumerate(types)
+        )
+        and (len(roles) < len(types) or any(len(cell) != 1 for cell in roles))
+    )
+
+
+def _signs_of_header(names: Sequence[str], row: Sequence[str], rest: Rows) -> int:
+    """How much speaks for a row's being a further header. A row of data may well have a few rare values."""
+    if len(rest) < 2 or (all(row) and all(names) and any(map(_is_value, row))):
+        return 0
+    columns = [_column(rest, at) for at in range(len(row))]
+    words = {at: cell for at, cell in enumerate(row) if not is_placeholder(cell)}
+    new = {cell for at, cell in words.items() if cell not in columns[at]}
+    if new & SURVEY_MARKS and (not all([*row, *names]) or SURVEY_MARKS.issuperset(row)):
+        return MARKED
+    if any(map(_is_value, row)):
+        return 0
+    # The choices of one question stand below its name and the blanks that follow it, and none below an ID.
+    choices = [cell for own, cell in zip(names[1:], row[1:], strict=False) if not own]
+    if choices and all(choices) and not row[0] and len(columns[0]) == len(rest):
+        return SURE
+    units = [at for at, cell in enumerate(row) if UNIT.fullmatch(cell) and _are_values(columns[at])]
+    if units and set(units).issuperset(words) and len(units) < len(row):
+        return SURE if words or {*row} == {"", "-"} else 0  # a dash stands for "no unit"
+    if len(new) < 2 or any(cell in columns[at] for at, cell in words.items()):
+        return 0
+    if all(map(TYPE_NAME.fullmatch, new)):
+        return SURE
+    signs = sum(_signs_of_name(cell, names[at : at + 1], columns[at]) for at, cell in words.items())
+    # Rare values raise a doubt, but never settle it: the only row of a class has them too.
+    rare = sum(_has_few_values(columns[at]) for at in words)
+    return SURE if signs >= SURE else min(signs + rare, SURE - 1)
+
+
+def _has_few_values(column: Sequence[str]) -> bool:
+    return len(column) >= max(10, 5 * len(set(column)))
+
+
+def _signs_of_name(word: str, above: Sequence[str], column: Sequence[str]) -> int:
+    """How much speaks for a word's being the name of a column that lacks it. One word is never enough."""
+    values = set(column)
+    if word.endswith(("?", "？")) and len(column) >= 2 * len(values) > 0 and word[-1] not in "".join(values):
+        return SURE - 1
+    if _are_values(column) or word in SURVEY_MARKS or word in above:
+        return SURE - 1
+    if not _has_few_values(column):
+        return int(bool(values) and all(map(_DIGIT.search, values)) and not _DIGIT.search(word))  # codes
+    return SURE - 1 if word.count(" ") > 1 + max(value.count(" ") for value in values) else 0
 
 
 def _named_row(rows: Rows, hints: Hints) -> int | None:
+    if len(rows[0]) > 1 and all(rows[0]) and hints.matches(rows[0]) == len(hints.names) > 0:
+        return 0  # as in most files, and no row below can do better
     matches = [hints.matches(row) for row in rows[:TITLE_ROWS]]
     top = max(range(len(matches)), key=lambda index: (matches[index], sum(map(bool, rows[index])) > 1))
     if not matches[top]:
@@ -91,7 +209,7 @@ def _first_table_row(rows: Rows, used: list[int]) -> int:
     top, *below = [index for index in used if filled[index] * 2 > usual]
     # A title or a row of group names may fill several cells, but fewer than the header that follows.
     for index in below[:3]:
-        words = not any(map(NUMBER.fullmatch, rows[index]))
+        words = not any(map(_is_value, rows[index]))
         if filled[index] > filled[top] and words and _heads_numbers(rows[index], rows[index + 1 :]):
             return index
     return top
@@ -104,36 +222,25 @@ def _is_data(first: Sequence[str], rest: Rows, hints: Hints) -> bool:
         return False
     if hints.expected and all(name.isdecimal() for name in hints.expected):
         return True
-    return any(NUMBER.fullmatch(cell) or cell in _column(rest, index) for index, cell in enumerate(first))
+    return any(_is_value(cell) or cell in _column(rest, index) for index, cell in enumerate(first))
 
 
 def _heads_numbers(first: Sequence[str], rest: Rows) -> bool:
-    return any(_is_word_above_numbers(cell, rest, index) for index, cell in enumerate(first[:1000]))
+    words = (at for at, cell in enumerate(first[:1000]) if not (is_placeholder(cell) or _is_value(cell)))
+    return any(_are_values(_column(rest, at)) for at in words)
 
 
-def _is_word_above_numbers(cell: str, rest: Rows, index: int) -> bool:
-    return cell.casefold() not in MISSING and not NUMBER.fullmatch(cell) and _is_over_numbers(rest, index)
+def _is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date, as few names are."""
+    return bool(_DIGIT.search(cell)) and (looks_like_number(cell) or looks_like_date(cell))
 
 
-def _is_over_numbers(rest: Rows, index: int) -> bool:
-    below = _column(rest, index)
-    return len(below) > 1 and all(map(NUMBER.fullmatch, below))
-
-
-def _is_units(first: Sequence[str], rest: Rows) -> bool:
-    """Whether a row holds only units, each above a column of numbers, and has gaps."""
-    words = {index: cell for index, cell in enumerate(first) if cell.casefold() not in MISSING}
-    if not words:  # a dash stands for "no unit"
-        return {*first} == {"", "-"} and all(
-            _is_over_numbers(rest, index) for index, cell in enumerate(first) if cell
-        )
-    return len(words) < len(first) and all(
-        UNIT.fullmatch(cell) and _is_word_above_numbers(cell, rest, index) for index, cell in words.items()
-    )
+def _are_values(column: Sequence[str]) -> bool:
+    return len(column) > 1 and all(map(_is_value, column))
 
 
 def _column(rows: Rows, index: int) -> list[str]:
-    return [row[index] for row in rows if index < len(row) and row[index].casefold() not in MISSING]
+    return [row[index] for row in rows if index < len(row) and not is_placeholder(row[index])]
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
@@ -159,13 +266,8 @@ def unique_names(name: str, spelled: Sequence[str]) -> list[str]:
     return names
 
 
-def find_column(wanted: str, columns: Sequence[str]) -> str | None:
-    """The column of that name, in any case, or else at that position."""
+def by_name_or_position(wanted: str, columns: Sequence[str]) -> str | None:
     wanted = wanted.strip()
-    if wanted in columns:
-        return wanted
-    key = folded(wanted)
-    for column in columns:
-        if folded(column) == key:
-            return column
-    return dict(zip(positions(len(columns)), columns, strict=True)).get(wanted)
+    by_position = dict(zip(positions(len(columns)), columns, strict=True))
+    found = match_names([wanted], tuple(columns)).get(wanted)
+    return by_position.get(wanted) if found is None else str(found)

@@ -1,19 +1,28 @@
-"""Formats with one record on each line: plain text, fastText and JSON Lines."""
+"""Formats with one record on each line: plain text, a label and then text, fastText and LIBSVM."""
 
-import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
-from .._errors import InputError
-from .reader import Batch, Reader, Span, check_width, text_schema
-from .text import Block, TextFile
+from tallybayes._columns.bags import BAG
+from tallybayes._errors import InputError, note
+from tallybayes._files.header import Hints
+from tallybayes._files.reader import (
+    BATCH_CELLS,
+    FEW_COLUMNS,
+    PARSED_BYTES,
+    Batch,
+    Reader,
+    Span,
+    bag,
+    check_width,
+)
+from tallybayes._files.text import TextFile
 
-FASTTEXT_LABEL = r"(?:^|\s)__label__(\S+)"
-JSON_BLOCK_BYTES = 4 * 2**20  # parsed objects take many times the room of their text
-JSON_BATCH_CELLS = 2**21
+FASTTEXT_LABEL = r"(?:^|\s)__label__[^\s,]+,?"
+LIBSVM_LINE = re.compile(r"(?:\s*+([-+.,\w]++)(?!:))?(?:\s+qid:\d+)?((?:\s+\d{1,9}:[-+.\w]++)*+)\s*(?:#.*)?")
+LIBSVM_COLUMNS = 2000  # with more indices than this, a row is a bag of them
 
 
 class PlainLines(Reader):
@@ -24,89 +33,83 @@ class PlainLines(Reader):
 
     def read(self, span: Span = None) -> Iterator[Batch]:
         for block in self.file.blocks():
-            yield Batch(pl.DataFrame({"1": self.file.lines(block)}, text_schema(1)), block.progress)
+            yield Batch(self._split(pl.Series("1", self.file.lines(block), pl.String)), block.progress)
+
+    def _split(self, lines: pl.Series) -> pl.DataFrame:
+        return lines.to_frame()
 
 
-class FastText(Reader):
-    has_header = False
-    default_label = "label"
-
+class LabelThenText(PlainLines):
     def __init__(self, file: TextFile, column: str) -> None:
-        self.file, self.name, self.names = file, file.name, [column, "label"]
+        self.file, self.name, self.names, self.label = file, file.name, ["label", column], 0
+        note(f"{self.name}: took each line's first word as its label. If it is a table, give --delimiter.")
+
+    def _split(self, lines: pl.Series) -> pl.DataFrame:
+        return _filled(lines).str.extract_groups(r"(\S+)\s*(.*)").struct.unnest()
+
+
+class FastText(PlainLines):
+    def __init__(self, file: TextFile, column: str) -> None:
+        self.file, self.name, self.names, self.label = file, file.name, [column, "label"], 1
+        lines = (batch.frame["1"] for batch in PlainLines(file, column).read())
+        if any((each.str.count_matches(FASTTEXT_LABEL) > 1).any() for each in lines):
+            self.list_columns = [1]
+
+    def _split(self, lines: pl.Series) -> pl.DataFrame:
+        lines = _filled(lines)
+        name = pl.element().str.strip_chars().str.strip_prefix("__label__").str.strip_suffix(",")
+        labels = lines.str.extract_all(FASTTEXT_LABEL).list.eval(name)
+        text = lines.str.replace_all(FASTTEXT_LABEL, "").str.strip_chars()
+        return pl.DataFrame({"1": text, "2": labels if self.list_columns else labels.list.first()})
+
+
+def _filled(lines: pl.Series) -> pl.Series:
+    return lines.filter(lines.str.strip_chars() != "")
+
+
+class Libsvm(Reader):
+    """Lines such as `+1 1:0.7 3:1`. The value at index 3 is the column `f3`, and one that is absent is 0."""
+
+    def __init__(self, file: TextFile, hints: Hints) -> None:
+        self.file, self.name, self.label = file, file.name, 0
+        # New rows may use none of a model's last columns.
+        indices = {int(name[1:]) for name in hints.expected if re.fullmatch(r"f\d{1,9}", name, re.ASCII)}
+        for rows, _ in self._rows():
+            indices.update(*(values for _, values in rows))
+            if any("," in label for label, _ in rows):
+                self.list_columns = [0]
+        self.indices = range(min(indices | {1}), max(indices | {1}) + 1)
+        if BAG in hints.expected or (len(self.indices) > LIBSVM_COLUMNS and not hints.expected):
+            self.names, self.bag_column = ["label", BAG], 1
+            return
+        check_width(self.name, len(self.indices))
+        self.names = ["label", *(f"f{index}" for index in self.indices)]
+        if len(self.indices) < FEW_COLUMNS:
+            self.families = dict.fromkeys(range(1, len(self.names)), "gaussian")
 
     def read(self, span: Span = None) -> Iterator[Batch]:
-        for block in self.file.blocks():
-            lines = pl.Series(self.file.lines(block), dtype=pl.String)
-            several = (lines.str.count_matches(FASTTEXT_LABEL) > 1).arg_true()
-            if len(several):
-                raise InputError(
-                    f"{self.file.place(block.offset, several[0])} has several labels. Keep one on each line."
-                )
-            lines = lines.filter(lines.str.strip_chars() != "")
-            text = lines.str.replace(FASTTEXT_LABEL, "").str.strip_chars()
-            yield Batch(pl.DataFrame({"1": text, "2": lines.str.extract(FASTTEXT_LABEL)}), block.progress)
+        step = BATCH_CELLS // len(self.names)
+        for rows, progress in self._rows():
+            for start in range(0, len(rows), step):
+                yield Batch(self.frame([self._cells(*row) for row in rows[start : start + step]]), progress)
 
+    def _cells(self, label: str, values: dict[int, str]) -> list[object]:
+        labels = re.findall("[^,]+", label) if self.list_columns else label
+        if self.bag_column is not None:
+            return [labels, bag((f"f{index}", value) for index, value in values.items())]
+        return [labels, *(values.get(index, "0") for index in self.indices)]
 
-# Numbers keep their spelling, so none is rounded, whatever else its column holds.
-_decode_json = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False).decode
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-class JsonLines(Reader):
-    def __init__(self, file: TextFile) -> None:
-        self.file, self.name = file, file.name
-        keys: dict[str, Any] = {}
-        for block in file.blocks(size=JSON_BLOCK_BYTES):  # a key may first appear on the last line
-            for row in self._objects(block):
-                keys.update(row)
-            check_width(self.name, len(keys))
-        if not keys:
-            raise InputError(f"{self.name} is empty. Give a file that has rows.")
-        self.keys = list(keys)
-        self.names = [_LONE_SURROGATE.sub("\ufffd", key) for key in keys]
-
-    def read(self, span: Span = None) -> Iterator[Batch]:
-        for block in self.file.blocks(size=JSON_BLOCK_BYTES):
-            for frame in self._frames(list(self._objects(block))):
-                yield Batch(frame, block.progress)
-
-    def sample(self, rows: int) -> pl.DataFrame:
-        """Lines are drawn first, so that only they are parsed."""
-        lines = PlainLines(self.file, "line").sample(rows).to_series()
-        return pl.concat(self._frames([_decode_json(line) for line in lines if line.strip()] or [{}]))
-
-    def _frames(self, rows: list[dict[str, Any]]) -> Iterator[pl.DataFrame]:
-        step = JSON_BATCH_CELLS // len(self.keys)
-        for start in range(0, len(rows), step):
-            part = rows[start : start + step]
-            yield pl.DataFrame(
-                [_column(str(at), [row.get(key) for row in part]) for at, key in enumerate(self.keys, 1)]
-            )
-
-    def _objects(self, block: Block) -> Iterator[dict[str, Any]]:
-        for index, line in enumerate(self.file.lines(block)):
-            if not line.strip():
-                continue
-            try:
-                row = _decode_json(line)
-            except (ValueError, RecursionError):
-                row = None
-            if not isinstance(row, dict):
-                raise InputError(
-                    f"{self.file.place(block.offset, index)} is not one whole JSON object. JSON Lines has "
-                    'an object such as {"text": "hello"} on each line, and no array around them.'
-                )
-            yield row
-
-
-def _printed(value: Any) -> str:
-    return str(value).lower() if type(value) is bool else json.dumps(value, ensure_ascii=False)
-
-
-def _column(name: str, values: list[Any]) -> pl.Series:
-    cells = [value if value is None or type(value) is str else _printed(value) for value in values]
-    try:
-        "".join(filter(None, cells)).encode()
-    except UnicodeEncodeError:  # half an emoji, as a text cut to length leaves
-        cells = [cell and _LONE_SURROGATE.sub("\ufffd", cell) for cell in cells]
-    return pl.Series(name, cells, pl.String)
+    def _rows(self) -> Iterator[tuple[list[tuple[str, dict[int, str]]], float]]:
+        for block in self.file.blocks(size=PARSED_BYTES):
+            rows = []
+            for number, line in enumerate(self.file.lines(block)):
+                parts = LIBSVM_LINE.fullmatch(line)
+                if not parts:
+                    raise InputError(
+                        f"{self.file.place(block.offset, number)} is not LIBSVM, as the lines before it are. "
+                        "Write a label and then pairs, as in: 1 3:0.5 7:1"
+                    )
+                if parts[1] or parts[2]:
+                    pairs = (pair.split(":") for pair in parts[2].split())
+                    rows.append((parts[1] or "", {int(index): value for index, value in pairs}))
+            yield rows, block.progress

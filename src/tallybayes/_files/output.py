@@ -3,16 +3,18 @@
 import gzip
 import io
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import IO, cast
 
 import polars as pl
 
-from .._atomic import replacing
-from .._errors import InputError
+from tallybayes._atomic import replacing
+from tallybayes._errors import InputError
 
 FORMULA = r"^(?:[\t\r]|\s*[-+=@])"
 HARMLESS = r"^ *[-+](?:[0-9.,]*[0-9]\.?(?:[eE][-+]?[0-9]+)?)? *$"
@@ -42,7 +44,9 @@ def open_output(path: str | None, *, raw: bool) -> Iterator[Write]:
         if suffix in (".parquet", ".pq"):
             yield stack.enter_context(_parquet(file))
         elif suffix in (".jsonl", ".ndjson", ".json"):
-            yield lambda frame: _send(file.write, frame.write_ndjson)
+            yield lambda frame: _send(
+                file.write, pl.DataFrame([_for_json(each) for each in frame]).write_ndjson
+            )
         else:
             yield _Csv(file.write, "\t" if suffix in (".tsv", ".tab") else ",", raw)
 
@@ -52,6 +56,17 @@ def _send(sink: Callable[[bytes], object], serialise: Callable[[io.BytesIO], obj
     buffer = io.BytesIO()
     serialise(buffer)
     sink(buffer.getvalue())
+
+
+def _for_json(column: pl.Series) -> pl.Series:
+    """Polars cannot write bytes or maps as JSON, however deep in a cell they lie."""
+    return _printed(column) if re.search(r"\b(Binary|Map)\b", str(column.dtype)) else column
+
+
+def _printed(column: pl.Series) -> pl.Series:
+    return pl.Series(
+        column.name, [cell if cell is None else str(cell) for cell in column.to_list()], pl.String
+    )
 
 
 def _to_standard_output(data: bytes) -> None:
@@ -73,15 +88,14 @@ class _Csv:
             self(pl.DataFrame([frame.columns], orient="row"))
         frame = pl.DataFrame([self._cells(column) for column in frame])
         _send(
-            self.sink, lambda buffer: frame.write_csv(buffer, include_header=False, separator=self.delimiter)
+            self.sink,
+            partial(frame.write_csv, include_header=False, separator=self.delimiter, batch_size=2**14),
         )
 
     def _cells(self, column: pl.Series) -> pl.Series:
         dtype = column.dtype
         if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
-            column = pl.Series(
-                column.name, [cell if cell is None else str(cell) for cell in column.to_list()], pl.String
-            )
+            column = _printed(column)
         if self.raw:
             return column
         if isinstance(dtype, pl.Enum):

@@ -1,23 +1,46 @@
 """Parquet, in its own types."""
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import polars as pl
 
-from .._errors import InputError
-from . import reader
-from .reader import Batch, Reader, Span, check_width, positions
+from tallybayes._errors import InputError, listing, note
+from tallybayes._files import reader
+from tallybayes._files.arrow_schema import list_view_columns
+from tallybayes._files.reader import Batch, Reader, Span, check_width, positions
+
+DECIMAL_DIGITS = 38  # the most that Polars can hold
 
 
 class Parquet(Reader):
+    height: int
+
     def __init__(self, path: str, name: str) -> None:
         self.path, self.name = path, name
         with self._scan() as scan:
-            self.names = scan.collect_schema().names()
-            check_width(name, len(self.names))
+            # Polars would panic, and print that it did, before it names any column.
+            if views := list_view_columns(pl.read_parquet_metadata(path).get("ARROW:schema", "")):
+                raise InputError(
+                    f"{name}: Polars cannot read the type list_view, which is in {listing(views)}. "
+                    "Save it as a plain list, or give store_schema=False to PyArrow's write_table."
+                )
+            schema = scan.collect_schema()
+            check_width(name, len(schema))
+            self.too_wide = wide = [column for column, dtype in schema.items() if _is_too_wide(dtype)]
+            if wide:
+                note(
+                    f"{name}: left out {listing(wide)}, since decimals of over {DECIMAL_DIGITS} digits "
+                    "cannot be read. To use them, save them as floats."
+                )
+            self.names = [column for column in schema if column not in wide]
+            self.list_columns = [
+                at for at, column in enumerate(self.names) if isinstance(schema[column], pl.List | pl.Array)
+            ]
             self.height = scan.select(pl.len()).collect().item()
-            top = scan.head(100).collect()
+        top = self._rows(0, 100)
         row_bytes = int(top.estimated_size()) // max(1, top.height) + 8 * top.width
         self.step = max(1, 2 * reader.BATCH_BYTES // max(1, row_bytes))
 
@@ -28,15 +51,38 @@ class Parquet(Reader):
 
     def read(self, span: Span = None) -> Iterator[Batch]:
         for start, end in [span] if span else self.spans():
-            with self._scan() as scan:
-                frame = scan.slice(start, end - start).collect()
-            frame.columns = positions(frame.width)
-            yield Batch(frame, end / self.height if self.height else 1)
+            yield Batch(self._rows(start, end), end / self.height if self.height else 1)
+
+    def _rows(self, start: int, end: int) -> pl.DataFrame:
+        with self._scan() as scan:
+            frame = scan.drop(self.too_wide).slice(start, end - start).collect()
+        return pl.DataFrame(dict(zip(positions(frame.width), map(_local_time, frame), strict=True)))
 
     @contextmanager
     def _scan(self) -> Iterator[pl.LazyFrame]:
+        # Without this, Polars cannot open a file that has a time zone such as +05:30.
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
         try:
             yield pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             reason = str(error).partition("\n")[0]
-            raise InputError(f"{self.name} is damaged or cut short ({reason}). Save it again.") from None
+            raise InputError(
+                f"{self.name} cannot be read as Parquet ({reason}). If it was cut short, copy it again. "
+                "If a type is not supported, upgrade Polars."
+            ) from None
+
+
+def _is_too_wide(dtype: pl.DataType) -> bool:
+    """However deep in a cell the decimal lies."""
+    return any(int(digits) > DECIMAL_DIGITS for digits in re.findall(r"Decimal\(precision=(\d+)", str(dtype)))
+
+
+def _local_time(cells: pl.Series) -> pl.Series:
+    """Times in a zone such as +05:30, which Polars cannot compute with, as the clocks there show them."""
+    dtype = cells.dtype
+    if not isinstance(dtype, pl.Datetime) or not re.fullmatch(
+        r"[+-]\d\d:?\d\d", zone := dtype.time_zone or ""
+    ):
+        return cells
+    in_utc = cells.to_physical().cast(pl.Datetime(dtype.time_unit))
+    return in_utc.dt.offset_by(f"{zone[0].strip('+')}{zone[1:3]}h{zone[-2:]}m")

@@ -1,17 +1,25 @@
 """What the reader of every format provides."""
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from .._errors import InputError
-from .._limits import COLUMNS
+from tallybayes._errors import InputError, quoted
+from tallybayes._limits import COLUMNS
 
 BATCH_BYTES = 16 * 2**20
+PARSED_BYTES = 2 * 2**20  # for formats that Python parses, since its objects take many times the text's room
+BATCH_CELLS = 2**21
 SAMPLE_BYTES = 128 * 2**20
+FEW_COLUMNS = 100  # a sparse table with more may hold counts of words, so its families are left to inference
+TOP_ROWS = 200  # from which a file's layout is judged
+
+BAG_TYPE = pl.List(pl.Struct({"key": pl.String, "value": pl.String}))
 
 Span = tuple[int, int] | None  # a range of bytes or rows; None is the whole file
 
@@ -23,6 +31,13 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.header is not None and not isinstance(self.header, bool):
+            raise InputError(f"header must be True, False or None, not {quoted(self.header)}.")
+        for name in ("delimiter", "encoding", "sheet"):
+            if not isinstance(value := getattr(self, name), str | None):
+                raise InputError(f"{name} must be a string, not {quoted(value)}.")
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -31,41 +46,80 @@ class Batch:
 
 
 class Reader(ABC):
-    """The rows of one file, in columns named by position. Readers pickle, so a worker can read a span."""
+    """The rows of one file, in columns named by position. Readers pickle, so a worker can read a span.
+
+    The attributes are those of `Source`, but give a column by its index.
+    """
 
     name: str
     names: Sequence[str]  # as the file spells them; blank where it gives none
     has_header = True
-    default_label: str | None = None
-    # Cells that people typed may spell numbers in many ways: this is the likelier decimal mark there.
-    decimal_mark: str | None = None
+    extras: Sequence[str] = ()  # the names of further columns, which follow the others
+    label: int | None = None
+    weight: int | None = None
+    list_columns: Sequence[int] = ()
+    bag_column: int | None = None
+    families: Mapping[int, str] = {}
+    levels: Mapping[int, list[str]] = {}
+    class_name: str | None = None
+    decimal_mark = "."
+    height: int | None = None  # the number of rows, once it is known
 
     @abstractmethod
     def read(self, span: Span = None) -> Iterator[Batch]: ...
 
-    def read_quickly(self, span: Span, integers: Sequence[int]) -> Iterator[Batch]:
-        """As `read`, but the columns at the positions `integers` may come as whole numbers, not as text."""
+    def read_numbers(self, span: Span, numbers: Sequence[int]) -> Iterator[Batch]:
+        """As `read`, but the columns at the indices `numbers` may come as numbers, not as text."""
         return self.read(span)
 
     def spans(self) -> Sequence[Span]:
         return [None]
 
-    def levels(self) -> dict[int, list[str]]:
-        return {}
-
     def sample(self, rows: int) -> pl.DataFrame:
-        """In one pass, the rows that draw the lowest lots, in the file's order."""
-        random = np.random.default_rng(0)
-        kept, lots = pl.DataFrame(schema=text_schema(len(self.names))), np.empty(0)
+        """In one pass, the rows that draw the lowest random numbers, in the file's order."""
+        kept, draws, height = None, np.empty(0), 0
         for batch in self.read():
-            kept = pl.concat([kept, batch.frame]) if kept.height else batch.frame
-            lots = np.concatenate([lots, random.random(batch.frame.height)])
+            kept = batch.frame if kept is None else pl.concat([kept, batch.frame])
+            height += batch.frame.height
             room = max(1, min(rows, kept.height * SAMPLE_BYTES // max(1, int(kept.estimated_size()))))
             if kept.height > room:
-                lowest = np.sort(np.argpartition(lots, room)[:room])
+                draws = np.concatenate(
+                    [draws, np.random.default_rng(height).random(kept.height - len(draws))]
+                )
+                lowest = np.sort(np.argpartition(draws, room)[:room])
                 # Gathered strings point into their batch, and would keep it alive, until they are copied.
-                kept, lots = kept[lowest].with_columns(pl.col(pl.String) + ""), lots[lowest]
-        return kept
+                kept, draws = kept[lowest].with_columns(pl.col(pl.String) + ""), draws[lowest]
+        self.height = height
+        return self.frame([]) if kept is None else kept
+
+    def frame(self, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
+        """Rows of strings, but for lists of them in the `list_columns`, and a `bag` in the `bag_column`."""
+        schema = text_schema(len(self.names) + len(self.extras))
+        schema |= {str(at + 1): pl.List(pl.String) for at in self.list_columns}
+        try:
+            frame = pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col")
+        except UnicodeEncodeError:
+            return self.frame(encodable(rows))
+        if self.bag_column is None:
+            return frame
+        return frame.with_columns(pl.nth(self.bag_column).str.json_decode(BAG_TYPE))
+
+
+def bag(pairs: Iterable[tuple[str, str | None]]) -> str:
+    """As JSON, which Polars reads many times faster than Python's dicts."""
+    return json.dumps([{"key": key, "value": value} for key, value in pairs], ensure_ascii=False)
+
+
+def encodable(cells: Any) -> Any:
+    """With U+FFFD for half an emoji, as a text cut to length leaves, and for a bad byte in a file's name."""
+    if isinstance(cells, str):
+        return cells.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return cells and [encodable(cell) for cell in cells]
+
+
+def unambiguous(number: str) -> str:
+    """A stored number as text, with a fourth decimal where three might be read as a group of thousands."""
+    return number + "0" if number[-4:-3] == "." and number[-3:].isdigit() and number[0] != "0" else number
 
 
 def positions(width: int) -> list[str]:

@@ -1,118 +1,141 @@
-"""One sheet of an xlsx workbook, as text."""
+"""One sheet of a workbook (xlsx, xls, xlsb or ods), as text."""
 
+import datetime
 import re
 import zipfile
-import zlib
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-import polars as pl
-
-from .._errors import InputError, listing, note, quoted, suggestion
-from . import reader
-from .header import TITLE_ROWS, TOP_ROWS, Hints, find_column, find_header
-from .reader import Batch, Reader, ReadOptions, Span, positions
-from .rows import without_repeated_header, without_totals
+from tallybayes._columns.cells import folded
+from tallybayes._errors import InputError, listing, note, quoted, suggestion
+from tallybayes._files.compression import DAMAGE
+from tallybayes._files.header import TITLE_ROWS, Hints, by_name_or_position, find_header
+from tallybayes._files.reader import TOP_ROWS, ReadOptions, unambiguous
+from tallybayes._files.rows import TOTALS, Grid
 
 # A sheet is read whole, as a rectangle from A1 to its furthest cell.
 WORKBOOK_BYTES = 400 * 2**20
 SHEET_CELLS = 12_000_000
 FILLED_CELL = re.compile(rb'c [^<>]*?\br="([A-Z]+)([0-9]+)"[^<>/]*>')
+# A formula's column, and the number stored with it. Programs that cannot compute store none, or 0.
+FORMULA = re.compile(rb'<c r="([A-Z]+)\d+"(?![^<>]*t="str")[^<>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?')
 
 
-class Workbook(Reader):
-    decimal_mark = "."
+class Merge(NamedTuple):
+    top: int
+    bottom: int  # like `right`, one past the last
+    left: int
+    right: int
 
+
+class Workbook(Grid):
     def __init__(self, path: str, name: str, options: ReadOptions, hints: Hints) -> None:
-        import fastexcel
+        import python_calamine
 
-        self.name = name
         try:
-            _check_size(path, name)
-            with open(path, "rb") as file:  # as bytes, because a path would be judged by its extension
-                book = fastexcel.read_excel(file.read())
-            frame = _exact(book, *_choose_sheet(book, name, options.sheet, hints))
-        except (
-            fastexcel.FastExcelError,
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            RuntimeError,
-        ) as error:
+            if zipfile.is_zipfile(path):
+                _check_parts(path, name)
+            with open(path, "rb") as file:  # since a path would be judged by its extension
+                book = python_calamine.CalamineWorkbook.from_filelike(file)
+            cells, merges = _cells(_choose_sheet(book, name, options.sheet, hints))
+        except (python_calamine.CalamineError, RuntimeError, *DAMAGE) as error:
             raise InputError(
-                f"{name} is not a readable xlsx workbook ({str(error).partition(chr(10))[0]}). "
-                "Save it again, or unpack it if it is a zip archive."
+                f"{name} is not a readable workbook ({str(error).partition(chr(10))[0]}). "
+                "Save it again as xlsx or CSV, without a password."
             ) from None
-        frame.columns = positions(frame.width)
-        if frame.width:
-            frame = frame.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-        header, first = find_header(name, _top(frame, TOP_ROWS), options.header, hints)
-        self.has_header, self.names = header is not None, header or [""] * frame.width
-        self.frame = without_totals(name, without_repeated_header(name, frame.slice(first), self.names))
-
-    def read(self, span: Span = None) -> Iterator[Batch]:
-        height, step = self.frame.height, max(1, reader.BATCH_BYTES // 16 // self.frame.width)
-        for start in range(0, height, step):
-            yield Batch(self.frame.slice(start, step), min(1, (start + step) / height))
+        # A title or a group's name that was spread across its columns would look like the header.
+        _spread(cells, [merge for merge in merges if merge.right == merge.left + 1])
+        rows = [row for row in cells if any(map(str.strip, row))]
+        header = find_header(name, rows[:TOP_ROWS], options.header, hints)
+        _spread(cells, merges)
+        super().__init__(name, rows, header)
 
 
-def _check_size(path: str, name: str) -> None:
+def _check_parts(path: str, name: str) -> None:
+    """Refuses a workbook that is too large, and notes formulas that were never computed."""
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > WORKBOOK_BYTES:
             raise InputError(
                 f"{name} unpacks to over {WORKBOOK_BYTES >> 20} MB, which is the limit. Save it as CSV."
             )
         for member in archive.infolist():
-            rows, columns, tail = 0, 0, b""
+            rows, columns, tail, formulas = 0, 0, b"", set[tuple[str, bytes]]()
             with archive.open(member) as part:
                 while chunk := part.read(2**22):
                     if cells := FILLED_CELL.findall(tail + chunk):
                         rows = max(rows, int(cells[-1][1][:12]))
                         columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
+                    if b"<f" in chunk:
+                        found = FORMULA.findall(chunk, 0, chunk.rfind(b"</c>"))
+                        formulas.update((letters.decode(), value[:2]) for letters, value in found)
                     tail = chunk[-200:]
                     if rows * columns > SHEET_CELLS:
                         raise InputError(
                             f"{name} has a sheet that spans over {SHEET_CELLS:,} cells, which is the limit. "
                             "Delete any stray cell far from the table, or save the sheet as CSV."
                         )
+            all_zero = all(value == b"0" for _, value in formulas)
+            if uncomputed := sorted({letters for letters, value in formulas if all_zero or not value}):
+                note(
+                    f"{name}: formulas in the columns {listing(uncomputed)} seem not to have been computed, "
+                    f"and read as {'0' if all_zero else 'missing'}. Open it in a spreadsheet, and save it."
+                )
 
 
 def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters[:5])))
 
 
-def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> tuple[str, pl.DataFrame]:
-    """The sheet that was asked for; or else the first that names the most known columns, or the largest."""
-    sheets = book.sheet_names
+def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> Any:
+    """The sheet asked for; or else the visible one that names the most known columns, or the largest."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
     if wanted is not None:
-        sheet = find_column(wanted, sheets)
-        if sheet is None:
-            raise InputError(f"{name} has no sheet {quoted(wanted)}. {suggestion(wanted, sheets)}")
-        return sheet, _load(book, sheet, "string")
+        if (found := by_name_or_position(wanted, names)) is None:
+            raise InputError(f"{name} has no sheet {quoted(wanted)}. {suggestion(wanted, names)}")
+        return book.get_sheet_by_name(found)
 
-    def merit(candidate: tuple[str, pl.DataFrame]) -> tuple[int, int]:
-        frame = candidate[1]
-        matches = max(map(hints.matches, _top(frame, TITLE_ROWS)), default=0)
-        return matches, frame.width > 1 if matches else frame.height * frame.width
+    def merit(sheet: Any) -> tuple[int, int]:
+        top = (list(map(_text, row)) for row in sheet.to_python(nrows=TITLE_ROWS))
+        matches = max(map(hints.matches, top), default=0)
+        return matches, sheet.width > 1 if matches else sheet.height * sheet.width
 
-    sheet, frame = max(((sheet, _load(book, sheet, "string")) for sheet in sheets), key=merit)
-    if others := [other for other in sheets if other != sheet]:
-        note(f"{name}: read the sheet {quoted(sheet)}, not {listing(others)}. Choose another with --sheet.")
-    return sheet, frame
-
-
-def _load(book: Any, sheet: str, dtype: str) -> pl.DataFrame:
-    return book.load_sheet(sheet, header_row=None, dtypes=dtype).to_polars()
-
-
-def _exact(book: Any, sheet: str, text: pl.DataFrame) -> pl.DataFrame:
-    """fastexcel rounds numbers when it gives them as text: put back those that it changed."""
-    columns = []
-    for cells, numbers in zip(text, _load(book, sheet, "float"), strict=True):
-        rounded = (cells.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-        columns.append(numbers.cast(pl.String).zip_with(rounded, cells))
-    return pl.DataFrame(columns)
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    if not visible:
+        raise InputError(f"{name} has no sheet of cells. Give a file that has rows.")
+    best = max(map(book.get_sheet_by_name, visible), key=merit)
+    if others := [other for other in names if other != best.name]:
+        note(
+            f"{name}: read the sheet {quoted(best.name)}, not {listing(others)}. Choose another with --sheet."
+        )
+    return best
 
 
-def _top(frame: pl.DataFrame, rows: int) -> list[list[str]]:
-    return [[cell or "" for cell in row] for row in frame.head(rows).rows()]
+def _cells(sheet: Any) -> tuple[list[list[str]], list[Merge]]:
+    rows = sheet.to_python()
+    for row in rows:
+        row[:] = map(_text, row)
+    y, x = sheet.start or (0, 0)
+    return rows, [
+        Merge(top - y, bottom - y + 1, left - x, min(right - x + 1, sheet.width))
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges or ()
+        if 0 <= top - y < len(rows) and 0 <= left - x < sheet.width
+    ]
+
+
+def _spread(rows: list[list[str]], merges: list[Merge]) -> None:
+    """Gives merged cells their value, which only the first holds, unless it is a remark or heads totals."""
+    for top, bottom, left, right in merges:
+        value = rows[top][left]
+        if (any(rows[top][:left]) or any(rows[top][right:])) and folded(value) not in TOTALS:
+            for row in rows[top:bottom]:
+                row[left:right] = [value] * (right - left)
+
+
+def _text(cell: Any) -> str:
+    if type(cell) is float:
+        return unambiguous(repr(cell).removesuffix(".0"))
+    if type(cell) is bool:
+        return str(cell).lower()
+    return f"{cell} 00:00:00" if type(cell) is datetime.date else str(cell)

@@ -10,6 +10,7 @@ import numba
 from numba import extending, types
 from numba.core import event
 
+from tallybayes._kernels.cache import fingerprint, load
 from tallybayes._types import Array
 
 # Kernels allocate nothing, so they need no reference counts; division follows NumPy, so it can vectorise.
@@ -53,31 +54,37 @@ class _Announcer(event.Listener):
         pass
 
 
-def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
+def _compile(function: Callable[..., Any], cached: bool) -> Callable[..., Any]:
     hints = function.__annotations__
     signature = tuple(hint.__metadata__[0] for name, hint in hints.items() if name != "return")
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no folder is writable, not even the user's cache
-        dispatcher.enable_caching()
-    # Before it looks in its cache, Numba imports half a second's worth of modules that only compiling needs.
-    with suppress(AttributeError, TypeError, OSError):
-        if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
-            dispatcher.add_overload(cached)
-    if not dispatcher.signatures:
-        with event.install_listener("numba:compile", _Announcer()):
-            dispatcher.compile(signature)
+    with event.install_listener("numba:compile", _Announcer()):
+        if cached:
+            with suppress(Exception):  # a cache that cannot be read or written is done without
+                dispatcher.enable_caching()
+                load(dispatcher, signature)
+                if not dispatcher.signatures:
+                    dispatcher.compile(signature)
+        if not dispatcher.signatures:
+            dispatcher = numba.njit(signature, nogil=True, **_OPTIONS)(function)
     dispatcher.disable_compile()
     return dispatcher
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    # Numba names its cache files after the function. The source is read now, as it is imported: by the
+    # first call, an upgrade may have replaced it.
+    cached = False
+    with suppress(OSError):  # a frozen application has no source
+        function.__qualname__ += "_" + fingerprint(function.__module__)
+        cached = True
     compiled: Callable[..., Any] | None = None
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         nonlocal compiled
         if compiled is None:
-            compiled = _compile(function)
+            compiled = _compile(function, cached)
         return compiled(*arguments)
 
     return call

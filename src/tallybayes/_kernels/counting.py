@@ -6,14 +6,9 @@ from tallybayes._kernels.compiler import (
     Codes,
     Floats,
     Ids,
-    Int,
-    IntMatrix,
     Ints,
     Matrix,
     OutCube,
-    OutFloats,
-    OutIds,
-    OutIntMatrix,
     OutInts,
     OutMatrix,
     kernel,
@@ -31,6 +26,7 @@ from tallybayes._kernels.lanes import (
     summed,
     times,
 )
+from tallybayes._kernels.memory import prefetch
 from tallybayes._limits import MAGNITUDE
 
 WEIGHT, ORIGIN, OFFSET, SQUARES, NOISE = range(5)  # the planes of a table of moments
@@ -102,9 +98,15 @@ def count_moments(x: Matrix, y: Ints, weights: Floats, out: OutCube) -> int:
 
 
 @kernel
-def count_sums(bounds: Ints, columns: Ids, values: Floats, y: Ints, weights: Floats, out: OutMatrix) -> None:
-    """Add each row of a compressed-row matrix to `out[class]`."""
-    for i in range(len(bounds) - 1):
+def count_sums(
+    bounds: Ints, columns: Ids, values: Floats, order: Ints, y: Ints, weights: Floats, out: OutMatrix
+) -> None:
+    """Add each row of a compressed-row matrix to `out[class]`, taking the rows in the given order."""
+    for place in range(len(order)):
+        i, later = order[place], order[min(place + 2, len(order) - 1)]
+        for ahead in range(bounds[later], bounds[later + 1], LANES):
+            prefetch(columns, ahead)
+            prefetch(values, ahead)
         k, weight = np.uint64(y[i]), weights[i]
         for entry in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
             out[k, np.uint32(columns[entry])] += weight * values[entry]
@@ -117,63 +119,3 @@ def count_dense_sums(x: Matrix, y: Ints, weights: Floats, out: OutMatrix) -> Non
         k, weight = np.uint64(y[i]), weights[i]
         for j in range(x.shape[1]):
             out[k, j] += weight * x[i, j]
-
-
-@kernel
-def count_words(
-    bounds: Ints,
-    ids: Ids,
-    y: Ints,
-    weights: Floats,
-    first: Int,
-    classes: Int,
-    used: Int,
-    runs: OutIntMatrix,
-    entry_class: OutIds,
-    counts: OutFloats,
-) -> tuple[int, int]:
-    """Count the tokens from `first` on, in each word's run (start, length) of entries sorted by class.
-
-    A run has room for the next power of two; when full it moves to the end of the `used` entries.
-    Returns the token reached and the entries used, early if the entries need more room.
-    """
-    for i in range(len(bounds) - 1):
-        k = y[i]
-        for token in range(bounds[i] if bounds[i] > first else first, bounds[i + 1]):
-            word = np.uint32(ids[np.uint64(token)])
-            start, length = runs[word, 0], runs[word, 1]
-            if length == classes:
-                counts[np.uint64(start + k)] += weights[i]
-                continue
-            place, high = 0, length
-            while place < high:
-                middle = (place + high) >> 1
-                if entry_class[start + middle] < k:
-                    place = middle + 1
-                else:
-                    high = middle
-            if place == length or entry_class[start + place] != k:
-                if length & (length - 1) == 0:
-                    room = 2 * length if length else 1
-                    if used + room > len(counts):
-                        return token, used
-                    for entry in range(length):
-                        entry_class[used + entry] = entry_class[start + entry]
-                        counts[used + entry] = counts[start + entry]
-                    start, used = used, used + room
-                for entry in range(start + length, start + place, -1):
-                    entry_class[entry], counts[entry] = entry_class[entry - 1], counts[entry - 1]
-                entry_class[start + place], counts[start + place] = k, 0.0
-                runs[word, 0], runs[word, 1] = start, length + 1
-            counts[start + place] += weights[i]
-    return len(ids), used
-
-
-@kernel
-def list_entries(runs: IntMatrix, out: OutInts) -> None:
-    """The indices that the runs cover, one run after another. A run is a start and a length."""
-    filled = 0
-    for word in range(len(runs)):
-        for entry in range(runs[word, 0], runs[word, 0] + runs[word, 1]):
-            out[filled] = entry
-            filled += 1

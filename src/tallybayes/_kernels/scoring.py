@@ -9,7 +9,6 @@ from tallybayes._kernels.compiler import (
     Codes,
     Floats,
     Ids,
-    IntMatrix,
     Ints,
     Matrix,
     OutMatrix,
@@ -24,7 +23,6 @@ from tallybayes._kernels.lanes import (
     load,
     load_until,
     minus,
-    over,
     plus,
     spread,
     store,
@@ -32,6 +30,7 @@ from tallybayes._kernels.lanes import (
     summed,
     times,
 )
+from tallybayes._kernels.memory import prefetch
 
 _BAND, _WIDE_BAND = 64, 1024  # columns: of a table with many rows for each, and with one
 _LOG2_E = 1 / math.log(2)
@@ -69,22 +68,29 @@ def add_lookups(codes: Codes, starts: Ints, sizes: Ints, table: Matrix, scores: 
 
 
 @inlined
-def _plus_parabola(total: Any, x: float, bell: Any, gaps: bool) -> Any:
-    centre, scale, peak = bell
+def _plus_square(total: Any, x: float, centre: Any, scale: Any, gaps: bool) -> Any:
     z = times(minus(spread(x), centre), scale)
-    added = plus(total, minus(peak, times(z, z)))
+    added = plus(total, times(z, z))
     return if_less(spread(x), spread(np.inf), added, total) if gaps else added
 
 
 @inlined
-def _add_parabolas(x: Any, i: int, centre: Any, scale: Any, peak: Any, scores: Any, gaps: bool) -> None:
+def _subtract_squares(x: Any, i: int, centres: Any, scales: Any, scores: Any, gaps: bool) -> None:
     i1, i2, i3 = _next_three(i, x.shape[0])
     for k in range(0, scores.shape[1], LANES):
-        a, b, c, d = load(scores, i, k), load(scores, i1, k), load(scores, i2, k), load(scores, i3, k)
+        a = b = c = d = spread(0.0)
         for j in range(x.shape[1]):
-            bell = load(centre, j, k), load(scale, j, k), load(peak, j, k)
-            a, b = _plus_parabola(a, x[i, j], bell, gaps), _plus_parabola(b, x[i1, j], bell, gaps)
-            c, d = _plus_parabola(c, x[i2, j], bell, gaps), _plus_parabola(d, x[i3, j], bell, gaps)
+            centre, scale = load(centres, j, k), load(scales, j, k)
+            a, b = (
+                _plus_square(a, x[i, j], centre, scale, gaps),
+                _plus_square(b, x[i1, j], centre, scale, gaps),
+            )
+            c, d = (
+                _plus_square(c, x[i2, j], centre, scale, gaps),
+                _plus_square(d, x[i3, j], centre, scale, gaps),
+            )
+        a, b = minus(load(scores, i, k), a), minus(load(scores, i1, k), b)
+        c, d = minus(load(scores, i2, k), c), minus(load(scores, i3, k), d)
         store(scores, i, k, a)
         store(scores, i1, k, b)
         store(scores, i2, k, c)
@@ -92,23 +98,33 @@ def _add_parabolas(x: Any, i: int, centre: Any, scale: Any, peak: Any, scores: A
 
 
 @kernel
-def add_quadratics(x: Matrix, centre: Matrix, scale: Matrix, peak: Matrix, scores: OutMatrix) -> int:
-    """Add `peak - ((x - centre) * scale) ** 2` for each cell but NaN.
+def add_quadratics(x: Matrix, centres: Matrix, scales: Matrix, peaks: Matrix, scores: OutMatrix) -> int:
+    """Add `peak - ((x - centre) * scale) ** 2` for each cell but NaN. A last row of `peaks` has their sum.
 
     Returns nonzero if a cell was NaN, or may have been infinite, which spoils its row's scores.
     """
-    total, gaps = spread(0.0), False
-    for i in range(0, x.shape[0], 4):
-        for row in range(i, min(i + 4, x.shape[0])):
-            for j in range(0, x.shape[1], LANES):
-                total = plus(total, load_until(x, row, j, x.shape[1], spread(0.0)))
-        gaps = gaps or not abs(summed(total)) < np.inf
+    rows, columns = x.shape
+    unusual = False
+    for i in range(0, rows, 4):
+        total = spread(0.0)
+        for row in range(i, min(i + 4, rows)):
+            for j in range(0, columns, LANES):
+                total = plus(total, load_until(x, row, j, columns, spread(0.0)))
+                prefetch(x, (row + 4) * columns + j)
+        gaps = not abs(summed(total)) < np.inf
+        unusual |= gaps
         # Spelt out, so that rows without gaps are compiled without a test for them.
         if gaps:
-            _add_parabolas(x, i, centre, scale, peak, scores, True)
+            _subtract_squares(x, i, centres, scales, scores, True)
         else:
-            _add_parabolas(x, i, centre, scale, peak, scores, False)
-    return int(gaps)
+            _subtract_squares(x, i, centres, scales, scores, False)
+        for row in range(i, min(i + 4, rows)):
+            for k in range(0, scores.shape[1], LANES):
+                total = spread(0.0) if gaps else load(peaks, columns, k)
+                for j in range(columns if gaps else 0):
+                    total = if_less(spread(x[row, j]), spread(np.inf), plus(total, load(peaks, j, k)), total)
+                store(scores, row, k, plus(load(scores, row, k), total))
+    return int(unusual)
 
 
 @kernel
@@ -164,33 +180,6 @@ def add_dense_products(x: Matrix, table: Matrix, scores: OutMatrix) -> None:
                 store(scores, i3, k, d)
 
 
-@kernel
-def add_words(
-    bounds: Ints,
-    ids: Ids,
-    runs: IntMatrix,
-    entry_class: Ids,
-    per_entry: Floats,
-    per_word: Floats,
-    per_class: Matrix,
-    scores: OutMatrix,
-) -> None:
-    """Each known word adds its entries, `per_word` and `per_class[0]`; each document `per_class[1]`."""
-    for i in range(len(bounds) - 1):
-        if bounds[i] == bounds[i + 1]:
-            continue
-        known, shared = 0, 0.0
-        for token in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
-            if ids[token] >= 0:
-                word = np.uint32(ids[token])
-                known += 1
-                shared += per_word[word]
-                for entry in range(np.uint64(runs[word, 0]), np.uint64(runs[word, 0] + runs[word, 1])):
-                    scores[i, np.uint32(entry_class[entry])] += per_entry[entry]
-        for k in range(per_class.shape[1]):
-            scores[i, k] += shared + known * per_class[0, k] + per_class[1, k]
-
-
 @inlined
 def _exp(x: Any) -> Any:
     """Of numbers up to 0, as 2 ** n * exp(r), where n is whole and r is small."""
@@ -208,19 +197,32 @@ def _exp(x: Any) -> Any:
 @kernel
 def softmax(scores: Matrix, out: OutMatrix) -> int:
     """Normalise each row. Returns the number of rows that came out as NaN: those with no finite score."""
-    classes, nothing, undefined = out.shape[1], spread(-np.inf), 0
-    for i in range(out.shape[0]):
-        best = nothing
-        for k in range(0, classes, LANES):
-            score = load_until(scores, i, k, classes, nothing)
-            best = if_less(best, score, score, best)
-        best, total = spread(largest(best)), spread(0.0)
-        for k in range(0, classes, LANES):
-            odds = _exp(minus(load_until(scores, i, k, classes, nothing), best))
-            store_until(out, i, k, classes, odds)
-            total = plus(total, odds)
-        whole = summed(total)
-        for k in range(0, classes, LANES):
-            store_until(out, i, k, classes, over(load_until(out, i, k, classes, total), spread(whole)))
-        undefined += whole != whole
+    rows, classes = out.shape
+    cells, nothing, undefined = out.reshape((1, out.size)), spread(-np.inf), 0
+    for first in range(0, rows, _BAND):
+        end = min(first + _BAND, rows)
+        for i in range(first, end):
+            best = nothing
+            for k in range(0, classes, LANES):
+                score = load_until(scores, i, k, classes, nothing)
+                best = if_less(best, score, score, best)
+            best = spread(largest(best))
+            for k in range(0, classes, LANES):
+                store_until(out, i, k, classes, minus(load_until(scores, i, k, classes, best), best))
+        # The dearest step runs on from row to row, so that no lane is spent on padding.
+        for cell in range(first * classes, end * classes, LANES):
+            store_until(
+                cells, 0, cell, end * classes, _exp(load_until(cells, 0, cell, end * classes, nothing))
+            )
+        # Neighbouring rows share a vector, and one would have to wait for the other's store.
+        for start in range(first, min(first + LANES, end)):
+            for i in range(start, end, LANES):
+                total = spread(0.0)
+                for k in range(0, classes, LANES):
+                    total = plus(total, load_until(out, i, k, classes, spread(0.0)))
+                whole = summed(total)
+                undefined += whole != whole
+                share = spread(1 / whole)
+                for k in range(0, classes, LANES):
+                    store_until(out, i, k, classes, times(load_until(out, i, k, classes, total), share))
     return undefined

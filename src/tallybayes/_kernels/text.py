@@ -1,57 +1,95 @@
-"""Kernels that cut UTF-8 bytes into tokens and number them."""
-
-from typing import Any
+"""Kernels that cut UTF-8 bytes into tokens."""
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
 from tallybayes._kernels.compiler import (
     Bytes,
     Flag,
     Int,
     IntMatrix,
+    Ints,
     OutBytes,
-    OutIds,
     OutIntMatrix,
     OutInts,
     inlined,
-    intrinsic,
     kernel,
 )
-from tallybayes._kernels.counting import GOLDEN
+from tallybayes._kernels.memory import eight_bytes
 from tallybayes._types import Array
 
-# What a character does: parts words, joins one, is a token alone, is a token alone and pairs with its
+# What a character does: separates words, joins one, is a token alone, is a token alone and pairs with its
 # like (Chinese and Japanese), or clings to whatever precedes it (a combining mark).
 GAP, LETTER, SIGN, IDEOGRAPH, MARK = range(5)
 END = 0xFF  # ends each document; UTF-8 never holds this byte
-BREAK = 0xFE  # parts the tokens that another tokenizer has cut
-SLACK = 8  # bytes that must follow the last token, since tokens are read eight bytes at a time
+BREAK = 0xFE  # separates the tokens that another tokenizer has cut
+PIECE = 0xFD  # starts each character n-gram, which sets it apart from a word of the same letters
+SLACK = 12  # bytes that must follow the last token, since so many are read whatever its length
 SPACE = 0x20
+
+
+@inlined
+def _copy(source: Array, start: int, end: int, out: Array, o: int) -> int:
+    for step in range(np.uint64(end - start)):
+        out[np.uint64(o) + step] = source[np.uint64(start) + step]
+    return o + end - start
+
+
+@kernel
+def gather_non_ascii(text: Bytes, out: OutBytes, stretches: OutIntMatrix) -> tuple[int, int]:
+    """Copy each stretch of non-ASCII characters to `out`, with a zero after it, and record where it lies.
+
+    A stretch takes in the character before it, with which an accent may combine. Returns the numbers of
+    stretches and of bytes.
+    """
+    count, i, o = 0, 0, 0
+    while i < len(text):
+        if i + 8 <= len(text) and not eight_bytes(text, i) & np.uint64(0x8080808080808080):
+            i += 8
+        elif not 0x80 <= text[i] < END:
+            i += 1
+        else:
+            start = i - (i > 0 and SPACE < text[i - 1] < 0x80)
+            while 0x80 <= text[i] < END:
+                i += 1
+            o = _copy(text, start, i, out, o)
+            stretches[count, 0], stretches[count, 1], out[o] = start, i, 0
+            count, o = count + 1, o + 1
+    return count, o
+
+
+@kernel
+def replace_stretches(text: Bytes, stretches: IntMatrix, replacements: Bytes, out: OutBytes) -> None:
+    """Copy `text` with its stretches replaced. Each replacement ends in a zero."""
+    done, i, o = 0, 0, 0
+    for stretch in range(len(stretches)):
+        o = _copy(text, done, stretches[stretch, 0], out, o)
+        while replacements[i]:
+            out[o] = replacements[i]
+            i, o = i + 1, o + 1
+        done, i = stretches[stretch, 1], i + 1
+    _copy(text, done, len(text), out, o)
 
 
 @kernel
 def split_units(
-    text: Bytes, kinds: Bytes, plain: Bytes, out: OutBytes, edges: OutInts, bounds: OutInts
+    text: Bytes, kinds: Bytes, ascii_forms: Bytes, out: OutBytes, edges: OutInts, bounds: OutInts
 ) -> tuple[int, bool]:
     """Copy each word or lone character to `out`, and record its start and then its end in `edges`.
 
-    One space parts the units, but nothing parts adjacent ideographs, so that every n-gram is a slice of
-    `out`. `plain` maps an ASCII letter to its stored form, an ASCII gap to a space, and any other byte to
-    zero. `text` must be valid UTF-8 apart from BREAK and END, and finish with END.
+    A space stands on each side of a unit, but none between adjacent ideographs, so every n-gram is a slice
+    of `out`. `ascii_forms` maps an ASCII letter to its stored form, an ASCII gap to a space, and any other
+    byte to zero. `text` must be valid UTF-8 apart from BREAK and END, and finish with END.
     Returns the number of units, and whether any ideographs were adjacent.
     """
-    i, o, edge, one = np.uint64(0), np.uint64(0), np.uint64(0), np.uint64(1)
+    i, o, edge, one = np.uint64(0), np.uint64(1), np.uint64(0), np.uint64(1)
     document, previous, paired = 0, GAP, False
-    bounds[0] = 0
+    bounds[0], out[0] = 0, SPACE
     while i < np.uint64(len(text)):
         if previous <= LETTER:
             # No branch on where a word ends: the processor would guess it wrong for nearly every one.
             inside = np.uint64(previous)
-            while plain[text[i]]:
-                stored = plain[text[i]]
+            while ascii_forms[text[i]]:
+                stored = ascii_forms[text[i]]
                 letter = np.uint64(stored != SPACE)
                 out[o], edges[edge] = stored, o
                 i, o, edge, inside = i + one, o + (letter | inside), edge + (letter ^ inside), letter
@@ -76,7 +114,7 @@ def split_units(
             previous, paired = kind, paired or adjacent
         if previous != GAP:
             for position in range(i, i + np.uint64(width)):
-                out[o] = plain[byte] if plain[byte] else text[position]
+                out[o] = ascii_forms[byte] if ascii_forms[byte] else text[position]
                 o += one
         if byte == END:
             document += 1
@@ -103,102 +141,75 @@ def join_units(units: IntMatrix, longest: Int, bounds: OutInts, spans: OutIntMat
     return count
 
 
-@intrinsic
-def _eight_bytes(_: Any, data: Any, position: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, first = context.make_array(data)(context, builder, arguments[0]), arguments[1]
-        if context.enable_boundscheck:
-            last = builder.add(first, first.type(7))
-            cgutils.get_item_pointer(context, builder, data, array, [last], boundscheck=True)
-        pointer = cgutils.get_item_pointer(context, builder, data, array, [first])
-        return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
-
-    return types.uint64(data, types.intp), generate
-
-
-@inlined
-def _fingerprint(text: Array, start: int, length: int) -> Any:
-    """A short token is its own fingerprint. A long one's is a hash, marked by its top bit."""
-    if length < 8:
-        letters = _eight_bytes(text, start) & ((np.uint64(1) << np.uint64(8 * length)) - np.uint64(1))
-        return letters | np.uint64(length + 1) << np.uint64(56)
-    mixed = np.uint64(length)
-    for position in range(start, start + length - 8, 8):
-        mixed = (mixed ^ _eight_bytes(text, position)) * GOLDEN
-        mixed ^= mixed >> np.uint64(29)
-    return (mixed ^ _eight_bytes(text, start + length - 8)) * GOLDEN | np.uint64(1) << np.uint64(63)
-
-
-@inlined
-def _same(text: Array, start: int, length: int, other: Array, other_start: int) -> bool:
-    for step in range(0, length - 8, 8):
-        if _eight_bytes(text, start + step) != _eight_bytes(other, other_start + step):
-            return False
-    return _eight_bytes(text, start + length - 8) == _eight_bytes(other, other_start + length - 8)
-
-
 @kernel
-def number_tokens(
-    text: Bytes,
-    spans: IntMatrix,
-    first: Int,
-    learn: Flag,
-    size: Int,
-    slots: OutIntMatrix,
-    letters: OutBytes,
-    edges: OutInts,
-    ids: OutIds,
-) -> tuple[Any, int]:
-    """Look the spans from `first` on up in a vocabulary of `size` words. A new one is learned, or gets -1.
-
-    Word `w` is `letters[edges[w]:edges[w + 1]]`, and `slots` is a hash table of (fingerprint, word).
-    Returns the span reached and the new size, early if the vocabulary needs more room.
-    """
-    mask = np.uint64(len(slots) - 1)
-    for token in range(np.uint64(first), np.uint64(len(spans))):
-        start, length = spans[token, 0], spans[token, 1] - spans[token, 0]
-        key = _fingerprint(text, start, length)
-        slot = ((key ^ key >> np.uint64(32)) * GOLDEN >> np.uint64(32)) & mask
-        word = -1
-        while slots[slot, 0]:
-            if slots[slot, 0] == np.int64(key):
-                known = slots[slot, 1]
-                if length < 8 or (
-                    edges[known + 1] - edges[known] == length
-                    and _same(text, start, length, letters, edges[known])
-                ):
-                    word = known
-                    break
-            slot = (slot + np.uint64(1)) & mask
-        if word < 0 and learn:
-            end = edges[size]
-            if size + 1 == len(edges) or end + length + SLACK > len(letters):
-                return np.int64(token), size
-            for step in range(length):
-                letters[end + step] = text[start + step]
-            slots[slot, 0], slots[slot, 1], edges[size + 1] = np.int64(key), size, end + length
-            word, size = size, size + 1
-        ids[token] = word
-    return len(spans), size
-
-
-@kernel
-def drop_repeats(bounds: OutInts, ids: OutIds, seen: OutInts) -> int:
-    """Keep the first of each id in each document, in place. Returns the number kept.
-
-    `seen` is a zeroed hash table, a power of two in size and longer than any document. Its entries carry
-    their document's number, so it is never cleared.
-    """
-    mask, kept, first = np.uint64(len(seen) - 1), 0, 0
+def drop_units(dropped: Bytes, letters: OutBytes, units: OutIntMatrix, bounds: OutInts) -> int:
+    """Leave what `split_units` would have made of the texts without some units. Returns the number kept."""
+    kept, first, end, last_end = 0, 0, 0, -1
     for document in range(1, len(bounds)):
-        last = bounds[document]
-        for token in range(first, last):
-            entry = document << 32 | (ids[token] + 1)
-            slot = (np.uint64(ids[token]) * GOLDEN >> np.uint64(32)) & mask
-            while seen[slot] >> 32 == document and seen[slot] != entry:
-                slot = (slot + np.uint64(1)) & mask
-            ids[kept] = ids[token]
-            kept += seen[slot] != entry
-            seen[slot] = entry
-        bounds[document], first = kept, last
+        for unit in range(first, bounds[document]):
+            if not dropped[unit]:
+                start, length = units[unit, 0], units[unit, 1] - units[unit, 0]
+                end += start != last_end
+                for step in range(length):
+                    letters[end + step] = letters[start + step]
+                units[kept, 0], units[kept, 1], last_end = end, end + length, start + length
+                kept, end = kept + 1, end + length
+                if unit + 1 == len(units) or units[unit + 1, 0] != last_end or dropped[unit + 1]:
+                    letters[end] = SPACE
+        first, bounds[document] = bounds[document], kept
     return kept
+
+
+@kernel
+def cut_pieces(
+    letters: Bytes,
+    tokens: IntMatrix,
+    bounds: Ints,
+    shortest: Int,
+    longest: Int,
+    keep_tokens: Flag,
+    out: OutBytes,
+    spans: OutIntMatrix,
+    out_bounds: OutInts,
+    sources: OutInts,
+) -> int:
+    """List the character n-grams of each word, with the spaces around it. Returns the number of spans.
+
+    `sources` gets the token that each comes from. With `keep_tokens`, each document has two sections in
+    `out_bounds`: its tokens, and then their pieces.
+    """
+    count, last_end = 0, -1
+    o = tokens[len(tokens) - 1, 1] if keep_tokens and len(tokens) else 0
+    for position in range(o):
+        out[position] = letters[position]
+    out_bounds[0] = 0
+    for document in range(1, len(bounds)):
+        if keep_tokens:
+            for token in range(bounds[document - 1], bounds[document]):
+                spans[count, 0], spans[count, 1], sources[count] = tokens[token, 0], tokens[token, 1], token
+                count += 1
+            out_bounds[2 * document - 1] = count
+        for token in range(bounds[document - 1], bounds[document]):
+            first, end = tokens[token, 0], tokens[token, 1]
+            if end == last_end:  # a run of words, which follows the last of them
+                continue
+            last_end = end
+            for start in range(first - (letters[first - 1] == SPACE), end):
+                if letters[np.uint64(start)] & 0xC0 == 0x80:  # inside a character
+                    continue
+                # The n-grams from one start are ever longer slices of one copy.
+                begin, i = o, start
+                out[np.uint64(o)] = PIECE
+                o += 1
+                for length in range(1, longest + 1):
+                    byte = letters[np.uint64(i)]
+                    for _ in range(1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)):
+                        out[np.uint64(o)] = letters[np.uint64(i)]
+                        i, o = i + 1, o + 1
+                    if length >= shortest and (length > 1 or byte != SPACE):
+                        spans[count, 0], spans[count, 1], sources[count] = begin, o, token
+                        count += 1
+                    if byte == SPACE and length > 1:
+                        break
+        out_bounds[document * (1 + keep_tokens)] = count
+    return count

@@ -7,32 +7,43 @@ import math
 import os
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from tallybayes._atomic import replacing
+from tallybayes._atomic import FilePath, replacing
+from tallybayes._columns.label_sets import EVERY_ROW
 from tallybayes._columns.labels import sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._errors import InputError, quoted
 from tallybayes._families import KINDS
-from tallybayes._families.base import CALLABLE
+from tallybayes._families.base import CALLABLE, Family
 from tallybayes._limits import MANIFEST_BYTES, UNPACKED_GROWTH
 from tallybayes._model.block import Block, restored_block
+from tallybayes._model.merging import LESSONS
 from tallybayes._model.model import Model
-from tallybayes._model.settings import Settings
+from tallybayes._model.multilabel import MultiLabelModel
+from tallybayes._model.settings import Settings, storable
 from tallybayes._tallies.base import checked
-from tallybayes._types import Array, Names
+from tallybayes._types import Array, Label, Names
 
-FORMAT, VERSION = "tallybayes", 1
+FORMAT, VERSION = "tallybayes", 2
 _MANIFEST, _CHECKSUM = "manifest.json", "sha256"
+_FREE_CELLS = 2**22  # past this, no table may be larger than what the file stores to fill it
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # of the archive
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),  # of what it holds
 )
-
-FilePath = str | os.PathLike[str]
+_ABOUT: dict[str, Any] = {
+    "added_text": list,
+    "label_columns": list,
+    "label_matrix": str | None,
+    "label_position": int | None,
+    "separator": str | None,
+    LESSONS: dict,
+}
 
 
 class _Refusal(InputError):
@@ -40,12 +51,18 @@ class _Refusal(InputError):
 
 
 def save(model: Model, path: FilePath) -> None:
-    with model.gate.lock:
+    with model.lock.reading():
         members = _members(model)
     members[_CHECKSUM] = checksum(members)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        room = UNPACKED_GROWTH
         for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(name), content)  # undated, so equal models give equal files
+            # Names and letters shrink by half or more. Wide numbers would only be slower to open.
+            if deflated := len(content) <= room and (name[-4:] != ".npy" or _array(content).itemsize <= 2):
+                room -= len(content)
+            method = zipfile.ZIP_DEFLATED if deflated else zipfile.ZIP_STORED
+            # Undated, so that equal models give equal files.
+            archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
 
 
 def checksum(members: Mapping[str, bytes]) -> bytes:
@@ -57,36 +74,27 @@ def checksum(members: Mapping[str, bytes]) -> bytes:
 
 
 def _members(model: Model) -> dict[str, bytes]:
-    for label in model.classes:
-        if not isinstance(label, str | int | float):
-            raise InputError(f"The label {quoted(label)} cannot be saved. Use strings or numbers as labels.")
+    classes = [None if label is EVERY_ROW else storable(label) for label in model.classes]
+    if not classes and len(model.schema.names) > _FREE_CELLS:
+        raise InputError(
+            "The model holds no rows, and is too wide to be saved without any. Let it learn some."
+        )
     arrays, blocks = {"weights": model.weights}, []
     kinds = {family: kind for kind, family in KINDS.items()}
     for number, block in enumerate(model.blocks):
-        state = block.tally.state()
-        stored = {key: value for key, value in state.items() if isinstance(value, np.ndarray)}
-        arrays |= {f"{number}/{key}": value for key, value in stored.items()}
-        blocks.append(
-            {
-                "family": kinds[type(block.family)],
-                "options": block.family.options(),
-                "columns": _listed(block.columns),
-                "tally": {key: value for key, value in state.items() if key not in stored},
-            }
-        )
-    settings = model.settings._asdict()
-    # Lists, because the keys of a JSON object are always strings, and labels keep their type.
-    if isinstance(settings["priors"], dict):
-        settings["priors"] = list(settings["priors"].items())
-    if settings["costs"] is not None:
-        settings["costs"] = [(true, list(row.items())) for true, row in settings["costs"].items()]
+        options = _set_aside(block.family.options(), f"{number}/options/", arrays)
+        tally = _set_aside(block.tally.state(), f"{number}/", arrays)
+        kind, columns = kinds[type(block.family)], _listed(block.columns)
+        blocks.append({"family": kind, "options": options, "columns": columns, "tally": tally})
     manifest = {
         "format": FORMAT,
         "version": VERSION,
         "columns": _listed(model.schema.names),
         "named": model.schema.named,
-        "classes": model.classes,
-        "settings": settings,
+        "schema": model.schema.stored(),
+        "classes": classes,
+        "row_count": float(model.row_count),
+        "settings": model.settings.stored(),
         "about": model.about,
         "blocks": blocks,
     }
@@ -100,6 +108,12 @@ def _members(model: Model) -> dict[str, bytes]:
         np.save(buffer := io.BytesIO(), np.ascontiguousarray(array), allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
     return members
+
+
+def _set_aside(values: dict[str, Any], folder: str, arrays: dict[str, Array]) -> dict[str, Any]:
+    """Move the arrays among `values` to a folder of `arrays`, and return the rest."""
+    arrays |= {folder + key: value for key, value in values.items() if isinstance(value, np.ndarray)}
+    return {key: value for key, value in values.items() if not isinstance(value, np.ndarray)}
 
 
 def _listed(names: Names) -> int | list[Any]:
@@ -149,6 +163,26 @@ def _names(listed: Any, most: int) -> Names:
     return tuple(listed)
 
 
+def _classes(listed: list[Any], multilabel: bool) -> list[Label]:
+    if multilabel and listed:
+        if listed[0] is not None:
+            raise ValueError("it lacks the counts of all its rows")
+        return [EVERY_ROW, *_classes(listed[1:], False)]
+    if listed != sorted_classes(set(listed)) or not all(type(k) in (str, int, float, bool) for k in listed):
+        raise ValueError("its classes are repeated or out of order")
+    return listed
+
+
+def _used(names: Names, blocks: list[Block]) -> Names:
+    if names and len(blocks) == 1 and blocks[0].columns is names:
+        return names  # at no cost in the width of a sparse matrix
+    read = {column for block in blocks for column in block.columns}
+    used = tuple(name for name in names if name in read)
+    if len(used) < len(read) or not used:
+        raise ValueError("its blocks do not match its columns")
+    return names if len(used) == len(names) else used
+
+
 def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
     manifest = json.loads(members[_MANIFEST])
     if manifest["format"] != FORMAT or type(manifest["version"]) is not int or manifest["version"] < 1:
@@ -160,50 +194,48 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
         )
     if members[_CHECKSUM] != checksum(members):
         raise ValueError("its checksum does not match, so it was altered")
-    arrays = {name[:-4]: _array(content) for name, content in members.items() if name.endswith(".npy")}
-    # No table may be larger than what the file stores to fill it.
-    cells = max(1_000_000, sum(map(len, members.values())))
+    folders: defaultdict[str, dict[str, Array]] = defaultdict(dict)
+    for name, content in members.items():
+        if name.endswith(".npy"):
+            folder, _, key = name.removesuffix(".npy").rpartition("/")
+            folders[folder][key] = _array(content)
+    cells = max(_FREE_CELLS, sum(map(len, members.values())))
 
-    classes = manifest["classes"]
-    if classes != sorted_classes(set(classes)) or not all(
-        type(k) in (str, int, float, bool) for k in classes
-    ):
-        raise ValueError("its classes are repeated or out of order")
+    about = dict(manifest["about"])
+    if not all(isinstance(about[key], kinds) for key, kinds in _ABOUT.items() if key in about):
+        raise ValueError("its description of the labels or of the training is of the wrong type")
+    kind = MultiLabelModel if about.get("estimator") == "MultiLabelNaiveBayes" else Model
+    classes = _classes(manifest["classes"], kind.multilabel)
     names = _names(manifest["columns"], cells)
     blocks = []
     for number, stored in enumerate(manifest["blocks"]):
         columns = _names(stored["columns"], cells)
         if len(columns) * len(classes) > 8 * cells:
             raise ValueError("it has fewer counts than columns")
-        state = {
-            name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{number}/")
-        }
-        blocks.append(_block(stored, names if columns == names else columns, len(classes), state, tokenizer))
-    read = {column for block in blocks for column in block.columns}
-    used = tuple(name for name in names if name in read)
-    if len(used) < len(read) or not used:
-        raise ValueError("its blocks do not match its columns")
-    schema = Schema(names, names if len(used) == len(names) else used, bool(manifest["named"]))
-
-    settings = manifest["settings"]
-    if isinstance(settings["priors"], list):
-        settings["priors"] = dict(settings["priors"])
-    if settings["costs"] is not None:
-        settings["costs"] = {true: dict(row) for true, row in settings["costs"]}
-    weights = checked(arrays, "weights", np.float64, (len(classes),))
-    model = Model(schema, blocks, Settings(), dict(manifest["about"]), classes, weights)
-    model.configure(Settings(**settings))
+        family = _family(stored["family"], stored["options"] | folders[f"{number}/options"], tokenizer)
+        if (family.one_column_per_block and len(columns) != 1) or (family.multilabel and not kind.multilabel):
+            raise ValueError("a family does not suit its block")
+        state = stored["tally"] | folders[str(number)]
+        blocks.append(restored_block(family, names if columns == names else columns, len(classes), state))
+    # A label's complement is found by subtraction, which infinite sums would turn into NaN.
+    if kind.multilabel and classes and any(block.tally.overflowed() is not None for block in blocks):
+        raise ValueError("its sums pass the largest float")
+    used = _used(names, blocks)
+    # Format 1 does not say which columns hold words, so the tallies are asked.
+    texts = (name for block in blocks for name in block.family.text_columns(block.tally, block.columns))
+    stored = manifest["schema"] if manifest["version"] > 1 else None
+    schema = Schema.restored(names, used, bool(manifest["named"]), stored, texts)
+    weights = checked(folders[""], "weights", np.float64, (len(classes),))
+    model = kind(schema, blocks, Settings(), about, classes, weights, manifest.get("row_count"))
+    if not 0 <= model.row_count < np.inf:
+        raise ValueError("its number of rows is impossible")
+    model.configure(Settings.restored(manifest["settings"]))
     return model
 
 
-def _block(
-    stored: dict[str, Any], columns: Names, classes: int, arrays: dict[str, Array], tokenizer: Any
-) -> Block:
-    if stored["family"] not in KINDS:
-        raise _Refusal(
-            f"uses the family {quoted(stored['family'])}, which is unknown here. Upgrade tallybayes."
-        )
-    options = dict(stored["options"])
+def _family(kind: str, options: dict[str, Any], tokenizer: Any) -> Family[Any]:
+    if kind not in KINDS:
+        raise _Refusal(f"uses the family {quoted(kind)}, which is unknown here. Upgrade tallybayes.")
     if options.get("tokenizer") == CALLABLE:
         if not callable(tokenizer):
             raise _Refusal(
@@ -211,7 +243,4 @@ def _block(
                 "Open it in Python with load(path, tokenizer=...)."
             )
         options["tokenizer"] = tokenizer
-    family = KINDS[stored["family"]](**options)
-    if family.solitary and len(columns) != 1:
-        raise ValueError("a text block has several columns")
-    return restored_block(family, columns, classes, stored["tally"] | arrays)
+    return KINDS[kind].restored(options)

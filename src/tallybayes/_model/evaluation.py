@@ -1,130 +1,325 @@
-"""Measure predictions against labels, a batch at a time, and deal rows into folds."""
+"""Measure predictions against labels, a batch at a time and in bounded memory."""
 
-import zlib
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from functools import reduce
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.labels import Labels
-from tallybayes._kernels.counting import GOLDEN
+from tallybayes._columns.column import ArrayColumn
+from tallybayes._columns.labels import Labels, sorted_classes
+from tallybayes._columns.table import Table
+from tallybayes._errors import listing
+from tallybayes._model.measures import MOST_LOSS, as_count, ratio, retrieval
 from tallybayes._model.model import Model
-from tallybayes._model.settings import Settings
+from tallybayes._model.policy import Policy, log_odds_of
+from tallybayes._model.ranking import MOST_KEYS, Curve, Ranking
+from tallybayes._model.settings import Settings, by_class, class_index
+from tallybayes._model.tradeoffs import confidence_table, threshold_table
 from tallybayes._types import Array, Label
 
-_LEAST_PROBABILITY = float(np.finfo(float).eps)  # as in scikit-learn, so one row cannot cost infinity
+_MOST_RANKED = 1000  # with more classes than this, only the positive one is ranked
+_ALL_KEYS = 2**21  # shared between the classes' rankings
+_MEASURES = (
+    *("rows", "accuracy", "baseline", "log_loss", "mean_cost", "answered", "answered_accuracy"),
+    *("roc_auc", "average_precision", "lift", "threshold_table", "confidence_table", "advice"),
+)
 
 
-def _ratio(part: float, whole: float) -> float:
-    return float(part / whole) if whole else 0.0
+def truth_of(labels: Labels, classes: list[Label]) -> Array:
+    """Each row's label as an index into `classes`, or -1."""
+    indexes = {label: k for k, label in enumerate(classes)}
+    return np.array([indexes.get(label, -1) for label in labels.classes], np.int64)[labels.codes]
 
 
-class Cell(NamedTuple):
-    """Of the confusion matrix. Classes go by their place among those of the evaluation."""
+class ConfusionCell(NamedTuple):
+    """Of the confusion matrix. Classes go by their index in the evaluation's `labels`."""
 
     true: int
     predicted: int
-    rows: int
+    rows: float
+
+
+class EvaluationTotals:
+    """What is counted of each batch, and added up."""
+
+    def __init__(self, settings: Settings, positive: Label = None) -> None:
+        self.settings, self.positive = settings, positive
+        self.unknown: set[Label] = set()
+        # By true label and predicted label. The prediction of an unsure row is None, which is never a class.
+        self.pairs: defaultdict[tuple[Label, Label], float] = defaultdict(float)
+        self.log_loss = 0.0
+        self.rankings: defaultdict[Label, Ranking] = defaultdict(Ranking)  # by each class's log odds
+        self.confidence = Ranking()  # by the favourite's log odds; a hit is a right answer
+
+    def count(self, labels: Labels, policy: Policy, log_probabilities: Array) -> None:
+        if labels.weights is not None and not labels.weights.all():
+            rows = np.flatnonzero(labels.weights)
+            labels, log_probabilities = labels.take(rows), log_probabilities[rows]
+        classes, weights, truth = policy.classes, labels.weights, truth_of(labels, policy.classes)
+        self.unknown |= set(labels.classes).difference(classes)
+        own = np.where(truth >= 0, log_probabilities[np.arange(len(truth)), truth], -np.inf)
+        own = np.maximum(own, -MOST_LOSS)
+        self.log_loss -= float((own if weights is None else own * weights).sum())
+
+        log_odds = log_odds_of(log_probabilities, len(classes))
+        favourites, confidence = policy.favourites(log_odds, np.exp(log_probabilities))
+        answers = [*classes, None]
+        pairs = ArrayColumn(labels.codes * len(answers) + policy.answer(favourites, confidence))
+        codes, cells = pairs.distinct()
+        for cell, weight in zip(cells, np.bincount(codes, weights).tolist(), strict=True):
+            self.pairs[labels.classes[cell // len(answers)], answers[cell % len(answers)]] += weight
+
+        self.confidence.add(confidence, favourites == truth, weights)
+        few = len(classes) <= _MOST_RANKED
+        ranked = range(len(classes)) if few else by_class({self.positive: None}, classes)
+        for k in ranked:
+            ranking = Ranking(min(MOST_KEYS, _ALL_KEYS // len(ranked)))
+            ranking.add(log_odds[:, k], truth == k, weights)
+            self.rankings[classes[k]].absorb(ranking)
+
+    def absorb(self, other: "EvaluationTotals") -> None:
+        for pair, weight in other.pairs.items():
+            self.pairs[pair] += weight
+        for label, ranking in other.rankings.items():
+            self.rankings[label].absorb(ranking)
+        self.confidence.absorb(other.confidence)
+        self.log_loss += other.log_loss
+        self.unknown |= other.unknown
+
+    def evaluation(self) -> "Evaluation":
+        return Evaluation(self)
 
 
 class Evaluation:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self._pairs: Counter[tuple[Label, Label]] = Counter()  # by true class and predicted class
-        self._log_loss = 0.0
-        self.unknown: set[Label] = set()  # labels that the model had no class for
+    """How well a model predicts some labelled rows. `evaluate` and `cross_validate` return one.
 
-    def add(self, labels: Labels, classes: list[Label], probabilities: Array, decisions: Array) -> None:
-        """Rows with their probabilities of `classes`, which may lack some of their labels."""
-        place = {label: k for k, label in enumerate(classes)}
-        truth = np.array([place.get(label, -1) for label in labels.classes], np.int64)[labels.codes]
-        self.unknown.update(label for label in labels.classes if label not in place)
-        chances = np.where(truth >= 0, probabilities[np.arange(len(truth)), truth], 0.0)
-        self._log_loss -= float(np.log(np.maximum(chances, _LEAST_PROBABILITY)).sum())
-        cells, counts = np.unique(labels.codes * len(classes) + decisions, return_counts=True)
-        for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
-            self._pairs[labels.classes[cell // len(classes)], classes[cell % len(classes)]] += count
+    Predictions follow the model's costs and thresholds. With sample weights, every count is a sum of weights.
+    A measure that the rows cannot give, such as the ROC AUC of one class alone, is None.
 
-    def absorb(self, other: "Evaluation") -> None:
-        self._pairs.update(other._pairs)
-        self._log_loss += other._log_loss
-        self.unknown |= other.unknown
+    Attributes
+    ----------
+    rows : int or float
+        The number of rows.
+    accuracy : float
+        The share of all the rows that got their own label. An unsure row did not.
+    baseline : float
+        The accuracy of always giving the commonest label.
+    log_loss : float
+        The mean of -log P(the row's label).
+    mean_cost : float
+        The mean loss of the answered rows, by the model's costs. Without costs, a mistake costs 1.
+    answered, answered_accuracy : float
+        The share of the rows that are not unsure, and the accuracy among those.
+    labels : list
+        The labels that occur or are predicted, sorted.
+    classes : dict
+        For each of `labels`, a dict of its ``precision``, ``recall``, ``f1`` and ``rows``.
+    unknown : set
+        The labels that the model has no class for. Their rows count as mistakes.
+    positive : label or None
+        The class that the next four are about: the one asked for, or else the only one with a threshold,
+        or else the rarer of two. If it is None, the next three are means over the classes.
+    roc_auc, average_precision : float or None
+        Of a class against all the others, with the rows ranked by its log odds.
+    lift : float or None
+        How many times commoner the class is in the top tenth of those rows than in all of them.
+    threshold_table : list of dict
+        A few values of ``threshold``, each with its ``precision``, ``recall`` and ``false_positive_rate``.
+    confidence_table : list of dict
+        A few values of ``min_confidence``, each with the share ``answered`` and its ``accuracy``.
+    advice : str
+        What to do about classes that no row was given. It is empty if there are none.
 
-    def _classes(self) -> list[Label]:
-        return sorted({label for pair in self._pairs for label in pair})
+    Examples
+    --------
+    >>> import tallybayes as tb
+    >>> model = tb.NaiveBayes().fit(["win cash now", "lunch at noon"], ["spam", "ham"])
+    >>> evaluation = model.evaluate(["cash", "at noon", "lunch", "win lunch now"], ["spam"] + ["ham"] * 3)
+    >>> evaluation.accuracy, evaluation.positive, evaluation.classes["spam"]["precision"]
+    (0.75, 'spam', 0.5)
+    """
 
-    def cells(self) -> list[Cell]:
-        """The filled ones, largest first."""
-        place = {label: k for k, label in enumerate(self._classes())}
-        cells = (Cell(place[true], place[predicted], rows) for (true, predicted), rows in self._pairs.items())
+    def __init__(self, totals: EvaluationTotals) -> None:
+        self.settings, self.unknown = totals.settings, totals.unknown
+        self._totals, self._pairs, self._rankings = totals, totals.pairs, totals.rankings
+
+    @property
+    def labels(self) -> list[Label]:
+        return sorted_classes({label for pair in self._pairs for label in pair} - {None})
+
+    def cells(self) -> list[ConfusionCell]:
+        """The filled cells of the confusion matrix, largest first, as (true, predicted, rows)."""
+        index = {label: k for k, label in enumerate(self.labels)}
+        pairs = ((*pair, rows) for pair, rows in self._pairs.items() if pair[1] is not None)
+        cells = (
+            ConfusionCell(index[true], index[predicted], as_count(rows)) for true, predicted, rows in pairs
+        )
         return sorted(cells, key=lambda cell: (-cell.rows, cell))
 
     def confusion(self) -> Array:
-        """The whole matrix, which is large if there are thousands of classes."""
-        matrix = np.zeros((len(self._classes()),) * 2, np.int64)
-        true, predicted, counts = np.array(self.cells()).T
-        matrix[true, predicted] = counts
+        """The answered rows, by true and predicted index in `labels`. Thousands of classes make it large."""
+        cells = self.cells()
+        matrix = np.zeros((len(self.labels),) * 2, np.array([0, *(cell.rows for cell in cells)]).dtype)
+        for true, predicted, rows in cells:
+            matrix[true, predicted] = rows
         return matrix
 
-    def measures(self) -> dict[str, Any]:
-        classes, (true, predicted, counts) = self._classes(), np.array(self.cells()).T
-        rows, wrong = int(counts.sum()), true != predicted
-        actual, chosen = np.bincount(true, counts, len(classes)), np.bincount(predicted, counts, len(classes))
-        right = np.bincount(true, counts * ~wrong, len(classes))
-        losses = self.settings.losses(classes)[true, predicted] if self.settings.costs else wrong
-        return {
-            "rows": rows,
-            "accuracy": _ratio(right.sum(), rows),
-            "baseline": _ratio(actual.max(), rows),
-            "log_loss": self._log_loss / rows,
-            "mean_cost": _ratio(counts @ losses, rows),
-            "classes": {
-                str(label): {
-                    "precision": _ratio(right[k], chosen[k]),
-                    "recall": _ratio(right[k], actual[k]),
-                    "f1": _ratio(2 * right[k], actual[k] + chosen[k]),
-                    "rows": int(actual[k]),
-                }
-                for k, label in enumerate(classes)
-            },
+    def unsure(self) -> list[float]:
+        """For each of `labels`, its rows that got no answer."""
+        return [as_count(self._pairs.get((label, None), 0)) for label in self.labels]
+
+    def _by_label(self, side: int) -> Counter[Label]:
+        """By true label (side 0), or by predicted label (side 1)."""
+        totals: Counter[Label] = Counter()
+        for pair, rows in self._pairs.items():
+            totals[pair[side]] += rows  # type: ignore[assignment]
+        return totals
+
+    @property
+    def rows(self) -> float:
+        return as_count(sum(self._pairs.values()))
+
+    @property
+    def accuracy(self) -> float:
+        return ratio(sum(rows for (true, chosen), rows in self._pairs.items() if true == chosen), self.rows)
+
+    @property
+    def baseline(self) -> float:
+        return ratio(max(self._by_label(0).values(), default=0), self.rows)
+
+    @property
+    def log_loss(self) -> float:
+        return ratio(self._totals.log_loss, self.rows)
+
+    @property
+    def answered(self) -> float:
+        return ratio(sum(rows for (_, chosen), rows in self._pairs.items() if chosen is not None), self.rows)
+
+    @property
+    def answered_accuracy(self) -> float:
+        return ratio(self.accuracy, self.answered)
+
+    @property
+    def mean_cost(self) -> float:
+        cells, losses = self.cells(), self.settings.losses(self.labels) if self.settings.costs else None
+        cost = sum(rows * (true != k if losses is None else losses[true, k]) for true, k, rows in cells)
+        return ratio(cost, sum(cell.rows for cell in cells))
+
+    @property
+    def classes(self) -> dict[Label, dict[str, float]]:
+        actual, chosen = self._by_label(0), self._by_label(1)
+        return {k: retrieval(self._pairs.get((k, k), 0), chosen[k], actual[k]) for k in self.labels}
+
+    @property
+    def positive(self) -> Label:
+        classes, actual = sorted(self._rankings), self._by_label(0)
+        if self._totals.positive is not None:
+            return (
+                classes[class_index(self._totals.positive, classes, "The positive class")]
+                if classes
+                else None
+            )
+        given = self.settings.thresholds
+        if isinstance(given, dict) and len(named := by_class(given, classes)) == 1:
+            return classes[named.popitem()[0]]
+        return min(reversed(classes), key=actual.__getitem__) if len(classes) == 2 else None
+
+    def curve(self, label: Label) -> Curve | None:
+        """Give the points of a class's ROC and precision-recall curves.
+
+        Parameters
+        ----------
+        label : label
+            The class, which is ranked against all the others.
+
+        Returns
+        -------
+        Curve or None
+            Arrays from the highest threshold down: `lowest` (the threshold, in log odds), `precision`,
+            `recall` and `false_positive_rate`. None unless the rows have that class and another.
+        """
+        return self._curve(label, self._by_label(0))
+
+    def _curve(self, label: Label, actual: Counter[Label]) -> Curve | None:
+        if label not in self._rankings or label not in actual or len(actual) == 1:
+            return None
+        # In cross-validation a fold's model may lack the class. Its rows then rank last.
+        return self._rankings[label].curve().completed(actual[label], actual.total() - actual[label])
+
+    def _mean(self, measure: Callable[[Curve], float]) -> float | None:
+        actual, positive = self._by_label(0), self.positive
+        curves = (self._curve(label, actual) for label in (self.labels if positive is None else [positive]))
+        values = [measure(curve) for curve in curves if curve is not None]
+        return sum(values) / len(values) if values else None
+
+    @property
+    def roc_auc(self) -> float | None:
+        return self._mean(Curve.roc_auc)
+
+    @property
+    def average_precision(self) -> float | None:
+        return self._mean(Curve.average_precision)
+
+    @property
+    def lift(self) -> float | None:
+        return self._mean(lambda curve: curve.lift(0.1))
+
+    @property
+    def threshold_table(self) -> list[dict[str, Any]]:
+        curve = self.curve(self.positive)
+        return [] if curve is None else threshold_table(curve)
+
+    @property
+    def confidence_table(self) -> list[dict[str, Any]]:
+        return confidence_table(self._totals.confidence.curve()) if self._pairs else []
+
+    @property
+    def advice(self) -> str:
+        never = sorted(self._by_label(0).keys() - self._by_label(1).keys() - self.unknown)
+        if not never:
+            return ""
+        start = f"No row was predicted as {listing(never)}."
+        if self.settings.thresholds or self.settings.min_confidence:
+            return f"{start} The model's threshold may be too high for that: lower it, or choose it again."
+        return (
+            f"{start} A rare class is seldom the likeliest, even where the model ranks it well. To find its "
+            "rows, give it a threshold: `tallybayes threshold MODEL DATA --positive CLASS --min-recall 0.8`, "
+            "or choose_threshold in Python. Costs or uniform priors also favour it."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The measures as plain data, with labels as strings: what `evaluate --json` prints.
+
+        Returns
+        -------
+        dict
+            The attributes but `labels` and `unknown`, and the results of `confusion` and `unsure`.
+        """
+        return {name: getattr(self, name) for name in _MEASURES} | {
+            "positive": None if self.positive is None else str(self.positive),
+            "classes": {str(label): measures for label, measures in self.classes.items()},
+            "confusion": self.confusion().tolist(),
+            "unsure": self.unsure(),
         }
 
+    def __repr__(self) -> str:
+        names = ["accuracy", "baseline", "log_loss", "roc_auc"]
+        names += ["mean_cost"] * bool(self.settings.costs)
+        names += ["answered", "answered_accuracy"] * any(self.unsure())
+        shown = (f"{name}={value:.4f}" for name in names if (value := getattr(self, name)) is not None)
+        return f"Evaluation(rows={self.rows:.10g}, {', '.join(shown)})\n{self.advice}".rstrip()
 
-class Dealer:
-    """Deals each class's rows round the folds as they stream by, starting each round at a random fold.
+    def _repr_html_(self) -> str | None:
+        from tallybayes._display.notebook import evaluation_html
 
-    A new dealer deals the same rows the same way, however they are cut into batches.
-    """
-
-    def __init__(self, folds: int, dealt: Mapping[Label, int] | None = None) -> None:
-        """To start partway, give `dealt`: how many rows of each class come before."""
-        self._folds, self._dealt = folds, dict(dealt or {})
-
-    def lots(self, rows: int) -> Array:
-        """A random number for each of the rows to be dealt next, by which a sample is drawn."""
-        return np.random.Generator(np.random.PCG64(0).advance(sum(self._dealt.values()))).random(rows)
-
-    def deal(self, labels: Labels) -> Array:
-        order = labels.codes.argsort(kind="stable")
-        sizes = np.bincount(labels.codes, minlength=len(labels.classes))
-        before = np.array([self._dealt.get(label, 0) for label in labels.classes], np.int64)
-        self._dealt.update(zip(labels.classes, (before + sizes).tolist(), strict=True))
-        turns = np.empty(len(order), np.int64)
-        turns[order] = np.arange(len(order)) + (before + sizes - sizes.cumsum()).repeat(sizes)
-        # Each class starts elsewhere, or every class's odd rows would fall into the same folds.
-        salts = np.array([zlib.crc32(str(label).encode()) for label in labels.classes], np.int64)
-        rounds = (turns // self._folds + salts[labels.codes]).astype(np.uint64) * GOLDEN
-        starts = ((rounds ^ rounds >> np.uint64(31)) * GOLDEN >> np.uint64(33)).astype(np.int64)
-        return (turns + starts) % self._folds
+        return evaluation_html(self)
 
 
-def without_each(folds: list[Model], rest: Model) -> Iterator[Model]:
-    """For each fold, `rest` merged with all the others. Subtracting the fold instead could lose precision."""
-    if len(folds) == 1:
-        yield rest
-        return
-    half = len(folds) // 2
-    for own, others in ((folds[:half], folds[half:]), (folds[half:], folds[:half])):
-        yield from without_each(own, reduce(Model.merged, others, rest))
+def evaluate_batch(
+    model: Model, table: Table, labels: Labels, n_jobs: int | None, positive: Label = None
+) -> EvaluationTotals:
+    totals = EvaluationTotals(model.settings, positive)
+    with model.scorer() as scorer:
+        totals.count(labels, scorer.policy, scorer.log_probabilities(table, n_jobs))
+    return totals

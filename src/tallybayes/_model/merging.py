@@ -1,19 +1,49 @@
 """Merge models that were trained apart, or say how they differ."""
 
-from tallybayes._errors import InputError, listing, quoted
-from tallybayes._model.model import Model
+from collections import Counter
+from typing import Any
 
-_FIX = "Train every shard with the same columns and options: on the command line, with --like MODEL."
+import numpy as np
+
+from tallybayes._errors import InputError, listing, note, quoted
+from tallybayes._model.model import LESSONS, Model
+
+_FIX = (
+    "Train every shard with the same columns and options: on the command line with --like MODEL, and in "
+    "Python from a tuned model's blank()."
+)
 
 
 def merge(first: Model, second: Model) -> Model:
     if difference := _difference(first, second):
         raise InputError(f"The models cannot be merged: {difference}. {_FIX}")
-    with first.gate.lock:
-        return first.merged(second)
+    one, other = sorted((first, second), key=id)  # locking in a fixed order prevents deadlock
+    with one.lock.reading(), other.lock.reading():
+        merged = first.merged(second)
+    if LESSONS in second.about:  # or a server would teach them again
+        latest = Counter(first.about.get(LESSONS)) | Counter(second.about[LESSONS])
+        merged.about = first.about | {LESSONS: dict(latest)}
+    for block, twin in zip(merged.blocks, second.blocks, strict=True):
+        if _different_option(block.family.options(), twin.family.options()):
+            block.family = block.family.upgraded()
+    if any(model.settings != model.settings.without_thresholds() for model in (first, second)):
+        note("The merged model keeps the first one's thresholds. Its scores are new, so choose them again.")
+    return merged
+
+
+def _different_option(own: dict[str, Any], others: dict[str, Any]) -> str:
+    for name, value in own.items():
+        if isinstance(value, np.ndarray):
+            if not np.array_equal(value, others[name]):
+                return f"their {name} differ"
+        elif value != others[name]:
+            return f"{name} is {quoted(value)} in one and {quoted(others[name])} in the other"
+    return ""
 
 
 def _difference(first: Model, second: Model) -> str:
+    if first.multilabel != second.multilabel:
+        return "one gives several labels for a row, and the other one class"
     mine, theirs = tuple(first.schema.used), tuple(second.schema.used)
     if unshared := sorted(set(mine) ^ set(theirs), key=str):
         return f"only one of them uses the column {listing(unshared)}"
@@ -25,12 +55,8 @@ def _difference(first: Model, second: Model) -> str:
     ]
     if shapes[0] != shapes[1]:
         return "they were tuned apart, or count their columns in another order"
-    options = [
-        (block.family.options(), twin.family.options())
-        for block, twin in zip(first.blocks, second.blocks, strict=True)
-    ]
-    for own, others in [*options, (first.settings._asdict(), second.settings._asdict())]:
-        for name, value in own.items():
-            if value != others[name]:
-                return f"{name} is {quoted(value)} in one and {quoted(others[name])} in the other"
-    return ""
+    tuned = any(block.family.constructor_name is None for block in first.blocks)
+    for block, twin in zip(first.blocks, second.blocks, strict=True):
+        if found := _different_option(block.family.upgraded().options(), twin.family.upgraded().options()):
+            return "they were tuned apart" if tuned else found
+    return _different_option(*(model.settings.without_thresholds()._asdict() for model in (first, second)))

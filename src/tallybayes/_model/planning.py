@@ -1,18 +1,28 @@
-"""Lay out a blank model for some data: which family each column gets, and in which block."""
+"""Plan a blank model for some data: each column's family and notation, and the blocks that hold them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
 
-from tallybayes._columns.inference import SAMPLE_ROWS, infer_family, sample_rows
+from tallybayes._columns.bags import BAG, column_keys, gathered, is_gathered, nested
+from tallybayes._columns.cells import SPREADSHEET_ERRORS
+from tallybayes._columns.inference import (
+    Choice,
+    holds_only_numbers,
+    infer_family,
+    word_weights,
+    words_for_missing,
+)
 from tallybayes._columns.matrix import SparseTable
+from tallybayes._columns.notation import PLAIN, Notation, find_notations
 from tallybayes._columns.schema import Schema, find_column, match_names
-from tallybayes._columns.table import Table, TextTable
-from tallybayes._columns.tokens import BUILT_IN
+from tallybayes._columns.table import SAMPLE_ROWS, RowTable, Table, TextTable
+from tallybayes._columns.tokens import stored_tokenizer
 from tallybayes._errors import InputError, listing, note, quoted, require, suggestion
 from tallybayes._families import FAMILIES, IGNORE
 from tallybayes._families.base import Family
+from tallybayes._families.stop_words import checked_stop_words
 from tallybayes._limits import COLUMNS, NGRAMS
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
@@ -20,17 +30,26 @@ from tallybayes._model.settings import Settings
 from tallybayes._types import Name, Names
 
 DEFAULT_FAMILIES = {SparseTable: "multinomial", TextTable: "text"}  # for inputs that need no inference
+# The families of bags, and those of columns that they stand in for when rows are bags.
+_FOR_BAGS = {
+    "bag": "bag",
+    "multinomial": "bag",
+    "bag-bernoulli": "bag-bernoulli",
+    "bernoulli": "bag-bernoulli",
+}
 _SAMPLE_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
-class Layout:
+class CountingOptions:
     """The options that decide what is counted. Changing one takes the data again."""
 
     families: Any = None
     levels: Any = None
     ngrams: Any = 1
     tokenizer: Any = None
+    stop_words: Any = None
+    tuned: bool = False  # whether to keep, as optional columns, the dates and codes that only tuning can use
 
     def __post_init__(self) -> None:
         if not (self.families is None or isinstance(self.families, str | Mapping)):
@@ -50,11 +69,92 @@ class Layout:
             require("rjieba", "jieba")
         elif not (self.tokenizer is None or callable(self.tokenizer)):
             raise InputError(f"tokenizer must be 'jieba' or a function, not {quoted(self.tokenizer)}.")
+        object.__setattr__(self, "stop_words", checked_stop_words(self.stop_words))
 
     def family(self, name: str) -> Family[Any]:
-        offered = {"ngrams": int(self.ngrams), "tokenizer": self.tokenizer or BUILT_IN}
+        offered = {
+            "ngrams": int(self.ngrams),
+            "tokenizer": stored_tokenizer(self.tokenizer),
+            "stop_words": self.stop_words,
+        }
         kind = FAMILIES[name]
         return kind(**{field.name: offered[field.name] for field in fields(kind) if field.name in offered})
+
+
+def inference_rows(columns: int) -> int:
+    """The most rows from which families are inferred."""
+    return min(SAMPLE_ROWS, max(200, _SAMPLE_CELLS // columns))
+
+
+def plan(table: Table, options: CountingOptions, settings: Settings, about: dict[str, Any]) -> Model:
+    """A blank model for a table whose cells are as they were written."""
+    settings = settings.checked()
+    if not table.rows or not table.names:
+        raise InputError("There are no rows or no columns to learn from. Pass at least one of each.")
+    table, bag = _with_bag(table, options)
+    chosen = _named_families(table, options)
+    if bag:
+        chosen[bag] = _FOR_BAGS.get(family := chosen.get(bag, "bag"), family)
+    sample = table.sample(inference_rows(len(table.names)))
+    wordy = {name for name, family in FAMILIES.items() if not family.reads_numbers} | {IGNORE}
+    notations = find_notations(sample, [name for name in table.names if chosen.get(name) not in wordy])
+    if notations:
+        read = {name: each.read(name, sample.column(name), strict=False) for name, each in notations.items()}
+        sample = sample.replaced(read)
+    inferred, optional = _inferred_families(
+        sample, [name for name in table.names if name not in chosen], options
+    )
+    chosen |= inferred
+
+    used = _subset(table, [name for name in table.names if chosen[name] != IGNORE])
+    if not used:
+        raise InputError(
+            f"No column is left to learn from, since all were left out: {listing(table.names)}. "
+            "Name a family for one, or add a column that describes the rows."
+        )
+    verbatim = frozenset(
+        name
+        for name in used
+        if chosen[name] in wordy and _stays_as_written(name, FAMILIES[chosen[name]], sample, notations)
+    )
+    kept = {name: each for name, each in notations.items() if chosen[name] != IGNORE and name not in verbatim}
+    for name, notation in kept.items():
+        notation.announce(name, PLAIN)
+    notations = {name: replace(each, doubtful="") for name, each in kept.items()}
+    schema = Schema(
+        table.names, used, table.named, verbatim, notations, optional, bag if bag in used else None
+    )
+    blocks = _blocks(sample, used, chosen, options)
+    missing = words_for_missing(sample, [name for name in used if name not in verbatim]) if verbatim else ()
+    for block in blocks:
+        block.tally.declare_missing({*missing, *SPREADSHEET_ERRORS})
+    return Model(schema, blocks, settings, about)
+
+
+def _with_bag(table: Table, options: CountingOptions) -> tuple[Table, Name | None]:
+    """Where rows are bags of features, their keys become one column, but for those that the user names."""
+    if BAG in table.names and is_gathered(table.column(BAG)):
+        return table, BAG
+    everywhere = options.families if isinstance(options.families, str) else None
+    if not isinstance(table, RowTable) or everywhere not in (None, *_FOR_BAGS):
+        return table, None
+    named = [
+        name
+        for option in (options.families, options.levels)
+        if isinstance(option, Mapping)
+        for name in option
+    ]
+    records = table.sample().records
+    columns = column_keys(records)
+    asked = everywhere in _FOR_BAGS.values() or (BAG in named and BAG not in table.names)
+    if asked and all(nested(cell) is None for cell in records[0].values()):
+        columns = set()
+    if columns is None:
+        return table, None
+    columns.update(match_names(named, table.names).values())
+    if columns.issuperset(table.names):
+        return table, None
+    return gathered(table.sample(), [name for name in table.names if name in columns]), BAG
 
 
 def _by_column(option: Any, names: Names, purpose: str) -> dict[Name, Any]:
@@ -64,65 +164,74 @@ def _by_column(option: Any, names: Names, purpose: str) -> dict[Name, Any]:
     return {found[key] if key in found else find_column(key, names, purpose): option[key] for key in option}
 
 
-def inference_rows(columns: int) -> int:
-    """The most rows from which families are inferred."""
-    return min(SAMPLE_ROWS, max(200, _SAMPLE_CELLS // columns))
+def _subset(table: Table, columns: list[Name]) -> Names:
+    """The very same sequence lets a wide matrix see at once that it is wanted whole."""
+    return table.names if columns == list(table.names) else tuple(columns)
 
 
-def choose_families(table: Table, layout: Layout) -> dict[Name, str]:
-    """Each column's family: the one that the user named, or else the one that its cells suggest."""
-    everywhere = DEFAULT_FAMILIES.get(type(table))
-    if isinstance(layout.families, str):
-        everywhere = layout.families
-    named = dict.fromkeys(_by_column(layout.levels, table.names, "to give levels to"), "categorical")
-    named |= _by_column(layout.families, table.names, "to give a family to")
-    if everywhere:
-        return dict.fromkeys(table.names, everywhere) | named
-    if len(table.names) > COLUMNS:
+def _named_families(table: Table, options: CountingOptions) -> dict[Name, str]:
+    """The families that the user named, or that the table's type implies."""
+    everywhere = options.families if isinstance(options.families, str) else DEFAULT_FAMILIES.get(type(table))
+    if not everywhere and len(table.names) > COLUMNS:
         raise InputError(f"The data has over {COLUMNS:,} columns, which is the limit. Pass a sparse matrix.")
-    sample = table[sample_rows(table.rows, inference_rows(len(table.names)))]
-    chosen = {}
-    for name in table.names:
-        if name in named:
-            chosen[name] = named[name]
-            continue
-        chosen[name], remark = infer_family(name, sample.column(name), may_ignore=table.named)
-        if remark:
-            note(f"Column {quoted(name)} {remark}. To decide otherwise, name a family for it.")
-    return chosen
+    named = dict.fromkeys(table.names, everywhere) if everywhere else {}
+    named |= dict.fromkeys(_by_column(options.levels, table.names, "to give levels to"), "categorical")
+    return named | _by_column(options.families, table.names, "to give a family to")
 
 
-def plan(table: Table, layout: Layout, settings: Settings, about: dict[str, Any]) -> Model:
-    settings = settings.checked()
-    if not table.rows or not table.names:
-        raise InputError("There are no rows or no columns to learn from. Pass at least one of each.")
-    chosen = choose_families(table, layout)
+def _inferred_families(
+    sample: Table, columns: Names, options: CountingOptions
+) -> tuple[dict[Name, str], frozenset[Name]]:
+    """The families that the cells suggest, and the columns that are kept only for tuning to try."""
+    choices = {name: infer_family(name, sample.column(name), may_ignore=sample.named) for name in columns}
+    if words := word_weights(sample, [name for name, choice in choices.items() if choice.numeric]):
+        choices |= dict.fromkeys(words, Choice("multinomial"))
+        note(
+            f"{len(words):,} columns are nearly all zero, so they are read as the weights of words, by the "
+            "family 'multinomial'. To decide otherwise, name a family."
+        )
+    families, optional = {}, set()
+    for name, choice in choices.items():
+        families[name] = choice.family
+        if options.tuned and choice.if_tuned:
+            families[name] = choice.if_tuned
+            optional.add(name)
+        elif choice.remark:
+            note(f"Column {quoted(name)} {choice.remark}. {choice.advice}")
+    return families, frozenset(optional)
+
+
+def _stays_as_written(
+    name: Name, family: type[Family[Any]], sample: Table, notations: Mapping[Name, Notation]
+) -> bool:
+    """For a family that takes words. Categories such as 1,000 are numbers, but 10% keeps its unit."""
+    return (
+        family.reads_text
+        or bool(notations.get(name, PLAIN).unit)
+        or not holds_only_numbers(sample.column(name))
+    )
+
+
+def _blocks(sample: Table, used: Names, chosen: Mapping[Name, str], options: CountingOptions) -> list[Block]:
     groups: dict[str, list[Name]] = {}
     # In order of name, so that shards merge whatever the order of their columns.
-    for column in sorted(chosen, key=str) if table.named else chosen:
+    for column in sorted(used, key=str) if sample.named else used:
         groups.setdefault(chosen[column], []).append(column)
-    groups.pop(IGNORE, None)
-    if not groups:
-        raise InputError(
-            f"No column is left to learn from, since all were left out: {listing(table.names)}. "
-            "Name a family for one, or add a column that describes the rows."
-        )
-
-    def subset(columns: list[Name]) -> Names:
-        # The very same sequence lets a wide matrix see at once that it is wanted whole.
-        return table.names if columns == list(table.names) else tuple(columns)
-
     blocks = []
-    for name in sorted(groups):
-        family = layout.family(name)
-        for columns in [[column] for column in groups[name]] if family.solitary else [groups[name]]:
-            blocks.append(Block(family, subset(columns)))
-    for column, levels in _by_column(layout.levels, table.names, "to give levels to").items():
+    for name, columns in sorted(groups.items()):
+        family = options.family(name)
+        if family.one_column_per_block:
+            blocks += [
+                Block(family.suited_to(each, sample.column(each)), _subset(sample, [each]))
+                for each in columns
+            ]
+        else:
+            blocks.append(Block(family, _subset(sample, columns)))
+    for column, levels in _by_column(options.levels, sample.names, "to give levels to").items():
         block = next((block for block in blocks if column in block.columns), None)
         if not (block and block.family.declare(block.tally, block.columns.index(column), levels)):
             raise InputError(
                 f"Column {quoted(column)} has levels, but its family is {chosen[column]!r}. "
                 "Make it 'categorical', or drop its levels."
             )
-    used = subset([column for column, name in chosen.items() if name != IGNORE])
-    return Model(Schema(table.names, used, table.named), blocks, settings, about)
+    return blocks

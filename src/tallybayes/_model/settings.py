@@ -1,6 +1,5 @@
 """The options that estimation and decisions read. No tally holds them, so they change without the data."""
 
-import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._errors import InputError, listing, quoted, suggestion
+from tallybayes._model.thresholds import Threshold, checked_threshold
 from tallybayes._types import Array, Label
 
 
@@ -23,12 +23,73 @@ def _plain(label: Label) -> Label:
 
 
 def place_of(classes: list[Label]) -> dict[Label, int]:
-    """Each class's number, under its label and under the printed form by which a file names it."""
+    """Each class's index, under its label and under the printed form by which a file names it."""
     return {str(label): k for k, label in enumerate(classes)} | {label: k for k, label in enumerate(classes)}
 
 
-def _find(places: dict[Label, int], label: Label) -> int | None:
-    return places.get(label, places.get(str(label)))
+def _find(indexes: dict[Label, int], label: Label) -> int | None:
+    return indexes.get(label, indexes.get(str(label)))
+
+
+def by_class(values: Mapping[Label, Any], classes: list[Label]) -> dict[int, Any]:
+    """The same values by class index, without those whose key is not a class."""
+    indexes = place_of(classes) if values else {}
+    return {k: value for label, value in values.items() if (k := _find(indexes, label)) is not None}
+
+
+def class_index(label: Label, classes: list[Label], what: str) -> int:
+    """`what` is the subject of the error, such as "The positive class"."""
+    if (k := _find(place_of(classes), _plain(label))) is None:
+        raise InputError(f"{what} is {quoted(label)}, which is not a class. {suggestion(label, classes)}")
+    return k
+
+
+def _checked_priors(priors: Any) -> Any:
+    if isinstance(priors, Mapping):
+        return {_plain(k): _amount(p, f"The prior of {quoted(k)}") for k, p in priors.items()}
+    if not (priors is None or (isinstance(priors, str) and priors == "uniform")):
+        raise InputError(f"priors must be 'uniform' or {{class: probability}}, not {quoted(priors)}.")
+    return priors
+
+
+def _checked_costs(costs: Any) -> Any:
+    if costs is None:
+        return None
+    if not (isinstance(costs, Mapping) and all(isinstance(row, Mapping) for row in costs.values())):
+        raise InputError("costs must have the form {true class: {predicted class: loss}}.")
+    return {
+        _plain(true): {_plain(k): _amount(loss, "Each cost", -1e100) for k, loss in row.items()}
+        for true, row in costs.items()
+    }
+
+
+def _checked_thresholds(given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return {_plain(k): checked_threshold(p, f"The threshold of {quoted(k)}") for k, p in given.items()}
+    return None if given is None else checked_threshold(given, "thresholds, unless it is {class: threshold},")
+
+
+def _checked_unsure(label: Label) -> Label:
+    if not (label is None or isinstance(label := _plain(label), str | int | float)) or label != label:
+        raise InputError(f"unsure must be a string, a number or None, not {quoted(label)}.")
+    return label
+
+
+def storable(label: Label) -> Label:
+    if not isinstance(label, str | int | float):
+        raise InputError(f"The label {quoted(label)} cannot be saved. Use strings or numbers as labels.")
+    return label
+
+
+def _as_pairs(value: Any) -> Any:
+    """The keys of a JSON object are always strings, but labels must keep their type."""
+    if not isinstance(value, dict):
+        return value
+    return [(storable(key), _as_pairs(inner)) for key, inner in value.items()]
+
+
+def _as_dicts(value: Any) -> Any:
+    return {key: _as_dicts(inner) for key, inner in value} if isinstance(value, list) else value
 
 
 class Settings(NamedTuple):
@@ -37,23 +98,35 @@ class Settings(NamedTuple):
     priors: Any = None  # None, "uniform" or {class: probability}
     ddof: float = 1
     costs: Any = None  # None or {true class: {predicted class: loss}}
+    thresholds: Any = None  # None, {class: threshold}, or one threshold for every class
+    min_confidence: Threshold | None = None
+    unsure: Label = "unsure"  # the answer for a row that gets no class
 
     def checked(self) -> "Settings":
         """A copy that shares nothing with the user's dicts."""
-        priors, costs = self.priors, self.costs
-        if isinstance(priors, Mapping):
-            priors = {_plain(k): _amount(p, f"The prior of {quoted(k)}") for k, p in priors.items()}
-        elif not (priors is None or (isinstance(priors, str) and priors == "uniform")):
-            raise InputError(f"priors must be 'uniform' or {{class: probability}}, not {quoted(priors)}.")
-        if costs is not None:
-            if not (isinstance(costs, Mapping) and all(isinstance(row, Mapping) for row in costs.values())):
-                raise InputError("costs must have the form {true class: {predicted class: loss}}.")
-            costs = {
-                _plain(true): {_plain(k): _amount(loss, "Each cost", -1e100) for k, loss in row.items()}
-                for true, row in costs.items()
-            }
-        alphas = _amount(self.alpha, "alpha"), _amount(self.prior_alpha, "prior_alpha")
-        return Settings(*alphas, priors, _amount(self.ddof, "ddof"), costs)
+        return Settings(
+            _amount(self.alpha, "alpha"),
+            _amount(self.prior_alpha, "prior_alpha"),
+            _checked_priors(self.priors),
+            _amount(self.ddof, "ddof"),
+            _checked_costs(self.costs),
+            _checked_thresholds(self.thresholds),
+            None if self.min_confidence is None else checked_threshold(self.min_confidence, "min_confidence"),
+            _checked_unsure(self.unsure),
+        )
+
+    def stored(self) -> dict[str, Any]:
+        """As JSON can hold them."""
+        return {name: _as_pairs(value) for name, value in self._asdict().items()}
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any]) -> "Settings":
+        """A field that an older file lacks takes its default."""
+        return cls(**{name: _as_dicts(value) for name, value in stored.items()}).checked()
+
+    def without_thresholds(self) -> "Settings":
+        """What models must share to be merged. A threshold is chosen for one model, after it has learned."""
+        return Settings(self.alpha, self.prior_alpha, self.priors, self.ddof, self.costs)
 
     def prior(self, classes: list[Label], weights: Array) -> Array:
         if self.priors is None:
@@ -61,33 +134,35 @@ class Settings(NamedTuple):
         elif self.priors == "uniform":
             shares = np.ones(len(classes))
         else:
-            places, shares = place_of(classes), np.full(len(classes), math.nan)
-            for label, probability in self.priors.items():
-                if (k := _find(places, label)) is not None:
-                    shares[k] = probability
-            lacking = [classes[k] for k in np.flatnonzero(np.isnan(shares))]
-            if lacking:
-                raise InputError(f"The priors lack the class {listing(lacking)}. Give every class a prior.")
+            given = by_class(self.priors, classes)
+            if lacking := [label for k, label in enumerate(classes) if k not in given]:
+                advice = Settings(priors=self.priors).misspelt(classes) or "Give every class a prior."
+                raise InputError(f"The priors lack the class {listing(lacking)}. {advice}")
+            shares = np.array([given[k] for k in range(len(classes))], float)
             if classes and not shares.any():
                 raise InputError("The priors of all the classes are zero. Make at least one positive.")
         return shares / (shares.sum() or 1)
 
     def losses(self, classes: list[Label]) -> Array:
         """By true class and predicted class."""
-        places, losses = place_of(classes), 1 - np.eye(len(classes))
+        indexes, losses = place_of(classes), 1 - np.eye(len(classes))
         for true, row in (self.costs or {}).items():
             for predicted, loss in row.items():
-                if None not in (cell := (_find(places, true), _find(places, predicted))):
+                if None not in (cell := (_find(indexes, true), _find(indexes, predicted))):
                     losses[cell] = loss
         return losses
 
-    def stray_costs(self, classes: list[Label]) -> str:
-        """A message if the costs name a class that is not there. It may yet be learned, or be misspelt."""
-        places = place_of(classes)
-        for true, row in (self.costs or {}).items():
-            for label in (true, *row):
-                if _find(places, label) is None:
-                    return (
-                        f"The costs name {quoted(label)}, which is not a class. {suggestion(label, classes)}"
-                    )
+    def misspelt(self, classes: list[Label]) -> str:
+        """A message if a label here is not a class. The library only warns, since it may yet be learned."""
+        named = {
+            "priors": self.priors if isinstance(self.priors, Mapping) else (),
+            "costs": [label for true, row in (self.costs or {}).items() for label in (true, *row)],
+            "thresholds": self.thresholds if isinstance(self.thresholds, Mapping) else (),
+        }
+        indexes = place_of(classes)
+        for option, labels in named.items():
+            for label in labels:
+                if _find(indexes, label) is None:
+                    advice = suggestion(label, classes)
+                    return f"The {option} name {quoted(label)}, which is not a class. {advice}"
         return ""

@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._families.working import Factor, exactly, figure, share, shown
+from tallybayes._families.working import Factor, exactly, figure, plain, share, shown
+from tallybayes._model.decision import decision_of
+from tallybayes._model.explanation import Explanation, log_probabilities_of, origin_of, scores_of
 from tallybayes._model.model import Model
 from tallybayes._model.scorer import Scorer
+from tallybayes._terms.base import Part
 from tallybayes._types import Array
 
 _MOST_BITS = 10_000  # of a product that is worth working out exactly
@@ -23,7 +26,7 @@ class Section(NamedTuple):
     lines: list[str]
 
 
-class Amount(NamedTuple):
+class LogNumber(NamedTuple):
     """Held as a logarithm, since a long text's probability is far below the smallest float."""
 
     log: float
@@ -52,18 +55,18 @@ def _equation(*sides: str) -> str:
     return " = ".join(side for side in dict.fromkeys(sides) if side)
 
 
-def _line(name: str, working: str, amount: Amount) -> str:
-    return _equation(name, working, amount.brief(), amount.decimal())
+def _line(name: str, working: str, value: LogNumber) -> str:
+    return _equation(name, working, value.brief(), value.decimal())
 
 
 def _factor_line(factor: Factor) -> str:
-    line = _line(factor.name, factor.working, Amount(factor.log, factor.exact))
+    line = _line(factor.name, factor.working, LogNumber(factor.log, factor.exact))
     return line if factor.power == 1 else f"{line}, to the power {figure(factor.power)}"
 
 
 def _raised(factor: Factor) -> str:
-    amount = Amount(factor.log, factor.exact)
-    return amount.brief() if factor.power == 1 else f"{amount.operand()}^{figure(factor.power)}"
+    value = LogNumber(factor.log, factor.exact)
+    return value.brief() if factor.power == 1 else f"{value.operand()}^{figure(factor.power)}"
 
 
 def _product(factors: list[Factor]) -> Fraction | None:
@@ -103,18 +106,35 @@ def factors_of(model: Model, scorer: Scorer, row: Table, classes: list[int]) -> 
     return factors
 
 
-def _class_section(name: str, factors: list[Factor], joint_name: str, joint: Amount) -> Section:
+def _factors(explanation: Explanation, scores: Array, classes: list[int]) -> list[list[Factor]]:
+    """With the model's counts, if it still gives the row these scores, and otherwise as numbers alone."""
+    labels, (*_, model, row) = list(explanation.log_prior), origin_of(explanation)
+    if model is not None and row is not None and model.classes == labels:
+        with model.scorer() as scorer:
+            if np.allclose(scorer.joint(row, 1)[0], scores, rtol=1e-12, atol=1e-12):
+                return factors_of(model, scorer, row, classes)
+    parts = [Part(name, value, np.array([*logs.values()])) for name, value, logs in explanation.contributions]
+    return [
+        [
+            Factor(f"P({shown(labels[k])})", "", explanation.log_prior[labels[k]]),
+            *(plain(p, k) for p in parts),
+        ]
+        for k in classes
+    ]
+
+
+def _class_section(name: str, factors: list[Factor], joint_name: str, joint: LogNumber) -> Section:
     few = len(factors) <= _MOST_MULTIPLIED
     product = " × ".join(map(_raised, factors)) if few else f"the product of these {len(factors):,} factors"
     return Section("Class", name, [*map(_factor_line, factors), _line(joint_name, product, joint)])
 
 
 def _risks(
-    scorer: Scorer, listed: list[int], names: list[str], chances: Array, posteriors: list[Amount]
+    costs: Array, listed: list[int], names: list[str], chances: Array, posteriors: list[LogNumber]
 ) -> list[str]:
     lines = []
     for decision, name in zip(listed, names, strict=True):
-        losses = scorer.losses[:, decision]
+        losses = costs[:, decision]
         costly = [(losses[k].item(), each) for k, each in zip(listed, posteriors, strict=True) if losses[k]]
         terms = [f"{figure(loss)} × {posterior.brief()}" for loss, posterior in costly]
         if len(listed) < len(chances):
@@ -134,16 +154,16 @@ def _times(first: Fraction | None, second: Fraction | None) -> Fraction | None:
     return None if first is None or second is None else first * second
 
 
-def steps(model: Model, row: Table, most: int) -> list[Section]:
+def steps(explanation: Explanation, most: int) -> list[Section]:
     """Works out the `most` likeliest classes, and the predicted one."""
-    with model.scorer() as scorer:
-        scores, log_chances = scorer.joint(row, 1)[0], scorer.log_probabilities(row, 1)[0]
-        chances = scorer.probabilities(row, 1)[0]
-        chosen = int(scorer.choose(chances[None])[0])
-        listed = sorted({chosen, *np.argsort(-log_chances, kind="stable")[:most].tolist()})
-        factors = factors_of(model, scorer, row, listed)
-    names, others = [shown(model.classes[k]) for k in listed], np.delete(scores, listed)
-    joints = [Amount(float(scores[k]), _product(own)) for k, own in zip(listed, factors, strict=True)]
+    classes, settings = list(explanation.log_prior), origin_of(explanation).settings
+    scores, log_chances = np.array([*scores_of(explanation).values()]), log_probabilities_of(explanation)
+    chances, decision = np.array([*explanation.probabilities.values()]), decision_of(explanation, most)
+    likeliest = np.argsort(-log_chances, kind="stable")[: max(most, 1)].tolist()
+    listed = sorted({classes.index(decision.favourite), *likeliest})
+    factors = _factors(explanation, scores, listed)
+    names, others = [shown(classes[k]) for k in listed], np.delete(scores, listed)
+    joints = [LogNumber(float(scores[k]), _product(own)) for k, own in zip(listed, factors, strict=True)]
     # A product of weighted or inverted factors is no probability, and may exceed 1.
     proper = all(each.probability and each.power > 0 for own in factors for each in own)
     joint_names = [f"P({name}, x)" if proper else f"score({name})" for name in names]
@@ -151,16 +171,16 @@ def steps(model: Model, row: Table, most: int) -> list[Section]:
 
     addends = [joint.brief() for joint in joints]
     if len(others):
-        rest = Amount(float(np.logaddexp.reduce(others)))
+        rest = LogNumber(float(np.logaddexp.reduce(others)))
         addends.append(f"{rest.decimal()} from {len(others):,} other class{'es' * (len(others) > 1)}")
     total = None if len(others) else _sum([joint.exact for joint in joints])
-    evidence = Amount(float(np.logaddexp.reduce(scores)), total)
+    evidence = LogNumber(float(np.logaddexp.reduce(scores)), total)
     summed = _line("P(x)" if proper else "the sum of the scores", " + ".join(addends), evidence)
     sections.append(Section("Evidence", "", [summed]))
 
     inverse = 1 / total if total else None
     posteriors = [
-        Amount(float(log_chances[k]), _times(joint.exact, inverse))
+        LogNumber(float(log_chances[k]), _times(joint.exact, inverse))
         for k, joint in zip(listed, joints, strict=True)
     ]
     lines = []
@@ -170,9 +190,10 @@ def steps(model: Model, row: Table, most: int) -> list[Section]:
         lines.append(_line(f"P({name} | x)", working, posterior))
     sections.append(Section("Posterior", "", lines))
 
-    if model.settings.costs:
-        sections.append(
-            Section("Risk of each decision", "", _risks(scorer, listed, names, chances, posteriors))
-        )
-    rule = "least risk" if model.settings.costs else "greatest posterior"
-    return [*sections, Section(f"Prediction, by {rule}:", shown(model.classes[chosen]), [])]
+    if settings.costs:
+        risks = _risks(settings.losses(classes), listed, names, chances, posteriors)
+        sections.append(Section("Risk of each decision", "", risks))
+    if decision.tests:
+        sections.append(Section("Thresholds", "", decision.tests))
+    title = f"Prediction, by {decision.rule or 'greatest posterior'}:"
+    return [*sections, Section(title, shown(explanation.prediction), [])]

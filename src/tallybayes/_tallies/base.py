@@ -1,12 +1,13 @@
 """What every tally can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 import numpy as np
 
 from tallybayes._errors import InputError
+from tallybayes._tallies.journal import UNRECORDED, Journal
 from tallybayes._types import Array
 
 State = dict[str, Any]  # arrays, and values that JSON can hold
@@ -21,25 +22,35 @@ class CannotForget(InputError):
 
 
 class Tally(ABC):
-    """In `add` and `subtract`, `places[k]` is this tally's number for the other's class `k`."""
+    """In `add` and `subtract`, `places[k]` is this tally's number for the other's class `k`.
+
+    Both work in place, and may raise half way, so they record each write in the journal before they make
+    it. Both return the keys that changed, where a term can make use of them.
+    """
 
     @abstractmethod
     def blank(self, classes: int) -> Self:
         """A tally of the same columns that has counted nothing."""
 
     @abstractmethod
-    def add(self, other: Self, places: Array) -> Array | None:
-        """Add in place, leaving out keys that count zero and classes placed at -1.
-
-        Returns the keys that changed, where a term can make use of them.
-        """
-
-    def admit(self, other: Self) -> None:  # noqa: B027
-        """Raise if `add` would, so that a model can ask all its tallies before it changes any."""
+    def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array | None:
+        """Leaves out keys that count zero, and classes placed at -1."""
 
     @abstractmethod
-    def subtract(self, other: Self, places: Array) -> None:
-        """Subtract in place, or raise CannotForget. Work on a copy: a refusal may leave it half done."""
+    def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array | None:
+        """Raises CannotForget if `other` cannot be a part of this tally. Keys left at zero act as absent."""
+
+    def subtract_part(self, other: Self, places: Array) -> None:
+        """Subtract what is known to be a part of this tally, even if little precision is left."""
+        self.subtract(other, places)
+
+    def wasteful(self) -> bool:
+        """Whether so many keys have been forgotten that a compact copy should replace this tally."""
+        return False
+
+    def overflowed(self) -> int | None:
+        """The position of a column whose statistics have passed the largest float, if there is one."""
+        return None
 
     @abstractmethod
     def occupied(self) -> Array:
@@ -58,6 +69,9 @@ class Tally(ABC):
 
     def prune(self, min_count: float) -> None:  # noqa: B027
         """Zero the rare keys, if the tally has any that may go."""
+
+    def declare_missing(self, spellings: Collection[str]) -> None:  # noqa: B027
+        """Record how the data writes a missing cell, if the tally counts cells as they are written."""
 
     def levels(self) -> dict[int, list[str]]:
         """The declared values of each column that has any."""
@@ -78,21 +92,23 @@ def placed(places: Array) -> tuple[Array, Array]:
 
 def _rounding(counts: Array) -> Array:
     """How far fractional counts may be off. A small one may keep the error of the large one it was."""
-    return np.clip(1e-5, 1e-11 * counts, 1e-6 * counts)
+    return np.minimum(np.maximum(1e-5, 1e-11 * counts), 1e-6 * counts)
 
 
 def remaining(counts: Array, forgotten: Array, refusal: Callable[[tuple[int, ...]], InputError]) -> Array:
     """The difference, with rounding errors around zero removed. `refusal` gets a negative one's index."""
     rest = counts - forgotten
-    # Whole numbers subtract exactly, however small the rest is beside them.
-    rest[(np.abs(rest) <= _rounding(counts)) & ((rest % 1 != 0) | (counts > 2**53))] = 0
-    if (rest < 0).any():
-        raise refusal(tuple(np.argwhere(rest < 0)[0].tolist()))
+    if np.count_nonzero(rest[rest <= 1e-6 * counts]):  # most differences are well above zero, or exactly it
+        # Whole numbers subtract exactly, however small the rest is beside them.
+        rest[(np.abs(rest) <= _rounding(counts)) & ((rest != rest.round()) | (counts > 2**53))] = 0
+        if (rest < 0).any():
+            raise refusal(tuple(np.argwhere(rest < 0)[0].tolist()))
     return rest
 
 
 def exceeds(counts: Array, rows: Array) -> Array:
-    return counts - rows > _rounding(rows)
+    above = counts > rows
+    return counts - rows > _rounding(rows) if np.count_nonzero(above) else above
 
 
 def grown(array: Array, length: int) -> Array:

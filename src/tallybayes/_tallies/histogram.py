@@ -11,6 +11,7 @@ import numpy as np
 from tallybayes._errors import InputError
 from tallybayes._limits import MAGNITUDE
 from tallybayes._tallies.base import CannotForget, State, Tally, checked, placed, remaining
+from tallybayes._tallies.journal import UNRECORDED, Journal
 from tallybayes._types import Array
 
 MOST_BINS = 4096  # of one class; as many as there are signs and exponents, so those are never dropped
@@ -27,7 +28,7 @@ def _keys(values: Array) -> Array:
     return _flipped((values + 0.0).view(np.int64))  # adding zero turns -0 into 0
 
 
-class Bins(NamedTuple):
+class HistogramBins(NamedTuple):
     """Never changed in place, so tallies can share them."""
 
     keys: Array  # sorted, without their dropped bits
@@ -40,38 +41,44 @@ class Bins(NamedTuple):
         low, high = _flipped(first).view(float), _flipped(first + (1 << self.dropped) - 1).view(float)
         return low + (high - low) / 2, high - low
 
-    def coarsened(self, dropped: int) -> "Bins":
+    def coarsened(self, dropped: int) -> "HistogramBins":
         keys = self.keys >> (dropped - self.dropped)
         firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-        return Bins(keys[firsts], np.add.reduceat(self.weights, firsts), dropped)
+        return HistogramBins(keys[firsts], np.add.reduceat(self.weights, firsts), dropped)
 
-    def plus(self, other: "Bins") -> "Bins":
+    def plus(self, other: "HistogramBins") -> "HistogramBins":
         """`other` is not empty, but its keys may repeat and be in any order."""
         dropped = max(self.dropped, other.dropped)
         keys = np.concatenate([side.keys >> (dropped - side.dropped) for side in (self, other)])
         order = keys.argsort()
-        bins = Bins(keys[order], np.append(self.weights, other.weights)[order], dropped).coarsened(dropped)
+        bins = HistogramBins(keys[order], np.append(self.weights, other.weights)[order], dropped).coarsened(
+            dropped
+        )
         if len(bins.keys) <= MOST_BINS:
             return bins
         # Neighbours fall together once the highest bit in which they differ is dropped.
         differences = (bins.keys[1:] ^ bins.keys[:-1]).view(np.uint64)
         return bins.coarsened(dropped + int(np.partition(differences, -MOST_BINS)[-MOST_BINS]).bit_length())
 
-    def minus(self, other: "Bins") -> "Bins":
+    def minus(self, other: "HistogramBins") -> "HistogramBins":
         def refusal(_: object = None) -> InputError:
             return CannotForget(0, "these are not the values that it learned")
 
         if other.dropped > self.dropped:
             raise refusal()
         other = other.coarsened(self.dropped)
-        if not np.isin(other.keys, self.keys).all():
-            raise refusal()
         weights, places = self.weights.copy(), np.searchsorted(self.keys, other.keys)
+        if places[-1] == len(self.keys) or (self.keys[places] != other.keys).any():
+            raise refusal()
         weights[places] = remaining(weights[places], other.weights, refusal)
-        return Bins(self.keys[weights > 0], weights[weights > 0], self.dropped) if weights.any() else _EMPTY
+        return (
+            HistogramBins(self.keys[weights > 0], weights[weights > 0], self.dropped)
+            if weights.any()
+            else _EMPTY
+        )
 
 
-_EMPTY = Bins(np.zeros(0, np.int64), np.zeros(0))
+_EMPTY = HistogramBins(np.zeros(0, np.int64), np.zeros(0))
 
 
 class Histogram(Tally):
@@ -86,17 +93,21 @@ class Histogram(Tally):
         ends = sizes.cumsum()
         for k in np.flatnonzero(sizes):
             own = rows[ends[k] - sizes[k] : ends[k]]
-            self.bins[k] = self.bins[k].plus(Bins(keys[own], weights[own]))
+            self.bins[k] = self.bins[k].plus(HistogramBins(keys[own], weights[own]))
 
     def blank(self, classes: int) -> Self:
         return type(self)(classes)
 
-    def add(self, other: Self, places: Array) -> None:
+    def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
+        journal.keep_attributes(self)
+        self.bins = self.bins.copy()
         for source, place in zip(*placed(places), strict=True):
             if len(other.bins[source].keys):
                 self.bins[place] = self.bins[place].plus(other.bins[source])
 
-    def subtract(self, other: Self, places: Array) -> None:
+    def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
+        journal.keep_attributes(self)
+        self.bins = self.bins.copy()
         for theirs, place in zip(other.bins, places, strict=True):
             if len(theirs.keys):
                 self.bins[place] = self.bins[place].minus(theirs)
@@ -124,7 +135,7 @@ class Histogram(Tally):
         ends = sizes.cumsum()
         for k in np.flatnonzero(sizes):
             own = slice(ends[k] - sizes[k], ends[k])
-            bins = self.bins[k] = Bins(keys[own], weights[own], int(dropped[k]))
+            bins = self.bins[k] = HistogramBins(keys[own], weights[own], int(dropped[k]))
             lowest, highest = _keys(np.array([-MAGNITUDE, MAGNITUDE])) >> bins.dropped
             rising = (bins.keys[1:] > bins.keys[:-1]).all()
             if not (rising and lowest <= bins.keys[0] and bins.keys[-1] <= highest and bins.weights.all()):

@@ -8,6 +8,7 @@ from tallybayes._errors import InputError
 from tallybayes._kernels.counting import NOISE, OFFSET, ORIGIN, SQUARES, WEIGHT, count_moments
 from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._tallies.base import CannotForget, State, Tally, checked, placed, remaining
+from tallybayes._tallies.journal import UNRECORDED, Journal
 from tallybayes._types import Array
 
 EPSILON = float(np.finfo(float).eps)
@@ -89,8 +90,10 @@ class Moments(Tally):
     def blank(self, classes: int) -> Self:
         return type(self)(self._cells.shape[2], classes)
 
-    def add(self, other: Self, places: Array) -> None:
+    @np.errstate(over="ignore", invalid="ignore")  # which `overflowed` reports
+    def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
         kept, places = placed(places)
+        journal.keep(self._padded, places)
         mine, theirs = self._cells[places], other._cells[kept]
         fresh = mine[:, WEIGHT] == 0
         for plane in (ORIGIN, OFFSET):
@@ -103,7 +106,14 @@ class Moments(Tally):
         _recentre(mine)
         self._cells[places] = mine
 
-    def subtract(self, other: Self, places: Array) -> None:
+    def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
+        journal.keep(self._padded, places)
+        self._subtract(other, places, checking=True)
+
+    def subtract_part(self, other: Self, places: Array) -> None:
+        self._subtract(other, places, checking=False)
+
+    def _subtract(self, other: Self, places: Array, checking: bool) -> None:
         def refusal(index: tuple[int, ...]) -> InputError:
             return CannotForget(index[1], "it would have a negative number of values")
 
@@ -122,7 +132,7 @@ class Moments(Tally):
         # The slack lets a float32 column be forgotten from its CSV.
         slack = 100 * noise + 1e-6 * mine[:, SQUARES] + gone * (1e-7 * theirs[:, ORIGIN]) ** 2
         foreign = (squares < -slack) | ((after == 0) & (squares > slack))
-        if foreign.any():
+        if checking and foreign.any():
             raise CannotForget(int(np.argwhere(foreign)[0, 1]), "these are not the values that it learned")
         was_flat = mine[:, SQUARES] == 0
         mine[:, WEIGHT], mine[:, NOISE] = after, noise
@@ -138,6 +148,8 @@ class Moments(Tally):
         mine[:, ORIGIN][whole], mine[:, OFFSET][whole] = nearest[whole], 0.0
         self._cells[places] = np.where(after[:, None] > 0, mine, 0.0)
 
+        if not checking:
+            return
         sound = self._sound(places, before, rounding, was_flat | whole | (np.abs(after - 1) < 1e-9))
         if (lost := ~sound & (gone > 0) & (after > 0)).any():
             raise CannotForget(
@@ -160,6 +172,13 @@ class Moments(Tally):
         several = (self.weights > 0).sum(axis=0) > 1
         flat = (squares == 0) & (known_flat | (constant & (noise < np.where(several, _UNIT, 1e-6))))
         return negligible | precise | (flat & (constant | (all_noise <= 1e-4 * pooled)))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def overflowed(self) -> int | None:
+        _, mean, _ = self.pooled()
+        squares = self._cells[:, SQUARES] + self.weights * (self.means - mean) ** 2
+        finite = np.isfinite(squares.sum(axis=0))
+        return None if finite.all() else int(finite.argmin())
 
     def occupied(self) -> Array:
         return self.weights.sum(axis=1) > 0

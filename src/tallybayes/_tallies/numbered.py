@@ -7,7 +7,8 @@ import numpy as np
 from tallybayes._errors import InputError
 from tallybayes._kernels.counting import count_codes
 from tallybayes._limits import TABLE_CELLS
-from tallybayes._tallies.base import CannotForget, State, Tally, checked, placed, remaining
+from tallybayes._tallies.base import CannotForget, State, Tally, checked, remaining
+from tallybayes._tallies.journal import UNRECORDED, Journal
 from tallybayes._types import Array
 
 
@@ -66,22 +67,32 @@ class NumberedCounts(Tally):
     def blank(self, classes: int) -> Self:
         return type(self)(len(self.sizes), classes)
 
-    def add(self, other: Self, places: Array) -> None:
-        kept, places = placed(places)
+    def _cells(self, other: Self, places: Array, journal: Journal) -> tuple[Array, Array, Array]:
+        """Where the other's nonzero counts belong here, as rows and classes, and those counts."""
+        journal.keep_attributes(self)
         self._widen(other.sizes)
-        self.counts[np.ix_(rows_of(self.starts, other.sizes), places)] += other.counts[:, kept]
+        rows, classes = other.counts.nonzero()
+        cells = rows_of(self.starts, other.sizes)[rows], places[classes]
+        journal.keep(self.counts, cells)
+        return *cells, other.counts[rows, classes]
 
-    def subtract(self, other: Self, places: Array) -> None:
+    def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
+        rows, classes, counts = self._cells(other, places, journal)
+        self.counts[rows, classes] += counts
+
+    def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
         def refusal(index: tuple[int, ...]) -> InputError:
-            code = index[0] - other.starts[owners[index[0]]]
-            return CannotForget(int(owners[index[0]]), f"the value {code} would have a negative count")
+            column = int(np.searchsorted(self.starts, rows[index], "right")) - 1
+            code = rows[index] - self.starts[column]
+            return CannotForget(column, f"the value {code} would have a negative count")
 
-        owners = np.repeat(np.arange(len(other.sizes)), other.sizes)
-        self._widen(other.sizes)
-        cells = np.ix_(rows_of(self.starts, other.sizes), places)
-        self.counts[cells] = remaining(self.counts[cells], other.counts, refusal)
+        rows, classes, counts = self._cells(other, places, journal)
+        self.counts[rows, classes] = remaining(self.counts[rows, classes], counts, refusal)
+        if not self.counts[(self.starts + self.sizes - 1)[self.sizes > 0]].any(axis=1).all():
+            self._narrow()
 
-        # The number of categories is part of the smoothing, so a forgotten largest code must go.
+    def _narrow(self) -> None:
+        """The number of categories is part of the smoothing, so a forgotten largest code must go."""
         live = np.flatnonzero(self.counts.any(axis=1))
         columns = np.repeat(np.arange(len(self.sizes)), self.sizes)[live]
         sizes = np.zeros_like(self.sizes)

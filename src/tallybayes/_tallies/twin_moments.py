@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from tallybayes._tallies.base import State, Tally
+from tallybayes._tallies.journal import UNRECORDED, Journal
 from tallybayes._tallies.moments import Moments
 from tallybayes._types import Array
 
@@ -17,14 +18,15 @@ class TwinMoments(Tally):
     def __init__(self, columns: int, classes: int) -> None:
         self.weighted = self.plain = Moments(columns, classes)
 
-    def _part(self) -> None:
+    def _separate(self) -> None:
         if self.plain is self.weighted:
             classes = len(self.weighted.weights)
             self.plain = self.weighted.regrouped(np.arange(classes), classes)
 
-    def _pairs(self, other: Self) -> list[tuple[Moments, Moments]]:
+    def _pairs(self, other: Self, journal: Journal) -> list[tuple[Moments, Moments]]:
+        journal.keep_attributes(self)
         if other.plain is not other.weighted:
-            self._part()
+            self._separate()
         pairs = [(self.weighted, other.weighted), (self.plain, other.plain)]
         return pairs[:1] if self.plain is self.weighted else pairs
 
@@ -32,23 +34,29 @@ class TwinMoments(Tally):
         """Returns whether a cell was unusual, as `Moments.count` does."""
         if self.plain is self.weighted and (weights == 1).all():
             return self.weighted.count(x, y, weights)
-        self._part()
+        self._separate()
         self.weighted.count(x, y, weights)
         return self.plain.count(x, y, np.ones(len(y)))
 
     def blank(self, classes: int) -> Self:
         return type(self)(self.weighted.weights.shape[1], classes)
 
-    def add(self, other: Self, places: Array) -> None:
-        for mine, theirs in self._pairs(other):
-            mine.add(theirs, places)
+    def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
+        for mine, theirs in self._pairs(other, journal):
+            mine.add(theirs, places, journal)
 
-    def subtract(self, other: Self, places: Array) -> None:
-        for mine, theirs in self._pairs(other):
-            mine.subtract(theirs, places)
+    def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
+        for mine, theirs in self._pairs(other, journal):
+            mine.subtract(theirs, places, journal)
+
+    def overflowed(self) -> int | None:
+        return self.weighted.overflowed()
 
     def occupied(self) -> Array:
         return self.weighted.occupied()
+
+    def filled(self) -> Array:
+        return self.weighted.filled()
 
     def state(self) -> State:
         plain = {} if self.plain is self.weighted else self.plain.state()
@@ -57,5 +65,5 @@ class TwinMoments(Tally):
     def restore(self, state: State) -> None:
         self.weighted.restore(state)
         if plain := {name.removeprefix(_PLAIN): state[name] for name in state if name.startswith(_PLAIN)}:
-            self._part()
+            self._separate()
             self.plain.restore(plain)

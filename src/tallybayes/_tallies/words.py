@@ -1,19 +1,36 @@
 """Counts by word and class. Only the pairs that occur are stored, so a thousand classes cost little."""
 
-from typing import Self
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from tallybayes._errors import InputError, quoted
-from tallybayes._kernels.counting import count_words, list_entries
 from tallybayes._kernels.text import SLACK
-from tallybayes._tallies.base import CannotForget, State, Tally, checked, grown, placed, remaining
+from tallybayes._kernels.words import count_words, find_entries, list_counted, list_entries, sum_runs
+from tallybayes._tallies.base import CannotForget, State, Tally, checked, exceeds, grown, placed, remaining
+from tallybayes._tallies.journal import UNRECORDED, Journal
 from tallybayes._tallies.vocabulary import Vocabulary
 from tallybayes._types import Array
 
+_BATCH = 2**16  # entries that are copied at a time
+_COMMON_SHARE = 0.75  # of a class's texts
+
+
+class _CommonWords(NamedTuple):
+    """The words in most texts of a class, and how many texts may go before another can be in them all."""
+
+    ids: Array
+    classes: Array
+    spare_texts: Array
+
 
 class WordCounts(Tally):
-    """Word `w` owns the entries from `runs[w, 0]`, `runs[w, 1]` of them, each a class and its count."""
+    """Word `w` owns the entries from `runs[w, 0]`, `runs[w, 1]` of them, each a class and its count.
+
+    Forgetting leaves entries at zero, and hides a word in the vocabulary once all of its entries are.
+    """
 
     def __init__(self, classes: int) -> None:
         self.vocabulary = Vocabulary()
@@ -22,7 +39,9 @@ class WordCounts(Tally):
         self.counts = np.zeros(128)
         self.documents = np.zeros(classes)  # the weight of the texts that had any token
         self.tokens = np.zeros(classes)  # the sum of all counts
-        self._used = 0
+        self._used = np.zeros(1, np.int64)
+        self._has_zeros = False
+        self._common: _CommonWords | None = None
 
     def count(self, bounds: Array, ids: Array, y: Array, weights: Array) -> None:
         """Count documents whose tokens `self.vocabulary` has numbered."""
@@ -33,23 +52,12 @@ class WordCounts(Tally):
 
     def _count(self, bounds: Array, ids: Array, y: Array, weights: Array) -> None:
         self.runs = grown(self.runs, self.vocabulary.size)
-        reached, classes = 0, len(self.documents)
+        reached = 0
         while True:
-            reached, self._used = count_words(
-                bounds,
-                ids,
-                y,
-                weights,
-                reached,
-                classes,
-                self._used,
-                self.runs,
-                self.entry_class,
-                self.counts,
-            )
-            if reached == len(ids):
+            table = len(self.documents), self._used, self.runs, self.entry_class, self.counts
+            if (reached := count_words(bounds, ids, y, weights, reached, *table)) == len(ids):
                 return
-            room = len(self.counts) + 1
+            room = max(len(self.counts) + 1, len(self.runs))
             self.entry_class, self.counts = grown(self.entry_class, room), grown(self.counts, room)
 
     def add_entries(self, ids: Array, classes: Array, counts: Array) -> None:
@@ -58,12 +66,29 @@ class WordCounts(Tally):
         self._count(np.arange(len(ids) + 1), ids, classes, counts)
 
     def entries(self, words: Array | None = None) -> tuple[Array, Array]:
-        """The entries of some words or of all: each one's place among those words, and its index."""
+        """The entries of some words or of all: each one's index among those words, and its own index."""
         runs = self.runs[: self.vocabulary.size] if words is None else self.runs.take(words, axis=0)
         owners = np.arange(len(runs)).repeat(runs[:, 1])
         entries = np.empty(len(owners), np.int64)
         list_entries(runs, entries)
         return owners, entries
+
+    def _counted(self) -> Iterator[tuple[Array, Array, Array, Array]]:
+        """In batches: the words that have a count, and each count's index among them, class and amount."""
+        runs, reached = self.runs[: self.vocabulary.size], 0
+        room = min(self._used.item(), _BATCH + len(self.documents))
+        while reached < len(runs):
+            words, owners, classes = np.empty((3, room), np.int64)
+            counts = np.empty(room)
+            stored = runs, self.entry_class, self.counts
+            reached, found, listed = list_counted(reached, *stored, words, owners, classes, counts)
+            yield words[:found], owners[:listed], classes[:listed], counts[:listed]
+
+    def _find(self, ids: Array, classes: Array) -> tuple[Array, Array]:
+        """The entry and the count of each word and class, or -1 and 0."""
+        entries, counts = np.empty(len(ids), np.int64), np.empty(len(ids))
+        find_entries(ids, classes, self.runs, self.entry_class, self.counts, entries, counts)
+        return entries, counts
 
     def dense(self, words: Array) -> Array:
         """The counts of a few words, by class."""
@@ -72,54 +97,95 @@ class WordCounts(Tally):
         counts[owners, self.entry_class[entries]] = self.counts[entries]
         return counts
 
-    def totals(self) -> Array:
-        """Each word's count over all classes."""
-        owners, entries = self.entries()
-        return np.bincount(owners, self.counts[entries], self.vocabulary.size).astype(float)  # even if empty
+    def totals(self, words: Array | None = None) -> Array:
+        """The count of some words, or of each, over all classes."""
+        runs = self.runs[: self.vocabulary.size] if words is None else self.runs.take(words, axis=0)
+        sum_runs(runs, self.counts, totals := np.empty(len(runs)))
+        return totals
 
     def blank(self, classes: int) -> Self:
         return type(self)(classes)
 
-    def add(self, other: Self, places: Array) -> Array:
-        owners, entries = other.entries()
-        (counted,) = other.counts[entries].nonzero()
-        owners, entries = owners[counted], entries[counted]
-        ids = self.vocabulary.learn(other.vocabulary.letters, other.vocabulary.spans().take(owners, axis=0))
-        self.add_entries(ids, places.take(other.entry_class[entries]), other.counts[entries])
+    def compact(self) -> Self:
+        """This tally, or a copy without the entries that are at zero."""
+        classes = len(self.documents)
+        return self.regrouped(np.arange(classes), classes) if self._has_zeros else self
+
+    def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array:
+        self._keep_totals(journal)
+        changed = []
+        for words, owners, classes, counts in other._counted():
+            changed.append(self.vocabulary.learn(other.vocabulary.letters, other.vocabulary.spans(words)))
+            ids, classes = changed[-1].take(owners), places.take(classes)
+            if journal is not UNRECORDED:
+                journal.on_undo(partial(self._put_back, ids, classes, self._find(ids, classes)[1]))
+            self.add_entries(ids, classes, counts)
         kept, own = placed(places)
         self.documents[own] += other.documents[kept]
-        # A word comes once for each class that has it.
-        return ids if len(places) == 1 else ids[np.diff(owners, prepend=-1) > 0]
+        return _joined(changed)
 
-    def subtract(self, other: Self, places: Array) -> None:
-        owners, theirs = other.entries()
-
-        def refusal(index: tuple[int, ...]) -> InputError:
-            word = other.vocabulary.word(owners[index[0]])
+    def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array:
+        def negative_word(words: Array, index: tuple[int, ...]) -> InputError:
+            word = other.vocabulary.word(words[index[0]])
             return CannotForget(0, f"the word {quoted(word)} would have a negative count")
 
-        ids = self.vocabulary.learn(other.vocabulary.letters, other.vocabulary.spans())
-        classes = places[other.entry_class[theirs]]
-        self.add_entries(ids[owners], classes, np.zeros(len(owners)))  # so that each has an entry here
-        own, mine = self.entries(ids)
-        width = len(self.documents)
-        mine = mine[np.searchsorted(own * width + self.entry_class[mine], owners * width + classes)]
-        self.counts[mine] = remaining(self.counts[mine], other.counts[theirs], refusal)
-        self.documents[places] = remaining(
-            self.documents[places],
-            other.documents,
-            lambda _: CannotForget(0, "it would have a negative number of texts"),
-        )
-        self._total_again()
+        def negative_texts(_: object) -> InputError:
+            return CannotForget(0, "it would have a negative number of texts")
+
+        self._keep_totals(journal)
+        changed, self._has_zeros = [], True
+        for words, owners, classes, counts in other._counted():
+            found = self.vocabulary.find(other.vocabulary.letters, other.vocabulary.spans(words))
+            ids, classes = found.take(owners), places.take(classes)
+            entries, before = self._find(ids, classes)
+            rest = remaining(before, counts, partial(negative_word, words.take(owners)))
+            journal.on_undo(partial(self._put_back, ids, classes, before))
+            self.counts[entries] = rest
+            self.vocabulary.hide(found[self.totals(found) == 0])
+            changed.append(found)
+        tokens = self.tokens[places]
+        self.tokens[places] = remaining(tokens, np.minimum(other.tokens, tokens), negative_texts)
+        self.documents[places] = remaining(self.documents[places], other.documents, negative_texts)
+        if self._common:
+            self._common.spare_texts[places] -= other.documents
+        return _joined(changed)
+
+    def _keep_totals(self, journal: Journal) -> None:
+        if journal is not UNRECORDED:
+            journal.on_undo(partial(self._settle, self.documents.copy(), self.tokens.copy()))
+
+    def _put_back(self, ids: Array, classes: Array, counts: Array) -> None:
+        """Counts are recorded by word and class, since entries move as their runs grow."""
+        entries, _ = self._find(ids, classes)
+        self.counts[entries[entries >= 0]] = counts[entries >= 0]
+
+    def _settle(self, documents: Array, tokens: Array) -> None:
+        """Bring all else into line with counts that have been written over."""
+        self.documents, self.tokens = documents.copy(), tokens.copy()
+        self.runs, self._common, self._has_zeros = grown(self.runs, self.vocabulary.size), None, True
+        self.vocabulary.hide(np.flatnonzero(self.totals() == 0), only=True)
+
+    def wasteful(self) -> bool:
+        return self.vocabulary.size > 2 * self.vocabulary.known
+
+    def overcounted(self) -> str | None:
+        """A word that is counted more often than its class has texts. Texts must count each word once."""
+        if self._common is None or self._common.spare_texts.min(initial=0) < 0:
+            least = _COMMON_SHARE * self.documents
+            words = np.flatnonzero(self.totals() > least.min(initial=np.inf)).astype(np.int32)
+            owners, entries = self.entries(words)
+            classes = self.entry_class[entries].astype(np.int64)
+            common = self.counts[entries] > least[classes]
+            self._common = _CommonWords(words[owners[common]], classes[common], self.documents - least)
+        ids, classes, _ = self._common
+        excess = exceeds(self._find(ids, classes)[1], self.documents.take(classes))
+        return self.vocabulary.word(ids[excess.argmax()]) if np.count_nonzero(excess) else None
 
     def prune(self, min_count: float) -> None:
         owners, entries = self.entries()
         self.counts[entries[self.totals()[owners] < min_count]] = 0
-        self._total_again()
-
-    def _total_again(self) -> None:
-        _, entries = self.entries()
-        self.tokens[:] = np.bincount(self.entry_class[entries], self.counts[entries], len(self.tokens))
+        tokens = np.bincount(self.entry_class[entries], self.counts[entries], len(self.tokens))
+        self._settle(self.documents, tokens.astype(float))
 
     def occupied(self) -> Array:
         return (self.documents > 0) | (self.tokens > 0)
@@ -128,26 +194,49 @@ class WordCounts(Tally):
         return self.documents[:, None]
 
     def state(self) -> State:
-        _, entries = self.entries()
-        ends = self.vocabulary.spans()[:, 1]
+        tally = self.compact()  # so that no forgotten word is spelt out
+        _, entries = tally.entries()
+        edges = tally.vocabulary.edges[: tally.vocabulary.size + 1]
         return {
-            "letters": self.vocabulary.letters[: ends.max(initial=0)],
-            "word_lengths": np.diff(ends, prepend=0).astype(np.int32),
-            "run_lengths": self.runs[: len(ends), 1].astype(np.int32),
-            "classes": self.entry_class[entries],
-            "counts": self.counts[entries],
-            "documents": self.documents,
+            "letters": tally.vocabulary.letters[: edges[-1]],
+            "word_lengths": _narrowed(np.diff(edges)),
+            "run_lengths": _narrowed(tally.runs[: len(edges) - 1, 1]),
+            "classes": _narrowed(tally.entry_class[entries]),
+            "counts": _narrowed(tally.counts[entries]),
+            "documents": tally.documents,
         }
 
     def restore(self, state: State) -> None:
-        lengths = checked(state, "word_lengths", np.int32, (None,)).astype(np.int64)
+        lengths = _widened(state, "word_lengths", np.int32, (None,))
         letters = checked(state, "letters", np.uint8, (int(lengths.sum()),))
-        run_lengths = checked(state, "run_lengths", np.int32, lengths.shape)
-        classes = checked(state, "classes", np.int32, (int(run_lengths.sum(dtype=np.int64)),))
-        counts = checked(state, "counts", np.float64, classes.shape)
+        run_lengths = _widened(state, "run_lengths", np.int32, lengths.shape)
+        classes = _widened(state, "classes", np.int32, (int(run_lengths.sum()),))
+        counts = _widened(state, "counts", np.float64, classes.shape)
         self.documents = checked(state, "documents", np.float64, self.documents.shape)
         ends = lengths.cumsum()
+        # With some room to spare, or the first new word would have all the others hashed again.
+        self.vocabulary = Vocabulary(len(ends) + len(ends) // 16 + 64, len(letters) + len(letters) // 16)
         ids = self.vocabulary.learn(np.pad(letters, (0, SLACK)), np.stack([ends - lengths, ends], axis=1))
         if self.vocabulary.size < len(ids) or classes.max(initial=-1) >= len(self.documents):
             raise ValueError("a word is repeated, or is counted for a class that does not exist")
-        self.add_entries(ids.repeat(run_lengths), classes.astype(np.int64), counts)
+        self.runs = grown(self.runs, len(self.vocabulary.edges))
+        self.add_entries(ids.repeat(run_lengths), classes, counts)
+
+
+def _joined(batches: list[Array]) -> Array:
+    return batches[0] if len(batches) == 1 else np.concatenate([np.zeros(0, np.int32), *batches])
+
+
+def _narrowed(numbers: Array) -> Array:
+    """In the smallest unsigned type that holds them exactly, if there is one."""
+    if (most := numbers.max(initial=0)) >= 2**32:
+        return numbers
+    narrow = numbers.astype(np.min_scalar_type(int(most)))
+    return narrow if (narrow == numbers).all() else numbers
+
+
+def _widened(state: State, key: str, dtype: Any, shape: tuple[int | None, ...]) -> Array:
+    """A stored array of `dtype` or of a type that `_narrowed` gives, in 64 bits."""
+    stored = getattr(state[key], "dtype", None)
+    array = checked(state, key, stored if stored in (np.uint8, np.uint16, np.uint32) else dtype, shape)
+    return array.astype(float if dtype is np.float64 else np.int64, copy=False)

@@ -3,22 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
 from tallybayes._columns.table import Table
+from tallybayes._terms.parts import Part as Part
+from tallybayes._terms.parts import Parts, by_row
 from tallybayes._types import Array, Name
 
 Log = Callable[[Any], Any]
-
-
-class Part(NamedTuple):
-    """What one cell, or one word of it, adds to each class's score."""
-
-    column: Name
-    value: Any
-    scores: Array
 
 
 class Term(ABC):
@@ -27,12 +21,21 @@ class Term(ABC):
         """Add to `scores`, which has a row for each of the table's and is padded to whole lanes."""
 
     @abstractmethod
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        """What `add_scores` adds, piece by piece: to each row's own few `classes`, or to all if None."""
+
     def parts(self, row: Table) -> list[Part]:
-        """What `add_scores` adds for a table of one row, piece by piece."""
+        """For a table of one row, and all the classes."""
+        return by_row(self.split(row, None), 1)[0]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         """The columns whose values are mostly ones that the term does not know, with examples."""
         return {}
+
+    @classmethod
+    def combined(cls, terms: list[Self]) -> list["Term"]:
+        """Fewer terms that add the same scores as these, so that a row makes fewer calls."""
+        return [*terms]
 
 
 def finite_log(x: Any) -> Array:
@@ -62,11 +65,9 @@ class Vanishing(Term):
         self.finite.add_scores(table, scores)
         scores[zeros < 0] = -np.inf
 
-    def parts(self, row: Table) -> list[Part]:
-        pairs = zip(self.finite.parts(row), self.zeros.parts(row), strict=True)
-        return [
-            part._replace(scores=np.where(zeros.scores < 0, -np.inf, part.scores)) for part, zeros in pairs
-        ]
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        pairs = zip(self.finite.split(table, classes), self.zeros.split(table, classes), strict=True)
+        return [own._replace(scores=np.where(zeros.scores < 0, -np.inf, own.scores)) for own, zeros in pairs]
 
 
 def with_zeros(build: Callable[[Log], Term], smoothed: bool) -> Term:

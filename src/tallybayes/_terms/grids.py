@@ -1,148 +1,163 @@
 """A term that looks up one column, or a pair, after putting each cell in a bin."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable
+from functools import cache, cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
-from tallybayes._columns.cells import MISSING_NUMBERS, category_key
 from tallybayes._columns.table import Table
-from tallybayes._kernels.lanes import padded
-from tallybayes._kernels.scoring import add_lookups
-from tallybayes._terms.base import Part, Term
-from tallybayes._terms.lookup import Index, Lookup
+from tallybayes._terms.axes import Axis, Bins, Categories
+from tallybayes._terms.base import Term
+from tallybayes._terms.layout import GridLayout
+from tallybayes._terms.lookup import Lookup
+from tallybayes._terms.parts import MISSING, Parts, cell_parts, joint_name, looked_up
 from tallybayes._types import Array, Name, Names
 
-MISSING = "(missing)"
+__all__ = ["MISSING", "Axis", "Bins", "Categories", "GridLayout", "Grids", "read_codes"]
+
+# The cost of estimating the cells of a few rows, in cells of a whole table: for each call, and each cell.
+_CALL_COST, _CELL_COST = 300, 4
+_ESTIMATED_SCORES = 2**17  # at a time, which bounds the memory that a large table takes
 
 
-class Bins:
-    """A number's code is the count of `edges` at or below it. The last code is for a missing cell."""
+class CellScores:
+    """Works out cells' scores from the counts, when they are asked for."""
 
-    ordered = True
+    def __init__(self, layout: GridLayout, at: Callable[[Array], Array]) -> None:
+        """`at` gives some cells' scores, by class and cell."""
+        self.layout, self.at = layout, at
+        self.grids, self.size = len(layout.grids), layout.size
 
-    def __init__(self, edges: Sequence[float] | Array) -> None:
-        self.edges = np.array(edges, float)
-        if self.edges.ndim != 1 or not np.isfinite(self.edges).all() or (np.diff(self.edges) <= 0).any():
-            raise ValueError("the edges of its bins are out of order")
-        self.missing = len(self.edges) + 1
-        self.size = self.missing + 1
-        self._bounds = np.append(self.edges, np.nan)  # NaN sorts last, so only NaN passes it
-
-    def codes(self, numbers: Array) -> Array:
-        return self._bounds.searchsorted(numbers, "right")
-
-    def groups(self, ranges: int) -> tuple[list[str], list[int]]:
-        """For a reader: the names of a few runs of codes, and the first code of each."""
-        step = len(self.edges) // ranges + 1
-        ends = [f"{edge:.8g}" for edge in self.edges[step - 1 :: step]]
-        between = [f"{low} to {high}" for low, high in pairwise(ends)]
-        names = [f"below {ends[0]}", *between, f"{ends[-1]} or more"] if ends else ["any number"]
-        return [*names, MISSING], [*range(0, self.missing, step), self.missing]
-
-    def stored(self) -> dict[str, Any]:
-        return {"edges": self.edges.tolist()}
-
-
-class Categories:
-    """A value's code is its place in `spellings`. Then come a code for missing cells and one for the rest."""
-
-    ordered = False
-
-    def __init__(self, spellings: list[list[str]]) -> None:
-        self.spellings = spellings
-        self.index = Index({key: code for code, keys in enumerate(spellings) for key in keys})
-        self.missing, self.other, self.size = len(spellings), len(spellings) + 1, len(spellings) + 2
-
-    def code(self, value: Any) -> int:
-        if (code := self.index.find(value)) >= 0:
-            return code
-        return self.missing if (category_key(value) or "").lower() in MISSING_NUMBERS else self.other
-
-    def groups(self, ranges: int = 0) -> tuple[list[str], list[int]]:
-        return [*(keys[0] for keys in self.spellings), MISSING, "(other)"], list(range(self.size))
-
-    def stored(self) -> dict[str, Any]:
-        return {"spellings": self.spellings}
-
-
-Axis = Bins | Categories
-
-
-def restored_axis(stored: dict[str, Any]) -> Axis:
-    return Bins(**stored) if "edges" in stored else Categories(**stored)
-
-
-def read_codes(table: Table, columns: Names, axes: Sequence[Axis]) -> Array:
-    """Each cell's code, with a row for each column."""
-    codes = np.empty((len(axes), table.rows), np.int64)
-    if binned := {j: axis for j, axis in enumerate(axes) if isinstance(axis, Bins)}:
-        names = tuple(columns[j] for j in binned)
-        numbers = table.numbers(names)
-        table.check_unusual(numbers, names)
-        for (j, axis), values in zip(binned.items(), numbers.T, strict=True):
-            codes[j] = axis.codes(values)
-    if coders := {j: axis.code for j, axis in enumerate(axes) if isinstance(axis, Categories)}:
-        codes[list(coders)] = table.codes(tuple(columns[j] for j in coders), list(coders.values())).T
-    return codes
-
-
-class Layout:
-    """Grids of one or two axes each, laid end to end: a grid's cells are in C order from its start."""
-
-    def __init__(self, axes: Sequence[Axis], grids: Sequence[Sequence[int]] | None = None) -> None:
-        """A grid lists the places of its axes. By default each axis is a grid."""
-        self.axes = axes
-        self.grids = [[j] for j in range(len(axes))] if grids is None else grids
-        self.shapes = [tuple(axes[j].size for j in grid) for grid in self.grids]
-        self.sizes = np.array([np.prod(shape) for shape in self.shapes], np.int64)
-        self.starts = self.sizes.cumsum() - self.sizes
-        self._firsts, self._lasts = (np.array([grid[end] for grid in self.grids], int) for end in (0, -1))
-        self._strides = np.array([[sum(shape[1:])] for shape in self.shapes], np.int64)
-
-    def cells(self, table: Table, columns: Names) -> Array:
-        """For each row and grid, the cell that the row falls in, counted from the grid's start."""
-        codes = read_codes(table, columns, self.axes)
-        return (codes[self._firsts] * self._strides + codes[self._lasts]).T
-
-    def split(self, table: Array) -> list[Array]:
-        """A table of cells by class, as one array for each grid: by class, and then by its axes."""
-        pieces = np.split(table, self.starts[1:])
-        return [piece.T.reshape(-1, *shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
-
-
-def joint_name(names: Sequence[Any]) -> Any:
-    return names[0] if len(names) == 1 else " × ".join(map(str, names))
+    def of_rows(self, table: Table, columns: Names) -> Array:
+        """By class, grid and row."""
+        cells = self.layout.reader(columns).cells(table)
+        return self.at(cells.ravel()).reshape(-1, *cells.shape)
 
 
 class Grids(Term):
-    """`columns[j]` is read by `layout.axes[j]`. Each grid adds `scores[grid][class, code(, code)]`."""
+    """Each grid adds the scores of the cell that a row falls in.
 
-    def __init__(self, columns: Names, layout: Layout, scores: list[Array]) -> None:
-        self.columns, self.layout, self.scores = columns, layout, scores
-        self._padded = padded(np.concatenate([grid.reshape(len(grid), -1).T for grid in scores]))
+    A row touches few cells, so `add_scores` works out just those, and a model that has learned a row can
+    predict at once. The combined term estimates the whole table once enough rows have come to pay for it.
+    """
+
+    def __init__(self, columns: Names, cells: CellScores, classes: int) -> None:
+        self._columns, self.cells, self._classes = columns, cells, classes
+
+    @property
+    def layout(self) -> GridLayout:
+        return self.cells.layout
+
+    @cached_property
+    def sources(self) -> list[tuple[Name, ...]]:
+        """The columns that each axis reads: one, or the two of a difference."""
+        return [tuple(self._columns[j] for j in each) for each in self.layout.sources]
+
+    @cached_property
+    def table(self) -> Array:
+        """By cell and class."""
+        table, step = np.empty((self.layout.size, self._classes)), _ESTIMATED_SCORES // self._classes + 1
+        for start in range(0, self.layout.size, step):
+            cells = np.arange(start, min(start + step, self.layout.size))
+            table[cells] = self.cells.at(cells).T
+        return table
+
+    @property
+    def scores(self) -> list[Array]:
+        """For each grid: by class, and then by its axes or, if it is sparse, by its cells."""
+        return self.layout.split(self.table)
 
     def add_scores(self, table: Table, scores: Array) -> None:
-        layout = self.layout
-        add_lookups(layout.cells(table, self.columns), layout.starts, layout.sizes, self._padded, scores)
+        found, own = self.cells.of_rows(table, self._columns), scores[:, : self._classes]
+        found[:, 0] += own.T
+        own[:] = found.cumsum(axis=1)[:, -1].T  # one by one, as the table's kernel adds them
 
-    def parts(self, row: Table) -> list[Part]:
-        codes = read_codes(row, self.columns, self.layout.axes)[:, 0]
-        values = [
-            MISSING if code == axis.missing else row.texts(name)[0]
-            for name, axis, code in zip(self.columns, self.layout.axes, codes, strict=True)
-        ]
-        parts = []
-        for grid, table in zip(self.layout.grids, self.scores, strict=True):
-            scores = table[:, *codes[list(grid)]]
-            if scores.any() or all(codes[j] < self.layout.axes[j].missing for j in grid):
-                name = joint_name([self.columns[j] for j in grid])
-                parts.append(Part(name, joint_name([values[j] for j in grid]), scores))
-        return parts
+    @classmethod
+    def combined(cls, terms: list[Self]) -> list[Term]:
+        return [_Tabulated(terms)]
+
+    @cached_property
+    def _evidence(self) -> Array:
+        """`table`, with NaN where a missing or unknown value adds nothing."""
+        layout, unknown = self.layout, []
+        for g, grid in enumerate(layout.grids):
+            special = np.array([[layout.axes[j].missing, layout.axes[j].silent] for j in grid])
+            unknown.append((layout.codes_of(g) == special.T[:, :, None]).any(axis=(0, 1)))
+        return np.where((np.concatenate(unknown) & ~self.table.any(axis=1))[:, None], np.nan, self.table)
+
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        axes, reader = self.layout.axes, self.layout.reader(self._columns)
+        scores = looked_up(self._evidence, np.ascontiguousarray(reader.cells(table).T), classes)
+        codes = cache(partial(reader.codes, table))
+        cells_of: dict[Name, Any] = {}
+
+        def shown(row: int, j: int, name: Name) -> Any:
+            axis = axes[j]
+            if codes()[j, row] == axis.missing and len(self.sources[j]) == 1:
+                return MISSING
+            if isinstance(axis, Bins) and axis.part not in (None, "time"):
+                return axis.name_of(codes()[j, row])
+            if name not in cells_of:
+                cells_of[name] = table.texts(name)
+            return cells_of[name][row]
+
+        # A column that both of a pair's axes read is named once.
+        read = [{name: j for j in grid for name in self.sources[j]} for grid in self.layout.grids]
+
+        def value(row: int, grid: int) -> Any:
+            return joint_name([shown(row, j, name) for name, j in read[grid].items()])
+
+        names = [tuple(each) if len(each) > 1 else next(iter(each)) for each in read]
+        return [cell_parts(names, scores, value)]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
-        """Pairs know only the commonest values, so the columns that stand alone are the ones to ask."""
-        alone = {self.columns[j]: self.layout.axes[j] for j, *others in self.layout.grids if not others}
+        """Pairs know only the commoner values, so the columns that stand alone are the ones to ask."""
+        alone = {self.sources[j][0]: self.layout.axes[j] for j, *others in self.layout.grids if not others}
         indexes = {name: axis.index for name, axis in alone.items() if isinstance(axis, Categories)}
         return Lookup(tuple(indexes), list(indexes.values()), np.zeros((0, 1))).unseen(table)
+
+
+class _Tabulated(Term):
+    """All of a model's grids, which share one reading of the columns and one table once that pays."""
+
+    def __init__(self, terms: list[Any]) -> None:
+        self._terms: list[Grids] = terms
+        self._whole: tuple[Any, Array] | None = None
+        self._spent = 0
+
+    def _joined(self) -> tuple[Any, Array]:
+        columns = tuple({name: None for term in self._terms for names in term.sources for name in names})
+        places = {name: j for j, name in enumerate(columns)}
+        axes: list[Any] = []
+        keys: list[Any] = []
+        grids, sources, tables = [], [], []
+        for term in self._terms:
+            layout = term.layout
+            grids += [[len(axes) + j for j in grid] for grid in term.layout.grids]
+            axes += layout.axes
+            sources += [[places[name] for name in each] for each in term.sources]
+            keys += layout.keys
+            tables.append(term.table)
+        return GridLayout(axes, grids, sources, keys).reader(columns), np.concatenate(tables)
+
+    def add_scores(self, table: Table, scores: Array) -> None:
+        if self._whole is None:
+            self._spent += sum(
+                _CALL_COST + _CELL_COST * table.rows * term.cells.grids for term in self._terms
+            )
+            if self._spent < max(4 * _CALL_COST, sum(term.cells.size for term in self._terms)):
+                for term in self._terms:
+                    term.add_scores(table, scores)
+                return
+            self._whole = self._joined()
+        reader, cell_scores = self._whole
+        reader.add_scores(table, cell_scores, scores)
+
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        return [parts for term in self._terms for parts in term.split(table, classes)]
+
+
+def read_codes(table: Table, columns: Names, axes: list[Axis]) -> Array:
+    """Each cell's code, with a row for each column."""
+    return GridLayout(axes).reader(columns).codes(table)

@@ -5,10 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes._columns.amounts import Amounts, read_amounts, read_numbers
+from tallybayes._columns.matrix import MatrixTable
 from tallybayes._columns.table import Compressed, Table
 from tallybayes._kernels.lanes import LANES, padded
 from tallybayes._kernels.scoring import add_dense_products, add_narrow_products, add_products
-from tallybayes._terms.base import Part, Term
+from tallybayes._terms.base import Term
+from tallybayes._terms.parts import Parts, cell_parts, for_each_row, looked_up, rows_of, summary_parts
 from tallybayes._types import Array, Names
 
 _LISTED = 1000  # in a wider table, the columns that are zero are explained together
@@ -21,8 +23,17 @@ def _add(x: Array | Compressed, table: Array, scores: Array) -> None:
         add_dense_products(x, table, scores)
 
 
-def _only_row(x: Array | Compressed, width: int) -> Array:
-    return np.bincount(x.columns, x.values, width) if isinstance(x, Compressed) else x[0]
+def _sparse(x: Array | Compressed) -> Compressed:
+    """The entries that are not zero."""
+    if not isinstance(x, Compressed):
+        x = MatrixTable(x).compressed(range(x.shape[1]))
+    kept = np.flatnonzero(x.values)
+    return Compressed(kept.searchsorted(x.bounds), x.columns[kept], x.values[kept])
+
+
+def _dense(x: Compressed, width: int) -> Array:
+    cells = np.bincount(rows_of(x.bounds) * width + x.columns, x.values, (len(x.bounds) - 1) * width)
+    return cells.astype(float, copy=False).reshape(-1, width)
 
 
 class Linear(Term):
@@ -60,24 +71,31 @@ class Linear(Term):
             if missing is not None:
                 _add(missing, self._withdrawn, scores)
 
-    def parts(self, row: Table) -> list[Part]:
-        amounts, missing = self._read(row)
-        x = _only_row(amounts, len(self.columns))
-        listed = x != 0
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        amounts, missing = self._read(table)
+        x, width = _sparse(amounts), len(self.columns)
+        gaps = None if missing is None else _sparse(missing)
+        if self.intercept is not None and width <= _LISTED:
+            cells = (
+                _dense(x, width) if gaps is None else np.where(_dense(gaps, width), np.nan, _dense(x, width))
+            )
+            scores = cells * for_each_row(self.slope, classes) + for_each_row(self.intercept, classes)
+            return [cell_parts(self.columns, scores, cells.item)]
+        scores = x.values * looked_up(self.slope, x.columns, classes, rows_of(x.bounds))
+        listed = Parts(self.columns, x.bounds, scores, x.values.take, x.columns)
         if self.intercept is None:
-            return [
-                Part(self.columns[j], x[j].item(), x[j] * self.slope[j])
-                for j in np.flatnonzero(listed).tolist()
-            ]
-        known = np.ones(len(x), bool) if missing is None else _only_row(missing, len(x)) == 0
-        listed = known if len(x) <= _LISTED else listed
-        parts = [
-            Part(self.columns[j], x[j].item(), x[j] * self.slope[j] + self.intercept[j])
-            for j in np.flatnonzero(listed).tolist()
-        ]
-        if (rest := known & ~listed).any():
-            parts.append(Part("(other columns)", 0.0, self.intercept[rest].sum(axis=0)))
-        return parts
+            return [listed]
+        scores += looked_up(self.intercept, x.columns, classes, rows_of(x.bounds))
+        return [listed, self._zeros(x, gaps, classes)]
+
+    def _zeros(self, x: Compressed, gaps: Compressed | None, classes: Array | None) -> Parts:
+        """All the cells of each row that are zero, as one part."""
+        assert self._all_zero is not None
+        scores = np.tile(self._all_zero, (len(x.bounds) - 1, 1))
+        for cells in (x,) if gaps is None else (x, gaps):
+            _add(cells._replace(values=np.ones(len(cells.values))), self._withdrawn, scores)
+        scores = looked_up(scores[:, : self.slope.shape[1]], np.arange(len(scores)), classes)
+        return summary_parts("(other columns)", 0.0, scores)
 
 
 class SignedLinear(Linear):

@@ -7,7 +7,8 @@ import numpy as np
 from tallybayes._columns.matrix import MatrixTable
 from tallybayes._columns.measures import LARGEST, POSITIVE
 from tallybayes._columns.table import Table
-from tallybayes._terms.base import Part, Term
+from tallybayes._terms.base import Term
+from tallybayes._terms.parts import Parts
 from tallybayes._terms.quadratic import Quadratic
 from tallybayes._types import Array
 
@@ -33,11 +34,8 @@ class Logarithmic(Term):
         self.inner.add_scores(MatrixTable(logs, self.columns), scores)
         scores += self._shared(logs).sum(axis=1, keepdims=True)
 
-    def parts(self, row: Table) -> list[Part]:
-        x = POSITIVE.read(row, self.columns, LARGEST)
-        logs, known = np.log(x), x == x
-        parts = self.inner.parts(MatrixTable(logs, self.columns))
-        return [
-            Part(part.column, value, part.scores + shared)
-            for part, value, shared in zip(parts, x[known].tolist(), self._shared(logs)[known], strict=True)
-        ]
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        x = POSITIVE.read(table, self.columns, LARGEST)
+        logs = np.log(x)
+        (parts,) = self.inner.split(MatrixTable(logs, self.columns), classes)
+        return [parts._replace(scores=parts.scores + self._shared(logs).ravel(), values=x.take)]

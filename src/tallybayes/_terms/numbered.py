@@ -6,7 +6,8 @@ from tallybayes._columns.amounts import read_codes, refuse_negative_codes
 from tallybayes._columns.table import Table
 from tallybayes._kernels.lanes import padded
 from tallybayes._kernels.scoring import add_lookups
-from tallybayes._terms.base import Part, Term
+from tallybayes._terms.base import Term
+from tallybayes._terms.parts import Parts, cell_parts, looked_up
 from tallybayes._types import Array, Names
 
 
@@ -21,9 +22,8 @@ class NumberedLookup(Term):
         if add_lookups(read_codes(table, self.columns), self.starts, self.sizes, self._padded, scores):
             refuse_negative_codes(table, self.columns)
 
-    def parts(self, row: Table) -> list[Part]:
-        codes = read_codes(row, self.columns)[0]
-        return [
-            Part(self.columns[j], codes[j].item(), self.table[self.starts[j] + codes[j]])
-            for j in np.flatnonzero((codes >= 0) & (codes < self.sizes)).tolist()
-        ]
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        codes = read_codes(table, self.columns)
+        known = (codes >= 0) & (codes < self.sizes)
+        scores = looked_up(self.table, np.where(known, self.starts + codes, 0), classes)
+        return [cell_parts(self.columns, np.where(known, scores, np.nan), codes.item)]

@@ -5,7 +5,8 @@ import numpy as np
 from tallybayes._columns.measures import LARGEST
 from tallybayes._columns.table import Table
 from tallybayes._kernels.curves import add_pieces
-from tallybayes._terms.base import Part, Term
+from tallybayes._terms.base import Term
+from tallybayes._terms.parts import Parts, cell_parts, looked_up
 from tallybayes._types import Array, Name
 
 
@@ -26,7 +27,8 @@ class Piecewise(Term):
         if add_pieces(x.ravel(), self._bounds, self._pieces, scores):
             table.check_unusual(x, [self.column], LARGEST)
 
-    def parts(self, row: Table) -> list[Part]:
-        x, scores = row.numbers([self.column]).item(), np.zeros((1, len(self.curves)))
-        self.add_scores(row, scores)
-        return [Part(self.column, x, scores[0])] if x == x else []
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        x, scores = table.numbers([self.column]), np.zeros((table.rows, len(self.curves)))
+        self.add_scores(table, scores)
+        scores[np.isnan(x[:, 0])] = np.nan
+        return [cell_parts([self.column], looked_up(scores, np.arange(table.rows)[:, None], classes), x.item)]

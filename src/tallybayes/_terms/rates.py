@@ -7,8 +7,9 @@ from tallybayes._columns.measures import LARGEST, NOT_NEGATIVE
 from tallybayes._columns.table import Table
 from tallybayes._kernels.lanes import padded
 from tallybayes._kernels.scoring import add_products
-from tallybayes._terms.base import Part, finite_log
+from tallybayes._terms.base import finite_log
 from tallybayes._terms.linear import Linear
+from tallybayes._terms.parts import Parts, cell_parts, for_each_row
 from tallybayes._types import Array, Names
 
 _FARTHEST = 1e300  # past it, the two halves of a Poisson logarithm would both overflow
@@ -47,8 +48,8 @@ class Rates(Linear):
         add_products(bounds, columns, known + 0.0, self._intercepts, scores)
         scores += self._shared(x).sum(axis=1, keepdims=True)
 
-    def parts(self, row: Table) -> list[Part]:
-        x = NOT_NEGATIVE.read(row, self.columns, LARGEST)[0]
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        x = NOT_NEGATIVE.read(table, self.columns, LARGEST)
         with np.errstate(over="ignore"):
-            scores = x[:, None] * self.slope + self.intercept + self._shared(x)[:, None]
-        return [Part(self.columns[j], x[j].item(), scores[j]) for j in np.flatnonzero(x == x).tolist()]
+            scores = x * for_each_row(self.slope, classes) + for_each_row(self.intercept, classes)
+            return [cell_parts(self.columns, scores + self._shared(x), x.item)]

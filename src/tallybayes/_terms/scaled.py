@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._terms.base import Part, Term
+from tallybayes._kernels.lanes import padded
+from tallybayes._terms.base import Term
+from tallybayes._terms.parts import Parts, looked_up, summary_parts
 from tallybayes._types import Array, Name
 
 CLASS_OFFSET = "(class offset)"
@@ -19,15 +21,17 @@ class Scaled(Term):
 
     def _scaled(self, scores: Array) -> Array:
         # Zero times an infinite score is still no evidence.
-        return self.weight * scores if self.weight else np.zeros_like(scores)
+        return self.weight * scores if self.weight else np.where(np.isnan(scores), scores, 0.0)
 
     def add_scores(self, table: Table, scores: Array) -> None:
         own = np.zeros_like(scores)
         self.term.add_scores(table, own)
         scores += self._scaled(own)
 
-    def parts(self, row: Table) -> list[Part]:
-        return [part._replace(scores=self._scaled(part.scores)) for part in self.term.parts(row)]
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        return [
+            parts._replace(scores=self._scaled(parts.scores)) for parts in self.term.split(table, classes)
+        ]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         return self.term.unseen(table)
@@ -39,8 +43,12 @@ class Constant(Term):
 
     scores: Array  # by class
 
-    def add_scores(self, table: Table, scores: Array) -> None:
-        scores[:, : len(self.scores)] += self.scores
+    def __post_init__(self) -> None:
+        self._padded = padded(self.scores[None])
 
-    def parts(self, row: Table) -> list[Part]:
-        return [Part(CLASS_OFFSET, "", self.scores)]
+    def add_scores(self, table: Table, scores: Array) -> None:
+        scores += self._padded
+
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        scores = looked_up(self.scores[None], np.zeros(table.rows, np.int64), classes)
+        return [summary_parts(CLASS_OFFSET, "", scores)]

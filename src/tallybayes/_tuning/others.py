@@ -1,5 +1,7 @@
 """The candidate term for a block of any other family: its plain term, which gets one weight."""
 
+from functools import partial
+
 import numpy as np
 
 from tallybayes._families.base import Context
@@ -30,8 +32,7 @@ def _held_out(block: Block, sample: Sample, fold: slice) -> Array:
 
 def for_others(block: Block, sample: Sample) -> Candidates:
     def blocks(found: Array) -> list[Block]:
-        tokenizer = getattr(block.family, "tokenizer", None)
-        return [Block(Weighted(block.family.name, found.item(), tokenizer), block.columns)]
+        return [Block(Weighted.of(block.family, found.item()), block.columns)]
 
-    scores = np.hstack([_held_out(block, sample, fold) for fold in sample.folds(len(sample.y))])
+    scores = np.hstack(sample.map(partial(_held_out, block, sample), list(sample.folds(len(sample.y)))))
     return Candidates([scores], np.ones(1), blocks)

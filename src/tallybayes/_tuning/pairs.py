@@ -1,25 +1,39 @@
 """Candidate terms for the pairs of columns in which the single terms' mistakes gather."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes._families.tuned.pairs import Pairs
-from tallybayes._families.tuned.ratios import PAIR_BANDWIDTHS, blurred_pair, interaction
-from tallybayes._kernels.tuning import sum_by_pair
+from tallybayes._families.tuned.ratios import PAIR_BANDWIDTHS, PAIR_VIEWS, interaction, joint_evidence, ratio
+from tallybayes._kernels.grids import screen_pairs
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
-from tallybayes._terms.grids import Bins, Categories
-from tallybayes._tuning.columns import Coded, cuts
+from tallybayes._terms.axes import Bins, Categories
+from tallybayes._terms.layout import GridLayout
+from tallybayes._tuning.columns import Coded, cuts, stored_axes
+from tallybayes._tuning.holdout import Holdout
 from tallybayes._tuning.sample import Candidates, Sample
+from tallybayes._tuning.weights import WeightFit
 from tallybayes._types import Array
 
 _COLUMNS = 64  # whose pairs are all looked at
 _BINS, _SCREENING_BINS = 32, 6
 _FEWEST_ROWS = 3  # of a category that has a place in a pair
+_MOST_CATEGORIES = 20_000
+_DENSE_CELLS = 4096  # a larger pair of categories has cells only for the combinations that occur
+_SCREENED_PAIRS, _SCREENING_SUMS = 64, 2**20  # at a time, and the room for each one's sums
 _LEAST_PROMISE = 0.5  # in standard deviations
-_CAUTION = 1.5  # a pair was chosen for suiting these very rows
+_PENALTY = 1.5  # a pair was chosen for suiting these very rows
+
+
+class Pair(NamedTuple):
+    places: tuple[int, int]  # among the columns
+    keys: Array | None  # as GridLayout takes them
+    size: int
 
 
 def most_pairs(columns: int) -> int:
@@ -27,32 +41,36 @@ def most_pairs(columns: int) -> int:
 
 
 def coarsened(column: Coded, most: int) -> Coded:
-    """With neighbouring bins joined, or with only the commonest categories."""
-    name, axis, codes = column
-    rows = np.bincount(codes, minlength=axis.size)[: axis.missing]
+    """With neighbouring bins joined, or without the rare categories."""
+    axis = column.axis
+    rows = np.bincount(column.codes, minlength=axis.size)[: axis.missing]
     if isinstance(axis, Bins):
-        ends = cuts(rows, most)
-        bins = Bins(axis.edges[ends])
-        return Coded(name, bins, np.append(ends.searchsorted(np.arange(len(rows))), bins.missing)[codes])
-    common = np.argsort(-rows, kind="stable")[: min(_BINS, (rows >= _FEWEST_ROWS).sum())]
-    categories = Categories([axis.spellings[code] for code in common])
+        ends = np.append(cuts(rows[: axis.ordered], most), np.arange(axis.ordered - 1, len(axis.edges)))
+        bins = replace(axis, edges=axis.edges[ends])
+        return column._replace(
+            axis=bins, codes=np.append(ends.searchsorted(np.arange(len(rows))), bins.missing)[column.codes]
+        )
+    common = np.argsort(-rows, kind="stable")[: min(_MOST_CATEGORIES, (rows >= _FEWEST_ROWS).sum())]
+    categories = Categories([axis.spellings[code] for code in common], axis.are_codes)
     recoded = np.full(axis.size, categories.other)
     recoded[common], recoded[axis.missing] = np.arange(len(common)), categories.missing
-    return Coded(name, categories, recoded[codes])
+    return column._replace(axis=categories, codes=recoded[column.codes])
 
 
-def promises(columns: list[Coded], pairs: list[tuple[int, int]], residuals: Array) -> Array:
-    """For each pair, a score test: by how many deviations its cells' residuals exceed those of chance."""
-    residuals = residuals[:1] if len(residuals) == 2 else residuals  # the second mirrors the first
-    moments = np.ascontiguousarray(np.vstack([residuals, residuals**2]).T, float)
-    codes, out = [column.codes[: len(moments)] for column in columns], np.zeros(len(pairs))
-    for place, (first, second) in enumerate(pairs):
-        height, width = columns[first].axis.size, columns[second].axis.size
-        sums = np.zeros((height * width, moments.shape[1]))
-        sum_by_pair(codes[first], width, codes[second], moments, sums)
-        totals, squares = sums[:, : len(residuals)], sums[:, len(residuals) :]
-        chance = (squares / (squares + 1)).ravel()
-        out[place] = ((totals**2 / (squares + 1)).sum() - chance.sum()) / (2 * chance @ chance + 1) ** 0.5
+def promises(columns: list[Coded], pairs: Array, residuals: Array, sample: Sample) -> Array:
+    """For each pair, by how many deviations its cells' residuals exceed those of chance."""
+    by_row = np.ascontiguousarray(
+        (residuals[:1] if len(residuals) == 2 else residuals).T, float
+    )  # two mirror each other
+    codes = np.array([column.codes[: len(by_row)] for column in columns])
+    sizes, out = np.array([column.axis.size for column in columns]), np.zeros(len(pairs))
+    room = 1 << int(min((sizes.max() + 1) ** 2, _SCREENING_SUMS // (2 * by_row.shape[1]))).bit_length()
+
+    def screen(first: int) -> None:
+        run = slice(first, first + _SCREENED_PAIRS)
+        screen_pairs(codes, sizes, pairs[run], by_row, np.zeros((room, 2 * by_row.shape[1])), out[run])
+
+    sample.map(screen, range(0, len(pairs), _SCREENED_PAIRS))
     return out
 
 
@@ -60,47 +78,95 @@ def _most_telling(columns: list[Coded], sample: Sample) -> list[Coded]:
     if len(columns) <= _COLUMNS:
         return columns
     truth = sample.y[: sample.judged], np.arange(sample.judged)
-    gains = [np.log(each.held_out_ratios(sample, PAIR_BANDWIDTHS[-1])[truth]).sum() for each in columns]
+    gains = sample.map(lambda column: column.evidence(PAIR_BANDWIDTHS[-1:])[0][truth].sum(), columns)
     return [columns[j] for j in np.sort(np.argsort(gains, kind="stable")[-_COLUMNS:])]
 
 
-def _choose(columns: list[Coded], residuals: Array) -> list[tuple[int, int]]:
-    pairs = list(combinations(range(len(columns)), 2))
-    promise = promises([coarsened(column, _SCREENING_BINS) for column in columns], pairs, residuals)
+def _laid_out(columns: list[Coded], first: int, second: int) -> Pair:
+    down, across = columns[first], columns[second]
+    size = down.axis.size * across.axis.size
+    if size <= _DENSE_CELLS or across.axis.ordered:
+        return Pair((first, second), None, size)
+    known = (down.codes != down.axis.silent) & (across.codes != across.axis.silent)
+    keys = np.unique(np.append(0, (down.codes * across.axis.size + across.codes)[known]))
+    return Pair((first, second), keys, len(keys) + 1)
+
+
+def _may_pair(first: Coded, second: Coded) -> bool:
+    """Of two readings of one column, only parts of the calendar say anything new together."""
+    return first.columns != second.columns or bool(first.cycle and second.cycle)
+
+
+def _choose(columns: list[Coded], sample: Sample, residuals: Array) -> list[Pair]:
+    pairs = [(a, b) for a, b in combinations(range(len(columns)), 2) if _may_pair(columns[a], columns[b])]
+    if not pairs:
+        return []
+    screened = [coarsened(each, _SCREENING_BINS) if each.axis.ordered else each for each in columns]
+    promise = promises(screened, np.array(pairs), residuals, sample)
     best = np.argsort(-promise, kind="stable")[: most_pairs(len(columns))]
-    chosen = [pairs[place] for place in best if promise[place] >= _LEAST_PROMISE]
-    cells = np.cumsum([columns[first].axis.size * columns[second].axis.size for first, second in chosen])
-    return chosen[: (cells * len(residuals) <= TABLE_CELLS // 16).sum()]
+    chosen, room = [], TABLE_CELLS // 16 // sample.classes
+    for pair in sample.map(
+        lambda place: _laid_out(columns, *pairs[place]), best[promise[best] >= _LEAST_PROMISE].tolist()
+    ):
+        if pair.size <= room:
+            chosen.append(pair)
+            room -= pair.size
+    return chosen
 
 
-def for_pairs(singles: list[Coded], sample: Sample, residuals: Array) -> Candidates:
-    columns = [coarsened(column, _BINS) for column in _most_telling(singles, sample)]
-    pairs = _choose(columns, residuals)
+def for_pairs(singles: list[Coded], sample: Sample, fit: WeightFit) -> Candidates:
+    # Categories come first, since blurring is quick only along the rows of a grid.
+    columns = _most_telling(sample.map(lambda column: coarsened(column, _BINS), singles), sample)
+    columns.sort(key=lambda column: bool(column.axis.ordered))
+    pairs = _choose(columns, sample, fit.residuals)
 
     @cache
-    def alone(column: int, bandwidth: float) -> Array:
-        return columns[column].held_out_ratios(sample, bandwidth)
+    def alone(column: int, holdout: Holdout) -> tuple[Array, list[Array]]:
+        """A column's counts, and its held-out ratios at each bandwidth."""
+        own = columns[column]
+        ratios = [ratio(each, holdout.shares) for each in own.held_out_counts(PAIR_BANDWIDTHS, holdout)]
+        return holdout.count(own.codes, own.axis.size), ratios
 
-    evidence, terms = [], []
-    for place, (first, second) in enumerate(pairs):
-        down, across = columns[first].axis, columns[second].axis
-        codes = columns[first].codes * across.size + columns[second].codes
-        counts = sample.count(codes, down.size * across.size).reshape(-1, down.size, across.size)
-        for j, bandwidth in enumerate(PAIR_BANDWIDTHS[: None if down.ordered or across.ordered else 1]):
-            joint = blurred_pair(down, across, counts, bandwidth).reshape(sample.classes, -1)
-            margins = alone(first, bandwidth), alone(second, bandwidth)
-            evidence.append(interaction(sample.without_own(joint, codes), *margins, sample.shares))
-            terms.append(place * len(PAIR_BANDWIDTHS) + j)
+    def views(pair: Pair) -> dict[int, Array]:
+        down, across = (columns[j] for j in pair.places)
+        holdout, cells = (
+            max(down, across, key=lambda each: each.cycle).holdout,
+            down.codes * across.axis.size + across.codes,
+        )
+        if pair.keys is not None:
+            places = pair.keys.searchsorted(cells)
+            cells = np.where(pair.keys.take(places, mode="clip") == cells, places, len(pair.keys))
+        margins, ratios = zip(*(alone(j, holdout) for j in pair.places), strict=True)
+        layout = GridLayout([down.axis, across.axis], [[0, 1], [0], [1]], keys=[pair.keys, None, None])
+        counts = np.concatenate([holdout.count(cells, pair.size), *margins], axis=1)
+        joint = holdout.counts_at(
+            layout, counts, cells, PAIR_BANDWIDTHS[: None if across.axis.ordered else 1]
+        )
+        joint *= down.speaks(sample.judged) & across.speaks(sample.judged)
+        found = {
+            j: interaction(own, ratios[0][j], ratios[1][j], holdout.shares) for j, own in enumerate(joint)
+        }
+        if not down.axis.ordered:
+            found[PAIR_VIEWS - 1] = joint_evidence(joint[0], holdout.shares)
+        return found
+
+    terms = {
+        (place, j): view for place, own in enumerate(sample.map(views, pairs)) for j, view in own.items()
+    }
 
     def blocks(found: Array) -> list[Block]:
-        weights = np.zeros((len(pairs), len(PAIR_BANDWIDTHS)))
-        weights.flat[terms] = found
-        kept = np.flatnonzero(weights.any(axis=1))
-        if not len(kept):
+        weights = np.zeros((len(pairs), PAIR_VIEWS))
+        for term, weight in zip(terms, found, strict=True):
+            weights[term] = weight
+        if not len(kept := np.flatnonzero(weights.any(axis=1))):
             return []
-        used, places = np.unique(np.array(pairs)[kept], return_inverse=True)
-        axes = [columns[j].axis.stored() for j in used]
-        family = Pairs(weights[kept].tolist(), sample.unit, axes, places.reshape(-1, 2).tolist())
-        return [Block(family, tuple(columns[j].name for j in used))]
+        used, places = np.unique([pairs[j].places for j in kept], return_inverse=True)
+        names, axes, sources = stored_axes([columns[j] for j in used])
+        keys = [np.zeros(0, np.int64) if (own := pairs[j].keys) is None else own for j in kept]
+        grids = places.reshape(-1, 2).tolist(), list(map(len, keys)), np.concatenate(keys)
+        return [Block(Pairs(weights[kept].tolist(), sample.unit, axes, sources, *grids), names)]
 
-    return Candidates(evidence, np.zeros(len(evidence)), blocks, _CAUTION)
+    transient = {
+        j for j, (place, _) in enumerate(terms) if any(columns[c].transient for c in pairs[place].places)
+    }
+    return Candidates(list(terms.values()), np.zeros(len(terms)), blocks, _PENALTY, transient)

@@ -1,14 +1,18 @@
 """The rows that tuning looks at, and what it makes of a block of their columns."""
 
 import copy
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, Self
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from tallybayes._columns.labels import Labels
 from tallybayes._columns.table import Table
 from tallybayes._model.block import Block
+from tallybayes._threads import in_shares, thread_count
+from tallybayes._tuning.holdout import FoldVisibility, Holdout
+from tallybayes._tuning.weights import WeightFit, fit_weights
 from tallybayes._types import Array
 
 FEWEST_ROWS, SAMPLE_ROWS = 60, 100_000
@@ -18,6 +22,9 @@ _ROWS_PER_TERM = 250
 _LEAST_WORTH = 1000
 _EVIDENCE_CELLS = 2**26
 _FOLDS = 3
+LEAST_GAIN = 5.0  # in nats: a term of no use takes this much off the loss once in a thousand times
+
+Result = TypeVar("Result")
 
 
 class Candidates(NamedTuple):
@@ -26,57 +33,151 @@ class Candidates(NamedTuple):
     evidence: list[Array]  # for each term, by class and judged row: scores that the row had no part in
     untuned: Array  # the weights at which the terms amount to plain naive Bayes
     blocks: Callable[[Array], list[Block]]  # from the weights to the blank blocks that hold them
-    caution: float = 1.0  # how strongly the weights are pulled toward zero
+    penalty: float = 1.0  # how strongly the weights are pulled toward zero
+    transient: Collection[int] = ()  # the terms that read a position in time, and say nothing of later rows
+
+
+class TuningRows(NamedTuple):
+    """What tuning is given."""
+
+    table: Table
+    labels: Labels
+    groups: Array | None = None
+    time: Array | None = None
+
+    def take(self, rows: Array) -> "TuningRows":
+        groups, time = (None if each is None else each[rows] for each in (self.groups, self.time))
+        return TuningRows(self.table[rows], self.labels.take(rows), groups, time)
+
+
+def drawn(rows: TuningRows, random: np.random.Generator) -> TuningRows:
+    """As many of the rows as tuning can afford, shuffled."""
+    most = min(SAMPLE_ROWS, max(1000, _SAMPLE_COST // rows.table.cost()), rows.table.rows)
+    return rows.take(random.choice(rows.table.rows, most, replace=False))
 
 
 class Sample:
     """Shuffled rows. All of them are counted, and the terms are judged by their scores for the first ones."""
 
-    def __init__(self, table: Table, labels: Labels, terms: int, random: np.random.Generator) -> None:
-        most = min(SAMPLE_ROWS, max(1000, _SAMPLE_COST // table.cost()))
-        rows = random.choice(table.rows, min(most, table.rows), replace=False)
-        self.table, self.labels, self.random = table[rows], labels.take(rows), random
-        self.y, self.classes = self.labels.codes, len(self.labels.classes)
-        weights = np.ones(len(rows)) if self.labels.weights is None else self.labels.weights
+    def __init__(
+        self, rows: TuningRows, terms: int, random: np.random.Generator, n_jobs: int | None = None
+    ) -> None:
+        self.random, self._n_jobs, self.classes = random, n_jobs, len(rows.labels.classes)
+        count = rows.table.rows
+        weights = np.ones(count) if rows.labels.weights is None else rows.labels.weights
         # In this unit the weights sum to Kish's effective number of rows, which uneven weights lower.
         self.unit = float(weights @ (weights / weights.sum()))
-        totals = np.bincount(self.y, weights / self.unit)
+        totals = np.bincount(rows.labels.codes, weights / self.unit)
         # What a row is worth, where one of two even classes is worth 1: a class is told only from others.
-        self.worth = min(totals.sum(), 2 * max(totals.sum() - totals.max(), 1)) / len(rows)
+        self.worth = min(totals.sum(), 2 * max(totals.sum() - totals.max(), 1)) / count
         wanted = min(max(1000, _JUDGED_SCORES // self.classes), max(8000, _ROWS_PER_TERM * terms))
         wanted = max(wanted, int(_LEAST_WORTH / self.worth))
-        self.judged = min(len(rows), wanted, max(100, _EVIDENCE_CELLS // (terms * self.classes)))
+        self.judged = min(count, wanted, max(100, _EVIDENCE_CELLS // (terms * self.classes)))
+
+        self._folds = (
+            FoldVisibility.none(count)
+            if rows.groups is None
+            else FoldVisibility.by_group(rows.groups, random)
+        )
+        self._folds = self._folds if rows.time is None else FoldVisibility.by_time(rows.time)
+        if len(self._folds.visible) > 1:
+            order = self._judged_first()
+            rows, weights = rows.take(order), weights[order]
+        self.table, self.labels, self.y = rows.table, rows.labels, rows.labels.codes
+        self._groups = None if rows.groups is None else rows.groups[: self.judged]
         self._weigh(weights / self.unit)
+
+    def _judged_first(self) -> Array:
+        """Choose the judged rows among those that some fold can score, and put each fold's together."""
+        of_rows, visible = self._folds
+        judged = np.flatnonzero(visible[of_rows].any(axis=1))[: self.judged]
+        judged = judged[np.argsort(of_rows[judged], kind="stable")]
+        order = np.concatenate([judged, np.setdiff1d(np.arange(len(of_rows)), judged)])
+        self.judged, self._folds = len(judged), FoldVisibility(of_rows[order], visible)
+        return order
 
     def _weigh(self, weights: Array) -> None:
         self.weights, self.totals = weights, np.bincount(self.y, weights, self.classes)
-        self.own = np.zeros((self.classes, self.judged), np.float32)  # what each row adds to the counts
-        self.own[self.y[: self.judged], np.arange(self.judged)] = weights[: self.judged]
-        others = np.maximum(self.totals[:, None] - self.own, 0.5)
-        self.shares = (others / others.sum(axis=0)).astype(np.float32)  # of the classes, without each row
-
-    def weights_without(self, rows: slice) -> Array:
-        weights = self.weights.copy()
-        weights[rows] = 0
-        return weights
-
-    def without(self, rows: slice) -> Self:
-        """A sample in which these rows are still scored, but count for nothing."""
-        rest = copy.copy(self)
-        rest._weigh(self.weights_without(rows))
-        return rest
-
-    def count(self, codes: Array, size: int) -> Array:
-        """By class and code."""
-        return np.bincount(self.y * size + codes, self.weights, self.classes * size).reshape(-1, size)
-
-    def without_own(self, counts: Array, codes: Array) -> Array:
-        """By class and judged row: the counts at the row's code, had the row itself been left out."""
-        found = counts.astype(np.float32).take(codes[: self.judged], axis=1)
-        found -= self.own
-        return np.maximum(found, 0, out=found)
+        self.holdout = Holdout(self._folds, self.y, weights, self.classes, self.judged)
 
     def folds(self, rows: int) -> Iterator[slice]:
-        """The judged rows, in runs to hold out in turn, each at most a third of `rows`."""
-        size = -(-rows // _FOLDS)
-        return (slice(start, min(start + size, self.judged)) for start in range(0, self.judged, size))
+        """The judged rows, in runs to hold out in turn: by group, by period, or a third of `rows` each."""
+        if len(self._folds.visible) > 1:
+            starts = np.unique(self.holdout.fold_of, return_index=True)[1].tolist()
+        else:
+            starts = range(0, self.judged, -(-rows // _FOLDS))
+        return (slice(start, stop) for start, stop in pairwise([*starts, self.judged]))
+
+    def weights_without(self, fold: slice) -> Array:
+        """The rows' weights, with zero for a fold and for all the other rows that may not score it."""
+        of_rows, visible = self._folds
+        weights = self.weights * visible[of_rows[fold.start], of_rows]
+        weights[fold] = 0
+        return weights
+
+    def without(self, fold: slice, random: np.random.Generator) -> Self:
+        """A sample in which a fold's rows are still scored, but count for nothing."""
+        rest = copy.copy(self)
+        rest.random = random
+        rest._weigh(self.weights_without(fold))
+        return rest
+
+    def map(self, work: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+        """Each item's result, in order. A thread takes the next item as soon as it is free."""
+        threads, waiting = min(thread_count(self._n_jobs), len(items)), iter(range(len(items)))
+
+        def take(turns: Iterator[slice]) -> dict[int, Result]:
+            return {i: work(items[i]) for _, i in zip(turns, waiting, strict=False)}
+
+        shares = in_shares(take, len(items) * threads, 1, threads or None)
+        results = {i: result for share in shares for i, result in share.items()}
+        return [results[i] for i in range(len(items))]
+
+    def _design_effect(self, evidence: Array) -> float:
+        """How many rows it takes to prove as much for a term as one would, were the rows not in groups."""
+        if self._groups is None:
+            return 1.0
+        weights, shares = self.weights[: self.judged], self.totals / self.totals.sum()
+        merits = evidence[self.y[: self.judged], np.arange(self.judged)] - shares @ evidence
+        merits = weights * (merits - merits @ weights / max(weights.sum(), 1))
+        return max(float((np.bincount(self._groups, merits) ** 2).sum() / (merits @ merits + 1e-9)), 1.0)
+
+    def fit(self, candidates: Sequence[Candidates], last: WeightFit | None = None) -> WeightFit:
+        """The weights of all the terms. `last`, a fit to the first of them, is where to start.
+
+        Transient terms are weighed afterwards, on what the others leave. So a later row, of which they say
+        nothing, is scored just as if its date had no position in time.
+        """
+        evidence = [term for each in candidates for term in each.evidence]
+        penalty = np.array(
+            [each.penalty * self._design_effect(term) for each in candidates for term in each.evidence]
+        )
+        transient = np.array(
+            [j in each.transient for each in candidates for j in range(len(each.evidence))], bool
+        )
+        weights = np.zeros(len(evidence))
+        if last is not None:
+            weights[: len(last.weights)] = last.weights
+
+        def fitted(terms: Array, base: Array, with_offsets: bool) -> WeightFit:
+            own, rows = [evidence[j] for j in np.flatnonzero(terms)], slice(self.judged)
+            start = last and last._replace(weights=weights[terms])
+            fit = fit_weights(
+                own, self.y[rows], self.weights[rows], base, penalty[terms], start, with_offsets, self.map
+            )
+            weights[terms] = fit.weights
+            return fit
+
+        lasting = fit = fitted(
+            ~transient, np.log(np.maximum(self.totals / self.totals.sum(), 1e-6))[:, None], True
+        )
+        if transient.any():
+            fit = fitted(transient, lasting.scores, False)
+        return fit._replace(weights=weights, offsets=lasting.offsets)
+
+    def gain(self, evidence: Array, fit: WeightFit) -> float:
+        """About how many nats one more term would take off a fit's total loss: a score test."""
+        slope, probabilities = float(np.vdot(evidence, fit.residuals)), np.exp(fit.scores)
+        centred = evidence - (probabilities * evidence).sum(axis=0)
+        curvature = float((probabilities * centred**2).sum(axis=0) @ self.weights[: self.judged])
+        return max(slope, 0) ** 2 / (2 * curvature + 1)

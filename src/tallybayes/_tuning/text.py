@@ -1,108 +1,93 @@
-"""Candidate terms for a text column, and the weights of its words."""
+"""Candidate terms for a column of strings: its words and their pairs, and the pieces of its words."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.table import Table
-from tallybayes._families.tuned.text import Evidence, TunedText, fingerprints, length_scales, packed_weights
-from tallybayes._kernels.scoring import add_words
-from tallybayes._kernels.tuning import widen_margins
+from tallybayes._columns.column import number_distinct
+from tallybayes._columns.tokens import Tokens, with_pieces
+from tallybayes._families.tuned.text import PIECE_LENGTHS, VIEWS, TunedText
 from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows
-from tallybayes._tallies.vocabulary import Vocabulary
-from tallybayes._tallies.words import WordCounts
 from tallybayes._tuning.sample import Candidates, Sample
-from tallybayes._types import Array, Name
+from tallybayes._tuning.word_weights import TokenCounts
+from tallybayes._types import Array
 
-_WEIGHED_WORDS, _WEIGHED_CELLS = 500_000, 2**23  # at most, and times the classes
-_PASSES = 6
-_SOFTNESS = 1.0  # 1 / 2C, in the terms of a support vector machine
-_UNTUNED = np.array([0, 0.2, 0.2])  # the count ratios alone, at about the strength of a column
-_CAUTION = 0.01  # a handful of weights, of which the first is several times larger than a column's
-
-
-class Texts(NamedTuple):
-    vocabulary: Vocabulary
-    bounds: Array
-    ids: Array
-
-    def evidence(self, sample: Sample, weights: Array) -> Evidence:
-        tally = WordCounts(sample.classes)
-        tally.vocabulary = self.vocabulary
-        tally.count(self.bounds, self.ids, sample.y, weights)
-        return Evidence(tally, 1.0)
+_UNTUNED = np.array([0, 0.4, 0.3, 0, 0.4, 0])  # of words and then pieces: the count ratios, by rarity alone
+_PENALTY = 0.01  # a handful of weights, of which the first is several times larger than a column's
+# Pieces are several times as many as words, and longer texts have words enough to do without them.
+_LONGEST_FOR_PIECES, _LETTERS_FOR_PIECES = 200, 10_000_000  # in bytes: of the mean text, and of all
+_LEAST_GAIN = 0.01  # of the held-out loss, for which pieces are worth their time
+_AMPLE_ROWS = 1500  # fewer cannot show so small a gain, and their pieces cost little
+_TOLERANCE = 1.25  # how many times the usual share of unknown words a text may have before it is doubted
 
 
-def _read(family: TunedText, column: Name, table: Table) -> Texts:
-    """A chunk at a time, since tokens take many times the room of their text until they are numbered."""
-    vocabulary, step = Vocabulary(), chunk_rows(table, 0)
-    chunks = [family.read(vocabulary.learn, column, table[i : i + step]) for i in range(0, table.rows, step)]
-    lengths = np.concatenate([np.diff(bounds) for bounds, _ in chunks])
-    return Texts(vocabulary, np.append(0, lengths.cumsum()), np.concatenate([ids for _, ids in chunks]))
-
-
-class WordWeights(NamedTuple):
-    words: Array
-    own: Array
-    usual: float
-
-    def of_all(self, size: int) -> Array:
-        weights = np.full(size, self.usual)
-        weights[self.words] = self.own
-        return weights
-
-
-def weigh_words(texts: Texts, evidence: Evidence, sample: Sample, weights: Array) -> WordWeights:
-    """Weights for the words of more than one text, by which their ratios best set the classes apart."""
-    totals, classes = evidence.totals, sample.classes
-    words = np.flatnonzero(totals > 1.5)
-    words = words[np.argsort(-totals[words], kind="stable")[: min(_WEIGHED_WORDS, _WEIGHED_CELLS // classes)]]
-    places = np.full(len(totals), -1, np.int32)
-    places[words] = np.arange(len(words))
-    ratios = np.zeros((len(words) + 1, classes))  # the last row takes all the other words
-    ratios[places[evidence.words], evidence.classes] = evidence.ratios
-
-    ids = places[texts.ids]
-    weighed = np.flatnonzero(ids >= 0)
-    rows = np.flatnonzero(weights)
-    order = np.concatenate([sample.random.permutation(rows) for _ in range(_PASSES)])
-    scales = np.maximum(np.diff(texts.bounds), 1) ** -0.5
-    softness = _SOFTNESS / np.maximum(weights, 1e-100)
-    own, scratch = np.zeros(len(words)), (np.zeros((len(weights), classes)), *np.zeros((2, classes)))
-    bounds = weighed.searchsorted(texts.bounds)
-    widen_margins(bounds, ids[weighed], sample.y, order, scales, softness, ratios, *scratch, own)
-    return WordWeights(words, own, float(np.abs(own).mean()) if own.any() else 1.0)
-
-
-def _held_out(texts: Texts, sample: Sample, fold: slice) -> Array:
-    """Each view's scores for the fold, by class and row, from the counts and weights of the other rows."""
-    weights = sample.weights_without(fold)
-    evidence = texts.evidence(sample, weights)
-    tally, word_weights = evidence.tally, weigh_words(texts, evidence, sample, weights)
-    bounds = texts.bounds[fold.start : fold.stop + 1]
-    bounds, ids = bounds - bounds[0], texts.ids[bounds[0] : bounds[-1]]
-    views = evidence.views(word_weights.of_all(texts.vocabulary.size))
-    scores = np.zeros((len(views), len(bounds) - 1, sample.classes))
-    blanks = np.zeros(len(tally.runs)), np.zeros((2, sample.classes))
-    for view, out in zip(views, scores, strict=True):
-        add_words(bounds, ids, tally.runs, tally.entry_class, evidence.per_entry(view), *blanks, out)
-    return scores.transpose(0, 2, 1) * length_scales(bounds, evidence.totals[ids] > 0)
-
-
-def for_text(block: Block, sample: Sample) -> Candidates:
+def _tuned_family(block: Block) -> TunedText:
     plain: Any = block.family
-    family = TunedText(tokenizer=plain.tokenizer)
-    texts = _read(family, block.columns[0], sample.table)
-    scores = np.concatenate([_held_out(texts, sample, fold) for fold in sample.folds(len(sample.y))], axis=2)
+    return TunedText(tokenizer=plain.tokenizer, stop_words=plain.stop_words)
+
+
+def _token_counts(block: Block, sample: Sample) -> list[TokenCounts]:
+    """Of the words and, in short texts, of the pieces. Rows of one string and class are one text."""
+    family, (column,) = _tuned_family(block), block.columns
+    strings, _ = sample.table.column(column).distinct()
+    text_of_row, firsts = number_distinct(strings * sample.classes + sample.y)
+    table, letters = sample.table[firsts], []
+    step = chunk_rows(table, 0)
+
+    def words() -> Iterator[Tokens]:
+        """A chunk at a time, since tokens take many times the room of their text until they are numbered."""
+        for start in range(0, table.rows, step):
+            tokens = family.words(table[start : start + step], column)
+            letters.append(tokens.spans[-1:, 1].sum())
+            yield tokens
+
+    counts = [TokenCounts(words(), text_of_row, sample)]
+    if sum(letters) <= min(_LETTERS_FOR_PIECES, _LONGEST_FOR_PIECES * table.rows):
+        pieces = (with_pieces(each, *PIECE_LENGTHS, keep_tokens=False)[0] for each in words())
+        counts.append(TokenCounts(pieces, text_of_row, sample))
+    return counts
+
+
+def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
+    """Words and their pairs, with pieces beside them where held-out rows gain by those.
+
+    Unknown words make a text doubtful. But if the strings are `names`, they are only noise around one.
+    """
+    kinds, folds = _token_counts(block, sample), list(sample.folds(len(sample.y)))
+    trials = [(kind, fold, names, *sample.random.spawn(1)) for kind in kinds for fold in folds]
+    held_out = sample.map(lambda trial: TokenCounts.held_out(*trial), trials)
+    by_kind = [held_out[start : start + len(folds)] for start in range(0, len(trials), len(folds))]
+    evidence = [view for own in by_kind for view in np.concatenate([each.scores for each in own], axis=2)]
+    unknown = sum(each.unknown for each in by_kind[0]) / max(sum(each.tokens for each in by_kind[0]), 1)
 
     def blocks(found: Array) -> list[Block]:
-        words, own, usual = weigh_words(texts, texts.evidence(sample, sample.weights), sample, sample.weights)
-        packed = packed_weights(fingerprints(texts.vocabulary)[words], own)
-        tuned = replace(
-            family, weights=found.tolist(), word_weights=packed, usual_weight=usual, unit=sample.unit
+        used = [(kind, *sample.random.spawn(1)) for kind in kinds[: 2 if found[VIEWS:].any() else 1]]
+        prints, own, usual = zip(*sample.map(lambda each: TokenCounts.weigh_words(*each), used), strict=True)
+        order = np.concatenate(prints).argsort()
+        family = replace(
+            _tuned_family(block),
+            weights=found[: VIEWS * len(used)].tolist(),
+            fingerprints=np.concatenate(prints)[order],
+            word_weights=np.concatenate(own)[order],
+            usual_weights=list(usual),
+            tolerated=None if names else min(_TOLERANCE * float(unknown), 1.0),
+            unit=sample.unit,
         )
-        return [Block(tuned, block.columns)]
+        return [Block(family, block.columns)]
 
-    return Candidates(list(scores), _UNTUNED, blocks, _CAUTION)
+    words = Candidates(evidence[:VIEWS], _UNTUNED[:VIEWS], blocks, _PENALTY)
+    both = Candidates(evidence, _UNTUNED[: len(evidence)], blocks, _PENALTY)
+    if len(kinds) == 1 or len(sample.y) < _AMPLE_ROWS:
+        return both
+    with_them, without = sample.map(lambda each: sample.fit([each]).loss, [both, words])
+    return both if with_them < (1 - _LEAST_GAIN) * without else words
+
+
+def untuned_text(block: Block) -> list[Block]:
+    """For rows too few to tune on: words and pieces, at fixed weights."""
+    return [
+        Block(replace(_tuned_family(block), weights=_UNTUNED.tolist(), usual_weights=[1, 1]), block.columns)
+    ]

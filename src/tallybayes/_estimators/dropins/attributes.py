@@ -3,16 +3,11 @@
 import copy
 from collections.abc import Callable
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tallybayes._families.base import Context
-from tallybayes._model.model import Model
 from tallybayes._types import Array
-
-# What was derived from each model. It is kept out of the estimator, which reading must not change.
-derived: WeakKeyDictionary[Model, dict[str, Any]] = WeakKeyDictionary()
 
 
 class fitted:
@@ -33,8 +28,8 @@ class fitted:
                 raise AttributeError(f"{type(estimator).__name__!r} object has no attribute {self.name!r}")
             return state[self.name]
         model = state["_model"]
-        with model.gate.lock:
-            known = derived.setdefault(model, {})
+        with model.lock.reading():
+            known = model.derived
             if self.name not in known:
                 block = model.blocks[0]
                 known[self.name] = _frozen(
@@ -52,12 +47,16 @@ class fitted:
         del estimator.__dict__[self.name]
 
 
+def is_fitted_attribute(kind: type, name: str) -> bool:
+    return isinstance(getattr(kind, name, None), fitted)
+
+
 def detach(estimator: Any) -> None:
     """Give up the model for ordinary, writable attributes, as scikit-learn's own methods expect them."""
     if "_model" in estimator.__dict__:
         kind = type(estimator)
         for name in dir(kind):
-            if isinstance(getattr(kind, name, None), fitted) and hasattr(estimator, name):
+            if is_fitted_attribute(kind, name) and hasattr(estimator, name):
                 estimator.__dict__[name] = copy.deepcopy(getattr(estimator, name))
         del estimator._model
 

@@ -1,7 +1,9 @@
 """What the five share: scikit-learn's way of fitting, and its own methods for what tallies cannot hold."""
 
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,10 +14,11 @@ from sklearn.utils.validation import validate_data
 from tallybayes._columns.labels import Labels, sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._columns.table import Table
-from tallybayes._display.notebook import Explanation, Explanations
+from tallybayes._dataset.memory import label_name
+from tallybayes._dataset.reading import Files
 from tallybayes._errors import InputError, listing
 from tallybayes._estimators.base import Estimator
-from tallybayes._estimators.dropins.attributes import derived, detach, fitted
+from tallybayes._estimators.dropins.attributes import detach, fitted, is_fitted_attribute
 from tallybayes._estimators.dropins.inputs import (
     can_tally,
     class_array,
@@ -25,8 +28,12 @@ from tallybayes._estimators.dropins.inputs import (
 )
 from tallybayes._families.base import Context, Family
 from tallybayes._model.block import Block
+from tallybayes._model.explanation import Explanation, Explanations
 from tallybayes._model.model import Model
+from tallybayes._model.policy import label_array
 from tallybayes._model.settings import Settings
+from tallybayes._tasks.evaluation import accuracy
+from tallybayes._tasks.training import count
 from tallybayes._types import Array, Label
 
 
@@ -45,6 +52,25 @@ def priors_by_class(priors: Any, classes: list[Label]) -> dict[Label, float]:
     if np.shape(priors) != (len(classes),):
         raise InputError(f"Number of priors must match number of classes, which is {len(classes)}.")
     return dict(zip(classes, np.asarray(priors, float).tolist(), strict=True))
+
+
+def _classes(model: Model) -> Array:
+    """The classes, in the type of the first labels. A merge may have added one that it cannot hold."""
+    classes, dtype = np.array(model.classes), np.dtype(model.about["label_dtype"])
+    if dtype.kind == classes.dtype.kind == "U":
+        return classes.astype(np.promote_types(dtype, classes.dtype))
+    narrowed = classes.astype(dtype)
+    return narrowed if narrowed.tolist() == model.classes else classes
+
+
+def _scores(method: str, n_jobs: int | None, model: Model, table: Table) -> Array:
+    with model.scorer() as scorer:
+        if method != "answers":
+            return getattr(scorer, method)(table, n_jobs)
+        if "answers" not in model.derived:  # the command line may have added one for unsure rows
+            policy = scorer.policy
+            model.derived["answers"] = label_array(policy.answers) if policy.abstains else _classes(model)
+        return model.derived["answers"][scorer.decisions(table, n_jobs)]
 
 
 class fitted_prior(fitted):
@@ -79,13 +105,13 @@ class DropIn(Estimator):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        face = cls._face()
+        face = cls._dropin_class()
         cls._always_detached = any(
             getattr(cls, step) is not getattr(face, step) for step in _inner_steps(cls)
         )
 
     @classmethod
-    def _face(cls) -> Any:
+    def _dropin_class(cls) -> Any:
         """The drop-in, even in a user's subclass."""
         return next(kind for kind in cls.__mro__ if kind.__module__.startswith("tallybayes."))
 
@@ -118,15 +144,42 @@ class DropIn(Estimator):
         priors = self._fitted().settings.priors
         return float(np.log(sum(priors.values()))) if isinstance(priors, dict) else 0.0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from these rows alone."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from these rows alone.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Finite numbers. `MultinomialNB`, `ComplementNB` and `BernoulliNB` also take a sparse matrix.
+            It may also be files from `tallybayes.read`, which bring their own labels and weights.
+        y : array-like of shape (n_samples,)
+            Each row's class.
+        sample_weight : array-like of shape (n_samples,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+        """
         if self._always_detached or not can_tally(y, sample_weight):
             detach(self)
             return self._namesake().fit(X, y, sample_weight)
         return self._start(X, y, None, sample_weight)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from more rows. The first call must name all the `classes`."""
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+        classes : array-like of shape (n_classes,), optional
+            Every class that any batch may hold. The first call must give it.
+
+        Returns
+        -------
+        self
+        """
         if self._always_detached or "classes_" in self.__dict__ or not can_tally(y, sample_weight):
             detach(self)
             return self._namesake().partial_fit(X, y, classes, sample_weight)
@@ -138,15 +191,21 @@ class DropIn(Estimator):
         if classes is not None and class_array(classes).tolist() != model.classes:
             raise InputError(f"`classes` is not the same as on the first call: {listing(model.classes)}.")
         planned = self._planned(model.schema, model.classes, model.about)
-        table = self._table(X, model)
-        batch = self._declared(planned, table, self._labels(y, table.rows, sample_weight))
-        with model.gate.writing():
-            model.absorb(batch)
-            model.about = planned.about
-            self._revise(planned.blocks[0].family, planned.settings)
+        batch = count(planned, self._dataset(X, y, sample_weight), self._n_jobs())
+        model.adopt(self._among_classes(planned, batch))
         return self
 
     def _start(self, X: Any, y: Any, classes: Array | None, sample_weight: Any) -> Self:
+        first = self._first_from_files if isinstance(X, Files) else self._first
+        model = first(X, y, classes, sample_weight)
+        # In one step, drop the attributes left from being detached and take the new model.
+        kept = {
+            name: value for name, value in vars(self).items() if not is_fitted_attribute(type(self), name)
+        }
+        self.__dict__ = kept | {"_model": model}
+        return self
+
+    def _first(self, X: Any, y: Any, classes: Array | None, sample_weight: Any) -> Model:
         # Scikit-learn says which names count, by setting them on an estimator.
         witness = BaseEstimator()
         if not is_plain(X):
@@ -154,19 +213,27 @@ class DropIn(Estimator):
         names = tuple(map(str, getattr(witness, "feature_names_in_", ()))) or None
         table = strict_table(X, names, self._takes_sparse, self._input_dtype)
         labels, dtype = strict_labels(y, table.rows, sample_weight)
-        about = {
-            "estimator": self._face().__name__,
-            "label_dtype": (dtype if classes is None else classes.dtype).str,
-        }
-        if isinstance(label := getattr(y, "name", None), str) and label:
-            about["label"] = label  # the command line's default for --label
+        about = label_name(y) | {"label_dtype": (dtype if classes is None else classes.dtype).str}
         declared = labels.classes if classes is None else sorted_classes(classes.tolist())
         planned = self._planned(Schema(table.names, table.names, names is not None), declared, about)
-        model = self._declared(planned, table, labels)
-        self._model = model if classes is None else model.regrouped(declared)
-        for name in [name for name in vars(self) if isinstance(getattr(type(self), name, None), fitted)]:
-            del self.__dict__[name]  # left from being detached
-        return self
+        model = self._among_classes(planned, planned.counted(table, labels, self._n_jobs()))
+        return model if classes is None else model.regrouped(declared)
+
+    def _first_from_files(self, X: Files, y: Any, classes: Array | None, sample_weight: Any) -> Model:
+        """The parameters can be checked against the classes only once every row has been counted."""
+        self._validate_params()
+        data = self._dataset(X, y, sample_weight).bind(None)
+        names = data.on_sample(attrgetter("table.names"), lambda columns: 1)
+        schema, blocks = Schema(names, names, True), [Block(self._family(len(names)), names)]
+        declared = [] if classes is None else sorted_classes(classes.tolist())
+        batch = count(Model(schema, blocks, Settings(), {}).regrouped(declared), data, self._n_jobs())
+        declared = declared or batch.classes
+        planned = self._planned(
+            schema, declared, data.about() | {"label_dtype": np.array(declared).dtype.str}
+        )
+        model = planned.blank(declared)
+        model.absorb(self._among_classes(planned, batch))
+        return model
 
     def _planned(self, schema: Schema, classes: list[Label], about: dict[str, Any]) -> Model:
         """A blank model with the parameters as they now stand."""
@@ -175,38 +242,31 @@ class DropIn(Estimator):
         family = self._family(len(schema.used))
         settings = self._settings_for(classes, len(schema.used)).checked()
         settings.prior(classes, np.ones(len(classes)))
-        names = self._face()._parameter_constraints.keys() - {"n_jobs"}
+        names = self._dropin_class()._parameter_constraints.keys() - {"n_jobs"}
         parameters = {name: plain(getattr(self, name)) for name in sorted(names)}
-        about = about | {"parameters": parameters}
+        about = about | {"estimator": self._dropin_class().__name__, "parameters": parameters}
         model = Model(schema, [Block(family, schema.used)], settings, about, classes)
         self._check(model)
         return model
 
-    def _declared(self, planned: Model, table: Table, labels: Labels) -> Model:
-        """A model of these rows, whose labels must all be among the planned classes."""
-        if strangers := set(labels.classes) - set(planned.classes):
+    @staticmethod
+    def _among_classes(planned: Model, batch: Model) -> Model:
+        if strangers := set(batch.classes) - set(planned.classes):
             raise InputError(
                 f"The labels {listing(sorted(strangers))} do not exist in the initial classes, "
                 f"{listing(planned.classes)}. Name every class in the first call to partial_fit."
             )
-        return planned.counted(table, labels, self._n_jobs())
-
-    def _revise(self, family: Family[Any], settings: Settings) -> None:
-        model = self._model
-        with model.gate.writing():
-            model.configure(settings)
-            model.blocks = [Block(family, block.columns, block.tally) for block in model.blocks]
-            derived.pop(model, None)
+        return batch
 
     def _assign_priors(self, priors: Any) -> None:
         model = self._fitted()
         settings = model.settings._replace(priors=priors_by_class(priors, model.classes))
-        changed = model.regrouped(model.classes)  # a shallow copy of the estimator shares the model
+        changed = model.copy()  # a shallow copy of the estimator shares the model
         changed.configure(settings)
         self._model = changed
 
     @classmethod
-    def _around(cls, model: Model) -> Self:
+    def _from_model(cls, model: Model) -> Self:
         estimator = cls(**model.about["parameters"])
         estimator._model = model
         (block,) = model.blocks
@@ -230,6 +290,13 @@ class DropIn(Estimator):
         validate_data(self, shaped, reset=False, skip_check_array=True)
         return table
 
+    def _score(self, method: str, X: Any) -> Array:
+        """A matrix needs no binding to the schema, which would cost as much as scoring one row of it."""
+        model = self._current()
+        if isinstance(X, Files):
+            return self._dataset(X).scored(model, partial(_scores, method, self._n_jobs()))
+        return _scores(method, self._n_jobs(), model, self._table(X, model))
+
     def _labels(self, y: Any, rows: int, sample_weight: Any) -> Labels:
         return strict_labels(y, rows, sample_weight)[0]
 
@@ -246,13 +313,7 @@ class DropIn(Estimator):
     @fitted
     def classes_(self, family: Any, tally: Any, context: Context) -> Array:
         """The labels, sorted: the order of every array's columns."""
-        classes = np.array(context.classes)
-        # A merge, or the command line, may have added a label that the first type cannot hold.
-        dtype = np.dtype(self._model.about["label_dtype"])
-        if dtype.kind == classes.dtype.kind == "U":
-            return classes.astype(np.promote_types(dtype, classes.dtype))
-        narrowed = classes.astype(dtype)
-        return narrowed if narrowed.tolist() == context.classes else classes
+        return _classes(self._model)
 
     @fitted
     def class_count_(self, family: Any, tally: Any, context: Context) -> Array:
@@ -260,25 +321,65 @@ class DropIn(Estimator):
         return context.weights.copy()
 
     def predict(self, X: Any) -> Array:
-        """Each row's likeliest class."""
+        """Each row's likeliest class.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            With the columns of `fit`, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         if "_model" not in self.__dict__:
             return self._namesake().predict(X)
-        return self.classes_[self._score("decisions", X)]
+        return self._score("answers", X)
 
     def predict_proba(self, X: Any) -> Array:
-        """P(class | row), with a column for each of `classes_`."""
+        """P(class | row), with a column for each of `classes_`.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         if "_model" not in self.__dict__:
             return self._namesake().predict_proba(X)
         return self._score("probabilities", X)
 
     def predict_log_proba(self, X: Any) -> Array:
-        """log P(class | row), exact even where the probability would underflow."""
+        """log P(class | row), exact even where the probability would underflow.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         if "_model" not in self.__dict__:
             return self._namesake().predict_log_proba(X)
         return self._score("log_probabilities", X)
 
     def predict_joint_log_proba(self, X: Any) -> Array:
-        """log P(class) + log P(row | class)."""
+        """log P(class) + log P(row | class).
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         if "_model" not in self.__dict__:
             return self._namesake().predict_joint_log_proba(X)
         scores = self._score("joint", X)
@@ -286,18 +387,37 @@ class DropIn(Estimator):
             scores += shift
         return scores
 
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The share of the rows that `predict` gets right.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        float
+        """
+        if isinstance(X, Files):
+            return accuracy(self._current(), self._dataset(X, y, sample_weight), self._n_jobs())
+        return super().score(X, y, sample_weight)
+
     def explain(self, X: Any) -> list[Explanation]:
-        """For each row, the prior and every column's contribution to each class's score."""
+        """For each row, the prior and every column's contribution to each class's score.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            As in `predict`.
+
+        Returns
+        -------
+        list of Explanation
+            Each one's prior and contributions add up to that row's `predict_joint_log_proba`.
+        """
         shift = self._log_prior_total()
         return Explanations(
             replace(each, log_prior={label: prior + shift for label, prior in each.log_prior.items()})
             for each in super().explain(X)
         )
-
-    def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Unlearn rows, in place; the classes stay. If they cannot have been learned, changes nothing."""
-        batch = self._counted(X, y, sample_weight)
-        with self._model.gate.writing():
-            self._model.subtract(batch)
-            derived.pop(self._model, None)
-        return self

@@ -18,6 +18,7 @@ from tallybayes._families.dropins import (
     DropInComplement,
     DropInMultinomial,
 )
+from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.settings import Settings
 from tallybayes._tallies.numbered import NumberedCounts, check_room
@@ -66,8 +67,8 @@ class _Discrete(DropIn):
         return Settings(alpha, priors=_priors(self.class_prior, self.fit_prior, classes))
 
     @classmethod
-    def _around(cls, model: Model) -> Self:
-        estimator = super()._around(model)
+    def _from_model(cls, model: Model) -> Self:
+        estimator = super()._from_model(model)
         if not np.ndim(estimator.alpha) and estimator._alpha() != model.settings.alpha:
             estimator.alpha = model.settings.alpha  # the command line changed it
         return estimator
@@ -92,7 +93,7 @@ class _Summing(_Discrete):
     @fitted
     def feature_log_prob_(self, family: Any, tally: Sums, context: Context) -> Array:
         """What one unit of a column adds to a class's score, by class and column."""
-        return family.log_probabilities(tally, context)
+        return family.unit_scores(tally, context)
 
 
 class MultinomialNB(_Summing, naive_bayes.MultinomialNB):
@@ -100,11 +101,40 @@ class MultinomialNB(_Summing, naive_bayes.MultinomialNB):
 
     Parameters
     ----------
-    alpha : What is added to every count: one number, or one for each column.
-    force_alpha : If false, an alpha below 1e-10 is raised to that.
-    fit_prior : If false, the classes are equally likely.
-    class_prior : One probability for each of `classes_`, which overrides `fit_prior`.
-    n_jobs : The number of threads, by joblib's conventions.
+    alpha : float or array-like of shape (n_features,), default=1.0
+        What is added to every count, or to each column's.
+    force_alpha : bool, default=True
+        If false, an alpha below 1e-10 is raised to that.
+    fit_prior : bool, default=True
+        If false, the classes are equally likely.
+    class_prior : array-like of shape (n_classes,), optional
+        One probability for each of `classes_`. It overrides `fit_prior`.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 is every core, and None is one.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The weight of each class's rows.
+    class_log_prior_ : ndarray of shape (n_classes,)
+        Each class's log probability.
+    feature_count_ : ndarray of shape (n_classes, n_features)
+        The weighted sums.
+    feature_log_prob_ : ndarray of shape (n_classes, n_features)
+        log P(column | class).
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The columns' names, if they were all strings.
+
+    Examples
+    --------
+    >>> from tallybayes import MultinomialNB
+    >>> model = MultinomialNB().fit([[2, 0], [0, 2]], ["ham", "spam"])
+    >>> model.predict_proba([[0, 1]]).round(2).tolist()
+    [[0.25, 0.75]]
     """
 
     _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.MultinomialNB)
@@ -131,9 +161,46 @@ class MultinomialNB(_Summing, naive_bayes.MultinomialNB):
 class ComplementNB(_Summing, naive_bayes.ComplementNB):
     """Stands in for `sklearn.naive_bayes.ComplementNB`: a count weighs by how rare it is in other classes.
 
-    The parameters are those of `MultinomialNB`, though the prior takes no part in predictions, and:
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_features,), default=1.0
+        What is added to every count, or to each column's.
+    force_alpha : bool, default=True
+        If false, an alpha below 1e-10 is raised to that.
+    fit_prior : bool, default=True
+        Whether `class_log_prior_` follows the classes' shares. Predictions use no prior.
+    class_prior : array-like of shape (n_classes,), optional
+        One probability for each of `classes_`. It overrides `fit_prior`.
+    norm : bool, default=False
+        If true, each class's weights are scaled to sum to one.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 is every core, and None is one.
 
-    norm : If true, each class's weights are scaled to sum to one.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The weight of each class's rows.
+    class_log_prior_ : ndarray of shape (n_classes,)
+        Each class's log probability.
+    feature_count_ : ndarray of shape (n_classes, n_features)
+        The weighted sums.
+    feature_all_ : ndarray of shape (n_features,)
+        Each column's weighted sum over all classes.
+    feature_log_prob_ : ndarray of shape (n_classes, n_features)
+        What one unit of a column adds to a class's score.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The columns' names, if they were all strings.
+
+    Examples
+    --------
+    >>> from tallybayes import ComplementNB
+    >>> model = ComplementNB().fit([[3, 0], [2, 1], [0, 2]], ["common", "common", "rare"])
+    >>> model.predict([[1, 2]]).tolist()
+    ['rare']
     """
 
     _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.ComplementNB)
@@ -181,9 +248,44 @@ class ComplementNB(_Summing, naive_bayes.ComplementNB):
 class BernoulliNB(_Summing, naive_bayes.BernoulliNB):
     """Stands in for `sklearn.naive_bayes.BernoulliNB`: each column is present or absent.
 
-    The parameters are those of `MultinomialNB`, and:
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_features,), default=1.0
+        What is added to every count, or to each column's.
+    force_alpha : bool, default=True
+        If false, an alpha below 1e-10 is raised to that.
+    binarize : float or None, default=0.0
+        A number above this is present. None takes the data to be 0s and 1s already.
+    fit_prior : bool, default=True
+        If false, the classes are equally likely.
+    class_prior : array-like of shape (n_classes,), optional
+        One probability for each of `classes_`. It overrides `fit_prior`.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 is every core, and None is one.
 
-    binarize : A number above this is present. None takes the data to be 0s and 1s already.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The weight of each class's rows.
+    class_log_prior_ : ndarray of shape (n_classes,)
+        Each class's log probability.
+    feature_count_ : ndarray of shape (n_classes, n_features)
+        The weight of the rows in which each column is present.
+    feature_log_prob_ : ndarray of shape (n_classes, n_features)
+        log P(present | class).
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The columns' names, if they were all strings.
+
+    Examples
+    --------
+    >>> from tallybayes import BernoulliNB
+    >>> model = BernoulliNB().fit([[1, 0], [0, 5]], ["ham", "spam"])
+    >>> model.predict_proba([[0, 2]]).round(2).tolist()
+    [[0.2, 0.8]]
     """
 
     _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.BernoulliNB)
@@ -213,24 +315,69 @@ class BernoulliNB(_Summing, naive_bayes.BernoulliNB):
     def _family(self, columns: int) -> DropInBernoulli:
         return DropInBernoulli(self._alpha_by_column(columns), plain(self.binarize))
 
+    @fitted
+    def feature_log_prob_(self, family: DropInBernoulli, tally: Sums, context: Context) -> Array:
+        """log P(present | class), by class and column."""
+        with np.errstate(divide="ignore"):
+            return np.log(family.chances(tally, context)[0])
+
     def _current(self) -> Model:
         """Scikit-learn reads this one parameter whenever it reads data."""
         model = super()._current()
         family: Any = model.blocks[0].family
         if family.binarize != self.binarize:
-            self._revise(replace(family, binarize=plain(self.binarize)), model.settings)
-            model.about = model.about | {
-                "parameters": model.about["parameters"] | {"binarize": plain(self.binarize)}
-            }
+            binarize = plain(self.binarize)
+            about = model.about | {"parameters": model.about["parameters"] | {"binarize": binarize}}
+            block = Block(replace(family, binarize=binarize), model.schema.used)
+            model.adopt(Model(model.schema, [block], model.settings, about))
         return model
 
 
 class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
     """Stands in for `sklearn.naive_bayes.CategoricalNB`: each cell is a category's number, from 0.
 
-    The parameters are those of `MultinomialNB`, though alpha must be one number, and:
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        What is added to every count.
+    force_alpha : bool, default=True
+        If false, an alpha below 1e-10 is raised to that.
+    fit_prior : bool, default=True
+        If false, the classes are equally likely.
+    class_prior : array-like of shape (n_classes,), optional
+        One probability for each of `classes_`. It overrides `fit_prior`.
+    min_categories : int or array-like of shape (n_features,), optional
+        The least number of categories of every column, or of each.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 is every core, and None is one.
 
-    min_categories : The least number of categories: one number, or one for each column.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The weight of each class's rows.
+    class_log_prior_ : ndarray of shape (n_classes,)
+        Each class's log probability.
+    category_count_ : list of n_features arrays of shape (n_classes, n_categories)
+        The weighted counts.
+    feature_log_prob_ : list of n_features arrays of shape (n_classes, n_categories)
+        log P(category | class).
+    n_categories_ : ndarray of shape (n_features,)
+        Each column's number of categories.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The columns' names, if they were all strings.
+
+    Examples
+    --------
+    >>> from tallybayes import CategoricalNB
+    >>> model = CategoricalNB().fit([[0], [0], [2], [1]], ["a", "a", "b", "b"])
+    >>> model.n_categories_.tolist()
+    [3]
+    >>> model.predict_proba([[0]]).round(2).tolist()
+    [[0.75, 0.25]]
     """
 
     _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.CategoricalNB)

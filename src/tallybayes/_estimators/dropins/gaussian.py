@@ -21,9 +21,40 @@ class GaussianNB(DropIn, naive_bayes.GaussianNB):
 
     Parameters
     ----------
-    priors : One probability for each of `classes_`, in place of the classes' shares of the rows.
-    var_smoothing : The share of the largest variance of any column that is added to every variance.
-    n_jobs : The number of threads, by joblib's conventions.
+    priors : array-like of shape (n_classes,), optional
+        One probability for each of `classes_`, in place of the classes' shares of the rows.
+    var_smoothing : float, default=1e-9
+        The share of the largest variance of any column that is added to every variance.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 is every core, and None is one.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_ : ndarray of shape (n_classes,)
+        The weight of each class's rows.
+    class_prior_ : ndarray of shape (n_classes,)
+        Each class's probability.
+    theta_ : ndarray of shape (n_classes, n_features)
+        The means.
+    var_ : ndarray of shape (n_classes, n_features)
+        The variances, with `epsilon_` added.
+    epsilon_ : float
+        What is added to every variance.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The columns' names, if they were all strings.
+
+    Examples
+    --------
+    >>> from tallybayes import GaussianNB
+    >>> model = GaussianNB().fit([[1.0], [3.0], [7.0], [9.0]], ["low", "low", "high", "high"])
+    >>> model.theta_.tolist()
+    [[8.0], [2.0]]
+    >>> model.predict([[4.0], [6.0]]).tolist()
+    ['low', 'high']
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = constraints_of(naive_bayes.GaussianNB)

@@ -59,13 +59,14 @@ def can_tally(y: Any, sample_weight: Any) -> bool:
 
 
 def _separate_columns(X: Any) -> list[Array]:
-    """The columns of a large frame of plain numbers that would have to be copied to become a matrix."""
+    """The columns of a frame that would have to be copied to become a matrix."""
     library = library_of(X)
-    if library not in ("pandas", "polars") or len(getattr(X, "shape", ())) != 2 or len(X) <= 4096:
+    if library not in ("pandas", "polars") or len(getattr(X, "shape", ())) != 2:
         return []
-    if library == "polars":
-        plain = all(dtype.is_integer() or dtype.is_float() for dtype in X.dtypes)
-        return [series.to_numpy() for series in X] if plain else []
+    if library == "polars":  # which makes a matrix on its thread pool, and that hangs in a forked process
+        return [series.to_numpy() for series in X] if len(X) else []
+    if len(X) <= 4096:
+        return []
     first = X.iloc[:1]
     if not all(isinstance(dtype, np.dtype) and dtype.kind in NUMERIC_KINDS for dtype in set(X.dtypes)):
         return []
@@ -78,7 +79,9 @@ def strict_table(X: Any, names: Names | None, sparse: bool, dtype: Any) -> Table
     if is_plain(X):
         return _Dense(X, names)
     if arrays := _separate_columns(X):
-        return _Stacked(arrays, names)
+        if all(array.dtype.kind in NUMERIC_KINDS and array.ndim == 1 for array in arrays):
+            return _Stacked(arrays, names)
+        X = np.column_stack([array.astype(object) for array in arrays])
     X = check_array(X, "csr" if sparse else False, dtype=dtype, ensure_all_finite=False, input_name="X")
     if X.dtype.kind not in NUMERIC_KINDS:
         X = X.astype(float)

@@ -1,113 +1,118 @@
 """Single columns of a tuned model: a weight times log P(value | class) / P(value). Missing is a value."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import compress, product
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._families.base import Context, Family
+from tallybayes._families.base import Context
 from tallybayes._families.bernoulli import absences
 from tallybayes._families.categorical import Categorical, levels_of
-from tallybayes._families.summary import Summary, information
+from tallybayes._families.gridded import Gridded, summarise_grids
+from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned.ratios import (
     BANDWIDTHS,
     VIEWS,
     bell_ratio,
-    blurred,
     category_ratio,
     checked_weights,
     powers,
     ratio,
     shares_of,
 )
-from tallybayes._kernels.counting import count_codes
-from tallybayes._tallies.cells import Cells
 from tallybayes._tallies.counts import Counts
+from tallybayes._terms.axes import Axis, Bins, Categories, is_blank, restored_axis
 from tallybayes._terms.base import Term
-from tallybayes._terms.grids import Axis, Bins, Categories, Grids, Layout, joint_name
+from tallybayes._terms.grids import CellScores, Grids
+from tallybayes._terms.layout import GridLayout
+from tallybayes._terms.levels import LevelIndex, TallyLevels
 from tallybayes._types import Array, Names
 
-_SHOWN_RANGES = 8
-
-
-def _check_width(expected: int, columns: int) -> None:
-    if columns != expected:
-        raise ValueError("its tuned weights do not fit its columns")
-
-
-def summarise_grid(
-    columns: Names, family: str, axes: Sequence[Axis], counts: Array, weight: float, context: Context
-) -> Summary:
-    """`counts` is by class and then by the axes. Bins are shown a few together, and empty cells left out."""
-    parameters = max(int(np.count_nonzero(counts.any(axis=0))) - 1, 0) * len(counts)
-    names, starts = zip(*(axis.groups(_SHOWN_RANGES // len(axes)) for axis in axes), strict=True)
-    for dimension, firsts in enumerate(starts, 1):
-        counts = np.add.reduceat(counts, firsts, axis=dimension)
-    table = counts.reshape(len(counts), -1).T / np.maximum(context.weights, np.finfo(float).tiny)
-    filled = table.sum(axis=1) > 0
-    rows, bits = list(map(joint_name, compress(product(*names), filled))), information(table, context.weights)
-    return Summary(joint_name(columns), family, rows, table[filled], parameters, bits, weight=weight)
+_MISSING, _UNSEEN = -2, -1  # beside the codes of a tally's values
 
 
 @dataclass(frozen=True)
-class Gridded(Family[Cells]):
+class TunedGrids(Gridded):
     """A family whose cells tuning has fixed."""
 
     weights: list[list[float]]  # by grid, and by view of it
     unit: float  # the weight of a typical row
+    axes: list[dict[str, Any]]  # each one's bins or categories
+    sources: list[list[int]]  # the columns that each axis reads, by position
 
-    @property
-    @abstractmethod
-    def layout(self) -> Layout: ...
+    def _restored_axes(self) -> list[Axis]:
+        axes = [restored_axis(axis) for axis in self.axes]
+        if [len(source) for source in self.sources] != [1 + (axis.slope is not None) for axis in axes]:
+            raise ValueError("its bins do not fit its columns")
+        return axes
 
-    def tally(self, columns: int, classes: int) -> Cells:
-        _check_width(len(self.layout.axes), columns)
-        return Cells(self.layout.sizes, [grid[0] for grid in self.layout.grids], classes)
+    @cached_property
+    def _view_weights(self) -> Array:
+        """By view and grid."""
+        return np.array(self.weights, float).T.copy()
 
-    def count(self, tally: Cells, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        layout = self.layout
-        count_codes(layout.cells(table, columns), layout.starts, layout.sizes, y, weights, tally.counts)
-
-    def summarise(self, tally: Cells, context: Context) -> list[Summary]:
-        layout, summaries = self.layout, []
-        for grid, counts, weights in zip(layout.grids, layout.split(tally.counts), self.weights, strict=True):
-            columns, axes = [context.columns[j] for j in grid], [layout.axes[j] for j in grid]
-            summaries.append(summarise_grid(columns, self.name, axes, counts, sum(weights), context))
-        return summaries
+    def grid_weights(self) -> Sequence[float]:
+        return list(map(sum, self.weights))
 
 
 @dataclass(frozen=True)
-class Binned(Gridded):
-    """Numbers in bins, each seen at several bandwidths and as a bell curve."""
+class Binned(TunedGrids):
+    """Numbers, and differences between them, in bins: seen at several bandwidths, and as a bell curve."""
 
     name = "binned"
 
-    edges: list[list[float]]  # by column
-
     def __post_init__(self) -> None:
-        checked_weights(self.weights, (len(self.edges), VIEWS), self.unit)
+        checked_weights(self.weights, (len(self.axes), VIEWS), self.unit)
+        if not all("edges" in axis for axis in self.axes):
+            raise ValueError("its bins have no edges")
+
+    @classmethod
+    def restored(cls, options: dict[str, Any]) -> Self:
+        if "edges" in options:  # format 1
+            axes = [{"edges": edges} for edges in options.pop("edges")]
+            options |= {"axes": axes, "sources": [[j] for j in range(len(axes))]}
+        return cls(**options)
+
+    @property
+    def constructor_name(self) -> str:
+        return "gaussian"
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout([Bins(edges) for edges in self.edges])
+    def layout(self) -> GridLayout:
+        return GridLayout(self._restored_axes(), sources=self.sources)
 
-    def estimate(self, tally: Cells, context: Context) -> Term:
-        shares, scores = shares_of(context.weights)[:, None], []
-        grids = self.layout.split(tally.counts / self.unit)
-        for axis, edges, counts, weights in zip(
-            self.layout.axes, self.edges, grids, self.weights, strict=True
-        ):
-            at = powers(np.array(edges))
-            scores.append(weights[-1] * np.log(bell_ratio((at @ counts.T)[:, :, None], at, shares)))
-            for bandwidth, weight in zip(BANDWIDTHS, weights, strict=False):
-                if weight:
-                    scores[-1] += weight * np.log(ratio(blurred(axis, counts, bandwidth), shares))
-        return Grids(context.columns, self.layout, scores)
+    @cached_property
+    def _powers(self) -> Array:
+        return np.hstack([powers(axis) for axis in self.layout.axes if isinstance(axis, Bins)])
+
+    def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
+        layout, shares = self.layout, shares_of(context.weights)[:, None]
+        grids = layout.index.grids[cells]
+        # The moments of just the grids from the first to the last, since a wide table comes in pieces.
+        first, last = grids.min(), grids.max()
+        starts = np.array(layout.starts[first : last + 1])
+        run = slice(starts[0], starts[-1] + layout.sizes[last])
+        moments = np.add.reduceat(self._powers[:, None, run] * counts[run].T, starts - starts[0], axis=2)
+        bell = bell_ratio(moments.take(grids - first, axis=2) / self.unit, self._powers[:, cells], shares)
+        views = [ratio(each, shares) for each in layout.blurred(counts, cells, BANDWIDTHS) / self.unit]
+        weights = self._view_weights[:, None, grids] * layout.index.speaks[cells]
+        return (weights * np.log([*views, bell])).sum(axis=0)
+
+
+@dataclass(frozen=True)
+class TunedDate(Binned):
+    """The parts of a date, each binned as a number is."""
+
+    name = "date"
+    one_column_per_block = True
+    reads_numbers = False
+
+    @property
+    def constructor_name(self) -> str:
+        return self.name
 
 
 def categories_of(tally: Counts, column: int, weights: Array) -> tuple[Categories, Array]:
@@ -115,6 +120,15 @@ def categories_of(tally: Counts, column: int, weights: Array) -> tuple[Categorie
     spellings, counts = levels_of(tally, column)
     missing = absences(weights, counts.sum(axis=0))
     return Categories(spellings), np.vstack([counts, missing, np.zeros_like(missing)]).T
+
+
+def summarise_grid(
+    columns: Names, family: str, axes: Sequence[Axis], counts: Array, weight: float, context: Context
+) -> ColumnSummary:
+    """Of one column whose scores are its count ratios. `counts` is by class and code."""
+    scores = weight * np.log(ratio(counts, shares_of(context.weights)[:, None]))
+    term = Grids(tuple(columns), CellScores(GridLayout(axes), lambda cells: scores[:, cells]), len(counts))
+    return summarise_grids(term, family, [counts], [weight], context)[0]
 
 
 @dataclass(frozen=True)
@@ -128,24 +142,68 @@ class TunedCategorical(Categorical):
         checked_weights(self.weights, (len(self.weights),), self.unit)
 
     def tally(self, columns: int, classes: int) -> Counts:
-        _check_width(len(self.weights), columns)
+        if columns != len(self.weights):
+            raise ValueError("its tuned weights do not fit its columns")
         return super().tally(columns, classes)
 
-    def _columns(self, tally: Counts, context: Context) -> list[Any]:
-        return [
-            (name, weight, *categories_of(tally, j, context.weights))
-            for j, (name, weight) in enumerate(zip(context.columns, self.weights, strict=True))
-        ]
+    def estimate(self, tally: Counts, context: Context) -> Grids:
+        return self.term(TallyLevels(tally), context)
 
-    def estimate(self, tally: Counts, context: Context) -> Term:
-        shares, columns = shares_of(context.weights)[:, None], self._columns(tally, context)
-        scores = [
-            weight * np.log(category_ratio(counts / self.unit, shares)) for _, weight, _, counts in columns
-        ]
-        return Grids(context.columns, Layout([axis for _, _, axis, _ in columns]), scores)
+    def revise(self, term: Term, changed: Array, tally: Counts, context: Context) -> Term:
+        assert isinstance(term, Grids) and isinstance(term.cells, _CategoryScores)
+        term.cells.levels.update(changed)
+        return self.term(term.cells.levels, context)
 
-    def summarise(self, tally: Counts, context: Context) -> list[Summary]:
-        return [
-            summarise_grid([name], self.name, [axis], counts, weight, context)
-            for name, weight, axis, counts in self._columns(tally, context)
-        ]
+    def term(self, levels: TallyLevels, context: Context) -> Grids:
+        return Grids(context.columns, _CategoryScores(self, levels, context.weights), len(context.classes))
+
+    def summarise(self, tally: Counts, context: Context) -> list[ColumnSummary]:
+        counts = [categories_of(tally, j, context.weights)[1] for j in range(len(self.weights))]
+        return summarise_grids(self.estimate(tally, context), self.name, counts, self.weights, context)
+
+
+class _CategoryScores(CellScores):
+    """The axes grow with the values, so they are laid out only when the whole table is wanted."""
+
+    def __init__(self, family: TunedCategorical, levels: TallyLevels, weights: Array) -> None:
+        self.levels, self._family, self._class_weights = levels, family, weights
+        self.grids, self.size = len(family.weights), len(levels.tally.keys)
+
+    @cached_property
+    def _axes(self) -> tuple[GridLayout, Array, Array]:
+        """The layout, each cell's code among the levels, and its column."""
+        spellings = [index.spellings() for index in self.levels.indexes]
+        layout = GridLayout([Categories(list(each.values())) for each in spellings])
+        codes = np.array([code for each in spellings for code in (*each, _MISSING, _UNSEEN)], np.int64)
+        return layout, codes, np.arange(self.grids).repeat(layout.sizes)
+
+    @property
+    def layout(self) -> GridLayout:  # type: ignore[override]
+        return self._axes[0]
+
+    def counts(self, codes: Array, columns: Array) -> Array:
+        """By class and code."""
+        counts, known = np.zeros((len(codes), len(self._class_weights))), codes >= 0
+        counts[known] = self.levels.counts(codes[known])
+        if (missing := codes == _MISSING).any():
+            counts[missing] = absences(self._class_weights, self.levels.totals())[columns[missing]]
+        return counts.T
+
+    def _scores(self, codes: Array, columns: Array) -> Array:
+        counts, shares = (
+            self.counts(codes, columns) / self._family.unit,
+            shares_of(self._class_weights)[:, None],
+        )
+        return np.take(self._family.weights, columns) * np.log(category_ratio(counts, shares))
+
+    def at(self, cells: Array) -> Array:
+        _, codes, columns = self._axes
+        return self._scores(codes[cells], columns[cells])
+
+    def of_rows(self, table: Table, columns: Names) -> Array:
+        codes = table.codes(columns, [partial(_code, index) for index in self.levels.indexes]).T
+        return self._scores(codes.ravel(), np.arange(self.grids).repeat(table.rows)).reshape(-1, *codes.shape)
+
+
+def _code(index: LevelIndex, value: Any) -> int:
+    return code if (code := index.find(value)) >= 0 else _MISSING if is_blank(value) else _UNSEEN

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._terms.grids import Axis
+from tallybayes._terms.axes import Axis, Bins
+from tallybayes._terms.layout import GridLayout
 from tallybayes._types import Array
 
 # The standard deviations by which neighbouring bins are blurred, as shares of a column's range of ranks.
@@ -17,32 +18,15 @@ PAIR_BANDWIDTHS = (0.02, 0.08)
 SMOOTHING, PAIR_SMOOTHING = 4.0, 6.0
 _LEAST_PSEUDO_ROWS = 0.25  # of any one class, in a category
 VIEWS = len(BANDWIDTHS) + 1  # of a numeric column: the last is a bell curve
-_TRACE = 1e-3
-
-
-def blurring(axis: Axis, counts: Array, bandwidth: float) -> Array:
-    """A matrix of the share of each bin's counts that each other bin borrows. Missing cells stand apart."""
-    kernel = np.eye(axis.size)
-    if axis.ordered and bandwidth:
-        rows = counts[:, : axis.missing].sum(axis=0)
-        # Halfway between a bin's rank among the rows and among the bins, so that a crowded value, often
-        # zero, stands apart without pressing all the others together.
-        widths = (rows / (rows.sum() or 1) + 1 / len(rows)) / 2
-        places = (widths.cumsum() - widths / 2) / bandwidth
-        kernel[:-1, :-1] = np.exp(-0.5 * np.minimum((places[:, None] - places) ** 2, 100))
-    return kernel
+PAIR_VIEWS = len(PAIR_BANDWIDTHS) + 1  # the last is the joint evidence, at the first bandwidth
+_JOINT_SMOOTHING = 1.0
+_TRACE = 1e-3  # of a row, or of a ratio: keeps divisions and logarithms finite
 
 
 def blurred(axis: Axis, counts: Array, bandwidth: float) -> Array:
-    return counts @ blurring(axis, counts, bandwidth) if axis.ordered and bandwidth else counts
-
-
-def blurred_pair(first: Axis, second: Axis, counts: Array, bandwidth: float) -> Array:
-    """Values outside a pair's categories are left empty, so that they give no evidence."""
-    kernels = blurring(first, counts.sum(axis=2), bandwidth), blurring(second, counts.sum(axis=1), bandwidth)
-    for axis, kernel in zip((first, second), kernels, strict=True):
-        kernel[axis.missing + 1 :] = 0
-    return kernels[0] @ counts @ kernels[1]
+    """One axis's counts, with what neighbouring bins lend each other."""
+    by_code = np.ascontiguousarray(counts.T, float)
+    return GridLayout([axis]).blurred(by_code, np.arange(axis.size), [bandwidth])[0]
 
 
 def ratio(counts: Array, shares: Array, smoothing: Any = SMOOTHING, expected: Any = 1) -> Array:
@@ -63,15 +47,21 @@ def interaction(counts: Array, first: Array, second: Array, shares: Array) -> Ar
     return np.log(observed / expected) * counts.any(axis=0)  # an empty cell gives exactly nothing
 
 
-def powers(edges: Array) -> Array:
-    """For each bin: 1, its middle and the square of that. Then zeros, for the missing cells."""
+def joint_evidence(counts: Array, shares: Array) -> Array:
+    """A pair's cell as a category of its own, which can overrule its columns where they mislead."""
+    return np.log(ratio(counts, shares, _JOINT_SMOOTHING))
+
+
+def powers(axis: Bins) -> Array:
+    """For each bin: 1, its middle and the square of that. Then zeros, for the codes that are no numbers."""
+    edges = axis.edges[: axis.ordered - 1]
     if len(edges) > 1:
         inner = (edges - edges[len(edges) // 2]) / (edges[-1] - edges[0])
         ends = np.concatenate([[2 * inner[0] - inner[1]], inner, [2 * inner[-1] - inner[-2]]])
         middles = (ends[1:] + ends[:-1]) / 2
     else:
         middles = np.arange(len(edges) + 1) - 0.5
-    return np.hstack([[np.ones_like(middles), middles, middles**2], np.zeros((3, 1))])
+    return np.hstack([[np.ones_like(middles), middles, middles**2], np.zeros((3, axis.size - len(middles)))])
 
 
 def bell_ratio(moments: Array, at: Array, shares: Array) -> Array:

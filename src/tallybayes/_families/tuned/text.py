@@ -1,127 +1,198 @@
-"""A tuned text column: the count ratios of its distinct words and word pairs, each with a weight."""
+"""A tuned text column: the count ratios of its distinct words, word pairs and pieces, each with a weight."""
 
 import base64
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
-from tallybayes._columns.table import Table
+from tallybayes._columns.column import Column
+from tallybayes._columns.table import FrameTable, Table
+from tallybayes._columns.tokens import Tokens, with_pieces
 from tallybayes._families.base import Context
-from tallybayes._families.summary import Summary
+from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.text import Text
 from tallybayes._families.tuned.ratios import checked_weights, shares_of
-from tallybayes._kernels.tuning import fingerprint_words
+from tallybayes._kernels import tuned_text as kernels
+from tallybayes._kernels.text import PIECE
+from tallybayes._tallies.base import grown
 from tallybayes._tallies.vocabulary import Vocabulary
 from tallybayes._tallies.words import WordCounts
-from tallybayes._terms.base import Part, Term
-from tallybayes._terms.words import Words
-from tallybayes._types import Array
+from tallybayes._terms.base import Term
+from tallybayes._terms.words import KnownTokens, Words
+from tallybayes._types import Array, Name
 
-# Weights are kept by fingerprint, so that a word whose counts are forgotten is no longer spelt out.
-_WORD_WEIGHT = np.dtype([("fingerprint", "<i8"), ("weight", "<f4")])
-_SMOOTHING, _COMPLEMENT_SMOOTHING = 0.5, 1.0
+VIEWS = 3  # of each kind of token: see `estimate_words`
+PIECE_LENGTHS = 1, 5
+_SMOOTHING = 0.5
+_SCORED_ALONE = 50_000  # words of a summary: rarer ones are never telling
+_FORMAT_1_WEIGHT = np.dtype([("fingerprint", "<i8"), ("weight", "<f4")])
 
 
-def fingerprints(vocabulary: Vocabulary) -> Array:
-    out = np.empty(vocabulary.size, np.int64)
-    fingerprint_words(vocabulary.letters, vocabulary.spans(), out)
+def fingerprints_of(vocabulary: Vocabulary, words: Array) -> Array:
+    out = np.empty(len(words), np.int64)
+    kernels.fingerprint_words(words, vocabulary.letters, vocabulary.edges, out)
     return out
 
 
-def packed_weights(fingerprints: Array, weights: Array) -> str:
-    order = fingerprints.argsort()
-    records = np.empty(len(order), _WORD_WEIGHT)
-    records["fingerprint"], records["weight"] = fingerprints[order], weights[order]
-    return base64.b64encode(records.tobytes()).decode()
+def _are_pieces(vocabulary: Vocabulary, tokens: Array) -> Array:
+    return vocabulary.letters[vocabulary.edges[tokens]] == PIECE
 
 
-class Evidence:
-    """What each entry of a tally says for its class. Like the counts, it is zero where there is no entry."""
-
-    def __init__(self, tally: WordCounts, unit: float) -> None:
-        self.tally = tally
-        self.words, self.entries = tally.entries()
-        self.classes = tally.entry_class[self.entries]
-        counts = tally.counts[self.entries] / unit
-        self.totals = np.bincount(self.words, counts, tally.vocabulary.size)
-        sizes = len(tally.tokens) * shares_of(tally.tokens) if tally.tokens.any() else tally.tokens + 1
-        totals = self.totals[self.words] + _COMPLEMENT_SMOOTHING
-        rarity = np.log((tally.documents.sum() / unit + _COMPLEMENT_SMOOTHING) / totals)
-        self.ratios = np.log1p(counts / (_SMOOTHING * sizes)[self.classes])
-        self._by_rarity = [rarity * self.ratios, rarity * np.log(totals / np.maximum(totals - counts, 1))]
-
-    def views(self, word_weights: Array) -> list[Array]:
-        """The ratios by each word's own weight; the ratios by rarity; the complement ratios by rarity."""
-        return [word_weights[self.words] * self.ratios, *self._by_rarity]
-
-    def per_entry(self, values: Array) -> Array:
-        """Values for the entries, moved to where the tally keeps those entries."""
-        out = np.zeros(len(self.tally.counts))
-        out[self.entries] = values
-        return out
+def class_smoothing(tally: WordCounts) -> Array:
+    """In step with each class's share of the tokens, so that a word that is spread evenly says nothing."""
+    tokens = tally.tokens
+    return _SMOOTHING * (len(tokens) * shares_of(tokens) if np.count_nonzero(tokens) else tokens + 1)
 
 
-def length_scales(bounds: Array, known: Array) -> Array:
-    """One over the square root of each text's number of known tokens."""
-    return np.maximum(np.diff(np.append(0, known.cumsum())[bounds]), 1) ** -0.5
+def estimate_words(
+    tally: WordCounts, words: Array, word_weights: Array, weights: Array, unit: float, out: Array
+) -> None:
+    """Write the scores of these words' entries to `out`."""
+    stored = tally.vocabulary.letters, tally.vocabulary.edges, tally.runs, tally.entry_class, tally.counts
+    texts, smoothing = tally.documents.sum(), class_smoothing(tally)
+    kernels.estimate_words(words, word_weights, *stored, unit, texts, smoothing, weights, out)
 
 
 class ScaledWords(Words):
-    """A long text is surer than a short one, but not in proportion to its length."""
+    """A long text is surer than a short one, but not in proportion to its length.
 
-    def add_scores(self, table: Table, scores: Array) -> None:
-        bounds, ids = self.read(table)
-        own = np.zeros_like(scores)
-        self.add_read(bounds, ids, own)
-        scores += own * length_scales(bounds, ids >= 0)[:, None]
+    One more text changes every word's score, through the classes' shares and the words' rarity. So after a
+    change, only the words that are met are estimated, until that has cost as much as estimating them all.
+    Threads may do so at once, since they write the same numbers.
+    """
 
-    def parts(self, row: Table) -> list[Part]:
-        parts = super().parts(row)
-        return [part._replace(scores=part.scores / len(parts) ** 0.5) for part in parts]
+    def __init__(self, family: "TunedText", column: Name, tally: WordCounts) -> None:
+        read = partial(family.read, tally.vocabulary.find, column)
+        trace = partial(family.trace, tally.vocabulary.find, column)
+        super().__init__(
+            column, read, tally, np.zeros(0), np.zeros(0), np.zeros((2, len(tally.tokens))), trace=trace
+        )
+        self._family = family
+        self.mark_stale()
+
+    def mark_stale(self) -> None:
+        self.per_entry = grown(self.per_entry, len(self.tally.counts))
+        self.per_word = grown(self.per_word, len(self.tally.runs))
+        self._stale, self._estimated = True, 0
+
+    def _refresh(self, ids: Array) -> None:
+        family, vocabulary = self._family, self.tally.vocabulary
+        self._estimated += len(ids)
+        whole = self._estimated >= vocabulary.size
+        words = vocabulary.known_words() if whole else ids[ids >= 0]
+        word_weights = family.weights_of(vocabulary, words)
+        estimate_words(self.tally, words, word_weights, family.by_kind, family.unit, self.per_entry)
+        if whole:
+            self._stale = False
+
+    def add_read(self, bounds: Array, ids: Array, scores: Array) -> Array:  # type: ignore[override]
+        """Returns the factor by which each section of each text was scaled."""
+        if self._stale:
+            self._refresh(ids)
+        family, scales = self._family, np.empty(len(bounds) - 1)
+        tolerated = -1.0 if family.tolerated is None else family.tolerated
+        stored = self.tally.runs, self.tally.entry_class, self.per_entry
+        kernels.add_scaled_words(bounds, ids, family.sections, tolerated, *stored, scales, scores)
+        return scales
+
+    def scores_of(self, words: Array) -> Array:
+        if self._stale:
+            self._refresh(words.astype(np.int32))
+        return super().scores_of(words)
+
+    def known_tokens(self, table: Table) -> KnownTokens:
+        found = super().known_tokens(table)
+        scales = self.add_read(*self.read(table), np.zeros((table.rows, len(self.tally.tokens))))
+        sections = found.rows * self._family.sections + _are_pieces(self.tally.vocabulary, found.ids)
+        return found._replace(shares=found.shares * scales[sections])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TunedText(Text):
     binary = True
     punctuation = True
 
     ngrams: int = 2
-    weights: list[float] | tuple[float, ...] = (1.0, 0.0, 0.0)  # of the three views of the evidence
-    word_weights: str = ""  # as `packed_weights` writes them
-    usual_weight: float = 1.0  # of any other word: a rare one, or one that is first seen after tuning
+    weights: list[float] | tuple[float, ...] = (1.0, 0.0, 0.0)  # of the views of words, then of any pieces
+    # Weights are kept by fingerprint, so that a word whose counts are forgotten is no longer spelt out.
+    fingerprints: Array = field(default_factory=partial(np.zeros, 0, np.int64))  # sorted
+    word_weights: Array = field(default_factory=partial(np.zeros, 0, np.float32))
+    # Of any other word or piece: a rare one, or one that is first seen after tuning.
+    usual_weights: list[float] | tuple[float, ...] = (1.0,)
+    tolerated: float | None = 1.0  # the share of a text's words that may be unknown; None to overlook them
     unit: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checked_weights([*self.weights, self.usual_weight], (4,), self.unit)
-        checked_weights(self._own_weights["weight"], self._own_weights.shape)
+        checked_weights(self.weights, (VIEWS * self.sections,), self.unit)
+        checked_weights([*self.usual_weights, self.tolerated or 0], (self.sections + 1,))
+        checked_weights(self.word_weights, (len(self.fingerprints),))
+        fingerprints = self.fingerprints
+        types = fingerprints.dtype, fingerprints.ndim, self.word_weights.dtype
+        if types != (np.int64, 1, np.float32) or (fingerprints[1:] < fingerprints[:-1]).any():
+            raise ValueError("its word weights are of the wrong type, or out of order")
 
-    @property
-    def _own_weights(self) -> Array:
-        return np.frombuffer(base64.b64decode(self.word_weights), _WORD_WEIGHT)
+    @classmethod
+    def restored(cls, options: dict[str, Any]) -> Self:
+        if isinstance(packed := options.get("word_weights"), str):
+            records = np.frombuffer(base64.b64decode(packed), _FORMAT_1_WEIGHT)
+            options = options | {"fingerprints": records["fingerprint"].copy(), "tolerated": None}
+            options |= {
+                "word_weights": records["weight"].copy(),
+                "usual_weights": [options.pop("usual_weight")],
+            }
+        return cls(**options)
 
     @cached_property
-    def _lookup(self) -> tuple[Array, Array]:
-        records = self._own_weights
-        last = np.iinfo(np.int64).max  # where a search for a fingerprint past all the others ends
-        return np.append(records["fingerprint"], last), np.append(records["weight"], self.usual_weight)
+    def sections(self) -> int:  # type: ignore[override]
+        return 2 if len(self.weights) > VIEWS else 1
 
-    def weights_of(self, vocabulary: Vocabulary) -> Array:
-        (known, weights), wanted = self._lookup, fingerprints(vocabulary)
-        places = known.searchsorted(wanted)
-        return np.where(known[places] == wanted, weights[places], self.usual_weight)
+    @cached_property
+    def by_kind(self) -> Array:
+        """The weights as `estimate_words` takes them."""
+        return np.column_stack([np.reshape(self.weights, (-1, VIEWS)), self.usual_weights])[[0, -1]].astype(
+            float
+        )
+
+    @cached_property
+    def _buckets(self) -> Array:
+        half = 1 << (kernels.BUCKET_BITS - 1)
+        starts = self.fingerprints.searchsorted(np.arange(-half, half) << (64 - kernels.BUCKET_BITS))
+        return np.append(starts, len(self.fingerprints))
+
+    def weights_of(self, vocabulary: Vocabulary, words: Array) -> Array:
+        """NaN for a word that has no weight of its own."""
+        wanted, out = fingerprints_of(vocabulary, words), np.empty(len(words))
+        kernels.look_up_weights(wanted, self.fingerprints, self._buckets, self.word_weights, out)
+        return out
+
+    def counted(self, words: Tokens) -> tuple[Tokens, Array | None]:
+        return with_pieces(words, *PIECE_LENGTHS, keep_tokens=True) if self.sections > 1 else (words, None)
 
     def estimate(self, tally: WordCounts, context: Context) -> Term:
-        (column,), evidence = context.columns, Evidence(tally, self.unit)
-        views = evidence.views(self.weights_of(tally.vocabulary))
-        per_entry = evidence.per_entry(np.dot(self.weights, views))
-        read = partial(self.read, tally.vocabulary.find, column)
-        blanks = np.zeros(len(tally.runs)), np.zeros((2, len(tally.tokens)))
-        return ScaledWords(column, read, tally, per_entry, *blanks)
+        return ScaledWords(self, context.columns[0], tally)
 
     def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
-        return self.estimate(tally, context)  # one more text changes the classes' shares, and all rarities
+        assert isinstance(term, ScaledWords)
+        term.mark_stale()
+        return term
 
-    def summarise(self, tally: WordCounts, context: Context) -> list[Summary]:
+    def listed(self, tally: WordCounts) -> Array:
+        words = super().listed(tally)
+        return words[~_are_pieces(tally.vocabulary, words)]
+
+    def scores_alone(self, tally: WordCounts, context: Context, words: Array) -> Array:
+        """A common word scores as a text of just that word does, pieces and all."""
+        (column,), common = context.columns, words[:_SCORED_ALONE].tolist()
+        term = ScaledWords(self, column, tally)
+        texts = FrameTable({column: Column([*map(tally.vocabulary.word, common)])}, len(common))
+        alone, scores = np.zeros((len(common), len(tally.tokens))), term.scores_of(words)
+        term.add_scores(texts, alone)
+        single = np.flatnonzero(np.diff(self.words(texts, column).bounds) == 1)
+        scores[single] = alone[single]
+        return scores
+
+    def summarise(self, tally: WordCounts, context: Context) -> list[ColumnSummary]:
         return [replace(each, weight=sum(self.weights)) for each in super().summarise(tally, context)]

@@ -1,0 +1,121 @@
+"""Turn a command's flags into the tasks' options."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from tallybayes._cli import flags as f
+from tallybayes._cli.paths import is_model
+from tallybayes._columns.cells import as_number, as_text
+from tallybayes._columns.schema import Schema, find_column
+from tallybayes._columns.table import RowTable
+from tallybayes._dataset.files import FileDataset
+from tallybayes._dataset.reading import read
+from tallybayes._errors import InputError, doubt, quoted
+from tallybayes._files import ReadOptions, decoded, open_source
+from tallybayes._model import archive
+from tallybayes._model.model import Model
+from tallybayes._model.planning import CountingOptions
+from tallybayes._model.settings import Settings
+from tallybayes._tasks.training import Training
+
+
+def dataset(paths: list[str], reading: f.FileOptions, labelling: f.Labelling | None = None) -> FileDataset:
+    for path in filter(is_model, paths):
+        raise InputError(f"{path} is a model, not data. Where a command takes both, the model comes first.")
+    return FileDataset(read(paths, **vars(reading), **vars(labelling or f.Labelling())))
+
+
+def loaded(path: str, flags: f.Estimating) -> Model:
+    """The saved model, with the settings that the flags change."""
+    model = archive.load(path)
+    changes = changed_settings(model, flags)
+    doubt(Settings(**changes).misspelt(model.labels), strict=True)
+    model.configure(model.settings._replace(**changes))
+    return model
+
+
+def changed_settings(model: Model, flags: f.Estimating) -> dict[str, Any]:
+    if model.about.get("estimator") == "TunedNaiveBayes":
+        f.refuse(_smoothing(flags), "cannot change a tuned model, whose weights suit its own smoothing")
+    return _settings(flags)
+
+
+def training(data: FileDataset, planning: f.Planning, settings: f.AllSettings, n_jobs: int) -> Training:
+    """Also tells the data which rows to hold out together."""
+    if planning.tune:
+        fixed = {"levels": planning.levels, "ngrams": planning.ngrams} | _smoothing(settings)
+        f.refuse(fixed, "has no effect with --tune, which decides that itself")
+    data.split(planning.group, planning.time)
+    pairs = (item.rpartition("=") for item in planning.families or ())
+    families: dict[Any, str] = {column.strip(): name.strip().lower() for column, _, name in pairs}
+    if others := families.pop("", None):
+        columns = data.bind(None).columns
+        named = {find_column(column, columns, "for --family"): name for column, name in families.items()}
+        families = dict.fromkeys(columns, others) | named
+    levels = dict(pair("--levels", "COL=A,B,C", item) for item in planning.levels or ())
+    counting = CountingOptions(
+        families,
+        {column: values.split(",") for column, values in levels.items()},
+        1 if planning.ngrams is None else planning.ngrams,
+        planning.tokenizer,
+    )
+    if planning.stop_words:
+        counting = replace(counting, stop_words=_lines(planning.stop_words))
+    return Training(counting, Settings(**_settings(settings)), planning.tune, strict=True, n_jobs=n_jobs)
+
+
+def pair(option: str, example: str, item: str, last: bool = False) -> tuple[str, str]:
+    name, equals, value = item.rpartition("=") if last else item.partition("=")
+    if not equals:
+        raise InputError(f"{option} cannot read {quoted(item)}. Write it as {option} {example}.")
+    return name.strip(), value
+
+
+def _smoothing(flags: f.Estimating) -> dict[str, Any]:
+    return {name: value for name, value in vars(flags).items() if name in ("alpha", "prior_alpha", "ddof")}
+
+
+def _settings(flags: f.Estimating) -> dict[str, Any]:
+    given = f.given(flags)
+    if given.get("priors", "uniform") != "uniform":
+        example = "spam=0.2,ham=0.8 or as --priors uniform"
+        pairs = (pair("--priors", example, item, last=True) for item in given["priors"].split(","))
+        given["priors"] = {label: _number(value, "--priors") for label, value in pairs}
+    if "costs" in given:
+        given["costs"] = _costs(given["costs"])
+    if len(items := given.get("thresholds", ())) == 1 and "=" not in items[0]:
+        given["thresholds"] = items[0]
+    elif items:
+        given["thresholds"] = dict(pair("--threshold", "spam=0.9", item, last=True) for item in items)
+    return given
+
+
+def _number(cell: Any, place: str) -> float:
+    try:
+        if math.isfinite(value := as_number(cell)):
+            return value
+    except ValueError:
+        pass
+    raise InputError(f"{place}: {quoted(as_text(cell))} is not a finite number. Write one such as 0.5.")
+
+
+def _lines(path: str) -> list[str]:
+    with open(path, "rb") as file:
+        return decoded(path, file.read())[0].splitlines()
+
+
+def _costs(path: str) -> dict[str, dict[str, float]]:
+    wanted = ("true", "predicted", "cost")
+    with open_source(path, ReadOptions(), expected=wanted) as source:
+        columns = [str(find_column(name, source.columns, f"in the costs file {path}")) for name in wanted]
+        rows = [row for batch in source.batches() for row in batch.frame[columns].rows()]
+    table = RowTable([{"cost": cell} for _, _, cell in rows], ("cost",))
+    table.decimal_mark = source.decimal_mark
+    amounts = Schema(table.names, table.names, True).bind(table).texts("cost")  # in any notation
+    costs: dict[str, dict[str, float]] = {}
+    for number, ((true, predicted, _), amount) in enumerate(zip(rows, amounts, strict=True), 1):
+        cost = _number(amount, f"{path}, row {number}")
+        if costs.setdefault(as_text(true).strip(), {}).setdefault(as_text(predicted).strip(), cost) != cost:
+            raise InputError(f"{path}, row {number}: that pair of classes already has a cost. Keep one.")
+    return costs

@@ -1,0 +1,61 @@
+"""An Arrow column, read by PyArrow itself: Polars lacks some of its types, and hangs in a forked process."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tallybayes._columns.column import ArrayColumn, CodedColumn, Column, as_array
+from tallybayes._types import Array
+
+
+class ArrowColumn(Column):
+    """Where Arrow has no routine for a type, the cells are read as Python values."""
+
+    @property
+    def kind(self) -> str:
+        kind = self.cells.type
+        return (
+            "f"
+            if pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+            else "b"
+            if kind == pa.bool_()
+            else "O"
+        )
+
+    def __getitem__(self, rows: slice | Array) -> Column:
+        with suppress(pa.ArrowNotImplementedError):
+            return ArrowColumn(self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows))
+        return Column([self.cells[row].as_py() for row in np.arange(len(self))[rows].tolist()])
+
+    def values(self) -> Sequence[Any]:
+        return self.cells.to_pylist()
+
+    def distinct(self) -> tuple[Array, Sequence[Any]]:
+        with suppress(pa.ArrowNotImplementedError):
+            if len(self):
+                encoded = self.cells.dictionary_encode(null_encoding="encode").combine_chunks()
+                return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary.to_pylist()
+        return super().distinct()
+
+    def plain_numbers(self) -> tuple[Array | None, Array | None]:
+        cells, strings = self.cells, (pa.string(), pa.large_string())
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            if pa.types.is_decimal(cells.type):  # by way of its digits, which rounds as reading a file does
+                cells = cells.cast(pa.string())
+            if self.kind != "O" or cells.type in strings:
+                return cells.cast(pa.float64(), safe=False).to_numpy(), None
+        return None, None
+
+
+def arrow_column(cells: Any) -> Column:
+    cells = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+    if pa.types.is_dictionary(cells.type):
+        whole = cells.combine_chunks()
+        codes = whole.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+        return CodedColumn(codes, arrow_column(whole.dictionary), declared=False)
+    if pa.types.is_floating(cells.type) or pa.types.is_duration(cells.type):
+        return ArrayColumn(as_array(cells.to_numpy()))
+    return ArrowColumn(cells)

@@ -1,0 +1,1 @@
+"""Passes over rows, whether they lie in files, in memory or in a Dask frame."""

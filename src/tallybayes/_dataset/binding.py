@@ -1,0 +1,107 @@
+"""Which of a file's columns are the model's, and which hold the label, the weight and so on."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tallybayes._columns.column import PolarsColumn, as_column
+from tallybayes._columns.label_sets import as_label_sets
+from tallybayes._columns.schema import Schema, match_names
+from tallybayes._columns.table import FrameTable
+from tallybayes._dataset.labels import written_labels
+from tallybayes._dataset.rows import Rows
+from tallybayes._errors import CellError, InputError, listing, quoted
+from tallybayes._files import Source
+from tallybayes._limits import MAGNITUDE
+from tallybayes._types import Array, Name
+
+_CHUNK_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Binding:
+    """How a file's batches become `Rows`. The values are names of the file's own columns."""
+
+    columns: dict[Name, str]  # by the model's name for each
+    kept: dict[str, str]  # by its name in the output
+    decimal_mark: str
+    label: str | None = None
+    class_name: str | None = None  # of every row, in place of a label column
+    several_labels: bool = False
+    label_separator: str | None = None
+    weight: str | None = None
+    split: str | None = None
+    kept_as_text: bool = False  # since files may differ in how they type the same column
+
+    def rows(self, frame: pl.DataFrame, lines: range | Array, source: str | Array) -> Rows:
+        """Without the rows that lack a label, where one is read."""
+        table = FrameTable({name: as_column(frame[own]) for name, own in self.columns.items()}, frame.height)
+        table.decimal_mark = self.decimal_mark
+        # Reading ahead keeps the cores busy, so a few large chunks, which cost less, serve better than many.
+        table.fewest_rows = max(table.fewest_rows, _CHUNK_CELLS // (table.cost() + 32))
+        rows = Rows(table, None, lines, source)
+        if self.kept:
+            kept = pl.DataFrame({name: frame[own] for name, own in self.kept.items()})
+            rows.kept = kept.cast(pl.String) if self.kept_as_text else kept
+        if self.split:
+            rows.split = np.fromiter(frame[self.split], object)
+        if self.label is None and self.class_name is None:
+            return rows
+        cells = (
+            frame[self.label] if self.label else pl.Series([self.class_name]).new_from_index(0, frame.height)
+        )
+        if self.several_labels:
+            cells = cells.cast(pl.List(pl.String) if cells.dtype.is_nested() else pl.String)
+            rows.labels = as_label_sets(cells, frame.height, separator=self.label_separator)
+        elif cells.dtype.is_nested():
+            raise InputError(
+                f"{rows.origin(0)[0]}: the label column {quoted(self.label)} holds several labels in a row. "
+                "That takes a multi-label model."
+            )
+        else:
+            rows.labels = written_labels(PolarsColumn(cells.cast(pl.String)))
+            if len(labelled := np.flatnonzero(rows.labels.codes >= 0)) < frame.height:
+                rows = replace(rows[labelled], skipped=frame.height - len(labelled))
+                frame = frame[labelled] if self.weight else frame
+        if self.weight:
+            with rows.locating():
+                rows.labels = rows.labels._replace(weights=_weights(frame[self.weight]))
+        return rows
+
+
+def _weights(cells: pl.Series) -> Array:
+    table = FrameTable({cells.name: PolarsColumn(cells)}, len(cells))
+    weights = Schema(table.names, table.names, True).bind(table).numbers(table.names)[:, 0]
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= MAGNITUDE)))):
+        cell = quoted(cells[int(bad[0])] or "")
+        raise CellError(cells.name, bad[0], f"{cell} is no weight. Give the row a number, 0 or more.")
+    return weights
+
+
+def matched_columns(
+    source: Source, offered: list[str], schema: Schema, label_position: Any
+) -> dict[Name, str]:
+    """The file's name for each of the model's columns: by name or, if either has none, by position."""
+    found: dict[Name, Any] = match_names(schema.used, offered) if source.has_header else {}
+    if schema.bag is not None:  # which takes in all the other columns
+        return {name: name for name in offered if name not in found.values()} | found
+    if not found and len(schema.used) == 1 and [name for name in offered if name != source.label] == ["text"]:
+        found = {schema.used[0]: "text"}
+    elif not found and not (source.has_header and schema.named):
+        if len(offered) == len(schema.names) + 1 and isinstance(label_position, int):
+            offered = offered[:label_position] + offered[label_position + 1 :]
+        names = schema.used if len(offered) == len(schema.used) else schema.names
+        if len(offered) != len(names):
+            raise InputError(
+                f"{source.name} has {len(offered)} columns to match by position, but the model has "
+                f"{len(names)}: {listing(names)}. Give those in that order, or a header with those names."
+            )
+        found = dict(zip(names, offered, strict=True))
+    if absent := [name for name in schema.used if name not in found and name in schema.required]:
+        raise InputError(
+            f"{source.name} lacks the column {listing(absent)}; it has {listing(offered, 20)}. "
+            "Rename the column, or add it with empty cells."
+        )
+    return {name: found[name] for name in schema.used if name in found}

@@ -1,0 +1,205 @@
+"""Run passes on Dask: workers read their own partitions, and totals are merged in a tree."""
+
+import copy
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+from operator import itemgetter
+from typing import Any
+from uuid import uuid4
+
+from tallybayes._dataset.connection import check_cluster, connected
+from tallybayes._dataset.passes import Cursor, Partition, Pass, Result, Runner, Sum, located, summed
+from tallybayes._dataset.rows import Rows
+from tallybayes._errors import CellError, InputError, collecting_notes, note, require
+from tallybayes._progress import progress
+
+Task = Any  # a Dask Delayed
+_BATCHES_AHEAD = 8  # without a client, which would say how many threads there are
+
+
+def shared(value: Any) -> Task:
+    """A value that each worker receives once, however many tasks use it."""
+    dask = require("dask", "dask")
+    return value if dask.is_dask_collection(value) else dask.delayed(value, traverse=False, pure=False)
+
+
+def task(name: str, function: Callable[..., Any], *inputs: Task, **constants: Any) -> Task:
+    """Dask would take the constants apart in search of tasks, so they are bound to the function."""
+    call = require("dask", "dask").delayed(partial(function, **constants), name=name, pure=False)
+    return call(*inputs, dask_key_name=f"{name}-{uuid4().hex}")
+
+
+@dataclass
+class Outcome:
+    """What the client hears of a task, besides its result."""
+
+    notes: list[str]
+    error: InputError | None = None
+    read: Cursor = field(default_factory=Cursor)  # what the task alone has read
+    first: bool = False  # whether that began a source
+
+    def replay(self) -> None:
+        for message in self.notes:
+            note(message)
+        if self.error:
+            raise self.error
+
+
+class DaskRunner(Runner):
+    """Jobs and partitions may be Dask tasks that yield them. Without an address, Dask's own setting holds."""
+
+    def __init__(self, address: str | None = None) -> None:
+        require("distributed", "dask")
+        self._address = address
+        if address is not None:
+            with connected(address) as client:
+                check_cluster(client)
+
+    def gather(self, jobs: Sequence[Any], combine: Callable[[list[Any]], Result]) -> Result:
+        ran = [task("read", _caught, shared(job)) for job in jobs]
+        combined = task("combine", _combined, shared(combine), *ran)
+        with self._client() as client:
+            ((result, outcomes),) = _computed(client, [combined])
+        for outcome in outcomes:
+            outcome.replay()
+        return result
+
+    def map(
+        self, work: Callable[[Rows], Result], each: Pass, partitions: Sequence[Any], cursor: Cursor
+    ) -> Generator[Result, None, None]:
+        starts = self._starts(each, partitions)
+        with self._client() as client:
+            job = shared(partial(_run, list, work, each))
+            job = job if client is None else client.persist(job)
+            tasks = [
+                task("map", _call, job, shared(p), cursor=c) for p, c in zip(partitions, starts, strict=True)
+            ]
+            # Workers run only a little ahead, so that results do not pile up behind a slow consumer.
+            window = _BATCHES_AHEAD if client is None else 2 * sum(client.nthreads().values()) + 1
+            for results in _replayed(_computed(client, tasks, window), len(tasks), cursor):
+                yield from results
+
+    def total(
+        self, work: Callable[[Rows], Sum], each: Pass, partitions: Sequence[Any], cursor: Cursor
+    ) -> Sum | None:
+        job, starts = shared(partial(_run, summed, work, each)), self._starts(each, partitions)
+        ran = [
+            task("count", _call, job, shared(p), cursor=c) for p, c in zip(partitions, starts, strict=True)
+        ]
+        total = _tree([task("counts", itemgetter(0), one) for one in ran])
+        outcomes = [task("outcome", _without_result, one) for one in ran]
+        with self._client() as client:
+            results = _computed(client, [*outcomes, total])
+            deque(_replayed(islice(results, len(ran)), len(ran), cursor), 0)
+            return next(results)
+
+    def _client(self) -> AbstractContextManager[Any]:
+        return nullcontext() if self._address is None else connected(self._address)
+
+    def _starts(self, each: Pass, partitions: Sequence[Any]) -> list[Cursor]:
+        """No worker knows what lies before its partition. Where that matters, it takes a pass to learn."""
+        if not (each.numbered or each.folds):
+            return [Cursor(partition=number) for number in range(len(partitions))]
+        job = shared(partial(_run, summed, _nothing, each._replace(schema=None)))
+        sizes = [task("size", _call, job, shared(one), cursor=Cursor()) for one in partitions]
+        starts: list[Cursor] = []
+        cursor = Cursor()
+        with self._client() as client:
+            for _, outcome in _computed(client, sizes):
+                starts.append(replace(_advance(cursor, outcome, Cursor()), partition=len(starts)))
+                _advance(cursor, replace(outcome, first=False), outcome.read)
+        return starts
+
+
+def _computed(client: Any, tasks: list[Task], window: int | None = None) -> Iterator[Any]:
+    """The tasks' results in order, with at most `window` of them under way."""
+    window = window or len(tasks)
+    if client is None:
+        for start in range(0, len(tasks), window):
+            yield from require("dask", "dask").compute(*tasks[start : start + window])
+        return
+    running, waiting = deque(client.compute(tasks[:window])), map(client.compute, tasks[window:])
+    while running:
+        yield running.popleft().result()
+        running.extend(islice(waiting, 1))
+
+
+def _advance(cursor: Cursor, outcome: Outcome, read: Cursor) -> Cursor:
+    cursor.start = (0 if outcome.first else cursor.start) + read.rows + read.skipped
+    cursor.rows, cursor.skipped = cursor.rows + read.rows, cursor.skipped + read.skipped
+    cursor.class_sizes = Counter(cursor.class_sizes) + Counter(read.class_sizes)
+    return cursor
+
+
+def _replayed(ran: Iterator[tuple[Result, Outcome]], count: int, cursor: Cursor) -> Iterator[Result]:
+    """Replay the workers' notes and first error in file order, so that the output matches a local run."""
+    with progress("Reading", count) as advance:
+        for done, (result, outcome) in enumerate(ran, 1):
+            if isinstance(outcome.error, CellError) and not outcome.first:
+                outcome.error.row += cursor.start
+            outcome.replay()
+            _advance(cursor, outcome, outcome.read)
+            advance(done)
+            yield result
+
+
+def _tree(totals: Sequence[Task]) -> Task:
+    if len(totals) == 1:
+        return totals[0]
+    return task("merge", _merged, _tree(totals[: len(totals) // 2]), _tree(totals[len(totals) // 2 :]))
+
+
+# What follows runs on the workers. It changes none of its inputs, so that a lost task can run again.
+
+
+def _caught(job: Callable[[], Any]) -> tuple[Any, Outcome]:
+    with collecting_notes() as notes:
+        try:
+            return job(), Outcome(notes)
+        except InputError as error:
+            return None, Outcome(notes, error)
+
+
+def _combined(combine: Callable[[list[Any]], Any], *ran: tuple[Any, Outcome]) -> tuple[Any, list[Outcome]]:
+    results, outcomes = map(list, zip(*ran, strict=True))
+    if any(outcome.error for outcome in outcomes):
+        return None, outcomes
+    result, outcome = _caught(partial(combine, results))
+    return result, [*outcomes, outcome]
+
+
+def _call(job: Callable[..., Any], partition: Partition, cursor: Cursor) -> Any:
+    return job(partition, cursor)
+
+
+def _run(
+    collect: Callable[[Any], Any],
+    work: Callable[[Rows], Any],
+    each: Pass,
+    partition: Partition,
+    start: Cursor,
+) -> tuple[Any, Outcome]:
+    cursor = copy.deepcopy(start)
+    result, outcome = _caught(
+        lambda: collect(located(work, rows) for rows in each.batches(partition, cursor))
+    )
+    sizes = Counter(cursor.class_sizes) - Counter(start.class_sizes)
+    read = Cursor(cursor.rows - start.rows, cursor.skipped - start.skipped, class_sizes=sizes)
+    return result, replace(outcome, read=read, first=partition.first)
+
+
+def _nothing(rows: Rows) -> None:
+    return None
+
+
+def _without_result(ran: tuple[Any, Outcome]) -> tuple[None, Outcome]:
+    return None, ran[1]
+
+
+def _merged(left: Any, right: Any) -> Any:
+    """None stands for a partition that has no rows, or has an error, which its outcome tells."""
+    return summed([copy.deepcopy(left), copy.deepcopy(right) if left is None else right])

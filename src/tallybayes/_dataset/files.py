@@ -1,0 +1,306 @@
+"""Files as a dataset."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from tallybayes._columns.forks import check_polars
+from tallybayes._columns.schema import Schema, find_column, match_names
+from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.binding import Binding, matched_columns
+from tallybayes._dataset.passes import Result
+from tallybayes._dataset.prefetch import ahead
+from tallybayes._dataset.reading import Files
+from tallybayes._dataset.rows import Rows, concat_rows
+from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
+from tallybayes._files import Batch, ReadOptions, Source, expand_paths, open_source
+from tallybayes._files.mail import COLUMNS as MAIL_COLUMNS
+from tallybayes._model.model import Model
+from tallybayes._model.planning import CountingOptions
+from tallybayes._progress import progress
+from tallybayes._tallies.moments import Moments
+from tallybayes._types import Names
+
+_JOINED_BYTES = 2**21
+
+
+class Stretch(NamedTuple):
+    """A file, or a part of one."""
+
+    source: str
+    binding: Binding
+    batches: Callable[[], Iterable[Batch]]
+
+
+@dataclass(frozen=True)
+class FilePartition:
+    stretches: Sequence[Stretch]
+    first: bool = True
+
+    def __call__(self) -> Iterator[Rows]:
+        """Small files that are read alike are joined, since every batch has a cost of its own."""
+        waiting: list[tuple[Stretch, pl.DataFrame, int]] = []
+        size, kind = 0.0, None
+        with progress("Reading", len(self.stretches)) as advance:
+            for stretch, frame, start, done in ahead(self._frames()):
+                if waiting and (start or kind != (stretch.binding, frame.schema)):
+                    yield self._joined(waiting)
+                    waiting, size = [], 0
+                waiting.append((stretch, frame, start))
+                size, kind = size + frame.estimated_size(), (stretch.binding, frame.schema)
+                if size >= _JOINED_BYTES:
+                    yield self._joined(waiting)
+                    waiting, size = [], 0
+                advance(done)
+            if waiting:
+                yield self._joined(waiting)
+
+    def _frames(self) -> Iterator[tuple[Stretch, pl.DataFrame, int, float]]:
+        for done, stretch in enumerate(self.stretches):
+            start = 0
+            for batch in stretch.batches():
+                yield stretch, batch.frame, start, done + batch.progress
+                start += batch.frame.height
+
+    def _joined(self, parts: list[tuple[Stretch, pl.DataFrame, int]]) -> Rows:
+        stretch, frame, start = parts[0]
+        if len(parts) == 1:
+            rows = stretch.binding.rows(frame, range(start, start + frame.height), stretch.source)
+        else:
+            frames = [frame for _, frame, _ in parts]
+            lines = np.concatenate([first + np.arange(frame.height) for _, frame, first in parts])
+            sources = np.array([each.source for each, _, _ in parts], object).repeat(list(map(len, frames)))
+            rows = stretch.binding.rows(pl.concat(frames, rechunk=True), lines, sources)
+        rows.first = self.first and not start
+        return rows
+
+
+class FileDataset(Dataset):
+    """The files are opened by the first `bind`, since a model's columns help to find their headers."""
+
+    def __init__(self, files: Files, several_labels: bool | None = None) -> None:
+        """Unless told, rows have several labels if the model, the files or a separator say so."""
+        super().__init__()
+        check_polars()
+        self._files, self._several_labels = files, several_labels
+        self._sources: list[Source] = []
+        self._bindings: list[Binding] = []
+        self._paths = expand_paths(list(files.paths))
+        self.name = ", ".join("standard input" if path == "-" else path for path in files.paths[:3])
+        if self._paths.count("-") > 1:
+            raise InputError("Standard input can be read only once. Give - once.")
+        if files.label is not None and files.class_name is not None:
+            raise InputError("The rows have a label column or one class, not both. Give one of the two.")
+        if files.scheduler is not None:
+            from tallybayes._dataset.cluster import DaskRunner
+
+            _check_reachable(self._paths)
+            self._runner = DaskRunner(files.scheduler)
+
+    def split(self, groups: Any, time: Any) -> Self:
+        super().split(groups, time)
+        if not (self._split is None or isinstance(self._split, str)):
+            raise InputError(
+                f"The rows are in files, so give the name of the column that holds the {self.split_by}."
+            )
+        return self
+
+    @property
+    def columns(self) -> list[Any]:
+        """Of a bound dataset."""
+        return list(self._bindings[0].columns)
+
+    def bind(
+        self, model: Model | None, *, labelled: bool = True, keep: Sequence[str] = (), scored: bool = True
+    ) -> Self:
+        if not self._sources:
+            self._sources = self._runner.gather([self._opener(p, model, labelled) for p in self._paths], list)
+        bound = super().bind(model, scored=scored)
+        schema = model.schema if model else self._own_schema()
+        first = self._sources[0]
+        kept = [self._find(first, name) for name in keep]
+        bound._bindings = [self._binding(each, schema, model, labelled, kept) for each in self._sources]
+        if model is not None:
+            blocks = [block for block in model.blocks if not isinstance(block.tally, Moments)]
+            spelled = {*schema.verbatim, *(name for block in blocks for name in block.columns)}
+            for source, binding in zip(self._sources, bound._bindings, strict=True):
+                numbers = {own for name, own in binding.columns.items() if name not in spelled}
+                source.expect_numbers(
+                    numbers - {*binding.kept.values(), binding.split} if not schema.bag else ()
+                )
+        return bound
+
+    def _opener(self, path: str, model: Model | None, labelled: bool) -> Callable[[], Source]:
+        files, label = self._files, self._files.label
+        if model is not None and labelled and label is None and files.class_name is None:
+            position = model.about.get("label_position")
+            by_position = files.header is False and isinstance(position, int)
+            label = str(model.about["label_position"] + 1) if by_position else model.about.get("label")
+        return partial(
+            open_source,
+            path if files.scheduler is None else os.path.realpath(path),  # workers run in other folders
+            ReadOptions(files.header, files.delimiter, files.encoding, files.sheet),
+            name=None if path == "-" else path,
+            label=label,
+            expected=[] if model is None else [str(name) for name in model.schema.used],
+            mail=model is not None and set(MAIL_COLUMNS).issubset(model.schema.names),
+        )
+
+    def _find(self, source: Source, name: str) -> str:
+        return str(find_column(name, [*source.columns, *source.extras], f"in {source.name}"))
+
+    def _features(self, source: Source, labelled: bool, used: Names = ()) -> list[str]:
+        """A column of weights or groups is no feature, unless it is one that a model has `used`."""
+        roles = [self._files.weight, self._split if self.split_by == "group" else None]
+        taken = {self._find(source, name) for name in roles if name is not None}
+        if taken and source.has_header:
+            taken -= set(match_names(used, source.columns).values())
+        if labelled or self._files.label is not None:
+            taken.add(source.label or "")
+        return [name for name in source.columns if name not in taken]
+
+    def _own_schema(self) -> Schema:
+        """The first file's columns."""
+        first, *others = self._sources
+        self._class_name(first, None)
+        if not (columns := tuple(self._features(first, True))):
+            raise InputError(f"{first.name} has no column besides the label. If it has, give --delimiter.")
+        schema = Schema(columns, columns, True)
+        for source in others:
+            if (own := self._features(source, True)) != list(columns):
+                matched = set(matched_columns(source, own, schema, None).values())
+                if extra := [name for name in own if name not in matched]:
+                    note(f"{source.name}: left out {listing(extra)}, which {first.name} does not have.")
+        return schema
+
+    def _binding(
+        self, source: Source, schema: Schema, model: Model | None, labelled: bool, kept: list[str]
+    ) -> Binding:
+        files, position = self._files, model.about.get("label_position") if model else None
+        class_name = self._class_name(source, model) if labelled else None
+        binding = Binding(
+            matched_columns(source, self._features(source, labelled, schema.used), schema, position),
+            {name: self._find(source, name) for name in kept},
+            source.decimal_mark,
+            kept_as_text=len(self._sources) > 1,
+        )
+        if not labelled:
+            return binding
+        several = self._several_labels if model is None else model.multilabel
+        if several is None:
+            several = files.label_separator is not None or any(each.several_labels for each in self._sources)
+        if files.label_separator is not None and not several:
+            raise InputError("A label separator is for a multi-label model, and this one gives one class.")
+        return replace(
+            binding,
+            label=source.label if class_name is None else None,
+            class_name=class_name,
+            several_labels=several,
+            label_separator=files.label_separator or (model.about.get("separator") if model else None),
+            weight=source.weight if files.weight is None else self._find(source, files.weight),
+            split=self._split and self._find(source, self._split),
+        )
+
+    def _class_name(self, source: Source, model: Model | None) -> str | None:
+        """The class of all the source's rows, or None if it has a label column."""
+        if self._files.class_name is not None:
+            if not self._files.class_name.strip():
+                raise InputError("The name of the class is empty. Give it a name.")
+            return self._files.class_name
+        if source.label is None and source.class_name is None:
+            raise InputError(
+                f"Name the label column with --label, or the class of all the rows with --class (in Python, "
+                f"label= or class_name=). {source.name} has {listing(source.columns)}."
+            )
+        classes = model.labels if model else []
+        if source.label is None and classes and source.class_name not in [*map(str, classes)]:
+            raise InputError(
+                f"{source.name} is named after no class of the model. Say which class its rows have, with "
+                f"--class (in Python, class_name=). {suggestion(source.class_name, classes)}"
+            )
+        return source.class_name if source.label is None else None
+
+    def declared(self, options: CountingOptions) -> CountingOptions:
+        source, columns = self._sources[0], self.columns
+        if isinstance(options.families, str):
+            families = dict.fromkeys(columns, options.families)
+        else:
+            families = {
+                find_column(k, columns, "to give a family to"): v for k, v in (options.families or {}).items()
+            }
+        levels = {find_column(k, columns, "to give levels to"): v for k, v in (options.levels or {}).items()}
+        categories = [name for name in columns if families.get(name, "categorical") == "categorical"]
+        levels = {name: source.levels[name] for name in categories if name in source.levels} | levels
+        free = [name for name in columns if name in source.families and name not in levels]
+        return replace(
+            options, families={name: source.families[name] for name in free} | families, levels=levels
+        )
+
+    def about(self) -> dict[str, Any]:
+        source, label = self._sources[0], self._bindings[0].label
+        return {} if label is None else {"label": label, "label_position": source.columns.index(label)}
+
+    def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
+        rows = most(len(self.columns))
+        share = rows if len(self._sources) == 1 else max(100, rows // len(self._sources))
+        jobs = [partial(source.sample, share) for source in self._sources]
+        stretches = [
+            Stretch(s.name, b, s.batches) for s, b in zip(self._sources, self._bindings, strict=True)
+        ]
+        return self._runner.gather(jobs, partial(_on_sample, work, self.name, stretches))
+
+    def _partitions(self) -> Sequence[Any]:
+        pairs = list(zip(self._sources, self._bindings, strict=True))
+        if self._files.scheduler is None:
+            return [
+                FilePartition([Stretch(source.name, binding, source.batches) for source, binding in pairs])
+            ]
+        cut = self._runner.gather([source.partitions for source in self._sources], list)
+        return [
+            FilePartition([Stretch(source.name, binding, batches)], first=not number)
+            for (source, binding), own in zip(pairs, cut, strict=True)
+            for number, batches in enumerate(own)
+        ]
+
+    def to_polars(self) -> pl.DataFrame:
+        frames = []
+        for path in self._paths:
+            with self._opener(path, None, False)() as source:
+                batches = [batch.frame for batch in source.batches()] or [source.sample(1)]
+            name = self._files.class_name or source.class_name
+            frames += batches if name is None else [each.with_columns(label=pl.lit(name)) for each in batches]
+        return pl.concat(frames, how="diagonal_relaxed")
+
+
+def _on_sample(work: Callable[[Rows], Result], name: str, whole: list[Stretch], frames: list[Any]) -> Result:
+    sampled = [
+        each._replace(batches=partial(list, [Batch(f, 1)])) for each, f in zip(whole, frames, strict=True)
+    ]
+    try:
+        batches = [rows for rows in FilePartition(sampled)() if rows.table.rows]
+    except CellError:
+        for _ in FilePartition(whole)():  # which raises it again, with its row in the file
+            pass
+        raise
+    # The few rows with a label may lie outside the sample.
+    if not (batches := batches or [*islice((rows for rows in FilePartition(whole)() if rows.table.rows), 1)]):
+        raise InputError(f"{name} has no rows with a label. Give a file that has some.")
+    try:
+        return work(concat_rows(batches))
+    except CellError as error:  # a sampled row's number is not known
+        raise InputError(f"{name}, column {quoted(error.column)}: {error.problem}") from None
+
+
+def _check_reachable(paths: Sequence[str]) -> None:
+    for path in paths:
+        if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
+            raise InputError(
+                f"Workers cannot read {'standard input' if path == '-' else path}. "
+                "Save the rows in a file that they can all reach, or leave out --scheduler."
+            )

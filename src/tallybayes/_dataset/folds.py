@@ -1,0 +1,175 @@
+"""Which fold each row belongs to, and which folds teach the model that scores it."""
+
+import heapq
+import zlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.cells import category_key
+from tallybayes._columns.column import Column
+from tallybayes._columns.dates import day_order, seconds
+from tallybayes._columns.table import FrameTable
+from tallybayes._dataset.rows import Rows
+from tallybayes._errors import CellError, InputError, quoted
+from tallybayes._kernels.counting import GOLDEN
+from tallybayes._model.model import Model
+from tallybayes._types import Array, Label
+
+
+def scrambled(numbers: Array) -> Array:
+    """A random-looking number below 2**31 for each whole number, the same on every machine."""
+    mixed = numbers.astype(np.uint64) * GOLDEN
+    return ((mixed ^ mixed >> np.uint64(31)) * GOLDEN >> np.uint64(33)).astype(np.int64)
+
+
+class Folds(ABC):
+    count: int
+
+    @abstractmethod
+    def assign(self, rows: Rows, class_sizes: dict[Label, int]) -> Array:
+        """Each row's fold. `class_sizes` is of the rows before these, and may be added to."""
+
+    @property
+    def tested(self) -> range:
+        return range(self.count)
+
+    def teach(self, folds: Array, tested: int) -> Array:
+        """Whether rows of these folds are learned by the model that scores the fold `tested`."""
+        return folds != tested
+
+    def merged(self, parts: list[Model], rest: Model) -> Iterator[Model]:
+        """Given a model of each fold, for each tested fold `rest` merged with those that teach it.
+
+        Subtracting the fold from a model of all the rows could lose precision.
+        """
+        if len(parts) == 1:
+            yield rest
+            return
+        half = len(parts) // 2
+        for own, others in ((parts[:half], parts[half:]), (parts[half:], parts[:half])):
+            yield from self.merged(own, reduce(Model.merged, others, rest))
+
+
+class StratifiedFolds(Folds):
+    """Each class's rows go to the folds in turn, and each round starts at a random fold.
+
+    So a row's fold does not depend on how the rows are cut into batches.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def assign(self, rows: Rows, class_sizes: dict[Label, int]) -> Array:
+        labels = rows.labels.strata() if hasattr(rows.labels, "strata") else rows.labels
+        sizes = np.bincount(labels.codes, minlength=len(labels.classes))
+        before = np.array([class_sizes.get(label, 0) for label in labels.classes], np.int64)
+        class_sizes |= dict(zip(labels.classes, (before + sizes).tolist(), strict=True))
+        ranks = np.empty(len(labels.codes), np.int64)  # of each row within its class
+        ranks[labels.codes.argsort(kind="stable")] = np.arange(len(ranks)) + (
+            before + sizes - sizes.cumsum()
+        ).repeat(sizes)
+        # Each class starts elsewhere, or every class's odd rows would fall into the same folds.
+        salts = np.array([zlib.crc32(str(label).encode()) for label in labels.classes], np.int64)
+        return (ranks + scrambled(ranks // self.count + salts[labels.codes])) % self.count
+
+
+class SplitSizes(Counter[Any]):
+    """How many rows have each group or time."""
+
+    @classmethod
+    def of(cls, rows: Rows) -> "SplitSizes":
+        codes, keys = split_keys(rows)
+        sizes = cls()
+        for key, size in zip(keys, np.bincount(codes).tolist(), strict=True):
+            sizes[key] += size
+        return sizes
+
+    def absorb(self, other: "SplitSizes") -> None:
+        self.update(other)
+
+
+def split_keys(rows: Rows) -> tuple[Array, list[str]]:
+    """Codes and keys, such that `keys[codes[row]]` is the row's group or time. A missing one is ''."""
+    assert rows.split is not None
+    codes, cells = Column(rows.split.tolist()).distinct()
+    return codes, [category_key(cell) or "" for cell in cells]
+
+
+class GroupFolds(Folds):
+    """A group's rows share a fold. The largest groups are placed first, each in the emptiest fold."""
+
+    def __init__(self, count: int, sizes: Mapping[str, int]) -> None:
+        if len(sizes) < count:
+            raise InputError(f"There are only {len(sizes)} groups for {count} folds. Ask for fewer folds.")
+        self.count, self._fold_of = count, {}
+        emptiest = [(0, fold) for fold in range(count)]
+        for key in sorted(
+            sizes, key=lambda key: (-sizes[key], zlib.crc32(key.encode(errors="replace")), key)
+        ):
+            size, self._fold_of[key] = emptiest[0]
+            heapq.heapreplace(emptiest, (size + sizes[key], self._fold_of[key]))
+
+    def assign(self, rows: Rows, class_sizes: dict[Label, int]) -> Array:
+        codes, keys = split_keys(rows)
+        folds = np.array([self._fold_of.get(key, -1) for key in keys], np.int64)[codes]
+        if len(lacking := np.flatnonzero(folds < 0)):
+            with rows.locating():
+                raise CellError("time", lacking[0], "it has no time. Give it one, or leave the row out.")
+        return folds
+
+
+class TimeFolds(GroupFolds):
+    """Periods of about as many rows each. Equal times stay together, and earlier rows teach later ones."""
+
+    def __init__(self, tested: int, sizes: Mapping[str, int]) -> None:
+        keys = [key for key in sizes if key]
+        times, at = np.unique(in_time_order(keys), return_inverse=True)
+        self.count = tested + 1
+        if len(times) < self.count:
+            raise InputError(
+                f"There are only {len(times)} different times, and {tested} folds take {self.count}. "
+                "Ask for fewer folds."
+            )
+        rows = np.bincount(at, [sizes[key] for key in keys])
+        steps = np.arange(1, self.count)
+        firsts = (rows.cumsum() - rows / 2).searchsorted(rows.sum() * steps / self.count)
+        # A crowded time must not leave a period empty.
+        firsts = np.maximum.accumulate(np.clip(firsts - steps, 0, len(times) - self.count)) + steps
+        self._fold_of = dict(zip(keys, firsts.searchsorted(at, "right").tolist(), strict=True))
+
+    @property
+    def tested(self) -> range:
+        return range(1, self.count)
+
+    def teach(self, folds: Array, tested: int) -> Array:
+        return folds < tested
+
+    def merged(self, parts: list[Model], rest: Model) -> Iterator[Model]:
+        return accumulate(parts[:-1], Model.merged)
+
+
+def split_numbers(rows: Rows, split_by: str) -> Array:
+    """A code for each row's group, or a number for its time."""
+    codes, keys = split_keys(rows)
+    return (np.unique(keys, return_inverse=True)[1] if split_by == "group" else in_time_order(keys))[codes]
+
+
+def in_time_order(keys: list[str]) -> Array:
+    """Numbers as they are, and dates as seconds."""
+    column = Column(keys)
+    try:
+        times = FrameTable({"time": column}, len(keys)).numbers(["time"])[:, 0]
+    except CellError:
+        times = seconds(column, day_order("time", column))
+    if len(unread := np.flatnonzero(np.isnan(times))):
+        raise InputError(
+            f"The time {quoted(keys[unread[0]])} is neither a date nor a number. Write a whole date, "
+            "year first, as 2024-04-01."
+        )
+    return times

@@ -1,0 +1,95 @@
+"""A batch of rows, with their labels and where they came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tallybayes._columns.cells import is_missing
+from tallybayes._columns.joining import concat_tables
+from tallybayes._columns.schema import find_column
+from tallybayes._columns.table import Table
+from tallybayes._errors import CellError
+from tallybayes._types import Array
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass
+class Rows:
+    table: Table
+    labels: Any  # Labels or LabelSets; None where no label is read
+    lines: range | Array  # each row's number in its partition, counting the skipped ones
+    source: str | Array = ""  # its name in messages; one for each row where small files were joined
+    kept: "pl.DataFrame | None" = None  # the columns to copy to the output
+    split: Array | None = None  # each row's group or time, as written, which decides its fold
+    skipped: int = 0  # rows of the batch that were left out for lack of a label
+    first: bool = False  # whether these are the first rows of their source
+    # The pass sets the rest.
+    partition: int = 0
+    start: int = 0  # the rows of the same source that lie before the partition
+    index: range | Array = range(0)  # each row's number among all the rows that the pass yields
+    folds: Any = None  # each row's fold, in cross-validation
+
+    def __getitem__(self, rows: slice | Array) -> "Rows":
+        def some(values: Any) -> Any:
+            if values is None or isinstance(values, str) or not len(values):
+                return values
+            is_range = isinstance(values, range) and not isinstance(rows, slice)
+            return values.start + rows if is_range else values[rows]
+
+        lines = some(self.lines)
+        taken = np.arange(self.table.rows)[rows] if isinstance(rows, slice) else rows
+        return replace(
+            self,
+            table=self.table[rows],
+            labels=None if self.labels is None else self.labels.take(taken),
+            lines=lines,
+            first=self.first and len(lines) > 0 and taken[0] == 0,
+            **{name: some(getattr(self, name)) for name in ("source", "kept", "split", "index", "folds")},
+        )
+
+    def origin(self, row: int) -> tuple[str, int]:
+        """A row's source, and its number there from 0."""
+        source = self.source if isinstance(self.source, str) else self.source[row]
+        return source, self.start + int(self.lines[row])
+
+    def locating(self) -> "Rows":
+        """A `with` block in which a bad cell gets its source, and its row in the partition."""
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, CellError) and not error.located:
+            error.source, error.row = self.origin(error.row)[0], int(self.lines[error.row])
+            error.located = True
+
+
+def concat_rows(batches: Sequence[Rows]) -> Rows:
+    """Labelled batches of the same columns as one."""
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+
+    def joined(name: str) -> Any:
+        return None if getattr(first, name) is None else np.concatenate([getattr(b, name) for b in batches])
+
+    return Rows(
+        concat_tables([batch.table for batch in batches]),
+        first.labels.concat([batch.labels for batch in batches]),
+        np.concatenate([np.asarray(batch.lines, np.int64) + batch.start for batch in batches]),
+        np.concatenate([np.full(batch.table.rows, batch.source, object) for batch in batches]),
+        **{name: joined(name) for name in ("split", "index", "folds")},
+    )
+
+
+def kept_columns(table: Table, names: Sequence[str]) -> "pl.DataFrame":
+    import polars as pl
+
+    found = (find_column(name, table.names, "to keep") for name in names)
+    cells = {str(name): [None if is_missing(c) else c for c in table.column(name).values()] for name in found}
+    return pl.DataFrame(cells, strict=False)

@@ -1,0 +1,351 @@
+"""Naive Bayes for rows that have any number of labels."""
+
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NoReturn, Self, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+
+from tallybayes._columns.column import library_of
+from tallybayes._columns.inputs import is_partitioned
+from tallybayes._columns.label_sets import as_label_sets, indexes_in
+from tallybayes._columns.labels import sorted_classes
+from tallybayes._columns.table import Table
+from tallybayes._errors import InputError, quoted
+from tallybayes._estimators.table import TableEstimator, text_options
+from tallybayes._limits import CLASSES
+from tallybayes._model.label_scorer import to_probabilities
+from tallybayes._model.model import Model
+from tallybayes._model.multilabel import MultiLabelModel, not_for_labels
+from tallybayes._model.planning import CountingOptions
+from tallybayes._model.policy import label_array
+from tallybayes._model.settings import Settings
+from tallybayes._multilabel.explanation import MultiLabelExplanations, explain_labels
+from tallybayes._multilabel.summary import MultiLabelSummary
+from tallybayes._tasks.training import Training
+from tallybayes._types import Array, Label
+
+_ENOUGH_ROWS = 20  # to tell that a column's values are mostly unseen
+_WITHOUT_ROWS = {"probabilities": 0.0, "log_probabilities": -np.inf, "joint": -np.inf, "indicators": 0}
+
+
+class MultiLabelNaiveBayes(TableEstimator):
+    """Naive Bayes for tagging: each row has any number of labels, and each label its own probability.
+
+    One pass counts every label. A label is weighed against the rows that lack it, whose counts are those
+    of all rows less its own. `fit`, or the first `partial_fit`, also tunes the weights of the evidence and
+    the threshold on held-out rows. `partial_fit`, `forget` and `merge` change the counts and keep those
+    choices, and a label that comes later gets the weights that all labels share.
+
+    Wherever a method takes `y`, it is a list of labels for each row, which may be empty, or a matrix or
+    frame of 0 and 1 with a column for each label.
+
+    Parameters
+    ----------
+    tune : bool, default=True
+        If False, each label's probability is that of a `NaiveBayes` of the label against the rest.
+    thresholds : float or dict, optional
+        The probability from which a label is given: one for all, or ``{label: probability}``. Any other
+        label keeps the tuned threshold, or 0.5 without tuning. It takes effect on a fitted model.
+    families : str or dict, optional
+        One family's name for all columns, or ``{column: name}``. The others are inferred.
+    alpha : float, default=1.0
+        The smoothing of the likelihoods, above 0. Tuned texts, categories and numbers have their own.
+    ngrams : int, default=1
+        The longest run of words that is counted as one token. A tuned model counts pairs at least.
+    tokenizer : "jieba" or callable, optional
+        A function from a text to its tokens, in place of the built-in one.
+    stop_words : list of str, optional
+        Words to leave out of texts, in any letter case.
+    random_state : int, NumPy generator or None, default=0
+        The seed of the rows that tuning holds out. None draws a new one.
+    n_jobs : int or None, default=-1
+        The number of threads. -1 is all cores, and None is one.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_labels,)
+        The labels, in the order of every array's columns: sorted, or as in the matrix that taught them.
+    thresholds_ : dict
+        The probability from which each label is given.
+    families_ : dict
+        Each column's family, as named or inferred.
+    n_features_in_ : int
+        The number of columns in the training data.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they are all strings.
+
+    Examples
+    --------
+    >>> import tallybayes as tb
+    >>> texts = ["knead the dough", "bake the dough", "bake a cake", "sharpen a knife"]
+    >>> tags = [["bread"], ["bread", "baking"], ["baking"], []]
+    >>> model = tb.MultiLabelNaiveBayes(tune=False).fit(texts, tags)
+    >>> model.predict(["bake bake dough", "knife"])
+    [['baking', 'bread'], []]
+    """
+
+    _several_labels = True
+
+    def __init__(
+        self,
+        *,
+        tune: bool = True,
+        thresholds: Mapping[Any, float | str] | float | None = None,
+        families: str | Mapping[Any, str] | None = None,
+        alpha: float = 1.0,
+        ngrams: int = 1,
+        tokenizer: str | Callable[[str], Iterable[str]] | None = None,
+        stop_words: Iterable[str] | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.tune = tune
+        self.thresholds = thresholds
+        self.families = families
+        self.alpha = alpha
+        self.ngrams = ngrams
+        self.tokenizer = tokenizer
+        self.stop_words = stop_words
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
+        return tags
+
+    def _settings(self) -> Settings:
+        # The command line may have saved a prior_alpha or a ddof, which have no parameter here.
+        saved = self._model.settings if self.__sklearn_is_fitted__() else Settings()
+        return saved._replace(alpha=self.alpha, thresholds=self.thresholds)
+
+    def _training(self) -> Training:
+        if not isinstance(self.tune, bool | np.bool_):
+            raise InputError(f"tune must be True or False, not {quoted(self.tune)}.")
+        counting = CountingOptions(self.families, None, self.ngrams, self.tokenizer, self.stop_words)
+        return Training(counting, self._settings(), bool(self.tune), self.random_state, n_jobs=self._n_jobs())
+
+    @classmethod
+    def _from_model(cls, model: Model) -> Self:
+        settings, tuned = model.settings.checked(), cast(MultiLabelModel, model).tuned is not None
+        options = {"thresholds": settings.thresholds, "alpha": settings.alpha, **text_options(model)}
+        estimator = cls(tune=tuned, families=dict(model.families), **options)
+        estimator._model = model
+        return estimator
+
+    def _current(self) -> MultiLabelModel:
+        return cast(MultiLabelModel, super()._current())
+
+    @property
+    def _labels(self) -> Callable[..., Any]:  # type: ignore[override]
+        return partial(as_label_sets, form=self._current().form if self.__sklearn_is_fitted__() else None)
+
+    def _html_repr(self) -> str:
+        with suppress(InputError):
+            if self.__sklearn_is_fitted__() and (drawn := self.summary()._repr_html_()):
+                return drawn
+        return BaseEstimator._html_repr(self)
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, in the order of every array's columns."""
+        return label_array(_columns_of(self._fitted()))
+
+    @property
+    def thresholds_(self) -> dict[Label, float]:
+        """The probability from which each label is given."""
+        with self._current().scorer() as scorer:
+            return dict(
+                zip(scorer.classes, to_probabilities(scorer.thresholds).round(12).tolist(), strict=True)
+            )
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Tune the model on these rows, unless `tune` is False, and learn them alone.
+
+        Parameters
+        ----------
+        X : table or Files
+            A pandas, Polars, Arrow or Dask table, an array, a sparse matrix, a list of rows, dicts or
+            texts, a dict of columns, or what `tallybayes.read` returns. Cells may be missing.
+        y : list of lists, or matrix of 0 and 1
+            Each row's labels. A matrix's labels are its columns' names, or else their positions. Leave it
+            out with `Files`.
+        sample_weight : sequence of float, optional
+            Frequencies: a row of weight 2 counts twice, and one of weight 0 is absent.
+
+        Returns
+        -------
+        self
+        """
+        unfitted = copy.copy(self)  # so that the form of earlier labels has no say in how these are read
+        unfitted.__dict__.pop("_model", None)
+        self._model = TableEstimator.fit(unfitted, X, y, sample_weight)._model
+        return self
+
+    def blank(self) -> Self:
+        """Start a shard that will merge with this model.
+
+        Returns
+        -------
+        MultiLabelNaiveBayes
+            A model tuned as this one is, which has counted nothing. Give it rows with `partial_fit`.
+        """
+        blank = copy.copy(self)
+        blank._model = self._current().untaught()
+        return blank
+
+    def _score(self, method: str, X: Any) -> Any:
+        model, data = self._current(), self._dataset(X)
+        scores = data.scored(model, partial(_scores, method, not is_partitioned(X), self._n_jobs()))
+        if is_partitioned(X) and method != "lists":
+            return scores.map_partitions(_reindexed, _columns_of(model), _WITHOUT_ROWS[method])
+        return scores
+
+    def predict(self, X: Any) -> Any:
+        """Give each row the labels whose probabilities reach their thresholds.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+
+        Returns
+        -------
+        list of lists, or matrix of 0 and 1
+            In the form of the first labels that the model learned. A list has the likeliest label first,
+            and may be empty. A Dask frame gets a lazy Series of lists, or a lazy DataFrame.
+        """
+        matrix = self._current().form.matrix
+        if is_partitioned(X):
+            return self._score("indicators" if matrix else "lists", X)
+        lists = self._score("lists", X).tolist()
+        if matrix is None:
+            return lists
+        index = X.index if library_of(X) == "pandas" else None
+        return as_label_sets(np.fromiter(lists, object), len(lists)).matrix(
+            matrix, _columns_of(self._model), index
+        )
+
+    def predict_proba(self, X: Any) -> Array:
+        """Give each label's own probability. A row's need not sum to 1.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_labels)
+            A column for each of `classes_`. A Dask frame gets a lazy DataFrame.
+        """
+        return self._score("probabilities", X)
+
+    def decision_function(self, X: Any) -> Array:
+        """Give each label's log odds, which still rank rows where the probabilities have rounded to 1.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_labels)
+            A column for each of `classes_`.
+        """
+        return self._score("joint", X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Give the micro F1 of `predict`. `evaluate` has the other measures.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns.
+        y : list of lists, or matrix of 0 and 1
+            Their true labels. Leave it out with `Files`.
+        sample_weight : sequence of float, optional
+            How many rows each one counts as.
+
+        Returns
+        -------
+        float
+        """
+        return cast(Any, self.evaluate(X, y, sample_weight)).micro_f1
+
+    def explain(self, X: Any, labels: Label | Sequence[Label] = None) -> MultiLabelExplanations:
+        """Show why each row is or is not given some labels.
+
+        Parameters
+        ----------
+        X : table, Files, str or dict
+            Some rows; or one row, as a text or a dict of cells.
+        labels : label or list of labels, optional
+            The labels to explain. By default, those that the row is given and the next three.
+
+        Returns
+        -------
+        list of MultiLabelExplanation
+            For each row and label, the prior and what every cell or word adds to its log odds.
+        """
+        asked = labels if labels is None or isinstance(labels, list | tuple | set | np.ndarray) else [labels]
+        return MultiLabelExplanations(self._explained(X, partial(explain_labels, labels=asked)))
+
+    def summary(self) -> MultiLabelSummary:  # type: ignore[override]
+        """Say what the model has learned.
+
+        Returns
+        -------
+        MultiLabelSummary
+            Each label's rows, threshold and telling words. Print it, display it, or call its ``to_dict``.
+        """
+        return MultiLabelSummary(self._current())
+
+    @property
+    def feature_importances_(self) -> NoReturn:
+        """Not for a multi-label model, in which each label has its own evidence: see `summary`."""
+        raise AttributeError(not_for_labels("feature_importances_"))
+
+    def predict_joint_log_proba(self, X: Any) -> NoReturn:
+        """Not for a multi-label model: see `decision_function`."""
+        raise not_for_labels("predict_joint_log_proba")
+
+    def predict_risk(self, X: Any) -> NoReturn:
+        """Not for a multi-label model, which has no costs: see `thresholds`."""
+        raise not_for_labels("predict_risk")
+
+
+def _columns_of(model: Any) -> list[Label]:
+    """A matrix keeps its columns, even those of only zeros. Labels that came later follow them."""
+    taught = list(model.form.columns)
+    later = sorted_classes(set(model.labels).difference(taught))
+    if later and model.form.matrix in ("numpy", "scipy") and set(later) <= set(range(CLASSES)):
+        return list(range(later[-1] + 1))  # a wider matrix brought them
+    return taught + later
+
+
+def _scores(method: str, arranged: bool, n_jobs: int | None, model: Any, table: Table) -> Array:
+    """Each row's list of labels, or else a column for each label: `arranged` as `classes_` is, or sorted."""
+    with model.scorer() as scorer:
+        if table.rows >= _ENOUGH_ROWS:
+            scorer.note_unseen(table)
+        if method == "lists":
+            return np.fromiter(scorer.answers(table, n_jobs).given.lists(), object)
+        if method == "indicators":
+            return scorer.answers(table, n_jobs).given.matrix("numpy", scorer.classes)
+        scores = getattr(scorer, method)(table, n_jobs)
+        if not arranged or (columns := _columns_of(model)) == scorer.classes:
+            return scores
+        indexes = indexes_in(scorer.classes, columns)
+        return np.where(indexes >= 0, scores[:, indexes], _WITHOUT_ROWS[method])
+
+
+def _reindexed(scores: Any, columns: list[Label], fill: float) -> Any:
+    return scores.reindex(columns=columns, fill_value=fill)

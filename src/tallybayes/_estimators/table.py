@@ -1,0 +1,214 @@
+"""What the estimators of raw tables and text share."""
+
+import warnings
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
+
+from tallybayes._columns.inputs import as_table, is_partitioned
+from tallybayes._columns.labels import as_labels
+from tallybayes._columns.table import RowTable, Table
+from tallybayes._columns.tokens import tokenizer_option
+from tallybayes._dataset.base import Dataset
+from tallybayes._errors import InputError, listing, quoted, require
+from tallybayes._estimators.base import NO_LABELS
+from tallybayes._estimators.decisions import Decisions
+from tallybayes._model.importance import feature_importances
+from tallybayes._model.model import Model
+from tallybayes._tasks.evaluation import accuracy
+from tallybayes._tasks.training import note_look_alikes, train
+from tallybayes._types import Array, Label, Name
+
+
+class TableEstimator(Decisions):
+    """Columns of any kind, matched by name."""
+
+    families: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        # A sparse matrix holds counts unless its family is named.
+        tags.input_tags.positive_only = self.families in ("multinomial", "complement", "bernoulli")
+        return tags
+
+    @property
+    def families_(self) -> dict[Name, str]:
+        """Each column's family, as named or inferred. The constructor takes it as `families`."""
+        return dict(self._fitted().families)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each training column's share of the evidence that the model uses."""
+        return feature_importances(self._current())
+
+    @staticmethod
+    def _labels(y: Any, rows: int, sample_weight: Any) -> Any:
+        """Static, so that Dask's workers are not sent the model with it."""
+        if hasattr(y, "__array__") and not hasattr(y, "dtype") and not hasattr(y, "type"):
+            y = np.asarray(y)
+        if getattr(y, "shape", ())[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel() instead."
+            warnings.warn(message, DataConversionWarning, stacklevel=5)
+            y = np.asarray(y).ravel()
+        return as_labels(y, rows, sample_weight)
+
+    def _dataset(self, X: Any, y: Any = NO_LABELS, sample_weight: Any = None) -> Dataset:
+        if not is_partitioned(X):
+            return super()._dataset(X, y, sample_weight)
+        require("distributed", "dask")
+        from tallybayes._dataset.frames import FrameDataset
+
+        labelled = y is not NO_LABELS
+        return FrameDataset(X, y if labelled else None, sample_weight, self._labels, labelled)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from these rows alone.
+
+        Parameters
+        ----------
+        X : table or Files
+            A pandas, Polars, Arrow or Dask table, an array, a sparse matrix, a list of rows, dicts or
+            texts, a dict of columns, or what `tallybayes.read` returns. Cells may be missing.
+        y : sequence of labels
+            A string, a number or a truth value for each row. Leave it out with `Files`.
+        sample_weight : sequence of float, optional
+            Frequencies: a row of weight 2 counts twice, and one of weight 0 is absent.
+
+        Returns
+        -------
+        self
+        """
+        self._model = train(self._dataset(X, y, sample_weight), self._training())
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows. New classes, values and words may appear at any time.
+
+        Parameters
+        ----------
+        X : table or Files
+            As for `fit`. The first batch fixes each column's family.
+        y : sequence of labels
+            The rows' labels. Leave it out with `Files`.
+        classes : sequence of labels, optional
+            Taken for scikit-learn's sake, and never needed.
+        sample_weight : sequence of float, optional
+            As for `fit`.
+
+        Returns
+        -------
+        self
+        """
+        if fitted := self.__sklearn_is_fitted__():
+            batch = self._counted(X, y, sample_weight)
+        else:
+            batch = train(self._dataset(X, y, sample_weight), self._training(), whole=False)
+        # Weights given as the third argument, as `fit` takes them, must not pass unread.
+        if classes is not None and (unlisted := set(batch.labels).difference(classes)):
+            raise InputError(
+                f"`classes` lacks the label {listing(sorted(unlisted))}. Leave it out, since it is not "
+                "needed. To pass weights, name them: sample_weight=..."
+            )
+        if fitted:
+            known = len(self._model.classes)
+            self._model.absorb(batch)
+            if len(self._model.classes) > known:
+                note_look_alikes(self._model)
+        else:
+            self._model = batch
+        return self
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Give the share of the rows that `predict` gets right. `evaluate` has the other measures.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns.
+        y : sequence of labels
+            Their true labels. Leave it out with `Files`.
+        sample_weight : sequence of float, optional
+            How many rows each one counts as.
+
+        Returns
+        -------
+        float
+            The accuracy. An unsure row is not right.
+        """
+        model = self._current()
+        return accuracy(model, self._dataset(X, y, sample_weight), self._n_jobs())
+
+    def predict_proba_one(self, row: Any) -> dict[Label, float]:
+        """Give one row's probabilities, in microseconds.
+
+        Parameters
+        ----------
+        row : dict, str or sequence
+            The cells by name, in which an absent key is missing; one text; or the cells in order.
+
+        Returns
+        -------
+        dict
+            ``{class: probability}``.
+        """
+        model = self._current()
+        schema = model.schema
+        if type(row) is str and len(schema.used) == 1:
+            row = {schema.used[0]: row}
+        if type(row) is dict and schema.bag is None and row.keys() >= schema.needed:
+            table: Table = RowTable([row], schema.used)
+        else:
+            table = as_table(row if len(getattr(row, "shape", ())) == 2 else [row])
+            if table.rows != 1:
+                raise InputError(f"That is {table.rows} rows, not one. For several, use predict_proba.")
+        table = schema.bind(table, type(self).__name__)
+        with model.scorer() as scorer:
+            return dict(zip(scorer.classes, scorer.probabilities(table, 1).tolist()[0], strict=True))
+
+    def predict_risk(self, X: Any) -> Array:
+        """Give the expected loss of deciding for each class. Without costs, it is the chance of being wrong.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of `classes_`.
+        """
+        return self._score("risks", X)
+
+    def prune(self, min_count: float) -> Self:
+        """Drop rare words in place, to make the model smaller.
+
+        Parameters
+        ----------
+        min_count : float
+            Words that were counted fewer times than this, over all classes, are dropped.
+
+        Returns
+        -------
+        self
+        """
+        if not isinstance(min_count, Real) or not float(min_count) >= 0:
+            raise InputError(f"min_count must be a number, 0 or more, not {quoted(min_count)}.")
+        self._fitted().prune(float(min_count))
+        return self
+
+
+def text_options(model: Model) -> dict[str, Any]:
+    """The `ngrams`, `tokenizer` and `stop_words` of a model's texts, as the constructors take them."""
+    families: list[Any] = [block.family for block in model.blocks if getattr(block.family, "tokenizer", None)]
+    if not families:
+        return {"ngrams": 1, "tokenizer": None, "stop_words": None}
+    return {
+        "ngrams": max(getattr(family, "ngrams", 1) for family in families),
+        "tokenizer": tokenizer_option(families[0].tokenizer),
+        "stop_words": list(families[0].stop_words) or None,
+    }

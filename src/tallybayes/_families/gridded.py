@@ -1,0 +1,104 @@
+"""What the families that count rows in fixed cells have in common."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.table import Table
+from tallybayes._families.base import Context, Family
+from tallybayes._families.summary import ColumnSummary, Outcomes, information
+from tallybayes._tallies.cells import GridCounts
+from tallybayes._terms.grids import CellScores, Grids
+from tallybayes._terms.layout import GridLayout
+from tallybayes._terms.parts import joint_name
+from tallybayes._types import Array, Names
+
+_SHOWN_RANGES = 8
+_SHOWN_CELLS = 1200  # of a pair, the fullest first
+
+
+@dataclass(frozen=True)
+class Gridded(Family[GridCounts]):
+    """A subclass lays out its grids, and says how a cell's scores follow from the counts."""
+
+    @property
+    @abstractmethod
+    def layout(self) -> GridLayout:
+        """The grids that give evidence."""
+
+    @property
+    def counted(self) -> GridLayout:
+        """The grids that are counted: those of `layout`, and after them any others."""
+        return self.layout
+
+    @abstractmethod
+    def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
+        """By class and cell."""
+
+    def grid_weights(self) -> Sequence[float | None]:
+        return [None] * len(self.layout.grids)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the fields without the layouts that are worked out from them."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    def tally(self, columns: int, classes: int) -> GridCounts:
+        layout = self.counted
+        if {j for source in layout.sources for j in source} != set(range(columns)):
+            raise ValueError("its bins do not fit its columns")
+        return GridCounts(layout.sizes, [layout.sources[grid[0]][0] for grid in layout.grids], classes)
+
+    def count(self, tally: GridCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        tally.count(self.counted.reader(columns).cells(table), y, weights)
+
+    def estimate(self, tally: GridCounts, context: Context) -> Grids:
+        def scores(cells: Array) -> Array:
+            return self.cell_scores(tally.counts, context, cells)
+
+        return Grids(context.columns, CellScores(self.layout, scores), len(context.classes))
+
+    def summarise(self, tally: GridCounts, context: Context) -> list[ColumnSummary]:
+        term = self.estimate(tally, context)
+        return summarise_grids(term, self.name, self.layout.split(tally.counts), self.grid_weights(), context)
+
+
+def summarise_grids(
+    term: Grids, family: str, counts: list[Array], weights: Sequence[float | None], context: Context
+) -> list[ColumnSummary]:
+    """Each grid's counts are shaped as its scores are."""
+    layout, summaries = term.layout, []
+    for g, (grid, own, scores) in enumerate(zip(layout.grids, counts, term.scores, strict=True)):
+        by_cell = own.reshape(len(own), -1)
+        rows, table = _shown(layout, g, by_cell)
+        table /= np.maximum(context.weights, np.finfo(float).tiny)
+        title = joint_name([layout.axes[j].title(term.sources[j]) for j in grid])
+        parameters = max(int(np.count_nonzero(by_cell.any(axis=0))) - 1, 0) * len(own)
+        summary = ColumnSummary(title, family, rows, table, parameters, information(table, context.weights))
+        summary.weight = weights[g]
+        summary.outcomes = Outcomes(
+            by_cell.sum(axis=0) / context.weights.sum(), scores.reshape(len(own), -1).T
+        )
+        if (sources := tuple({name: None for j in grid for name in term.sources[j]})) != (title,):
+            summary.sources = sources
+        summaries.append(summary)
+    return summaries
+
+
+def _shown(layout: GridLayout, grid: int, counts: Array) -> tuple[list[str], Array]:
+    """Names and counts for a reader. Bins are shown a few together, and empty cells are left out."""
+    axes = [layout.axes[j] for j in layout.grids[grid]]
+    names, starts = zip(*(axis.groups(_SHOWN_RANGES // len(axes)) for axis in axes), strict=True)
+    filled, shape = counts.any(axis=0), [len(each) for each in names]
+    codes = zip(starts, layout.codes_of(grid)[:, filled], strict=True)
+    groups = np.ravel_multi_index([np.searchsorted(firsts, own, "right") - 1 for firsts, own in codes], shape)
+    groups, places = np.unique(groups, return_inverse=True)
+    table = np.zeros((len(groups), len(counts)))
+    np.add.at(table, places, counts[:, filled].T)
+    if len(axes) > 1:
+        kept = np.sort(np.argsort(-table.sum(axis=1), kind="stable")[:_SHOWN_CELLS])
+        groups, table = groups[kept], table[kept]
+    spelt = ([own[i] for i in each] for own, each in zip(names, np.unravel_index(groups, shape), strict=True))
+    return list(map(joint_name, zip(*spelt, strict=True))), table

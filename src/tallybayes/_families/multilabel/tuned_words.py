@@ -1,0 +1,228 @@
+"""A tuned multi-label model's words: those of a text, a bag's keys, or a sparse matrix's columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.amounts import read_amounts
+from tallybayes._columns.table import Table
+from tallybayes._columns.tokens import Tokens
+from tallybayes._families.base import Context
+from tallybayes._families.features import Bag
+from tallybayes._families.multilabel.evidence import LabelEvidence, evidence_of
+from tallybayes._families.multilabel.words import Entries, WordEvidence, entries_of
+from tallybayes._families.text import Characters, Text
+from tallybayes._families.tuned.ratios import checked_weights
+from tallybayes._kernels.multilabel import sum_word_views
+from tallybayes._kernels.text import SLACK, SPACE
+from tallybayes._tallies.vocabulary import Vocabulary
+from tallybayes._tallies.words import WordCounts
+from tallybayes._terms.parts import Part, rows_of
+from tallybayes._terms.words import KnownTokens, Words
+from tallybayes._types import Array, Name, Names
+
+# Each is a number of imagined texts that have the word and say nothing of the label.
+_GAIN_SMOOTHING, _PRECISION_SMOOTHING, _ODDS_SMOOTHING = 3.0, 4.0, 10.0
+_GAIN_FLOOR, _PRECISION_FLOOR = 0.1, 0.003  # sums below these hardly count
+_PAIR_WEIGHT = 0.5  # a pair partly repeats what its two words have said
+NO_KNOWN_WORDS = "(no known words)"
+
+
+@dataclass(frozen=True)
+class LabelText(Text):
+    """A text's distinct words, punctuation marks and pairs of those."""
+
+    multilabel = True
+    binary = True
+    punctuation = True
+
+    ngrams: int = 2
+    unit: float = 1.0  # the weight of a typical row
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checked_weights([], (0,), self.unit)
+
+    def read_all(self, number: Any, columns: Names, table: Table) -> tuple[Array, Array]:
+        """Each row's bounds among the word numbers that `number` gives."""
+        return self.read(number, columns[0], table)
+
+    def trace_all(self, vocabulary: Vocabulary, columns: Names, table: Table) -> KnownTokens:
+        return self.trace(vocabulary.find, columns[0], table)
+
+    def count(self, tally: WordCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        tally.count(*self.read_all(tally.vocabulary.learn, columns, table), y, weights)
+
+
+@dataclass(frozen=True)
+class LabelCharacters(LabelText, Characters):
+    pass
+
+
+@dataclass(frozen=True)
+class LabelBag(LabelText, Bag):
+    """A bag's distinct keys, whatever their amounts."""
+
+
+@dataclass(frozen=True)
+class LabelColumns(LabelText):
+    """Columns of counts that are mostly zero. A row's words are the names of those that are not."""
+
+    name = "multinomial"
+    one_column_per_block = dense = reads_text = False
+    reads_numbers = True
+
+    def read_all(self, number: Any, columns: Names, table: Table) -> tuple[Array, Array]:
+        (bounds, positions, present), _ = read_amounts(table, columns, binary=True)
+        entries, (letters, spans) = np.flatnonzero(present), _spelt(columns)
+        return entries.searchsorted(bounds), number(letters, spans[positions[entries]])
+
+    def trace_all(self, vocabulary: Vocabulary, columns: Names, table: Table) -> KnownTokens:
+        bounds, ids = self.read_all(vocabulary.find, columns, table)
+        known = np.flatnonzero(ids >= 0)
+        return KnownTokens(rows_of(bounds)[known], ids[known], np.ones(len(known)), ids[known], vocabulary)
+
+    def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
+        return {}
+
+    def text_columns(self, tally: WordCounts, columns: Names) -> Names:
+        return ()
+
+
+@lru_cache(1)
+def _spelt(columns: Names) -> tuple[Array, Array]:
+    names = [str(name).encode(errors="replace") for name in columns]
+    edges = np.cumsum([0, *map(len, names)])
+    return np.frombuffer(b"".join([*names, bytes(SLACK)]), np.uint8), np.stack(
+        [edges[:-1], edges[1:]], axis=1
+    )
+
+
+def title_of(columns: Names) -> Name:
+    return columns[0] if len(columns) == 1 else f"({len(columns):,} columns)"
+
+
+class TunedWords(WordEvidence):
+    """One telling word is often enough for a label, and a sum of log odds lets the other words drown it.
+
+    So two views are logarithms of sums, which the strongest word dominates: of each word's information gain
+    for the label, and of the cube of its precision. Then come the log odds of the words and those of the
+    pairs, over the square root of the text's length, and the logarithm of that length.
+
+    Those five are zero for a silent text, one with no known word, but zero is far from their usual values.
+    So two last views, which only a silent text has, stand in for them: 1, and the label's prior log odds.
+    """
+
+    untuned = (1.0, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0)
+
+    def __init__(self, family: LabelText, tally: WordCounts, context: Context) -> None:
+        super().__init__(tally, context)
+        self._family = family
+        self._unit, self._shares = family.unit, smoothed_shares(context.weights, family.unit)
+        self._prior = np.log(self._shares[1:] / (1 - self._shares[1:]))
+        # A word is estimated when a text first has it, so that learning a few rows costs little afterwards.
+        self._pending, self._absent = np.ones(len(tally.runs), bool), np.zeros(len(tally.runs))
+        self._firsts = tally.runs[:, 1].cumsum() - tally.runs[:, 1]
+        self._values = np.zeros((tally.runs[:, 1].sum(), 3), np.float32)  # by entry, without the tally's gaps
+        self._is_pair = np.zeros(len(tally.runs), bool)
+        edges = tally.vocabulary.edges[: tally.vocabulary.size + 1]
+        spaces = np.flatnonzero(tally.vocabulary.letters[: edges[-1]] == SPACE)
+        self._is_pair[edges.searchsorted(spaces, "right") - 1] = True
+
+    def _read(self, table: Table) -> tuple[Array, Array]:
+        bounds, ids = self._family.read_all(self.tally.vocabulary.find, self.columns, table)
+        if len(new := np.sort(ids[(ids >= 0) & self._pending[ids]])):
+            for entries in entries_of(self.tally, new[np.diff(new, prepend=-1) > 0]):
+                self._estimate(entries)
+            self._pending[new] = False
+        return bounds, ids
+
+    def _estimate(self, entries: Entries) -> Array:
+        """Returns the entries' places in `_values`. Two threads may both do so, and write the same there."""
+        indexes, words, classes, counts, totals = entries
+        shares, strength = self._shares[classes], np.where(self._is_pair[words], _PAIR_WEIGHT, 1.0)
+        precision = counts / (totals + _GAIN_SMOOTHING * self._unit)
+        gain = strength * precision * np.log(np.maximum(precision / shares, 1)) / _GAIN_FLOOR
+        precision = counts / (totals + _PRECISION_SMOOTHING * self._unit)
+        cube = strength * precision * precision * precision / _PRECISION_FLOOR
+        # The odds of a label that never had the word are about the same whatever the label's share.
+        self._absent[words] = absent = -np.log1p(totals / (_ODDS_SMOOTHING * self._unit))
+        odds = np.where(counts > 0, log_odds_ratio(counts, totals, shares, self._unit) - absent, 0.0)
+        places = indexes - self.tally.runs[words, 0] + self._firsts[words]
+        self._values[places] = np.stack([gain, cube, odds], axis=1)
+        return places
+
+    def alone(self, entries: Entries) -> Array:
+        gain, cube, odds = self._values[self._estimate(entries)].T
+        odds, is_pair = odds + self._absent[entries.words], self._is_pair[entries.words]
+        views = np.log1p(gain), np.log1p(cube), odds * ~is_pair, odds * is_pair, np.full(len(odds), np.log(2))
+        return (np.array(views) * self.weights[:5, entries.classes - 1]).sum(axis=0)
+
+    def _sums(self, bounds: Array, ids: Array) -> Array:
+        """By text and label: the gains, the cubes, the log odds of the words and those of the pairs."""
+        tally, sums = self.tally, np.zeros((4, len(bounds) - 1, self.labels + 1))
+        sum_word_views(
+            bounds, ids, tally.runs, tally.entry_class, self._firsts, self._values, self._is_pair, sums
+        )
+        texts = rows_of(bounds)
+        absent = np.bincount(
+            2 * texts + self._is_pair[ids], self._absent[ids] * (ids >= 0), 2 * sums.shape[1]
+        )
+        sums[2:] += absent.reshape(-1, 2).T[:, :, None]
+        return sums[:, :, 1:]
+
+    def views(self, table: Table) -> Iterator[Array]:
+        bounds, ids = self._read(table)
+        lengths = np.diff(np.append(0, np.cumsum(ids >= 0))[bounds])[:, None]
+        sums = self._sums(bounds, ids)
+        np.log1p(sums[:2], out=sums[:2])
+        sums[2:] *= np.maximum(lengths, 1) ** -0.5
+        yield from sums
+        yield np.log1p(lengths)
+        yield (silent := (lengths == 0).astype(float))
+        yield silent * self._prior
+
+    def parts(self, row: Table) -> list[Part]:
+        """The words share each logarithm in proportion to what they add to its sum."""
+        if not (length := int((self._read(row)[1] >= 0).sum())):
+            silence = self.weights[5] + self.weights[6] * self._prior
+            return [Part(title_of(self.columns), NO_KNOWN_WORDS, silence)]
+        _, ids, shares, words, vocabulary = self._family.trace_all(self.tally.vocabulary, self.columns, row)
+        each = self._sums(np.arange(len(ids) + 1), ids) * shares[:, None]
+        totals = np.maximum(each[:2].sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        each[:2] *= np.log1p(totals) / totals
+        each[2:] /= length**0.5
+        scores = (each * self.weights[:4, None]).sum(axis=0)
+        scores += shares[:, None] * self.weights[4] * np.log1p(length) / length
+        by_word: dict[str, Array] = {}
+        for word, own in zip(map(vocabulary.word, words), scores, strict=True):
+            by_word[word] = by_word.get(word, 0) + own
+        return [Part(title_of(self.columns), *each) for each in by_word.items()]
+
+    def unseen(self, table: Table) -> dict[Name, list[Any]]:
+        if len(self.columns) > 1:
+            return {}
+        return Words(self.columns[0], self._read, self.tally, *np.zeros((3, 0))).unseen(table)
+
+
+def smoothed_shares(weights: Array, unit: float) -> Array:
+    """Each class's share of all the rows, kept off 0 and 1."""
+    return (np.minimum(weights, weights[0]) + unit / 2) / (weights[0] + unit)
+
+
+def log_odds_ratio(counts: Array, totals: Array, shares: Array, unit: float) -> Array:
+    """How far a value moves the log odds of a label, which has `counts` of the value's `totals` rows.
+
+    It is shrunk toward zero by imagined rows, of which the label has its usual share.
+    """
+    imagined = _ODDS_SMOOTHING * unit
+    elsewhere = np.maximum(totals - counts, 0)
+    return np.log1p(counts / (imagined * shares)) - np.log1p(elsewhere / (imagined * (1 - shares)))
+
+
+@evidence_of.register
+def _tuned(family: LabelText, tally: WordCounts, context: Context) -> list[LabelEvidence]:
+    return [TunedWords(family, tally, context)]

@@ -1,0 +1,156 @@
+"""What a text's words say for each label. Like the counts, it is stored only where word and label met."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes._columns.table import Table
+from tallybayes._families.base import Context
+from tallybayes._families.features import Bag
+from tallybayes._families.multilabel.evidence import LabelEvidence, evidence_of
+from tallybayes._families.text import Text, TextBernoulli
+from tallybayes._kernels.lanes import padded_zeros
+from tallybayes._tallies.words import WordCounts
+from tallybayes._terms.amounts import Amounts
+from tallybayes._terms.parts import Part
+from tallybayes._terms.words import ABSENT_WORDS, Words
+from tallybayes._types import Array, Name
+
+_ENTRIES_AT_ONCE = 2**15  # so that the temporary arrays stay in the processor's cache
+
+
+class Entries(NamedTuple):
+    """Some pairs of a word and a class."""
+
+    indexes: Array  # in the tally
+    words: Array
+    classes: Array
+    counts: Array
+    totals: Array  # the word's count in all rows
+
+
+def entries_of(tally: WordCounts, words: Array | None = None) -> Iterator[Entries]:
+    """Of some words or of all, a batch at a time."""
+    words = np.arange(tally.vocabulary.size) if words is None else words
+    ends = tally.runs[words, 1].cumsum()
+    for some in np.split(words, np.flatnonzero(np.diff(ends // _ENTRIES_AT_ONCE)) + 1):
+        owners, indexes = tally.entries(some)
+        classes, counts = tally.entry_class[indexes], tally.counts[indexes]
+        totals = np.bincount(owners, counts * (classes == 0), len(some))
+        yield Entries(indexes, some[owners], classes, counts, totals[owners])
+
+
+def word_totals(tally: WordCounts) -> Array:
+    """Each word's count in all rows. That class comes first, and so does its entry."""
+    starts, lengths = tally.runs.T
+    return np.where(lengths > 0, tally.counts[starts], 0.0)
+
+
+class WordEvidence(LabelEvidence):
+    def __init__(self, tally: WordCounts, context: Context) -> None:
+        super().__init__(context)
+        self.tally = tally
+
+    @abstractmethod
+    def alone(self, entries: Entries) -> Array:
+        """What each word adds to the log odds of its entry's label, as a text's only word."""
+
+
+class WordOdds(WordEvidence):
+    """The formula of `text` for the label, less the same for its complement.
+
+    Its term gives log odds for each class, of which the first, that of all rows, is no label.
+    """
+
+    def __init__(self, family: Text, tally: WordCounts, context: Context) -> None:
+        super().__init__(tally, context)
+        (column,), alpha, totals = context.columns, context.alpha, word_totals(tally)
+        per_entry, per_word = np.zeros(len(tally.counts)), -np.log1p(totals / alpha)
+        for indexes, words, _, counts, own_totals in entries_of(tally):
+            elsewhere = np.maximum(own_totals - counts, 0)
+            per_entry[indexes] = np.log((counts + alpha) / (elsewhere + alpha)) - per_word[words]
+        imagined, per_class = alpha * max(tally.vocabulary.known, 1), np.zeros((2, len(tally.tokens)))
+        elsewhere = np.maximum(tally.tokens[0] - tally.tokens, 0)
+        per_class[0] = np.log((elsewhere + imagined) / (tally.tokens + imagined))
+        find = tally.vocabulary.find
+        read, trace = partial(family.read, find, column), partial(family.trace, find, column)
+        self._words = Words(column, read, tally, per_entry, per_word, per_class, trace=trace)
+        self._term = Amounts(column, self._words) if isinstance(family, Bag) else self._words
+
+    def views(self, table: Table) -> Iterator[Array]:
+        scores = padded_zeros((table.rows, self.labels + 1))
+        self._term.add_scores(table, scores)
+        yield scores[:, 1 : self.labels + 1]
+
+    def parts(self, row: Table) -> list[Part]:
+        return [part._replace(scores=part.scores[1:] * self.weights[0]) for part in self._term.parts(row)]
+
+    def alone(self, entries: Entries) -> Array:
+        term = self._words
+        own = term.per_entry[entries.indexes] + term.per_word[entries.words]
+        return own + term.per_class[0, entries.classes]
+
+    def unseen(self, table: Table) -> dict[Name, list[Any]]:
+        return self._term.unseen(table)
+
+
+@evidence_of.register
+def _text(family: Text, tally: WordCounts, context: Context) -> list[LabelEvidence]:
+    return [WordOdds(family, tally, context)]
+
+
+class PresenceOdds(WordEvidence):
+    """The formula of `text-bernoulli`, in which a word's odds differ between labels that never had it.
+
+    So they are worked out for each text's words as it is scored, and none is stored.
+    """
+
+    def __init__(self, family: Text, tally: WordCounts, context: Context) -> None:
+        super().__init__(tally, context)
+        (self._column,), self._alpha = context.columns, context.alpha
+        totals, every = word_totals(tally), np.arange(self.labels + 1)
+        self._read = partial(family.read, tally.vocabulary.find, self._column)
+        self._wordless = np.zeros(len(every))  # the log odds of lacking every word
+        for total, words in zip(*np.unique(totals[totals > 0], return_counts=True), strict=True):
+            self._wordless += words * self._odds(0, total, every)[1]
+        for _, _, classes, counts, own_totals in entries_of(tally):
+            changes = self._odds(counts, own_totals, classes)[1] - self._odds(0, own_totals, classes)[1]
+            self._wordless += np.bincount(classes, changes, len(every))
+
+    def _odds(self, counts: Any, totals: Array, classes: Array) -> tuple[Array, Array]:
+        """The log odds that a word's presence adds, and those that its absence adds."""
+        alpha, texts, elsewhere = self._alpha, self.tally.documents[classes], np.maximum(totals - counts, 0)
+        others = np.maximum(self.tally.documents[0] - texts, 0)
+        sizes = (others + 2 * alpha) / (texts + 2 * alpha)
+        absences = (np.maximum(texts - counts, 0) + alpha) / (np.maximum(others - elsewhere, 0) + alpha)
+        return np.log(sizes * (counts + alpha) / (elsewhere + alpha)), np.log(sizes * absences)
+
+    def _odds_of(self, words: Array) -> tuple[Array, Array]:
+        counts = self.tally.dense(words)
+        return self._odds(counts[:, 1:], counts[:, :1], np.arange(1, self.labels + 1))
+
+    def views(self, table: Table) -> Iterator[Array]:
+        bounds, ids = self._read(table)
+        scores = (np.diff(bounds) > 0)[:, None] * self._wordless[1:]
+        tokens, step = np.flatnonzero(ids >= 0), _ENTRIES_AT_ONCE // self.labels + 1
+        for some in np.split(tokens, range(step, len(tokens), step)):
+            np.add.at(scores, bounds.searchsorted(some, "right") - 1, np.subtract(*self._odds_of(ids[some])))
+        yield scores
+
+    def parts(self, row: Table) -> list[Part]:
+        _, ids = self._read(row)
+        present, absent = self._odds_of(ids[ids >= 0])
+        names = [*map(self.tally.vocabulary.word, ids[ids >= 0]), ABSENT_WORDS]
+        scores = np.vstack([present, self._wordless[1:] - absent.sum(axis=0)]) * self.weights[0]
+        return list(map(partial(Part, self._column), names, scores)) if len(ids) else []
+
+    def alone(self, entries: Entries) -> Array:
+        return self._odds(entries.counts, entries.totals, entries.classes)[0]
+
+
+@evidence_of.register
+def _presence(family: TextBernoulli, tally: WordCounts, context: Context) -> list[LabelEvidence]:
+    return [PresenceOdds(family, tally, context)]

@@ -1,0 +1,148 @@
+"""Files that are each a row, or a mailbox of rows: texts and mail, alone or in folders."""
+
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from tallybayes._errors import InputError, listing, note
+from tallybayes._files import mail, reader
+from tallybayes._files.compression import SUFFIX, ByteFile
+from tallybayes._files.encoding import decoded
+from tallybayes._files.folders import files_under, is_maildir, visible
+from tallybayes._files.header import Hints
+from tallybayes._files.reader import Batch, Reader, ReadOptions, Span
+from tallybayes._limits import CELL_BYTES
+
+
+class Document(NamedTuple):
+    path: str
+    name: str  # as the user would write it
+    label: str | None = None
+
+
+def open_folder(path: str, name: str, options: ReadOptions, hints: Hints) -> Reader:
+    """A folder of one subfolder for each class, or else of files whose class is named after it."""
+    root = Path(path)
+    entries = [] if is_maildir(root) else visible(root)
+    by_class = {_class_name(entry.name): list(files_under(entry)) for entry in entries if entry.is_dir()}
+    labelled = any(by_class.values())
+    if labelled and (loose := [entry.name for entry in entries if not entry.is_dir()]):
+        note(f"{name}: skipped files that are in no class's subfolder: {listing(loose, 3)}.")
+    documents = [
+        Document(str(file), _printable(os.path.join(name, file.relative_to(root))), label)
+        for label, files in (by_class.items() if labelled else [(None, list(files_under(root)))])
+        for file in files
+    ]
+    if not documents:
+        raise InputError(f"{name} is a folder with no files. Give one that holds texts, mail or tables.")
+    some = documents[:: 1 + len(documents) // 20]
+    is_mail = hints.mail or sum(map(_is_mail, some)) * 2 > len(some)
+    # A model of one text that was learned from such folders has read its mail as it is stored.
+    if is_mail and not (labelled and hints.wants_one_text(mail.COLUMNS)):
+        found: Reader = Messages(name, documents, hints)
+    else:
+        found = Texts(name, documents, hints.text_column, options.encoding)
+    if not labelled:
+        own = Path(os.path.abspath(name))
+        found.class_name = _class_name((own.parent if own.name in ("cur", "new") else own).name)
+    return found
+
+
+def open_mail(file: ByteFile, head: bytes, hints: Hints, spooled: bool) -> Reader:
+    found = Messages(file.name, [Document(file.path, _printable(file.name))], hints)
+    if mail.is_mbox(head, file.suffix) and not spooled:
+        own = Path(os.path.abspath(SUFFIX.sub("", file.name)))
+        # Apple Mail exports a mailbox as NAME.mbox/mbox.
+        found.class_name = _class_name(
+            own.parent.name if own.name == "mbox" else own.name.removesuffix(".txt")
+        )
+    return found
+
+
+def _is_mail(document: Document) -> bool:
+    with suppress(InputError):  # which reading it reports
+        file = ByteFile(document.path, document.name)
+        return mail.is_mail(file.start(2**16), file.suffix)
+    return False
+
+
+def _class_name(name: str) -> str:
+    return _printable(re.sub(r"(?i)^\.|\.(mbox|mbx)$", "", name))
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+class Documents(Reader):
+    keys: Sequence[str]  # of the cells
+
+    def __init__(self, name: str, documents: list[Document], text_column: str) -> None:
+        self.name, self.documents, self.names = name, documents, [text_column, *self.keys[1:]]
+        if documents[0].label is not None:
+            self.names, self.label = [*self.names, "label"], len(self.names)
+
+    @abstractmethod
+    def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:
+        """Cells by column, with the share of the document read so far."""
+
+    def read(self, span: Span = None) -> Iterator[Batch]:
+        keys = [*self.keys, *["label"] * (self.documents[0].label is not None), *self.extras]
+        rows, size = [], 0
+        for done, document in enumerate(self.documents):
+            for cells, share in self._rows(document):
+                cells["file"] = document.name
+                if document.label is not None:
+                    cells["label"] = document.label
+                rows.append([cells.get(column) for column in keys])
+                size += sum(map(len, cells.values()))
+                if size >= reader.BATCH_BYTES:
+                    yield Batch(self.frame(rows), (done + share) / len(self.documents))
+                    rows, size = [], 0
+        yield Batch(self.frame(rows), 1)
+
+
+class Texts(Documents):
+    has_header = False
+    keys, extras = ("text",), ("file",)
+
+    def __init__(self, name: str, documents: list[Document], column: str, encoding: str | None) -> None:
+        super().__init__(name, documents, column)
+        self.encoding = encoding
+
+    def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:
+        data = b""
+        for chunk, _, _ in ByteFile(document.path, document.name).chunks(reader.BATCH_BYTES):
+            if len(data := data + chunk) > CELL_BYTES:
+                raise InputError(
+                    f"{document.name} is longer than {CELL_BYTES >> 20} MB, the limit for one text. Split it."
+                )
+        text, encoding = decoded(document.name, data, self.encoding)
+        if not self.encoding and encoding != "utf-8":
+            note(f"{self.name}: read some files as {encoding}. If that is wrong, give --encoding.")
+        yield {"text": text}, 1
+
+
+class Messages(Documents):
+    keys, extras = mail.COLUMNS, ("message_id", "file")
+
+    def __init__(self, name: str, documents: list[Document], hints: Hints) -> None:
+        super().__init__(name, documents, hints.text_column if hints.wants_one_text(self.keys) else "message")
+        self.families = {at: "ignore" if at else "text" for at in range(len(self.keys))}
+
+    def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:
+        mbox = False
+        try:
+            file = ByteFile(document.path, document.name)
+            mbox = mail.is_mbox(file.start(2**12), file.suffix)
+            for message, share in mail.messages(file, mbox):
+                yield mail.message_cells(message), share
+        except InputError as error:
+            if mbox or len(self.documents) == 1:
+                raise
+            note(f"{error} It was read as an empty message.")
+            yield {}, 1

@@ -1,0 +1,160 @@
+"""JSON: an object for each row, on lines of their own or in an array; or an array for each row."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from tallybayes._columns.bags import BAG, column_keys
+from tallybayes._columns.table import SAMPLE_ROWS
+from tallybayes._errors import InputError
+from tallybayes._files.header import Hints, by_name_or_position, find_header
+from tallybayes._files.reader import (
+    BATCH_CELLS,
+    PARSED_BYTES,
+    TOP_ROWS,
+    Batch,
+    Reader,
+    Span,
+    bag,
+    check_width,
+    encodable,
+    unambiguous,
+)
+from tallybayes._files.rows import Grid
+from tallybayes._files.text import TextFile
+from tallybayes._limits import CELL_BYTES
+
+# Numbers keep their spelling, so none is rounded, whatever else its column holds.
+_decode = json.JSONDecoder(
+    parse_int=str, parse_float=unambiguous, parse_constant=str, strict=False
+).raw_decode
+_GAP = re.compile(r"[\s,\[\]]*")  # between objects
+
+Object = dict[str, Any]
+
+
+class JsonArrays(Grid):
+    def __init__(self, file: TextFile, header: bool | None, hints: Hints) -> None:
+        text, arrays = "", None
+        for block in file.blocks(_last_ascii_end):
+            if len(text := text + file.decode(block)) > CELL_BYTES:
+                break
+        with suppress(ValueError, RecursionError):
+            arrays, end = _decode(text := text.strip())
+        if (
+            not arrays
+            or end < len(text)
+            or any(type(row) is not list or len(row) != len(arrays[0]) for row in arrays)
+        ):
+            raise InputError(
+                f"{file.name} is not one whole JSON array of rows of equal length, and of under "
+                f'{CELL_BYTES >> 20} MB. Write each row as an object, such as {{"text": "hello"}}.'
+            )
+        rows = [[_printed(cell) or "" for cell in row] for row in arrays]
+        super().__init__(file.name, rows, find_header(file.name, rows[:TOP_ROWS], header, hints))
+
+
+class JsonObjects(Reader):
+    def __init__(self, file: TextFile, hints: Hints) -> None:
+        self.file, self.name, self.hints = file, file.name, hints
+        keys: Object = {}
+        holds_lists, sample = set[str](), list[Object]()
+        for objects, _ in self._objects():  # a key may first appear in the last object
+            for row in objects:
+                keys.update(row)
+                if list in map(type, row.values()):
+                    holds_lists.update(key for key, value in row.items() if type(value) is list)
+            sample = sample or objects[:SAMPLE_ROWS]
+        if not keys:
+            raise InputError(f"{self.name} is empty. Give a file that has rows.")
+        label = hints.label and by_name_or_position(hints.label, list(keys))
+        columns = _columns_beside_bag(sample, label, hints.expected)
+        self.keys = [key for key in keys if columns is None or key in columns]
+        check_width(self.name, len(self.keys))
+        self.names = encodable(self.keys + [BAG] * (columns is not None))
+        self.bag_column = None if columns is None else len(self.keys)
+        self.list_columns = [at for at, key in enumerate(self.keys) if key == label and key in holds_lists]
+
+    def read(self, span: Span = None) -> Iterator[Batch]:
+        step = BATCH_CELLS // len(self.names)
+        for objects, progress in self._objects():
+            for start in range(0, len(objects), step):
+                yield Batch(self.frame([self._cells(row) for row in objects[start : start + step]]), progress)
+
+    def _cells(self, row: Object) -> list[Any]:
+        cells: list[Any] = [cell if type(cell) is str else _printed(cell) for cell in map(row.get, self.keys)]
+        for at in self.list_columns:
+            items = row.get(self.keys[at])
+            cells[at] = list(map(_printed, items)) if type(items) is list else cells[at] and [cells[at]]
+        if self.bag_column is not None:
+            cells.append(bag((key, _printed(value)) for key, value in row.items() if key not in self.keys))
+        return cells
+
+    def _objects(self) -> Iterator[tuple[list[Object], float]]:
+        """Block by block, since an array may be one line of any length."""
+        text, count, open_arrays = "", 0, 0
+        for block in self.file.blocks(_last_ascii_end, size=PARSED_BYTES):
+            lines_before = text.count("\n")
+            text, objects, at = text + self.file.decode(block), [], 0
+            while gap := _GAP.match(text, at):
+                at, open_arrays = gap.end(), open_arrays + gap[0].count("[") - gap[0].count("]")
+                try:
+                    row, end = _decode(text, at)
+                except (ValueError, RecursionError):
+                    break
+                if not isinstance(row, dict):
+                    break
+                objects.append(row)
+                at = end
+            if len(text) - at > (0 if block.last else CELL_BYTES):
+                raise InputError(
+                    f"{self.file.place(block.offset, text.count(chr(10), 0, at) - lines_before)} is not one "
+                    f"whole JSON object of under {CELL_BYTES >> 20} MB. Write each row as one, such as "
+                    '{"text": "hello"}.'
+                )
+            if block.last and open_arrays:
+                raise InputError(f"{self.name} is cut short: its array does not end. Copy it again.")
+            text, count = text[at:], count + len(objects)
+            alone = block.last and count == len(objects) == 1
+            yield self._rows_inside(objects[0]) if alone else objects, block.progress
+
+    def _rows_inside(self, whole: Object) -> list[Object]:
+        """A file's only object may be a table, in one of the shapes that pandas saves, or wrap an array."""
+        values = list(whole.values())
+        if whole.keys() - {"index"} == {"columns", "data"}:
+            with suppress(TypeError, ValueError):
+                return [dict(zip(map(str, whole["columns"]), row, strict=True)) for row in whole["data"]]
+        if self.file.raw.suffix not in (".jsonl", ".ndjson") and len(values) > 1:
+            names_inside = all(type(each) is dict for each in values) and self.hints.matches(list(values[0]))
+            if names_inside and not self.hints.matches(list(whole)):
+                return values
+            columns = [dict(enumerate(each)) if type(each) is list else each for each in values]
+            if all(type(each) is dict and each.keys() == columns[0].keys() for each in columns):
+                return [
+                    {key: column[at] for key, column in zip(whole, columns, strict=True)} for at in columns[0]
+                ]
+        arrays = [each for each in values if type(each) is list and set(map(type, each)) == {dict}]
+        return arrays[0] if len(arrays) == 1 and not self.hints.matches(list(whole)) else [whole]
+
+
+def _columns_beside_bag(sample: list[Object], label: str | None, expected: Sequence[str]) -> set[str] | None:
+    """None for the rows of a table. For bags, whose keys keep changing, the keys that are still columns."""
+    if not expected:
+        columns = column_keys(sample, label)
+    elif BAG in expected and not all(BAG in row for row in sample):
+        # Keys of every row stay columns so that they can be kept. A model puts them back in the bag.
+        columns = set(sample[0]).intersection(*sample) | set(expected) - {BAG}
+    else:
+        return None
+    return None if columns is None else columns | {label or ""}
+
+
+def _last_ascii_end(data: bytes) -> int:
+    """A cut that splits no character."""
+    return len(data.rstrip(bytes(range(128, 256))))
+
+
+def _printed(value: Any) -> str | None:
+    return value if value is None or type(value) is str else json.dumps(value, ensure_ascii=False)

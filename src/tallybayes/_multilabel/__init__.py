@@ -1,0 +1,1 @@
+"""Several labels for one row: tuning, evaluating, explaining and summarising a multi-label model."""

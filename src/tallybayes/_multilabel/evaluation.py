@@ -1,0 +1,137 @@
+"""Measure a multi-label model against the true labels, a batch at a time and in bounded memory."""
+
+from collections import defaultdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.label_sets import LabelSets, indexes_in
+from tallybayes._columns.labels import sorted_classes
+from tallybayes._columns.table import Table
+from tallybayes._model.label_scorer import LabelScorer, best_labels
+from tallybayes._model.measures import MOST_LOSS, as_count, ratio, retrieval
+from tallybayes._model.multilabel import MultiLabelModel
+from tallybayes._types import Array, Label
+
+RANKS = (1, 3, 5)
+
+
+class LabelTotals:
+    """What is counted of each batch, and added up."""
+
+    def __init__(self) -> None:
+        self.unknown: set[Label] = set()
+        self.rows = self.exact = self.loss = 0.0
+        self.by_label: defaultdict[Label, Array] = defaultdict(partial(np.zeros, 3))  # right, given, true
+        self.by_rank = np.zeros((2, max(RANKS)))  # right, given
+
+    def absorb(self, other: "LabelTotals") -> None:
+        self.unknown |= other.unknown
+        self.rows += other.rows
+        self.exact += other.exact
+        self.loss += other.loss
+        self.by_rank += other.by_rank
+        for label, counts in other.by_label.items():
+            self.by_label[label] += counts
+
+    def evaluation(self) -> "MultiLabelEvaluation":
+        return MultiLabelEvaluation(self)
+
+
+class MultiLabelEvaluation:
+    """How well a multi-label model labels some rows. With sample weights, every count is a sum of weights.
+
+    Attributes
+    ----------
+    rows : int or float
+        The number of rows.
+    micro_precision, micro_recall, micro_f1 : float
+        Over all pairs of a row and a label, so that common labels count for more.
+    macro_f1 : float
+        The mean F1 of the labels that occur or are given, each of which counts alike.
+    precision_at, recall_at : dict
+        For k of 1, 3 and 5: the true labels among each row's k likeliest, as a share of those k, and as a
+        share of all the true labels. Neither depends on the thresholds.
+    exact_match : float
+        The share of the rows that are given exactly their labels.
+    log_loss : float
+        A row's mean loss, summed over the model's labels.
+    labels : dict
+        For each label that occurs or is given, a dict of its ``precision``, ``recall``, ``f1``, the
+        ``rows`` that have it, and how many it was ``given`` to.
+    unknown : set
+        The labels that the model has not learned. Each of their rows counts as a miss.
+    """
+
+    def __init__(self, totals: LabelTotals) -> None:
+        self.rows, self.unknown = as_count(totals.rows), totals.unknown
+        self.exact_match, self.log_loss = ratio(totals.exact, self.rows), ratio(totals.loss, self.rows)
+        counts = {label: totals.by_label[label] for label in sorted_classes(totals.by_label)}
+        self.labels = {label: retrieval(*own) | {"given": as_count(own[1])} for label, own in counts.items()}
+        self.macro_f1 = ratio(sum(own["f1"] for own in self.labels.values()), len(counts))
+        micro = retrieval(*sum(counts.values(), np.zeros(3)))
+        self.micro_precision, self.micro_recall, self.micro_f1, true = micro.values()
+        right, given = totals.by_rank.cumsum(axis=1)
+        self.precision_at = {k: ratio(right[k - 1], given[k - 1]) for k in RANKS}
+        self.recall_at = {k: ratio(right[k - 1], true) for k in RANKS}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as JSON can hold them, with strings for keys: what ``evaluate --json`` prints."""
+        whole = ("rows", "micro_f1", "macro_f1", "micro_precision", "micro_recall", "exact_match", "log_loss")
+        keyed = ("precision_at", "recall_at", "labels")
+        return {name: getattr(self, name) for name in whole} | {
+            name: {str(key): value for key, value in getattr(self, name).items()} for name in keyed
+        }
+
+    def __repr__(self) -> str:
+        from tallybayes._display.labels import evaluation_text
+
+        return evaluation_text(self)
+
+    def _repr_html_(self) -> str | None:
+        from tallybayes._display.labels import evaluation_html
+
+        return evaluation_html(self)
+
+
+def evaluate_labels(
+    model: MultiLabelModel, table: Table, labels: LabelSets, n_jobs: int | None
+) -> LabelTotals:
+    total = LabelTotals()
+    with model.scorer() as scorer:
+        sorted_classes({*scorer.classes, *labels.classes})  # which refuses labels of another type
+        known, sums = indexes_in(scorer.classes, labels.classes), np.zeros((2, len(scorer.classes)))
+        for part, by_label in scorer.each_chunk(table, partial(_evaluate, scorer, labels, known), n_jobs):
+            total.absorb(part)
+            sums += by_label
+        for k in np.flatnonzero(sums[1]):
+            total.by_label[scorer.classes[k]][:2] = sums[:, k]
+    for label, index, weight in zip(labels.classes, known, labels.totals(), strict=True):
+        if weight:
+            total.by_label[label][2] = weight
+            if index < 0:
+                total.unknown.add(label)
+    return total
+
+
+def _evaluate(
+    scorer: LabelScorer, labels: LabelSets, known: Any, chunk: Table, rows: slice
+) -> tuple[LabelTotals, Any]:
+    """A chunk's measures of whole rows, and by label the weight of those given it rightly and at all."""
+    sets, log_odds = labels.select(rows), scorer.scores(chunk)
+    owners, codes, weights = sets.owners(), known[sets.codes], sets.row_weights()
+    truth = np.zeros(log_odds.shape, bool)
+    truth[owners[codes >= 0], codes[codes >= 0]] = True
+    i, k = scorer.given(log_odds).nonzero()
+    right = truth[i, k]
+
+    part = LabelTotals()
+    part.rows = float(weights.sum())
+    mistakes = np.diff(sets.bounds) + np.bincount(i, 1 - 2 * right, chunk.rows)
+    part.exact = float(weights @ (mistakes == 0))
+    hits = weights @ np.take_along_axis(truth, best_labels(log_odds, max(RANKS)), axis=1)
+    part.by_rank[0, : len(hits)], part.by_rank[1, : len(hits)] = hits, part.rows
+    log_odds[truth] *= -1
+    part.loss = float(weights @ np.log1p(np.exp(np.minimum(log_odds, MOST_LOSS))).sum(axis=1))
+    return part, [np.bincount(k, each, len(scorer.classes)) for each in (weights[i] * right, weights[i])]

@@ -1,0 +1,163 @@
+"""What a multi-label model has learned: each label's rows, its threshold, and what tells of it."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes._families import IGNORE
+from tallybayes._families.base import Context
+from tallybayes._families.multilabel.evidence import LabelEvidence, with_complements
+from tallybayes._families.multilabel.tuned_words import log_odds_ratio, smoothed_shares, title_of
+from tallybayes._families.multilabel.words import Entries, WordEvidence, entries_of
+from tallybayes._families.summary import ColumnSummary
+from tallybayes._model.block import Block
+from tallybayes._model.label_scorer import to_probabilities
+from tallybayes._model.multilabel import MultiLabelModel
+from tallybayes._types import Array, Name
+
+_TELLING = 20  # for each label
+
+
+class Telling(NamedTuple):
+    """A word or a value that is commoner with a label than without it."""
+
+    column: Name
+    value: str
+    factor: float | None  # by which a word multiplies the label's odds in the model
+    detail: str = ""  # for a value or a mean: what it is with the label and without, as "62% against 20%"
+
+
+def _best(labels: Array, counts: Array, totals: Array, shares: Array, unit: float) -> tuple[Array, Array]:
+    """The indexes of each label's best few values, and their merits.
+
+    A merit is a lower confidence bound on the log odds, which favours neither rare values nor common ones.
+    """
+    log_odds = log_odds_ratio(counts, totals, shares, unit)
+    kept = np.flatnonzero((labels >= 0) & (counts > 0) & (log_odds > 1e-9))
+    merits = log_odds[kept] - 3 * np.sqrt(unit / counts[kept])
+    order = np.lexsort((-merits, labels[kept]))
+    labels = labels[kept[order]]
+    order = order[np.arange(len(order)) - labels.searchsorted(labels) < _TELLING]
+    return kept[order], merits[order]
+
+
+Found = Iterator[tuple[int, float, Telling]]  # each with its label and its merit
+
+
+class MultiLabelSummary:
+    """What a multi-label model has learned. It prints as ``tallybayes show`` does.
+
+    Attributes
+    ----------
+    rows : float
+        The number of rows learned, or their summed weights.
+    labels : dict
+        For each label, commonest first: its ``rows``, its ``threshold``, and its ``telling`` words and
+        values, each a named tuple of ``column``, ``value``, a word's ``factor`` and a value's ``detail``.
+    families : dict
+        The family of each column that the model reads.
+    text_columns : list
+        Those of the columns that it reads as text.
+    tuned : bool
+    """
+
+    def __init__(self, model: MultiLabelModel) -> None:
+        unit = model.tuned.unit if model.tuned else 1.0
+        with model.scorer() as scorer:
+            telling: list[list[Telling]] = [[] for _ in model.labels]
+            evidence = {term.columns[0]: term for term in scorer.terms}
+            found = chain.from_iterable(
+                _telling(block, evidence[block.columns[0]], model.context(block), unit)
+                for block in model.blocks
+                if block.columns
+            )
+            for k, _, each in sorted(found, key=lambda each: -each[1]):
+                telling[k].append(each)
+            self.rows, rows, thresholds = model.rows, model.weights[1:], to_probabilities(scorer.thresholds)
+            self.labels: dict[Any, dict[str, Any]] = {
+                scorer.classes[k]: {
+                    "rows": float(rows[k]),
+                    "threshold": round(float(thresholds[k]), 12),
+                    "telling": telling[k][:_TELLING],
+                }
+                for k in np.argsort(-rows, kind="stable")
+            }
+        self.families = {name: family for name, family in model.families.items() if family != IGNORE}
+        self.text_columns, self.tuned = model.text_columns, model.tuned is not None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The attributes as JSON can hold them, with strings for keys."""
+        labels = {
+            str(label): own | {"telling": [each._asdict() for each in own["telling"]]}
+            for label, own in self.labels.items()
+        }
+        families = {str(name): family for name, family in self.families.items()}
+        return {"rows": self.rows, "tuned": self.tuned, "families": families, "labels": labels}
+
+    def __repr__(self) -> str:
+        from tallybayes._display.labels import summary_text
+
+        return summary_text(self)
+
+    def _repr_html_(self) -> str | None:
+        from tallybayes._display.labels import summary_html
+
+        return summary_html(self)
+
+
+def _telling(block: Block, evidence: LabelEvidence, context: Context, unit: float) -> Found:
+    if isinstance(evidence, WordEvidence):
+        yield from _words(evidence, smoothed_shares(evidence.tally.tokens, unit), unit)
+        return
+    tally, both = with_complements(block.tally, context)
+    for summary in block.family.summarise(tally, both):
+        if summary.telling:
+            yield from _counts(summary, both.weights, evidence)
+        else:
+            yield from _values(summary, both.weights, unit)
+
+
+def _words(evidence: WordEvidence, shares: Array, unit: float) -> Found:
+    def best_of(batches: list[Entries]) -> tuple[Entries, Array]:
+        every = Entries(*map(np.concatenate, zip(*batches, strict=True)))
+        kept, merits = _best(every.classes - 1, every.counts, every.totals, shares[every.classes], unit)
+        return Entries(*(each[kept] for each in every)), merits
+
+    batches: list[Entries] = []
+    for entries in entries_of(evidence.tally):
+        batches.append(entries)
+        if sum(len(each.words) for each in batches) > 4 * _TELLING * len(shares):
+            batches = [best_of(batches)[0]]
+    (best, merits), title = best_of(batches), title_of(evidence.columns)
+    factors = np.exp(evidence.alone(best)).tolist()
+    for k, word, merit, factor in zip(best.classes - 1, best.words, merits, factors, strict=True):
+        if factor > 1:
+            yield k, merit, Telling(title, evidence.tally.vocabulary.word(word), factor)
+
+
+def _counts(summary: ColumnSummary, weights: Array, evidence: LabelEvidence) -> Found:
+    """Of a bag of many columns. Here and below, the classes are the labels and then their complements."""
+    own, others = np.split(summary.scored(weights / weights.sum()).scores, 2, axis=1)
+    log_odds = (own - others) * evidence.weights[0]
+    for k, words in enumerate(summary.telling[: evidence.labels]):
+        for word, i in words.items():
+            if log_odds[i, k] > 0:
+                yield k, 0.0, Telling(summary.column, word, float(np.exp(log_odds[i, k])))
+
+
+def _values(summary: ColumnSummary, weights: Array, unit: float) -> Found:
+    (own, others), labels = np.split(summary.table, 2, axis=1), len(weights) // 2
+    if not summary.probabilities:
+        for k in range(labels):
+            detail = f"{own[0, k]:.4g} against {others[0, k]:.4g}"
+            yield k, 0.0, Telling(summary.column, summary.rows[0], None, detail)
+        return
+    counts, elsewhere = own * weights[:labels], others * weights[labels:]
+    values, owners = np.indices(own.shape).reshape(2, -1)
+    shares = smoothed_shares(np.append(weights[0] + weights[labels], weights[:labels]), unit)[1:]
+    kept, merits = _best(owners, counts.ravel(), (counts + elsewhere).ravel(), shares[owners], unit)
+    for i, k, merit in zip(values[kept], owners[kept], merits, strict=True):
+        detail = f"{own[i, k]:.1%} against {others[i, k]:.1%}"
+        yield k, merit, Telling(summary.column, summary.rows[i], None, detail)

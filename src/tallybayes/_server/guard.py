@@ -1,0 +1,134 @@
+"""Who may talk to the server, and for how long."""
+
+import asyncio
+import hmac
+import ipaddress
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+BODY_BYTES, HEAD_BYTES = 2**21, 2**15
+_PIECE_BYTES = 2**13  # parsed at once, so that a long head is noticed before it ends
+REQUEST_SECONDS = 10
+CONNECTIONS = 512
+
+
+def host_name(host: str) -> str:
+    """Without the port."""
+    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+
+
+@lru_cache(16)
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+@dataclass(frozen=True)
+class Guard:
+    token: str | None
+    hosts: Collection[str] | None  # besides loopback; None is any, which is safe only with a token
+
+    def check_origin(self, request: Request) -> None:
+        """Another site's page can send requests here by our address, or by a name that it points at us."""
+        headers = dict(request.scope["headers"])  # far quicker than Starlette's, for those that are absent
+        host = headers.get(b"host", b"").decode("latin-1").lower()
+        if self.hosts is not None and not (is_loopback(name := host_name(host)) or name in self.hosts):
+            raise HTTPException(403, "This server does not go by that name. Start it with --allow-host NAME.")
+        foreign = headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
+        if b"origin" in headers:
+            site = headers[b"origin"].decode("latin-1").lower().partition("://")[2]
+            proxy = self.token and host_name(site) in (self.hosts or ())  # which may rewrite the Host
+            foreign = foreign or not (site == host or proxy)
+        elif request.method == "GET" and headers.get(b"sec-fetch-dest") == b"document":
+            foreign = False  # the user followed a link
+        if foreign:
+            raise HTTPException(403, "Pages of other sites may not use this server.")
+
+    def admits(self, request: Request) -> bool:
+        if self.token is None:
+            return True
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and hmac.compare_digest(
+            token.strip().encode("latin-1"), self.token.encode()
+        )
+
+
+async def body_of(request: Request) -> bytes:
+    body, size = bytearray(), int(request.headers.get("content-length", 0))
+    if size <= BODY_BYTES:
+        async for chunk in request.stream():
+            body += chunk
+            if (size := len(body)) > BODY_BYTES:
+                break
+    if size > BODY_BYTES:
+        raise HTTPException(
+            413, f"The body is over the limit of {BODY_BYTES >> 20} MiB. Send fewer rows at a time."
+        )
+    return bytes(body)
+
+
+class TimedProtocol(HttpToolsProtocol):
+    """Uvicorn waits for ever for a request to arrive, and lets its headers grow without bound."""
+
+    _timer: asyncio.TimerHandle
+    _deadline = math.inf  # for the client to send a request; none while it waits for an answer
+    _head: int | None = 0  # the bytes so far of a request's head; None in its body
+    _begun = False
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._deadline = self.loop.time() + REQUEST_SECONDS
+        self._watch()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(error)
+
+    def data_received(self, data: bytes) -> None:
+        for start in range(0, len(data), _PIECE_BYTES):
+            if self.transport.is_closing():
+                return
+            super().data_received(piece := data[start : start + _PIECE_BYTES])
+            if self._head is not None and self._begun:
+                self._head += len(piece)
+                if self._head > HEAD_BYTES:
+                    self._refuse(b"431 Request Header Fields Too Large")
+
+    def on_message_begin(self) -> None:
+        self._head, self._begun = 0, True
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._begun = False
+        if self.cycle is not None and not self.cycle.response_complete:
+            self._deadline = math.inf
+        super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self._deadline = self.loop.time() + REQUEST_SECONDS  # also for reading the answer
+        super().on_response_complete()
+
+    def _watch(self) -> None:
+        """One timer follows the deadline, since a new one for each request would be slow."""
+        if (left := self._deadline - self.loop.time()) > 0:
+            self._timer = self.loop.call_later(min(left, REQUEST_SECONDS), self._watch)
+        else:
+            self._refuse(b"408 Request Timeout")
+
+    def _refuse(self, status: bytes) -> None:
+        if self._begun and not self.transport.is_closing():
+            self.transport.write(b"HTTP/1.1 %s\r\nconnection: close\r\ncontent-length: 0\r\n\r\n" % status)
+        self.transport.abort()

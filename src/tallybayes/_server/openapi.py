@@ -1,0 +1,116 @@
+"""Describe the routes in OpenAPI, with the model's own columns and classes."""
+
+from typing import Any
+
+from tallybayes import __version__
+from tallybayes._families.categorical import levels_of
+from tallybayes._limits import CLASSES
+from tallybayes._model.model import Model
+from tallybayes._server.bodies import ID_LETTERS, REASONS, ROWS
+from tallybayes._tallies.counts import Counts
+from tallybayes._tasks.records import text_column
+from tallybayes._terms.presence import BLANK, FILLED
+from tallybayes._types import Name
+
+_COLUMNS, _EXAMPLES = 2000, 50  # that are described
+_NOTES = {"type": "array", "items": {"type": "string"}}
+_SCALAR = ["string", "number", "boolean"]
+
+
+def _object(required: dict[str, Any], **optional: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": required | optional, "required": list(required)}
+
+
+def _list(item: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": item, "minItems": 1, "maxItems": ROWS}
+
+
+def _named(name: str) -> dict[str, Any]:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def _json(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _operation(summary: str, answer: dict[str, Any], body: dict[str, Any] | None = None) -> dict[str, Any]:
+    refusal = {"description": "What is wrong, and the fix.", **_json(_named("Error"))}
+    responses = {"200": {"description": "Done.", **_json(answer)}, "default": refusal}
+    operation = {"summary": summary, "responses": responses}
+    if body is None:
+        return {"get": operation}
+    return {"post": operation | {"requestBody": {"required": True, **_json(body)}}}
+
+
+def _commonest_values(model: Model) -> dict[Name, list[str]]:
+    found = {}
+    with model.lock.reading():
+        for block in model.blocks:
+            for j, name in enumerate(block.columns[:_COLUMNS] if isinstance(block.tally, Counts) else ()):
+                spellings, counts = levels_of(block.tally, j)  # type: ignore[arg-type]
+                values = {spellings[i][0] for i in (-counts.sum(axis=1)).argsort(kind="stable")[:_EXAMPLES]}
+                found[name] = sorted(values - {BLANK, FILLED})
+    return found
+
+
+def _cells(model: Model) -> dict[str, Any]:
+    """Any cell may be a string, since "$3,707.17" is a number and "?" is missing, as they are in a file."""
+    cells, texts, examples = {}, set(model.text_columns), _commonest_values(model)
+    for name in model.schema.used[:_COLUMNS]:
+        if name != model.schema.bag:
+            cells[str(name)] = {
+                "type": ["string", "null"] if name in texts else [*_SCALAR, "null"],
+                "description": f"Read as {model.families[name]}.",
+                "x-text": name in texts,
+            } | ({"examples": examples[name]} if examples.get(name) else {})
+    about = {"description": "A key that is absent is a missing cell.", "x-keys": model.schema.bag is not None}
+    return {"type": "object", "properties": cells, **about}
+
+
+def describe(model: Model, learning: bool, token: bool) -> dict[str, Any]:
+    label = {"type": _SCALAR, "examples": model.labels}
+    labels = {"type": "array", "items": label} if model.multilabel else label
+    reason = _object(
+        {"column": {"type": "string"}, "value": {"type": "string"}, "log_odds": {"type": "number"}}
+    )
+    prediction = _object(
+        {
+            "prediction": labels if model.multilabel else {"type": [*_SCALAR, "null"]},
+            "probabilities": {"type": "object", "additionalProperties": {"type": "number"}},
+        },
+        reasons={"type": "array", "items": reason},
+    )
+    rows, total = _list(_named("Row")), _object({"rows": {"type": "number"}}, notes=_NOTES)
+    taught = {"rows": rows, "labels": _list(_named("Label"))}
+    ids = _list({"type": ["string", "integer"], "minLength": 1, "maxLength": ID_LETTERS})
+    top, reasons = ({"type": "integer", "minimum": a, "maximum": b} for a, b in ((1, CLASSES), (0, REASONS)))
+    question = _object({"rows": rows}, top=top, **{} if model.multilabel else {"reasons": reasons})
+    metrics = {"description": "Prometheus text.", "content": {"text/plain": {}}}
+    paths = {
+        "/predict": _operation(
+            "Classify rows.", _object({"predictions": _list(prediction)}, notes=_NOTES), question
+        ),
+        "/model": _operation("What the model has learned.", {"type": "object"}),
+        "/health": _operation("Whether the server is ready.", _object({"status": {"type": "string"}})),
+        "/metrics": {"get": {"summary": "Counts and times of requests.", "responses": {"200": metrics}}},
+    }
+    paths["/health"]["get"]["security"] = []
+    if learning:
+        paths["/learn"] = _operation("Learn labelled rows.", total, _object(taught, ids=ids))
+        paths["/forget"] = _operation(
+            "Unlearn rows.", total, {"oneOf": [_object({"ids": ids}), _object(taught)]}
+        )
+    error = _object({"error": {"type": "string"}}, row={"type": "integer"}, column={"type": "string"})
+    in_order = {"type": "array", "description": "The cells in the order of the columns."}
+    forms = [_named("Cells"), in_order, *[{"type": "string"}] * (text_column(model) is not None)]
+    schemas = {"Cells": _cells(model), "Row": {"anyOf": forms}, "Label": labels, "Error": error}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "tallybayes", "version": __version__},
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+        "security": [{"token": []}] if token else [],
+    }

@@ -1,0 +1,169 @@
+"""Make a model of some data, and teach it more."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.cells import category_key, folded
+from tallybayes._columns.label_sets import LabelSets, joined_note
+from tallybayes._columns.labels import looks_measured
+from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.folds import split_numbers
+from tallybayes._dataset.rows import Rows
+from tallybayes._errors import InputError, doubt, listing, note, quoted
+from tallybayes._model.model import Model
+from tallybayes._model.planning import DEFAULT_FAMILIES, CountingOptions, inference_rows, plan
+from tallybayes._model.settings import Settings
+
+TUNING_ROWS = 100_000
+_ENOUGH_ROWS = 20  # to infer a family from
+
+
+@dataclass(frozen=True)
+class Training:
+    """Everything but the data that decides a new model."""
+
+    counting: CountingOptions = field(default_factory=CountingOptions)
+    settings: Settings = field(default_factory=Settings)
+    tune: bool | None = False  # None tunes only a multi-label model
+    random_state: Any = 0
+    like: Model | None = None  # whose columns, families and tuning to take, in place of the three above
+    strict: bool = False  # whether what is probably a slip is refused
+    n_jobs: int | None = -1
+
+    def __post_init__(self) -> None:
+        seed = self.random_state
+        generator = seed is None or isinstance(seed, np.random.RandomState | np.random.Generator)
+        if not (generator or (isinstance(seed, Integral) and int(seed) >= 0)):
+            raise InputError(f"random_state must be a whole number, 0 or more, or None, not {quoted(seed)}.")
+
+    def sample_size(self, columns: int) -> int:
+        return (
+            min(TUNING_ROWS, 10 * inference_rows(columns))
+            if self.tune is not False
+            else inference_rows(columns)
+        )
+
+
+def train(data: Dataset, training: Training, whole: bool = True) -> Model:
+    """Unless `whole`, these are the first of several batches."""
+    model = blank_model(data, training, whole)
+    model.absorb(count(model, data, training.n_jobs))
+    review(model)
+    if whole:
+        doubt(model.settings.misspelt(model.labels), training.strict and training.like is None)
+        if len(model.classes) == 1 and not model.multilabel:
+            note(
+                f"Every row has the label {quoted(model.classes[0])}, so the model can predict nothing else."
+            )
+    return model
+
+
+def blank_model(data: Dataset, training: Training, whole: bool = True) -> Model:
+    if training.like is not None:
+        model = training.like.untaught()
+        model.configure(training.settings)
+        return model
+    data = data.bind(None)
+    training = replace(training, counting=data.declared(training.counting))
+    check = partial(_checked_plan, training, data.about(), data.split_by, whole)
+    return data.on_sample(check, training.sample_size)
+
+
+def _checked_plan(
+    training: Training, about: dict[str, Any], split_by: str | None, whole: bool, sample: Rows
+) -> Model:
+    _check_labels(sample, about.get("label"), whole, training.strict)
+    model = planned(training, sample, split_by)
+    model.about = model.about | about
+    named, table = training.counting.families, sample.table
+    given = isinstance(named, str) or type(table) in DEFAULT_FAMILIES or len(named or ()) >= len(table.names)
+    if not whole and table.rows < _ENOUGH_ROWS and not given:
+        note(
+            f"The first batch fixes the families, and {table.rows} rows are too few to be sure of them: "
+            f"{quoted(model.families, 200)}. Name them in `families`, or start with a larger batch."
+        )
+    return model
+
+
+def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
+    """A blank model that suits some unbound rows."""
+    if (weights := sample.labels.weights) is not None and not weights.all():
+        if not weights.any():
+            raise InputError("Every sample weight is zero. Give at least one row a non-zero weight.")
+        sample = sample[np.flatnonzero(weights)]
+    table, labels = sample.table, sample.labels
+    counting, settings, seed = training.counting, training.settings, training.random_state
+    groups, time = (split_numbers(sample, by) if by == split_by else None for by in ("group", "time"))
+    if isinstance(labels, LabelSets):
+        from tallybayes._multilabel.tuning import start
+
+        plain = plan(table, counting, settings, {})
+        return start(plain, plain.schema.bind(table), labels, training.tune is not False, seed, groups, time)
+    if not training.tune:
+        return plan(table, counting, settings, {"estimator": "NaiveBayes"})
+    from tallybayes._tuning import tune_table
+
+    return tune_table(
+        table, labels, counting, settings, seed, groups=groups, time=time, n_jobs=training.n_jobs
+    )
+
+
+def count(like: Model, data: Dataset, n_jobs: int | None) -> Model:
+    """A model like this one, of the data's rows alone."""
+    return data.bind(like, scored=False).total(_Counter(like, n_jobs))
+
+
+class _Counter:
+    """Counts rows as a model does, and travels to workers without that model's counts."""
+
+    def __init__(self, like: Model, n_jobs: int | None) -> None:
+        self._like, self._n_jobs = like, n_jobs
+
+    def __call__(self, rows: Rows) -> Model:
+        return self._like.counted(rows.table, rows.labels, self._n_jobs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Counter, (self._like.blank(), self._n_jobs)
+
+
+def note_new_labels(model: Model, more: Model) -> None:
+    """Before it absorbs `more`, since a new label may be a slip."""
+    if new := sorted(set(more.labels) - set(model.labels)):
+        note(f"Learned the new {'label' if model.multilabel else 'class'} {listing(new)}.")
+
+
+def review(model: Model) -> None:
+    """Note what is odd in what a model has learned."""
+    for remark in model.remarks():
+        note(remark)
+    note_look_alikes(model)
+
+
+def note_look_alikes(model: Model) -> None:
+    seen: dict[str, object] = {}
+    for label in model.labels:
+        twin = seen.setdefault(folded(category_key(label) or "").rstrip(".。"), label)
+        if twin != label:
+            note(f"The labels {listing([twin, label])} are different classes. If not, spell them alike.")
+
+
+def _check_labels(sample: Rows, column: str | None, whole: bool, strict: bool) -> None:
+    if isinstance(sample.labels, LabelSets):
+        return
+    classes, subject = sample.labels.classes, "y" if column is None else f"The label column {quoted(column)}"
+    fix = "Choose the column that holds the classes, or group its values first."
+    if looks_measured(classes):
+        raise InputError(  # which starts as scikit-learn expects
+            f"Unknown label type: continuous. {subject} looks like a measurement: it holds "
+            f"{listing(classes, 3)}. {fix}"
+        )
+    if joined := joined_note(classes):
+        note(joined)
+    if whole and len(classes) > max(10, 0.9 * sample.table.rows):
+        doubt(f"{subject} looks like an ID or a measurement: nearly every row has its own. {fix}", strict)
+    elif len(classes) > 30 and all(isinstance(k, str) and k.lstrip("-").isdecimal() for k in classes):
+        note(f"{subject} holds {len(classes):,} different numbers. If it is a measurement, group its values.")

@@ -1,0 +1,120 @@
+"""Models that have not seen the rows that they score, for cross-validation and for audits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+
+import numpy as np
+
+from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.folds import Folds, GroupFolds, SplitSizes, StratifiedFolds, TimeFolds, scrambled
+from tallybayes._dataset.rows import Rows, concat_rows
+from tallybayes._errors import InputError, doubt, quoted
+from tallybayes._model.model import Model
+from tallybayes._model.multilabel import single_label
+from tallybayes._tasks.training import TUNING_ROWS, Training, blank_model, planned
+
+
+class FoldModels(dict[int, Model]):
+    """A model for each fold's number."""
+
+    def absorb(self, other: "FoldModels") -> None:
+        for fold, model in other.items():
+            if fold in self:
+                self[fold].absorb(model)
+            else:
+                self[fold] = model
+
+    def held_out(self, rows: Rows) -> Iterator[tuple[Model, Rows]]:
+        """Each fold's rows, bound to the model that has not learned them. The earliest period has none."""
+        for fold, own in _by_fold(rows):
+            if fold in self:
+                yield self[fold], _bound(self[fold], own)
+
+
+def fold_models(
+    data: Dataset, training: Training, count: int, keep: Sequence[str] = (), single_label_task: str = ""
+) -> tuple[Dataset, FoldModels]:
+    """The data in folds, to be given to `FoldModels.held_out` a batch at a time, and those models."""
+    if isinstance(count, bool) or not isinstance(count, Integral) or count < 2:
+        raise InputError(f"folds must be a whole number, 2 or more, not {quoted(count)}.")
+    # Where each fold is tuned, this is only a check, and must not say that dates and codes are left out.
+    counting = replace(training.counting, tuned=bool(training.tune))
+    plain = blank_model(data, replace(training, counting=counting, tune=False))
+    if single_label_task:
+        single_label(plain, single_label_task)
+    tune = training.like is None and (plain.multilabel if training.tune is None else training.tune)
+    data = data.bind(None if tune else plain, keep=keep, scored=False)
+    data = data.folded(folds := _folds(data, count))
+    if tune:
+        models = _tuned_models(data, replace(training, counting=data.declared(training.counting)), folds)
+    else:
+        parts = data.total(partial(_count_each_fold, plain, training.n_jobs))
+        merged = folds.merged([parts.get(fold, plain) for fold in range(folds.count)], plain)
+        models = FoldModels(zip(folds.tested, merged, strict=True))
+    if not all(fold in models and models[fold].classes for fold in folds.tested):
+        raise InputError(f"{data.name} has too few rows to cross-validate. Add rows.")
+    classes = sorted({label for model in models.values() for label in model.labels})
+    doubt(training.settings.misspelt(classes), training.strict)
+    return data.for_scoring(len(classes)), models
+
+
+def _folds(data: Dataset, count: int) -> Folds:
+    if data.split_by is None:
+        return StratifiedFolds(count)
+    return (GroupFolds if data.split_by == "group" else TimeFolds)(count, data.total(SplitSizes.of))
+
+
+def _by_fold(rows: Rows) -> Iterator[tuple[int, Rows]]:
+    for fold in np.unique(rows.folds).tolist():
+        yield fold, rows[np.flatnonzero(rows.folds == fold)]
+
+
+def _bound(model: Model, rows: Rows) -> Rows:
+    with rows.locating():
+        return replace(rows, table=model.schema.bind(rows.table))
+
+
+def _counted(model: Model, rows: Rows, n_jobs: int | None) -> Model:
+    with rows.locating():
+        return model.counted(model.schema.bind(rows.table), rows.labels, n_jobs)
+
+
+def _count_each_fold(plain: Model, n_jobs: int | None, rows: Rows) -> FoldModels:
+    return FoldModels({fold: _counted(plain, own, n_jobs) for fold, own in _by_fold(rows)})
+
+
+def _tuned_models(data: Dataset, training: Training, folds: Folds) -> FoldModels:
+    """Each is tuned without its own fold, so no two count alike, and the sample takes a pass of its own."""
+    sample, blanks = data.total(_TuningRows.of).rows, FoldModels()
+    for fold in folds.tested:
+        own = sample[np.flatnonzero(folds.teach(sample.folds, fold))]
+        if not own.table.rows:
+            return blanks
+        with own.locating():
+            blanks[fold] = planned(training, own, data.split_by)
+    return data.total(partial(_count_teaching_folds, blanks, folds, training.n_jobs))
+
+
+def _count_teaching_folds(blanks: FoldModels, folds: Folds, n_jobs: int | None, rows: Rows) -> FoldModels:
+    teaching = {fold: np.flatnonzero(folds.teach(rows.folds, fold)) for fold in blanks}
+    return FoldModels(
+        {fold: _counted(blanks[fold], rows[own], n_jobs) for fold, own in teaching.items() if len(own)}
+    )
+
+
+@dataclass
+class _TuningRows:
+    """The rows whose scrambled numbers are lowest, in order. They do not depend on the batches."""
+
+    rows: Rows
+
+    @classmethod
+    def of(cls, rows: Rows) -> "_TuningRows":
+        if rows.table.rows > TUNING_ROWS:
+            rows = rows[np.sort(scrambled(np.asarray(rows.index)).argsort(kind="stable")[:TUNING_ROWS])]
+        return cls(rows)
+
+    def absorb(self, other: "_TuningRows") -> None:
+        self.rows = self.of(concat_rows([self.rows, other.rows])).rows

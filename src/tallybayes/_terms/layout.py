@@ -1,0 +1,227 @@
+"""Where the cells of some grids lie in one table, and how rows are put in them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes._columns.dates import checked_seconds, part_of
+from tallybayes._columns.table import Coder, Table
+from tallybayes._kernels.grids import (
+    BAND,
+    CODE_BITS,
+    add_cells,
+    bin_numbers,
+    blur_cells,
+    find_cells,
+    unpack_codes,
+)
+from tallybayes._terms.axes import Axis, Bins, Categories
+from tallybayes._types import Array, Name, Names
+
+_NO_KEYS = np.zeros(0, np.int64)
+_REMEMBERED_CELLS = 2**14  # of each column, as they were written
+
+
+class CellIndex(NamedTuple):
+    """For every cell of a layout."""
+
+    grids: Array
+    margins: Array  # for each of the cell's two axes, the cell of the grid that has that axis alone
+    speaks: Array  # false where one of its codes gives no evidence
+
+
+class GridLayout:
+    """Grids of one or two axes each, laid end to end: a grid's cells are in C order from its start.
+
+    `grids` lists each grid's axes; by default each axis is a grid. `sources` lists the columns that each
+    axis reads, by position. A sparse grid has `keys`: the sorted positions that its cells would have in a
+    dense one. One more cell takes all the other rows.
+    """
+
+    def __init__(
+        self,
+        axes: Sequence[Axis],
+        grids: Sequence[Sequence[int]] | None = None,
+        sources: Sequence[Sequence[int]] | None = None,
+        keys: Sequence[Array | None] | None = None,
+    ) -> None:
+        each = [[j] for j in range(len(axes))]
+        self.axes, self.grids, self.sources = axes, grids or each, sources or each
+        self.keys = keys or [None] * len(self.grids)
+        self.shapes = [
+            tuple(axes[j].size for j in grid) if kept is None else (len(kept) + 1,)
+            for grid, kept in zip(self.grids, self.keys, strict=True)
+        ]
+        self.sizes = [shape[0] * shape[1] if len(shape) > 1 else shape[0] for shape in self.shapes]
+        *self.starts, self.size = accumulate(self.sizes, initial=0)
+        self._readers: dict[Names, CellReader] = {}
+
+    def reader(self, columns: Names) -> "CellReader":
+        if columns not in self._readers:
+            self._readers[columns] = CellReader(self, columns)
+        return self._readers[columns]
+
+    def split(self, table: Array) -> list[Array]:
+        """A table of cells by class, as one array for each grid: by class, and then by its axes."""
+        runs = zip(self.starts, self.sizes, self.shapes, strict=True)
+        return [table[start : start + size].T.reshape(-1, *shape) for start, size, shape in runs]
+
+    def cells(self, table: Table, columns: Names) -> Array:
+        return self.reader(columns).cells(table).T - self.starts
+
+    def with_margins(self) -> "GridLayout":
+        """These grids, and after them a grid for each axis."""
+        alone = [[j] for j in range(len(self.axes))]
+        return GridLayout(self.axes, [*self.grids, *alone], self.sources, [*self.keys, *[None] * len(alone)])
+
+    def codes_of(self, grid: int) -> Array:
+        """By axis, the codes of each of a grid's cells."""
+        axes, keys = [self.axes[j] for j in self.grids[grid]], self.keys[grid]
+        shape = [axis.size for axis in axes]
+        # A sparse grid's last cell is given the last codes, which are those of other values.
+        cells = np.arange(self.sizes[grid]) if keys is None else np.append(keys, np.prod(shape) - 1)
+        return np.array(np.unravel_index(cells, shape))
+
+    @cached_property
+    def _own_starts(self) -> dict[int, int]:
+        return {grid[0]: start for grid, start in zip(self.grids, self.starts, strict=True) if len(grid) == 1}
+
+    @cached_property
+    def index(self) -> CellIndex:
+        """This and `blurred` need each axis to have a grid of its own."""
+        margins, speaks = [], []
+        for g, grid in enumerate(self.grids):
+            codes = self.codes_of(g)
+            margins.append((codes + [[self._own_starts[j]] for j in grid])[[0, -1]].astype(np.int32))
+            speaks.append((codes != [[self.axes[j].silent] for j in grid]).all(axis=0))
+        return CellIndex(self._owners, np.hstack(margins), np.concatenate(speaks))
+
+    @cached_property
+    def _owners(self) -> Array:
+        return np.arange(len(self.grids), dtype=np.int32).repeat(self.sizes)
+
+    @cached_property
+    def _blurring(self) -> tuple[Array, int, int]:
+        """What `blur_cells` takes as `shapes`, the most ordered codes of an axis, and the widest grid."""
+        shapes = np.zeros((len(self.grids), 6), np.int64)
+        for row, grid, start, shape in zip(shapes, self.grids, self.starts, self.shapes, strict=True):
+            described = [start, shape[1] if len(shape) > 1 else 1]
+            for j in grid[: len(shape)]:
+                described += self._own_starts[j], self.axes[j].ordered
+            row[: len(described)] = described
+        return shapes, max(axis.ordered for axis in self.axes), int(shapes[:, 1].max())
+
+    def blurred(self, counts: Array, cells: Array, bandwidths: Sequence[float]) -> Array:
+        """By bandwidth, class and cell: some cells' counts, with what neighbouring bins lend them.
+
+        A bandwidth is a standard deviation, as a share of an axis's range of ranks.
+        """
+        (shapes, bins, width), classes = self._blurring, counts.shape[1]
+        out = np.empty((len(bandwidths) * classes, len(cells)))
+        scratch = np.empty((min(bins, width) + 4, bins)), np.empty((width, classes))
+        blur_cells(counts, shapes, self._owners, cells, np.array(bandwidths, float), *scratch, out)
+        return out.reshape(len(bandwidths), classes, len(cells))
+
+
+def _coder(first: Categories, second: Categories | None = None) -> Coder:
+    """From a cell to its codes on one axis or two, packed in one number."""
+    known: dict[Any, int] = {}
+
+    def code(value: Any) -> int:
+        plain = type(value) in (str, int)
+        if not plain or (found := known.get(value)) is None:
+            found = first.code(value) | (second.code(value) if second else 0) << CODE_BITS
+            if plain and len(known) < _REMEMBERED_CELLS:
+                known[value] = found
+        return found
+
+    return code
+
+
+class CellReader:
+    """Puts a table's rows in a layout's cells. It reads each column once, however many axes share it."""
+
+    def __init__(self, layout: GridLayout, columns: Names) -> None:
+        sources = [tuple(columns[j] for j in each) for each in layout.sources]
+        binned = {j: axis for j, axis in enumerate(layout.axes) if isinstance(axis, Bins)}
+        coded = {j: axis for j, axis in enumerate(layout.axes) if isinstance(axis, Categories)}
+        self._plan_categories([(sources[j][0], axis) for j, axis in coded.items()])
+        self._plan_bins([(sources[j], axis) for j, axis in binned.items()])
+
+        self._rows = {j: row for row, j in enumerate([*binned, *coded])}  # of each axis, in the codes
+        keys = [_NO_KEYS if each is None else each for each in layout.keys]
+        described, passed = [], 0
+        for grid, start, kept in zip(layout.grids, layout.starts, keys, strict=True):
+            stride = layout.axes[grid[1]].size if len(grid) > 1 else 0
+            described.append((start, self._rows[grid[0]], self._rows[grid[-1]], stride, passed, len(kept)))
+            passed += len(kept)
+        self._grids = np.array(described, np.int64), np.concatenate(keys) if passed else _NO_KEYS
+
+    def _plan_categories(self, coded: list[tuple[Name, Categories]]) -> None:
+        readings: list[tuple[Name, list[Categories]]] = []
+        unpaired: dict[Name, int] = {}
+        places = []
+        for name, axis in coded:
+            if name in unpaired:
+                readings[place := unpaired.pop(name)][1].append(axis)
+                places.append((place, CODE_BITS))
+            else:
+                unpaired[name] = len(readings)
+                places.append((len(readings), 0))
+                readings.append((name, [axis]))
+        self._categories = tuple(name for name, _ in readings), [_coder(*axes) for _, axes in readings]
+        self._packed = np.array(places, np.int64)
+
+    def _plan_bins(self, binned: list[tuple[tuple[Name, ...], Bins]]) -> None:
+        self._binned = len(binned)
+        if not binned:
+            return
+        self._numbers = tuple({name: None for names, axis in binned if not axis.part for name in names})
+        self._lenient = tuple({names[0] for names, axis in binned if axis.lenient and not axis.part})
+        self._dates = {names[0]: axis for names, axis in binned if axis.part}
+        self._parts = list({(names[0], axis.part): None for names, axis in binned if axis.part})
+        places: dict[Any, int] = {key: j for j, key in enumerate([*self._numbers, *self._parts])}
+        described, passed = [], 0
+        for names, axis in binned:
+            column = places[(names[0], axis.part) if axis.part else names[0]]
+            described.append((column, places[names[1]] if names[1:] else -1, passed, len(axis.edges)))
+            passed += len(axis.edges)
+        slopes = np.array([axis.slope or 0 for _, axis in binned], float)
+        self._bins = np.array(described, np.int64), slopes, np.concatenate([axis.edges for _, axis in binned])
+
+    def _read_numbers(self, table: Table) -> Array:
+        found = [table.numbers(self._numbers, lenient=self._lenient)] if self._numbers else []
+        if not self._dates:
+            return found[0]
+        moments = {
+            name: checked_seconds(name, table.column(name), axis.day_first, axis.lenient)
+            for name, axis in self._dates.items()
+        }
+        return np.column_stack([*found, *(part_of(moments[name], part) for name, part in self._parts)])
+
+    def _codes(self, table: Table) -> Array:
+        codes = np.empty((len(self._rows), table.rows), np.int64)
+        if self._binned and bin_numbers(
+            numbers := self._read_numbers(table), *self._bins, np.empty(BAND), codes
+        ):
+            table.check_unusual(numbers[:, : len(self._numbers)], self._numbers)
+        if self._binned < len(codes):
+            unpack_codes(table.codes(*self._categories), self._packed, codes)
+        return codes
+
+    def codes(self, table: Table) -> Array:
+        """By axis and row."""
+        return self._codes(table)[[self._rows[j] for j in range(len(self._rows))]]
+
+    def cells(self, table: Table) -> Array:
+        """By grid and row."""
+        cells = np.empty((len(self._grids[0]), table.rows), np.int64)
+        find_cells(self._codes(table), *self._grids, cells)
+        return cells
+
+    def add_scores(self, table: Table, cell_scores: Array, scores: Array) -> None:
+        band = np.empty((len(self._grids[0]), BAND), np.int64)
+        add_cells(self._codes(table), *self._grids, cell_scores, band, scores)

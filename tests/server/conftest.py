@@ -1,0 +1,91 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tallybayes import NaiveBayes
+
+httpx = pytest.importorskip("httpx2")
+
+TICKETS = {
+    "billing": ["my invoice is wrong", "refund my card please", "charged twice this month"],
+    "login": ["cannot log in", "reset my password", "locked out of my account"],
+}
+
+
+@pytest.fixture
+def tickets():
+    """Model-written texts and their labels."""
+    return [text for own in TICKETS.values() for text in own], [k for k, own in TICKETS.items() for _ in own]
+
+
+@pytest.fixture
+def router(tickets, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    NaiveBayes().fit(*tickets).save("router.tb")
+    return "router.tb"
+
+
+class Server:
+    """A process of its own, on a free port of loopback."""
+
+    def __init__(self, *arguments, token=None, before=""):
+        environment = os.environ | {"TALLYBAYES_TOKEN": token or ""}
+        program = f"{before}\nfrom tallybayes._cli import run; run()"
+        command = [sys.executable, "-c", program, "serve", *arguments, "--port", "0"]
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment)
+        self.log = ""
+        while not (found := re.search(r"http://127.0.0.1:(\d+)/", self.log)):
+            line = self.process.stderr.readline()
+            assert line, self.log
+            self.log += line
+        self.url, self.port = found[0], int(found[1])
+        self.client = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
+
+    def post(self, path, status=200, **body):
+        response = self.client.post(path, json=body)
+        assert response.status_code == status, response.text
+        return response.json()
+
+    def stop(self, how="terminate"):
+        getattr(self.process, how)()
+        self.log += self.process.communicate()[1]
+        self.client.close()
+        return self.process.returncode
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(*arguments, **options):
+        servers.append(Server(*arguments, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        if server.process.returncode is None:
+            server.stop("kill")
+
+
+@pytest.fixture
+def client():
+    """Calls the routes in this process."""
+    from starlette.testclient import TestClient
+
+    from tallybayes._server.app import Service
+    from tallybayes._server.guard import Guard
+    from tallybayes._server.served import LearningModel, ServedModel
+
+    opened = []
+
+    def start(path, learn=False, token=None, hosts=()):
+        opened.append((LearningModel if learn else ServedModel)(str(Path(path))))
+        return TestClient(Service(opened[-1], Guard(token, hosts)).app(), "http://localhost:8000")
+
+    yield start
+    for served in opened:
+        served.close()
