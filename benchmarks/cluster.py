@@ -103,8 +103,8 @@ def main() -> None:
         harness.markdown(["Run on", "Time", "Speed against one worker"], lines),
         f"Each of the {len(sizes['counts'])} partitions is {read / 1e6:.1f} MB of the file. It sends at "
         f"most {max(sizes['counts']):,} bytes of counts into the tree, and a report of "
-        f"{max(sizes['report']):,} bytes to the client. Opening and sampling the file send the client "
-        f"{sum(sizes['open']) / 1e6:.1f} MB, once. These are pickled sizes, without Dask's own messages.",
+        f"{max(sizes['outcome']):,} bytes to the client. These are pickled sizes, without Dask's own "
+        "messages.",
         harness.machine("distributed"),
     ]
     harness.publish("cluster", "\n\n".join(parts), options.write)

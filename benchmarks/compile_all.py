@@ -4,9 +4,9 @@ import importlib
 import pkgutil
 
 from tallybayes import _kernels
-from tallybayes._kernels import compiler
+from tallybayes._kernels import compiler, counting
 
-wrapper = compiler.kernel(print).__code__
+wrapper = counting.count_codes.__code__
 modules = [
     importlib.import_module(f"{_kernels.__name__}.{module.name}")
     for module in pkgutil.iter_modules(_kernels.__path__)
@@ -16,4 +16,4 @@ kernels = {
 }
 assert kernels
 for kernel in kernels:
-    compiler._compile(kernel.__wrapped__)
+    compiler._compile(kernel.__wrapped__, cached=True)

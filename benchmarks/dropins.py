@@ -42,9 +42,14 @@ def dense(name, rows, columns=50, classes=10):
     return (X if name == "CategoricalNB" else (X // 4).astype(float)), y
 
 
-def sparse(rows, columns=100_000, classes=20, entries=57):
-    """Every column is as likely as any other, which is harder on the cache than real text is."""
+def sparse(rows, columns=100_000, classes=20, entries=57, zipf=False):
+    """Columns are equally likely or, by Zipf's law, as likely as one over their rank, in a random order."""
     places = RANDOM.integers(0, columns, rows * entries, np.int32)
+    if zipf:
+        chances = 1 / np.arange(1, columns + 1)
+        places = RANDOM.choice(
+            RANDOM.permutation(columns).astype(np.int32), len(places), p=chances / chances.sum()
+        )
     counts = RANDOM.integers(1, 4, len(places)).astype(float)
     X = sp.csr_array((counts, places, np.arange(rows + 1, dtype=np.int32) * entries), (rows, columns))
     X.sum_duplicates()
@@ -81,7 +86,9 @@ def race_large(name, X, y):
 def large_results():
     results = [each for name in NAMES[:2] for each in race_large(name, *dense(name, 1_000_000))]
     X, y = sparse(300_000)
-    return results + [each for name in NAMES[2:] for each in race_large(name, X, y)]
+    results += [each for name in NAMES[2:] for each in race_large(name, X, y)]
+    words = race_large("MultinomialNB", *sparse(300_000, entries=68, zipf=True))
+    return results + [each._replace(name="MultinomialNB, Zipf") for each in words]
 
 
 def large_table(results):
@@ -255,7 +262,8 @@ def main():
         f"![Speed-ups of the drop-ins over scikit-learn](images/{CHART.name})",
         "The Gaussian and categorical data are 1,000,000 × 50, with 10 classes and 12 categories. The other "
         "three share a sparse matrix of 300,000 × 100,000, with 17 million entries spread evenly and 20 "
-        "classes. Times include validation and encoding the labels. Reading the input is NumPy's `max` over "
+        "classes. The Zipf matrix is as large, and its columns are as common as words are. "
+        "Times include validation and encoding the labels. Reading the input is NumPy's `max` over "
         "it, on one thread. `fit` only counts, and the first prediction estimates the tables: the last "
         "column times both, against scikit-learn's `fit` alone.",
         large_table(results),

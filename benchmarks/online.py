@@ -1,4 +1,6 @@
-"""Learn one message and then predict one, as a spam filter does, at several sizes of vocabulary."""
+"""Learn or forget one row and then predict one, as a spam filter does, in models of several sizes."""
+
+from functools import partial
 
 import numpy as np
 from harness import duration, machine, markdown, parser, publish, race
@@ -51,16 +53,60 @@ def measure(words):
     return [f"{words:,}", duration(own), *(f"{duration(peer)} ({peer / own:.1f}× ours)" for peer in peers)]
 
 
+def words_model(size, random):
+    rows = messages(random.permutation(2 * size) % size)
+    return rows, messages(random.integers(size, size=STEPS * LENGTH)), "text"
+
+
+def categories_model(size, random):
+    def rows(codes):
+        return [{"shop": f"s{code}", "colour": f"c{code % 7}"} for code in codes]
+
+    return rows(random.permutation(2 * size) % size), rows(random.integers(size, size=STEPS)), "categorical"
+
+
+def numbers_model(size, random):
+    rows = [dict(enumerate(cells)) for cells in random.normal(size=(1000 + STEPS, size)).tolist()]
+    return rows[STEPS:], rows[:STEPS], "gaussian"
+
+
+def learn_and_forget(name, make, size):
+    random = np.random.default_rng(0)
+    rows, stream, family = make(size, random)
+    model = NaiveBayes(families=family).fit(rows, random.choice(["ham", "spam"], len(rows)))
+    expected = model.predict_proba(stream)
+
+    def steps(method):
+        for row, query in zip(stream, reversed(stream), strict=True):
+            method([row], ["spam"]).predict_proba_one(query)
+
+    # They take turns, so each round forgets what it has just learned.
+    learning, forgetting = race(partial(steps, model.partial_fit), partial(steps, model.forget), rounds=7)
+    np.testing.assert_allclose(model.predict_proba(stream), expected, atol=1e-9)
+    ratio = f"{duration(forgetting / STEPS)} ({forgetting / learning:.1f}× learning)"
+    return [f"{size:,} {name}", duration(learning / STEPS), ratio]
+
+
 def main():
     arguments = parser(__doc__).parse_args()
     lines = [measure(words) for words in (10_000, 100_000, 1_000_000)]
-    method = (
+    models = [
+        *(("words", words_model, size) for size in (10_000, 1_000_000)),
+        *(("categories", categories_model, size) for size in (1000, 100_000)),
+        ("numeric columns", numbers_model, 10),
+    ]
+    parts = [
         f"`benchmarks/online.py`. {machine('river')} One step learns a generated message of {LENGTH} words "
-        "and predicts another, from raw text. The target is 0.3 ms at 100,000 words, and no growth with the "
-        "vocabulary. scikit-learn's vocabulary is fixed in advance; the others can grow."
-    )
-    header = ["Vocabulary", "tallybayes", "river", "scikit-learn `partial_fit`"]
-    publish("online", f"{method}\n\n{markdown(header, lines)}", arguments.write)
+        "and predicts another, from raw text. scikit-learn's vocabulary is fixed in advance; the others can "
+        "grow.",
+        markdown(["Vocabulary", "tallybayes", "river", "scikit-learn `partial_fit`"], lines),
+        "The same step with other models, and with `forget` in place of `partial_fit`:",
+        markdown(
+            ["Model", "Learn, then predict", "Forget, then predict"],
+            [learn_and_forget(*model) for model in models],
+        ),
+    ]
+    publish("online", "\n\n".join(parts), arguments.write)
 
 
 if __name__ == "__main__":

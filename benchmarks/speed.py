@@ -24,16 +24,17 @@ PENGUINS = HERE.parent / "examples" / "penguins.csv"
 ROUNDS = 5
 
 
-def line(work, target, peer, one, every):
-    return [
-        work,
-        duration(peer),
-        *(f"{duration(own)} ({peer / own:.1f}×)" for own in (one, every)),
-        f"{target}×",
-    ]
+def line(work, peer, one, every, reading=None):
+    ours = (f"{duration(own)} ({peer / own:.1f}×)" for own in (one, every))
+    return [work, duration(peer), *ours, duration(reading) if reading else ""]
 
 
-def fit_and_predict(name, targets, peer, options, X, y, check):
+def read(X):
+    """The least that any method must do: encode each text, or find each column's largest cell."""
+    return [text.encode() for text in X] if isinstance(X, list) else [column.max() for column in X]
+
+
+def fit_and_predict(name, peer, options, X, y, check):
     """Yields two lines, and returns the fitted peer and model."""
     ours = [NaiveBayes(**options, n_jobs=n_jobs) for n_jobs in (1, -1)]
     expected = peer.fit(X, y).predict_proba(X)
@@ -41,16 +42,13 @@ def fit_and_predict(name, targets, peer, options, X, y, check):
         check(model.fit(X, y).predict_proba(X), expected)
     models = [peer, *ours]
     fits = [lambda model=model: model.fit(X, y).predict_proba(X[:1]) for model in models]
-    yield line(f"{name}: fit", targets[0], *race(*fits, rounds=ROUNDS))
-    yield line(
-        f"{name}: predict_proba",
-        targets[1],
-        *race(*(partial(m.predict_proba, X) for m in models), rounds=ROUNDS),
-    )
+    yield line(f"{name}: fit", *race(*fits, partial(read, X), rounds=ROUNDS))
+    predictions = [partial(model.predict_proba, X) for model in models]
+    yield line(f"{name}: predict_proba", *race(*predictions, partial(read, X), rounds=ROUNDS))
     return peer, ours[1]
 
 
-def one_row(work, target, peer, model, peer_rows, rows, check):
+def one_row(work, peer, model, peer_rows, rows, check):
     check(
         np.array([list(model.predict_proba_one(row).values()) for row in rows]),
         np.vstack([peer.predict_proba(row) for row in peer_rows]),
@@ -65,7 +63,7 @@ def one_row(work, target, peer, model, peer_rows, rows, check):
         duration(theirs / len(rows)),
         f"{duration(ours / len(rows))} ({theirs / ours:.1f}×)",
         "",
-        f"{target}×",
+        "",
     ]
 
 
@@ -84,11 +82,11 @@ def text(data):
 
     imdb = pl.read_csv(data / "text" / "imdb.csv.gz")
     X, y = imdb["text"].to_list(), imdb["label"].to_list()
-    yield from fit_and_predict("imdb, 50,000 strings", (12, 12), peer(), {}, X, y, same_decisions)
+    yield from fit_and_predict("imdb, 50,000 strings", peer(), {}, X, y, same_decisions)
     sms = pl.read_csv(data / "text" / "sms_spam.csv.gz")
     X, y = sms["text"].to_list(), sms["label"].to_list()
     models = peer().fit(X, y), NaiveBayes().fit(X, y)
-    yield one_row("One SMS", 15, *models, [[each] for each in X[:500]], X[:500], same_decisions)
+    yield one_row("One SMS", *models, [[each] for each in X[:500]], X[:500], same_decisions)
 
 
 def table(data, scratch):
@@ -98,11 +96,11 @@ def table(data, scratch):
     X, y = adult.drop("label"), adult["label"]
     peer = MixedNB(X.select(pl.selectors.numeric()).columns, X.select(pl.selectors.string()).columns)
     peer, model = yield from fit_and_predict(
-        "adult, 1M rows in Polars", (12, 10), peer, {"ddof": 0}, X, y, same_probabilities
+        "adult, 1M rows in Polars", peer, {"ddof": 0}, X, y, same_probabilities
     )
     rows = X.head(500)
     yield one_row(
-        "One adult row", 100, peer, model, list(rows.iter_slices(1)), rows.to_dicts(), same_probabilities
+        "One adult row", peer, model, list(rows.iter_slices(1)), rows.to_dicts(), same_probabilities
     )
 
     adult.write_csv(path := scratch / "adult.csv")
@@ -115,7 +113,7 @@ def table(data, scratch):
     for runner in runners:
         runner()
     same_probabilities(load(scratch / "adult.tb").predict_proba(rows), peer.predict_proba(rows))
-    yield line("`tallybayes train`, 1M adult rows of CSV, whole process", 4, *race(*runners, rounds=ROUNDS))
+    yield line("`tallybayes train`, 1M adult rows of CSV, whole process", *race(*runners, rounds=ROUNDS))
 
 
 def run(*command, **environment):
@@ -130,15 +128,15 @@ def start_up(scratch):
     for runner in runners:
         runner()
     asking, predicting = race(*runners, rounds=9)
-    yield ["`tallybayes --help`", duration(asking), "0.3 s"]
-    yield ["`tallybayes predict` on 344 rows", duration(predicting), "1.2 s"]
-    for work, command, target in (
-        ("The first `tallybayes train`, with compilation", train, ""),
-        ("Compiling every kernel", [sys.executable, HERE / "compile_all.py"], "15 s"),
+    yield ["`tallybayes --help`", duration(asking)]
+    yield ["`tallybayes predict` on 344 rows", duration(predicting)]
+    for work, command in (
+        ("The first `tallybayes train`, with compilation", train),
+        ("Compiling every kernel", [sys.executable, HERE / "compile_all.py"]),
     ):
         start = time.perf_counter()
         run(*command, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=scratch))
-        yield [work, duration(time.perf_counter() - start), target]
+        yield [work, duration(time.perf_counter() - start)]
 
 
 def main():
@@ -151,9 +149,10 @@ def main():
     sections = [
         f"`benchmarks/speed.py`. {machine('pandas')} The text peer is `CountVectorizer` and "
         "`MultinomialNB`. The table peer is `OrdinalEncoder`, `CategoricalNB` and `GaussianNB`, combined, "
-        "with pandas to read the CSV. Estimation is lazy, so each timed `fit` includes predicting one row.",
-        markdown(["Work", "Peer", "One thread", "All threads", "Target"], lines),
-        markdown(["Whole process", "Time", "Target"], waits),
+        "with pandas to read the CSV. Estimation is lazy, so each timed `fit` includes predicting one row. "
+        "Reading the input is encoding each text as UTF-8, or finding each column's largest cell.",
+        markdown(["Work", "Peer", "One thread", "All threads", "Reading the input"], lines),
+        markdown(["Whole process", "Time"], waits),
     ]
     publish("speed", "\n\n".join(sections), arguments.write)
 

@@ -1,4 +1,4 @@
-"""Speed and peak memory of the commands on large files, and of a text model with many classes."""
+"""Speed and peak memory of the commands: on large files, on many small ones, and with many classes."""
 
 import gzip
 import json
@@ -17,6 +17,7 @@ COMMAND = [sys.executable, "-m", "tallybayes"]
 QUERY = 'pl.scan_csv(path).select(pl.len(), pl.all().null_count()).collect(engine="streaming")'
 SCAN = f"import sys, polars as pl; path = sys.argv[1]; print({QUERY}.item(0, 0))"
 CLASSES, WORDS, DOCUMENTS, LENGTH = 1000, 200_000, 200_000, 20
+FILES, FILE_ROWS = 1000, 20_000
 
 # Each document has one word that makes the vocabulary complete, six of its class's own, and random ones.
 WRITE_DOCUMENTS = f"""
@@ -117,6 +118,24 @@ def tables(data: Path, folder: Path, sizes: list[int], rounds: int) -> str:
     )
 
 
+def many_files(data: Path, folder: Path, rounds: int) -> str:
+    header, *rows = gzip.decompress((data / "tables" / "adult.csv.gz").read_bytes()).splitlines(keepends=True)
+    model, lines = folder / "files.tb", []
+    for count in (1, FILES):
+        step = FILE_ROWS // count
+        paths = [folder / f"{count}-{number}.csv" for number in range(count)]
+        for number, path in enumerate(paths):
+            path.write_bytes(b"".join([header, *rows[number * step : (number + 1) * step]]))
+        commands = [["train", *paths, "--label", "label", "-o", model], ["predict", model, *paths]]
+        seconds = [
+            statistics.median(run(*COMMAND, *each).seconds for _ in range(rounds)) for each in commands
+        ]
+        lines.append([f"{count:,}", *map(harness.duration, seconds)])
+    return f"The first {FILE_ROWS:,} rows of adult, in one CSV file or in many.\n\n" + harness.markdown(
+        ["Files", "`train`", "`predict`"], lines
+    )
+
+
 def many_classes(folder: Path) -> str:
     path, model, output = folder / "documents.csv", folder / "documents.tb", folder / "predictions.csv"
     run(sys.executable, "-c", WRITE_DOCUMENTS, path)
@@ -149,6 +168,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="tallybayes-") as folder:
         parts = [
             tables(options.data, Path(folder), options.megabytes, options.rounds),
+            many_files(options.data, Path(folder), options.rounds),
             many_classes(Path(folder)),
         ]
     harness.publish("streaming", "\n\n".join([*parts, harness.machine()]), options.write)
