@@ -122,15 +122,6 @@ def categories_of(tally: Counts, column: int, weights: Array) -> tuple[Categorie
     return Categories(spellings), np.vstack([counts, missing, np.zeros_like(missing)]).T
 
 
-def summarise_grid(
-    columns: Names, family: str, axes: Sequence[Axis], counts: Array, weight: float, context: Context
-) -> ColumnSummary:
-    """Of one column whose scores are its count ratios. `counts` is by class and code."""
-    scores = weight * np.log(ratio(counts, shares_of(context.weights)[:, None]))
-    term = Grids(tuple(columns), CellScores(GridLayout(axes), lambda cells: scores[:, cells]), len(counts))
-    return summarise_grids(term, family, [counts], [weight], context)[0]
-
-
 @dataclass(frozen=True)
 class TunedCategorical(Categorical):
     """Only the weights are fixed, so values that are first seen after tuning count too."""
