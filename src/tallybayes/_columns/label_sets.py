@@ -16,7 +16,7 @@ import numpy as np
 
 from tallybayes._columns.cells import is_missing
 from tallybayes._columns.column import as_column, library_of
-from tallybayes._columns.labels import Labels, as_labels, sorted_classes
+from tallybayes._columns.labels import Labels, as_labels, python_scalar, sorted_classes
 from tallybayes._errors import InputError, listing, quoted
 from tallybayes._types import Array, Label
 
@@ -190,7 +190,7 @@ def _from_matrix(y: Any) -> LabelSets:
     library = library_of(y) or "numpy"
     if len(y.shape) != 2:
         raise InputError(f"y has {len(y.shape)} dimensions. {_FORMS}")
-    columns = [_plain(name) for name in getattr(y, "columns", range(y.shape[1]))]
+    columns = [python_scalar(name) for name in getattr(y, "columns", range(y.shape[1]))]
     if len(set(columns)) < len(columns):
         raise InputError("Two columns of y have the same name. Give each label one column.")
     if library == "scipy":
@@ -204,7 +204,7 @@ def _from_matrix(y: Any) -> LabelSets:
         owners, positions = np.nonzero(matrix != 0)
         cells = matrix[owners, positions]
     if len(bad := np.flatnonzero((cells != 0) & (cells != 1))):
-        cell, column = quoted(_plain(cells[bad[0]])), quoted(columns[positions[bad[0]]])
+        cell, column = quoted(python_scalar(cells[bad[0]])), quoted(columns[positions[bad[0]]])
         raise InputError(f"y holds {cell} in row {owners[bad[0]] + 1}, column {column}. {_FORMS}")
     owners, positions = owners[cells == 1], positions[cells == 1]
     classes = sorted_classes([columns[j] for j in np.unique(positions)])
@@ -212,10 +212,6 @@ def _from_matrix(y: Any) -> LabelSets:
     return LabelSets(
         classes, bounds, indexes_in(classes, columns)[positions], None, LabelForm(library, columns)
     )
-
-
-def _plain(label: Any) -> Label:
-    return label.item() if isinstance(label, np.generic) else label
 
 
 def _split(cell: str, separator: str | None) -> list[Label]:
@@ -245,7 +241,7 @@ def _from_cells(cells: Sequence[Any], separator: str | None) -> LabelSets:
     lone = found.intersection(cell for cell in cells if isinstance(cell, str)) if separator is None else ()
     if joined := joined_note(lone):
         raise InputError(joined)
-    classes = sorted_classes([_plain(label) for label in found - blank])
+    classes = sorted_classes([python_scalar(label) for label in found - blank])
     bounds = np.append(0, np.fromiter(map(len, sets), np.int64, len(sets)).cumsum())
     codes = indexes_in(classes, list(chain.from_iterable(sets)))
     return LabelSets(classes, bounds, codes, None, LabelForm(separator=separator))

@@ -42,6 +42,10 @@ class Labels(NamedTuple):
         )
 
 
+def python_scalar(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def sorted_classes(classes: Any) -> list[Label]:
     if len(classes) > CLASSES:
         raise InputError(
@@ -71,7 +75,7 @@ def as_labels(y: Any, rows: int, sample_weight: Any = None) -> Labels:
     if len(column) != rows:
         raise InputError(f"X has {rows:,} rows but y has {len(column):,} labels. Give one label per row.")
     codes, found = column.distinct()
-    values = [value.item() if isinstance(value, np.generic) else value for value in found]
+    values = [python_scalar(value) for value in found]
     for code, value in enumerate(values):
         if is_missing(value) or (isinstance(value, float) and math.isinf(value)):
             row = np.argmax(codes == code) + 1

@@ -3,8 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from tallybayes._columns.labels import python_scalar
 from tallybayes._display.charts import COLOURS, Palette
 from tallybayes._display.distributions import commonest_rows, formatted_row
 from tallybayes._display.formats import counted, describe_settings, number, percent, times
@@ -123,7 +122,7 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list):
         return [*map(_plain, value)]
-    value = value.item() if isinstance(value, np.generic) else value
+    value = python_scalar(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -27,7 +27,7 @@ from tallybayes._tasks.training import Training, count, note_look_alikes
 from tallybayes._types import Array
 
 NO_LABELS: Any = object()  # in place of y, for rows that are only to be scored
-_ENOUGH_ROWS = 20  # to tell that a column's values are mostly unseen
+ROWS_TO_NOTE_UNSEEN = 20  # fewer cannot tell that a column's values are mostly unseen
 
 
 class Estimator(Inspection, ClassifierMixin, BaseEstimator):
@@ -282,6 +282,6 @@ def _scores(method: str, n_jobs: int | None, model: Model, table: Table) -> Arra
             scores = scorer.probabilities(table, n_jobs) @ scorer.policy.losses
         else:
             scores = getattr(scorer, method)(table, n_jobs)
-        if table.rows >= _ENOUGH_ROWS:
+        if table.rows >= ROWS_TO_NOTE_UNSEEN:
             scorer.note_unseen(table)
     return scores

@@ -16,6 +16,7 @@ from tallybayes._columns.label_sets import as_label_sets, indexes_in
 from tallybayes._columns.labels import sorted_classes
 from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted
+from tallybayes._estimators.base import ROWS_TO_NOTE_UNSEEN
 from tallybayes._estimators.table import TableEstimator, text_options
 from tallybayes._limits import CLASSES
 from tallybayes._model.label_scorer import to_probabilities
@@ -29,7 +30,6 @@ from tallybayes._multilabel.summary import MultiLabelSummary
 from tallybayes._tasks.training import Training
 from tallybayes._types import Array, Label
 
-_ENOUGH_ROWS = 20  # to tell that a column's values are mostly unseen
 _WITHOUT_ROWS = {"probabilities": 0.0, "log_probabilities": -np.inf, "joint": -np.inf, "indicators": 0}
 
 
@@ -334,7 +334,7 @@ def _columns_of(model: Any) -> list[Label]:
 def _scores(method: str, arranged: bool, n_jobs: int | None, model: Any, table: Table) -> Array:
     """Each row's list of labels, or else a column for each label: `arranged` as `classes_` is, or sorted."""
     with model.scorer() as scorer:
-        if table.rows >= _ENOUGH_ROWS:
+        if table.rows >= ROWS_TO_NOTE_UNSEEN:
             scorer.note_unseen(table)
         if method == "lists":
             return np.fromiter(scorer.answers(table, n_jobs).given.lists(), object)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,20 +12,16 @@ from tallybayes._families.drawing import Random, pick
 from tallybayes._limits import COLUMNS
 from tallybayes._model.model import Model
 from tallybayes._model.multilabel import single_label
-from tallybayes._model.settings import place_of
+from tallybayes._model.settings import is_count, place_of
 from tallybayes._types import Array, Label, Name
 
 _BATCH_ROWS, _BATCH_CELLS = 2**13, 2**22
 
 
-def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0
-
-
 def _generator(seed: Any) -> Random:
     if isinstance(seed, np.random.RandomState):
         seed = seed.randint(2**31)
-    if not (seed is None or _is_count(seed) or isinstance(seed, np.random.Generator)):
+    if not (seed is None or is_count(seed) or isinstance(seed, np.random.Generator)):
         raise InputError(f"random_state must be a whole number, 0 or more, or None, not {quoted(seed)}.")
     return np.random.default_rng(seed)
 
@@ -47,7 +42,7 @@ def batches(model: Model, n: int, label: Label, seed: Any) -> Iterator[tuple[pl.
     """Frames of the columns that the model uses, each with its rows' class numbers. There is at least one."""
     single_label(model, "Sampling")
     used = model.schema.used
-    if not _is_count(n):
+    if not is_count(n):
         raise InputError(f"n must be a whole number of rows, 0 or more, not {quoted(n)}.")
     if len(used) > COLUMNS:
         raise InputError(f"Cannot sample {len(used):,} columns: the limit for a frame is {COLUMNS:,}.")

@@ -1,14 +1,19 @@
 """The options that estimation and decisions read. No tally holds them, so they change without the data."""
 
 from collections.abc import Mapping
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallybayes._columns.labels import python_scalar
 from tallybayes._errors import InputError, listing, quoted, suggestion
 from tallybayes._model.thresholds import Threshold, checked_threshold
 from tallybayes._types import Array, Label
+
+
+def is_count(value: Any, least: int = 0) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 
 
 def _amount(value: Any, what: str, least: float = 0) -> float:
@@ -16,10 +21,6 @@ def _amount(value: Any, what: str, least: float = 0) -> float:
         bound = f", {least:g} or more" if least == 0 else ""
         raise InputError(f"{what} must be a finite number{bound}, not {quoted(value)}.")
     return float(value)
-
-
-def _plain(label: Label) -> Label:
-    return label.item() if isinstance(label, np.generic) else label
 
 
 def place_of(classes: list[Label]) -> dict[Label, int]:
@@ -39,14 +40,14 @@ def by_class(values: Mapping[Label, Any], classes: list[Label]) -> dict[int, Any
 
 def class_index(label: Label, classes: list[Label], what: str) -> int:
     """`what` is the subject of the error, such as "The positive class"."""
-    if (k := _find(place_of(classes), _plain(label))) is None:
+    if (k := _find(place_of(classes), python_scalar(label))) is None:
         raise InputError(f"{what} is {quoted(label)}, which is not a class. {suggestion(label, classes)}")
     return k
 
 
 def _checked_priors(priors: Any) -> Any:
     if isinstance(priors, Mapping):
-        return {_plain(k): _amount(p, f"The prior of {quoted(k)}") for k, p in priors.items()}
+        return {python_scalar(k): _amount(p, f"The prior of {quoted(k)}") for k, p in priors.items()}
     if not (priors is None or (isinstance(priors, str) and priors == "uniform")):
         raise InputError(f"priors must be 'uniform' or {{class: probability}}, not {quoted(priors)}.")
     return priors
@@ -58,19 +59,21 @@ def _checked_costs(costs: Any) -> Any:
     if not (isinstance(costs, Mapping) and all(isinstance(row, Mapping) for row in costs.values())):
         raise InputError("costs must have the form {true class: {predicted class: loss}}.")
     return {
-        _plain(true): {_plain(k): _amount(loss, "Each cost", -1e100) for k, loss in row.items()}
+        python_scalar(true): {python_scalar(k): _amount(loss, "Each cost", -1e100) for k, loss in row.items()}
         for true, row in costs.items()
     }
 
 
 def _checked_thresholds(given: Any) -> Any:
     if isinstance(given, Mapping):
-        return {_plain(k): checked_threshold(p, f"The threshold of {quoted(k)}") for k, p in given.items()}
+        return {
+            python_scalar(k): checked_threshold(p, f"The threshold of {quoted(k)}") for k, p in given.items()
+        }
     return None if given is None else checked_threshold(given, "thresholds, unless it is {class: threshold},")
 
 
 def _checked_unsure(label: Label) -> Label:
-    if not (label is None or isinstance(label := _plain(label), str | int | float)) or label != label:
+    if not (label is None or isinstance(label := python_scalar(label), str | int | float)) or label != label:
         raise InputError(f"unsure must be a string, a number or None, not {quoted(label)}.")
     return label
 

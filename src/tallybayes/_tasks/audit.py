@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 import polars as pl
@@ -14,6 +13,7 @@ from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, listing, quoted
 from tallybayes._model.evaluation import truth_of
 from tallybayes._model.model import Model
+from tallybayes._model.settings import is_count
 from tallybayes._tasks.training import Training
 from tallybayes._tasks.validation import FoldModels, fold_models
 
@@ -43,7 +43,7 @@ def audit(
 ) -> pl.DataFrame:
     """`_OWN` and the kept columns, with `source` only if there are several. Memory is bounded by `top`."""
     check_polars()
-    if top is not None and (isinstance(top, bool) or not isinstance(top, Integral) or top < 1):
+    if top is not None and not is_count(top, least=1):
         raise InputError(f"top must be a whole number, 1 or more, or None, not {quoted(top)}.")
     if repeated := [name for name in keep if str(name).casefold() in _OWN]:
         raise InputError(f"The audit has its own column {listing(repeated)}, so it cannot keep one too.")

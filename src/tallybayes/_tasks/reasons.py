@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from tallybayes._model.model import Model
 from tallybayes._model.multilabel import single_label
 from tallybayes._model.policy import log_odds_of
 from tallybayes._model.scorer import Scorer
+from tallybayes._model.settings import is_count
 from tallybayes._terms.base import Term
 from tallybayes._terms.parts import MISSING, Parts, name_of
 from tallybayes._threads import in_shares
@@ -63,7 +63,7 @@ def _of_batch(model: Model, top: int, n_jobs: int | None, rows: Rows) -> tuple[p
 def reasons_for(model: Model, table: Table, top: int, n_jobs: int | None) -> pl.DataFrame:
     """At most `top` rows of `SCHEMA` for each row of a bound table."""
     single_label(model, "Listing reasons")
-    if isinstance(top, bool) or not isinstance(top, Integral) or top < 1:
+    if not is_count(top, least=1):
         raise InputError(f"The number of reasons must be a whole number, 1 or more, not {quoted(top)}.")
     with model.scorer() as scorer:
         if not table.rows or len(scorer.classes) < 2:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, doubt, quoted
 from tallybayes._model.model import Model
 from tallybayes._model.multilabel import single_label
+from tallybayes._model.settings import is_count
 from tallybayes._tasks.training import TUNING_ROWS, Training, blank_model, planned
 
 
@@ -37,7 +37,7 @@ def fold_models(
     data: Dataset, training: Training, count: int, keep: Sequence[str] = (), single_label_task: str = ""
 ) -> tuple[Dataset, FoldModels]:
     """The data in folds, to be given to `FoldModels.held_out` a batch at a time, and those models."""
-    if isinstance(count, bool) or not isinstance(count, Integral) or count < 2:
+    if not is_count(count, least=2):
         raise InputError(f"folds must be a whole number, 2 or more, not {quoted(count)}.")
     # Where each fold is tuned, this is only a check, and must not say that dates and codes are left out.
     counting = replace(training.counting, tuned=bool(training.tune))
