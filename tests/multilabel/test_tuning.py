@@ -8,8 +8,8 @@ from sklearn.metrics import f1_score
 
 import tallybayes as tb
 from tallybayes._kernels.multilabel import sum_word_views
-from tallybayes._multilabel.regression import Cases, regress
 from tallybayes._tasks.training import Training, blank_model
+from tallybayes._tuning.regression import Cases, regress
 
 
 def test_the_regression_and_its_held_out_scores_match_refitting():

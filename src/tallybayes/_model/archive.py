@@ -22,8 +22,7 @@ from tallybayes._families import KINDS
 from tallybayes._families.base import CALLABLE, Family
 from tallybayes._limits import MANIFEST_BYTES, UNPACKED_GROWTH
 from tallybayes._model.block import Block, restored_block
-from tallybayes._model.merging import LESSONS
-from tallybayes._model.model import Model
+from tallybayes._model.model import LESSONS, Model
 from tallybayes._model.multilabel import MultiLabelModel
 from tallybayes._model.settings import Settings, storable
 from tallybayes._tallies.base import checked

@@ -99,7 +99,7 @@ def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
     counting, settings, seed = training.counting, training.settings, training.random_state
     groups, time = (split_numbers(sample, by) if by == split_by else None for by in ("group", "time"))
     if isinstance(labels, LabelSets):
-        from tallybayes._multilabel.tuning import start
+        from tallybayes._tuning.label_search import start
 
         plain = plan(table, counting, settings, {})
         return start(plain, plain.schema.bind(table), labels, training.tune is not False, seed, groups, time)

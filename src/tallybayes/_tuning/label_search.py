@@ -25,9 +25,9 @@ from tallybayes._model.block import Block
 from tallybayes._model.label_scorer import best_labels, smoothed_prior, to_probabilities
 from tallybayes._model.model import Model
 from tallybayes._model.multilabel import MultiLabelModel, check_settings
-from tallybayes._multilabel.regression import Cases
-from tallybayes._multilabel.weights import HeldOutPairs, fit_weights
 from tallybayes._tuning.columns import choose_bins
+from tallybayes._tuning.label_weights import HeldOutPairs, fit_weights
+from tallybayes._tuning.regression import Cases
 from tallybayes._tuning.sample import FEWEST_ROWS, SAMPLE_ROWS
 from tallybayes._tuning.weights import one_blas_thread
 from tallybayes._types import Array, Name

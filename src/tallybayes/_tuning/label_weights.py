@@ -8,7 +8,7 @@ import numpy as np
 from tallybayes._columns.label_sets import LabelSets
 from tallybayes._families.multilabel.tuned import LabelWeights
 from tallybayes._model.label_scorer import SUREST_RIVAL
-from tallybayes._multilabel.regression import Cases, regress
+from tallybayes._tuning.regression import Cases, regress
 from tallybayes._types import Array
 
 _SHARED_RIDGE, _OWN_RIDGE, _PRIOR_RIDGE, _FAINT_RIDGE = 3.0, 10.0, 10.0, 0.1
