@@ -35,31 +35,33 @@ plugins:
 nav:
   - Home: index.md
   - Jobs:
-      - A spam filter: mail.md
-      - A running service: serving.md
-      - Thresholds, audits and drift: decisions.md
-      - Several labels: tags.md
-      - Evaluating: evaluating.md
-      - Explaining: explaining.md
-      - Reports: report.md
-      - Learning and forgetting: learning.md
-      - Export: export.md
-      - Large files and clusters: scale.md
+      - A spam filter: reference/mail.md
+      - A running service: reference/server.md
+      - Thresholds, audits and drift: reference/decisions.md
+      - Several labels: reference/tags.md
+      - Evaluating: reference/evaluating.md
+      - Explaining: reference/explaining.md
+      - Reports: reference/report.md
+      - Learning and forgetting: reference/learning.md
+      - Export: reference/export.md
+      - Large files and clusters: reference/scale.md
   - Reference:
-      - Installing: installing.md
-      - Command line: cli.md
-      - Library: library.md
-      - API: api.md
-      - Files: files.md
-      - Columns: columns.md
-      - Text: text.md
-      - Tuning: tuning.md
-      - Formulas: formulas.md
-      - More families: families.md
-      - Drop-ins: scikit-learn.md
-      - Model file: model-file.md
-      - Limits: limits.md
+      - Installing: reference/installing.md
+      - Command line: reference/command-line.md
+      - Library: reference/library.md
+      - API: reference/api.md
+      - Files: reference/files.md
+      - Columns: reference/columns.md
+      - Text: reference/text.md
+      - Tuning: reference/tuning.md
+      - Formulas: reference/formulas.md
+      - More families: reference/families.md
+      - Drop-ins: reference/scikit-learn.md
+      - Model file: internals/model-file.md
+      - Limits: reference/limits.md
   - The project:
       - Benchmarks: benchmarks.md
-      - Architecture: architecture.md
-      - Contributing: contributing.md
+      - Architecture: internals/architecture.md
+      - Contributing: internals/contributing.md
+
+      - Lesson store: internals/lesson-store.md

@@ -1,4 +1,4 @@
-"""Each difference from scikit-learn that docs/scikit-learn.md lists."""
+"""Each difference from scikit-learn that docs/reference/scikit-learn.md lists."""
 
 import copy
 

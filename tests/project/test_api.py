@@ -32,7 +32,7 @@ def test_every_argument_is_described(name):
             name for name in names if not re.search(rf"^[\w, *]*\b{name}\b[\w, ]*( :|$)", manual, re.M)
         ]
         assert manual and (not lacking or manual.startswith("Not for")), (each, lacking)
-    assert f"::: tallybayes.{name}\n" in (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert f"::: tallybayes.{name}\n" in (ROOT / "docs/reference/api.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

@@ -16,7 +16,7 @@ from tallybayes._cli.commands import app
 from tallybayes._families import KINDS
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/**/*.md")])
 # A command that asks nothing of the shell runs in this process, which saves a second.
 PLAIN_COMMAND = re.compile(r"^(tallybayes [^|<>;&$`*?~(){}\\\n]*)$", re.MULTILINE)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,7 +54,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_command_and_flag_is_documented():
-    manual = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/command-line.md").read_text(encoding="utf-8")
     commands = typer.main.get_command(app).commands
     flags = {
         flag
@@ -68,6 +68,6 @@ def test_every_command_and_flag_is_documented():
 
 
 def test_every_stored_family_and_option_is_documented():
-    manual = (ROOT / "docs" / "model-file.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/internals/model-file.md").read_text(encoding="utf-8")
     wanted = {*KINDS, *(option.name for family in KINDS.values() for option in fields(family))}
     assert [name for name in wanted if f"`{name}`" not in manual] == []

@@ -1,4 +1,4 @@
-"""The lesson store: a SQLite file of what a server was taught. docs/serving.md describes its format."""
+"""The lesson store is a SQLite file of what a server was taught. See docs/internals/lesson-store.md."""
 
 import json
 import os

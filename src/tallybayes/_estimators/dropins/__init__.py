@@ -1,1 +1,1 @@
-"""Replacements for scikit-learn's five estimators. docs/scikit-learn.md lists where they differ."""
+"""Replacements for scikit-learn's five estimators. docs/reference/scikit-learn.md lists the differences."""
