@@ -84,11 +84,17 @@ class WordCounts(Tally):
             reached, found, listed = list_counted(reached, *stored, words, owners, classes, counts)
             yield words[:found], owners[:listed], classes[:listed], counts[:listed]
 
-    def _find(self, ids: Array, classes: Array) -> tuple[Array, Array]:
-        """The entry and the count of each word and class, or -1 and 0."""
+    def find(self, ids: Array, classes: Array) -> tuple[Array, Array]:
+        """Return the entry and the count of each word and class, or -1 and 0 where there is none."""
         entries, counts = np.empty(len(ids), np.int64), np.empty(len(ids))
         find_entries(ids, classes, self.runs, self.entry_class, self.counts, entries, counts)
         return entries, counts
+
+    def find_each(self, ids: Array, classes: Array) -> tuple[Array, Array]:
+        """Do as `find` does, for a matrix of classes that has a column for each word, or one for all."""
+        words, classes = np.broadcast_arrays(ids, classes)
+        entries, counts = self.find(words.flatten(), classes.astype(np.int64, order="C").ravel())
+        return entries.reshape(words.shape), counts.reshape(words.shape)
 
     def dense(self, words: Array) -> Array:
         """The counts of a few words, by class."""
@@ -118,7 +124,7 @@ class WordCounts(Tally):
             changed.append(self.vocabulary.learn(other.vocabulary.letters, other.vocabulary.spans(words)))
             ids, classes = changed[-1].take(owners), places.take(classes)
             if journal is not UNRECORDED:
-                journal.on_undo(partial(self._put_back, ids, classes, self._find(ids, classes)[1]))
+                journal.on_undo(partial(self._put_back, ids, classes, self.find(ids, classes)[1]))
             self.add_entries(ids, classes, counts)
         kept, own = placed(places)
         self.documents[own] += other.documents[kept]
@@ -137,7 +143,7 @@ class WordCounts(Tally):
         for words, owners, classes, counts in other._counted():
             found = self.vocabulary.find(other.vocabulary.letters, other.vocabulary.spans(words))
             ids, classes = found.take(owners), places.take(classes)
-            entries, before = self._find(ids, classes)
+            entries, before = self.find(ids, classes)
             rest = remaining(before, counts, partial(negative_word, words.take(owners)))
             journal.on_undo(partial(self._put_back, ids, classes, before))
             self.counts[entries] = rest
@@ -156,7 +162,7 @@ class WordCounts(Tally):
 
     def _put_back(self, ids: Array, classes: Array, counts: Array) -> None:
         """Counts are recorded by word and class, since entries move as their runs grow."""
-        entries, _ = self._find(ids, classes)
+        entries, _ = self.find(ids, classes)
         self.counts[entries[entries >= 0]] = counts[entries >= 0]
 
     def _settle(self, documents: Array, tokens: Array) -> None:
@@ -178,7 +184,7 @@ class WordCounts(Tally):
             common = self.counts[entries] > least[classes]
             self._common = _CommonWords(words[owners[common]], classes[common], self.documents - least)
         ids, classes, _ = self._common
-        excess = exceeds(self._find(ids, classes)[1], self.documents.take(classes))
+        excess = exceeds(self.find(ids, classes)[1], self.documents.take(classes))
         return self.vocabulary.word(ids[excess.argmax()]) if np.count_nonzero(excess) else None
 
     def prune(self, min_count: float) -> None:

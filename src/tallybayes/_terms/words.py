@@ -12,10 +12,11 @@ from tallybayes._kernels.words import add_words
 from tallybayes._tallies.vocabulary import Vocabulary
 from tallybayes._tallies.words import WordCounts
 from tallybayes._terms.base import Term
-from tallybayes._terms.parts import Parts, looked_up, rows_of, summary_parts
+from tallybayes._terms.parts import Parts, for_each_row, looked_up, rows_of, summary_parts
 from tallybayes._types import Array, Name
 
 ABSENT_WORDS = "(absent words)"
+_FEW_CLASSES = 64  # Up to this many, a table of every word and class is quicker than a search for each token.
 
 
 class KnownTokens(NamedTuple):
@@ -26,6 +27,39 @@ class KnownTokens(NamedTuple):
     shares: Any  # of the token's score, that each occurrence adds
     words: Array
     vocabulary: Vocabulary  # which spells `words`
+
+    def looked_up(self, scores_of: Callable[[Array], Array], classes: Array | None) -> Array:
+        """Return scores by class and token, from a function that gives some words' scores in every class."""
+        codes, firsts = number_distinct(self.ids.astype(np.int64))
+        return looked_up(scores_of(self.ids[firsts]), codes, classes, self.rows)
+
+    def word_parts(self, column: Name, scores: Array, rows: int) -> Parts:
+        """Add up the tokens' scores, which are by class and token, into one part for each word of a row."""
+        parts, firsts = number_distinct(self.rows << 32 | self.words)
+        scores = np.array([np.bincount(parts, each, len(firsts)) for each in scores], float)
+        words = self.words[firsts].astype(np.int64)
+
+        def spelt(some: Array) -> Array:
+            shown, distinct = number_distinct(words[some])
+            return np.array([*map(self.vocabulary.word, words[some[distinct]].tolist())], object)[shown]
+
+        bounds = self.rows[firsts].searchsorted(np.arange(rows + 1))
+        return Parts([column], bounds, scores, spelt, np.zeros(len(words), np.int32))
+
+    def row_sums(self, scores: Array, rows: int) -> Array:
+        """Add up the tokens' scores, which are by class and token, into a sum for each class and row."""
+        return np.array([np.bincount(self.rows, each, rows) for each in scores], float)
+
+
+def known_tokens(bounds: Array, ids: Array, vocabulary: Vocabulary) -> KnownTokens:
+    """Return the known tokens of texts in which each token is listed as a word of its own."""
+    known = np.flatnonzero(ids >= 0)
+    return KnownTokens(rows_of(bounds)[known], ids[known], 1.0, ids[known], vocabulary)
+
+
+def known_counts(bounds: Array, ids: Array) -> Array:
+    """Return the number of known tokens in each text."""
+    return np.diff(np.append(0, np.cumsum(ids >= 0))[bounds])
 
 
 @dataclass
@@ -60,41 +94,33 @@ class Words(Term):
         return scores
 
     def known_tokens(self, table: Table) -> KnownTokens:
-        if self.trace is not None:
-            return self.trace(table)
-        bounds, ids = self.read(table)
-        known = np.flatnonzero(ids >= 0)
-        return KnownTokens(rows_of(bounds)[known], ids[known], 1.0, ids[known], self.tally.vocabulary)
+        return self.trace(table) if self.trace else known_tokens(*self.read(table), self.tally.vocabulary)
+
+    def _token_scores(self, tokens: KnownTokens, classes: Array | None) -> Array:
+        """Return what one occurrence of each token adds, by class and token."""
+        if classes is None or self.per_class.shape[1] <= _FEW_CLASSES:
+            return tokens.looked_up(self.scores_of, classes)
+        entries, _ = self.tally.find_each(tokens.ids, classes := classes[:, tokens.rows])
+        shared = self.per_word[tokens.ids] + self.per_class[0, classes]
+        return shared + np.where(entries >= 0, self.per_entry[entries], 0.0)
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
-        rows, ids, shares, words, vocabulary = self.known_tokens(table)
-        codes, firsts = number_distinct(ids.astype(np.int64))
-        scores, rest = shares * looked_up(self.scores_of(ids[firsts]), codes, classes, rows), []
-        if self.absent is not None:
-            absent = looked_up(self.absent(ids[firsts]), codes, classes, rows)
-            scores += absent
-            lacking = looked_up(self.per_class, np.ones(table.rows, np.int64), classes)
-            lacking -= [np.bincount(rows, each, table.rows) for each in absent]
-            filled = np.diff(self.read(table)[0])
-            rest = [summary_parts(self.column, ABSENT_WORDS, np.where(filled, lacking, np.nan))]
-        # A part is a word of a row, however often the row repeats it.
-        parts, firsts = number_distinct(rows << 32 | words)
-        scores = np.array([np.bincount(parts, each, len(firsts)) for each in scores], float)
-        rows, words = rows[firsts], words[firsts].astype(np.int64)
-
-        def spelt(some: Array) -> Array:
-            shown, distinct = number_distinct(words[some])
-            return np.array([*map(vocabulary.word, words[some[distinct]].tolist())], object)[shown]
-
-        bounds = rows.searchsorted(np.arange(table.rows + 1))
-        return [Parts([self.column], bounds, scores, spelt, np.zeros(len(rows), np.int32)), *rest]
+        tokens = self.known_tokens(table)
+        scores = tokens.shares * self._token_scores(tokens, classes)
+        if self.absent is None:
+            return [tokens.word_parts(self.column, scores, table.rows)]
+        absent = tokens.looked_up(self.absent, classes)
+        lacking = for_each_row(self.per_class[1:], classes)[..., 0] - tokens.row_sums(absent, table.rows)
+        rest = summary_parts(
+            self.column, ABSENT_WORDS, np.where(np.diff(self.read(table)[0]), lacking, np.nan)
+        )
+        return [tokens.word_parts(self.column, scores + absent, table.rows), rest]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         bounds, ids = self.read(table)
         bounds = bounds[:: max((len(bounds) - 1) // max(table.rows, 1), 1)]  # a text may have sections
-        known = np.diff(np.append(0, np.cumsum(ids >= 0))[bounds])
         filled = np.diff(bounds) > 0
-        strange = np.flatnonzero(filled & (known == 0))
+        strange = np.flatnonzero(filled & (known_counts(bounds, ids) == 0))
         if 2 * len(strange) <= filled.sum():
             return {}
         return {self.column: list(table[strange[:3]].texts(self.column))}

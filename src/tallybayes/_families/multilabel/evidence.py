@@ -1,6 +1,6 @@
 """Evidence gives log odds for each label, as a term gives scores. Any plain family yields some."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from functools import singledispatch
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ from tallybayes._tallies.base import Tally
 from tallybayes._tallies.moments import Moments
 from tallybayes._terms.base import Term
 from tallybayes._terms.logarithmic import Logarithmic
-from tallybayes._terms.parts import Part
+from tallybayes._terms.parts import Parts, rows_of
 from tallybayes._terms.quadratic import Quadratic
 from tallybayes._types import Array, Name
 
@@ -25,30 +25,39 @@ T = TypeVar("T", bound=Tally)
 _LOWEST = -1e150  # in place of minus infinity, so that the difference of two scores is always a number
 
 
-class LabelEvidence(ABC):
-    """A weighted sum of views, each of which gives a number for every row and label."""
+class LabelEvidence(Term):
+    """A term whose classes are labels, and whose scores are log odds. They need no padding.
 
-    untuned: tuple[float, ...] = (1.0,)  # a weight for each view, at which the sum is roughly log odds
+    It is a weighted sum of views, each of which gives a number for every row and label.
+    """
+
+    untuned: tuple[float, ...] = (1.0,)  # At these weights of the views, the sum is roughly log odds.
 
     def __init__(self, context: Context) -> None:
         self.columns, self.labels = context.columns, len(context.classes) - 1
-        self.weights: Array = np.array(self.untuned)[:, None]  # by view, and by label once tuned
+        self.weights: Array = np.outer(self.untuned, np.ones(self.labels))  # by view and label
 
     @abstractmethod
     def views(self, table: Table) -> Iterator[Array]:
-        """Each is by row and label, or has one column for all labels."""
-
-    @abstractmethod
-    def parts(self, row: Table) -> list[Part]:
-        """What `add_scores` adds for a table of one row, piece by piece."""
+        """Yield each view, indexed by row and label. A view may have one column for all labels."""
 
     def add_scores(self, table: Table, scores: Array) -> None:
         for view, weights in zip(self.views(table), self.weights, strict=True):
             scores += view * weights
 
-    def unseen(self, table: Table) -> dict[Name, list[Any]]:
-        """As for a term."""
-        return {}
+    def _chosen(self, classes: Array | None, rows: Array | slice = slice(None)) -> Array:
+        """Return the labels to score, with a column for each of `rows`, or one column of all the labels."""
+        return np.arange(self.labels)[:, None] if classes is None else classes[:, rows]
+
+    def _weighted(self, parts: Parts, scores: Array, classes: Array | None) -> Parts:
+        """Return the parts with these scores of the first view, each multiplied by its label's weight."""
+        return parts._replace(scores=scores * self.weights[0, self._chosen(classes, rows_of(parts.bounds))])
+
+
+def _difference(scores: Array) -> Array:
+    """Return the first half of the scores, the labels', less the second, their complements'."""
+    scores, half = np.maximum(scores, _LOWEST), len(scores) // 2
+    return scores[:half] - scores[half:]
 
 
 class LikelihoodRatio(LabelEvidence):
@@ -58,18 +67,16 @@ class LikelihoodRatio(LabelEvidence):
         super().__init__(context)
         self._term = term
 
-    def _difference(self, scores: Array) -> Array:
-        scores = np.maximum(scores, _LOWEST)
-        return scores[..., : self.labels] - scores[..., self.labels : 2 * self.labels]
-
     def views(self, table: Table) -> Iterator[Array]:
         scores = padded_zeros((table.rows, 2 * self.labels))
         self._term.add_scores(table, scores)
-        yield self._difference(scores)
+        yield _difference(scores.T[: 2 * self.labels]).T
 
-    def parts(self, row: Table) -> list[Part]:
-        parts = self._term.parts(row)
-        return [part._replace(scores=self._difference(part.scores) * self.weights[0]) for part in parts]
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        both = None if classes is None else np.vstack([classes, classes + self.labels])
+        return [
+            self._weighted(each, _difference(each.scores), classes) for each in self._term.split(table, both)
+        ]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         return self._term.unseen(table)

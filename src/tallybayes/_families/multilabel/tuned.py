@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ from tallybayes._terms.axes import Axis, Bins, Categories
 from tallybayes._terms.base import Term
 from tallybayes._terms.layout import GridLayout
 from tallybayes._terms.lookup import Lookup
-from tallybayes._terms.parts import MISSING, Part
+from tallybayes._terms.parts import MISSING, Parts, cell_parts
 from tallybayes._terms.scaled import Constant
 from tallybayes._types import Array, Label, Name, Names
 
@@ -52,11 +52,15 @@ class CellEvidence(LabelEvidence):
         (codes,) = self._reader.codes(table)
         return (scores[codes] for scores in self._tables)
 
-    def parts(self, row: Table) -> list[Part]:
-        code = self._reader.codes(row).item()
-        scores = (np.array([scores[code] for scores in self._tables]) * self.weights).sum(axis=0)
-        value = MISSING if code == self._axis.missing else row.texts(self._name)[0]
-        return [Part(self._name, value, scores)] if scores.any() else []
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        (codes,), labels = self._reader.codes(table), self._chosen(classes)
+        views = np.array([each[codes, labels] for each in self._tables])
+        scores, texts = (views * self.weights[:, labels]).sum(axis=0), cache(table.texts)
+
+        def value(row: int, _: int) -> Any:
+            return MISSING if codes[row] == self._axis.missing else texts(self._name)[row]
+
+        return [cell_parts([self._name], np.where(scores.any(axis=0), scores, np.nan)[..., None], value)]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         if isinstance(self._axis, Categories):

@@ -20,8 +20,8 @@ from tallybayes._kernels.multilabel import sum_word_views
 from tallybayes._kernels.text import SLACK, SPACE
 from tallybayes._tallies.vocabulary import Vocabulary
 from tallybayes._tallies.words import WordCounts
-from tallybayes._terms.parts import Part, rows_of
-from tallybayes._terms.words import KnownTokens, Words
+from tallybayes._terms.parts import Parts, rows_of, summary_parts
+from tallybayes._terms.words import KnownTokens, Words, known_counts, known_tokens
 from tallybayes._types import Array, Name, Names
 
 # Each is a number of imagined texts that have the word and say nothing of the label.
@@ -81,9 +81,7 @@ class LabelColumns(LabelText):
         return entries.searchsorted(bounds), number(letters, spans[positions[entries]])
 
     def trace_all(self, vocabulary: Vocabulary, columns: Names, table: Table) -> KnownTokens:
-        bounds, ids = self.read_all(vocabulary.find, columns, table)
-        known = np.flatnonzero(ids >= 0)
-        return KnownTokens(rows_of(bounds)[known], ids[known], np.ones(len(known)), ids[known], vocabulary)
+        return known_tokens(*self.read_all(vocabulary.find, columns, table), vocabulary)
 
     def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
         return {}
@@ -176,7 +174,7 @@ class TunedWords(WordEvidence):
 
     def views(self, table: Table) -> Iterator[Array]:
         bounds, ids = self._read(table)
-        lengths = np.diff(np.append(0, np.cumsum(ids >= 0))[bounds])[:, None]
+        lengths = known_counts(bounds, ids)[:, None]
         sums = self._sums(bounds, ids)
         np.log1p(sums[:2], out=sums[:2])
         sums[2:] *= np.maximum(lengths, 1) ** -0.5
@@ -185,22 +183,29 @@ class TunedWords(WordEvidence):
         yield (silent := (lengths == 0).astype(float))
         yield silent * self._prior
 
-    def parts(self, row: Table) -> list[Part]:
-        """The words share each logarithm in proportion to what they add to its sum."""
-        if not (length := int((self._read(row)[1] >= 0).sum())):
-            silence = self.weights[5] + self.weights[6] * self._prior
-            return [Part(title_of(self.columns), NO_KNOWN_WORDS, silence)]
-        _, ids, shares, words, vocabulary = self._family.trace_all(self.tally.vocabulary, self.columns, row)
-        each = self._sums(np.arange(len(ids) + 1), ids) * shares[:, None]
-        totals = np.maximum(each[:2].sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        each[:2] *= np.log1p(totals) / totals
-        each[2:] /= length**0.5
-        scores = (each * self.weights[:4, None]).sum(axis=0)
-        scores += shares[:, None] * self.weights[4] * np.log1p(length) / length
-        by_word: dict[str, Array] = {}
-        for word, own in zip(map(vocabulary.word, words), scores, strict=True):
-            by_word[word] = by_word.get(word, 0) + own
-        return [Part(title_of(self.columns), *each) for each in by_word.items()]
+    def _token_values(self, ids: Array, labels: Array) -> Array:
+        """Return what each known token adds to the four sums, indexed by sum, label and token."""
+        entries, _ = self.tally.find_each(ids, labels + 1)
+        places = np.where(entries >= 0, entries - self.tally.runs[ids, 0] + self._firsts[ids], 0)
+        gain, cube, odds = np.moveaxis(self._values[places], -1, 0) * (entries >= 0)
+        odds, is_pair = odds + self._absent[ids], self._is_pair[ids]
+        return np.array([gain, cube, odds * ~is_pair, odds * is_pair])
+
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        """Share each logarithm among a text's words, in proportion to what they add to its sum."""
+        title, lengths = title_of(self.columns), known_counts(*self._read(table))
+        tokens = self._family.trace_all(self.tally.vocabulary, self.columns, table)
+        labels, length = self._chosen(classes, tokens.rows), lengths[tokens.rows]
+        views = self._token_values(tokens.ids, labels) * tokens.shares
+        for view in views[:2]:
+            totals = np.maximum(tokens.row_sums(view, table.rows), np.finfo(float).tiny)
+            view *= (np.log1p(totals) / totals)[:, tokens.rows]
+        views[2:] /= length**0.5
+        scores = (views * self.weights[:4, labels]).sum(axis=0)
+        scores += tokens.shares * self.weights[4, labels] * np.log1p(length) / length
+        silence = (self.weights[5] + self.weights[6] * self._prior)[self._chosen(classes)]
+        silent = summary_parts(title, NO_KNOWN_WORDS, np.where(lengths, np.nan, silence))
+        return [tokens.word_parts(title, scores, table.rows), silent]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         if len(self.columns) > 1:

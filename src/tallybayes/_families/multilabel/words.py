@@ -15,8 +15,8 @@ from tallybayes._families.text import Text, TextBernoulli
 from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._tallies.words import WordCounts
 from tallybayes._terms.amounts import Amounts
-from tallybayes._terms.parts import Part
-from tallybayes._terms.words import ABSENT_WORDS, Words
+from tallybayes._terms.parts import Parts, summary_parts
+from tallybayes._terms.words import ABSENT_WORDS, Words, known_tokens
 from tallybayes._types import Array, Name
 
 _ENTRIES_AT_ONCE = 2**15  # so that the temporary arrays stay in the processor's cache
@@ -85,8 +85,9 @@ class WordOdds(WordEvidence):
         self._term.add_scores(table, scores)
         yield scores[:, 1 : self.labels + 1]
 
-    def parts(self, row: Table) -> list[Part]:
-        return [part._replace(scores=part.scores[1:] * self.weights[0]) for part in self._term.parts(row)]
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        (parts,) = self._term.split(table, None if classes is None else classes + 1)
+        return [self._weighted(parts, parts.scores[1:] if classes is None else parts.scores, classes)]
 
     def alone(self, entries: Entries) -> Array:
         term = self._words
@@ -111,7 +112,8 @@ class PresenceOdds(WordEvidence):
     def __init__(self, family: Text, tally: WordCounts, context: Context) -> None:
         super().__init__(tally, context)
         (self._column,), self._alpha = context.columns, context.alpha
-        totals, every = word_totals(tally), np.arange(self.labels + 1)
+        self._totals = totals = word_totals(tally)
+        every = np.arange(self.labels + 1)
         self._read = partial(family.read, tally.vocabulary.find, self._column)
         self._wordless = np.zeros(len(every))  # the log odds of lacking every word
         for total, words in zip(*np.unique(totals[totals > 0], return_counts=True), strict=True):
@@ -128,24 +130,25 @@ class PresenceOdds(WordEvidence):
         absences = (np.maximum(texts - counts, 0) + alpha) / (np.maximum(others - elsewhere, 0) + alpha)
         return np.log(sizes * (counts + alpha) / (elsewhere + alpha)), np.log(sizes * absences)
 
-    def _odds_of(self, words: Array) -> tuple[Array, Array]:
-        counts = self.tally.dense(words)
-        return self._odds(counts[:, 1:], counts[:, :1], np.arange(1, self.labels + 1))
-
     def views(self, table: Table) -> Iterator[Array]:
         bounds, ids = self._read(table)
         scores = (np.diff(bounds) > 0)[:, None] * self._wordless[1:]
         tokens, step = np.flatnonzero(ids >= 0), _ENTRIES_AT_ONCE // self.labels + 1
         for some in np.split(tokens, range(step, len(tokens), step)):
-            np.add.at(scores, bounds.searchsorted(some, "right") - 1, np.subtract(*self._odds_of(ids[some])))
+            counts = self.tally.dense(ids[some])
+            present, absent = self._odds(counts[:, 1:], counts[:, :1], np.arange(1, self.labels + 1))
+            np.add.at(scores, bounds.searchsorted(some, "right") - 1, present - absent)
         yield scores
 
-    def parts(self, row: Table) -> list[Part]:
-        _, ids = self._read(row)
-        present, absent = self._odds_of(ids[ids >= 0])
-        names = [*map(self.tally.vocabulary.word, ids[ids >= 0]), ABSENT_WORDS]
-        scores = np.vstack([present, self._wordless[1:] - absent.sum(axis=0)]) * self.weights[0]
-        return list(map(partial(Part, self._column), names, scores)) if len(ids) else []
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        bounds, ids = self._read(table)
+        tokens = known_tokens(bounds, ids, self.tally.vocabulary)
+        own = self._chosen(classes, tokens.rows) + 1
+        present, absent = self._odds(self.tally.find_each(tokens.ids, own)[1], self._totals[tokens.ids], own)
+        lacking = self._wordless[self._chosen(classes) + 1] - tokens.row_sums(absent, table.rows)
+        rest = summary_parts(self._column, ABSENT_WORDS, np.where(np.diff(bounds), lacking, np.nan))
+        words = tokens.word_parts(self._column, present, table.rows)
+        return [self._weighted(each, each.scores, classes) for each in (words, rest)]
 
     def alone(self, entries: Entries) -> Array:
         return self._odds(entries.counts, entries.totals, entries.classes)[0]
