@@ -54,7 +54,7 @@ def warm(tmp_path_factory):
 
 
 def test_a_cached_kernel_loads_without_the_compiler(warm):
-    """This fails if Numba drops the private loader that `cache.load` calls."""
+    """This fails if Numba drops the private loader that `compiler._load_cached` calls."""
     assert warm.run() == (8, False, False)
 
 

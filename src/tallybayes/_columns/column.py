@@ -8,7 +8,7 @@ import numpy as np
 
 from tallybayes._columns.cells import as_text
 from tallybayes._columns.views import string_hashes
-from tallybayes._kernels.counting import number_keys
+from tallybayes._kernels.hashing import number_keys
 from tallybayes._types import Array
 
 NUMERIC_KINDS = "fiub"

@@ -9,9 +9,9 @@ import numpy as np
 from tallybayes._columns.cells import as_text
 from tallybayes._columns.unicode import character_kinds, fold, python_fold
 from tallybayes._errors import CellError, InputError, require
-from tallybayes._kernels import text as kernels
-from tallybayes._kernels.text import BREAK, END, GAP, LETTER, SLACK, SPACE
-from tallybayes._kernels.vocabulary import drop_repeats
+from tallybayes._kernels import tokens as kernels
+from tallybayes._kernels.hashing import drop_repeats
+from tallybayes._kernels.tokens import BREAK, END, GAP, LETTER, SLACK, SPACE
 from tallybayes._limits import CELL_BYTES
 from tallybayes._types import Array, Name
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tallybayes._kernels.text import GAP, IDEOGRAPH, LETTER, MARK, SIGN
+from tallybayes._kernels.tokens import GAP, IDEOGRAPH, LETTER, MARK, SIGN
 from tallybayes._types import Array
 
 # Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana, and the Han blocks.

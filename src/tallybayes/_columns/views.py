@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._kernels.views import hash_views
+from tallybayes._kernels.hashing import hash_views
 from tallybayes._types import Array
 
 _Release, _Get = CFUNCTYPE(None, c_void_p), CFUNCTYPE(c_int, c_void_p, c_void_p)

@@ -17,7 +17,7 @@ from tallybayes._columns.dates import day_order, seconds
 from tallybayes._columns.table import FrameTable
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import CellError, InputError, quoted
-from tallybayes._kernels.counting import GOLDEN
+from tallybayes._kernels.hashing import GOLDEN
 from tallybayes._model.model import Model
 from tallybayes._types import Array, Label
 

@@ -10,7 +10,7 @@ from tallybayes._columns.tokens import Tokens
 from tallybayes._families.base import Context
 from tallybayes._families.text import Text, TextBernoulli
 from tallybayes._families.working import Working
-from tallybayes._kernels.text import SLACK
+from tallybayes._kernels.tokens import SLACK
 from tallybayes._tallies.words import WordCounts
 from tallybayes._terms.amounts import Amounts, Keys, by_key
 from tallybayes._terms.base import Term

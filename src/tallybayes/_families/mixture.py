@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._kernels.curves import sum_bells
+from tallybayes._kernels.scoring import sum_bells
 from tallybayes._types import Array
 
 TOLERANCE = 1e-3  # of a piece, in the logarithm; deep in a tail, that share of the depth below the top

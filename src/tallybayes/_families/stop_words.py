@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes._columns.tokens import Tokenizer, Tokens, split_units
 from tallybayes._errors import InputError, quoted
-from tallybayes._kernels.text import drop_units
+from tallybayes._kernels.tokens import drop_units
 from tallybayes._tallies.vocabulary import Vocabulary
 
 

@@ -1,17 +1,50 @@
 """Compile each kernel on first use, for the one signature that its annotations give."""
 
+import hashlib
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
+from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
+import llvmlite
 import numba
 from numba import extending, types
 from numba.core import event
 
-from tallybayes._kernels.cache import fingerprint, load
 from tallybayes._types import Array
+
+_OWN_IMPORT = re.compile(rb"^from (tallybayes[\w.]*) import", re.MULTILINE)
+
+
+@cache
+def _fingerprint(module: str) -> str:
+    """Of all that a module's kernels are built from and that Numba overlooks.
+
+    Numba watches only the kernel's own file, its own version and the processor. But the helpers and the
+    constants of the modules that this one imports are compiled in too.
+    """
+    source = Path(sys.modules[module].__file__ or "").read_bytes()
+    imported = [_fingerprint(name.decode()) for name in _OWN_IMPORT.findall(source)]
+    options = [getattr(numba.config, name) for name in ("BOUNDSCHECK", "OPT", "DEBUGINFO_DEFAULT")]
+    return hashlib.sha256(source + repr((imported, options, llvmlite.__version__)).encode()).hexdigest()[:12]
+
+
+def _load_cached(dispatcher: Any, signature: tuple[Any, ...]) -> None:
+    """Give the dispatcher its cached code, if that is sound. If it is damaged, clear it for a new copy.
+
+    Numba's public way to its cache first imports half a second's worth of modules that only compiling needs.
+    """
+    if not hasattr(dispatcher._cache, "_load_overload"):
+        return
+    try:
+        if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
+            dispatcher.add_overload(cached)
+    except Exception:  # unpickling a damaged file can raise nearly anything
+        dispatcher._cache.flush()
+
 
 # Kernels allocate nothing, so they need no reference counts; division follows NumPy, so it can vectorise.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -24,17 +57,22 @@ def _array(dtype: Any, dimensions: int, written: bool = False, order: Any = "C")
 
 Flag: TypeAlias = Annotated[bool, types.boolean]
 Int: TypeAlias = Annotated[int, types.int64]
+Float: TypeAlias = Annotated[float, types.float64]
+Flags: TypeAlias = Annotated[Array, _array(types.boolean, 1)]
 Bytes: TypeAlias = Annotated[Array, _array(types.uint8, 1)]
 Ids: TypeAlias = Annotated[Array, _array(types.int32, 1)]
 Ints: TypeAlias = Annotated[Array, _array(types.int64, 1)]
+Singles: TypeAlias = Annotated[Array, _array(types.float32, 1)]
 Floats: TypeAlias = Annotated[Array, _array(types.float64, 1)]
 IntMatrix: TypeAlias = Annotated[Array, _array(types.int64, 2)]
 # Codes are read one by one, so they may lie in any order, and a frame's columns need no transposing.
 Codes: TypeAlias = Annotated[Array, _array(types.int64, 2, order="A")]
+SingleMatrix: TypeAlias = Annotated[Array, _array(types.float32, 2)]
 Matrix: TypeAlias = Annotated[Array, _array(types.float64, 2)]
 OutBytes: TypeAlias = Annotated[Array, _array(types.uint8, 1, True)]
 OutIds: TypeAlias = Annotated[Array, _array(types.int32, 1, True)]
 OutInts: TypeAlias = Annotated[Array, _array(types.int64, 1, True)]
+OutSingles: TypeAlias = Annotated[Array, _array(types.float32, 1, True)]
 OutFloats: TypeAlias = Annotated[Array, _array(types.float64, 1, True)]
 OutIntMatrix: TypeAlias = Annotated[Array, _array(types.int64, 2, True)]
 OutMatrix: TypeAlias = Annotated[Array, _array(types.float64, 2, True)]
@@ -62,7 +100,7 @@ def _compile(function: Callable[..., Any], cached: bool) -> Callable[..., Any]:
         if cached:
             with suppress(Exception):  # a cache that cannot be read or written is done without
                 dispatcher.enable_caching()
-                load(dispatcher, signature)
+                _load_cached(dispatcher, signature)
                 if not dispatcher.signatures:
                     dispatcher.compile(signature)
         if not dispatcher.signatures:
@@ -76,7 +114,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     # first call, an upgrade may have replaced it.
     cached = False
     with suppress(OSError):  # a frozen application has no source
-        function.__qualname__ += "_" + fingerprint(function.__module__)
+        function.__qualname__ += "_" + _fingerprint(function.__module__)
         cached = True
     compiled: Callable[..., Any] | None = None
 

@@ -9,7 +9,6 @@ from tallybayes._kernels.compiler import (
     Ints,
     Matrix,
     OutCube,
-    OutInts,
     OutMatrix,
     kernel,
 )
@@ -21,39 +20,15 @@ from tallybayes._kernels.lanes import (
     minus,
     over,
     plus,
+    prefetch,
     spread,
     store,
     summed,
     times,
 )
-from tallybayes._kernels.memory import prefetch
 from tallybayes._limits import MAGNITUDE
 
 WEIGHT, ORIGIN, OFFSET, SQUARES, NOISE = range(5)  # the planes of a table of moments
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it scatters keys over a hash table
-
-
-@kernel
-def number_keys(keys: Ints, slots: OutInts, codes: OutInts, firsts: OutInts) -> int:
-    """Number the distinct keys in order of appearance, and record the row where each first stands.
-
-    `slots` is a zeroed hash table, a power of two in size and larger than `firsts`. Returns the number
-    of distinct keys, or -1 if `firsts` is too short for them.
-    """
-    mask, found = np.uint64(len(slots) - 1), 0
-    for i in range(len(keys)):
-        key = np.uint64(keys[i])
-        slot = ((key ^ key >> np.uint64(32)) * GOLDEN >> np.uint64(32)) & mask
-        while slots[slot] and keys[np.uint64(firsts[np.uint64(slots[slot] - 1)])] != keys[i]:
-            slot = (slot + np.uint64(1)) & mask
-        if not slots[slot]:
-            if found == len(firsts):
-                return -1
-            firsts[found] = i
-            found += 1
-            slots[slot] = found
-        codes[i] = slots[slot] - 1
-    return found
 
 
 @kernel

@@ -1,33 +1,33 @@
 """Kernels that weigh, estimate and score the words of a tuned text column."""
 
 import math
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numba import types
 
 from tallybayes._kernels.compiler import (
     Bytes,
+    Flags,
+    Float,
     Floats,
     Ids,
     Int,
     IntMatrix,
     Ints,
     Matrix,
+    OutCube,
     OutFloats,
     OutInts,
     OutMatrix,
+    OutSingles,
+    SingleMatrix,
+    Singles,
     inlined,
     kernel,
 )
-from tallybayes._kernels.text import PIECE
+from tallybayes._kernels.tokens import PIECE
 from tallybayes._kernels.words import look_ahead
 from tallybayes._types import Array
-
-Float: TypeAlias = Annotated[float, types.float64]
-Singles: TypeAlias = Annotated[Array, types.Array(types.float32, 1, "C", readonly=True)]
-OutSingles: TypeAlias = Annotated[Array, types.Array(types.float32, 1, "C")]
-SingleMatrix: TypeAlias = Annotated[Array, types.Array(types.float32, 2, "C", readonly=True)]
 
 BUCKET_BITS = 16
 _DOUBT = 3.0  # how steeply the evidence shrinks with the share of unknown words, past what is tolerated
@@ -193,3 +193,30 @@ def widen_margins(
         for token in tokens:
             word = np.uint32(ids[token])
             weights[word] += step * scales[i] * (ratios[word, classes + true] - ratios[word, rival])
+
+
+@kernel
+def sum_word_views(
+    bounds: Ints,
+    ids: Ids,
+    runs: IntMatrix,
+    entry_class: Ids,
+    firsts: Ints,
+    values: SingleMatrix,
+    is_pair: Flags,
+    sums: OutCube,
+) -> None:
+    """Add the three `values` of each known word's entries, which start at `firsts[word]`, to `sums`.
+
+    That is by view, text and class. A pair's third value goes to the fourth view.
+    """
+    for i in range(len(bounds) - 1):
+        for token in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
+            if ids[token] >= 0:
+                word = np.uint32(ids[token])
+                start, first, last_view = np.uint64(runs[word, 0]), np.uint64(firsts[word]), 2 + is_pair[word]
+                for step in range(np.uint64(runs[word, 1])):
+                    k = np.uint32(entry_class[start + step])
+                    sums[0, i, k] += values[first + step, 0]
+                    sums[1, i, k] += values[first + step, 1]
+                    sums[np.uint32(last_view), i, k] += values[first + step, 2]

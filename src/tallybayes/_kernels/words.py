@@ -19,7 +19,7 @@ from tallybayes._kernels.compiler import (
     inlined,
     kernel,
 )
-from tallybayes._kernels.memory import prefetch
+from tallybayes._kernels.lanes import prefetch
 from tallybayes._types import Array
 
 _AHEAD = np.uint64(32)  # tokens

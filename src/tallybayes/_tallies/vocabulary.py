@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tallybayes._kernels.text import SLACK
-from tallybayes._kernels.vocabulary import number_tokens
+from tallybayes._kernels.hashing import number_tokens
+from tallybayes._kernels.tokens import SLACK
 from tallybayes._tallies.base import grown
 from tallybayes._types import Array
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tallybayes._errors import InputError, quoted
-from tallybayes._kernels.text import SLACK
+from tallybayes._kernels.tokens import SLACK
 from tallybayes._kernels.words import count_words, find_entries, list_counted, list_entries, sum_runs
 from tallybayes._tallies.base import CannotForget, State, Tally, checked, exceeds, grown, placed, remaining
 from tallybayes._tallies.journal import UNRECORDED, Journal

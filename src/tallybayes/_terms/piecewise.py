@@ -4,7 +4,7 @@ import numpy as np
 
 from tallybayes._columns.measures import LARGEST
 from tallybayes._columns.table import Table
-from tallybayes._kernels.curves import add_pieces
+from tallybayes._kernels.scoring import add_pieces
 from tallybayes._terms.base import Term
 from tallybayes._terms.parts import Parts, cell_parts, looked_up
 from tallybayes._types import Array, Name

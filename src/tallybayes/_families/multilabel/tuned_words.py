@@ -16,8 +16,8 @@ from tallybayes._families.multilabel.evidence import LabelEvidence, evidence_of
 from tallybayes._families.multilabel.words import Entries, WordEvidence, entries_of
 from tallybayes._families.text import Characters, Text
 from tallybayes._families.tuned.ratios import checked_weights
-from tallybayes._kernels.multilabel import sum_word_views
-from tallybayes._kernels.text import SLACK, SPACE
+from tallybayes._kernels.tokens import SLACK, SPACE
+from tallybayes._kernels.tuned_text import sum_word_views
 from tallybayes._tallies.vocabulary import Vocabulary
 from tallybayes._tallies.words import WordCounts
 from tallybayes._terms.parts import Parts, rows_of, summary_parts

@@ -15,7 +15,7 @@ from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.text import Text
 from tallybayes._families.tuned.ratios import checked_weights, shares_of
 from tallybayes._kernels import tuned_text as kernels
-from tallybayes._kernels.text import PIECE
+from tallybayes._kernels.tokens import PIECE
 from tallybayes._tallies.base import grown
 from tallybayes._tallies.vocabulary import Vocabulary
 from tallybayes._tallies.words import WordCounts

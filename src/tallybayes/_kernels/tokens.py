@@ -14,7 +14,7 @@ from tallybayes._kernels.compiler import (
     inlined,
     kernel,
 )
-from tallybayes._kernels.memory import eight_bytes
+from tallybayes._kernels.lanes import eight_bytes
 from tallybayes._types import Array
 
 # What a character does: separates words, joins one, is a token alone, is a token alone and pairs with its

@@ -1,26 +1,30 @@
-"""Kernels that number tokens, in a hash table of their own bytes."""
+"""Kernels that hash keys, tokens and strings, and number the distinct ones."""
 
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 
 from tallybayes._kernels.compiler import (
     Bytes,
     Flag,
     Int,
     IntMatrix,
+    Ints,
     OutBytes,
     OutIds,
     OutIntMatrix,
     OutInts,
     inlined,
+    intrinsic,
     kernel,
 )
-from tallybayes._kernels.counting import GOLDEN
-from tallybayes._kernels.memory import eight_bytes, prefetch
-from tallybayes._kernels.text import END, SLACK
+from tallybayes._kernels.lanes import eight_bytes, prefetch
+from tallybayes._kernels.tokens import END, SLACK
 from tallybayes._types import Array
 
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it scatters keys over a hash table
 _SPELT = 12  # the bytes of the longest token that is its own key
 _HALF = np.uint64(32)
 # A larger table misses the processor's cache, so its slots are fetched some tokens ahead.
@@ -28,6 +32,29 @@ _CACHED_SLOTS, _AHEAD = 2**15, np.uint64(48)
 # For each length, what turns the bytes after a token into END, which no token holds. A table needs no
 # branch on the length, which the processor would often guess wrong.
 _PADDING = np.frombuffer(b"".join(bytes(n).ljust(_SPELT, bytes([END])) for n in range(_SPELT + 1)), np.uint8)
+
+
+@kernel
+def number_keys(keys: Ints, slots: OutInts, codes: OutInts, firsts: OutInts) -> int:
+    """Number the distinct keys in order of appearance, and record the row where each first stands.
+
+    `slots` is a zeroed hash table, a power of two in size and larger than `firsts`. Returns the number
+    of distinct keys, or -1 if `firsts` is too short for them.
+    """
+    mask, found = np.uint64(len(slots) - 1), 0
+    for i in range(len(keys)):
+        key = np.uint64(keys[i])
+        slot = ((key ^ key >> np.uint64(32)) * GOLDEN >> np.uint64(32)) & mask
+        while slots[slot] and keys[np.uint64(firsts[np.uint64(slots[slot] - 1)])] != keys[i]:
+            slot = (slot + np.uint64(1)) & mask
+        if not slots[slot]:
+            if found == len(firsts):
+                return -1
+            firsts[found] = i
+            found += 1
+            slots[slot] = found
+        codes[i] = slots[slot] - 1
+    return found
 
 
 @inlined
@@ -132,3 +159,55 @@ def drop_repeats(bounds: OutInts, ids: OutIds, seen: OutInts) -> int:
             seen[slot] = entry
         bounds[document], first = kept, last
     return kept
+
+
+_INLINE, _LOW_HALF = 12, 2**32 - 1
+_MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # those of SplitMix64
+
+
+def _reader(bits: int) -> Any:
+    @intrinsic
+    def read(_: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            value = builder.load(builder.inttoptr(arguments[0], ir.IntType(bits).as_pointer()), align=1)
+            return builder.zext(value, ir.IntType(64))
+
+        return types.int64(types.int64), generate
+
+    return read
+
+
+_byte_at, _word_at = _reader(8), _reader(64)
+
+
+@inlined
+def _mixed(state: Any, word: int) -> Any:
+    bits = state ^ np.uint64(word)
+    bits = (bits ^ bits >> np.uint64(30)) * _MIXERS[0]
+    bits = (bits ^ bits >> np.uint64(27)) * _MIXERS[1]
+    return bits ^ bits >> np.uint64(31)
+
+
+@kernel
+def hash_views(buffers: Int, offset: Int, out: OutInts) -> None:
+    """Hash strings where they lie in Arrow's "string view" layout, which is how Polars holds them.
+
+    `buffers` is the address of an Arrow array's list of buffers: validity, views, and then the letters. A
+    view is 16 bytes. The first four are the string's length. The other twelve are the string itself, padded
+    with zeros, or else its first four bytes, the number of the buffer that holds it, and where it starts
+    there.
+    """
+    validity, views = _word_at(buffers), _word_at(buffers + 8)
+    for i in range(len(out)):
+        row = offset + i
+        if validity and not _byte_at(validity + (row >> 3)) >> (row & 7) & 1:
+            out[i] = -1
+            continue
+        head, tail = _word_at(views + 16 * row), _word_at(views + 16 * row + 8)
+        state, length = _mixed(np.uint64(0), head), head & _LOW_HALF
+        if length > _INLINE:
+            start = _word_at(buffers + 8 * (2 + (tail & _LOW_HALF))) + (tail >> 32)
+            for place in range(start + 4, start + length - 8, 8):
+                state = _mixed(state, _word_at(place))
+            tail = _word_at(start + length - 8)
+        out[i] = state ^ np.uint64(tail)
