@@ -8,8 +8,14 @@ import numpy as np
 import pytest
 
 from tallybayes import NaiveBayes, load
-from tallybayes._columns.tokens import BUILT_IN, tokenize
-from tallybayes._columns.unicode import UNSPACED, fold, pinned_categories, python_categories
+from tallybayes._columns.tokens import (
+    BUILT_IN,
+    UNSPACED,
+    fold,
+    pinned_categories,
+    python_categories,
+    tokenize,
+)
 from tallybayes._tallies.vocabulary import Vocabulary
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tallybayes._columns.views import string_hashes
+from tallybayes._columns.polars import string_hashes
 
 
 @pytest.mark.parametrize("rows", [slice(None), slice(3, 2001), slice(0)])

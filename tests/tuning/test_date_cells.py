@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 import tallybayes as tb
-from tallybayes._columns.column import as_column
 from tallybayes._columns.dates import checked_seconds, day_order, looks_like_date, part_of, seconds
+from tallybayes._columns.inputs import as_column
 from tallybayes._errors import CellError, Note
 
 MOMENT = datetime.datetime(2024, 3, 25, 15, 4)

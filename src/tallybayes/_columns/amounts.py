@@ -1,6 +1,7 @@
 """Read columns as amounts: counts, or presence and absence."""
 
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from tallybayes._columns.table import Compressed, Table, refuse_where
 from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Names
 
-Matrix = TypeVar("Matrix", Array, Compressed)
+_Stored = TypeVar("_Stored", Array, Compressed)
 # The amounts in float64, zero where missing, and ones at the missing cells if there are any.
 Amounts: TypeAlias = tuple[Array | Compressed, Array | Compressed | None]
 
@@ -60,9 +61,9 @@ def _ordinary(values: Array, signed: bool) -> bool:
 
 
 def _amounts(
-    x: Matrix, table: Table, columns: Names, threshold: float | None, if_negative: str
-) -> tuple[Matrix, Matrix | None]:
-    def like_x(values: Array) -> Matrix:
+    x: _Stored, table: Table, columns: Names, threshold: float | None, if_negative: str
+) -> tuple[_Stored, _Stored | None]:
+    def like_x(values: Array) -> _Stored:
         values = np.ascontiguousarray(values, float)
         return x._replace(values=values) if isinstance(x, Compressed) else values
 
@@ -77,3 +78,28 @@ def _amounts(
             values, missing = np.where(gaps, 0, values), like_x(gaps)
     # Compared in the data's own type, in which a float32 0.1 is not above 0.1.
     return like_x(values if threshold is None else values > threshold), missing
+
+
+LARGEST = float(np.finfo(float).max)  # any finite number can be scored, though not learned
+
+
+class Support(NamedTuple):
+    excludes: Callable[[Array], Array]
+    problem: str  # with a {} for the value
+
+    def read(self, table: Table, columns: Names, limit: float = MAGNITUDE) -> Array:
+        """The cells, NaN where missing."""
+        x = table.numbers(columns)
+        table.check_unusual(x, columns, limit)
+        refuse_where(x, columns, self.excludes, self.problem)
+        return x
+
+
+NOT_NEGATIVE = Support(
+    lambda x: x < 0,
+    "{} is negative, so it is no count or duration. For such numbers, use the family 'gaussian' or 'kde'.",
+)
+POSITIVE = Support(
+    lambda x: x <= 0,
+    "{} is not above zero, so it has no logarithm. For such numbers, use the family 'kde' or 'gaussian'.",
+)

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.cells import as_number, as_text, category_key
+from tallybayes._columns.cells import as_number, as_text, category_key, respelt
 from tallybayes._columns.column import Column
-from tallybayes._columns.records import respelt
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import CellError, quoted
 from tallybayes._limits import MAGNITUDE

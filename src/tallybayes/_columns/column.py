@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.cells import as_text
-from tallybayes._columns.views import string_hashes
 from tallybayes._kernels.hashing import number_keys
 from tallybayes._types import Array
 
 NUMERIC_KINDS = "fiub"
-_FEW_VALUES = 100  # Polars fetches so many cells one by one sooner than it gathers them
 _KINDS = {"f": "f", "i": "f", "u": "f", "b": "b"}
 
 
@@ -140,63 +138,6 @@ class ArrayColumn(Column):
         return (self.cells if self.cells.dtype.kind in NUMERIC_KINDS else None), None
 
 
-class PolarsColumn(Column):
-    """Uses only operations that stay off Polars' thread pool, which hangs in a forked process."""
-
-    @property
-    def kind(self) -> str:
-        import polars as pl
-
-        return "f" if self.cells.dtype.is_numeric() else "b" if self.cells.dtype == pl.Boolean else "O"
-
-    def followed_by(self, others: Sequence[Column]) -> Column:
-        import polars as pl
-
-        cells = self.cells.clone()
-        for other in others:
-            cells.append(other.cells)
-        # Gathered strings point into their batch, and would keep all of it alive.
-        return PolarsColumn(
-            pl.Series(cells.to_list(), dtype=pl.String) if cells.dtype == pl.String else cells
-        )
-
-    def values(self) -> Sequence[Any]:
-        if self.cells.dtype.is_float():
-            return ArrayColumn(self.cells.to_numpy()).values()
-        return self.cells.to_list()
-
-    def distinct(self) -> tuple[Array, Sequence[Any]]:
-        import polars as pl
-
-        cells, dtype = self.cells, self.cells.dtype
-        if dtype.is_nested() or dtype.is_object():
-            return super().distinct()
-        codes, firsts = number_distinct(
-            string_hashes(cells) if dtype == pl.String else cells.hash().to_numpy()
-        )
-        if len(firsts) <= _FEW_VALUES and not dtype.is_float():
-            return codes, list(map(cells.item, firsts.tolist()))
-        return codes, self[firsts].values()
-
-    def plain_numbers(self) -> tuple[Array | None, Array | None]:
-        import polars as pl
-
-        cells = self.cells
-        if cells.dtype in (pl.Float64, pl.Int64):
-            return cells.to_numpy(), None
-        if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Boolean)):
-            return None, None
-        numbers = cells.cast(pl.Float64, strict=False)
-        if numbers.null_count() == cells.null_count():
-            return numbers.to_numpy(), None
-        return numbers.to_numpy(), np.flatnonzero(numbers.is_null().to_numpy())
-
-    def levels(self) -> Sequence[Any]:
-        import polars as pl
-
-        return self.cells.dtype.categories.to_list() if isinstance(self.cells.dtype, pl.Enum) else ()
-
-
 class PandasColumn(Column):
     """A pandas extension array."""
 
@@ -231,31 +172,3 @@ def as_array(cells: Any) -> Array:
     if np.ma.is_masked(cells):
         return np.where(cells.mask, np.nan if array.dtype.kind == "f" else np.array(None), array)
     return array
-
-
-def as_column(cells: Any) -> Column:
-    if isinstance(cells, list | tuple | range):
-        return Column(cells if isinstance(cells, list) else list(cells))
-    library = library_of(cells)
-    if library == "polars":
-        import polars as pl
-
-        # NumPy can view such numbers where they lie, and slices them many times faster.
-        viewable = cells.dtype in (pl.Float64, pl.Int64) and cells.n_chunks() == 1 and not cells.has_nulls()
-        if not viewable and cells.dtype != pl.Duration:
-            return PolarsColumn(cells)
-        cells = cells.to_numpy()
-    if library == "pyarrow" or (library == "pandas" and type(cells.dtype).__name__ == "ArrowDtype"):
-        from tallybayes._columns.arrow import arrow_column
-
-        return arrow_column(
-            cells if library == "pyarrow" else getattr(cells, "array", cells).__arrow_array__()
-        )
-    if library == "pandas" and not isinstance(cells.dtype, np.dtype):
-        cells = getattr(cells, "array", cells)
-        if hasattr(cells, "categories"):
-            return CodedColumn(cells.codes, as_column(cells.categories), declared=True)
-        if cells.dtype.kind != "f":
-            return PandasColumn(cells)
-        cells = cells.to_numpy(cells.dtype.type, na_value=np.nan)  # a float32 must stay one
-    return ArrayColumn(as_array(cells))

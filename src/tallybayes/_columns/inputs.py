@@ -8,10 +8,18 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.cells import is_missing
-from tallybayes._columns.column import NUMERIC_KINDS, as_array, as_column, is_flat, library_of
-from tallybayes._columns.forks import check_polars
-from tallybayes._columns.matrix import MatrixTable, SparseTable
-from tallybayes._columns.table import FrameTable, RowTable, Table, TextTable
+from tallybayes._columns.column import (
+    NUMERIC_KINDS,
+    ArrayColumn,
+    CodedColumn,
+    Column,
+    PandasColumn,
+    as_array,
+    is_flat,
+    library_of,
+)
+from tallybayes._columns.polars import PolarsColumn, check_polars
+from tallybayes._columns.table import FrameTable, MatrixTable, RowTable, SparseTable, Table, TextTable
 from tallybayes._errors import InputError, listing
 from tallybayes._types import Names
 
@@ -24,6 +32,34 @@ def as_table(X: Any) -> Table:
             "Pass at least one column."
         )
     return table
+
+
+def as_column(cells: Any) -> Column:
+    if isinstance(cells, list | tuple | range):
+        return Column(cells if isinstance(cells, list) else list(cells))
+    library = library_of(cells)
+    if library == "polars":
+        import polars as pl
+
+        # NumPy can view such numbers where they lie, and slices them many times faster.
+        viewable = cells.dtype in (pl.Float64, pl.Int64) and cells.n_chunks() == 1 and not cells.has_nulls()
+        if not viewable and cells.dtype != pl.Duration:
+            return PolarsColumn(cells)
+        cells = cells.to_numpy()
+    if library == "pyarrow" or (library == "pandas" and type(cells.dtype).__name__ == "ArrowDtype"):
+        from tallybayes._columns.arrow import arrow_column
+
+        return arrow_column(
+            cells if library == "pyarrow" else getattr(cells, "array", cells).__arrow_array__()
+        )
+    if library == "pandas" and not isinstance(cells.dtype, np.dtype):
+        cells = getattr(cells, "array", cells)
+        if hasattr(cells, "categories"):
+            return CodedColumn(cells.codes, as_column(cells.categories), declared=True)
+        if cells.dtype.kind != "f":
+            return PandasColumn(cells)
+        cells = cells.to_numpy(cells.dtype.type, na_value=np.nan)  # a float32 must stay one
+    return ArrayColumn(as_array(cells))
 
 
 def is_partitioned(X: Any) -> bool:

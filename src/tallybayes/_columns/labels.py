@@ -1,14 +1,23 @@
 """Turn the user's labels and weights into class numbers and checked floats."""
 
+import enum
+import json
 import math
-from collections.abc import Iterator, Sequence
+import re
+from ast import literal_eval
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes._columns.cells import as_number, is_missing
-from tallybayes._columns.column import as_column, is_flat
-from tallybayes._errors import InputError, listing
+from tallybayes._columns.column import is_flat, library_of
+from tallybayes._columns.inputs import as_column
+from tallybayes._errors import InputError, listing, quoted
 from tallybayes._limits import CLASSES, MAGNITUDE
 from tallybayes._types import Array, Label
 
@@ -110,3 +119,248 @@ def looks_measured(classes: Sequence[Label]) -> bool:
         return len(classes) > 20 and sum(as_number(label) % 1 > 0 for label in classes) > len(classes) / 3
     except ValueError:
         return False
+
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+_ITEM = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|-?[0-9]++"""
+_PRINTED_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})[,\s]*+)*+\]")
+_FORMS = "Give a list of labels for each row, or a matrix of 0 and 1 with a column for each label."
+
+
+class EveryRow(enum.Enum):
+    """The class under which a multi-label model counts each row once. It sorts before any label."""
+
+    CLASS = "all rows"
+
+    def __lt__(self, other: object) -> bool:
+        return other is not self
+
+    def __gt__(self, other: object) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return "of all rows"
+
+
+EVERY_ROW = EveryRow.CLASS
+
+
+class LabelForm(NamedTuple):
+    """How labels were written, so that answers can be written in the same way."""
+
+    matrix: str | None = None  # "numpy", "scipy", "pandas" or "polars"
+    columns: Sequence[Label] = ()  # of the matrix, even those that hold only zeros
+    separator: str | None = None
+
+
+class LabelSets(NamedTuple):
+    """Row `i` has the labels `codes[bounds[i]:bounds[i + 1]]`, which are distinct indexes in `classes`."""
+
+    classes: list[Label]  # sorted
+    bounds: Array
+    codes: Array
+    weights: Array | None = None  # None weighs every row 1
+    form: LabelForm = LabelForm()
+
+    @property
+    def rows(self) -> int:
+        return len(self.bounds) - 1
+
+    def owners(self) -> Array:
+        """The row of each of `codes`."""
+        return np.arange(self.rows).repeat(np.diff(self.bounds))
+
+    def row_weights(self) -> Array:
+        return np.ones(self.rows) if self.weights is None else self.weights
+
+    def totals(self) -> Array:
+        """The weight of each label's rows."""
+        return np.bincount(self.codes, self.row_weights()[self.owners()], len(self.classes)).astype(float)
+
+    def select(self, rows: Array | slice) -> "LabelSets":
+        """Some of the rows, with the same classes."""
+        bounds, entries = gather(self.bounds, rows)
+        weights = None if self.weights is None else self.weights[rows]
+        return self._replace(bounds=bounds, codes=self.codes[entries], weights=weights)
+
+    def take(self, rows: Array | slice) -> "LabelSets":
+        """Some of the rows, without the labels that none of them has."""
+        some = self.select(rows)
+        present, codes = np.unique(some.codes, return_inverse=True)
+        return some._replace(classes=[self.classes[k] for k in present], codes=codes)
+
+    @staticmethod
+    def concat(parts: Sequence["LabelSets"]) -> "LabelSets":
+        classes = sorted_classes({label for part in parts for label in part.classes})
+        codes = np.concatenate([indexes_in(classes, part.classes)[part.codes] for part in parts])
+        sizes = np.concatenate([np.diff(part.bounds) for part in parts])
+        weighted = any(part.weights is not None for part in parts)
+        weights = np.concatenate([part.row_weights() for part in parts]) if weighted else None
+        return LabelSets(classes, np.append(0, sizes.cumsum()), codes, weights, parts[0].form)
+
+    def strata(self) -> Labels:
+        """One class for all the rows, by which they are dealt into folds: sets are too many to stratify."""
+        return Labels([0], np.zeros(self.rows, np.int64), self.weights)
+
+    def lists(self) -> list[list[Label]]:
+        labels = [self.classes[k] for k in self.codes.tolist()]
+        return [labels[start:end] for start, end in pairwise(self.bounds.tolist())]
+
+    def matrix(self, library: str, columns: Sequence[Label], index: Any = None) -> Any:
+        """As 0 and 1 in `columns`, which hold all the classes. `index` is for pandas."""
+        cells, shape = (
+            (self.owners(), indexes_in(columns, self.classes)[self.codes]),
+            (self.rows, len(columns)),
+        )
+        if library == "scipy":
+            from scipy.sparse import csr_matrix
+
+            return csr_matrix((np.ones(len(self.codes), np.int64), cells), shape)
+        matrix = np.zeros(shape, np.int64)
+        matrix[cells] = 1
+        if library == "pandas":
+            return import_module("pandas").DataFrame(matrix, index, columns)
+        if library == "polars":
+            return import_module("polars").DataFrame(matrix, list(map(str, columns)), orient="row")
+        return matrix
+
+    def joined(self, separator: str) -> list[str]:
+        return [separator.join(map(str, labels)) for labels in self.lists()]
+
+
+def gather(bounds: Array, rows: Array | slice) -> tuple[Array, Array]:
+    """For some rows of a ragged array: their own bounds, and the index of each of their entries."""
+    starts = bounds[:-1][rows]
+    sizes = bounds[1:][rows] - starts
+    own = np.append(0, sizes.cumsum())
+    return own, np.arange(own[-1]) + (starts - own[:-1]).repeat(sizes)
+
+
+def indexes_in(classes: Sequence[Label], labels: Sequence[Label]) -> Array:
+    """Each label's index in `classes`, or -1."""
+    index = {label: k for k, label in enumerate(classes)}
+    return np.array([index.get(label, -1) for label in labels], np.int64)
+
+
+def as_label_sets(
+    y: Any,
+    rows: int,
+    sample_weight: Any = None,
+    *,
+    separator: str | None = None,
+    form: LabelForm | None = None,
+) -> LabelSets:
+    """`form` is that of earlier labels. It says whether `[[0, 1], [1, 0]]` is a matrix or two lists."""
+    if y is None:
+        raise InputError("Learning requires y to be passed, but the target y is None.")
+    if separator == "":
+        raise InputError(
+            "The label separator is empty. Give the text that stands between labels, such as '|'."
+        )
+    y = list(y) if isinstance(y, Iterator) else y
+    if isinstance(y, str | Mapping) or not (hasattr(y, "__len__") or hasattr(y, "shape")):
+        raise InputError(f"y is {quoted(y)}. {_FORMS}")
+    if library_of(y) == "pyarrow" and hasattr(y, "columns"):
+        import polars as pl
+
+        y = pl.DataFrame(y)
+    if isinstance(y, list | tuple) and _is_matrix(y, form):
+        y = np.array(y)
+    if len(getattr(y, "shape", ())) >= 2:
+        sets = _from_matrix(y)
+    else:
+        sets = _from_cells(as_column(y).values(), separator or (form.separator if form else None))
+    if sets.rows != rows:
+        raise InputError(f"X has {rows:,} rows but y has {sets.rows:,}. {_FORMS}")
+    if sample_weight is None:
+        return sets
+    return sets._replace(weights=as_labels(np.zeros(rows), rows, sample_weight).weights)
+
+
+def _is_matrix(y: Sequence[Any], form: LabelForm | None) -> bool:
+    """Whether nested lists are the rows of a 0/1 matrix."""
+    if (form and not form.matrix) or not all(isinstance(row, list | tuple | np.ndarray) for row in y):
+        return False
+    widths = set(map(len, y))
+    if len(widths) != 1 or min(widths) < (1 if form else 2):
+        return False
+    return all(isinstance(cell, int | float | np.generic) and cell in (0, 1) for row in y for cell in row)
+
+
+def _from_matrix(y: Any) -> LabelSets:
+    library = library_of(y) or "numpy"
+    if len(y.shape) != 2:
+        raise InputError(f"y has {len(y.shape)} dimensions. {_FORMS}")
+    columns = [python_scalar(name) for name in getattr(y, "columns", range(y.shape[1]))]
+    if len(set(columns)) < len(columns):
+        raise InputError("Two columns of y have the same name. Give each label one column.")
+    if library == "scipy":
+        stored = y.tocsr().tocoo()
+        stored.sum_duplicates()
+        owners, positions, cells = stored.row, stored.col, stored.data
+    else:
+        matrix = np.asarray(y if library == "numpy" else y.to_numpy())
+        if matrix.dtype == object:  # where a missing cell may refuse to be compared
+            matrix = np.frompyfunc(lambda cell: math.nan if is_missing(cell) else cell, 1, 1)(matrix)
+        owners, positions = np.nonzero(matrix != 0)
+        cells = matrix[owners, positions]
+    if len(bad := np.flatnonzero((cells != 0) & (cells != 1))):
+        cell, column = quoted(python_scalar(cells[bad[0]])), quoted(columns[positions[bad[0]]])
+        raise InputError(f"y holds {cell} in row {owners[bad[0]] + 1}, column {column}. {_FORMS}")
+    owners, positions = owners[cells == 1], positions[cells == 1]
+    classes = sorted_classes([columns[j] for j in np.unique(positions)])
+    bounds = owners.searchsorted(np.arange(y.shape[0] + 1))
+    return LabelSets(
+        classes, bounds, indexes_in(classes, columns)[positions], None, LabelForm(library, columns)
+    )
+
+
+def _split(cell: str, separator: str | None) -> list[Label]:
+    if _PRINTED_LIST.fullmatch(cell):  # as pandas writes a list into a CSV, and as Dask converts one
+        with suppress(SyntaxError, ValueError):
+            return [
+                (json.loads if each[0] == '"' else literal_eval)(each) for each in re.findall(_ITEM, cell)
+            ]
+    if separator is None:
+        return [cell]
+    return [piece.strip() for piece in cell.split(separator.strip() or separator)]
+
+
+def _from_cells(cells: Sequence[Any], separator: str | None) -> LabelSets:
+    sets: list[dict[Label, None]] = []
+    for cell in cells:
+        if not isinstance(cell, _COLLECTIONS):
+            cell = _split(cell, separator) if isinstance(cell, str) else [cell]
+        try:
+            sets.append(dict.fromkeys(cell))
+        except TypeError:
+            raise InputError(f"y holds {quoted(cell)} in row {len(sets) + 1}. {_FORMS}") from None
+    found = set(chain.from_iterable(sets))
+    blank = {label for label in found if is_missing(label) or (isinstance(label, str) and not label.strip())}
+    if blank:
+        sets = [{label: None for label in labels if label not in blank} for labels in sets]
+    lone = found.intersection(cell for cell in cells if isinstance(cell, str)) if separator is None else ()
+    if joined := joined_note(lone):
+        raise InputError(joined)
+    classes = sorted_classes([python_scalar(label) for label in found - blank])
+    bounds = np.append(0, np.fromiter(map(len, sets), np.int64, len(sets)).cumsum())
+    codes = indexes_in(classes, list(chain.from_iterable(sets)))
+    return LabelSets(classes, bounds, codes, None, LabelForm(separator=separator))
+
+
+def joined_note(classes: Any) -> str:
+    """What to tell the user if these labels look like several joined together, or else ''."""
+    texts = sorted(label for label in classes if isinstance(label, str))
+    for separator in "|;,":
+        pieces = {text: set(_split(text, separator)) - {""} for text in texts}
+        uses = Counter(chain.from_iterable(pieces.values()))
+        joined = [text for text in texts if len(pieces[text]) > 1 and separator in text]
+        # A name may hold a comma, but then its parts seldom turn up in other names.
+        shared = [text for text in joined if separator == "|" or all(uses[each] > 1 for each in pieces[text])]
+        if shared and 2 * len(shared) >= len(joined):
+            return (
+                f"Labels such as {listing(shared[:2])} look like several joined by {separator!r}. To learn "
+                f"each on its own, pass --label-separator {separator!r} or, in Python, give "
+                "MultiLabelNaiveBayes a list of labels for each row."
+            )
+    return ""

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes._columns.column import PolarsColumn, as_column
-from tallybayes._columns.label_sets import as_label_sets
+from tallybayes._columns.inputs import as_column
+from tallybayes._columns.labels import as_label_sets
+from tallybayes._columns.polars import PolarsColumn
 from tallybayes._columns.schema import Schema, match_names
 from tallybayes._columns.table import FrameTable
 from tallybayes._dataset.labels import written_labels

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from tallybayes._columns.forks import check_polars
+from tallybayes._columns.polars import check_polars
 from tallybayes._columns.schema import Schema, find_column, match_names
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.binding import Binding, matched_columns

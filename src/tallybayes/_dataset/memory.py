@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.column import as_column
+from tallybayes._columns.inputs import as_column
 from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import Table
 from tallybayes._dataset.base import Dataset, Score

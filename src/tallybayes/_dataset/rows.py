@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tallybayes._columns.cells import is_missing
-from tallybayes._columns.joining import concat_tables
 from tallybayes._columns.schema import find_column
-from tallybayes._columns.table import Table
+from tallybayes._columns.table import Table, concat_tables
 from tallybayes._errors import CellError
 from tallybayes._types import Array
 

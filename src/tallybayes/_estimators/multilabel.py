@@ -12,8 +12,7 @@ from sklearn.utils import Tags
 
 from tallybayes._columns.column import library_of
 from tallybayes._columns.inputs import is_partitioned
-from tallybayes._columns.label_sets import as_label_sets, indexes_in
-from tallybayes._columns.labels import sorted_classes
+from tallybayes._columns.labels import as_label_sets, indexes_in, sorted_classes
 from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted
 from tallybayes._estimators.base import ROWS_TO_NOTE_UNSEEN

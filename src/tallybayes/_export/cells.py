@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from tallybayes._columns.measures import Support
+from tallybayes._columns.amounts import Support
 from tallybayes._export import formulas as f
 from tallybayes._export.dates import Moment, read_date
 from tallybayes._export.formulas import Formula

@@ -5,8 +5,8 @@ from functools import singledispatch
 
 import numpy as np
 
-from tallybayes._columns.cells import is_blank
-from tallybayes._columns.measures import LARGEST, NOT_NEGATIVE, POSITIVE, Support
+from tallybayes._columns.amounts import LARGEST, NOT_NEGATIVE, POSITIVE, Support
+from tallybayes._columns.cells import is_unticked
 from tallybayes._errors import InputError
 from tallybayes._export import formulas as f
 from tallybayes._export.cells import CellFormulas
@@ -67,7 +67,7 @@ def _lookup(term: Lookup | LazyLookup, cells: CellFormulas) -> Iterator[Operand]
 
 @_describe.register
 def _filled(term: Filled, cells: CellFormulas) -> Iterator[Operand]:
-    spellings = spellings_of(Index({}), lambda value: int(not is_blank(value)), other=1)
+    spellings = spellings_of(Index({}), lambda value: int(not is_unticked(value)), other=1)
     for column, table in zip(term.columns, np.split(term.table, len(term.columns)), strict=True):
         yield f.take(table, cells.category(column, spellings))
 

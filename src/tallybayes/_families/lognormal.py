@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallybayes._columns.measures import POSITIVE
+from tallybayes._columns.amounts import POSITIVE
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context
 from tallybayes._families.drawing import Draw

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes._columns.matrix import MatrixTable
-from tallybayes._columns.measures import NOT_NEGATIVE
-from tallybayes._columns.table import Table
+from tallybayes._columns.amounts import NOT_NEGATIVE
+from tallybayes._columns.table import MatrixTable, Table
 from tallybayes._errors import quoted
 from tallybayes._families.base import Context, Family
 from tallybayes._families.drawing import Draw, Random, poisson_counts

@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._atomic import FilePath, replacing
-from tallybayes._columns.label_sets import EVERY_ROW
-from tallybayes._columns.labels import sorted_classes
+from tallybayes._columns.labels import EVERY_ROW, sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._errors import InputError, quoted
 from tallybayes._families import KINDS

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.label_sets import LabelSets, indexes_in
+from tallybayes._columns.labels import LabelSets, indexes_in
 from tallybayes._columns.table import Table
 from tallybayes._errors import InputError
 from tallybayes._families.multilabel.evidence import LabelEvidence

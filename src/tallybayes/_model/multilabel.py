@@ -5,7 +5,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from tallybayes._columns.label_sets import EVERY_ROW, LabelForm, gather
+from tallybayes._columns.labels import EVERY_ROW, LabelForm, gather
 from tallybayes._columns.table import Table
 from tallybayes._errors import CellError, InputError, quoted
 from tallybayes._families.multilabel.evidence import LabelEvidence, evidence_of, with_complements

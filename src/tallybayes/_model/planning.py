@@ -14,10 +14,9 @@ from tallybayes._columns.inference import (
     word_weights,
     words_for_missing,
 )
-from tallybayes._columns.matrix import SparseTable
 from tallybayes._columns.notation import PLAIN, Notation, find_notations
 from tallybayes._columns.schema import Schema, find_column, match_names
-from tallybayes._columns.table import SAMPLE_ROWS, RowTable, Table, TextTable
+from tallybayes._columns.table import SAMPLE_ROWS, RowTable, SparseTable, Table, TextTable
 from tallybayes._columns.tokens import stored_tokenizer
 from tallybayes._errors import InputError, listing, note, quoted, require, suggestion
 from tallybayes._families import FAMILIES, IGNORE

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.label_sets import LabelSets, indexes_in
-from tallybayes._columns.labels import sorted_classes
+from tallybayes._columns.labels import LabelSets, indexes_in, sorted_classes
 from tallybayes._columns.table import Table
 from tallybayes._model.label_scorer import LabelScorer, best_labels
 from tallybayes._model.measures import MOST_LOSS, as_count, ratio, retrieval

@@ -13,7 +13,7 @@ from tallybayes._atomic import locked
 from tallybayes._columns.bags import nested
 from tallybayes._columns.cells import category_key
 from tallybayes._columns.column import Column
-from tallybayes._columns.label_sets import as_label_sets
+from tallybayes._columns.labels import as_label_sets
 from tallybayes._dataset.labels import matched, written_labels
 from tallybayes._errors import CellError, InputError, collecting_notes, listing, quoted, suggestion
 from tallybayes._model import archive

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tallybayes._columns.forks import check_polars
+from tallybayes._columns.polars import check_polars
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, listing, quoted

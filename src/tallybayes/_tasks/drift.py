@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tallybayes._columns.forks import check_polars
 from tallybayes._columns.labels import Labels
+from tallybayes._columns.polars import check_polars
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, note

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from tallybayes._columns.cells import as_text
-from tallybayes._columns.column import Column, as_column
-from tallybayes._columns.forks import check_polars
-from tallybayes._columns.matrix import MatrixTable
-from tallybayes._columns.table import Table
+from tallybayes._columns.column import Column
+from tallybayes._columns.inputs import as_column
+from tallybayes._columns.polars import check_polars
+from tallybayes._columns.table import MatrixTable, Table
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, quoted

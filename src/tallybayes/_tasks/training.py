@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.cells import category_key, folded
-from tallybayes._columns.label_sets import LabelSets, joined_note
-from tallybayes._columns.labels import looks_measured
+from tallybayes._columns.labels import LabelSets, joined_note, looks_measured
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.folds import split_numbers
 from tallybayes._dataset.rows import Rows

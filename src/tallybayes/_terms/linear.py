@@ -5,8 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes._columns.amounts import Amounts, read_amounts, read_numbers
-from tallybayes._columns.matrix import MatrixTable
-from tallybayes._columns.table import Compressed, Table
+from tallybayes._columns.table import Compressed, MatrixTable, Table
 from tallybayes._kernels.lanes import LANES, padded
 from tallybayes._kernels.scoring import add_dense_products, add_narrow_products, add_products
 from tallybayes._terms.base import Term

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes._columns.matrix import MatrixTable
-from tallybayes._columns.measures import LARGEST, POSITIVE
-from tallybayes._columns.table import Table
+from tallybayes._columns.amounts import LARGEST, POSITIVE
+from tallybayes._columns.table import MatrixTable, Table
 from tallybayes._terms.base import Term
 from tallybayes._terms.parts import Parts
 from tallybayes._terms.quadratic import Quadratic

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallybayes._columns.measures import LARGEST
+from tallybayes._columns.amounts import LARGEST
 from tallybayes._columns.table import Table
 from tallybayes._kernels.scoring import add_pieces
 from tallybayes._terms.base import Term

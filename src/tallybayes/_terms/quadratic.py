@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallybayes._columns.measures import LARGEST
+from tallybayes._columns.amounts import LARGEST
 from tallybayes._columns.table import Table
 from tallybayes._kernels.decisions import split_quadratics
 from tallybayes._kernels.lanes import padded

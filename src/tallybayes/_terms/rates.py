@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from tallybayes._columns.matrix import MatrixTable
-from tallybayes._columns.measures import LARGEST, NOT_NEGATIVE
-from tallybayes._columns.table import Table
+from tallybayes._columns.amounts import LARGEST, NOT_NEGATIVE
+from tallybayes._columns.table import MatrixTable, Table
 from tallybayes._kernels.lanes import padded
 from tallybayes._kernels.scoring import add_products
 from tallybayes._terms.base import finite_log

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._columns.amounts import read_amounts
-from tallybayes._columns.label_sets import LabelSets, indexes_in
+from tallybayes._columns.labels import LabelSets, indexes_in
 from tallybayes._columns.table import Table
 from tallybayes._errors import CellError, note
 from tallybayes._families.categorical import Categorical

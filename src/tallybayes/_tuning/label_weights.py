@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.label_sets import LabelSets
+from tallybayes._columns.labels import LabelSets
 from tallybayes._families.multilabel.tuned import LabelWeights
 from tallybayes._model.label_scorer import SUREST_RIVAL
 from tallybayes._tuning.regression import Cases, regress

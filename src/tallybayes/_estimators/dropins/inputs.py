@@ -9,8 +9,7 @@ from sklearn.utils.multiclass import unique_labels
 
 from tallybayes._columns.column import NUMERIC_KINDS, library_of
 from tallybayes._columns.labels import Labels, as_labels
-from tallybayes._columns.matrix import MatrixTable, SparseTable
-from tallybayes._columns.table import Compressed, Table, refuse_where
+from tallybayes._columns.table import Compressed, MatrixTable, SparseTable, Table, refuse_where
 from tallybayes._errors import InputError
 from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Names

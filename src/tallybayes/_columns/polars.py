@@ -1,0 +1,169 @@
+"""Reach a column's strings where they lie, through Arrow's C stream interface."""
+
+import ctypes
+import os
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from ctypes import CFUNCTYPE, Structure, byref, c_char_p, c_int, c_int64, c_void_p
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.column import ArrayColumn, Column, number_distinct
+from tallybayes._errors import InputError
+from tallybayes._kernels.hashing import hash_views
+from tallybayes._types import Array
+
+_FEW_VALUES = 100  # Polars fetches so many cells one by one sooner than it gathers them
+
+
+class PolarsColumn(Column):
+    """Uses only operations that stay off Polars' thread pool, which hangs in a forked process."""
+
+    @property
+    def kind(self) -> str:
+        import polars as pl
+
+        return "f" if self.cells.dtype.is_numeric() else "b" if self.cells.dtype == pl.Boolean else "O"
+
+    def followed_by(self, others: Sequence[Column]) -> Column:
+        import polars as pl
+
+        cells = self.cells.clone()
+        for other in others:
+            cells.append(other.cells)
+        # Gathered strings point into their batch, and would keep all of it alive.
+        return PolarsColumn(
+            pl.Series(cells.to_list(), dtype=pl.String) if cells.dtype == pl.String else cells
+        )
+
+    def values(self) -> Sequence[Any]:
+        if self.cells.dtype.is_float():
+            return ArrayColumn(self.cells.to_numpy()).values()
+        return self.cells.to_list()
+
+    def distinct(self) -> tuple[Array, Sequence[Any]]:
+        import polars as pl
+
+        cells, dtype = self.cells, self.cells.dtype
+        if dtype.is_nested() or dtype.is_object():
+            return super().distinct()
+        codes, firsts = number_distinct(
+            string_hashes(cells) if dtype == pl.String else cells.hash().to_numpy()
+        )
+        if len(firsts) <= _FEW_VALUES and not dtype.is_float():
+            return codes, list(map(cells.item, firsts.tolist()))
+        return codes, self[firsts].values()
+
+    def plain_numbers(self) -> tuple[Array | None, Array | None]:
+        import polars as pl
+
+        cells = self.cells
+        if cells.dtype in (pl.Float64, pl.Int64):
+            return cells.to_numpy(), None
+        if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Boolean)):
+            return None, None
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() == cells.null_count():
+            return numbers.to_numpy(), None
+        return numbers.to_numpy(), np.flatnonzero(numbers.is_null().to_numpy())
+
+    def levels(self) -> Sequence[Any]:
+        import polars as pl
+
+        return self.cells.dtype.categories.to_list() if isinstance(self.cells.dtype, pl.Enum) else ()
+
+
+_Release, _Get = CFUNCTYPE(None, c_void_p), CFUNCTYPE(c_int, c_void_p, c_void_p)
+_opened = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(("PyCapsule_GetPointer", ctypes.pythonapi))
+_OWNED: list[Any] = [
+    ("children", c_void_p),
+    ("dictionary", c_void_p),
+    ("release", _Release),
+    ("private", c_void_p),
+]
+
+
+class _Schema(Structure):
+    _fields_ = (
+        *((name, c_char_p) for name in ("format", "name", "metadata")),
+        *((name, c_int64) for name in ("flags", "n_children")),
+        *_OWNED,
+    )
+
+
+class _Array(Structure):
+    _fields_ = (
+        *((name, c_int64) for name in ("length", "null_count", "offset", "n_buffers", "n_children")),
+        ("buffers", c_void_p),
+        *_OWNED,
+    )
+
+
+class _Stream(Structure):
+    _fields_ = (("get_schema", _Get), ("get_next", _Get))
+
+
+def arrow_chunks(cells: Any) -> Iterator[tuple[bytes, int, int, int]]:
+    """Each chunk's Arrow format, the address of its list of buffers, its offset and its length.
+
+    A chunk's memory may be read only until the next is asked for.
+    """
+    capsule = cells.__arrow_c_stream__()  # which owns the stream
+    stream, schema, array = _Stream.from_address(_opened(capsule, b"arrow_array_stream")), _Schema(), _Array()
+
+    def fetch(method: Any, into: Structure) -> None:
+        if code := method(byref(stream), byref(into)):
+            raise OSError(code, "The column could not be read as an Arrow stream")
+
+    fetch(stream.get_schema, schema)
+    layout = schema.format
+    schema.release(byref(schema))
+    while True:
+        fetch(stream.get_next, array)
+        if not array.release:
+            return
+        try:
+            if array.length:
+                yield layout, array.buffers, array.offset, array.length
+        finally:
+            array.release(byref(array))
+
+
+def string_hashes(series: Any) -> Array:
+    """A 64-bit hash of each of a Polars series' strings. `Series.hash` takes several times as long."""
+    hashes, filled = np.empty(len(series), np.int64), 0
+    for layout, buffers, offset, length in arrow_chunks(series):
+        if layout != b"vu":  # not string views
+            return series.hash().to_numpy()
+        hash_views(buffers, offset, hashes[filled : filled + length])
+        filled += length
+    return hashes
+
+
+_FIRST_PROCESS = os.getpid()
+_PATIENCE = 3  # seconds, for a query that takes a millisecond
+
+
+def check_polars() -> None:
+    """Raises where a query would hang."""
+    workers = sys.modules.get("multiprocessing")
+    maybe_forked = os.getpid() != _FIRST_PROCESS or (workers and workers.parent_process())
+    if maybe_forked and not _polars_answers(os.getpid()):
+        raise InputError(
+            "Polars cannot run a LazyFrame or read files in a process that was forked after it had started "
+            "its threads. Collect the rows before forking, or start processes with the method 'spawn'."
+        )
+
+
+@cache
+def _polars_answers(process: int) -> bool:
+    import polars as pl
+
+    query = pl.LazyFrame({"x": [1, 2]}).select(a=pl.col("x").sum(), b=pl.col("x").sort().first())
+    trial = threading.Thread(target=query.collect, daemon=True)
+    trial.start()
+    trial.join(_PATIENCE)
+    return not trial.is_alive()
