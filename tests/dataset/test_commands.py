@@ -54,7 +54,7 @@ def test_the_client_never_opens_the_data(remote, files, monkeypatch):
     def refuse(*_):
         raise AssertionError("the client read the data")
 
-    monkeypatch.setattr("tallybayes._files.text.TextFile._chunks", refuse)
+    monkeypatch.setattr("tallybayes._files.decoding.TextFile._chunks", refuse)
     remote("train", "a.csv", "--label", "label", "-o", "m.tb")
     assert remote("predict", "m.tb", "a.csv").out.count("\n") == 2001
 

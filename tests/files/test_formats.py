@@ -22,7 +22,7 @@ import xlsxwriter
 
 import tallybayes as tb
 from tallybayes._errors import InputError
-from tallybayes._files import ReadOptions, compression, json_objects, open_source, text, workbook
+from tallybayes._files import ReadOptions, compression, decoding, json_objects, open_source, workbook
 from tallybayes._limits import COLUMNS
 
 ARFF = """% a comment
@@ -335,7 +335,7 @@ def test_standard_input_can_be_read_twice_and_leaves_nothing(monkeypatch, tmp_pa
 def test_limits(read, monkeypatch, small_batches):
     with pytest.raises(InputError, match="more than 100,000 columns"):
         read("label" + ",a" * COLUMNS + "\n", label="label")
-    monkeypatch.setattr(text, "CELL_BYTES", 2**16)
+    monkeypatch.setattr(decoding, "CELL_BYTES", 2**16)
     with pytest.raises(InputError, match=r"line 3: .*close the quote"):
         read('a,label\n1,x\n"2,y\n' + "3,z\n" * 2**20, label="label")
     with pytest.raises(InputError, match="stray cell"):

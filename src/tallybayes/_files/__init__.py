@@ -1,7 +1,7 @@
 """Users' files in, as batches of cells as they were written; predictions out."""
 
-from tallybayes._files.encoding import decoded
-from tallybayes._files.folders import expand_paths
+from tallybayes._files.decoding import decoded
+from tallybayes._files.documents import expand_paths
 from tallybayes._files.output import open_output
 from tallybayes._files.reader import Batch, ReadOptions
 from tallybayes._files.source import Source, open_source

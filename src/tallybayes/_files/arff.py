@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from tallybayes._errors import InputError
+from tallybayes._files.decoding import ByteBlock, TextFile
 from tallybayes._files.reader import BATCH_CELLS, FEW_COLUMNS, PARSED_BYTES, Batch, Reader, Span, check_width
-from tallybayes._files.text import ByteBlock, TextFile
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 CELL = re.compile(rf"\s*+({QUOTED}|[^,%]*+)\s*+(?:(,)|%.*|$)|([^,]*+)(,?)")

@@ -11,8 +11,9 @@ import polars as pl
 
 from tallybayes._errors import InputError, note, quoted
 from tallybayes._files import reader
+from tallybayes._files.decoding import HEAD_BYTES, ByteBlock, TextFile
 from tallybayes._files.dialect import NO_DELIMITER, choose_dialect
-from tallybayes._files.header import Hints, find_header
+from tallybayes._files.header import Hints, find_header, without_repeated_header, without_totals
 from tallybayes._files.reader import (
     SAMPLE_BYTES,
     TOP_ROWS,
@@ -23,8 +24,6 @@ from tallybayes._files.reader import (
     check_width,
     text_schema,
 )
-from tallybayes._files.rows import without_repeated_header, without_totals
-from tallybayes._files.text import HEAD_BYTES, ByteBlock, TextFile
 from tallybayes._threads import two_at_once
 
 CACHED_BYTES = 2**18  # a step through a block that stays in the processor's cache

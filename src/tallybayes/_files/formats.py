@@ -6,6 +6,7 @@ from itertools import islice
 from tallybayes._errors import InputError
 from tallybayes._files.arff import Arff
 from tallybayes._files.compression import OPENERS, TABLE_NAME, ByteFile
+from tallybayes._files.decoding import HEAD_BYTES, TextFile
 from tallybayes._files.delimited import Delimited
 from tallybayes._files.dialect import (
     DELIMITERS,
@@ -22,7 +23,6 @@ from tallybayes._files.lines import LIBSVM_LINE, FastText, LabelThenText, Libsvm
 from tallybayes._files.mail import is_mail
 from tallybayes._files.parquet import Parquet
 from tallybayes._files.reader import TOP_ROWS, Reader, ReadOptions
-from tallybayes._files.text import HEAD_BYTES, TextFile
 from tallybayes._files.workbook import Workbook
 
 PROBE_BYTES = 2**18  # from which the format of a text is judged

@@ -9,7 +9,8 @@ from typing import Any
 from tallybayes._columns.bags import BAG, column_keys
 from tallybayes._columns.table import SAMPLE_ROWS
 from tallybayes._errors import InputError
-from tallybayes._files.header import Hints, by_name_or_position, find_header
+from tallybayes._files.decoding import TextFile
+from tallybayes._files.header import Grid, Hints, by_name_or_position, find_header
 from tallybayes._files.reader import (
     BATCH_CELLS,
     PARSED_BYTES,
@@ -22,8 +23,6 @@ from tallybayes._files.reader import (
     encodable,
     unambiguous,
 )
-from tallybayes._files.rows import Grid
-from tallybayes._files.text import TextFile
 from tallybayes._limits import CELL_BYTES
 
 # Numbers keep their spelling, so none is rounded, whatever else its column holds.

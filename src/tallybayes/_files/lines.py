@@ -7,6 +7,7 @@ import polars as pl
 
 from tallybayes._columns.bags import BAG
 from tallybayes._errors import InputError, note
+from tallybayes._files.decoding import TextFile
 from tallybayes._files.header import Hints
 from tallybayes._files.reader import (
     BATCH_CELLS,
@@ -18,7 +19,6 @@ from tallybayes._files.reader import (
     bag,
     check_width,
 )
-from tallybayes._files.text import TextFile
 
 FASTTEXT_LABEL = r"(?:^|\s)__label__[^\s,]+,?"
 LIBSVM_LINE = re.compile(r"(?:\s*+([-+.,\w]++)(?!:))?(?:\s+qid:\d+)?((?:\s+\d{1,9}:[-+.\w]++)*+)\s*(?:#.*)?")

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from tallybayes._errors import InputError
 from tallybayes._files.compression import ByteFile
-from tallybayes._files.encoding import choose_encoding
+from tallybayes._files.decoding import choose_encoding
 from tallybayes._files.reader import PARSED_BYTES
 from tallybayes._limits import CELL_BYTES
 

@@ -15,8 +15,7 @@ import polars as pl
 
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
 from tallybayes._files.compression import ByteFile
-from tallybayes._files.documents import open_folder
-from tallybayes._files.folders import partition_cells
+from tallybayes._files.documents import open_folder, partition_cells
 from tallybayes._files.formats import needs_unpacking, open_reader
 from tallybayes._files.header import Hints, by_name_or_position, unique_names
 from tallybayes._files.reader import BATCH_BYTES, Batch, Reader, ReadOptions, Span

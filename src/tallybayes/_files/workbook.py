@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from tallybayes._columns.cells import folded
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
 from tallybayes._files.compression import DAMAGE
-from tallybayes._files.header import TITLE_ROWS, Hints, by_name_or_position, find_header
+from tallybayes._files.header import TITLE_ROWS, TOTALS, Grid, Hints, by_name_or_position, find_header
 from tallybayes._files.reader import TOP_ROWS, ReadOptions, unambiguous
-from tallybayes._files.rows import TOTALS, Grid
 
 # A sheet is read whole, as a rectangle from A1 to its furthest cell.
 WORKBOOK_BYTES = 400 * 2**20
