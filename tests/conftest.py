@@ -38,3 +38,23 @@ def cli(capfd, tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture
+def client():
+    """Calls the routes in this process."""
+    from starlette.testclient import TestClient
+
+    from tallybayes._server.app import Service
+    from tallybayes._server.guard import Guard
+    from tallybayes._server.served import LearningModel, ServedModel
+
+    opened = []
+
+    def start(path, learn=False, token=None, hosts=()):
+        opened.append((LearningModel if learn else ServedModel)(str(Path(path))))
+        return TestClient(Service(opened[-1], Guard(token, hosts)).app(), "http://localhost:8000")
+
+    yield start
+    for served in opened:
+        served.close()

@@ -2,7 +2,6 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -69,23 +68,3 @@ def serve():
     for server in servers:
         if server.process.returncode is None:
             server.stop("kill")
-
-
-@pytest.fixture
-def client():
-    """Calls the routes in this process."""
-    from starlette.testclient import TestClient
-
-    from tallybayes._server.app import Service
-    from tallybayes._server.guard import Guard
-    from tallybayes._server.served import LearningModel, ServedModel
-
-    opened = []
-
-    def start(path, learn=False, token=None, hosts=()):
-        opened.append((LearningModel if learn else ServedModel)(str(Path(path))))
-        return TestClient(Service(opened[-1], Guard(token, hosts)).app(), "http://localhost:8000")
-
-    yield start
-    for served in opened:
-        served.close()
