@@ -7,7 +7,7 @@ theme:
 hooks:
   - docs/hooks.py
 exclude_docs: |
-  hooks.py
+  *.py
   __pycache__/
 validation:
   omitted_files: warn
@@ -34,34 +34,47 @@ plugins:
             heading_level: 3
 nav:
   - Home: index.md
-  - Jobs:
-      - A spam filter: reference/mail.md
-      - A running service: reference/server.md
-      - Thresholds, audits and drift: reference/decisions.md
-      - Several labels: reference/tags.md
-      - Evaluating: reference/evaluating.md
-      - Explaining: reference/explaining.md
-      - Reports: reference/report.md
-      - Learning and forgetting: reference/learning.md
-      - Export: reference/export.md
-      - Large files and clusters: reference/scale.md
+  - Guide:
+      - guide/first-model.md
+      - guide/text.md
+      - guide/deciding.md
+      - guide/tags.md
+      - guide/upkeep.md
+      - guide/deploying.md
+      - guide/textbook.md
   - Reference:
-      - Installing: reference/installing.md
-      - Command line: reference/command-line.md
-      - Library: reference/library.md
-      - API: reference/api.md
-      - Files: reference/files.md
-      - Columns: reference/columns.md
-      - Text: reference/text.md
-      - Tuning: reference/tuning.md
-      - Formulas: reference/formulas.md
-      - More families: reference/families.md
-      - Drop-ins: reference/scikit-learn.md
-      - Model file: internals/model-file.md
-      - Limits: reference/limits.md
+      - reference/installing.md
+      - reference/commands.md
+      - reference/command-line.md
+      - reference/library.md
+      - reference/api.md
+      - reference/scikit-learn.md
+      - reference/limits.md
+      - reference/files.md
+      - reference/mail.md
+      - reference/columns.md
+      - reference/text.md
+      - reference/families.md
+      - reference/tuning.md
+      - reference/tags.md
+      - reference/learning.md
+      - reference/evaluation.md
+      - reference/decisions.md
+      - reference/explanations.md
+      - reference/report.md
+      - reference/audits.md
+      - reference/drift.md
+      - reference/sampling.md
+      - reference/server.md
+      - reference/scale.md
+      - reference/export.md
+  - Internals:
+      - internals/architecture.md
+      - internals/contributing.md
+      - internals/adding-a-family.md
+      - internals/tuning.md
+      - internals/model-file.md
+      - internals/lesson-store.md
   - The project:
-      - Benchmarks: benchmarks.md
-      - Architecture: internals/architecture.md
-      - Contributing: internals/contributing.md
-
-      - Lesson store: internals/lesson-store.md
+      - benchmarks.md
+      - changelog.md

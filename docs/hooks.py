@@ -1,14 +1,17 @@
-"""Makes the README the site's home page."""
+"""These MkDocs hooks put the changelog, which lies outside docs/, on the site."""
 
-import re
 from pathlib import Path
 
 from mkdocs.structure.files import File
 
 
 def on_files(files, config):
-    readme = (Path(config.docs_dir).parent / "README.md").read_text(encoding="utf-8")
-    # What lies outside docs/ is not on the site, so links to it become plain text.
-    readme = re.sub(r"\[([^]]*)\]\((?!docs/|https?:|#)[^)]*\)", r"\1", readme).replace("](docs/", "](")
-    files.append(File.generated(config, "index.md", content=readme))
+    """Add the changelog as a page, with its links starting from docs/."""
+    changelog = (Path(config.docs_dir).parent / "CHANGELOG.md").read_text(encoding="utf-8")
+    files.append(File.generated(config, "changelog.md", content=changelog.replace("](docs/", "](")))
     return files
+
+
+def on_page_markdown(markdown, **_):
+    """Point links to the changelog at that page."""
+    return markdown.replace("../CHANGELOG.md)", "changelog.md)")
