@@ -108,7 +108,5 @@ def locked(path: FilePath, timeout: float = -1) -> Iterator[None]:
     target = Path(path).resolve()
     # Anyone who may replace the file must be able to open its lock, whoever made that.
     lock = target.with_name(f".{target.name[:200]}.lock")
-    if lock.exists() and not os.access(lock, os.W_OK):  # as an earlier release may have left it
-        raise InputError(f"You may not open {lock}. Delete it while no command is changing the model.")
     with FileLock(lock, timeout, mode=0o666):
         yield

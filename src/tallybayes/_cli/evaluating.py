@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from tallybayes._cli.flags import as_flags
 from tallybayes._columns.cells import as_text
 from tallybayes._display.formats import counted, number, percent, rate
 from tallybayes._display.labels import write_evaluation, write_scores
@@ -32,7 +33,7 @@ def print_evaluation(evaluation: Evaluation | MultiLabelEvaluation, how: str, as
     _confusions(out, evaluation)
     _tradeoffs(out, evaluation)
     if advice := evaluation.advice:
-        out.line(advice)
+        out.line(as_flags(advice))
 
 
 def _measures(out: TextWriter, evaluation: Evaluation) -> None:

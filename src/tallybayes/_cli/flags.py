@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Annotated, Any
@@ -9,6 +10,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from tallybayes._errors import InputError
+
+_SPELLINGS = {"families": "family", "class_name": "class", "thresholds": "threshold", "cells": "set"}
+_METHODS = {"`blank()`": "--like MODEL", "`choose_threshold`": "`tallybayes threshold`"}
+_options: set[str] = set()  # of all the commands
 
 
 def _jobs(count: int) -> int:
@@ -69,7 +74,7 @@ class Planning:
 
     families: Annotated[
         list[str] | None,
-        _text("COL=NAME", "A column's family; NAME alone sets all.", "--family", "--families"),
+        _text("COL=NAME", "A column's family; NAME alone sets all.", "--family"),
     ] = None
     tune: Annotated[
         bool | None,
@@ -130,6 +135,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     flat = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in flat]
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in flat}
+    _options.update(run.__annotations__)
     return run
 
 
@@ -140,7 +146,26 @@ def given(group: Any) -> dict[str, Any]:
 
 def refuse(flags: dict[str, Any], reason: str) -> None:
     """Raise for the first of these flags that was given."""
-    spellings = {"families": "family", "class_name": "class", "thresholds": "threshold", "cells": "set"}
     for name, value in flags.items():
         if value is not None and value is not False and value != []:
-            raise InputError(f"--{spellings.get(name, name).replace('_', '-')} {reason}. Leave it out.")
+            raise InputError(f"--{_spelling(name)} {reason}. Leave it out.")
+
+
+def _spelling(option: str) -> str:
+    return _SPELLINGS.get(option, option).replace("_", "-")
+
+
+def as_flags(message: str) -> str:
+    """Return a message with flags in place of the options that it names, such as `header=False`."""
+
+    def flag(match: re.Match[str]) -> str:
+        option, value = match.groups()
+        if option not in _options:
+            return match[0]
+        if value == "False":
+            return f"--no-{_spelling(option)}"
+        return f"--{_spelling(option)} {'' if value == 'True' else value}".rstrip()
+
+    for method, command in _METHODS.items():
+        message = message.replace(method, command)
+    return re.sub(r"`(\w+)=([^`]*)`", flag, message)

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
+from tallybayes._cli.flags import as_flags
 from tallybayes._display.formats import inert
 
 _saving = False
 
 
 def say(message: str) -> None:
-    print(inert(message), file=sys.stderr)
+    print(inert(as_flags(message)), file=sys.stderr)
 
 
 def stop_on_signals() -> None:

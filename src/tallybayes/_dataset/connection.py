@@ -21,7 +21,7 @@ def connected(address: str) -> Iterator[Any]:
     except (OSError, ValueError, TypeError):
         raise InputError(
             f"No Dask scheduler answers at {quoted(address)}. Give the address that `dask scheduler` prints, "
-            "as tcp://HOST:PORT, or leave out --scheduler to work on this machine."
+            "as tcp://HOST:PORT, or leave out `scheduler=` to work on this machine."
         ) from None
     try:
         yield client

@@ -170,7 +170,7 @@ class FileDataset(Dataset):
         first, *others = self._sources
         self._class_name(first, None)
         if not (columns := tuple(self._features(first, True))):
-            raise InputError(f"{first.name} has no column besides the label. If it has, give --delimiter.")
+            raise InputError(f"{first.name} has no column besides the label. If it has, give `delimiter=`.")
         schema = Schema(columns, columns, True)
         for source in others:
             if (own := self._features(source, True)) != list(columns):
@@ -215,14 +215,14 @@ class FileDataset(Dataset):
             return self._files.class_name
         if source.label is None and source.class_name is None:
             raise InputError(
-                f"Name the label column with --label, or the class of all the rows with --class (in Python, "
-                f"label= or class_name=). {source.name} has {listing(source.columns)}."
+                "Name the label column with `label=`, or the class of all the rows with `class_name=`. "
+                f"{source.name} has {listing(source.columns)}."
             )
         classes = model.labels if model else []
         if source.label is None and classes and source.class_name not in [*map(str, classes)]:
             raise InputError(
                 f"{source.name} is named after no class of the model. Say which class its rows have, with "
-                f"--class (in Python, class_name=). {suggestion(source.class_name, classes)}"
+                f"`class_name=`. {suggestion(source.class_name, classes)}"
             )
         return source.class_name if source.label is None else None
 
@@ -302,5 +302,5 @@ def _check_reachable(paths: Sequence[str]) -> None:
         if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
             raise InputError(
                 f"Workers cannot read {'standard input' if path == '-' else path}. "
-                "Save the rows in a file that they can all reach, or leave out --scheduler."
+                "Save the rows in a file that they can all reach, or leave out `scheduler=`."
             )

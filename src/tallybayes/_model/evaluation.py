@@ -284,8 +284,8 @@ class Evaluation:
             return f"{start} The model's threshold may be too high for that: lower it, or choose it again."
         return (
             f"{start} A rare class is seldom the likeliest, even where the model ranks it well. To find its "
-            "rows, give it a threshold: `tallybayes threshold MODEL DATA --positive CLASS --min-recall 0.8`, "
-            "or choose_threshold in Python. Costs or uniform priors also favour it."
+            "rows, give it a threshold: use `choose_threshold` with `positive=` and a budget such as "
+            "`min_recall=0.8`. Costs or uniform priors also favour it."
         )
 
     def to_dict(self) -> dict[str, Any]:

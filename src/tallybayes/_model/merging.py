@@ -8,10 +8,7 @@ import numpy as np
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._model.model import LESSONS, Model
 
-_FIX = (
-    "Train every shard with the same columns and options: on the command line with --like MODEL, and in "
-    "Python from a tuned model's blank()."
-)
+_FIX = "Train every shard with the same columns and options. To share a tuning, start each with `blank()`."
 
 
 def merge(first: Model, second: Model) -> Model:

@@ -52,7 +52,7 @@ class Policy:
         if self.abstains and by_class({settings.unsure: None}, classes):
             raise InputError(
                 f"{quoted(settings.unsure)} is a class, so it cannot also mark the rows that get no answer. "
-                "Give those another label, with unsure= or --unsure."
+                "Give those another label, with `unsure=`."
             )
 
     @cached_property

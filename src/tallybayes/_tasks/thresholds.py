@@ -90,8 +90,7 @@ def _positive_index(model: Model, budget: Budget, positive: Label) -> int | None
         return None
     if positive is None:
         raise InputError(
-            "That budget is for one class. Name it with --positive (in Python, positive=), "
-            f"from {listing(model.classes, 20)}."
+            f"That budget is for one class. Name it with `positive=`, from {listing(model.classes, 20)}."
         )
     if len(model.classes) == 1:
         raise InputError("The model has only one class, so a threshold has nothing to tell apart.")
