@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -24,16 +25,36 @@ class InputError(ValueError):
 
 
 class CellError(InputError):
-    """A fault in one cell. Whoever cut the rows into batches corrects `row` and `source` on the way up."""
+    """A fault in one cell. It is raised with its row in the table at hand, which `renumbering` corrects."""
 
     def __init__(self, column: object, row: int, problem: str) -> None:
         super().__init__(column, row, problem)
         self.column, self.row, self.problem = column, int(row), problem
-        self.source, self.located = "", False  # once located, `row` no longer counts within a batch
+        self.source: str | None = None  # once this is set, `row` counts within the source
 
     def __str__(self) -> str:
         place = f"{self.source}, " if self.source else ""
         return f"{place}row {self.row + 1}, column {self.column!r}: {self.problem}"
+
+
+class renumbering:
+    """A `with` block that works on some rows of a table, and gives a bad cell its row in the whole.
+
+    `rows` holds each row's number in the whole. The outermost block also has the name of the rows' source,
+    or a name for each row.
+    """
+
+    def __init__(self, rows: Any, source: Any = None) -> None:
+        self._rows, self._source = rows, source
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, CellError) and error.source is None:
+            source = self._source
+            error.source = source if source is None or isinstance(source, str) else source[error.row]
+            error.row = int(self._rows[error.row])
 
 
 class Note(UserWarning):

@@ -119,9 +119,3 @@ def test_roots_update_keeps_the_owner_and_leaves_a_lock_that_others_can_take(cli
     assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (NOBODY, NOBODY, 0o660)
     with locked(model):
         assert os.stat(".m.tb.lock").st_mode & 0o666 == 0o666
-
-
-def test_a_lock_that_cannot_be_opened_is_named(cli, model, monkeypatch):
-    Path(".m.tb.lock").touch(0o444)
-    monkeypatch.setattr(os, "access", lambda path, mode: False)  # root may open anything
-    assert ".m.tb.lock. Delete it" in cli("update", model, "t.csv", fails=True).err

@@ -13,8 +13,7 @@ from tallybayes._columns.labels import as_labels
 from tallybayes._model.evaluation import EvaluationTotals
 from tallybayes._model.policy import Policy, log_odds_of
 from tallybayes._model.ranking import Ranking
-from tallybayes._model.settings import Settings
-from tallybayes._model.thresholds import to_log_odds
+from tallybayes._model.settings import Settings, to_log_odds
 
 SCALES = {
     "ordinary": lambda scores: scores,

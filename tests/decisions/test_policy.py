@@ -8,8 +8,7 @@ from scipy.special import log_softmax
 
 from tallybayes._errors import InputError
 from tallybayes._model.policy import Policy, label_array
-from tallybayes._model.settings import Settings
-from tallybayes._model.thresholds import checked_threshold, threshold_between, to_log_odds
+from tallybayes._model.settings import Settings, checked_threshold, threshold_between, to_log_odds
 
 COSTS = {"c": {"a": 20, "b": 20}}
 

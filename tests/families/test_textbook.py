@@ -100,7 +100,7 @@ def test_the_command_line_gives_the_books_figures(name, cli):
     table, options, query, expected = EXAMPLES[name]
     frame = frame_of(table)
     frame.write_csv("table.csv")
-    flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items()]
+    flags = [f"--{name.replace('_', '-').replace('families', 'family')}={v}" for name, v in options.items()]
     cli("train", "table.csv", "--label", frame.columns[-1], "-o", "model", *flags)
     assert_joints(load("model"), query, expected)
 

@@ -26,8 +26,11 @@ def assert_parts_add_up(model, X):
     table = model._model.schema.bind(as_table(X))
     with model._model.scorer() as scorer:
         chosen = np.random.default_rng(0).integers(len(scorer.classes), size=(1, table.rows))
-        for term in scorer.terms:
-            term.add_scores(table, scores := np.zeros((table.rows, len(scorer.classes))))
+        total = np.tile(scorer.log_prior, (table.rows, 1))
+        for term in scorer.terms:  # of which the last may depend on what the others have added
+            before = total.copy()
+            term.add_scores(table, total)
+            scores = total - before
             assert scores.any()
             np.testing.assert_allclose(summed(term.split(table, None), table.rows), scores, atol=1e-9)
             own = np.take_along_axis(scores, chosen.T, axis=1)

@@ -134,9 +134,9 @@ def test_related_rows_do_not_vouch_for_each_other_in_tuning(split):
     texts = [f"author{author} word{random.integers(50)} word{random.integers(50)}" for author in authors]
     data = tb.MultiLabelNaiveBayes()._dataset(texts, y)
     # The threshold is half of the F1 that tuning saw: about 0.9 if it was fooled, and 0.57 by guessing.
-    assert blank_model(data, Training(tune=True)).tuned.threshold > 0.4
+    assert blank_model(data, Training(tune=True)).label_tuning.threshold > 0.4
     data = data.split(**{"groups": None, "time": None, split: authors})
-    assert blank_model(data, Training(tune=True)).tuned.threshold < 0.35
+    assert blank_model(data, Training(tune=True)).label_tuning.threshold < 0.35
 
 
 def test_the_scale_of_the_weights_does_not_matter(mixed):

@@ -12,6 +12,7 @@ from tallybayes._columns.inputs import as_table
 from tallybayes._columns.labels import as_labels
 from tallybayes._families.base import Context
 from tallybayes._kernels.grids import screen_pairs
+from tallybayes._model.about import About
 from tallybayes._model.planning import CountingOptions, plan
 from tallybayes._model.settings import Settings
 from tallybayes._terms.axes import Bins, Categories
@@ -37,7 +38,7 @@ def scores_without(blocks, sample, row):
 
 def planned(X, y, **order):
     options = CountingOptions(tuned=True)
-    plain = plan(table := as_table(X), options, Settings(), {})
+    plain = plan(table := as_table(X), options, Settings(), About())
     sample = Sample(
         TuningRows(plain.schema.bind(table), as_labels(y, len(y)), **order), 50, np.random.default_rng(0)
     )

@@ -17,7 +17,6 @@ from tallybayes._families import IGNORE
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
-from tallybayes._model.policy import Policy
 from tallybayes._tasks import training as tasks
 
 
@@ -39,12 +38,12 @@ def train(
 def update(model: Model, data: Dataset, n_jobs: int) -> None:
     more = tasks.count(model, data, n_jobs)
     tasks.note_new_labels(model, more)
-    model.absorb(more)
+    model.learn(more)
     tasks.review(model)
 
 
 def forget(model: Model, data: Dataset, n_jobs: int) -> None:
-    model.subtract(tasks.count(model, data, n_jobs))
+    model.forget(tasks.count(model, data, n_jobs))
 
 
 def merged(paths: list[str]) -> Model:
@@ -74,8 +73,6 @@ def save(model: Model, path: str, min_count: float | None, as_json: bool, skippe
         model.prune(min_count)
     pairs = zip(model.labels, model.label_weights, strict=True)
     counts, rows = {str(label): _whole(weight) for label, weight in pairs}, _whole(model.rows)
-    if model.weights.any() and not model.multilabel:
-        Policy(model.settings, model.labels)  # which refuses an unsure label that is a class
     run_to_the_end()
     archive.save(model, path)
     with after_saving(path):

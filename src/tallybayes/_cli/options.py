@@ -29,16 +29,10 @@ def dataset(paths: list[str], reading: f.FileOptions, labelling: f.Labelling | N
 def loaded(path: str, flags: f.Estimating) -> Model:
     """The saved model, with the settings that the flags change."""
     model = archive.load(path)
-    changes = changed_settings(model, flags)
+    changes = _settings(flags)
     doubt(Settings(**changes).misspelt(model.labels), strict=True)
     model.configure(model.settings._replace(**changes))
     return model
-
-
-def changed_settings(model: Model, flags: f.Estimating) -> dict[str, Any]:
-    if model.about.get("estimator") == "TunedNaiveBayes":
-        f.refuse(_smoothing(flags), "cannot change a tuned model, whose weights suit its own smoothing")
-    return _settings(flags)
 
 
 def training(data: FileDataset, planning: f.Planning, settings: f.AllSettings, n_jobs: int) -> Training:

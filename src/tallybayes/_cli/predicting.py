@@ -23,7 +23,7 @@ def write_rows(frames: Generator[pl.DataFrame, None, None], output: str | None, 
 def sampled(
     model: Model, rows: int, label: str | None, seed: int | None
 ) -> Generator[pl.DataFrame, None, None]:
-    name, taken = str(model.about.get("label") or "label"), set(map(str, model.schema.used))
+    name, taken = model.about.label or "label", set(map(str, model.schema.used))
     while name in taken:
         name += "_"
     labels = pl.Series(name, [str(label) for label in model.classes])

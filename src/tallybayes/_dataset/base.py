@@ -14,6 +14,7 @@ from tallybayes._dataset.folds import Folds
 from tallybayes._dataset.passes import Cursor, Pass, Result, Runner, Sum
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, note
+from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._types import Array
@@ -85,9 +86,9 @@ class Dataset(ABC):
         """The options, with the families and levels that the data's format declares."""
         return options
 
-    def about(self) -> dict[str, Any]:
-        """What a model should remember of its training data."""
-        return {}
+    def about(self) -> About:
+        """Return what a model should remember of its training data: where the labels were."""
+        return About()
 
     def __iter__(self) -> Iterator[Rows]:
         return self.map(copy.copy)

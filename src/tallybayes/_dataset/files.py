@@ -21,6 +21,7 @@ from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._files import Batch, ReadOptions, Source, expand_paths, open_source
 from tallybayes._files.mail import COLUMNS as MAIL_COLUMNS
+from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._progress import progress
@@ -139,9 +140,8 @@ class FileDataset(Dataset):
     def _opener(self, path: str, model: Model | None, labelled: bool) -> Callable[[], Source]:
         files, label = self._files, self._files.label
         if model is not None and labelled and label is None and files.class_name is None:
-            position = model.about.get("label_position")
-            by_position = files.header is False and isinstance(position, int)
-            label = str(model.about["label_position"] + 1) if by_position else model.about.get("label")
+            position = model.about.label_position if files.header is False else None
+            label = model.about.label if position is None else str(position + 1)
         return partial(
             open_source,
             path if files.scheduler is None else os.path.realpath(path),  # workers run in other folders
@@ -182,7 +182,7 @@ class FileDataset(Dataset):
     def _binding(
         self, source: Source, schema: Schema, model: Model | None, labelled: bool, kept: list[str]
     ) -> Binding:
-        files, position = self._files, model.about.get("label_position") if model else None
+        files, position = self._files, model.about.label_position if model else None
         class_name = self._class_name(source, model) if labelled else None
         binding = Binding(
             matched_columns(source, self._features(source, labelled, schema.used), schema, position),
@@ -202,7 +202,7 @@ class FileDataset(Dataset):
             label=source.label if class_name is None else None,
             class_name=class_name,
             several_labels=several,
-            label_separator=files.label_separator or (model.about.get("separator") if model else None),
+            label_separator=files.label_separator or (model.about.separator if model else None),
             weight=source.weight if files.weight is None else self._find(source, files.weight),
             split=self._split and self._find(source, self._split),
         )
@@ -242,9 +242,9 @@ class FileDataset(Dataset):
             options, families={name: source.families[name] for name in free} | families, levels=levels
         )
 
-    def about(self) -> dict[str, Any]:
+    def about(self) -> About:
         source, label = self._sources[0], self._bindings[0].label
-        return {} if label is None else {"label": label, "label_position": source.columns.index(label)}
+        return About() if label is None else About(label=label, label_position=source.columns.index(label))
 
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
         rows = most(len(self.columns))

@@ -13,10 +13,11 @@ from tallybayes._columns.inputs import as_table, is_partitioned
 from tallybayes._columns.table import sample_rows
 from tallybayes._dataset.base import Dataset, Score
 from tallybayes._dataset.cluster import DaskRunner, shared, task
-from tallybayes._dataset.memory import label_name, memory_rows
+from tallybayes._dataset.memory import about_labels, memory_rows
 from tallybayes._dataset.passes import Result
 from tallybayes._dataset.rows import Rows, concat_rows
-from tallybayes._errors import CellError, InputError, Note, collecting_notes
+from tallybayes._errors import InputError, Note, collecting_notes, renumbering
+from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._types import Array
 
@@ -99,8 +100,8 @@ class FrameDataset(Dataset):
         ]
         return self._runner.gather(jobs, lambda batches: work(concat_rows(batches)))
 
-    def about(self) -> dict[str, Any]:
-        return label_name(self._y)
+    def about(self) -> About:
+        return about_labels(self._y)
 
     def scored(self, model: Model, score: Score) -> Any:
         """A lazy Series or DataFrame, by the model as it is now, whatever it learns in the meantime."""
@@ -148,12 +149,9 @@ def _scored(model: Model, score: Score, X: Any) -> Any:
 def _score_partition(X: Any, job: Callable[[Any], Any], partition_info: Any = None) -> Any:
     import distributed
 
-    with collecting_notes() as notes:
-        try:
-            scores = job(X)
-        except CellError as error:
-            error.source = f"X.partitions[{partition_info['number']}]"
-            raise
+    source = partition_info and f"X.partitions[{partition_info['number']}]"
+    with collecting_notes() as notes, renumbering(range(len(X)), source):
+        scores = job(X)
     for message in notes:
         distributed.warn(message, Note)  # on the client, if this is a worker
     return scores

@@ -12,6 +12,7 @@ from tallybayes._dataset.base import Dataset, Score
 from tallybayes._dataset.passes import Result, Sum
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError
+from tallybayes._model.about import About
 from tallybayes._model.model import Model
 
 
@@ -56,13 +57,13 @@ class MemoryDataset(Dataset):
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
         return work(self._rows())  # which draws its own sample
 
-    def about(self) -> dict[str, Any]:
-        return label_name(self._y)
+    def about(self) -> About:
+        return about_labels(self._y)
 
     def scored(self, model: Model, score: Score) -> Any:
         return score(model, model.schema.bind(self._table, self._owner))
 
 
-def label_name(y: Any) -> dict[str, Any]:
-    """The command line's default for --label."""
-    return {"label": name} if isinstance(name := getattr(y, "name", None), str) and name else {}
+def about_labels(y: Any) -> About:
+    """Remember the name of a series of labels, by which a file's label column is later found."""
+    return About(label=name) if isinstance(name := getattr(y, "name", None), str) and name else About()

@@ -9,7 +9,7 @@ import numpy as np
 from tallybayes._columns.cells import is_missing
 from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import Table, concat_tables
-from tallybayes._errors import CellError
+from tallybayes._errors import renumbering
 from tallybayes._types import Array
 
 if TYPE_CHECKING:
@@ -55,17 +55,9 @@ class Rows:
         source = self.source if isinstance(self.source, str) else self.source[row]
         return source, self.start + int(self.lines[row])
 
-    def locating(self) -> "Rows":
-        """A `with` block in which a bad cell gets its source, and its row in the partition."""
-        return self
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, CellError) and not error.located:
-            error.source, error.row = self.origin(error.row)[0], int(self.lines[error.row])
-            error.located = True
+    def locating(self) -> renumbering:
+        """Return a `with` block in which a bad cell gets its source, and its row in the partition."""
+        return renumbering(self.lines, self.source)
 
 
 def concat_rows(batches: Sequence[Rows]) -> Rows:

@@ -23,7 +23,7 @@ from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
 from tallybayes._model.policy import label_array
 from tallybayes._model.settings import Settings
-from tallybayes._tasks.training import Training, count, note_look_alikes
+from tallybayes._tasks.training import Training, count
 from tallybayes._types import Array
 
 NO_LABELS: Any = object()  # in place of y, for rows that are only to be scored
@@ -138,7 +138,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
             The likeliest class, unless costs or thresholds decide otherwise, or the `unsure` label.
             A Dask frame gets a lazy Series.
         """
-        return self._score("answers", X)
+        return self._score("predictions", X)
 
     def predict_proba(self, X: Any) -> Array:
         """Give P(class | row).
@@ -211,7 +211,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         InputError
             If the rows cannot have been learned. The model is then unchanged.
         """
-        self._fitted().subtract(self._counted(X, y, sample_weight))
+        self._fitted().forget(self._counted(X, y, sample_weight))
         return self
 
     def merge(self, other: Self) -> Self:
@@ -231,7 +231,6 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
             raise InputError(f"Cannot merge a {type(other).__name__} into a {type(self).__name__}.")
         merged = copy.copy(self)
         merged._model = merge(self._current(), other._current())
-        note_look_alikes(merged._model)
         return merged
 
     def sample(self, n: int, *, label: Any = None, random_state: Any = None) -> tuple[Any, Array]:
@@ -276,12 +275,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
 def _scores(method: str, n_jobs: int | None, model: Model, table: Table) -> Array:
     """The labels come from the scorer, since another thread may change the classes once it is left."""
     with model.scorer() as scorer:
-        if method == "answers":
-            scores = scorer.policy.answer_array[scorer.decisions(table, n_jobs)]
-        elif method == "risks":
-            scores = scorer.probabilities(table, n_jobs) @ scorer.policy.losses
-        else:
-            scores = getattr(scorer, method)(table, n_jobs)
+        scores = getattr(scorer, method)(table, n_jobs)
         if table.rows >= ROWS_TO_NOTE_UNSEEN:
             scorer.note_unseen(table)
     return scores

@@ -33,7 +33,7 @@ def load(path: FilePath, *, tokenizer: Callable[[str], Iterable[str]] | None = N
     ['spam']
     """
     model = archive.load(path, tokenizer)
-    name = model.about.get("estimator")
+    name = model.about.estimator
     kind = getattr(tallybayes, name) if name in tallybayes.__all__ else None
     try:
         if isinstance(kind, type) and issubclass(kind, Estimator):

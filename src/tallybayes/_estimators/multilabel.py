@@ -18,9 +18,8 @@ from tallybayes._errors import InputError, quoted
 from tallybayes._estimators.base import ROWS_TO_NOTE_UNSEEN
 from tallybayes._estimators.table import TableEstimator, text_options
 from tallybayes._limits import CLASSES
-from tallybayes._model.label_scorer import to_probabilities
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import MultiLabelModel, not_for_labels
+from tallybayes._model.multilabel import not_for_labels
 from tallybayes._model.planning import CountingOptions
 from tallybayes._model.policy import label_array
 from tallybayes._model.settings import Settings
@@ -132,18 +131,17 @@ class MultiLabelNaiveBayes(TableEstimator):
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:
-        settings, tuned = model.settings.checked(), cast(MultiLabelModel, model).tuned is not None
+        settings, tuned = model.settings.checked(), model.label_tuning is not None
         options = {"thresholds": settings.thresholds, "alpha": settings.alpha, **text_options(model)}
         estimator = cls(tune=tuned, families=dict(model.families), **options)
         estimator._model = model
         return estimator
 
-    def _current(self) -> MultiLabelModel:
-        return cast(MultiLabelModel, super()._current())
-
     @property
     def _labels(self) -> Callable[..., Any]:  # type: ignore[override]
-        return partial(as_label_sets, form=self._current().form if self.__sklearn_is_fitted__() else None)
+        return partial(
+            as_label_sets, form=self._current().about.form if self.__sklearn_is_fitted__() else None
+        )
 
     def _html_repr(self) -> str:
         with suppress(InputError):
@@ -160,9 +158,7 @@ class MultiLabelNaiveBayes(TableEstimator):
     def thresholds_(self) -> dict[Label, float]:
         """The probability from which each label is given."""
         with self._current().scorer() as scorer:
-            return dict(
-                zip(scorer.classes, to_probabilities(scorer.thresholds).round(12).tolist(), strict=True)
-            )
+            return dict(scorer.policy.label_thresholds)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Tune the model on these rows, unless `tune` is False, and learn them alone.
@@ -202,7 +198,7 @@ class MultiLabelNaiveBayes(TableEstimator):
     def _score(self, method: str, X: Any) -> Any:
         model, data = self._current(), self._dataset(X)
         scores = data.scored(model, partial(_scores, method, not is_partitioned(X), self._n_jobs()))
-        if is_partitioned(X) and method != "lists":
+        if is_partitioned(X) and method != "predictions":
             return scores.map_partitions(_reindexed, _columns_of(model), _WITHOUT_ROWS[method])
         return scores
 
@@ -220,10 +216,10 @@ class MultiLabelNaiveBayes(TableEstimator):
             In the form of the first labels that the model learned. A list has the likeliest label first,
             and may be empty. A Dask frame gets a lazy Series of lists, or a lazy DataFrame.
         """
-        matrix = self._current().form.matrix
+        matrix = self._current().about.form.matrix
         if is_partitioned(X):
-            return self._score("indicators" if matrix else "lists", X)
-        lists = self._score("lists", X).tolist()
+            return self._score("indicators" if matrix else "predictions", X)
+        lists = self._score("predictions", X).tolist()
         if matrix is None:
             return lists
         index = X.index if library_of(X) == "pandas" else None
@@ -323,9 +319,9 @@ class MultiLabelNaiveBayes(TableEstimator):
 
 def _columns_of(model: Any) -> list[Label]:
     """A matrix keeps its columns, even those of only zeros. Labels that came later follow them."""
-    taught = list(model.form.columns)
+    taught = list(model.about.form.columns)
     later = sorted_classes(set(model.labels).difference(taught))
-    if later and model.form.matrix in ("numpy", "scipy") and set(later) <= set(range(CLASSES)):
+    if later and model.about.form.matrix in ("numpy", "scipy") and set(later) <= set(range(CLASSES)):
         return list(range(later[-1] + 1))  # a wider matrix brought them
     return taught + later
 
@@ -335,10 +331,12 @@ def _scores(method: str, arranged: bool, n_jobs: int | None, model: Any, table: 
     with model.scorer() as scorer:
         if table.rows >= ROWS_TO_NOTE_UNSEEN:
             scorer.note_unseen(table)
-        if method == "lists":
-            return np.fromiter(scorer.answers(table, n_jobs).given.lists(), object)
+        if method == "predictions":
+            return scorer.predictions(table, n_jobs)
         if method == "indicators":
-            return scorer.answers(table, n_jobs).given.matrix("numpy", scorer.classes)
+            return as_label_sets(scorer.predictions(table, n_jobs), table.rows).matrix(
+                "numpy", scorer.classes
+            )
         scores = getattr(scorer, method)(table, n_jobs)
         if not arranged or (columns := _columns_of(model)) == scorer.classes:
             return scores

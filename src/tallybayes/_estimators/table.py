@@ -1,7 +1,6 @@
 """What the estimators of raw tables and text share."""
 
 import warnings
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +12,13 @@ from tallybayes._columns.labels import as_labels
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._columns.tokens import tokenizer_option
 from tallybayes._dataset.base import Dataset
-from tallybayes._errors import InputError, listing, quoted, require
+from tallybayes._errors import InputError, listing, require
 from tallybayes._estimators.base import NO_LABELS
 from tallybayes._estimators.decisions import Decisions
 from tallybayes._model.importance import feature_importances
 from tallybayes._model.model import Model
 from tallybayes._tasks.evaluation import accuracy
-from tallybayes._tasks.training import note_look_alikes, train
+from tallybayes._tasks.training import train
 from tallybayes._types import Array, Label, Name
 
 
@@ -114,10 +113,7 @@ class TableEstimator(Decisions):
                 "needed. To pass weights, name them: sample_weight=..."
             )
         if fitted:
-            known = len(self._model.classes)
-            self._model.absorb(batch)
-            if len(self._model.classes) > known:
-                note_look_alikes(self._model)
+            self._model.learn(batch)
         else:
             self._model = batch
         return self
@@ -196,9 +192,7 @@ class TableEstimator(Decisions):
         -------
         self
         """
-        if not isinstance(min_count, Real) or not float(min_count) >= 0:
-            raise InputError(f"min_count must be a number, 0 or more, not {quoted(min_count)}.")
-        self._fitted().prune(float(min_count))
+        self._fitted().prune(min_count)
         return self
 
 

@@ -41,7 +41,7 @@ def _by_category(term: Term, column: Name, axis: Categories, classes: int, cells
 
 def all_addends(model: Model, terms: list[Term], cells: CellFormulas) -> Iterator[Operand]:
     """What the model's terms add to each class's score."""
-    categories, added = _categories(terms), model.about.get("added_text", ())
+    categories, added = _categories(terms), model.about.added_text
     texts = dict.fromkeys(name for block in model.blocks if block.family.reads_text for name in block.columns)
     for column in texts:
         if column not in added:

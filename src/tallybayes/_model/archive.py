@@ -20,9 +20,10 @@ from tallybayes._errors import InputError, quoted
 from tallybayes._families import KINDS
 from tallybayes._families.base import CALLABLE, Family
 from tallybayes._limits import MANIFEST_BYTES, UNPACKED_GROWTH
+from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block, restored_block
-from tallybayes._model.model import LESSONS, Model
-from tallybayes._model.multilabel import MultiLabelModel
+from tallybayes._model.model import Model
+from tallybayes._model.multilabel import check_label_settings
 from tallybayes._model.settings import Settings, storable
 from tallybayes._tallies.base import checked
 from tallybayes._types import Array, Label, Names
@@ -34,22 +35,15 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # of the archive
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),  # of what it holds
 )
-_ABOUT: dict[str, Any] = {
-    "added_text": list,
-    "label_columns": list,
-    "label_matrix": str | None,
-    "label_position": int | None,
-    "separator": str | None,
-    LESSONS: dict,
-}
 
 
 class _Refusal(InputError):
-    """A reason other than damage."""
+    """A file that cannot be opened for a reason other than damage."""
 
 
 def save(model: Model, path: FilePath) -> None:
     with model.lock.reading():
+        model.check()
         members = _members(model)
     members[_CHECKSUM] = checksum(members)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -93,7 +87,7 @@ def _members(model: Model) -> dict[str, bytes]:
         "classes": classes,
         "row_count": float(model.row_count),
         "settings": model.settings.stored(),
-        "about": model.about,
+        "about": model.about.stored(),
         "blocks": blocks,
     }
     members = {_MANIFEST: json.dumps(manifest).encode()}
@@ -144,7 +138,7 @@ def _unpack(file: Any) -> dict[str, bytes]:
 
 
 def _array(content: bytes) -> Array:
-    """Unlike numpy.load, this sets no memory aside on the word of a header."""
+    """Read a .npy file. Unlike numpy.load, this sets no memory aside on the word of a header."""
     stream = io.BytesIO(content)
     np.lib.format.read_magic(stream)
     shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
@@ -199,11 +193,9 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
             folders[folder][key] = _array(content)
     cells = max(_FREE_CELLS, sum(map(len, members.values())))
 
-    about = dict(manifest["about"])
-    if not all(isinstance(about[key], kinds) for key, kinds in _ABOUT.items() if key in about):
-        raise ValueError("its description of the labels or of the training is of the wrong type")
-    kind = MultiLabelModel if about.get("estimator") == "MultiLabelNaiveBayes" else Model
-    classes = _classes(manifest["classes"], kind.multilabel)
+    about = About.restored(manifest["about"])
+    multilabel = about.estimator == MULTILABEL
+    classes = _classes(manifest["classes"], multilabel)
     names = _names(manifest["columns"], cells)
     blocks = []
     for number, stored in enumerate(manifest["blocks"]):
@@ -211,12 +203,12 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
         if len(columns) * len(classes) > 8 * cells:
             raise ValueError("it has fewer counts than columns")
         family = _family(stored["family"], stored["options"] | folders[f"{number}/options"], tokenizer)
-        if (family.one_column_per_block and len(columns) != 1) or (family.multilabel and not kind.multilabel):
+        if (family.one_column_per_block and len(columns) != 1) or (family.multilabel and not multilabel):
             raise ValueError("a family does not suit its block")
         state = stored["tally"] | folders[str(number)]
         blocks.append(restored_block(family, names if columns == names else columns, len(classes), state))
     # A label's complement is found by subtraction, which infinite sums would turn into NaN.
-    if kind.multilabel and classes and any(block.tally.overflowed() is not None for block in blocks):
+    if multilabel and classes and any(block.tally.overflowed() is not None for block in blocks):
         raise ValueError("its sums pass the largest float")
     used = _used(names, blocks)
     # Format 1 does not say which columns hold words, so the tallies are asked.
@@ -224,10 +216,14 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
     stored = manifest["schema"] if manifest["version"] > 1 else None
     schema = Schema.restored(names, used, bool(manifest["named"]), stored, texts)
     weights = checked(folders[""], "weights", np.float64, (len(classes),))
-    model = kind(schema, blocks, Settings(), about, classes, weights, manifest.get("row_count"))
+    # `Model.check` is left to the next change or save, so that a model which fails it can still be mended.
+    settings = Settings.restored(manifest["settings"])
+    settings.prior(classes, weights)
+    if multilabel:
+        check_label_settings(settings)
+    model = Model(schema, blocks, settings, about, classes, weights, manifest.get("row_count"))
     if not 0 <= model.row_count < np.inf:
         raise ValueError("its number of rows is impossible")
-    model.configure(Settings.restored(manifest["settings"]))
     return model
 
 

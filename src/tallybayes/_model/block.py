@@ -1,11 +1,12 @@
-"""Some columns, their family and their tally, with the term that was last estimated from it."""
+"""A block holds some columns, their family and their tally, with the term that was last estimated from it."""
 
 from typing import Any
 
 import numpy as np
 
+from tallybayes._errors import InputError, quoted
 from tallybayes._families.base import Context, Family
-from tallybayes._tallies.base import State, Tally
+from tallybayes._tallies.base import CannotForget, State, Tally, exceeds
 from tallybayes._tallies.journal import Journal
 from tallybayes._terms.base import Term
 from tallybayes._types import Array, Names
@@ -27,9 +28,23 @@ class Block:
         journal.on_undo(self.drop_term)
         self._record(self.tally.add(other.tally, places, journal))
 
-    def subtract(self, other: "Block", places: Array, journal: Journal) -> None:
+    def subtract(self, other: "Block", places: Array, context: Context, journal: Journal) -> None:
+        """Take out some rows, or say why they cannot have been learned. `context` is already without them."""
         journal.on_undo(self.drop_term)
-        self._record(self.tally.subtract(other.tally, places, journal))
+        try:
+            self._record(self.tally.subtract(other.tally, places, journal))
+        except CannotForget as error:
+            column = quoted(self.columns[error.position])
+            raise cannot_forget(f"in column {column}, {error.problem}") from None
+        weights = context.weights
+        if not weights[places].all() and (left := self.tally.occupied() & (weights == 0)).any():
+            label = quoted(context.classes[left.argmax()])
+            raise cannot_forget(f"the class {label} would have counts but no rows")
+        if (excess := exceeds(self.tally.filled(), weights[:, None])).any():
+            column = quoted(self.columns[int(excess.any(axis=0).argmax())])
+            raise cannot_forget(f"in column {column}, more values than rows would remain")
+        if problem := self.family.contradiction(self.tally, context):
+            raise cannot_forget(problem)
 
     def _record(self, changed: Array | None) -> None:
         if changed is None or self._term is None or len(self._changes) == _REMEMBERED_CHANGES:
@@ -58,3 +73,10 @@ def restored_block(family: Family[Any], columns: Names, classes: int, state: Sta
     tally = family.tally(len(columns), classes)
     tally.restore(state)
     return Block(family, columns, tally)
+
+
+def cannot_forget(problem: str) -> InputError:
+    return InputError(
+        f"Cannot forget these rows: {problem}. The model is unchanged. Pass the rows and labels "
+        "as they were learned, or train again without them."
+    )

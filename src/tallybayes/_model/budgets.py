@@ -12,7 +12,7 @@ import numpy as np
 
 from tallybayes._errors import InputError, quoted
 from tallybayes._model.ranking import Curve
-from tallybayes._model.thresholds import Threshold, threshold_between
+from tallybayes._model.settings import Threshold, threshold_between
 from tallybayes._types import Array
 
 CONFIDENCE = 0.9

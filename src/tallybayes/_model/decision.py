@@ -7,7 +7,7 @@ import numpy as np
 from tallybayes._families.working import shown
 from tallybayes._model.explanation import Explanation, log_probabilities_of, origin_of
 from tallybayes._model.policy import Policy, log_odds_of
-from tallybayes._model.thresholds import Threshold
+from tallybayes._model.settings import Threshold
 from tallybayes._types import Label
 
 _RULES = {"thresholds": "threshold", "min_confidence": "least confidence", "costs": "least risk"}

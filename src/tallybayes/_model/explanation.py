@@ -195,7 +195,7 @@ def explain(model: Model, table: Table) -> Explanations:
             )
 
         policy = scorer.policy
-        probabilities, choices = scorer.decided(table, 1)
+        choices, probabilities = scorer.decided(table, 1)
         rows = (table[row : row + 1] for row in range(table.rows))
         return Explanations(map(explained, rows, choices, probabilities, passages_of(model, table)))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._errors import InputError, listing, note, quoted
-from tallybayes._model.model import LESSONS, Model
+from tallybayes._model.model import Model, note_look_alikes
 
 _FIX = "Train every shard with the same columns and options. To share a tuning, start each with `blank()`."
 
@@ -17,9 +17,11 @@ def merge(first: Model, second: Model) -> Model:
     one, other = sorted((first, second), key=id)  # locking in a fixed order prevents deadlock
     with one.lock.reading(), other.lock.reading():
         merged = first.merged(second)
-    if LESSONS in second.about:  # or a server would teach them again
-        latest = Counter(first.about.get(LESSONS)) | Counter(second.about[LESSONS])
-        merged.about = first.about | {LESSONS: dict(latest)}
+    # The merged model claims both sides' lessons, or a server would teach them again.
+    lessons = Counter(first.about.lessons) | Counter(second.about.lessons)
+    merged.about = first.about._replace(lessons=dict(lessons))
+    merged.check()
+    note_look_alikes(merged.labels)
     for block, twin in zip(merged.blocks, second.blocks, strict=True):
         if _different_option(block.family.options(), twin.family.options()):
             block.family = block.family.upgraded()

@@ -1,24 +1,39 @@
-"""A model's state, and the operations that change it, each of which happens wholly or not at all."""
+"""A model's state, its invariants, and the operations that change it wholly or not at all."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, ClassVar, Self
+from numbers import Real
+from operator import attrgetter
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from tallybayes._columns.labels import Labels, sorted_classes
+from tallybayes._columns.cells import category_key, folded
+from tallybayes._columns.labels import EVERY_ROW, sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._columns.table import Table
-from tallybayes._errors import CellError, InputError, listing, quoted
+from tallybayes._errors import InputError, listing, note, quoted, renumbering, suggestion
 from tallybayes._families import IGNORE
 from tallybayes._families.base import Context
+from tallybayes._families.multilabel.evidence import LabelEvidence, evidence_of
+from tallybayes._families.multilabel.tuned import LabelWeights
 from tallybayes._families.summary import ColumnSummary
-from tallybayes._model.block import Block, restored_block
-from tallybayes._model.forgetting import forget, refusal
+from tallybayes._model.about import MULTILABEL, TUNED, About
+from tallybayes._model.block import Block, cannot_forget, restored_block
+from tallybayes._model.multilabel import (
+    check_complements,
+    check_label_settings,
+    count_under_labels,
+    not_for_labels,
+    smoothed_prior,
+    tuned_terms,
+)
+from tallybayes._model.policy import Policy
 from tallybayes._model.scorer import Scorer, chunk_rows
-from tallybayes._model.settings import Settings
+from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
 from tallybayes._tallies.base import State, Tally, remaining
 from tallybayes._tallies.journal import UNRECORDED, Journal
 from tallybayes._threads import ReadWriteLock, in_shares
@@ -27,33 +42,35 @@ from tallybayes._types import Array, Label, Name
 # Numbers are learned up to 1e150. So squares can overflow only past the first of these total weights,
 # and sums only past the second.
 _SAFE_WEIGHT, _MOST_WEIGHT = 1e7, 1e157
-LESSONS = "lessons"  # in `about`: for each server's lesson store, the last change that the model holds
+_THREADED_LABELS = 100  # with more, few counts are above 1, and adding up threads' tallies costs too much
+
+
+Item = TypeVar("Item")
 
 
 class Model:
-    """Every table passed to a method must already be bound to `schema`.
+    """A schema, the classes with their weights, the settings, and the blocks that hold the counts.
 
-    Whoever reads the classes, weights or tallies of a model that other threads can change does so inside
-    `with model.scorer()` or `with model.lock.reading()`.
+    Every table passed to a method must already be bound to `schema`. A multi-label model takes `LabelSets`
+    where another takes `Labels`. Whoever reads the classes, weights or tallies of a model that other threads
+    can change does so inside `with model.scorer()` or `with model.lock.reading()`.
     """
-
-    multilabel: ClassVar[bool] = False  # whether a row has several labels, rather than one class
 
     def __init__(
         self,
         schema: Schema,
         blocks: list[Block],
         settings: Settings,
-        about: dict[str, Any],
+        about: About,
         classes: list[Label] | None = None,
         weights: Array | None = None,
         row_count: float | None = None,
     ) -> None:
-        self.schema, self.blocks, self.settings = schema, blocks, settings
-        self.about = about  # what the estimator or the command that made it wants saved, as JSON
-        self.classes = classes or []  # sorted
+        self.schema, self.blocks, self.settings, self.about = schema, blocks, settings, about
+        self.multilabel = about.estimator == MULTILABEL
+        self.classes = classes or []  # sorted; in a multi-label model, EVERY_ROW and then the labels
         self.weights = np.zeros(len(self.classes)) if weights is None else weights  # of each class's rows
-        self.row_count = float(self.weights.sum() if row_count is None else row_count)  # whatever they weigh
+        self.row_count = float(self.rows if row_count is None else row_count)  # whatever they weigh
         self.lock = ReadWriteLock()
         self.derived: dict[str, Any] = {}  # what has been worked out since the last change
 
@@ -65,27 +82,34 @@ class Model:
                 (block.family, block.columns, len(self.classes), state)
                 for block, state in zip(self.blocks, states, strict=True)
             ]
-            state = self.schema, blocks, self.settings, self.about, self.classes, self.weights
-            return _unpickled, (*state, type(self), self.row_count)
+            state = self.settings, self.about, self.classes, self.weights, self.row_count
+            return _unpickled, (self.schema, blocks, *state)
 
     @property
     def labels(self) -> list[Label]:
         """The classes that a prediction can name."""
-        return self.classes
+        return self.classes[1:] if self.multilabel else self.classes
 
     @property
     def label_weights(self) -> Array:
-        return self.weights[len(self.classes) - len(self.labels) :]
+        """The weight of the rows of each of `labels`."""
+        return self.weights[1:] if self.multilabel else self.weights
 
     @property
     def rows(self) -> float:
-        """The weight of all the rows that it has learned."""
-        return float(self.weights.sum())
+        """The weight of all the rows that the model has learned."""
+        return float((self.weights[:1] if self.multilabel else self.weights).sum())
 
     @property
     def mean_weight(self) -> float:
-        """Of a row. Forgetting rows in other portions than they were learned in can leave none to count."""
+        """The weight of an average row, or 1 if forgetting in other portions has left no rows to count."""
         return self.rows / self.row_count if self.row_count > 0 else 1.0
+
+    @property
+    def label_tuning(self) -> LabelWeights | None:
+        """The weights and the threshold that tuning chose, if this is a tuned multi-label model."""
+        family = self.blocks[-1].family
+        return family if isinstance(family, LabelWeights) else None
 
     @cached_property
     def families(self) -> dict[Name, str]:
@@ -118,31 +142,64 @@ class Model:
     def context(self, block: Block) -> Context:
         return Context(block.columns, self.classes, self.weights, self.settings.alpha, self.settings.ddof)
 
+    def in_column_order(self, items: Iterable[Item], column_of: Callable[[Item], Name]) -> list[Item]:
+        """Sort things by their columns. Those that belong to no one column come last."""
+        return sorted(items, key=lambda item: self._column_order.get(column_of(item), len(self.schema.used)))
+
+    @cached_property
+    def _column_order(self) -> dict[Name, int]:
+        return {name: position for position, name in enumerate(self.schema.used)}
+
     def summaries(self) -> list[ColumnSummary]:
-        """In the order of the columns."""
-        order = {name: position for position, name in enumerate(self.schema.used)}
+        """Return what each family has learned, in the order of the columns."""
         with self.lock.reading():
             found = [block.family.summarise(block.tally, self.context(block)) for block in self.blocks]
-        return sorted(chain(*found), key=lambda summary: order.get(summary.column, len(order)))
+        return self.in_column_order(chain(*found), attrgetter("column"))
 
-    def remarks(self) -> list[str]:
-        with self.lock.reading():
-            return [each for own in self.blocks for each in own.family.remarks(own.tally, own.columns)]
+    def check_single_label(self, what: str) -> None:
+        """Refuse `what`, such as "Sampling", if this is a multi-label model."""
+        if self.multilabel:
+            raise not_for_labels(what)
+
+    def check(self) -> None:
+        """Refuse settings that do not suit the classes. No change and no save may leave a model so."""
+        if self.multilabel:
+            check_label_settings(self.settings)
+        elif self.classes:
+            self.settings.prior(self.classes, self.weights)
+            Policy(self.settings, self.classes)
+
+    def evidence(self) -> list[LabelEvidence]:
+        """Estimate a multi-label model's terms, without the weights that tuning gave them."""
+        blocks = self.blocks
+        return [each for own in blocks for each in evidence_of(own.family, own.tally, self.context(own))]
 
     def scorer(self) -> AbstractContextManager[Scorer]:
-        """The prior and the terms, estimated if need be. The model cannot change during the `with` block."""
+        """Return a `with` block that gives the scorer, and during which the model cannot change."""
         return self.lock.reading(self._current_scorer)
 
     def _current_scorer(self) -> Scorer:
         if "scorer" not in self.derived:
             if not np.count_nonzero(self.weights):
                 raise InputError("The model holds no rows. Let it learn some first.")
-            self.derived["scorer"] = self._new_scorer()
+            self.derived["scorer"] = self._label_scorer() if self.multilabel else self._class_scorer()
         return self.derived["scorer"]
 
-    def _new_scorer(self) -> Scorer:
+    def _class_scorer(self) -> Scorer:
         terms = [block.term(self.context(block)) for block in self.blocks]
-        return Scorer(self.classes, self.weights, self.settings, terms, self.width)
+        prior = self.settings.prior(self.classes, self.weights)
+        log_prior = [math.log(share) if share else -math.inf for share in prior.tolist()]
+        return Scorer(self.classes, prior, log_prior, terms, self.settings, self.width)
+
+    def _label_scorer(self) -> Scorer:
+        if not self.labels:
+            raise InputError("None of the model's rows has a label. Let it learn some that do.")
+        if tuned := self.label_tuning:
+            log_prior, terms = tuned_terms(tuned, self.evidence(), self.labels, self.weights)
+        else:
+            log_prior, terms = smoothed_prior(self.weights, 2 * self.settings.prior_alpha), [*self.evidence()]
+        prior, threshold = self.label_weights / self.rows, tuned.threshold if tuned else 0.5
+        return Scorer(self.labels, prior, log_prior, terms, self.settings, self.width, threshold)
 
     def _holding(
         self, tallies: list[Tally], classes: list[Label], weights: Array | None = None, row_count: float = 0
@@ -150,13 +207,19 @@ class Model:
         blocks = [block.holding(tally) for block, tally in zip(self.blocks, tallies, strict=True)]
         return type(self)(self.schema, blocks, self.settings, self.about, classes, weights, row_count)
 
-    def blank(self, classes: list[Label] | None = None) -> Self:
-        """A model of the same columns and options that has learned nothing."""
-        classes = classes or []
+    def blank(self, labels: list[Label] | None = None) -> Self:
+        """Return a model of the same columns and options that has learned nothing, with room for `labels`."""
+        classes = [] if labels is None else [EVERY_ROW, *labels] if self.multilabel else labels
         return self._holding([block.tally.blank(len(classes)) for block in self.blocks], classes)
 
+    def untaught(self) -> Self:
+        """Return a blank model to be saved on its own, which claims none of this one's lessons."""
+        blank = self.blank()
+        blank.about = self.about._replace(lessons={})
+        return blank
+
     def regrouped(self, classes: list[Label]) -> Self:
-        """A compact copy with these classes. Any that it drops must have counted nothing."""
+        """Return a compact copy with these classes, without the counts of any others."""
         place = {label: k for k, label in enumerate(classes)}
         places = np.array([place.get(label, -1) for label in self.classes], np.int64)
         weights = np.zeros(len(classes))
@@ -169,44 +232,39 @@ class Model:
             return self.regrouped(self.classes)
 
     def merged(self, other: "Model") -> Self:
-        """A new model of both sides' rows, with this side's settings. `merge` checks that they agree."""
+        """Return a model of both sides' rows, with this side's settings. `merge` checks that they agree."""
         merged = self.regrouped(sorted_classes({*self.classes, *other.classes}))
         merged.schema = self.schema.merged(other.schema)
         merged._add(other, UNRECORDED)
-        self.settings.prior(merged.classes, merged.weights)
         return merged
 
-    def counted(self, table: Table, labels: Labels, n_jobs: int | None) -> Self:
-        """A new model of these rows alone."""
+    def of_rows(self, table: Table, labels: Any, n_jobs: int | None) -> Self:
+        """Return a new model like this one, of these rows alone."""
         if labels.weights is not None and not labels.weights.all() and not self.keeps_zero_weight:
-            rows = np.flatnonzero(labels.weights)
-            try:
-                return self.counted(table[rows], labels.take(rows), n_jobs)
-            except CellError as error:
-                error.row = int(rows[error.row])
-                raise
-
+            with renumbering(rows := np.flatnonzero(labels.weights)):
+                return self.of_rows(table[rows], labels.take(rows), n_jobs)
         step = chunk_rows(table, self.width)
 
         def count(chunks: Iterator[slice]) -> Any:
             model = self.blank(labels.classes)
             for rows in chunks:
-                try:
+                with renumbering(range(rows.start, rows.stop)):
                     model._count(table if table.rows <= step else table[rows], labels, rows)
-                except CellError as error:
-                    error.row += rows.start
-                    raise
             return model
 
-        first, *others = in_shares(count, table.rows, step, n_jobs)
+        alone = self.multilabel and len(labels.classes) > _THREADED_LABELS
+        first, *others = in_shares(count, table.rows, step, None if alone else n_jobs)
         for other in others:
             first._add(other, UNRECORDED)
         first._check_range()
         first.row_count = table.rows
         return first
 
-    def _count(self, chunk: Table, labels: Labels, rows: slice) -> None:
+    def _count(self, chunk: Table, labels: Any, rows: slice) -> None:
         """Count a chunk, whose labels are those `rows` of `labels`, into this scratch model."""
+        if self.multilabel:
+            self.weights += count_under_labels(self.blocks, chunk, labels.select(rows))
+            return
         y = labels.codes[rows]
         weights = np.ones(len(y)) if labels.weights is None else labels.weights[rows]
         self.weights += np.bincount(y, weights, len(self.classes))
@@ -224,15 +282,39 @@ class Model:
                     "weights pass the largest float. Divide the column, or the weights, by a constant."
                 )
 
-    def learn(self, table: Table, labels: Labels, n_jobs: int | None) -> None:
-        self.absorb(self.counted(table, labels, n_jobs))
-
     def absorb(self, other: "Model") -> None:
-        """Add the counts of a model of the same blocks, which must not be used afterwards."""
-        self._change(partial(self._absorb, other))
+        """Add up scratch models, such as those of a pass's batches. `other` must not be used afterwards."""
+        self.derived = {}
+        self._absorb(other, UNRECORDED)
+
+    def exchange(
+        self, gained: "Model | None", lost: "Model | None", confirm: Callable[[], None] | None = None
+    ) -> None:
+        """Learn one model's rows and forget another's as one change, which is undone if `confirm` raises.
+
+        Both are scratch models of the same blocks, and must not be used afterwards.
+        """
+
+        def exchange(journal: Journal) -> None:
+            if gained is not None:
+                self._check_new_classes(gained)
+                self._absorb(gained, journal)
+            if lost is not None:
+                self._subtract(lost, journal)
+
+        known = len(self.classes)
+        self._change(exchange, confirm)
+        if len(self.classes) > known:
+            note_look_alikes(self.labels)
+
+    def learn(self, gained: "Model") -> None:
+        self.exchange(gained, None)
+
+    def forget(self, lost: "Model") -> None:
+        self.exchange(None, lost)
 
     def adopt(self, other: "Model") -> None:
-        """Absorb a model, and take over its settings and its families' options."""
+        """Learn another model's rows, and take over its settings and its families' options."""
 
         def adopt(journal: Journal) -> None:
             pairs = zip(self.blocks, other.blocks, strict=True)
@@ -242,43 +324,35 @@ class Model:
 
         self._change(adopt)
 
-    def subtract(self, other: "Model") -> None:
-        """Forget what a model of the same blocks has counted."""
-        self._change(partial(self._subtract, other))
-
-    def exchange(self, gained: "Model | None", lost: "Model | None", confirm: Callable[[], None]) -> None:
-        """Absorb one model and subtract another as one change, which is undone if `confirm` raises."""
-
-        def exchange(journal: Journal) -> None:
-            if gained is not None:
-                self._absorb(gained, journal)
-            if lost is not None:
-                self._subtract(lost, journal)
-            confirm()
-
-        self._change(exchange)
-
-    def untaught(self) -> Self:
-        """A blank model to be saved on its own, which claims none of the lessons that this one holds."""
-        blank = self.blank()
-        blank.about = {key: value for key, value in self.about.items() if key != LESSONS}
-        return blank
-
     def configure(self, settings: Settings) -> None:
         self._change(partial(self._configure, settings.checked()))
 
     def prune(self, min_count: float) -> None:
-        self._change(partial(self._prune, min_count))
+        """Drop the words that were counted fewer times than this, over all classes."""
+        self.check_single_label("Pruning")
+        if not isinstance(min_count, Real) or not float(min_count) >= 0:
+            raise InputError(f"`min_count=` must be a number, 0 or more, not {quoted(min_count)}.")
+        self._change(partial(self._prune, float(min_count)))
 
-    def _change(self, change: Callable[[Journal], None]) -> None:
+    def _change(self, change: Callable[[Journal], None], confirm: Callable[[], None] | None = None) -> None:
         """Run `change` while nobody reads. If it is refused or interrupted, undo what it has done."""
 
         def journalled(journal: Journal) -> None:
-            self.derived = {}
+            classes, settings, self.derived = self.classes, self.settings, {}
             journal.keep_attributes(self)
             change(journal)
+            if self.classes is not classes or self.settings is not settings:
+                self.check()
+            if confirm is not None:
+                confirm()
 
         self.lock.write(partial(Journal().run, journalled))
+
+    def _check_new_classes(self, gained: "Model") -> None:
+        """Refuse a new class where classes outlast their rows, since a slip could never be forgotten."""
+        if self.classes and self.keeps_zero_weight and (new := set(gained.classes) - self._place.keys()):
+            advice = suggestion(min(new), self.classes)
+            raise InputError(f"{quoted(min(new))} is not a class, and a drop-in takes no new one. {advice}")
 
     def _become(self, other: "Model") -> None:
         self.blocks, self.classes, self.weights = other.blocks, other.classes, other.weights
@@ -290,7 +364,6 @@ class Model:
 
     def _absorb(self, other: "Model", journal: Journal) -> None:
         if not self.classes:
-            self.settings.prior(other.classes, other.weights)
             self._become(other)
         elif all(label in self._place for label in other.classes):
             self._add(other, journal)
@@ -314,19 +387,26 @@ class Model:
         self.weights[places] = remaining(
             self.weights[places],
             other.weights,
-            lambda k: refusal(f"the class {quoted(other.classes[k[0]])} has fewer rows than that"),
+            lambda k: cannot_forget(f"the class {quoted(other.classes[k[0]])} has fewer rows than that"),
         )
         self.row_count = max(self.row_count - other.row_count, 0) if self.weights.any() else 0
         for mine, theirs in zip(self.blocks, other.blocks, strict=True):
-            forget(mine, theirs, places, self.context(mine), journal)
+            mine.subtract(theirs, places, self.context(mine), journal)
         if not (self.weights.all() or self.keeps_zero_weight):
             self._become(self.regrouped([self.classes[k] for k in np.flatnonzero(self.weights)]))
-            self.settings.prior(self.classes, self.weights)
         elif any(block.tally.wasteful() for block in self.blocks):
             self._become(self.regrouped(self.classes))
+        if self.multilabel and self.classes:
+            for mine, theirs in zip(self.blocks, other.blocks, strict=True):
+                check_complements(mine, theirs, self.context(mine))
 
     def _configure(self, settings: Settings, journal: Journal) -> None:
-        settings.prior(self.classes, self.weights)
+        for name in SMOOTHING_OPTIONS if self.about.estimator == TUNED else ():
+            if getattr(settings, name) != getattr(self.settings, name):
+                raise InputError(
+                    f"`{name}=` cannot change a tuned model, whose weights suit its own smoothing. "
+                    "Leave it out."
+                )
         if (settings.alpha, settings.ddof) != (self.settings.alpha, self.settings.ddof):
             for block in self.blocks:
                 block.drop_term()
@@ -340,19 +420,20 @@ class Model:
 
 
 def _detached(state: State) -> State:
-    """A state whose arrays later learning cannot change."""
+    """Copy a tally's state, so that later learning cannot change its arrays."""
     return {key: value.copy() if isinstance(value, np.ndarray) else value for key, value in state.items()}
 
 
-def _unpickled(
-    schema: Schema,
-    blocks: Any,
-    settings: Settings,
-    about: Any,
-    classes: Any,
-    weights: Array,
-    kind: type[Model] = Model,
-    row_count: float | None = None,
-) -> Model:
-    blocks = [restored_block(*block) for block in blocks]
-    return kind(schema, blocks, settings, about, classes, np.array(weights), row_count)
+def _unpickled(schema: Schema, blocks: list[Any], *state: Any) -> Model:
+    model = Model(schema, [restored_block(*block) for block in blocks], *state)
+    model.weights = np.array(model.weights)  # which joblib may have mapped read-only
+    return model
+
+
+def note_look_alikes(labels: list[Label]) -> None:
+    """Note labels that differ only in letter case, in the spelling of a number, or by a full stop."""
+    seen: dict[str, object] = {}
+    for label in labels:
+        twin = seen.setdefault(folded(category_key(label) or "").rstrip(".。"), label)
+        if twin != label:
+            note(f"The labels {listing([twin, label])} are different classes. If not, spell them alike.")

@@ -1,34 +1,32 @@
-"""A model in which a row has any number of labels. Each row counts under all of them, and under EVERY_ROW."""
+"""The statistics of a model whose rows have any number of labels.
 
-from contextlib import AbstractContextManager
-from typing import Any, Self, cast
+Each row counts under all its labels, and under the class EVERY_ROW, which sorts first. The rows that lack a
+label are that class less the label. Each label's score is its own log odds.
+"""
+
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
-from tallybayes._columns.labels import EVERY_ROW, LabelForm, gather
+from tallybayes._columns.labels import EVERY_ROW, LabelSets, gather, indexes_in
 from tallybayes._columns.table import Table
-from tallybayes._errors import CellError, InputError, quoted
-from tallybayes._families.multilabel.evidence import LabelEvidence, evidence_of, with_complements
+from tallybayes._errors import InputError, quoted, renumbering
+from tallybayes._families.base import Context
+from tallybayes._families.multilabel.evidence import LabelEvidence, with_complements
 from tallybayes._families.multilabel.tuned import LabelWeights
 from tallybayes._families.multilabel.words import entries_of
-from tallybayes._model.block import Block
-from tallybayes._model.forgetting import refusal
-from tallybayes._model.label_scorer import LabelScorer
-from tallybayes._model.model import Model
+from tallybayes._model.block import Block, cannot_forget
 from tallybayes._model.settings import Settings
 from tallybayes._tallies.base import CannotForget, exceeds
-from tallybayes._tallies.journal import Journal
 from tallybayes._tallies.words import WordCounts
+from tallybayes._terms.base import Term
+from tallybayes._terms.parts import Parts, cell_parts, looked_up
 from tallybayes._types import Array, Label
 
-_THREADED_LABELS = 100
-_OTHER_LABELS = "so they were not learned with these labels"
-
-
-def single_label(model: Model, what: str) -> None:
-    """Refuse `what`, such as "export", for a multi-label model."""
-    if model.multilabel:
-        raise not_for_labels(what)
+SUREST_RIVAL = 20.0  # in log odds: past this, taking a label out of the rivals' sum would lose the others
+OTHER_LABELS = "(other labels)"
+_WRONG_LABELS = "so they were not learned with these labels"
 
 
 def not_for_labels(what: str) -> InputError:
@@ -38,7 +36,7 @@ def not_for_labels(what: str) -> InputError:
     )
 
 
-def check_settings(settings: Settings) -> None:
+def check_label_settings(settings: Settings) -> None:
     for name in ("priors", "costs", "min_confidence", "unsure"):
         if getattr(settings, name) != getattr(Settings(), name):
             raise not_for_labels(f"The option {name}")
@@ -46,103 +44,86 @@ def check_settings(settings: Settings) -> None:
         raise InputError("alpha must be above 0 in a multi-label model, or one word could rule a label out.")
 
 
-class MultiLabelModel(Model):
-    """Its methods take `LabelSets` where those of other models take `Labels`."""
-
-    multilabel = True
-
-    @property
-    def labels(self) -> list[Label]:
-        return self.classes[1:]
-
-    @property
-    def rows(self) -> float:
-        """The weight of all the rows that it has learned."""
-        return float(self.weights[:1].sum())
-
-    @property
-    def tuned(self) -> LabelWeights | None:
-        family = self.blocks[-1].family
-        return family if isinstance(family, LabelWeights) else None
-
-    @property
-    def form(self) -> LabelForm:
-        """How its first labels were written."""
-        about = self.about
-        return LabelForm(about.get("label_matrix"), about.get("label_columns", ()), about.get("separator"))
-
-    def blank(self, classes: list[Label] | None = None) -> Self:
-        return super().blank(None if classes is None else [EVERY_ROW, *classes])
-
-    def counted(self, table: Table, labels: Any, n_jobs: int | None) -> Self:
-        """With many labels, few counts are above 1. Adding up the threads' tallies would then take as long
-        as counting, and twice the memory."""
-        return super().counted(table, labels, n_jobs if len(labels.classes) <= _THREADED_LABELS else None)
-
-    def _count(self, chunk: Table, labels: Any, rows: slice) -> None:
-        sets = labels.select(rows)
-        owners = np.append(np.arange(sets.rows), sets.owners())
-        y, weights = np.append(np.zeros(sets.rows, np.int64), sets.codes + 1), sets.row_weights()[owners]
-        self.weights += np.bincount(y, weights, len(self.classes))
-        for block in self.blocks:
-            _count_repeated(block, chunk, owners, y, weights)
-
-    def evidence(self) -> list[LabelEvidence]:
-        blocks = self.blocks
-        return [each for own in blocks for each in evidence_of(own.family, own.tally, self.context(own))]
-
-    def scorer(self) -> AbstractContextManager[LabelScorer]:
-        return cast(AbstractContextManager[LabelScorer], super().scorer())
-
-    def _new_scorer(self) -> LabelScorer:
-        if not self.labels:
-            raise InputError("None of the model's rows has a label. Let it learn some that do.")
-        return LabelScorer(self.labels, self.weights, self.settings, self.evidence(), self.width, self.tuned)
-
-    def _configure(self, settings: Settings, journal: Journal) -> None:
-        check_settings(settings)
-        super()._configure(settings, journal)
-
-    def _subtract(self, other: Model, journal: Journal) -> None:
-        """Rows that are forgotten without a label that they had would leave its complement negative."""
-        super()._subtract(other, journal)
-        if not self.classes:
-            return
-        if self.classes[0] is not EVERY_ROW or exceeds(self.weights, self.weights[:1]).any():
-            label = quoted(self.classes[self.weights.argmax()])
-            raise refusal(f"more rows would have the label {label} than remain, {_OTHER_LABELS}")
-        for mine, theirs in zip(self.blocks, other.blocks, strict=True) if self.labels else ():
-            if (position := self._excess(mine, theirs)) is not None:
-                column = quoted(mine.columns[position])
-                raise refusal(f"in column {column}, a label would count more than all rows, {_OTHER_LABELS}")
-
-    def _excess(self, block: Block, forgotten: Block) -> int | None:
-        """The position of a column in which a label has counts that all the rows together lack."""
-        if isinstance(block.tally, WordCounts) and isinstance(forgotten.tally, WordCounts):
-            gone = forgotten.tally.vocabulary
-            words = block.tally.vocabulary.find(gone.letters, gone.spans())
-            batches = entries_of(block.tally, words[words >= 0])
-            return 0 if any(exceeds(each.counts, each.totals).any() for each in batches) else None
-        try:
-            with_complements(block.tally, self.context(block))
-        except CannotForget as error:
-            return error.position
-        return None
-
-    def prune(self, min_count: float) -> None:
-        raise not_for_labels("Pruning")
+def count_under_labels(blocks: list[Block], chunk: Table, sets: LabelSets) -> Array:
+    """Count each row under EVERY_ROW and under its labels, and return the weight that each class gains."""
+    rows = np.append(np.arange(sets.rows), sets.owners())
+    y, weights = np.append(np.zeros(sets.rows, np.int64), sets.codes + 1), sets.row_weights()[rows]
+    for block in blocks:
+        family, tally = cast(Any, block.family), cast(Any, block.tally)
+        if family.reads_text:  # a text is cut into words only once
+            bounds, ids = family.read(tally.vocabulary.learn, block.columns[0], chunk)
+            bounds, tokens = gather(bounds, rows)
+            tally.count(bounds, ids[tokens], y, weights)
+        elif block.columns:
+            with renumbering(rows):
+                family.count(tally, chunk[rows], block.columns, y, weights)
+    return np.bincount(y, weights, len(sets.classes) + 1)
 
 
-def _count_repeated(block: Block, chunk: Table, rows: Array, y: Array, weights: Array) -> None:
-    """Count each of `rows`, which may repeat. A text is cut into words only once."""
-    family, tally = cast(Any, block.family), cast(Any, block.tally)
-    if family.reads_text:
-        bounds, ids = family.read(tally.vocabulary.learn, block.columns[0], chunk)
-        bounds, tokens = gather(bounds, rows)
-        tally.count(bounds, ids[tokens], y, weights)
-    elif block.columns:
-        try:
-            family.count(tally, chunk[rows], block.columns, y, weights)
-        except CellError as error:
-            error.row = int(rows[error.row])
-            raise
+def check_complements(block: Block, forgotten: Block, context: Context) -> None:
+    """Refuse rows that were forgotten without a label that they had, which leaves its complement negative."""
+    classes, weights = context.classes, context.weights
+    if classes[0] is not EVERY_ROW or exceeds(weights, weights[:1]).any():
+        label = quoted(classes[weights.argmax()])
+        raise cannot_forget(f"more rows would have the label {label} than remain, {_WRONG_LABELS}")
+    if len(classes) > 1 and (position := _excess(block, forgotten, context)) is not None:
+        column = quoted(block.columns[position])
+        raise cannot_forget(f"in column {column}, a label would count more than all rows, {_WRONG_LABELS}")
+
+
+def _excess(block: Block, forgotten: Block, context: Context) -> int | None:
+    """Return the position of a column in which a label has counts that all the rows together lack."""
+    if isinstance(block.tally, WordCounts) and isinstance(forgotten.tally, WordCounts):
+        gone = forgotten.tally.vocabulary
+        words = block.tally.vocabulary.find(gone.letters, gone.spans())
+        batches = entries_of(block.tally, words[words >= 0])
+        return 0 if any(exceeds(each.counts, each.totals).any() for each in batches) else None
+    try:
+        with_complements(block.tally, context)
+    except CannotForget as error:
+        return error.position
+    return None
+
+
+def smoothed_prior(weights: Array, unit: float) -> Array:
+    """Return each label's log odds, given the weight of all rows and then that of each label's."""
+    with np.errstate(divide="ignore"):  # without smoothing, a label that every row has is certain
+        return np.log(weights[1:] + unit / 2) - np.log(np.maximum(weights[0] - weights[1:], 0) + unit / 2)
+
+
+def tuned_terms(
+    tuned: LabelWeights, evidence: list[LabelEvidence], labels: list[Label], weights: Array
+) -> tuple[Array, list[Term]]:
+    """Give the evidence the weights that tuning chose, and return the prior log odds and the terms."""
+    scale, rivalry, shift = tuned.calibration
+    *of_views, of_prior, intercept = tuned.weights[indexes_in(tuned.labels, labels)].T
+    if len(of_views) != sum(len(each.untuned) for each in evidence) or scale <= 0:
+        raise InputError("The model is damaged: its weights do not fit its columns. Train it again.")
+    log_prior = scale * (of_prior * smoothed_prior(weights, tuned.unit) + intercept) + shift
+    for each in evidence:
+        each.weights = scale * np.array([of_views.pop(0) for _ in each.untuned])
+    return log_prior, [*evidence, *[_Rivals(tuned, log_prior, evidence)] * bool(rivalry)]
+
+
+@dataclass
+class _Rivals(Term):
+    """Where other labels already account for a row, one more is less likely. This term is added last."""
+
+    tuned: LabelWeights
+    log_prior: Array
+    evidence: list[LabelEvidence]
+
+    def _added_to(self, scores: Array) -> Array:
+        scale, rivalry, shift = self.tuned.calibration
+        odds = np.exp(np.minimum((scores - shift) / scale, SUREST_RIVAL))
+        return rivalry * np.log1p(odds.sum(axis=1, keepdims=True) - odds)
+
+    def add_scores(self, table: Table, scores: Array) -> None:
+        scores += self._added_to(scores)
+
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        scores = self.log_prior[None].repeat(table.rows, axis=0)
+        for term in self.evidence:
+            term.add_scores(table, scores)
+        added = looked_up(self._added_to(scores), np.arange(table.rows), classes)
+        return [cell_parts([OTHER_LABELS], added[..., None], lambda *_: "", literal=False)]

@@ -23,6 +23,7 @@ from tallybayes._families import FAMILIES, IGNORE
 from tallybayes._families.base import Family
 from tallybayes._families.stop_words import checked_stop_words
 from tallybayes._limits import COLUMNS, NGRAMS
+from tallybayes._model.about import About
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.settings import Settings
@@ -85,7 +86,7 @@ def inference_rows(columns: int) -> int:
     return min(SAMPLE_ROWS, max(200, _SAMPLE_CELLS // columns))
 
 
-def plan(table: Table, options: CountingOptions, settings: Settings, about: dict[str, Any]) -> Model:
+def plan(table: Table, options: CountingOptions, settings: Settings, about: About) -> Model:
     """A blank model for a table whose cells are as they were written."""
     settings = settings.checked()
     if not table.rows or not table.names:

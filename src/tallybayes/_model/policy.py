@@ -1,14 +1,14 @@
-"""From scores to a decision: thresholds, then costs, then the least confidence. No probability changes."""
+"""Turn scores into decisions, by thresholds, costs and the least confidence. No probability changes."""
 
 from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
+from tallybayes._columns.labels import LabelSets
 from tallybayes._errors import InputError, quoted
 from tallybayes._kernels.decisions import CERTAIN, fill_log_odds
-from tallybayes._model.settings import Settings, by_class
-from tallybayes._model.thresholds import to_log_odds
+from tallybayes._model.settings import Settings, by_class, to_log_odds
 from tallybayes._types import Array, Label
 
 TIED_RISKS = 1e-12  # risks that differ by less than this share are equal, whatever order they were summed in
@@ -16,10 +16,15 @@ _ROUNDING = 1e-10  # of log odds, so that a probability of exactly 3/4 reaches a
 
 
 def log_odds_of(scores: Array, classes: int) -> Array:
-    """Of each class against all the others. Each row of `scores`, which may be padded, has a finite one."""
+    """Return each class's log odds against all the others. Each row of `scores` has a finite one."""
     log_odds = np.empty((len(scores), classes))
     fill_log_odds(np.ascontiguousarray(scores), log_odds)
     return log_odds
+
+
+def to_probabilities(log_odds: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-log_odds))
 
 
 def label_array(labels: list[Label]) -> Array:
@@ -29,24 +34,34 @@ def label_array(labels: list[Label]) -> Array:
 
 
 class Policy:
-    """A decision is an index into `answers`: the classes and then, if it can be given, the unsure label.
+    """The rule that picks one class for a row, or a set of labels.
+
+    With one class, a decision is an index into `answers`: the classes and then any unsure label.
 
     1. The candidates are the classes that reach their thresholds or, if none does, those that have none.
     2. The favourite is the likeliest candidate or, given costs, the candidate of least risk.
     3. The answer is unsure if there is no candidate, or if the favourite's probability is too low.
+
+    With several labels, each has a threshold, by default `label_threshold`. A decision is the list of the
+    labels that reach theirs, likeliest first.
     """
 
-    def __init__(self, settings: Settings, classes: list[Label]) -> None:
+    def __init__(
+        self, settings: Settings, classes: list[Label], label_threshold: float | None = None
+    ) -> None:
         self.settings, self.classes, self.unsure = settings, classes, len(classes)
+        self.multilabel = label_threshold is not None
         given = {} if settings.thresholds is None else settings.thresholds
         given = by_class(given if isinstance(given, Mapping) else dict.fromkeys(classes, given), classes)
         self.written = given  # the thresholds as the user knows them, by class index
         # The least log odds of each class, NaN where it has no threshold, and those of the favourite.
-        self.thresholds = np.full(len(classes), np.nan)
+        default = np.nan if label_threshold is None else to_log_odds(label_threshold)
+        self.thresholds = np.full(len(classes), default - _ROUNDING)
         self.thresholds[list(given)] = [to_log_odds(each) - _ROUNDING for each in given.values()]
         self.min_confidence = to_log_odds(settings.min_confidence or 0) - _ROUNDING
         self.has_thresholds = bool(given)
-        self.abstains = self.min_confidence > -CERTAIN or len(given) == len(classes) > 0
+        may_lack_candidates = len(given) == len(classes) > 0 and not self.multilabel
+        self.abstains = self.min_confidence > -CERTAIN or may_lack_candidates
         self.reads_log_odds = self.has_thresholds or self.abstains
         self.answers = [*classes, settings.unsure] if self.abstains else classes
         if self.abstains and by_class({settings.unsure: None}, classes):
@@ -56,6 +71,12 @@ class Policy:
             )
 
     @cached_property
+    def label_thresholds(self) -> dict[Label, float]:
+        """The probability from which each of several labels is given. It is empty for one class a row."""
+        probabilities = to_probabilities(self.thresholds + _ROUNDING).round(12).tolist()
+        return dict(zip(self.classes, probabilities, strict=True)) if self.multilabel else {}
+
+    @cached_property
     def answer_array(self) -> Array:
         return label_array(self.answers)
 
@@ -63,19 +84,35 @@ class Policy:
     def losses(self) -> Array:
         return self.settings.losses(self.classes)
 
+    def reached(self, log_odds: Array) -> Array:
+        """Return a mask, by row and class, of the log odds that reach their thresholds."""
+        return log_odds >= self.thresholds
+
     def decide(self, scores: Array, probabilities: Array) -> Array:
-        """Each row's decision. `scores` are as `log_odds_of` takes them: log probabilities will do."""
+        """Return each row's decision. With one class, log probabilities will do for the scores."""
+        if self.multilabel:
+            return self._label_lists(scores)
         if not self.reads_log_odds:
             return self._best(probabilities, probabilities)
         return self.answer(*self.favourites(log_odds_of(scores, len(self.classes)), probabilities))
 
+    def named(self, decisions: Array) -> Array:
+        """Return the decisions as users see them: a label, or a list of labels, for each row."""
+        return decisions if self.multilabel else self.answer_array[decisions]
+
+    def _label_lists(self, log_odds: Array) -> Array:
+        rows, codes = self.reached(log_odds).nonzero()
+        codes = codes[np.lexsort((-log_odds[rows, codes], rows))]
+        sets = LabelSets(self.classes, rows.searchsorted(np.arange(len(log_odds) + 1)), codes)
+        return np.fromiter(sets.lists(), object)
+
     def favourites(self, log_odds: Array, probabilities: Array) -> tuple[Array, Array]:
-        """Each row's favourite class, and its log odds: minus infinity in a row that has no candidate."""
+        """Return each row's favourite class, and its log odds, or minus infinity if it has no candidate."""
         rows = np.arange(len(log_odds))
         if not self.has_thresholds:
             favourites = self._best(log_odds, probabilities)
             return favourites, log_odds[rows, favourites]
-        reached = log_odds >= self.thresholds
+        reached = self.reached(log_odds)
         candidates = np.where(reached.any(axis=1, keepdims=True), reached, np.isnan(self.thresholds))
         lacking = ~candidates.any(axis=1, keepdims=True)
         favourites = self._best(log_odds, probabilities, candidates | lacking)
@@ -85,7 +122,7 @@ class Policy:
         return np.where(confidence >= self.min_confidence, favourites, self.unsure)
 
     def _best(self, merits: Array, probabilities: Array, allowed: Array | None = None) -> Array:
-        """`merits` rise with the probabilities. A tie goes to the first class."""
+        """Return each row's class of most merit or, given costs, of least risk. A tie goes to the first."""
         if self.settings.costs:
             merits = probabilities @ -self.losses
         if allowed is not None:
@@ -96,7 +133,7 @@ class Policy:
         return merits.argmax(axis=1)
 
     def rule(self, log_probabilities: Array) -> str:
-        """What settled one row's decision: "min_confidence", "thresholds", "costs" or "probability"."""
+        """Name what settled one row's decision: "min_confidence", "thresholds", "costs" or "probability"."""
         probabilities = np.exp(log_probabilities[None])
         log_odds = log_odds_of(log_probabilities[None], len(self.classes))
         (favourite,), (confidence,) = self.favourites(log_odds, probabilities)

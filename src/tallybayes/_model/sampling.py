@@ -11,7 +11,6 @@ from tallybayes._errors import InputError, quoted, suggestion
 from tallybayes._families.drawing import Random, pick
 from tallybayes._limits import COLUMNS
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import single_label
 from tallybayes._model.settings import is_count, place_of
 from tallybayes._types import Array, Label, Name
 
@@ -40,7 +39,7 @@ def _series(name: str, cells: Array) -> pl.Series:
 
 def batches(model: Model, n: int, label: Label, seed: Any) -> Iterator[tuple[pl.DataFrame, Array]]:
     """Frames of the columns that the model uses, each with its rows' class numbers. There is at least one."""
-    single_label(model, "Sampling")
+    model.check_single_label("Sampling")
     used = model.schema.used
     if not is_count(n):
         raise InputError(f"n must be a whole number of rows, 0 or more, not {quoted(n)}.")

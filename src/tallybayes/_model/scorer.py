@@ -1,6 +1,5 @@
-"""From the prior and the terms to scores, probabilities and decisions."""
+"""Turn a model's prior and terms into scores, probabilities and decisions."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TypeVar
@@ -8,16 +7,16 @@ from typing import TypeVar
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._errors import CellError, listing, note, quoted
+from tallybayes._errors import listing, note, quoted, renumbering
 from tallybayes._kernels.lanes import LANES
 from tallybayes._kernels.scoring import softmax
-from tallybayes._model.policy import Policy
+from tallybayes._model.policy import Policy, to_probabilities
 from tallybayes._model.settings import Settings
 from tallybayes._terms.base import Term
 from tallybayes._threads import in_shares
 from tallybayes._types import Array, Label
 
-_FEW_ROWS = 16  # are always one chunk
+_FEW_ROWS = 16  # so few rows are always one chunk
 _CHUNK_CELLS = 2**19  # enough to hide the interpreter's overhead, and few enough to stay in the cache
 
 Result = TypeVar("Result")
@@ -31,33 +30,56 @@ def chunk_rows(table: Table, width: int, classes: int = 0) -> int:
     return max(table.fewest_rows, _CHUNK_CELLS // (max(table.cost(), width, 1) + classes))
 
 
+def likeliest(merits: Array, k: int) -> Array:
+    """Return the indexes of each row's `k` classes of most merit, best first."""
+    if k > 16:
+        return np.argsort(-merits, axis=1, kind="stable")[:, :k].copy()
+    rest = np.maximum(merits, -np.finfo(merits.dtype).max) if k else merits
+    rows = np.arange(len(merits))
+    best = np.empty((len(rest), min(k, rest.shape[1])), np.intp)
+    for rank in range(best.shape[1]):  # far quicker than sorting thousands of classes
+        best[:, rank] = rest.argmax(axis=1)
+        rest[rows, best[:, rank]] = -np.inf
+    return best
+
+
 class Scorer:
-    """Its terms may read the model's tallies, so it serves only inside `with model.scorer()`."""
+    """A model's prior and terms, which serve only inside `with model.scorer()`, as they may read its tallies.
+
+    With one class for a row, a score is a joint log probability, and softmax makes the probabilities. With
+    several labels, for which there is a `label_threshold`, it is a label's log odds, and the sigmoid does.
+    """
 
     def __init__(
         self,
         classes: list[Label],
-        weights: Array,
-        settings: Settings,
+        prior: Array,
+        log_prior: Array | list[float],
         terms: list[Term],
+        settings: Settings,
         width: int,
+        label_threshold: float | None = None,
     ) -> None:
-        self.classes, self.settings, self.terms = classes, settings, terms
-        self._width = width
+        self.classes, self.prior, self.terms, self.settings = classes, prior, terms, settings
+        self.multilabel, self._label_threshold, self._width = (
+            label_threshold is not None,
+            label_threshold,
+            width,
+        )
         kinds: dict[type[Term], list[Term]] = {}
         for term in terms:
             kinds.setdefault(type(term), []).append(term)
         self._combined = [term for kind, alike in kinds.items() for term in kind.combined(alike)]
-        self.prior = settings.prior(classes, weights)
-        self._start = np.zeros((1, -(-len(classes) // LANES) * LANES))
+        self._start = np.zeros((1, len(classes) if self.multilabel else -(-len(classes) // LANES) * LANES))
         self.log_prior = self._start[0, : len(classes)]
-        self.log_prior[:] = [math.log(share) if share else -math.inf for share in self.prior.tolist()]
+        self.log_prior[:] = log_prior
 
     @cached_property
     def policy(self) -> Policy:
-        return Policy(self.settings, self.classes)
+        return Policy(self.settings, self.classes, self._label_threshold)
 
     def joint(self, table: Table, n_jobs: int | None) -> Array:
+        """Return the scores before they are normalised, by row and class."""
         return self._run(table, self._copy, n_jobs, np.empty((table.rows, len(self.classes))))
 
     def probabilities(self, table: Table, n_jobs: int | None) -> Array:
@@ -66,15 +88,37 @@ class Scorer:
     def log_probabilities(self, table: Table, n_jobs: int | None) -> Array:
         return self._run(table, self._normalise_logs, n_jobs, np.empty((table.rows, len(self.classes))))
 
+    def risks(self, table: Table, n_jobs: int | None) -> Array:
+        """Return the expected loss of deciding for each class."""
+        return self.probabilities(table, n_jobs) @ self.policy.losses
+
     def decisions(self, table: Table, n_jobs: int | None) -> Array:
-        """Each row's index into `policy.answers`."""
-        return self._run(table, self._decide, n_jobs, np.empty(table.rows, np.intp))
+        """Return the policy's decision for each row."""
+        return self._run(table, self._decide, n_jobs, self._blank_decisions(table))
+
+    def predictions(self, table: Table, n_jobs: int | None) -> Array:
+        """Return each row's label, or its list of labels."""
+        return self.policy.named(self.decisions(table, n_jobs))
 
     def decided(self, table: Table, n_jobs: int | None) -> tuple[Array, Array]:
-        """The probabilities and the decisions, in one pass."""
+        """Return the decisions and all the probabilities, from one pass."""
         probabilities = np.empty((table.rows, len(self.classes)))
-        decisions = self._run(table, self._decide, n_jobs, np.empty(table.rows, np.intp), probabilities)
-        return probabilities, decisions
+        return self._run(
+            table, self._decide, n_jobs, self._blank_decisions(table), probabilities
+        ), probabilities
+
+    def ranked(self, table: Table, n_jobs: int | None, top: int) -> tuple[Array, Array, Array]:
+        """Return the decisions, and by row and rank the `top` likeliest classes and their probabilities.
+
+        No array has a cell for every row and every class.
+        """
+        shape = table.rows, min(top, len(self.classes))
+        outputs = self._blank_decisions(table), np.empty(shape, np.intp), np.empty(shape)
+        self._run(table, self._rank, n_jobs, *outputs)
+        return outputs
+
+    def _blank_decisions(self, table: Table) -> Array:
+        return np.empty(table.rows, object if self.multilabel else np.intp)
 
     def note_unseen(self, table: Table) -> None:
         sample = table.sample(200)
@@ -96,17 +140,14 @@ class Scorer:
         def work_share(chunks: Iterator[slice]) -> list[Result]:
             results = []
             for rows in chunks:
-                try:
+                with renumbering(range(rows.start, rows.stop)):
                     results.append(work(table[rows], rows))
-                except CellError as error:
-                    error.row += rows.start
-                    raise
             return results
 
         return [result for share in in_shares(work_share, table.rows, step, n_jobs) for result in share]
 
     def scores(self, chunk: Table) -> Array:
-        """The joint log scores, padded to whole lanes."""
+        """Return the prior plus the terms. With one class for a row, they are padded to whole lanes."""
         scores = self._start.repeat(chunk.rows, axis=0)
         for term in self._combined:
             term.add_scores(chunk, scores)
@@ -134,13 +175,19 @@ class Scorer:
         return 0
 
     def _normalise(self, scores: Array, out: Array) -> int:
-        """Rows that no class can explain get the prior, in `scores` too."""
+        """Fill in the probabilities. Rows that no class can explain get the prior, in `scores` too."""
+        if self.multilabel:
+            out[:] = to_probabilities(scores)
+            return 0
         if impossible := softmax(scores, out):
             rows = np.isnan(out[:, 0])
             scores[rows], out[rows] = self._start, self.prior
         return impossible
 
     def _normalise_logs(self, scores: Array, out: Array) -> int:
+        if self.multilabel:
+            out[:] = -np.logaddexp(0, -scores)
+            return 0
         impossible = self._normalise(scores, out)
         # The likeliest class's probability never underflows, so its logarithm anchors the others.
         best = np.arange(len(out)), out.argmax(axis=1)
@@ -151,7 +198,19 @@ class Scorer:
 
     def _decide(self, scores: Array, out: Array, probabilities: Array | None = None) -> int:
         if probabilities is None:
+            if self.multilabel:  # whose policy reads the scores alone
+                out[:] = self.policy.decide(scores, scores)
+                return 0
             probabilities = np.empty((len(out), len(self.classes)))
         impossible = self._normalise(scores, probabilities)
         out[:] = self.policy.decide(scores, probabilities)
+        return impossible
+
+    def _rank(self, scores: Array, out: Array, best: Array, chances: Array) -> int:
+        """Fill in what `ranked` returns. Of several labels, only the likeliest are normalised."""
+        merits = scores if self.multilabel else np.empty((len(out), len(self.classes)))
+        impossible = self._decide(scores, out, None if self.multilabel else merits)
+        best[:] = likeliest(merits, best.shape[1])
+        merits = np.take_along_axis(merits, best, 1)
+        chances[:] = to_probabilities(merits) if self.multilabel else merits
         return impossible

@@ -1,15 +1,59 @@
 """The options that estimation and decisions read. No tally holds them, so they change without the data."""
 
+import math
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tallybayes._columns.labels import python_scalar
 from tallybayes._errors import InputError, listing, quoted, suggestion
-from tallybayes._model.thresholds import Threshold, checked_threshold
+from tallybayes._kernels.decisions import CERTAIN
 from tallybayes._types import Array, Label
+
+# A threshold is a probability, or a text such as "logit:83.5" for log odds that no float probability has.
+Threshold: TypeAlias = float | str
+SMOOTHING_OPTIONS = ("alpha", "prior_alpha", "ddof")
+
+_LOGIT = "logit:"
+_FARTHEST_PROBABILITY = 25  # in log odds; a probability any closer to 1 has few digits left
+
+
+def checked_threshold(value: Any, what: str) -> Threshold:
+    """Return a sound threshold, or raise. A text such as "0.9" becomes a number."""
+    with suppress(ValueError):
+        if isinstance(value, str) and value.startswith(_LOGIT):
+            if math.isfinite(to_log_odds(value)):
+                return value
+        elif isinstance(value, Real | str) and not isinstance(value, bool) and 0 <= float(value) <= 1:
+            return float(value)
+    raise InputError(
+        f"{what} must be a probability from 0 to 1, such as 0.9, or log odds, such as 'logit:40', "
+        f"not {quoted(value)}."
+    )
+
+
+def to_log_odds(threshold: Threshold) -> float:
+    """Return a threshold's log odds. Every row reaches 0, and only a row with no other possible class 1."""
+    if isinstance(threshold, str):
+        return float(threshold.removeprefix(_LOGIT))
+    if threshold in (0, 1):
+        return CERTAIN if threshold else -CERTAIN
+    return math.log(threshold / (1 - threshold))
+
+
+def threshold_between(low: float, high: float) -> Threshold:
+    """Return the threshold of fewest digits whose log odds lie in this range."""
+    middle = low + (high - low) / 2
+    if abs(middle) < _FARTHEST_PROBABILITY:
+        for digits in range(1, 16):
+            probability = round(1 / (1 + math.exp(-middle)), digits)
+            if low <= to_log_odds(probability) <= high:
+                return probability
+    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
+    return _LOGIT + str(next(each for each in rounded if low <= each <= high)).removesuffix(".0")
 
 
 def is_count(value: Any, least: int = 0) -> bool:
@@ -24,7 +68,7 @@ def _amount(value: Any, what: str, least: float = 0) -> float:
 
 
 def place_of(classes: list[Label]) -> dict[Label, int]:
-    """Each class's index, under its label and under the printed form by which a file names it."""
+    """Return each class's index, under its label and under the printed form by which a file names it."""
     return {str(label): k for k, label in enumerate(classes)} | {label: k for k, label in enumerate(classes)}
 
 
@@ -33,13 +77,13 @@ def _find(indexes: dict[Label, int], label: Label) -> int | None:
 
 
 def by_class(values: Mapping[Label, Any], classes: list[Label]) -> dict[int, Any]:
-    """The same values by class index, without those whose key is not a class."""
+    """Return the same values by class index, without those whose key is not a class."""
     indexes = place_of(classes) if values else {}
     return {k: value for label, value in values.items() if (k := _find(indexes, label)) is not None}
 
 
 def class_index(label: Label, classes: list[Label], what: str) -> int:
-    """`what` is the subject of the error, such as "The positive class"."""
+    """Return a label's index, or raise an error whose subject is `what`, such as "The positive class"."""
     if (k := _find(place_of(classes), python_scalar(label))) is None:
         raise InputError(f"{what} is {quoted(label)}, which is not a class. {suggestion(label, classes)}")
     return k
@@ -85,7 +129,7 @@ def storable(label: Label) -> Label:
 
 
 def _as_pairs(value: Any) -> Any:
-    """The keys of a JSON object are always strings, but labels must keep their type."""
+    """Turn dicts into lists of pairs, since the keys of a JSON object would lose a label's type."""
     if not isinstance(value, dict):
         return value
     return [(storable(key), _as_pairs(inner)) for key, inner in value.items()]
@@ -106,7 +150,7 @@ class Settings(NamedTuple):
     unsure: Label = "unsure"  # the answer for a row that gets no class
 
     def checked(self) -> "Settings":
-        """A copy that shares nothing with the user's dicts."""
+        """Return a sound copy that shares nothing with the user's dicts, or raise."""
         return Settings(
             _amount(self.alpha, "alpha"),
             _amount(self.prior_alpha, "prior_alpha"),
@@ -119,16 +163,16 @@ class Settings(NamedTuple):
         )
 
     def stored(self) -> dict[str, Any]:
-        """As JSON can hold them."""
+        """Return the settings as JSON can hold them."""
         return {name: _as_pairs(value) for name, value in self._asdict().items()}
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> "Settings":
-        """A field that an older file lacks takes its default."""
+        """Read what `stored` returned. A field that is absent takes its default."""
         return cls(**{name: _as_dicts(value) for name, value in stored.items()}).checked()
 
     def without_thresholds(self) -> "Settings":
-        """What models must share to be merged. A threshold is chosen for one model, after it has learned."""
+        """Return the settings that models must share to merge. Thresholds are chosen for one model alone."""
         return Settings(self.alpha, self.prior_alpha, self.priors, self.ddof, self.costs)
 
     def prior(self, classes: list[Label], weights: Array) -> Array:
@@ -147,7 +191,7 @@ class Settings(NamedTuple):
         return shares / (shares.sum() or 1)
 
     def losses(self, classes: list[Label]) -> Array:
-        """By true class and predicted class."""
+        """Return the loss of each decision, indexed by true class and predicted class."""
         indexes, losses = place_of(classes), 1 - np.eye(len(classes))
         for true, row in (self.costs or {}).items():
             for predicted, loss in row.items():
@@ -156,7 +200,7 @@ class Settings(NamedTuple):
         return losses
 
     def misspelt(self, classes: list[Label]) -> str:
-        """A message if a label here is not a class. The library only warns, since it may yet be learned."""
+        """Return a message if the settings name a label that is not a class, and otherwise ""."""
         named = {
             "priors": self.priors if isinstance(self.priors, Mapping) else (),
             "costs": [label for true, row in (self.costs or {}).items() for label in (true, *row)],

@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes._kernels.decisions import CERTAIN
 from tallybayes._model.ranking import Curve
-from tallybayes._model.thresholds import Threshold, threshold_between, to_log_odds
+from tallybayes._model.settings import Threshold, threshold_between, to_log_odds
 from tallybayes._types import Array
 
 _RECALLS = np.array([0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])

@@ -8,9 +8,9 @@ import numpy as np
 
 from tallybayes._columns.labels import LabelSets, indexes_in, sorted_classes
 from tallybayes._columns.table import Table
-from tallybayes._model.label_scorer import LabelScorer, best_labels
 from tallybayes._model.measures import MOST_LOSS, as_count, ratio, retrieval
-from tallybayes._model.multilabel import MultiLabelModel
+from tallybayes._model.model import Model
+from tallybayes._model.scorer import Scorer, likeliest
 from tallybayes._types import Array, Label
 
 RANKS = (1, 3, 5)
@@ -94,9 +94,7 @@ class MultiLabelEvaluation:
         return evaluation_html(self)
 
 
-def evaluate_labels(
-    model: MultiLabelModel, table: Table, labels: LabelSets, n_jobs: int | None
-) -> LabelTotals:
+def evaluate_labels(model: Model, table: Table, labels: LabelSets, n_jobs: int | None) -> LabelTotals:
     total = LabelTotals()
     with model.scorer() as scorer:
         sorted_classes({*scorer.classes, *labels.classes})  # which refuses labels of another type
@@ -115,21 +113,21 @@ def evaluate_labels(
 
 
 def _evaluate(
-    scorer: LabelScorer, labels: LabelSets, known: Any, chunk: Table, rows: slice
+    scorer: Scorer, labels: LabelSets, known: Any, chunk: Table, rows: slice
 ) -> tuple[LabelTotals, Any]:
     """A chunk's measures of whole rows, and by label the weight of those given it rightly and at all."""
     sets, log_odds = labels.select(rows), scorer.scores(chunk)
     owners, codes, weights = sets.owners(), known[sets.codes], sets.row_weights()
     truth = np.zeros(log_odds.shape, bool)
     truth[owners[codes >= 0], codes[codes >= 0]] = True
-    i, k = scorer.given(log_odds).nonzero()
+    i, k = scorer.policy.reached(log_odds).nonzero()
     right = truth[i, k]
 
     part = LabelTotals()
     part.rows = float(weights.sum())
     mistakes = np.diff(sets.bounds) + np.bincount(i, 1 - 2 * right, chunk.rows)
     part.exact = float(weights @ (mistakes == 0))
-    hits = weights @ np.take_along_axis(truth, best_labels(log_odds, max(RANKS)), axis=1)
+    hits = weights @ np.take_along_axis(truth, likeliest(log_odds, max(RANKS)), axis=1)
     part.by_rank[0, : len(hits)], part.by_rank[1, : len(hits)] = hits, part.rows
     log_odds[truth] *= -1
     part.loss = float(weights @ np.log1p(np.exp(np.minimum(log_odds, MOST_LOSS))).sum(axis=1))

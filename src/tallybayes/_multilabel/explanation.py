@@ -14,13 +14,12 @@ from tallybayes._model.explanation import (
     Passage,
     passages_of,
 )
-from tallybayes._model.label_scorer import to_probabilities
-from tallybayes._model.multilabel import MultiLabelModel, not_for_labels
+from tallybayes._model.model import Model
+from tallybayes._model.multilabel import not_for_labels
+from tallybayes._model.policy import to_probabilities
 from tallybayes._model.settings import class_index
-from tallybayes._terms.parts import Part
 from tallybayes._types import Array, Label
 
-OTHER_LABELS = "(other labels)"
 _RUNNERS_UP = 3
 
 
@@ -86,7 +85,7 @@ def against_rest(explanation: MultiLabelExplanation, label: Label) -> Explanatio
 
 
 def explain_labels(
-    model: MultiLabelModel, table: Table, labels: Iterable[Label] | None = None
+    model: Model, table: Table, labels: Iterable[Label] | None = None
 ) -> MultiLabelExplanations:
     """Of these labels or, by default, of those that a row is given and the few that come next."""
     order = {name: position for position, name in enumerate(model.schema.used)}
@@ -97,7 +96,7 @@ def explain_labels(
 
         def explained(row: Table, log_odds: Array, passages: Sequence[Passage]) -> MultiLabelExplanation:
             ranked = np.argsort(-log_odds, kind="stable")
-            given = scorer.given(log_odds)[ranked]
+            given = scorer.policy.reached(log_odds)[ranked]
             shown = ranked[
                 given | ((~given).cumsum() <= _RUNNERS_UP) if asked is None else np.isin(ranked, asked)
             ]
@@ -107,12 +106,10 @@ def explain_labels(
 
             parts = [part for term in scorer.terms for part in term.parts(row)]
             parts.sort(key=lambda part: order.get(part.column, len(order)))
-            if scorer.rivalry:
-                parts.append(Part(OTHER_LABELS, "", scorer.from_rivals(scorer.own_scores(row))[0]))
             return MultiLabelExplanation(
                 [scorer.classes[k] for k in ranked[given]],
                 by_label(to_probabilities(log_odds)),
-                by_label(to_probabilities(scorer.thresholds)),
+                {scorer.classes[k]: scorer.policy.label_thresholds[scorer.classes[k]] for k in shown},
                 by_label(scorer.log_prior),
                 [Contribution(column, value, by_label(scores)) for column, value, scores in parts],
                 passages,

@@ -13,8 +13,7 @@ from tallybayes._families.multilabel.tuned_words import log_odds_ratio, smoothed
 from tallybayes._families.multilabel.words import Entries, WordEvidence, entries_of
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._model.block import Block
-from tallybayes._model.label_scorer import to_probabilities
-from tallybayes._model.multilabel import MultiLabelModel
+from tallybayes._model.model import Model
 from tallybayes._types import Array, Name
 
 _TELLING = 20  # for each label
@@ -63,11 +62,11 @@ class MultiLabelSummary:
     tuned : bool
     """
 
-    def __init__(self, model: MultiLabelModel) -> None:
-        unit = model.tuned.unit if model.tuned else 1.0
+    def __init__(self, model: Model) -> None:
+        unit = model.label_tuning.unit if model.label_tuning else 1.0
         with model.scorer() as scorer:
             telling: list[list[Telling]] = [[] for _ in model.labels]
-            evidence = {term.columns[0]: term for term in scorer.terms}
+            evidence = {term.columns[0]: term for term in scorer.terms if isinstance(term, LabelEvidence)}
             found = chain.from_iterable(
                 _telling(block, evidence[block.columns[0]], model.context(block), unit)
                 for block in model.blocks
@@ -75,7 +74,11 @@ class MultiLabelSummary:
             )
             for k, _, each in sorted(found, key=lambda each: -each[1]):
                 telling[k].append(each)
-            self.rows, rows, thresholds = model.rows, model.weights[1:], to_probabilities(scorer.thresholds)
+            self.rows, rows, thresholds = (
+                model.rows,
+                model.weights[1:],
+                [*scorer.policy.label_thresholds.values()],
+            )
             self.labels: dict[Any, dict[str, Any]] = {
                 scorer.classes[k]: {
                     "rows": float(rows[k]),
@@ -85,7 +88,7 @@ class MultiLabelSummary:
                 for k in np.argsort(-rows, kind="stable")
             }
         self.families = {name: family for name, family in model.families.items() if family != IGNORE}
-        self.text_columns, self.tuned = model.text_columns, model.tuned is not None
+        self.text_columns, self.tuned = model.text_columns, model.label_tuning is not None
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes as JSON can hold them, with strings for keys."""

@@ -15,11 +15,9 @@ from tallybayes._columns.cells import category_key
 from tallybayes._columns.column import Column
 from tallybayes._columns.labels import as_label_sets
 from tallybayes._dataset.labels import matched, written_labels
-from tallybayes._errors import CellError, InputError, collecting_notes, listing, quoted, suggestion
+from tallybayes._errors import InputError, collecting_notes, listing, quoted, renumbering
 from tallybayes._model import archive
-from tallybayes._model.model import LESSONS, Model
-from tallybayes._model.multilabel import MultiLabelModel
-from tallybayes._model.policy import Policy
+from tallybayes._model.model import Model
 from tallybayes._server.lessons import Lesson, LessonStore
 from tallybayes._tasks.records import answers, as_written
 from tallybayes._tasks.training import note_new_labels
@@ -82,7 +80,7 @@ class LearningModel(ServedModel):
 
     def _loaded(self) -> Model:
         model, store = archive.load(self.path), self._store
-        saved = model.about.get(LESSONS, {}).get(store.name, 0)
+        saved = model.about.lessons.get(store.name, 0)
         unfit: dict[int | None, bool] = {}
         with collecting_notes():  # which quote rows, and so must not reach the log
             for batch in store.added_since(saved):
@@ -168,7 +166,7 @@ class LearningModel(ServedModel):
             if self.damaged or store.change == self._saved:  # a damaged file may be half copied
                 return
             about = self.model.about
-            self.model.about = about | {LESSONS: about.get(LESSONS, {}) | {store.name: store.change}}
+            self.model.about = about._replace(lessons={**about.lessons, store.name: store.change})
             archive.save(self.model, self.path)
             self._saved, self._version = store.change, self._file_version()
 
@@ -187,7 +185,7 @@ def _warmed(model: Model) -> Model:
 def _replay(model: Model, lessons: list[Lesson], forget: bool) -> list[Lesson]:
     """Returns the lessons that the model refuses, as one that was trained on other columns may."""
     try:
-        (model.subtract if forget else model.absorb)(_counted(model, lessons))
+        (model.forget if forget else model.learn)(_counted(model, lessons))
         return []
     except InputError:
         if len(lessons) == 1:
@@ -201,15 +199,12 @@ def _counted(model: Model, lessons: Sequence[Lesson]) -> Model:
     written = model.schema.select(as_written(model, [json.loads(each.row) for each in lessons]))
     table = model.schema.bind(written)
     if table is written or len(lessons) == 1:
-        return model.counted(table, labels, 1)
+        return model.of_rows(table, labels, 1)
     # How "1,250" is read can depend on the rows beside it, but a lesson must be forgotten as it was learned.
     total = model.blank()
     for row, lesson in enumerate(lessons):
-        try:
+        with renumbering([row]):
             total.absorb(_counted(model, [lesson]))
-        except CellError as error:
-            error.row = row
-            raise
     return total
 
 
@@ -237,22 +232,16 @@ def _label_meant(model: Model, label: str) -> Hashable:
 
 def _labels(model: Model, given: list[Any]) -> Any:
     """Read as a file's are."""
-    if isinstance(model, MultiLabelModel):
+    if model.multilabel:
         lists = [
             [_spelt(each, row) for each in own] if isinstance(own, list) else own
             for row, own in enumerate(given)
         ]
         cells = [own if isinstance(own, list) else _spelt(own, row) for row, own in enumerate(lists)]
-        labels: Any = as_label_sets(cells, len(cells), separator=model.form.separator)
+        labels: Any = as_label_sets(cells, len(cells), separator=model.about.separator)
     else:
         labels = written_labels(Column([_spelt(label, row) for row, label in enumerate(given)]))
-    labels = matched(labels, model.labels, "labels") if model.labels else labels
-    if (new := set(labels.classes).difference(model.labels)) and not model.multilabel:
-        if model.keeps_zero_weight:  # so a class that was a slip could never be forgotten
-            advice = suggestion(min(new), model.labels)
-            raise InputError(f"{quoted(min(new))} is not a class, and a drop-in takes no new one. {advice}")
-        Policy(model.settings, [*model.labels, *new])  # which refuses the unsure label as a class
-    return labels
+    return matched(labels, model.labels, "labels") if model.labels else labels
 
 
 def _spelt(label: Any, row: int) -> str:

@@ -14,7 +14,6 @@ from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, note
 from tallybayes._model.comparison import GROUPS, ColumnShift, column_shifts
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import single_label
 from tallybayes._model.settings import Settings
 from tallybayes._types import Array, Name
 
@@ -40,7 +39,7 @@ class _Counted:
 
 def drift(model: Model, data: Dataset, n_jobs: int | None) -> Drift:
     check_polars()
-    single_label(model, "Measuring drift")
+    model.check_single_label("Measuring drift")
     counted = data.bind(model, labelled=False).total(partial(_count, model, n_jobs))
     rows = int(counted.decisions.sum())
     with model.scorer() as scorer:
@@ -67,7 +66,7 @@ def _count(model: Model, n_jobs: int | None, rows: Rows) -> _Counted:
     blank = model.blank()
     blank.configure(Settings())  # the priors are for the real classes
     groups = Labels([*range(GROUPS)], (rows.lines[0] + np.arange(rows.table.rows)) % GROUPS)
-    return _Counted(blank.counted(rows.table, groups, n_jobs), decisions)
+    return _Counted(blank.of_rows(rows.table, groups, n_jobs), decisions)
 
 
 def _by_column(found: list[ColumnShift]) -> pl.DataFrame:

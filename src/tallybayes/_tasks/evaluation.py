@@ -13,7 +13,6 @@ from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, listing, note
 from tallybayes._model.evaluation import Evaluation, evaluate_batch, truth_of
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import MultiLabelModel, single_label
 from tallybayes._model.settings import class_index
 from tallybayes._multilabel.evaluation import evaluate_labels
 from tallybayes._tasks.training import Training
@@ -65,7 +64,7 @@ def _evaluated(model: Model, positive: Label, n_jobs: int | None, rows: Rows) ->
         if rows.first:
             with model.scorer() as scorer:
                 scorer.note_unseen(rows.table)
-        if isinstance(model, MultiLabelModel):
+        if model.multilabel:
             return evaluate_labels(model, rows.table, rows.labels, n_jobs)
         return evaluate_batch(model, rows.table, rows.labels, n_jobs, positive)
 
@@ -76,7 +75,7 @@ def _cross_evaluated(models: FoldModels, positive: Label, n_jobs: int | None, ro
 
 def _check_positive(positive: Label, models: list[Model]) -> None:
     if positive is not None:
-        single_label(models[0], "A positive class")
+        models[0].check_single_label("A positive class")
         class_index(positive, sorted({k for model in models for k in model.labels}), "The positive class")
 
 

@@ -9,7 +9,6 @@ from tallybayes._export.dialects import DIALECTS
 from tallybayes._export.graph import to_onnx
 from tallybayes._export.query import to_sql
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import single_label
 
 
 def export(
@@ -21,7 +20,7 @@ def export(
     keep: Sequence[str] = (),
 ) -> str:
     """The end of the path's name chooses the form. Returns a phrase that says what was written."""
-    single_label(model, "export")
+    model.check_single_label("export")
     suffix = Path(path).suffix.lower()
     if suffix == ".onnx":
         for option, value in {"dialect": dialect, "table": table, "keep": keep or None}.items():

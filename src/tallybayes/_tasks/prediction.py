@@ -2,24 +2,22 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from tallybayes._atomic import filling
 from tallybayes._columns.table import Table
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import Rows
-from tallybayes._errors import InputError, listing
+from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._files import open_output
-from tallybayes._model.label_scorer import best_labels
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import MultiLabelModel, single_label
-from tallybayes._multilabel.prediction import label_columns
+from tallybayes._types import Label
 
 _FORMATS = (".tsv", ".jsonl", ".parquet")
+_SEPARATOR = "|"  # for a model whose labels came as lists
 
 
 def predictor(
@@ -27,14 +25,10 @@ def predictor(
 ) -> Callable[[Rows], pl.DataFrame]:
     """The work that turns a batch into its rows of output."""
     if reasons:
-        single_label(model, "--reasons")
-    if isinstance(model, MultiLabelModel):
-        answers = partial(label_columns, model, top, separator, n_jobs)
-    elif separator is None:
-        answers = partial(_class_columns, model, top, n_jobs)
-    else:
+        model.check_single_label("`reasons=`")
+    if separator is not None and not model.multilabel:
         raise InputError("A label separator is for a multi-label model, and this one gives one class.")
-    return partial(_frame, model, answers, reasons, n_jobs)
+    return partial(_frame, model, partial(_answer_columns, model, top, separator, n_jobs), reasons, n_jobs)
 
 
 def write_parts(data: Dataset, work: Callable[[Rows], pl.DataFrame], folder: str, raw: bool) -> None:
@@ -76,19 +70,31 @@ def _frame(
     return pl.DataFrame(columns)
 
 
-def _class_columns(model: Model, top: int | None, n_jobs: int | None, table: Table) -> list[pl.Series]:
+def _answer_columns(
+    model: Model, top: int | None, separator: str | None, n_jobs: int | None, table: Table
+) -> list[pl.Series]:
+    """Return the prediction, and the `top` likeliest classes or, of one class a row, every probability."""
     with model.scorer() as scorer:
-        probabilities, decisions = scorer.decided(table, n_jobs)
-        names = [str(label) for label in scorer.classes]
-        unsure = [None if label is None else str(label) for label in scorer.policy.answers[len(names) :]]
-    answers = pl.Series(
-        [*names, *unsure], dtype=pl.Enum([*names, *(each for each in unsure if each is not None)])
-    )
-    columns = [answers.gather(decisions).alias("prediction")]
-    if top is None:
-        columns += [pl.Series(f"p_{name}", probabilities[:, k]) for k, name in enumerate(names)]
-    else:
-        for rank, best in enumerate(best_labels(probabilities, top).T, 1):
-            chances = probabilities[np.arange(table.rows), best]
-            columns += [answers.gather(best).alias(f"class_{rank}"), pl.Series(f"p_{rank}", chances)]
-    return columns
+        names = [None if label is None else str(label) for label in scorer.policy.answers]
+        answers = pl.Series(names, dtype=pl.Enum([name for name in names if name is not None]))
+        if top is None and not model.multilabel:
+            decisions, chances = scorer.decided(table, n_jobs)
+            columns = [pl.Series(f"p_{names[k]}", own) for k, own in enumerate(chances.T)]
+        else:
+            (decisions, best, chances), columns = scorer.ranked(table, n_jobs, top or 0), []
+            for rank, (codes, own) in enumerate(zip(best.T, chances.T, strict=True), 1):
+                columns += [answers.gather(codes).alias(f"class_{rank}"), pl.Series(f"p_{rank}", own)]
+    if model.multilabel:
+        return [joined(decisions, model.labels, separator or model.about.separator), *columns]
+    return [answers.gather(decisions).alias("prediction"), *columns]
+
+
+def joined(lists: Iterable[list[Label]], labels: list[Label], separator: str | None) -> pl.Series:
+    """Write each row's labels in one cell. No label is "", since a null alone would be a blank line."""
+    separator = separator or _SEPARATOR
+    if clash := next((name for name in map(str, labels) if separator in name), None):
+        note(
+            f"The label {quoted(clash)} holds {separator!r}, which joins labels. "
+            "Choose another with `label_separator=`."
+        )
+    return pl.Series("prediction", [separator.join(map(str, own)) for own in lists], pl.String)

@@ -17,7 +17,6 @@ from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, quoted
 from tallybayes._kernels.decisions import CERTAIN, add_margins, select_largest
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import single_label
 from tallybayes._model.policy import log_odds_of
 from tallybayes._model.scorer import Scorer
 from tallybayes._model.settings import is_count
@@ -62,7 +61,7 @@ def _of_batch(model: Model, top: int, n_jobs: int | None, rows: Rows) -> tuple[p
 
 def reasons_for(model: Model, table: Table, top: int, n_jobs: int | None) -> pl.DataFrame:
     """At most `top` rows of `SCHEMA` for each row of a bound table."""
-    single_label(model, "Listing reasons")
+    model.check_single_label("Listing reasons")
     if not is_count(top, least=1):
         raise InputError(f"The number of reasons must be a whole number, 1 or more, not {quoted(top)}.")
     with model.scorer() as scorer:

@@ -2,14 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, cast
-
-import numpy as np
+from typing import Any
 
 from tallybayes._columns.schema import match_names
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import InputError, listing, quoted
-from tallybayes._model.label_scorer import LabelScorer
 from tallybayes._model.model import Model
 from tallybayes._types import Name
 
@@ -73,20 +70,15 @@ def answers(
     """Each row's prediction and probabilities, or only the `top` likeliest, and any reasons."""
     table = model.schema.bind(as_written(model, records))
     with model.scorer() as scorer:
-        if model.multilabel:
-            probabilities = scorer.probabilities(table, 1)
-            predictions = cast(LabelScorer, scorer).answers(table, 1).given.lists()
-        else:
-            probabilities, decisions = scorer.decided(table, 1)
-            predictions = [scorer.policy.answers[k] for k in decisions.tolist()]
         names = [str(label) for label in scorer.classes]
         if top is None:
+            decisions, probabilities = scorer.decided(table, 1)
             chances = [dict(zip(names, row, strict=True)) for row in probabilities.tolist()]
         else:
-            best = np.argsort(-probabilities, kind="stable")[:, :top].tolist()
-            chances = [
-                {names[k]: float(row[k]) for k in own} for row, own in zip(probabilities, best, strict=True)
-            ]
+            decisions, best, probabilities = scorer.ranked(table, 1, top)
+            rows = zip(best.tolist(), probabilities.tolist(), strict=True)
+            chances = [{names[k]: p for k, p in zip(*row, strict=True)} for row in rows]
+        predictions = scorer.policy.named(decisions).tolist()
         found = [{"prediction": p, "probabilities": c} for p, c in zip(predictions, chances, strict=True)]
         if reasons:
             from tallybayes._tasks.reasons import as_lists, reasons_for  # which imports Polars

@@ -17,7 +17,7 @@ from tallybayes._display.report import report_page
 from tallybayes._display.totals import ReportTotals, RowName
 from tallybayes._errors import InputError
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import MultiLabelModel, not_for_labels
+from tallybayes._model.multilabel import not_for_labels
 from tallybayes._model.settings import class_index
 from tallybayes._multilabel.summary import MultiLabelSummary
 from tallybayes._tasks.evaluation import evaluate
@@ -46,7 +46,7 @@ def report(
     if data is None and (keep or positive is not None):
         raise InputError("The options keep and positive are for labelled rows, and none were given.")
     sources = [*map(_name, data.name.split(", "))] if isinstance(data, FileDataset) else []
-    if isinstance(model, MultiLabelModel):
+    if model.multilabel:
         if keep:
             raise not_for_labels("The option keep, which names mistakes,")
         evaluation: Any = None if data is None else evaluate(model, data, positive, n_jobs)

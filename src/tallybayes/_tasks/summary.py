@@ -2,10 +2,9 @@
 
 from tallybayes._display.summary import ModelSummary
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import MultiLabelModel
 from tallybayes._multilabel.summary import MultiLabelSummary
 
 
 def summary_of(model: Model) -> ModelSummary | MultiLabelSummary:
     with model.lock.reading():
-        return MultiLabelSummary(model) if isinstance(model, MultiLabelModel) else ModelSummary(model)
+        return MultiLabelSummary(model) if model.multilabel else ModelSummary(model)

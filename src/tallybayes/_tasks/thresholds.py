@@ -13,7 +13,6 @@ from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._model.budgets import CONFIDENCE, Budget, threshold_after
 from tallybayes._model.evaluation import truth_of
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import single_label
 from tallybayes._model.policy import Policy, log_odds_of
 from tallybayes._model.ranking import Curve, Ranking
 from tallybayes._model.settings import Settings, class_index
@@ -44,7 +43,7 @@ def choose_threshold(
     model: Model, data: Dataset, budget: Budget, positive: Label, n_jobs: int | None
 ) -> ChosenThreshold:
     """Raises if the rows cannot promise the budget. The model is left as it is."""
-    single_label(model, "Choosing a threshold")
+    model.check_single_label("Choosing a threshold")
     k = _positive_index(model, budget, positive)
     data = data.bind(model)
     ranked = data.total(partial(_rank, model, k, n_jobs))

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.cells import category_key, folded
 from tallybayes._columns.labels import LabelSets, joined_note, looks_measured
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.folds import split_numbers
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, doubt, listing, note, quoted
+from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import DEFAULT_FAMILIES, CountingOptions, inference_rows, plan
 from tallybayes._model.settings import Settings
@@ -50,7 +50,7 @@ class Training:
 def train(data: Dataset, training: Training, whole: bool = True) -> Model:
     """Unless `whole`, these are the first of several batches."""
     model = blank_model(data, training, whole)
-    model.absorb(count(model, data, training.n_jobs))
+    model.learn(count(model, data, training.n_jobs))
     review(model)
     if whole:
         doubt(model.settings.misspelt(model.labels), training.strict and training.like is None)
@@ -72,12 +72,10 @@ def blank_model(data: Dataset, training: Training, whole: bool = True) -> Model:
     return data.on_sample(check, training.sample_size)
 
 
-def _checked_plan(
-    training: Training, about: dict[str, Any], split_by: str | None, whole: bool, sample: Rows
-) -> Model:
-    _check_labels(sample, about.get("label"), whole, training.strict)
+def _checked_plan(training: Training, about: About, split_by: str | None, whole: bool, sample: Rows) -> Model:
+    _check_labels(sample, about.label, whole, training.strict)
     model = planned(training, sample, split_by)
-    model.about = model.about | about
+    model.about = model.about._replace(label=about.label, label_position=about.label_position)
     named, table = training.counting.families, sample.table
     given = isinstance(named, str) or type(table) in DEFAULT_FAMILIES or len(named or ()) >= len(table.names)
     if not whole and table.rows < _ENOUGH_ROWS and not given:
@@ -100,10 +98,10 @@ def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
     if isinstance(labels, LabelSets):
         from tallybayes._tuning.label_search import start
 
-        plain = plan(table, counting, settings, {})
+        plain = plan(table, counting, settings, About())
         return start(plain, plain.schema.bind(table), labels, training.tune is not False, seed, groups, time)
     if not training.tune:
-        return plan(table, counting, settings, {"estimator": "NaiveBayes"})
+        return plan(table, counting, settings, About())
     from tallybayes._tuning import tune_table
 
     return tune_table(
@@ -123,7 +121,7 @@ class _Counter:
         self._like, self._n_jobs = like, n_jobs
 
     def __call__(self, rows: Rows) -> Model:
-        return self._like.counted(rows.table, rows.labels, self._n_jobs)
+        return self._like.of_rows(rows.table, rows.labels, self._n_jobs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Counter, (self._like.blank(), self._n_jobs)
@@ -136,18 +134,11 @@ def note_new_labels(model: Model, more: Model) -> None:
 
 
 def review(model: Model) -> None:
-    """Note what is odd in what a model has learned."""
-    for remark in model.remarks():
-        note(remark)
-    note_look_alikes(model)
-
-
-def note_look_alikes(model: Model) -> None:
-    seen: dict[str, object] = {}
-    for label in model.labels:
-        twin = seen.setdefault(folded(category_key(label) or "").rstrip(".。"), label)
-        if twin != label:
-            note(f"The labels {listing([twin, label])} are different classes. If not, spell them alike.")
+    """Note what is odd in the counts that a model has learned."""
+    with model.lock.reading():
+        for block in model.blocks:
+            for remark in block.family.remarks(block.tally, block.columns):
+                note(remark)
 
 
 def _check_labels(sample: Rows, column: str | None, whole: bool, strict: bool) -> None:

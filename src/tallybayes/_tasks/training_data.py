@@ -33,7 +33,7 @@ def is_training_data(model: Model, data: Dataset, weight: float, n_jobs: int | N
 
 
 def _count(blank: Model, n_jobs: int | None, rows: Rows) -> Model:
-    return blank.counted(rows.table, rows.labels, n_jobs)
+    return blank.of_rows(rows.table, rows.labels, n_jobs)
 
 
 def _scores_agree(model: Model, afresh: Model, rows: Rows) -> bool:

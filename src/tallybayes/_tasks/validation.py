@@ -11,7 +11,6 @@ from tallybayes._dataset.folds import Folds, GroupFolds, SplitSizes, StratifiedF
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, doubt, quoted
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import single_label
 from tallybayes._model.settings import is_count
 from tallybayes._tasks.training import TUNING_ROWS, Training, blank_model, planned
 
@@ -43,7 +42,7 @@ def fold_models(
     counting = replace(training.counting, tuned=bool(training.tune))
     plain = blank_model(data, replace(training, counting=counting, tune=False))
     if single_label_task:
-        single_label(plain, single_label_task)
+        plain.check_single_label(single_label_task)
     tune = training.like is None and (plain.multilabel if training.tune is None else training.tune)
     data = data.bind(None if tune else plain, keep=keep, scored=False)
     data = data.folded(folds := _folds(data, count))
@@ -78,7 +77,7 @@ def _bound(model: Model, rows: Rows) -> Rows:
 
 def _counted(model: Model, rows: Rows, n_jobs: int | None) -> Model:
     with rows.locating():
-        return model.counted(model.schema.bind(rows.table), rows.labels, n_jobs)
+        return model.of_rows(model.schema.bind(rows.table), rows.labels, n_jobs)
 
 
 def _count_each_fold(plain: Model, n_jobs: int | None, rows: Rows) -> FoldModels:

@@ -9,6 +9,7 @@ from tallybayes._columns.labels import Labels
 from tallybayes._columns.table import Table
 from tallybayes._errors import CellError, InputError, listing, note, quoted
 from tallybayes._families.tuned.ratios import PAIR_BANDWIDTHS, VIEWS
+from tallybayes._model.about import TUNED, About
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions, plan
@@ -40,7 +41,7 @@ def tune_table(
 
     Given each row's group, no row is scored by others of its group. Given its time, only by earlier rows.
     """
-    plain = plan(table, replace(options, tuned=True), settings, {"estimator": "TunedNaiveBayes"})
+    plain = plan(table, replace(options, tuned=True), settings, About(TUNED))
     rows = TuningRows(plain.schema.bind(table), labels, groups, time)
     planned = PlainBlocks(plain.blocks, plain.schema.optional, options)
     columns = plain.width + len(plain.blocks)
@@ -76,9 +77,7 @@ def _model(plain: Model, blocks: list[Block]) -> Model:
             f"Column {quoted(name)} is left out: it holds dates or identifiers, and tuning found no use for "
             "them. To decide otherwise, name a family for it."
         )
-    about = dict(plain.about)
     texts = {name for block in blocks if block.family.reads_text for name in block.columns}
     texts -= {block.columns[0] for block in plain.blocks if block.family.reads_text} - plain.schema.optional
-    if texts:
-        about["added_text"] = sorted(texts, key=str)
+    about = plain.about._replace(added_text=sorted(texts, key=str) or ())
     return Model(plain.schema.without(unread), blocks, plain.settings, about)

@@ -21,10 +21,12 @@ from tallybayes._families.multilabel.tuned_words import (
     TunedWords,
 )
 from tallybayes._families.presence import Presence
+from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block
-from tallybayes._model.label_scorer import best_labels, smoothed_prior, to_probabilities
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import MultiLabelModel, check_settings
+from tallybayes._model.multilabel import check_label_settings, smoothed_prior
+from tallybayes._model.policy import to_probabilities
+from tallybayes._model.scorer import likeliest
 from tallybayes._tuning.columns import choose_bins
 from tallybayes._tuning.label_weights import HeldOutPairs, fit_weights
 from tallybayes._tuning.regression import Cases
@@ -59,16 +61,15 @@ def start(
     random_state: Any,
     groups: Array | None = None,
     time: Array | None = None,
-) -> MultiLabelModel:
+) -> Model:
     """A blank multi-label model in place of a blank plain one. Tuning reads a bounded sample of the table.
 
     Given each row's group, no row is scored by others of its group. Given its time, only by earlier rows.
     """
-    check_settings(plain.settings)
+    check_label_settings(plain.settings)
     matrix, columns, separator = labels.form
-    about = plain.about | {"estimator": "MultiLabelNaiveBayes", "separator": separator}
-    about |= {"label_matrix": matrix, "label_columns": list(columns)}
-    model = MultiLabelModel(plain.schema, plain.blank().blocks, plain.settings, about)
+    about = About(MULTILABEL, separator=separator, label_matrix=matrix, label_columns=list(columns))
+    model = Model(plain.schema, plain.blank().blocks, plain.settings, about)
     if not tune:
         return model
     random = np.random.default_rng(random_state)
@@ -118,8 +119,8 @@ def _copies(table: Table, texts: list[Name]) -> Array | None:
 
 
 def _tuned(
-    plain: MultiLabelModel, table: Table, labels: LabelSets, split: _Split, random: np.random.Generator
-) -> MultiLabelModel | None:
+    plain: Model, table: Table, labels: LabelSets, split: _Split, random: np.random.Generator
+) -> Model | None:
     weights = labels.row_weights()
     # In this unit the weights sum to Kish's effective number of rows.
     unit = float(np.average(weights, weights=weights / weights.max()))
@@ -127,12 +128,12 @@ def _tuned(
     if round(weights.sum() / unit) < FEWEST_ROWS or not ((sizes > 1) & (sizes < labels.rows)).any():
         return None
     blocks = [_tuned_block(block, table, unit) for block in plain.blocks]
-    model = MultiLabelModel(plain.schema, blocks, plain.settings, plain.about)
+    model = Model(plain.schema, blocks, plain.settings, plain.about)
     pairs = _held_out_pairs(model, table, labels, split, unit, random)
     if pairs.cases.truth.all() or not pairs.cases.truth.any():
         return None
     chosen = Block(fit_weights(pairs, labels, unit), ())
-    return MultiLabelModel(plain.schema, [*blocks, chosen], plain.settings, plain.about)
+    return Model(plain.schema, [*blocks, chosen], plain.settings, plain.about)
 
 
 def _tuned_block(block: Block, table: Table, unit: float) -> Block:
@@ -170,10 +171,10 @@ def _without(model: Model, part: Model) -> Iterator[None]:
 
 
 def _held_out_pairs(
-    blank: MultiLabelModel, table: Table, labels: Any, split: _Split, unit: float, random: np.random.Generator
+    blank: Model, table: Table, labels: Any, split: _Split, unit: float, random: np.random.Generator
 ) -> HeldOutPairs:
     """All true pairs and all that look likely are kept. The many others are sampled, and weighed up."""
-    model, width = blank.counted(table, labels, None), len(labels.classes)
+    model, width = blank.of_rows(table, labels, None), len(labels.classes)
     views, texts = 0, []
     for each in blank.blank(labels.classes[:1]).evidence():
         if isinstance(each, TunedWords):
@@ -189,7 +190,7 @@ def _held_out_pairs(
     found = []
     for fold in np.array_split(np.arange(judged), -(-judged * _FOLDS // table.rows)):
         held = split.around(fold)
-        with _without(model, blank.counted(table[held], labels.take(held), None)):
+        with _without(model, blank.of_rows(table[held], labels.take(held), None)):
             evidence, prior = model.evidence(), smoothed_prior(model.weights, unit)
             untuned = np.concatenate([each.untuned for each in evidence])
             for rows in np.split(fold, range(step, len(fold), step)):
@@ -201,7 +202,7 @@ def _held_out_pairs(
                 truth[sets.owners(), sets.codes] = True
                 rough = np.tensordot(untuned.astype(np.float32), scores, 1) + prior / 2
                 chances = np.minimum(truth + (least_chance + 2 * to_probabilities(prior)), 1)
-                np.put_along_axis(chances, best_labels(rough, hardest), 1, axis=1)
+                np.put_along_axis(chances, likeliest(rough, hardest), 1, axis=1)
                 chances[:, model.weights[1:] < unit * 1e-6] = 0  # a model never scores a label without rows
                 i, k = np.nonzero(random.random(chances.shape) < chances)
                 features = np.vstack([scores[:, i, k], prior[k]])

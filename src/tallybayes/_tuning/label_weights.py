@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes._columns.labels import LabelSets
 from tallybayes._families.multilabel.tuned import LabelWeights
-from tallybayes._model.label_scorer import SUREST_RIVAL
+from tallybayes._model.multilabel import SUREST_RIVAL
 from tallybayes._tuning.regression import Cases, regress
 from tallybayes._types import Array
 

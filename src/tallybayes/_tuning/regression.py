@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._model.label_scorer import to_probabilities
+from tallybayes._model.policy import to_probabilities
 from tallybayes._types import Array
 
 _STEPS = 40

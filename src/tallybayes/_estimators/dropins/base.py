@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 from tallybayes._columns.labels import Labels, sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._columns.table import Table
-from tallybayes._dataset.memory import label_name
+from tallybayes._dataset.memory import about_labels
 from tallybayes._dataset.reading import Files
 from tallybayes._errors import InputError, listing
 from tallybayes._estimators.base import Estimator
@@ -27,6 +27,7 @@ from tallybayes._estimators.dropins.inputs import (
     strict_table,
 )
 from tallybayes._families.base import Context, Family
+from tallybayes._model.about import About
 from tallybayes._model.block import Block
 from tallybayes._model.explanation import Explanation, Explanations
 from tallybayes._model.model import Model
@@ -56,7 +57,7 @@ def priors_by_class(priors: Any, classes: list[Label]) -> dict[Label, float]:
 
 def _classes(model: Model) -> Array:
     """The classes, in the type of the first labels. A merge may have added one that it cannot hold."""
-    classes, dtype = np.array(model.classes), np.dtype(model.about["label_dtype"])
+    classes, dtype = np.array(model.classes), np.dtype(model.about.label_dtype)
     if dtype.kind == classes.dtype.kind == "U":
         return classes.astype(np.promote_types(dtype, classes.dtype))
     narrowed = classes.astype(dtype)
@@ -213,10 +214,10 @@ class DropIn(Estimator):
         names = tuple(map(str, getattr(witness, "feature_names_in_", ()))) or None
         table = strict_table(X, names, self._takes_sparse, self._input_dtype)
         labels, dtype = strict_labels(y, table.rows, sample_weight)
-        about = label_name(y) | {"label_dtype": (dtype if classes is None else classes.dtype).str}
+        about = about_labels(y)._replace(label_dtype=(dtype if classes is None else classes.dtype).str)
         declared = labels.classes if classes is None else sorted_classes(classes.tolist())
         planned = self._planned(Schema(table.names, table.names, names is not None), declared, about)
-        model = self._among_classes(planned, planned.counted(table, labels, self._n_jobs()))
+        model = self._among_classes(planned, planned.of_rows(table, labels, self._n_jobs()))
         return model if classes is None else model.regrouped(declared)
 
     def _first_from_files(self, X: Files, y: Any, classes: Array | None, sample_weight: Any) -> Model:
@@ -226,16 +227,16 @@ class DropIn(Estimator):
         names = data.on_sample(attrgetter("table.names"), lambda columns: 1)
         schema, blocks = Schema(names, names, True), [Block(self._family(len(names)), names)]
         declared = [] if classes is None else sorted_classes(classes.tolist())
-        batch = count(Model(schema, blocks, Settings(), {}).regrouped(declared), data, self._n_jobs())
+        batch = count(Model(schema, blocks, Settings(), About()).regrouped(declared), data, self._n_jobs())
         declared = declared or batch.classes
         planned = self._planned(
-            schema, declared, data.about() | {"label_dtype": np.array(declared).dtype.str}
+            schema, declared, data.about()._replace(label_dtype=np.array(declared).dtype.str)
         )
         model = planned.blank(declared)
         model.absorb(self._among_classes(planned, batch))
         return model
 
-    def _planned(self, schema: Schema, classes: list[Label], about: dict[str, Any]) -> Model:
+    def _planned(self, schema: Schema, classes: list[Label], about: About) -> Model:
         """A blank model with the parameters as they now stand."""
         if not get_config()["skip_parameter_validation"]:
             self._validate_params()
@@ -244,7 +245,7 @@ class DropIn(Estimator):
         settings.prior(classes, np.ones(len(classes)))
         names = self._dropin_class()._parameter_constraints.keys() - {"n_jobs"}
         parameters = {name: plain(getattr(self, name)) for name in sorted(names)}
-        about = about | {"estimator": self._dropin_class().__name__, "parameters": parameters}
+        about = about._replace(estimator=self._dropin_class().__name__, parameters=parameters)
         model = Model(schema, [Block(family, schema.used)], settings, about, classes)
         self._check(model)
         return model
@@ -267,7 +268,7 @@ class DropIn(Estimator):
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:
-        estimator = cls(**model.about["parameters"])
+        estimator = cls(**model.about.parameters)
         estimator._model = model
         (block,) = model.blocks
         if (

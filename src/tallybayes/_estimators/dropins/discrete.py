@@ -235,7 +235,7 @@ class ComplementNB(_Summing, naive_bayes.ComplementNB):
     @fitted
     def class_log_prior_(self, family: Any, tally: Sums, context: Context) -> Array:
         """Each class's log probability, which predictions do not use."""
-        parameters = self._model.about["parameters"]
+        parameters = self._model.about.parameters
         priors = _priors(parameters["class_prior"], parameters["fit_prior"], context.classes)
         return _log_prior(priors, context)
 
@@ -327,7 +327,7 @@ class BernoulliNB(_Summing, naive_bayes.BernoulliNB):
         family: Any = model.blocks[0].family
         if family.binarize != self.binarize:
             binarize = plain(self.binarize)
-            about = model.about | {"parameters": model.about["parameters"] | {"binarize": binarize}}
+            about = model.about._replace(parameters={**model.about.parameters, "binarize": binarize})
             block = Block(replace(family, binarize=binarize), model.schema.used)
             model.adopt(Model(model.schema, [block], model.settings, about))
         return model

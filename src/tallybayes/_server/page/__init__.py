@@ -9,7 +9,6 @@ from typing import Any
 from tallybayes._display import labels, notebook
 from tallybayes._model.explanation import explain
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import MultiLabelModel
 from tallybayes._multilabel.explanation import explain_labels
 from tallybayes._tasks.records import as_written
 
@@ -34,6 +33,6 @@ def document() -> tuple[str, str]:
 def evidence(model: Model, record: Any) -> str:
     """As the report draws it, with every value escaped."""
     table = model.schema.bind(as_written(model, [record]))
-    if isinstance(model, MultiLabelModel):
+    if model.multilabel:
         return labels.explanations_html(explain_labels(model, table)) or ""
     return notebook.explanation_html(explain(model, table)[0])
