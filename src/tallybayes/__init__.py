@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tallybayes._drawn import Drawn
+
 if TYPE_CHECKING:
     from tallybayes._dataset.reading import read
     from tallybayes._errors import InputError, Note
-    from tallybayes._estimators.decisions import audit
     from tallybayes._estimators.dropins.discrete import (
         BernoulliNB,
         CategoricalNB,
@@ -14,13 +15,12 @@ if TYPE_CHECKING:
         MultinomialNB,
     )
     from tallybayes._estimators.dropins.gaussian import GaussianNB
-    from tallybayes._estimators.loading import load
+    from tallybayes._estimators.functions import audit, cross_validate, load
     from tallybayes._estimators.multilabel import MultiLabelNaiveBayes
     from tallybayes._estimators.naive_bayes import NaiveBayes
     from tallybayes._estimators.tuned import TunedNaiveBayes
-    from tallybayes._estimators.validation import cross_validate
-    from tallybayes._model.evaluation import Evaluation
-    from tallybayes._model.explanation import Contribution, Explanation
+    from tallybayes._tasks.evaluation.classes import Evaluation
+    from tallybayes._tasks.explanation import Contribution, Explanation
 
 __version__ = "0.2.0"
 __all__ = [
@@ -48,9 +48,9 @@ _MODULES = {
     "BernoulliNB": "_estimators.dropins.discrete",
     "CategoricalNB": "_estimators.dropins.discrete",
     "ComplementNB": "_estimators.dropins.discrete",
-    "Contribution": "_model.explanation",
-    "Evaluation": "_model.evaluation",
-    "Explanation": "_model.explanation",
+    "Contribution": "_tasks.explanation",
+    "Evaluation": "_tasks.evaluation.classes",
+    "Explanation": "_tasks.explanation",
     "GaussianNB": "_estimators.dropins.gaussian",
     "InputError": "_errors",
     "MultiLabelNaiveBayes": "_estimators.multilabel",
@@ -58,9 +58,9 @@ _MODULES = {
     "NaiveBayes": "_estimators.naive_bayes",
     "Note": "_errors",
     "TunedNaiveBayes": "_estimators.tuned",
-    "audit": "_estimators.decisions",
-    "cross_validate": "_estimators.validation",
-    "load": "_estimators.loading",
+    "audit": "_estimators.functions",
+    "cross_validate": "_estimators.functions",
+    "load": "_estimators.functions",
     "read": "_dataset.reading",
 }
 
@@ -73,3 +73,12 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _display_of_results() -> Any:
+    from tallybayes._display import results
+
+    return results
+
+
+Drawn._drawing = staticmethod(_display_of_results)

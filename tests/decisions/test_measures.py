@@ -10,10 +10,10 @@ from scipy.special import log_softmax, logsumexp
 from sklearn import metrics
 
 from tallybayes._columns.labels import as_labels
-from tallybayes._model.evaluation import EvaluationTotals
 from tallybayes._model.policy import Policy, log_odds_of
-from tallybayes._model.ranking import Ranking
 from tallybayes._model.settings import Settings, to_log_odds
+from tallybayes._tasks.evaluation.classes import EvaluationTotals
+from tallybayes._tasks.measures import Ranking
 
 SCALES = {
     "ordinary": lambda scores: scores,

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -6,11 +8,13 @@ from sklearn.calibration import calibration_curve
 from tallybayes import NaiveBayes
 from tallybayes._columns.inputs import as_table
 from tallybayes._columns.labels import as_labels
-from tallybayes._display.calibration import interval
+from tallybayes._dataset.passes import summed
+from tallybayes._dataset.rows import Rows
 from tallybayes._display.charts import Scale
 from tallybayes._display.findings import ReportFindings
-from tallybayes._display.formats import compared, distinctive
-from tallybayes._display.totals import ReportTotals, RowName
+from tallybayes._formats import compared, distinctive
+from tallybayes._tasks.report import ReportTotals, interval
+from tallybayes._tasks.scoring import scoring
 
 
 @pytest.fixture(scope="module")
@@ -23,15 +27,9 @@ def fitted():
 
 def totals_of(estimator, X, y, step):
     model = estimator._model
-    totals = ReportTotals(model)
-    for start in range(0, len(y), step):
-        rows, batch = slice(start, start + step), ReportTotals(model)
-        table, labels = model.schema.bind(as_table(X[rows])), as_labels(y[rows], len(y[rows]), None)
-        names = [RowName("file", number, {}) for number in range(len(y))[rows]]
-        with model.scorer() as scorer:
-            batch.count(scorer.policy, table, labels, scorer.log_probabilities(table, 1), names.__getitem__)
-        totals.absorb(batch)
-    return totals
+    rows = Rows(model.schema.bind(as_table(X)), as_labels(y, len(y), None), range(len(y)), "file")
+    count = scoring(model, partial(ReportTotals, None), 1)
+    return summed(count(rows[start : start + step]) for start in range(0, len(y), step))
 
 
 def test_reliability_is_scikit_learns(fitted):

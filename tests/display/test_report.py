@@ -9,9 +9,9 @@ import pytest
 from sklearn import metrics
 
 import tallybayes
-from tallybayes._display.formats import percent
 from tallybayes._display.rendering import templates
 from tallybayes._families import FAMILIES
+from tallybayes._formats import percent
 
 pytestmark = pytest.mark.slow
 

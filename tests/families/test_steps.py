@@ -9,7 +9,7 @@ import pytest
 from tallybayes import NaiveBayes, TunedNaiveBayes
 from tallybayes._columns.inputs import as_table
 from tallybayes._families import FAMILIES
-from tallybayes._model.steps import factors_of, steps
+from tallybayes._tasks.explanation.steps import factors_of, steps
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes._errors.Note")
 

@@ -125,15 +125,12 @@ def test_evaluate_show_explain_and_report(cli, frame):
     [
         ("export", "export tags.tb -o tags.sql"),
         ("Sampling", "sample tags.tb -n 3"),
-        ("--reasons", "predict tags.tb all.csv --reasons 2"),
         ("min_confidence", "predict tags.tb all.csv --min-confidence 0.9"),
         ("unsure", "predict tags.tb all.csv --unsure ask"),
         ("priors", "predict tags.tb all.csv --priors uniform"),
         ("positive", "evaluate tags.tb all.csv --positive cake"),
         ("--steps", "explain tags.tb --text dough --steps"),
         ("threshold", "threshold tags.tb all.csv --min-accuracy 0.9"),
-        ("drift", "drift tags.tb all.csv"),
-        ("audit", "audit all.csv --label tags --label-separator |"),
     ],
 )
 def test_what_does_not_apply_is_refused_by_name(cli, frame, name, arguments):

@@ -140,9 +140,6 @@ def test_scikit_learn_can_clone_and_cross_validate_it(questions):
         ("predict_joint_log_proba", lambda model: model.predict_joint_log_proba(TEXTS)),
         ("positive", lambda model: model.evaluate(TEXTS, LABELS, positive="cake")),
         ("threshold", lambda model: model.choose_threshold(TEXTS, LABELS, min_accuracy=0.9)),
-        ("reasons", lambda model: model.reasons(TEXTS)),
-        ("drift", lambda model: model.drift(TEXTS)),
-        ("audit", lambda model: tb.audit(model, TEXTS * 5, LABELS * 5)),
         ("alpha", lambda model: model.set_params(alpha=0).predict(TEXTS)),
     ],
 )

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 from tallybayes._cli.commands import app
 from tallybayes._cli.stopping import discard_output, say, stop_on_signals
-from tallybayes._display.formats import STAND_INS
 from tallybayes._errors import InputError, Note
+from tallybayes._formats import STAND_INS
 from tallybayes._progress import showing_progress
 
 _MALLOC_OPTIONS = {  # glibc's

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from json import dumps
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
@@ -10,8 +11,8 @@ from tallybayes._atomic import locked
 from tallybayes._cli import deciding
 from tallybayes._cli import flags as f
 from tallybayes._cli.paths import check_output, is_model
-from tallybayes._display.formats import inert
 from tallybayes._errors import InputError, require
+from tallybayes._formats import inert
 
 app = Typer(
     add_completion=False,
@@ -123,7 +124,9 @@ def evaluate(
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Score a model on labelled rows, or cross-validate."""
-    from tallybayes._cli import evaluating, options
+    from tallybayes._cli import options
+    from tallybayes._display.evaluation import write_evaluation
+    from tallybayes._display.text import TextWriter
     from tallybayes._tasks import evaluation as tasks
 
     first, *others = data
@@ -140,7 +143,11 @@ def evaluate(
         )
         how = f", by {folds or 5}-fold cross-validation"
         how += {"group": " in groups", "time": " forward in time"}.get(rows.split_by or "", "")
-    evaluating.print_evaluation(evaluation, how, json)
+    if json:
+        return print(dumps(evaluation.to_dict()))
+    write_evaluation(evaluation, out := TextWriter(), how, most=200)
+    if advice := getattr(evaluation, "advice", ""):
+        out.line(f.as_flags(advice))
 
 
 for _each in (deciding.threshold, deciding.audit, deciding.drift):
@@ -181,15 +188,12 @@ def show(
     top: Annotated[int, Option(min=1, metavar="N", help="How many values, words or labels to list.")] = 20,
 ) -> None:
     """Print what a model has learned."""
-    from tallybayes._display import labels, summary
+    from tallybayes._display.summary import write_summary
     from tallybayes._display.text import TextWriter
     from tallybayes._model import archive
-    from tallybayes._tasks.summary import summary_of
+    from tallybayes._tasks.summary import ModelSummary
 
-    if isinstance(found := summary_of(archive.load(model)), summary.ModelSummary):
-        summary.write_summary(found, TextWriter(), top)
-    else:
-        labels.write_summary(found, TextWriter(), top)
+    write_summary(ModelSummary(archive.load(model)), TextWriter(), top)
 
 
 @command
@@ -210,7 +214,7 @@ def report(
 ) -> None:
     """Draw a model, and how well it does, on one HTML page."""
     from tallybayes._cli import options
-    from tallybayes._tasks import report as task
+    from tallybayes._display import report as task
 
     if not data:
         f.refuse(vars(labelling) | vars(reading) | {"keep": keep}, "is for DATA, and none was given")

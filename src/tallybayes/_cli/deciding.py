@@ -1,16 +1,14 @@
 """The commands threshold, audit and drift. As in `commands`, each imports its work only when it runs."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from contextlib import nullcontext
+from json import dumps
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from tallybayes._cli import flags as f
 from tallybayes._cli.paths import check_output
 from tallybayes._cli.stopping import after_saving, run_to_the_end
-
-if TYPE_CHECKING:
-    import polars as pl
 
 DRIFT_STATUS = 3  # 1 and 2 are errors
 _SHOWN_ROWS = 20
@@ -40,8 +38,8 @@ def threshold(
     from tallybayes._cli import learning, options
     from tallybayes._display.text import TextWriter
     from tallybayes._model import archive
-    from tallybayes._model.budgets import Budget
     from tallybayes._tasks.thresholds import choose_threshold
+    from tallybayes._tasks.thresholds.budgets import Budget
 
     budget = Budget.among(
         max_fpr=max_fpr, min_precision=min_precision, min_recall=min_recall, min_accuracy=min_accuracy
@@ -52,12 +50,11 @@ def threshold(
     with learning.changing(model, output) as loaded:
         if unsure is not None:
             loaded.configure(loaded.settings._replace(unsure=unsure))
-        choice = choose_threshold(loaded, rows, budget, positive, n_jobs)
-        loaded.configure(choice.settings)
+        sentences = choose_threshold(loaded, rows, budget, positive, n_jobs)
         run_to_the_end()
         archive.save(loaded, output := output or model)
     with after_saving(output):
-        for sentence in (*choice.sentences, f"Saved {output}."):
+        for sentence in (*sentences, f"Saved {output}."):
             TextWriter().line(sentence)
 
 
@@ -77,29 +74,26 @@ def audit(
     n_jobs: f.Jobs = -1,
 ) -> None:
     """List the rows whose labels are likeliest to be wrong. Tunes unless told not to."""
-    from tallybayes._cli import evaluating, options
+    from tallybayes._cli import options
+    from tallybayes._display.evaluation import write_suspects
+    from tallybayes._display.text import TextWriter
     from tallybayes._files import open_output
     from tallybayes._tasks.audit import audit
+    from tallybayes._tasks.prediction import joined
 
-    f.refuse({"time": planning.time}, "would leave the earliest rows unjudged")
     rows = options.dataset(data, reading, labelling)
     check_output(output, *data, planning.stop_words)
-    if planning.tune is None:  # unless a flag is one that only a plain model takes
-        plain = planning.levels or planning.ngrams is not None or settings.alpha is not None
-        planning = replace(planning, tune=not plain)
-    training = options.training(rows, planning, f.AllSettings(**vars(settings)), n_jobs)
-    if output is None:
-        evaluating.print_suspects(
-            _from_one(audit(rows, training, folds or 5, top or _SHOWN_ROWS, keep or ()))
-        )
-        return
-    with open_output(output, raw=raw) as write:
-        write(_from_one(audit(rows, training, folds or 5, top, keep or ())))
-
-
-def _from_one(suspects: "pl.DataFrame") -> "pl.DataFrame":
-    """The commands count rows from 1, as `explain --row` does."""
-    return suspects.with_columns(suspects["row"] + 1)
+    training = options.training(rows, planning, settings, n_jobs)
+    with nullcontext() if output is None else open_output(output, raw=raw) as write:
+        found = audit(rows, training, folds or 5, top or (None if write else _SHOWN_ROWS), keep or ())
+        found = found.with_columns(found["row"] + 1)  # from 1, as `explain --row` counts
+        for own in (own for own in found["label", "suggested"] if own.dtype.is_nested()):
+            labels = own.explode().drop_nulls().unique().to_list()
+            found = found.with_columns(joined(own.name, own.to_list(), labels, labelling.label_separator))
+        if write:
+            write(found)
+        else:
+            write_suspects(found, TextWriter())
 
 
 def drift(
@@ -117,15 +111,17 @@ def drift(
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Say whether new rows still look like those that the model learned. They need no labels."""
-    from tallybayes._cli import evaluating, options
-    from tallybayes._columns.schema import find_column
+    from tallybayes._cli import options
+    from tallybayes._display.evaluation import write_drift
+    from tallybayes._display.text import TextWriter
     from tallybayes._model import archive
     from tallybayes._tasks.drift import drift
 
-    rows, loaded = options.dataset(data, reading), archive.load(model)
-    ignored = [str(find_column(name, loaded.schema.names, "to ignore")) for name in ignore or ()]
-    found = drift(loaded, rows, n_jobs)
-    found = found._replace(columns=found.columns.filter(~found.columns["column"].is_in(ignored)))
-    evaluating.print_drift(found, json)
-    if fail_on_drift and found.columns["drifted"].any():
+    rows = options.dataset(data, reading)
+    found = drift(archive.load(model), rows, ignore or (), n_jobs)
+    if json:
+        print(dumps(found.to_dict()))
+    else:
+        write_drift(found, TextWriter())
+    if fail_on_drift and found.drifted:
         raise Exit(DRIFT_STATUS)

@@ -1,9 +1,6 @@
 """The explain command: one row's evidence, as a ranked list of odds factors or as a textbook's steps."""
 
 import os
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +10,12 @@ from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import Rows
-from tallybayes._display import labels
-from tallybayes._display.ranked import write_explanation
+from tallybayes._display.explanation import write_explanation
 from tallybayes._display.text import TextWriter
 from tallybayes._errors import CellError, InputError, listing, note, quoted
-from tallybayes._model.explanation import explain
 from tallybayes._model.model import Model
 from tallybayes._model.multilabel import not_for_labels
-from tallybayes._multilabel.explanation import explain_labels
+from tallybayes._tasks.explanation import explain_rows
 from tallybayes._types import Name
 
 _WAYS = 'DATA --row N, or --set COL=VALUE for each cell, or --text "..."'
@@ -39,27 +34,22 @@ def explain_row(
 ) -> None:
     if (data is None) == (not cells and text is None):
         raise InputError(f"Give {'a row to explain' if data is None else 'the row in one way'}: {_WAYS}.")
-    explain_rows: Callable[[Any, Table], Sequence[Any]] = explain
-    write: Callable[[Any, TextWriter, int], None] = write_explanation
     if not model.multilabel:
         refuse({"why": why}, "is for a multi-label model")
     elif steps or markdown:
         raise not_for_labels("--steps")
-    else:
-        explain_rows, write = partial(explain_labels, labels=why), labels.write_explanation
     if data is None:
         refuse({"row": row}, "is for DATA, and none was given")
         try:
-            (explanation,) = explain_rows(model, _from_flags(model, cells or [], text))
+            (explanation,) = explain_rows(model, Rows.of(_from_flags(model, cells or [], text)), why)
         except CellError as error:
             raise InputError(f"--set {error.column}: {error.problem}") from None
     else:
-        with (rows := _from_data(model, data, row)).locating():
-            (explanation,) = explain_rows(model, rows.table)
+        (explanation,) = explain_rows(model, _from_data(model, data, row), why)
     if steps or markdown:
         print(explanation.steps(markdown, top))
     else:
-        write(explanation, TextWriter(), top)
+        write_explanation(explanation, TextWriter(), top)
 
 
 def check_paths(paths: list[str]) -> None:

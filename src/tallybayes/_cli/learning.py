@@ -11,9 +11,9 @@ from tallybayes._cli.paths import is_model
 from tallybayes._cli.stopping import after_saving, run_to_the_end
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.files import FileDataset
-from tallybayes._display.formats import counted, inert, some
-from tallybayes._errors import InputError, note
+from tallybayes._errors import InputError
 from tallybayes._families import IGNORE
+from tallybayes._formats import counted, inert, some
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
@@ -24,12 +24,7 @@ def train(
     data: FileDataset, like: str | None, planning: f.Planning, settings: f.AllSettings, n_jobs: int
 ) -> Model:
     if like is None:
-        model = tasks.train(data, options.training(data, planning, settings, n_jobs))
-        for name in ("ngrams", "tokenizer", "stop_words") if not model.text_columns else ():
-            if name in f.given(planning):
-                flag = "--" + name.replace("_", "-")
-                note(f"{flag} has no effect: no column is read as text. Name one with --family COL=text.")
-        return model
+        return tasks.train(data, options.training(data, planning, settings, n_jobs))
     f.refuse(vars(planning), "cannot change what --like takes from its model")
     pattern = options.loaded(like, settings)
     return tasks.train(data, tasks.Training(settings=pattern.settings, like=pattern, n_jobs=n_jobs))
@@ -68,8 +63,6 @@ def changing(path: str, output: str | None = None) -> Iterator[Model]:
 def save(model: Model, path: str, min_count: float | None, as_json: bool, skipped: int = 0) -> None:
     """The caller holds the file's lock."""
     if min_count:
-        if not model.text_columns:
-            note("--min-count has no effect: no column is read as text. Name one with --family COL=text.")
         model.prune(min_count)
     pairs = zip(model.labels, model.label_weights, strict=True)
     counts, rows = {str(label): _whole(weight) for label, weight in pairs}, _whole(model.rows)

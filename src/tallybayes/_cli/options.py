@@ -35,18 +35,15 @@ def loaded(path: str, flags: f.Estimating) -> Model:
     return model
 
 
-def training(data: FileDataset, planning: f.Planning, settings: f.AllSettings, n_jobs: int) -> Training:
+def training(data: FileDataset, planning: f.Planning, settings: f.Estimating, n_jobs: int) -> Training:
     """Also tells the data which rows to hold out together."""
-    if planning.tune:
-        fixed = {"levels": planning.levels, "ngrams": planning.ngrams} | _smoothing(settings)
-        f.refuse(fixed, "has no effect with --tune, which decides that itself")
     data.split(planning.group, planning.time)
     pairs = (item.rpartition("=") for item in planning.families or ())
     families: dict[Any, str] = {column.strip(): name.strip().lower() for column, _, name in pairs}
     if others := families.pop("", None):
         columns = data.bind(None).columns
-        named = {find_column(column, columns, "for --family"): name for column, name in families.items()}
-        families = dict.fromkeys(columns, others) | named
+        own = {find_column(column, columns, "for --family"): name for column, name in families.items()}
+        families = dict.fromkeys(columns, others) | own
     levels = dict(pair("--levels", "COL=A,B,C", item) for item in planning.levels or ())
     counting = CountingOptions(
         families,
@@ -56,7 +53,10 @@ def training(data: FileDataset, planning: f.Planning, settings: f.AllSettings, n
     )
     if planning.stop_words:
         counting = replace(counting, stop_words=_lines(planning.stop_words))
-    return Training(counting, Settings(**_settings(settings)), planning.tune, strict=True, n_jobs=n_jobs)
+    named = [*f.given(planning), *f.given(settings)]
+    return Training(
+        counting, Settings(**_settings(settings)), planning.tune, strict=True, n_jobs=n_jobs, named=named
+    )
 
 
 def pair(option: str, example: str, item: str, last: bool = False) -> tuple[str, str]:
@@ -64,10 +64,6 @@ def pair(option: str, example: str, item: str, last: bool = False) -> tuple[str,
     if not equals:
         raise InputError(f"{option} cannot read {quoted(item)}. Write it as {option} {example}.")
     return name.strip(), value
-
-
-def _smoothing(flags: f.Estimating) -> dict[str, Any]:
-    return {name: value for name, value in vars(flags).items() if name in ("alpha", "prior_alpha", "ddof")}
 
 
 def _settings(flags: f.Estimating) -> dict[str, Any]:

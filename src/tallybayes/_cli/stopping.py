@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 
 from tallybayes._cli.flags import as_flags
-from tallybayes._display.formats import inert
+from tallybayes._formats import inert
 
 _saving = False
 

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from tallybayes._columns.table import Table
 from tallybayes._dataset.folds import Folds
 from tallybayes._dataset.passes import Cursor, Pass, Result, Runner, Sum
 from tallybayes._dataset.rows import Rows
@@ -20,9 +19,6 @@ from tallybayes._model.planning import CountingOptions
 from tallybayes._types import Array
 
 _BATCH_SCORES = 2**21  # bounds a batch's probabilities, however many classes there are
-
-# Scores a table that is bound to the model's schema.
-Score = Callable[[Model, Table], Any]
 
 
 class Dataset(ABC):
@@ -106,9 +102,9 @@ class Dataset(ABC):
         assert total is not None
         return total
 
-    def scored(self, model: Model, score: Score) -> Any:
-        """`score` of all the rows, as one array."""
-        return np.concatenate(list(self.bind(model, labelled=False).map(partial(_score, model, score))))
+    def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:
+        """Return one array of what `work` gives for all the rows, which need no labels."""
+        return np.concatenate(list(self.bind(model, labelled=False).map(partial(work, model))))
 
     def _finish(self, cursor: Cursor) -> None:
         self.last_pass.rows, self.last_pass.skipped = cursor.rows, (skipped := cursor.skipped)
@@ -120,7 +116,3 @@ class Dataset(ABC):
 
 def _scored_rows(classes: int) -> int:
     return _BATCH_SCORES // max(classes, 8)
-
-
-def _score(model: Model, score: Score, rows: Rows) -> Array:
-    return score(model, rows.table)

@@ -14,6 +14,7 @@ from tallybayes._columns.polars import check_polars
 from tallybayes._columns.schema import Schema, find_column, match_names
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.binding import Binding, matched_columns
+from tallybayes._dataset.labels import check_separator
 from tallybayes._dataset.passes import Result
 from tallybayes._dataset.prefetch import ahead
 from tallybayes._dataset.reading import Files
@@ -195,8 +196,7 @@ class FileDataset(Dataset):
         several = self._several_labels if model is None else model.multilabel
         if several is None:
             several = files.label_separator is not None or any(each.several_labels for each in self._sources)
-        if files.label_separator is not None and not several:
-            raise InputError("A label separator is for a multi-label model, and this one gives one class.")
+        check_separator(files.label_separator, several)
         return replace(
             binding,
             label=source.label if class_name is None else None,

@@ -11,12 +11,12 @@ import pandas as pd
 
 from tallybayes._columns.inputs import as_table, is_partitioned
 from tallybayes._columns.table import sample_rows
-from tallybayes._dataset.base import Dataset, Score
+from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.cluster import DaskRunner, shared, task
 from tallybayes._dataset.memory import about_labels, memory_rows
 from tallybayes._dataset.passes import Result
 from tallybayes._dataset.rows import Rows, concat_rows
-from tallybayes._errors import InputError, Note, collecting_notes, renumbering
+from tallybayes._errors import InputError, Note, collecting_notes
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._types import Array
@@ -103,9 +103,9 @@ class FrameDataset(Dataset):
     def about(self) -> About:
         return about_labels(self._y)
 
-    def scored(self, model: Model, score: Score) -> Any:
+    def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:
         """A lazy Series or DataFrame, by the model as it is now, whatever it learns in the meantime."""
-        job = partial(_scored, model.copy(), score)
+        job = partial(_scored, model.copy(), work)
         # Trying it on no rows gives the result's type, and finds a missing column at once.
         return self._X.map_partitions(
             _score_partition, shared(job), meta=job(self._X._meta), enforce_metadata=False
@@ -138,20 +138,22 @@ def _take(chosen: Array, partition: FramePartition) -> Rows:
     return partition.weighted()[0][chosen]
 
 
-def _scored(model: Model, score: Score, X: Any) -> Any:
-    scores = score(model, model.schema.bind(as_table(X)))
+def _scored(model: Model, work: Callable[[Model, Rows], Array], X: Any, source: str = "") -> Any:
+    rows = Rows(as_table(X), None, range(len(X)), source, first=len(X) > 0)
+    with rows.locating():
+        rows.table = model.schema.bind(rows.table)
+    scores = work(model, rows)
     if scores.ndim == 1:
         return pd.Series(scores, X.index, name="prediction")
     with model.scorer() as scorer:
         return pd.DataFrame(scores, X.index, scorer.classes, copy=False)
 
 
-def _score_partition(X: Any, job: Callable[[Any], Any], partition_info: Any = None) -> Any:
+def _score_partition(X: Any, job: Callable[[Any, str], Any], partition_info: Any = None) -> Any:
     import distributed
 
-    source = partition_info and f"X.partitions[{partition_info['number']}]"
-    with collecting_notes() as notes, renumbering(range(len(X)), source):
-        scores = job(X)
+    with collecting_notes() as notes:
+        scores = job(X, f"X.partitions[{partition_info['number']}]")
     for message in notes:
         distributed.warn(message, Note)  # on the client, if this is a worker
     return scores

@@ -68,3 +68,8 @@ def _as_type_of(classes: Sequence[Label], written: str, source: str) -> Label:
         f"{source or 'y'}: the label {quoted(written)} and the model's classes, {listing(classes)}, are of "
         "different types. Correct it, or train again with strings as labels."
     )
+
+
+def check_separator(separator: str | None, several_labels: bool) -> None:
+    if separator is not None and not several_labels:
+        raise InputError("A label separator is for a multi-label model, and this one gives one class.")

@@ -8,12 +8,13 @@ import numpy as np
 from tallybayes._columns.inputs import as_column
 from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import Table
-from tallybayes._dataset.base import Dataset, Score
+from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.passes import Result, Sum
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
+from tallybayes._types import Array
 
 
 def memory_rows(table: Table, labels: Any, split_by: str | None, split: Any, source: str = "") -> Rows:
@@ -60,8 +61,9 @@ class MemoryDataset(Dataset):
     def about(self) -> About:
         return about_labels(self._y)
 
-    def scored(self, model: Model, score: Score) -> Any:
-        return score(model, model.schema.bind(self._table, self._owner))
+    def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:
+        """Score the table as one batch, since the result is as large as any of its arrays."""
+        return work(model, Rows.of(model.schema.bind(self._table, self._owner)))
 
 
 def about_labels(y: Any) -> About:

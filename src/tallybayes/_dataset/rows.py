@@ -32,6 +32,11 @@ class Rows:
     index: range | Array = range(0)  # each row's number among all the rows that the pass yields
     folds: Any = None  # each row's fold, in cross-validation
 
+    @classmethod
+    def of(cls, table: Table, first: bool = True) -> "Rows":
+        """Make a batch of a whole table in memory, without labels."""
+        return cls(table, None, range(table.rows), first=first)
+
     def __getitem__(self, rows: slice | Array) -> "Rows":
         def some(values: Any) -> Any:
             if values is None or isinstance(values, str) or not len(values):

@@ -1,4 +1,4 @@
-"""What labelled rows say about a model: its measures beside their baselines, and how far to trust each."""
+"""Work out what to draw of an evaluation: its measures beside their baselines, and how far each holds."""
 
 import math
 from functools import cached_property
@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes._display.calibration import Reliability, interval
+from tallybayes._dataset.rows import Rows
 from tallybayes._display.charts import PlotArea, Scale
 from tallybayes._display.odds import Odds
-from tallybayes._display.totals import ReportTotals, RowName
-from tallybayes._model.evaluation import Evaluation
-from tallybayes._model.explanation import explain
 from tallybayes._model.model import Model
-from tallybayes._model.tradeoffs import threshold_table
+from tallybayes._tasks.evaluation.classes import Evaluation
+from tallybayes._tasks.explanation import explain_rows
+from tallybayes._tasks.measures import threshold_table
+from tallybayes._tasks.report import Reliability, ReportTotals, RowName, interval
 from tallybayes._types import Label
 
 _ENOUGH_ROWS = 100  # to vouch for the probabilities
@@ -25,7 +25,7 @@ _FEWEST_MISTAKES = 10
 
 
 class Curves(NamedTuple):
-    """Of one class against the rest. Lines are SVG points."""
+    """The curves of one class against the rest. Lines are SVG points."""
 
     roc: str
     roc_auc: float
@@ -65,7 +65,7 @@ class Findings:
 
     @cached_property
     def baseline_cost(self) -> float:
-        """Of the cheapest fixed answer."""
+        """The mean cost of the cheapest fixed answer."""
         return float((self.actual @ self.evaluation.settings.losses(self.labels)).min() / self.rows)
 
     def false_positive_rate(self, label: Label) -> float:
@@ -88,7 +88,7 @@ class Findings:
         return found
 
     def threshold_tables(self) -> dict[Label, list[dict[str, Any]]]:
-        """For the positive class or, if there is none, for the classes that are hardest to find."""
+        """Return the table of the positive class or, without one, of the classes that are hardest to find."""
         curves = {
             label: self.evaluation.curve(label) for label in self.named[: 2 - (self.positive is not None)]
         }
@@ -96,7 +96,7 @@ class Findings:
 
 
 class ReportFindings(Findings):
-    """With what needs the model too: the calibration, and the evidence of the mistakes."""
+    """Findings with what needs the model too: the calibration, and the evidence of the mistakes."""
 
     def __init__(self, model: Model, totals: ReportTotals, seen_before: bool = False) -> None:
         super().__init__(totals.measures.evaluation())
@@ -114,16 +114,16 @@ class ReportFindings(Findings):
         shown = max(_FEWEST_MISTAKES, len({each.kind for each in totals.mistakes}))
         self.mistakes: dict[tuple[Label, Label], list[tuple[RowName, Odds]]] = {}  # by true and predicted
         for (true, predicted), _, name, row in totals.mistakes[:shown]:
-            odds = Odds(explain(model, row)[0], rival=model.classes[true])
+            odds = Odds(explain_rows(model, Rows.of(row))[0], rival=model.classes[true])
             self.mistakes.setdefault((odds.rival, model.classes[predicted]), []).append((name, odds))
         self.confused = {(self.labels[true], self.labels[k]): rows for true, k, rows in self.confusions}
 
     def _tolerance(self, own: Reliability) -> float:
-        """In rows."""
+        """Return by how many rows a class's probabilities may be off."""
         return min(_TOLERATED_GAP * self.rows, max(_TOLERATED_SHARE * own.whole.share * self.rows, 3))
 
     def _misjudged(self) -> list[Label]:
-        """The classes whose own probabilities fail, worst first. Taken together, such errors can cancel."""
+        """List the classes whose own probabilities fail, worst first. Together, such errors can cancel."""
         excess = {
             label: (own.over + own.under) / self._tolerance(own) for label, own in self.reliability.items()
         }
@@ -132,11 +132,11 @@ class ReportFindings(Findings):
         return [label for label in order if excess[label] > 1]
 
     def is_biased(self, label: Label) -> bool:
-        """Whether even the class's mean probability is not its share of the rows."""
+        """Say whether even the class's mean probability is not its share of the rows."""
         return self.reliability[label].bias > self._tolerance(self.reliability[label])
 
     def calibration(self) -> str:
-        """One of "over", "under", "classes", "extreme", "unknown" and "sound"."""
+        """Judge the probabilities as "over", "under", "classes", "extreme", "unknown" or "sound"."""
         if self.likeliest.over + self.likeliest.under > _TOLERATED_GAP * self.rows:
             return "over" if self.likeliest.over > self.likeliest.under else "under"
         if self.misjudged:

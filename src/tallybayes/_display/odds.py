@@ -1,4 +1,4 @@
-"""An explanation as the odds of its prediction against one rival, built up factor by factor."""
+"""Recast an explanation as the odds of its prediction against one rival, built up factor by factor."""
 
 import math
 from itertools import accumulate, pairwise
@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from tallybayes._columns.cells import as_text
 from tallybayes._display.charts import COLOURS, Scale, colours_of
-from tallybayes._model.decision import decision_of
-from tallybayes._model.explanation import Explanation, origin_of, scores_of
+from tallybayes._formats import percent
+from tallybayes._tasks.explanation import Explanation, against_rest, joint_scores, origin_of
+from tallybayes._tasks.explanation.steps import decision_of
 from tallybayes._types import Label
 
 
@@ -18,12 +19,13 @@ class OddsFactor(NamedTuple):
 
 
 class Odds:
+    """The odds of the chosen class against a rival: by default the likeliest other, or None if alone."""
+
     def __init__(self, explanation: Explanation, rival: Label = None) -> None:
-        """The rival is by default the likeliest other class. It stays None if there is no other."""
         self.explanation, self.chances = explanation, explanation.probabilities
         self.chosen, self.rule, self.policy = decision_of(explanation, 3)
         self.unsure = explanation.prediction not in self.chances
-        self.scores, self.passages = scores_of(explanation), origin_of(explanation).passages
+        self.scores, self.passages = joint_scores(explanation), origin_of(explanation).passages
         self.ranked = sorted(self.chances, key=lambda label: (-self.chances[label], -self.scores[label]))
         others = (label for label in self.ranked if label != self.chosen)
         self.rival = next(others, None) if rival is None else rival
@@ -38,14 +40,14 @@ class Odds:
         return by_class[self.chosen] - by_class[self.rival]
 
     def chance(self, label: Label) -> float:
-        """A probability that is 0 or 1 only if the evidence leaves no doubt, and never by rounding."""
+        """Return a probability that is 0 or 1 only if the evidence leaves no doubt, and never by rounding."""
         possible = [other for other, score in self.scores.items() if score > -math.inf]
         if len(possible) > 1 and label in possible:
             return min(max(self.chances[label], 1e-9), 1 - 1e-9)
         return self.chances[label]
 
     def steps(self, most: int) -> list[OddsFactor]:
-        """The prior, the `most` strongest factors, and the others as one."""
+        """List the prior, the `most` strongest factors, and the others as one."""
         evidence = [
             OddsFactor(str(each.column), _shown(each.value), self.of(each.log_likelihood))
             for each in self.explanation.contributions
@@ -56,7 +58,7 @@ class Odds:
         return [OddsFactor("prior", "", self.of(self.explanation.log_prior)), *evidence]
 
     def waterfall(self, most: int) -> tuple[float, list[tuple[OddsFactor, float, float]]]:
-        """Where even odds lie, and where each step's bar starts and ends, in percent. The total is last."""
+        """Return where even odds lie, and where each bar starts and ends, in percent. The total is last."""
         steps = self.steps(most)
         # An infinite factor is drawn just long enough to outweigh all the finite ones.
         endless = 1 + 1.25 * sum(abs(step.log_odds) for step in steps if math.isfinite(step.log_odds))
@@ -69,9 +71,25 @@ class Odds:
         return place(0), [(step, place(a), place(b)) for step, (a, b) in zip(steps, spans, strict=True)]
 
     def colours(self) -> dict[Label, str]:
-        """Each class's own colour, as in the model's charts, unless there are too many for that."""
+        """Give each class its own colour, as in the model's charts, unless there are too many for that."""
         return colours_of(self.chances if len(self.chances) <= len(COLOURS) else [self.chosen, self.rival])
 
 
 def _shown(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else as_text(value)
+
+
+def odds_of_labels(explanation: Explanation) -> list[tuple[Label, str, Odds]]:
+    """Return each explained label with its verdict, and with its odds against its absence."""
+    cases = []
+    for label, threshold in explanation.thresholds.items():
+        odds = Odds(against_rest(explanation, label))
+        odds.chosen, odds.rival = odds.chances  # the label and then its absence, whichever is likelier
+        given, reaches = (
+            ("given", "reaches") if label in explanation.prediction else ("not given", "is below")
+        )
+        chance = percent(odds.chance(odds.chosen))
+        cases.append(
+            (label, f"{given}, since {chance} {reaches} its threshold of {percent(threshold)}", odds)
+        )
+    return cases

@@ -1,9 +1,11 @@
-"""The templates, in which every value is escaped. Only this module needs the [plot] extra."""
+"""Fill in the templates, in which every value is escaped. Only this module needs the [plot] extra."""
 
 from functools import cache
 from typing import Any
 
-from tallybayes._display import distributions, formats, shading
+from tallybayes import _formats as formats
+from tallybayes._display import charts, shading
+from tallybayes._display.summary import telling_name, telling_strength
 from tallybayes._errors import InputError, require
 
 _FILTERS = (
@@ -33,7 +35,7 @@ def templates() -> Any:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update({name: getattr(formats, name) for name in _FILTERS})
-    environment.globals.update(distributions=distributions, shading=shading)
+    environment.globals.update(charts=charts, shading=shading, named=telling_name, strength=telling_strength)
     return environment
 
 
@@ -42,7 +44,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def notebook_cell(template: str, **values: Any) -> str | None:
-    """None without the extra, so that the notebook shows the plain text."""
+    """Return a notebook's output, or None without the extra, so that it shows the plain text."""
     try:
         return render("cell.html", content=template, **values)
     except InputError:

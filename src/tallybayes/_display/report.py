@@ -1,17 +1,59 @@
-"""The report's page."""
+"""Draw a model, and how well it does on some rows, on one page."""
 
+import os
+import sys
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
+from tallybayes._atomic import FilePath, replacing
+from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.files import FileDataset
 from tallybayes._display.charts import Palette
 from tallybayes._display.findings import ReportFindings
-from tallybayes._display.rendering import render
-from tallybayes._display.summary import ModelSummary
+from tallybayes._display.rendering import render, templates
+from tallybayes._errors import InputError
 from tallybayes._model.model import Model
+from tallybayes._tasks.evaluation import evaluate
+from tallybayes._tasks.report import file_name, report_totals
+from tallybayes._tasks.summary import ModelSummary
+from tallybayes._types import Label
 
 
-def report_page(model: Model, title: str, sources: Sequence[str], findings: ReportFindings | None) -> str:
+def check_path(path: FilePath) -> None:
+    templates()  # a missing extra is reported before any data is read
+    if path != "-" and not os.fspath(path).lower().endswith((".html", ".htm")):
+        raise InputError(f"A report is a web page, so it is not written to {path}. End the name in .html.")
+
+
+def report(
+    model: Model,
+    path: FilePath,
+    data: Dataset | None = None,
+    *,
+    keep: Sequence[str] = (),
+    title: str,
+    positive: Label = None,
+    n_jobs: int | None = None,
+) -> None:
+    """Write the page, with the columns in `keep` beside each mistake. The path "-" is standard output."""
+    check_path(path)
+    if data is None and (keep or positive is not None):
+        raise InputError("The options keep and positive are for labelled rows, and none were given.")
+    if keep:
+        model.check_single_label("The option keep, which names mistakes,")
+    findings: Any = None
+    if data is not None and model.multilabel:
+        findings = evaluate(model, data, positive, n_jobs)
+    elif data is not None:
+        findings = ReportFindings(model, *report_totals(model, data, positive, keep, n_jobs))
     summary = ModelSummary(model, title)
-    if findings:
-        summary.palette = Palette(summary.classes, summary.rows, findings.named, [*chain(*findings.mistakes)])
-    return render("report.html", title=title, sources=sources, model=summary, findings=findings)
+    wanted = (findings.named, [*chain(*findings.mistakes)]) if isinstance(findings, ReportFindings) else ()
+    sources = [*map(file_name, data.name.split(", "))] if isinstance(data, FileDataset) else []
+    palette = Palette(summary.classes, summary.weights, *wanted)
+    page = render("report.html", model=summary, palette=palette, findings=findings, sources=sources)
+    if path == "-":
+        sys.stdout.buffer.write(page.encode())
+        return
+    with replacing(path) as file:
+        file.write(page.encode())

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tallybayes._display.odds import Odds
-from tallybayes._model.explanation import Passage
+from tallybayes._tasks.explanation import Passage
 
 SHOWN_CHARACTERS = 2000
 Span = tuple[int, int]

@@ -1,149 +1,41 @@
-"""What a model has learned, as data, as text and as HTML."""
+"""Write a model's summary as text."""
 
-import math
-from typing import TYPE_CHECKING, Any
+import numpy as np
 
-from tallybayes._columns.labels import python_scalar
-from tallybayes._display.charts import COLOURS, Palette
-from tallybayes._display.distributions import commonest_rows, formatted_row
-from tallybayes._display.formats import counted, describe_settings, number, percent, times
-from tallybayes._display.rendering import notebook_cell
+from tallybayes._display.charts import COLOURS, commonest_rows, formatted_row
+from tallybayes._display.text import TextWriter
 from tallybayes._errors import listing
-from tallybayes._families import IGNORE
 from tallybayes._families.summary import ColumnSummary
-from tallybayes._model.importance import weigh_columns
-from tallybayes._model.model import Model
+from tallybayes._formats import counted, describe_settings, number, percent, some, times
+from tallybayes._tasks.summary import ModelSummary
+from tallybayes._tasks.summary.telling import Telling
 
-if TYPE_CHECKING:
-    from tallybayes._display.text import TextWriter
-
-_MOST_COLUMNS = 100  # in the text
+_MOST_COLUMNS, _LISTED_WORDS = 100, 8
 
 
-class ModelSummary:
-    """What a model has learned: its classes, and what each column says about them.
-
-    A model's `summary` method makes one. It prints as ``tallybayes show`` does, draws itself in a
-    notebook, and stays as it is when the model learns more.
-
-    Attributes
-    ----------
-    classes : list
-        The labels, sorted.
-    rows : ndarray of shape (n_classes,)
-        How many rows each class has learned, or their summed weights.
-    priors : ndarray of shape (n_classes,)
-        Each class's probability before any evidence.
-    importances : dict
-        Each column's share of the model's evidence, as in ``feature_importances_``.
-    ignored : list
-        The columns that the model does not read.
-    parameters : int
-        The number of free parameters.
-
-    Examples
-    --------
-    >>> from tallybayes import NaiveBayes
-    >>> X = {"sky": ["sun", "sun", "rain", "rain"], "wind": ["calm", "gale", "calm", "gale"]}
-    >>> summary = NaiveBayes().fit(X, ["walk", "walk", "stay", "stay"]).summary()
-    >>> summary.importances
-    {'sky': 1.0, 'wind': 0.0}
-    >>> summary.to_dict()["columns"][0]["probabilities"]["sun"]
-    {'stay': 0.25, 'walk': 0.75}
-    """
-
-    def __init__(self, model: Model, title: str = "") -> None:
-        with model.scorer() as scorer:
-            self.classes, self.rows, self.priors = list(scorer.classes), model.weights.copy(), scorer.prior
-            self.summaries, self.importances = weigh_columns(model)
-        self.title, self.settings, self.used = title, model.settings, model.schema.needed
-        self.ignored = [name for name, family in model.families.items() if family == IGNORE]
-        self.parameters = len(self.classes) - 1 + sum(summary.parameters for summary in self.summaries)
-        self.palette = Palette(self.classes, self.rows)
-        self.tuned = any(summary.weight is not None for summary in self.summaries)
-        self.has_curves = any(summary.curve is not None for summary in self.summaries)
-        self.bags = [summary for summary in self.summaries if any(summary.telling)]
-        tables = (summary for summary in self.summaries if summary.rows and not summary.telling)
-        self.distributions = sorted(tables, key=lambda summary: len(summary.sources) > 1)  # pairs last
-        paired = any(len(summary.sources) > 1 for summary in self.distributions)
-        self.noun = ("column or pair", "columns and pairs") if paired else ("column", "columns")
-
-    def to_dict(self) -> dict[str, Any]:
-        """The summary as plain values that JSON can hold. Classes are keyed by their printed form.
-
-        Returns
-        -------
-        dict
-            ``rows``, ``parameters``, ``settings``, ``ignored``, ``classes`` (each one's ``rows`` and
-            ``prior``) and ``columns``, most important first. Each of those has ``column``, ``family``,
-            ``importance``, ``bits``, ``weight`` (None unless tuned), and ``probabilities`` or
-            ``statistics`` by value and class. A text also has each class's ``telling`` words with their
-            factors. A number that is not finite is None.
-        """
-        return _plain(
-            {
-                "rows": self.rows.sum(),
-                "parameters": self.parameters,
-                "settings": self.settings._asdict(),
-                "classes": {
-                    label: {"rows": rows, "prior": prior}
-                    for label, rows, prior in zip(self.classes, self.rows, self.priors, strict=True)
-                },
-                "columns": [*map(self._column_dict, self.summaries)],
-                "ignored": self.ignored,
-            }
-        )
-
-    def _column_dict(self, summary: ColumnSummary) -> dict[str, Any]:
-        by_class = (dict(zip(self.classes, row, strict=True)) for row in summary.table.tolist())
-        telling = {self.classes[k]: summary.factors(k, self.priors) for k in range(len(summary.telling))}
-        return {
-            "column": summary.column,
-            "family": summary.family,
-            "importance": summary.importance,
-            "bits": summary.information,
-            "weight": summary.weight,
-            "probabilities" if summary.probabilities else "statistics": dict(
-                zip(summary.rows, by_class, strict=True)
-            ),
-        } | ({"telling": telling} if telling else {})
-
-    def _repr_html_(self) -> str | None:
-        return notebook_cell("model.html", model=self)
-
-    def __repr__(self) -> str:
-        from tallybayes._display.text import written  # which imports Rich
-
-        return written(write_summary, self)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [*map(_plain, value)]
-    value = python_scalar(value)
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def write_summary(model: ModelSummary, out: "TextWriter", top: int = 20) -> None:
-    """`top` is the number of values or words that each column lists."""
+def write_summary(model: ModelSummary, out: TextWriter, top: int = 20) -> None:
+    """Write what a model has learned. `top` is the number of values, words or labels that are listed."""
+    if model.multilabel:
+        _write_labels(model, out, top)
+        return
     facts = (
-        counted(model.rows.sum(), "row"),
+        counted(model.total, "row"),
         counted(len(model.classes), "class", "classes"),
-        counted(len(model.used), "column"),
+        counted(len(model.families), "column"),
         counted(model.parameters, "parameter"),
     )
     out.line(", ".join(facts), "bold")
     out.line(describe_settings(model.settings))
     out.line()
-    listed = sorted(model.palette.commonest[: 5 * top])
-    rows = [[model.classes[k], number(model.rows[k]), number(model.priors[k])] for k in listed]
+    commonest = np.argsort(-model.weights, kind="stable").tolist()
+    rows = [
+        [model.classes[k], number(model.weights[k]), number(model.priors[k])]
+        for k in sorted(commonest[: 5 * top])
+    ]
     out.table(["class", "rows", "prior"], rows, total=len(model.classes))
-
     summaries = model.summaries[: max(top, _MOST_COLUMNS)]
     _write_ranking(model, out, summaries, top)
-    shown = sorted(model.palette.commonest[: max(len(COLOURS), top // 2)])
+    shown = sorted(commonest[: max(len(COLOURS), top // 2)])
     if len(shown) < len(model.classes):
         out.line(f"The tables show the {len(shown)} commonest classes; a larger --top shows more.")
         out.line()
@@ -152,7 +44,7 @@ def write_summary(model: ModelSummary, out: "TextWriter", top: int = 20) -> None
             _write_column(model, out, summary, shown, top)
 
 
-def _write_ranking(model: ModelSummary, out: "TextWriter", summaries: list[ColumnSummary], top: int) -> None:
+def _write_ranking(model: ModelSummary, out: TextWriter, summaries: list[ColumnSummary], top: int) -> None:
     out.line("Columns, most telling first", "bold")
     rows = [
         [
@@ -175,7 +67,7 @@ def _write_ranking(model: ModelSummary, out: "TextWriter", summaries: list[Colum
 
 
 def _write_column(
-    model: ModelSummary, out: "TextWriter", summary: ColumnSummary, classes: list[int], top: int
+    model: ModelSummary, out: TextWriter, summary: ColumnSummary, classes: list[int], top: int
 ) -> None:
     out.line(f"{summary.column} ({summary.family})" + ": P(value | class)" * summary.probabilities, "bold")
     listed = commonest_rows(summary, classes, max(top, 3))
@@ -188,3 +80,40 @@ def _write_column(
             words = [f"{word} {times(factor)}" for word, factor in summary.factors(k, model.priors).items()]
             out.line(f"{model.classes[k]}: {', '.join(words[:top])}")
         out.line()
+
+
+def _write_labels(summary: ModelSummary, out: TextWriter, top: int) -> None:
+    facts = (
+        counted(summary.total, "row"),
+        counted(len(summary.labels), "label"),
+        counted(len(summary.families), "column"),
+    )
+    out.line(", ".join(facts) + ("; tuned" if summary.tuned else "; not tuned"), "bold")
+    out.line("Columns: " + some([f"{name} ({family})" for name, family in summary.families.items()], top))
+    out.line()
+    listed = list(summary.labels.items())[:top]
+    rows = [
+        [label, number(own["rows"]), percent(own["rows"] / summary.total), number(own["threshold"])]
+        for label, own in listed
+    ]
+    out.table(["label", "rows", "share", "threshold"], rows, total=len(summary.labels))
+    out.line("Most telling, against the rows without the label", "bold")
+    for label, own in listed:
+        words = [
+            f"{telling_name(summary, each)} {telling_strength(each)}"
+            for each in own["telling"][:_LISTED_WORDS]
+        ]
+        out.line(f"{label}: {', '.join(words) or 'nothing yet'}")
+    if len(listed) < len(summary.labels):
+        out.line(f"These are the {len(listed)} commonest labels; a larger --top shows more.")
+
+
+def telling_name(summary: ModelSummary, telling: Telling) -> str:
+    """Name a word or value with its column, unless the model reads nothing but one text."""
+    lone = len(summary.families) == 1 and summary.text_columns
+    bare = lone or telling.column not in summary.families
+    return telling.value if bare else f"{telling.column}: {telling.value}"
+
+
+def telling_strength(telling: Telling) -> str:
+    return f"({telling.detail})" if telling.factor is None else times(telling.factor)

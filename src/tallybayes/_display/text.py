@@ -7,7 +7,7 @@ from typing import Any, TextIO
 from rich.console import Console
 from rich.text import Text
 
-from tallybayes._display.formats import STAND_INS, inert, short
+from tallybayes._formats import STAND_INS, inert, short
 
 MOST_CLASSES = 10  # as columns of one table
 

@@ -1,6 +1,7 @@
 """What all the estimators share: predicting, forgetting, merging and saving."""
 
 import copy
+from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
@@ -15,7 +16,6 @@ from tallybayes._columns.table import Table
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.memory import MemoryDataset
 from tallybayes._dataset.reading import Files
-from tallybayes._display.notebook import model_html
 from tallybayes._errors import InputError, note, quoted
 from tallybayes._estimators.inspection import Inspection
 from tallybayes._model import archive
@@ -23,11 +23,11 @@ from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
 from tallybayes._model.policy import label_array
 from tallybayes._model.settings import Settings
+from tallybayes._tasks.scoring import score, scores_of
 from tallybayes._tasks.training import Training, count
 from tallybayes._types import Array
 
 NO_LABELS: Any = object()  # in place of y, for rows that are only to be scored
-ROWS_TO_NOTE_UNSEEN = 20  # fewer cannot tell that a column's values are mostly unseen
 
 
 class Estimator(Inspection, ClassifierMixin, BaseEstimator):
@@ -53,9 +53,11 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         return "_model" in self.__dict__
 
     def _html_repr(self) -> str:
-        """The hook from which scikit-learn makes a notebook's display."""
-        drawn = model_html(repr(self), self._current) if self.__sklearn_is_fitted__() else None
-        return drawn or super()._html_repr()
+        """Draw the summary in a notebook, unless the model holds no rows or has a parameter out of range."""
+        with suppress(InputError):
+            if self.__sklearn_is_fitted__() and (drawn := self.summary()._repr_html_()):
+                return drawn
+        return super()._html_repr()
 
     def _fitted(self) -> Model:
         if "_model" not in self.__dict__:
@@ -104,7 +106,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
 
     def _score(self, method: str, X: Any) -> Array:
         model = self._current()
-        return self._dataset(X).scored(model, partial(_scores, method, self._n_jobs()))
+        return self._dataset(X).scored(model, partial(score, partial(scores_of, method), self._n_jobs()))
 
     @property
     def classes_(self) -> Array:
@@ -270,12 +272,3 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         model = self._current()
         with locked(path):
             archive.save(model, path)
-
-
-def _scores(method: str, n_jobs: int | None, model: Model, table: Table) -> Array:
-    """The labels come from the scorer, since another thread may change the classes once it is left."""
-    with model.scorer() as scorer:
-        scores = getattr(scorer, method)(table, n_jobs)
-        if table.rows >= ROWS_TO_NOTE_UNSEEN:
-            scorer.note_unseen(table)
-    return scores

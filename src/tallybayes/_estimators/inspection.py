@@ -1,13 +1,13 @@
 """The methods that test, explain and export a fitted model. Each is a thin face of a task."""
 
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any
 
 from tallybayes._atomic import FilePath
-from tallybayes._display.summary import ModelSummary
-from tallybayes._model.evaluation import Evaluation
-from tallybayes._model.explanation import Explanation, Explanations, explain
 from tallybayes._tasks.evaluation import evaluate
+from tallybayes._tasks.evaluation.classes import Evaluation
+from tallybayes._tasks.explanation import Explanation, explain
+from tallybayes._tasks.summary import ModelSummary
 from tallybayes._types import Label
 
 if TYPE_CHECKING:
@@ -59,15 +59,7 @@ class Inspection:
         list of Explanation
             For each row, the prior and what every cell or word adds to each class's score.
         """
-        return Explanations(self._explained(X, explain))
-
-    def _explained(self, X: Any, explain_rows: Callable[[Any, Any], list[Any]]) -> list[Any]:
-        model, data = self._current(), self._dataset([X] if _is_row(X) else X)
-        explanations = []
-        for rows in data.bind(model, labelled=False):
-            with rows.locating():
-                explanations += explain_rows(model, rows.table)
-        return explanations
+        return explain(self._current(), self._dataset(as_rows(X)))
 
     def summary(self) -> ModelSummary:
         """Say what the model has learned.
@@ -106,7 +98,7 @@ class Inspection:
         keep : str or list of str, optional
             Columns of `X`, such as an ID, to show beside each mistake.
         """
-        from tallybayes._tasks.report import report
+        from tallybayes._display.report import report
 
         model, data = self._current(), None if X is None else self._dataset(X, y, sample_weight)
         title = type(self).__name__
@@ -142,8 +134,8 @@ def names_of(keep: str | Sequence[str]) -> Sequence[str]:
     return [keep] if isinstance(keep, str) else keep
 
 
-def _is_row(X: Any) -> bool:
-    """Whether X is one text or one dict of cells, rather than a table."""
+def as_rows(X: Any) -> Any:
+    """Put one text, or one dict of cells, in a list. Anything else is already a table."""
     if isinstance(X, Mapping):
-        return all(isinstance(cell, str) or not isinstance(cell, Sized) for cell in X.values())
-    return isinstance(X, str)
+        return [X] if all(isinstance(cell, str) or not isinstance(cell, Sized) for cell in X.values()) else X
+    return [X] if isinstance(X, str) else X

@@ -2,20 +2,17 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn, Self, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from tallybayes._columns.column import library_of
 from tallybayes._columns.inputs import is_partitioned
 from tallybayes._columns.labels import as_label_sets, indexes_in, sorted_classes
-from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted
-from tallybayes._estimators.base import ROWS_TO_NOTE_UNSEEN
+from tallybayes._estimators.inspection import as_rows
 from tallybayes._estimators.table import TableEstimator, text_options
 from tallybayes._limits import CLASSES
 from tallybayes._model.model import Model
@@ -23,8 +20,8 @@ from tallybayes._model.multilabel import not_for_labels
 from tallybayes._model.planning import CountingOptions
 from tallybayes._model.policy import label_array
 from tallybayes._model.settings import Settings
-from tallybayes._multilabel.explanation import MultiLabelExplanations, explain_labels
-from tallybayes._multilabel.summary import MultiLabelSummary
+from tallybayes._tasks.explanation import Explanation, explain
+from tallybayes._tasks.scoring import Scored, score, scores_of
 from tallybayes._tasks.training import Training
 from tallybayes._types import Array, Label
 
@@ -143,12 +140,6 @@ class MultiLabelNaiveBayes(TableEstimator):
             as_label_sets, form=self._current().about.form if self.__sklearn_is_fitted__() else None
         )
 
-    def _html_repr(self) -> str:
-        with suppress(InputError):
-            if self.__sklearn_is_fitted__() and (drawn := self.summary()._repr_html_()):
-                return drawn
-        return BaseEstimator._html_repr(self)
-
     @property
     def classes_(self) -> Array:
         """The labels, in the order of every array's columns."""
@@ -183,21 +174,11 @@ class MultiLabelNaiveBayes(TableEstimator):
         self._model = TableEstimator.fit(unfitted, X, y, sample_weight)._model
         return self
 
-    def blank(self) -> Self:
-        """Start a shard that will merge with this model.
-
-        Returns
-        -------
-        MultiLabelNaiveBayes
-            A model tuned as this one is, which has counted nothing. Give it rows with `partial_fit`.
-        """
-        blank = copy.copy(self)
-        blank._model = self._current().untaught()
-        return blank
-
     def _score(self, method: str, X: Any) -> Any:
         model, data = self._current(), self._dataset(X)
-        scores = data.scored(model, partial(_scores, method, not is_partitioned(X), self._n_jobs()))
+        scores = data.scored(
+            model, partial(score, partial(_scores, method, not is_partitioned(X)), self._n_jobs())
+        )
         if is_partitioned(X) and method != "predictions":
             return scores.map_partitions(_reindexed, _columns_of(model), _WITHOUT_ROWS[method])
         return scores
@@ -275,7 +256,7 @@ class MultiLabelNaiveBayes(TableEstimator):
         """
         return cast(Any, self.evaluate(X, y, sample_weight)).micro_f1
 
-    def explain(self, X: Any, labels: Label | Sequence[Label] = None) -> MultiLabelExplanations:
+    def explain(self, X: Any, labels: Label | Sequence[Label] = None) -> list[Explanation]:
         """Show why each row is or is not given some labels.
 
         Parameters
@@ -287,21 +268,11 @@ class MultiLabelNaiveBayes(TableEstimator):
 
         Returns
         -------
-        list of MultiLabelExplanation
+        list of Explanation
             For each row and label, the prior and what every cell or word adds to its log odds.
         """
         asked = labels if labels is None or isinstance(labels, list | tuple | set | np.ndarray) else [labels]
-        return MultiLabelExplanations(self._explained(X, partial(explain_labels, labels=asked)))
-
-    def summary(self) -> MultiLabelSummary:  # type: ignore[override]
-        """Say what the model has learned.
-
-        Returns
-        -------
-        MultiLabelSummary
-            Each label's rows, threshold and telling words. Print it, display it, or call its ``to_dict``.
-        """
-        return MultiLabelSummary(self._current())
+        return explain(self._current(), self._dataset(as_rows(X)), None if asked is None else [*asked])
 
     @property
     def feature_importances_(self) -> NoReturn:
@@ -326,22 +297,15 @@ def _columns_of(model: Any) -> list[Label]:
     return taught + later
 
 
-def _scores(method: str, arranged: bool, n_jobs: int | None, model: Any, table: Table) -> Array:
-    """Each row's list of labels, or else a column for each label: `arranged` as `classes_` is, or sorted."""
-    with model.scorer() as scorer:
-        if table.rows >= ROWS_TO_NOTE_UNSEEN:
-            scorer.note_unseen(table)
-        if method == "predictions":
-            return scorer.predictions(table, n_jobs)
-        if method == "indicators":
-            return as_label_sets(scorer.predictions(table, n_jobs), table.rows).matrix(
-                "numpy", scorer.classes
-            )
-        scores = getattr(scorer, method)(table, n_jobs)
-        if not arranged or (columns := _columns_of(model)) == scorer.classes:
-            return scores
-        indexes = indexes_in(scorer.classes, columns)
-        return np.where(indexes >= 0, scores[:, indexes], _WITHOUT_ROWS[method])
+def _scores(method: str, arranged: bool, batch: Scored) -> Array:
+    """Return each row's list of labels, or a column for each label: `arranged` as `classes_`, or sorted."""
+    if method == "indicators":
+        return batch.scorer.policy.reached(batch.log_odds).astype(np.int64)
+    scores, labels = scores_of(method, batch), batch.scorer.classes
+    if method == "predictions" or not arranged or (columns := _columns_of(batch.model)) == labels:
+        return scores
+    indexes = indexes_in(labels, columns)
+    return np.where(indexes >= 0, scores[:, indexes], _WITHOUT_ROWS[method])
 
 
 def _reindexed(scores: Any, columns: list[Label], fill: float) -> Any:

@@ -1,7 +1,9 @@
 """What the estimators of raw tables and text share."""
 
+import copy
 import warnings
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
@@ -12,17 +14,22 @@ from tallybayes._columns.labels import as_labels
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._columns.tokens import tokenizer_option
 from tallybayes._dataset.base import Dataset
-from tallybayes._errors import InputError, listing, require
-from tallybayes._estimators.base import NO_LABELS
-from tallybayes._estimators.decisions import Decisions
-from tallybayes._model.importance import feature_importances
+from tallybayes._errors import InputError, listing, quoted, require
+from tallybayes._estimators.base import NO_LABELS, Estimator
+from tallybayes._estimators.inspection import names_of
 from tallybayes._model.model import Model
 from tallybayes._tasks.evaluation import accuracy
+from tallybayes._tasks.summary import feature_importances
+from tallybayes._tasks.thresholds import choose_threshold
+from tallybayes._tasks.thresholds.budgets import Budget
 from tallybayes._tasks.training import train
 from tallybayes._types import Array, Label, Name
 
+if TYPE_CHECKING:
+    import polars as pl  # the tasks that need it are imported late, as it is slow to import
 
-class TableEstimator(Decisions):
+
+class TableEstimator(Estimator):
     """Columns of any kind, matched by name."""
 
     families: Any
@@ -118,6 +125,19 @@ class TableEstimator(Decisions):
             self._model = batch
         return self
 
+    def blank(self) -> Self:
+        """Start a shard that will merge with this model.
+
+        Returns
+        -------
+        estimator
+            A model of the same columns and tuning, which has counted nothing.
+            Give it rows with `partial_fit`.
+        """
+        blank = copy.copy(self)
+        blank._model = self._current().untaught()
+        return blank
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Give the share of the rows that `predict` gets right. `evaluate` has the other measures.
 
@@ -194,6 +214,122 @@ class TableEstimator(Decisions):
         """
         self._fitted().prune(min_count)
         return self
+
+    def choose_threshold(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        positive: Label = None,
+        max_fpr: float | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        min_accuracy: float | None = None,
+        verbose: bool = True,
+    ) -> Self:
+        """Choose the threshold that keeps one budget on new rows, with 90% confidence.
+
+        It replaces `thresholds` and `min_confidence`, and changes no probability. Choose again once the
+        model has learned or forgotten much, or once its priors, smoothing or costs have changed.
+
+        A multi-label model keeps its other labels' thresholds. Without `positive`, it gets one threshold
+        for all labels, which keeps a precision or a recall over all of them together.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows that the model has not learned, drawn as the new rows will be.
+        y : sequence of labels
+            Their labels. Leave it out with `Files`.
+        positive : label, optional
+            The class that `max_fpr`, `min_precision` or `min_recall` is about.
+        max_fpr : float, optional
+            The greatest share of the other classes' rows that may be predicted as `positive`.
+        min_precision : float, optional
+            The least share of the rows predicted as `positive` that must be so.
+        min_recall : float, optional
+            The least share of the `positive` rows that must be found.
+        min_accuracy : float, optional
+            The least accuracy among the rows that are answered. The others get the `unsure` label.
+        verbose : bool, default=True
+            Whether to print the threshold and what it costs.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            If the rows cannot promise the budget. It says how many would, and the model is unchanged.
+
+        Warns
+        -----
+        Note
+            If the rows are the training data.
+        """
+        budget = Budget.among(
+            max_fpr=max_fpr, min_precision=min_precision, min_recall=min_recall, min_accuracy=min_accuracy
+        )
+        model = self._current()
+        sentences = choose_threshold(model, self._dataset(X, y), budget, positive, self._n_jobs())
+        chosen = {"thresholds", "min_confidence"} & self.get_params().keys()
+        self.set_params(**{name: getattr(model.settings.checked(), name) for name in chosen})
+        if verbose:
+            print(*sentences, sep="\n")
+        return self
+
+    def reasons(self, X: Any, top: int = 3) -> "pl.DataFrame":
+        """List the cells and words that speak most for each row's prediction.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+        top : int, default=3
+            The most reasons for a row. It has fewer if fewer of its cells or words are evidence.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``row`` counts from 0, and ``rank`` from 1. ``column`` and ``value`` are the cell or the word, as
+            strings. ``log_odds`` is what it adds to the log odds of the prediction against the likeliest
+            other class, so a negative one speaks against. An unsure row's are for the class that it leans to.
+            A multi-label model's reasons are each for one ``label``, against its absence. The labels that
+            the row is given take turns, or else they are all for the likeliest.
+        """
+        from tallybayes._tasks.reasons import reasons
+
+        return reasons(self._current(), self._dataset(X), top, self._n_jobs())
+
+    def drift(
+        self, X: Any, by: Literal["column", "class"] = "column", *, ignore: str | Sequence[str] = ()
+    ) -> "pl.DataFrame":
+        """Compare rows with those that the model has learned. They need no labels.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+        by : {"column", "class"}, default="column"
+            Whether to compare the columns, or the shares of the classes.
+        ignore : str or list of str, optional
+            Columns to leave out, because they are meant to move, as a date is.
+
+        Returns
+        -------
+        polars.DataFrame
+            By column, the most changed first: ``column``; ``shift``, from 0 to 1, the share of its cells or
+            words that would have to change to match; ``unseen``, the share that the model does not know; and
+            ``drifted``, whether the shift is both large and beyond chance.
+            By class: ``class``, and its shares of the ``trained`` rows and of the ``predicted`` ones.
+        """
+        from tallybayes._tasks.drift import drift
+
+        if by not in ("column", "class"):
+            raise InputError(f"by must be 'column' or 'class', not {quoted(by)}.")
+        found = drift(self._current(), self._dataset(X), names_of(ignore), self._n_jobs())
+        return found.columns if by == "column" else found.classes
 
 
 def text_options(model: Model) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Naive Bayes with its terms and their weights chosen by held-out evidence."""
 
-import copy
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
@@ -130,18 +129,6 @@ class TunedNaiveBayes(TableEstimator):
         """
         self._model = train(self._dataset(X, y, sample_weight).split(groups, time), self._training())
         return self
-
-    def blank(self) -> Self:
-        """Start a shard that will merge with this model.
-
-        Returns
-        -------
-        TunedNaiveBayes
-            A model tuned as this one is, which has counted nothing. Give it rows with `partial_fit`.
-        """
-        blank = copy.copy(self)
-        blank._model = self._current().untaught()
-        return blank
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:

@@ -44,6 +44,7 @@ from tallybayes._types import Array, Label, Name
 _SAFE_WEIGHT, _MOST_WEIGHT = 1e7, 1e157
 _THREADED_LABELS = 100  # with more, few counts are above 1, and adding up threads' tallies costs too much
 
+NO_TEXT = "no column is read as text. Give one the family 'text'."
 
 Item = TypeVar("Item")
 
@@ -332,6 +333,8 @@ class Model:
         self.check_single_label("Pruning")
         if not isinstance(min_count, Real) or not float(min_count) >= 0:
             raise InputError(f"`min_count=` must be a number, 0 or more, not {quoted(min_count)}.")
+        if min_count and not self.text_columns:
+            note(f"`min_count=` has no effect: {NO_TEXT}")
         self._change(partial(self._prune, float(min_count)))
 
     def _change(self, change: Callable[[Journal], None], confirm: Callable[[], None] | None = None) -> None:

@@ -71,6 +71,11 @@ class CountingOptions:
             raise InputError(f"tokenizer must be 'jieba' or a function, not {quoted(self.tokenizer)}.")
         object.__setattr__(self, "stop_words", checked_stop_words(self.stop_words))
 
+    def text_options(self) -> list[str]:
+        """Return the names of the options for texts that are set."""
+        given = {"ngrams": self.ngrams != 1, "tokenizer": self.tokenizer, "stop_words": self.stop_words}
+        return [name for name, value in given.items() if value]
+
     def family(self, name: str) -> Family[Any]:
         offered = {
             "ngrams": int(self.ngrams),

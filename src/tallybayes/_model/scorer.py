@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._errors import listing, note, quoted, renumbering
+from tallybayes._errors import note, renumbering
 from tallybayes._kernels.lanes import LANES
 from tallybayes._kernels.scoring import softmax
 from tallybayes._model.policy import Policy, to_probabilities
@@ -119,15 +119,6 @@ class Scorer:
 
     def _blank_decisions(self, table: Table) -> Array:
         return np.empty(table.rows, object if self.multilabel else np.intp)
-
-    def note_unseen(self, table: Table) -> None:
-        sample = table.sample(200)
-        for term in self.terms:
-            for name, examples in term.unseen(sample).items():
-                note(
-                    f"Most values in column {quoted(name)} were not seen in training, such as "
-                    f"{listing(examples)}, so they give no evidence. Check that it is the right column."
-                )
 
     def each_chunk(
         self, table: Table, work: Callable[[Table, slice], Result], n_jobs: int | None

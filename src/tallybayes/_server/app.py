@@ -24,7 +24,7 @@ from tallybayes._server.guard import Guard, body_of
 from tallybayes._server.openapi import describe
 from tallybayes._server.served import LearningModel, ServedModel, StillCounted, UnknownLesson, log
 from tallybayes._tasks.records import answers
-from tallybayes._tasks.summary import summary_of
+from tallybayes._tasks.summary import ModelSummary
 
 REFRESH_SECONDS, SAVE_SECONDS, LAST_SAVE_WAIT = 0.5, 5, 20
 _QUICK_BYTES = 4096  # a smaller body is answered in less time than it takes to hand it to a thread
@@ -189,7 +189,7 @@ class Service:
 
     async def model(self, request: Request) -> Response:
         """In the writer's turn: a lesson that waited for so slow a reader would hold up every prediction."""
-        return await self._in_turn(partial(_noted, lambda: summary_of(self._served.model).to_dict()))
+        return await self._in_turn(partial(_noted, lambda: ModelSummary(self._served.model).to_dict()))
 
     async def openapi(self, request: Request) -> Response:
         learning, token = isinstance(self._served, LearningModel), self._guard.token is not None

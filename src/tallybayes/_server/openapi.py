@@ -72,6 +72,7 @@ def describe(model: Model, learning: bool, token: bool) -> dict[str, Any]:
     labels = {"type": "array", "items": label} if model.multilabel else label
     reason = _object(
         {"column": {"type": "string"}, "value": {"type": "string"}, "log_odds": {"type": "number"}}
+        | ({"label": label} if model.multilabel else {})
     )
     prediction = _object(
         {
@@ -84,7 +85,7 @@ def describe(model: Model, learning: bool, token: bool) -> dict[str, Any]:
     taught = {"rows": rows, "labels": _list(_named("Label"))}
     ids = _list({"type": ["string", "integer"], "minLength": 1, "maxLength": ID_LETTERS})
     top, reasons = ({"type": "integer", "minimum": a, "maximum": b} for a, b in ((1, CLASSES), (0, REASONS)))
-    question = _object({"rows": rows}, top=top, **{} if model.multilabel else {"reasons": reasons})
+    question = _object({"rows": rows}, top=top, reasons=reasons)
     metrics = {"description": "Prometheus text.", "content": {"text/plain": {}}}
     paths = {
         "/predict": _operation(

@@ -3,30 +3,24 @@
 import json
 import logging
 import os
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
 from tallybayes._atomic import locked
-from tallybayes._columns.bags import nested
-from tallybayes._columns.cells import category_key
-from tallybayes._columns.column import Column
-from tallybayes._columns.labels import as_label_sets
-from tallybayes._dataset.labels import matched, written_labels
-from tallybayes._errors import InputError, collecting_notes, listing, quoted, renumbering
+from tallybayes._errors import InputError, collecting_notes, listing
 from tallybayes._model import archive
 from tallybayes._model.model import Model
 from tallybayes._server.lessons import Lesson, LessonStore
-from tallybayes._tasks.records import answers, as_written
+from tallybayes._tasks.records import answers, count_records, label_meant, row_meant
 from tallybayes._tasks.training import note_new_labels
 
 log = logging.getLogger("tallybayes")
 
 
 class UnknownLesson(InputError):
-    pass
+    """An ID that no stored lesson has."""
 
 
 class StillCounted(InputError):
@@ -34,7 +28,7 @@ class StillCounted(InputError):
 
 
 class ServedModel:
-    """Any thread may read `model`. The methods are for one thread at a time."""
+    """A model that follows its file. Any thread may read `model`, but only one may call the methods."""
 
     def __init__(self, path: str) -> None:
         self.path, self.damaged = path, False
@@ -63,14 +57,17 @@ class ServedModel:
             log.warning("The last model is still serving, since its file no longer opens: %s", error)
 
     def save(self, wait: float = 0) -> None:
-        """There is nothing to save."""
+        """Do nothing, since this model takes no lessons."""
 
     def close(self) -> None:
         pass
 
 
 class LearningModel(ServedModel):
-    """The file says up to which of the store's changes it has learned, so the rest can be made again."""
+    """A served model that takes lessons.
+
+    Its file says up to which of the store's changes it has learned, so the later ones can be made again.
+    """
 
     def __init__(self, path: str) -> None:
         if not os.path.exists(store := f"{os.path.realpath(path)}.lessons"):
@@ -99,13 +96,13 @@ class LearningModel(ServedModel):
     def learn(self, rows: Sequence[Any], labels: Sequence[Any], ids: Sequence[str | None]) -> None:
         self.refresh()
         lessons = [Lesson.of(*each) for each in zip(rows, labels, ids, strict=True)]
-        gained = _counted(self.model, lessons)  # all of them, so that an error has the request's row number
+        gained = _count(self.model, lessons)  # all of them, so that an error has the request's row number
         note_new_labels(self.model, gained)
         latest = {number if each.id is None else each.id: each for number, each in enumerate(lessons)}
         pairs = [(each, None if each.id is None else self._store.find(each.id)) for each in latest.values()]
         pairs = [(new, old) for new, old in pairs if old is None or old.unfit or old[:2] != new[:2]]
         if added := [new for new, _ in pairs]:
-            gained = gained if len(added) == len(lessons) else _counted(self.model, added)
+            gained = gained if len(added) == len(lessons) else _count(self.model, added)
             self._change(gained, added, [old for _, old in pairs if old])
 
     def forget_ids(self, ids: Sequence[str]) -> None:
@@ -122,7 +119,7 @@ class LearningModel(ServedModel):
             self.save()  # so that their text leaves the disk at once
 
     def _erase_anyway(self, lessons: list[Lesson], refusal: InputError) -> None:
-        """Counts cannot give back an extreme number or a pruned word. But the file may not hold it yet."""
+        """Erase lessons that cannot be subtracted, such as a pruned word. The file may not hold them yet."""
         if self.damaged:
             raise refusal
         self._store.record([], lessons)
@@ -138,18 +135,18 @@ class LearningModel(ServedModel):
         lessons = [Lesson.of(*each) for each in zip(rows, labels, strict=True)]
         with collecting_notes():  # which are about other requests' rows
             found = self._store.find_alike(
-                lessons, partial(_row_meant, self.model), cache(partial(_label_meant, self.model))
+                lessons, partial(row_meant, self.model), cache(partial(label_meant, self.model))
             )
         self._change(None, [], found)
         self.save()
 
     def _change(self, gained: Model | None, added: list[Lesson], removed: list[Lesson]) -> None:
         learned = [each for each in removed if not each.unfit]
-        lost = _counted(self.model, learned) if learned else None
+        lost = _count(self.model, learned) if learned else None
         self.model.exchange(gained, lost, confirm=partial(self._store.record, added, removed))
 
     def save(self, wait: float = 0) -> None:
-        """Unless a command is changing the file for longer than `wait` seconds. The store loses nothing."""
+        """Save the model, unless a command holds its file for over `wait` seconds. No lesson is lost."""
         try:
             with suppress(TimeoutError):
                 self._save(wait)
@@ -175,17 +172,17 @@ class LearningModel(ServedModel):
 
 
 def _warmed(model: Model) -> Model:
-    """With its terms estimated and its kernels loaded, so that no request waits for those."""
+    """Estimate the model's terms and load its kernels, so that no request waits for those."""
     with collecting_notes():
         if model.label_weights.any():  # a server may teach a model its first rows
-            answers(model, [{}], None, None if model.multilabel else 1)
+            answers(model, [{}], None, 1)
     return model
 
 
 def _replay(model: Model, lessons: list[Lesson], forget: bool) -> list[Lesson]:
-    """Returns the lessons that the model refuses, as one that was trained on other columns may."""
+    """Learn or forget lessons, and return those that the model refuses, as one of other columns may."""
     try:
-        (model.forget if forget else model.learn)(_counted(model, lessons))
+        (model.forget if forget else model.learn)(_count(model, lessons))
         return []
     except InputError:
         if len(lessons) == 1:
@@ -193,59 +190,6 @@ def _replay(model: Model, lessons: list[Lesson], forget: bool) -> list[Lesson]:
         return [refused for each in lessons for refused in _replay(model, [each], forget)]
 
 
-def _counted(model: Model, lessons: Sequence[Lesson]) -> Model:
-    """A model of these lessons alone."""
-    labels = _labels(model, [json.loads(each.label) for each in lessons])
-    written = model.schema.select(as_written(model, [json.loads(each.row) for each in lessons]))
-    table = model.schema.bind(written)
-    if table is written or len(lessons) == 1:
-        return model.of_rows(table, labels, 1)
-    # How "1,250" is read can depend on the rows beside it, but a lesson must be forgotten as it was learned.
-    total = model.blank()
-    for row, lesson in enumerate(lessons):
-        with renumbering([row]):
-            total.absorb(_counted(model, [lesson]))
-    return total
-
-
-def _row_meant(model: Model, row: str) -> Hashable:
-    """The same for every way to write the cells that the model reads. A refused row is only itself."""
-    try:
-        table = model.schema.bind(as_written(model, [json.loads(row)]))
-        return tuple(_cell_meant(table.texts(name)[0]) for name in model.schema.used)
-    except (InputError, RecursionError):
-        return row
-
-
-def _cell_meant(cell: Any) -> Hashable:
-    if isinstance(items := nested(cell), dict):
-        return frozenset((key, meant) for key in items if (meant := _cell_meant(items[key])) is not None)
-    return category_key(cell) if items is None else frozenset(Counter(map(_cell_meant, items)).items())
-
-
-def _label_meant(model: Model, label: str) -> Hashable:
-    try:
-        return frozenset(_labels(model, [json.loads(label)]).classes)
-    except InputError:
-        return label
-
-
-def _labels(model: Model, given: list[Any]) -> Any:
-    """Read as a file's are."""
-    if model.multilabel:
-        lists = [
-            [_spelt(each, row) for each in own] if isinstance(own, list) else own
-            for row, own in enumerate(given)
-        ]
-        cells = [own if isinstance(own, list) else _spelt(own, row) for row, own in enumerate(lists)]
-        labels: Any = as_label_sets(cells, len(cells), separator=model.about.separator)
-    else:
-        labels = written_labels(Column([_spelt(label, row) for row, label in enumerate(given)]))
-    return matched(labels, model.labels, "labels") if model.labels else labels
-
-
-def _spelt(label: Any, row: int) -> str:
-    text = label if isinstance(label, str) else json.dumps(label)
-    if label is None or isinstance(label, list | dict) or label != label or not text.strip():
-        raise InputError(f"row {row + 1}: {quoted(label)} is not a label. Give a string or a number.")
-    return text.encode(errors="replace").decode()
+def _count(model: Model, lessons: Sequence[Lesson]) -> Model:
+    rows, labels = [json.loads(each.row) for each in lessons], [json.loads(each.label) for each in lessons]
+    return count_records(model, rows, labels)

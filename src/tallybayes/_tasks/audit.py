@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tallybayes._columns.labels import sorted_classes
 from tallybayes._columns.polars import check_polars
 from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, listing, quoted
-from tallybayes._model.evaluation import truth_of
-from tallybayes._model.model import Model
+from tallybayes._model.policy import to_probabilities
 from tallybayes._model.settings import is_count
+from tallybayes._tasks.folds import fold_models
+from tallybayes._tasks.scoring import Scored, truth_of
 from tallybayes._tasks.training import Training
-from tallybayes._tasks.validation import FoldModels, fold_models
 
-_OWN = ("source", "row", "label", "suggested", "probability")
 _DOUBT = "(doubt)"  # what the rows are sorted by
 
 
@@ -41,37 +41,66 @@ class _Suspects:
 def audit(
     data: Dataset, training: Training, folds: int, top: int | None = None, keep: Sequence[str] = ()
 ) -> pl.DataFrame:
-    """`_OWN` and the kept columns, with `source` only if there are several. Memory is bounded by `top`."""
+    """Return the rows, most suspect first. They name their `source` only if there are several.
+
+    Memory is bounded by `top`. The models are tuned unless the training asks for plain ones.
+    """
     check_polars()
     if top is not None and not is_count(top, least=1):
         raise InputError(f"top must be a whole number, 1 or more, or None, not {quoted(top)}.")
-    if repeated := [name for name in keep if str(name).casefold() in _OWN]:
-        raise InputError(f"The audit has its own column {listing(repeated)}, so it cannot keep one too.")
-    data, models = fold_models(data, training, folds, keep, single_label_task="An audit")
-    suspects = data.numbered().total(partial(_suspects, models, top, training.n_jobs))
+    if data.split_by == "time":
+        raise InputError("`time=` would leave the earliest rows unjudged. Leave it out.")
+    data, models = fold_models(data, training.tuning_by_default(), folds, keep)
+    suspects = data.numbered().total(partial(models.scored, partial(_suspects, top), training.n_jobs))
     return suspects.ranked().drop(_DOUBT, *["source"] * (len(suspects.sources) == 1))
 
 
-def _suspects(models: FoldModels, top: int | None, n_jobs: int | None, rows: Rows) -> _Suspects:
-    sources = {rows.source} if isinstance(rows.source, str) else set(rows.source)
-    return _Suspects([_judged(model, own, n_jobs) for model, own in models.held_out(rows)], sources, top)
+def _suspects(top: int | None, batch: Scored) -> _Suspects:
+    rows = batch.rows
+    sources = np.broadcast_to(np.asarray(rows.source, object), rows.table.rows).tolist()
+    places = {"source": pl.Series(sources), "row": rows.start + np.asarray(rows.lines, np.int64)}
+    frame = pl.DataFrame(places | (_judge_labels if batch.model.multilabel else _judge_class)(batch))
+    if repeated := [
+        name for name in ([] if rows.kept is None else rows.kept.columns) if name.casefold() in frame
+    ]:
+        raise InputError(f"The audit has its own column {listing(repeated)}, so it cannot keep one too.")
+    return _Suspects([frame if rows.kept is None else frame.hstack(rows.kept)], {*sources}, top)
 
 
-def _judged(model: Model, rows: Rows, n_jobs: int | None) -> pl.DataFrame:
-    """A row's doubt is the log odds of the likeliest other class against its label."""
-    with model.scorer() as scorer, rows.locating():
-        classes, logs = scorer.classes, scorer.log_probabilities(rows.table, n_jobs)
-    every, truth, likeliest = np.arange(len(logs)), truth_of(rows.labels, classes), logs.argmax(axis=1)
-    probability, known = np.exp(logs[every, likeliest]), truth >= 0
-    own = np.where(known, logs[every, truth], -np.inf)
+def _judge_class(batch: Scored) -> dict[str, Any]:
+    """Doubt each row by the log odds of the likeliest other class against its label."""
+    logs, truth, labels = batch.log_probabilities, batch.truth, batch.rows.labels
+    every, best, known = np.arange(len(logs)), logs.argmax(axis=1), truth >= 0
+    probability, own = np.exp(logs[every, best]), np.where(known, logs[every, truth], -np.inf)
     logs[every[known], truth[known]] = -np.inf
-    columns = (
-        pl.Series(np.broadcast_to(np.asarray(rows.source, object), len(every)).tolist()),
-        rows.start + np.asarray(rows.lines, np.int64),
-        pl.Series(rows.labels.classes, strict=False).gather(rows.labels.codes),
-        pl.Series(classes, strict=False).gather(likeliest),
-        probability,
-        logs.max(axis=1) - own,
-    )
-    frame = pl.DataFrame(dict(zip((*_OWN, _DOUBT), columns, strict=True)))
-    return frame if rows.kept is None else frame.hstack(rows.kept)
+    return {
+        "label": pl.Series(labels.classes, strict=False).gather(labels.codes),
+        "suggested": pl.Series(batch.scorer.classes, strict=False).gather(best),
+        "probability": probability,
+        _DOUBT: logs.max(axis=1) - own,
+    }
+
+
+def _judge_labels(batch: Scored) -> dict[str, Any]:
+    """Doubt each row by the greatest log odds against one label that it has, or for one that it lacks.
+
+    A label that no other fold has gets the odds of one row in all.
+    """
+    known, sets = batch.scorer.classes, batch.rows.labels
+    labels = [*known, *sorted_classes({*sets.classes}.difference(known))]
+    lone = -np.log1p(batch.model.row_count)
+    log_odds = np.pad(batch.log_odds, ((0, 0), (0, len(labels) - len(known))), constant_values=lone)
+    against = np.where(truth_of(sets, labels), -log_odds, log_odds)
+    every, doubted, given = np.arange(sets.rows), against.argmax(axis=1), sets.lists()
+    doubt, names = against[every, doubted], pl.Series(labels, strict=False)
+    suggested = [
+        sorted_classes({*own} ^ {labels[k]}) if wrong else sorted_classes(own)
+        for own, k, wrong in zip(given, doubted, doubt > 0, strict=True)
+    ]
+    return {
+        "label": pl.Series([*map(sorted_classes, given)], dtype=pl.List(names.dtype), strict=False),
+        "suggested": pl.Series(suggested, dtype=pl.List(names.dtype), strict=False),
+        "doubted": names.gather(doubted),
+        "probability": to_probabilities(log_odds[every, doubted]),
+        _DOUBT: doubt,
+    }

@@ -1,7 +1,8 @@
-"""Each row's strongest evidence for its prediction, found for a whole batch at once."""
+"""Find each row's strongest evidence for its prediction, a whole batch at once."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,20 +11,19 @@ import polars as pl
 from tallybayes._columns.cells import as_text
 from tallybayes._columns.column import Column
 from tallybayes._columns.inputs import as_column
+from tallybayes._columns.labels import indexes_in
 from tallybayes._columns.polars import check_polars
 from tallybayes._columns.table import MatrixTable, Table
 from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, quoted
 from tallybayes._kernels.decisions import CERTAIN, add_margins, select_largest
 from tallybayes._model.model import Model
-from tallybayes._model.policy import log_odds_of
-from tallybayes._model.scorer import Scorer
 from tallybayes._model.settings import is_count
+from tallybayes._tasks.scoring import Scored, scoring
 from tallybayes._terms.base import Term
 from tallybayes._terms.parts import MISSING, Parts, name_of
 from tallybayes._threads import in_shares
-from tallybayes._types import Array, Name
+from tallybayes._types import Array, Label, Name
 
 SCHEMA = pl.Schema(
     {"row": pl.Int64, "rank": pl.Int64, "column": pl.String, "value": pl.String, "log_odds": pl.Float64}
@@ -40,62 +40,91 @@ class _ChunkReasons(NamedTuple):
     rows: Array
     ranks: Array
     log_odds: Array
-    sources: list[tuple[Name, ...]]  # of the whole cells, which are the same in every chunk
+    sources: list[tuple[Name, ...]]  # the columns of the whole cells, which every chunk shares
     slots: Array  # each reason's index in `sources`, or a larger number if it is among `listed`
     listed: list[_Piece]  # the reasons that are words or sparse entries
 
 
 def reasons(model: Model, data: Dataset, top: int, n_jobs: int | None) -> pl.DataFrame:
-    """With the rows numbered through all the batches."""
+    """Return the reasons of all the rows, which are numbered through all the batches."""
     check_polars()
-    frames, start = [SCHEMA.to_frame()], 0
-    for frame, rows in data.bind(model, labelled=False).map(partial(_of_batch, model, top, n_jobs)):
+    frames, start = [], 0
+    work = scoring(model, partial(_of_batch, top), n_jobs)
+    for frame, rows in data.bind(model, labelled=False).map(work):
         frames.append(frame.with_columns(frame["row"] + start) if start else frame)
         start += rows
-    return pl.concat(frames)
+    if frames:
+        return pl.concat(frames)
+    return _labelled(SCHEMA.to_frame(), model.labels, []) if model.multilabel else SCHEMA.to_frame()
 
 
-def _of_batch(model: Model, top: int, n_jobs: int | None, rows: Rows) -> tuple[pl.DataFrame, int]:
-    return reasons_for(model, rows.table, top, n_jobs), rows.table.rows
+def _of_batch(top: int, batch: Scored) -> tuple[pl.DataFrame, int]:
+    return reasons_for(batch, top), batch.rows.table.rows
 
 
-def reasons_for(model: Model, table: Table, top: int, n_jobs: int | None) -> pl.DataFrame:
-    """At most `top` rows of `SCHEMA` for each row of a bound table."""
-    model.check_single_label("Listing reasons")
+def reasons_for(batch: Scored, top: int) -> pl.DataFrame:
+    """Return at most `top` rows of `SCHEMA` for each row of a batch. With several labels, each names one."""
     if not is_count(top, least=1):
         raise InputError(f"The number of reasons must be a whole number, 1 or more, not {quoted(top)}.")
-    with model.scorer() as scorer:
-        if not table.rows or len(scorer.classes) < 2:
-            return SCHEMA.to_frame()
-        classes = _contenders(scorer, table, n_jobs)
-
-        def of_share(chunks: Iterator[slice]) -> pl.DataFrame:
-            ranked = [_rank(scorer.terms, table[rows], classes[:, rows], top, rows.start) for rows in chunks]
-            return _frame(table, ranked)
-
-        width = max(table.cost(), len(table.names) * (len(table.names) <= _LISTED)) + len(scorer.classes)
-        step = max(table.fewest_rows, _CHUNK_PARTS // width)
-        return pl.concat(in_shares(of_share, table.rows, step, n_jobs))
+    if batch.model.multilabel:
+        return _for_labels(batch, top)
+    if len(batch.scorer.classes) < 2:
+        return SCHEMA.to_frame()
+    return _for_classes(batch, batch.rows.table, _contenders(batch), top)
 
 
-def _contenders(scorer: Scorer, table: Table, n_jobs: int | None) -> Array:
-    """Each row's favourite class, even if the answer is unsure, and beneath it the likeliest other class."""
-    policy = scorer.policy
-    if len(scorer.classes) == 2 and not policy.abstains:
-        favourites = scorer.decisions(table, n_jobs)
+def _for_classes(batch: Scored, table: Table, classes: Array, top: int) -> pl.DataFrame:
+    """Rank the evidence for each row's class in `classes[0]`, against its rival in `classes[1]` if any."""
+    terms = batch.scorer.terms
+
+    def of_share(chunks: Iterator[slice]) -> pl.DataFrame:
+        return _frame(
+            table, [_rank(terms, table[rows], classes[:, rows], top, rows.start) for rows in chunks]
+        )
+
+    width = max(table.cost(), len(table.names) * (len(table.names) <= _LISTED)) + len(batch.scorer.classes)
+    step = max(table.fewest_rows, _CHUNK_PARTS // width)
+    return pl.concat(in_shares(of_share, table.rows, step, batch.n_jobs))
+
+
+def _contenders(batch: Scored) -> Array:
+    """Return each row's favourite class, even if the answer is unsure, above the likeliest other class."""
+    policy = batch.scorer.policy
+    if len(policy.classes) == 2 and not policy.abstains:
+        favourites = batch.scorer.decisions(batch.rows.table, batch.n_jobs)
         return np.stack([favourites, 1 - favourites])
-    logs = scorer.log_probabilities(table, n_jobs)
+    logs = batch.log_probabilities
     if policy.has_thresholds or policy.settings.costs:
-        favourites, _ = policy.favourites(log_odds_of(logs, len(scorer.classes)), np.exp(logs))
+        favourites, _ = policy.favourites(batch.log_odds, np.exp(logs))
     else:
         favourites = logs.argmax(axis=1)
-    np.maximum(logs, np.finfo(float).min, out=logs)
+    logs = np.maximum(logs, np.finfo(float).min)
     logs[np.arange(len(logs)), favourites] = -np.inf
     return np.stack([favourites, logs.argmax(axis=1)])
 
 
+def _for_labels(batch: Scored, top: int) -> pl.DataFrame:
+    """Let the labels that a row is given take turns, likeliest first. A row with none has its likeliest."""
+    labels, table = batch.scorer.classes, batch.rows.table
+    given, best, _ = batch.scorer.ranked(table, batch.n_jobs, 1)
+    argued = [own[:top] or [labels[k]] for own, (k,) in zip(given, best, strict=True)]
+    owners = np.arange(table.rows).repeat([*map(len, argued)])
+    codes = indexes_in(labels, [*chain(*argued)])
+    frame = _for_classes(batch, table[owners], codes[None], top)  # as if each label had a copy of its row
+    copies = frame["row"].to_numpy()
+    order = np.lexsort((copies, frame["rank"].to_numpy(), owners[copies]))
+    rows = owners[copies[order]]
+    ranks = np.arange(1, len(rows) + 1) - rows.searchsorted(rows)
+    frame = pl.DataFrame([rows, ranks, *frame[order].get_columns()[2:]], SCHEMA, orient="col")
+    return _labelled(frame, labels, codes[copies[order]])[np.flatnonzero(ranks <= top)]
+
+
+def _labelled(frame: pl.DataFrame, labels: list[Label], codes: Any) -> pl.DataFrame:
+    return frame.insert_column(2, pl.Series("label", labels, strict=False).gather(codes))
+
+
 def _cell_margins(splits: list[Parts], rows: int) -> tuple[list[tuple[Name, ...]], Array]:
-    """The sources of whole cells, and their log odds by row. A cell that several terms read is one reason."""
+    """Return the sources of whole cells, and their log odds by row, summed over the terms that read each."""
     slots: dict[tuple[Name, ...], int] = {}
     sources = ([each if isinstance(each, tuple) else (each,) for each in parts.columns] for parts in splits)
     places = [np.array([slots.setdefault(each, len(slots)) for each in own], np.int64) for own in sources]
@@ -113,7 +142,7 @@ def _largest(bounds: Array, values: Array, top: int) -> Array:
 
 
 def _strongest(bounds: list[Array], margins: list[Array], top: int) -> tuple[Array, Array]:
-    """By row and rank, an index into the margins laid end to end, or -1. Also returns those margins."""
+    """Return, by row and rank, an index into the margins laid end to end or -1, and then those margins."""
     filled = [(own, values) for own, values in zip(bounds, margins, strict=True) if len(values)]
     if len(filled) == 1:
         return _largest(*filled[0], top), filled[0][1]
@@ -127,6 +156,8 @@ def _strongest(bounds: list[Array], margins: list[Array], top: int) -> tuple[Arr
 
 def _rank(terms: Sequence[Term], table: Table, classes: Array, top: int, start: int) -> _ChunkReasons:
     splits = [parts for term in terms for parts in term.split(table, classes) if parts.literal]
+    if len(classes) == 1:  # a label's scores are already log odds, so its rival's are zero
+        splits = [parts._replace(scores=np.pad(parts.scores, ((0, 1), (0, 0)))) for parts in splits]
     sources, cells = _cell_margins([parts for parts in splits if parts.positions is None], table.rows)
     lists = [parts for parts in splits if parts.positions is not None]
     with np.errstate(invalid="ignore"):  # a word that rules out both classes favours neither
@@ -156,7 +187,7 @@ def _listed(parts: Parts, chosen: Array) -> pl.DataFrame:
 
 
 def _strings(column: Column) -> pl.Series:
-    """Cells as the user wrote them, or would: 39 and not 39.0."""
+    """Write cells as the user wrote them, or would: 39 and not 39.0."""
     cells = column.cells
     if isinstance(cells, pl.Series) and cells.dtype.is_float():
         cells = cells.to_numpy()
@@ -182,7 +213,7 @@ def _cells(table: Table, source: tuple[Name, ...], rows: Array) -> pl.DataFrame:
 
 
 def _whole_cells(table: Table, sources: list[tuple[Name, ...]], rows: Array, slots: Array) -> list[_Piece]:
-    """A frame gives its cells a column at a time, and a matrix all at once."""
+    """Look up the reasons that are whole cells: in a frame a column at a time, and in a matrix at once."""
     own = np.flatnonzero(slots < len(sources))
     if isinstance(table, MatrixTable) and len(own) and max(map(len, sources)) == 1:
         index = {name: j for j, name in enumerate(table.names)}
@@ -220,8 +251,10 @@ def _frame(table: Table, chunks: list[_ChunkReasons]) -> pl.DataFrame:
 
 
 def as_columns(reasons: pl.DataFrame, rows: int, top: int) -> list[pl.Series]:
-    """For `predict --reasons`: `reason_1`, `log_odds_1` and so on, which are empty where a row has fewer."""
+    """Return the columns `reason_1`, `log_odds_1` and so on, which are empty where a row has fewer."""
     texts = reasons["column"] + " = " + reasons["value"]
+    if "label" in reasons.columns:
+        texts = pl.Series([f"{label}: " for label in reasons["label"]], dtype=pl.String) + texts
     columns = []
     for rank in range(1, top + 1):
         own = np.flatnonzero(reasons["rank"].to_numpy() == rank)
@@ -234,10 +267,10 @@ def as_columns(reasons: pl.DataFrame, rows: int, top: int) -> list[pl.Series]:
 
 
 def as_lists(reasons: pl.DataFrame, rows: int) -> list[list[dict[str, Any]]]:
-    """For JSON: each row's reasons. Infinite log odds, which JSON lacks, become the largest that are kept."""
+    """Return each row's reasons for JSON. Infinite log odds, which it lacks, become the largest finite."""
     lists: list[list[dict[str, Any]]] = [[] for _ in range(rows)]
-    for row, _, column, value, log_odds in reasons.iter_rows():
-        lists[row].append(
-            {"column": column, "value": value, "log_odds": max(min(log_odds, CERTAIN), -CERTAIN)}
-        )
+    for reason in reasons.iter_rows(named=True):
+        reason["log_odds"] = max(min(reason["log_odds"], CERTAIN), -CERTAIN)
+        del reason["rank"]
+        lists[reason.pop("row")].append(reason)
     return lists

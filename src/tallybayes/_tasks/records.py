@@ -1,13 +1,22 @@
-"""Answer rows that come one by one as JSON, from a pipe or in a request."""
+"""Answer and count records: rows that come one by one as JSON, from a pipe or in a request."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
+from tallybayes._columns.bags import nested
+from tallybayes._columns.cells import category_key
+from tallybayes._columns.column import Column
+from tallybayes._columns.labels import as_label_sets
 from tallybayes._columns.schema import match_names
 from tallybayes._columns.table import RowTable, Table
-from tallybayes._errors import InputError, listing, quoted
+from tallybayes._dataset.labels import matched, written_labels
+from tallybayes._dataset.rows import Rows
+from tallybayes._errors import InputError, listing, quoted, renumbering
 from tallybayes._model.model import Model
+from tallybayes._tasks.scoring import Scored, score
 from tallybayes._types import Name
 
 
@@ -20,13 +29,13 @@ def parsed(text: str | bytes) -> Any:
 
 
 def text_column(model: Model) -> Name | None:
-    """The column that a bare text belongs in."""
+    """Return the column that a bare text belongs in, if there is just one."""
     columns = model.schema.used if len(model.schema.used) == 1 else model.text_columns
     return columns[0] if len(columns) == 1 else None
 
 
 def as_written(model: Model, records: Sequence[Any]) -> Table:
-    """Each record is a text, an object of cells, or a list of the cells in order."""
+    """Make a table of records, each of which is a text, an object of cells, or a list of them in order."""
     rows = [
         {name: _flat(cell) for name, cell in _cells(model, record, number).items()}
         for number, record in enumerate(records, 1)
@@ -35,7 +44,7 @@ def as_written(model: Model, records: Sequence[Any]) -> Table:
 
 
 def _flat(cell: Any) -> Any:
-    """A list or an object stays JSON, as in a file."""
+    """Keep a list or an object as JSON, as a file would hold it."""
     return json.dumps(cell, ensure_ascii=False) if type(cell) in (list, dict) else cell
 
 
@@ -67,22 +76,85 @@ def _cells(model: Model, record: Any, number: int) -> dict[Name, Any]:
 def answers(
     model: Model, records: Sequence[Any], top: int | None, reasons: int | None
 ) -> list[dict[str, Any]]:
-    """Each row's prediction and probabilities, or only the `top` likeliest, and any reasons."""
-    table = model.schema.bind(as_written(model, records))
-    with model.scorer() as scorer:
-        names = [str(label) for label in scorer.classes]
-        if top is None:
-            decisions, probabilities = scorer.decided(table, 1)
-            chances = [dict(zip(names, row, strict=True)) for row in probabilities.tolist()]
-        else:
-            decisions, best, probabilities = scorer.ranked(table, 1, top)
-            rows = zip(best.tolist(), probabilities.tolist(), strict=True)
-            chances = [{names[k]: p for k, p in zip(*row, strict=True)} for row in rows]
-        predictions = scorer.policy.named(decisions).tolist()
-        found = [{"prediction": p, "probabilities": c} for p, c in zip(predictions, chances, strict=True)]
-        if reasons:
-            from tallybayes._tasks.reasons import as_lists, reasons_for  # which imports Polars
+    """Return each row's prediction and probabilities, or only the `top` likeliest, and any reasons."""
+    rows = Rows.of(model.schema.bind(as_written(model, records)), first=False)
+    return score(partial(_answers, top, reasons), 1, model, rows)
 
-            listed = as_lists(reasons_for(model, table, reasons, 1), table.rows)
-            found = [answer | {"reasons": own} for answer, own in zip(found, listed, strict=True)]
+
+def _answers(top: int | None, reasons: int | None, batch: Scored) -> list[dict[str, Any]]:
+    scorer, table = batch.scorer, batch.rows.table
+    names = [str(label) for label in scorer.classes]
+    if top is None:
+        decisions, probabilities = scorer.decided(table, 1)
+        chances = [dict(zip(names, row, strict=True)) for row in probabilities.tolist()]
+    else:
+        decisions, best, probabilities = scorer.ranked(table, 1, top)
+        rows = zip(best.tolist(), probabilities.tolist(), strict=True)
+        chances = [{names[k]: p for k, p in zip(*row, strict=True)} for row in rows]
+    predictions = scorer.policy.named(decisions).tolist()
+    found = [{"prediction": p, "probabilities": c} for p, c in zip(predictions, chances, strict=True)]
+    if reasons:
+        from tallybayes._tasks.reasons import as_lists, reasons_for  # which imports Polars
+
+        listed = as_lists(reasons_for(batch, reasons), table.rows)
+        found = [answer | {"reasons": own} for answer, own in zip(found, listed, strict=True)]
     return found
+
+
+def count_records(model: Model, records: Sequence[Any], labels: Sequence[Any]) -> Model:
+    """Return a model like this one, of these labelled records alone."""
+    read = _labels(model, labels)
+    written = model.schema.select(as_written(model, records))
+    table = model.schema.bind(written)
+    if table is written or len(records) == 1:
+        return model.of_rows(table, read, 1)
+    # How "1,250" is read can depend on the rows beside it, but a record must be forgotten as it was learned.
+    total = model.blank()
+    for row, (record, label) in enumerate(zip(records, labels, strict=True)):
+        with renumbering([row]):
+            total.absorb(count_records(model, [record], [label]))
+    return total
+
+
+def row_meant(model: Model, row: str) -> Hashable:
+    """Return a key that is the same for every way to write a record's JSON. A refused one is only itself."""
+    try:
+        table = model.schema.bind(as_written(model, [json.loads(row)]))
+        return tuple(_cell_meant(table.texts(name)[0]) for name in model.schema.used)
+    except (InputError, RecursionError):
+        return row
+
+
+def _cell_meant(cell: Any) -> Hashable:
+    if isinstance(items := nested(cell), dict):
+        return frozenset((key, meant) for key in items if (meant := _cell_meant(items[key])) is not None)
+    return category_key(cell) if items is None else frozenset(Counter(map(_cell_meant, items)).items())
+
+
+def label_meant(model: Model, label: str) -> Hashable:
+    """Return a key that is the same for every way to write a label's JSON."""
+    try:
+        return frozenset(_labels(model, [json.loads(label)]).classes)
+    except InputError:
+        return label
+
+
+def _labels(model: Model, given: Sequence[Any]) -> Any:
+    """Read labels that came as JSON, just as those of a file are read."""
+    if model.multilabel:
+        lists = [
+            [_spelt(each, row) for each in own] if isinstance(own, list) else own
+            for row, own in enumerate(given)
+        ]
+        cells = [own if isinstance(own, list) else _spelt(own, row) for row, own in enumerate(lists)]
+        labels: Any = as_label_sets(cells, len(cells), separator=model.about.separator)
+    else:
+        labels = written_labels(Column([_spelt(label, row) for row, label in enumerate(given)]))
+    return matched(labels, model.labels, "labels") if model.labels else labels
+
+
+def _spelt(label: Any, row: int) -> str:
+    text = label if isinstance(label, str) else json.dumps(label)
+    if label is None or isinstance(label, list | dict) or label != label or not text.strip():
+        raise InputError(f"row {row + 1}: {quoted(label)} is not a label. Give a string or a number.")
+    return text.encode(errors="replace").decode()

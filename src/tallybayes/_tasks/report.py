@@ -1,90 +1,162 @@
-"""Draw a model, and how well it does on some rows, on one page."""
+"""Gather what a report needs beyond an evaluation: the calibration, and the surest mistakes."""
 
+import math
 import os
-import sys
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from tallybayes._atomic import FilePath, replacing
+import numpy as np
+
+from tallybayes._columns.table import Table
 from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.files import FileDataset
 from tallybayes._dataset.rows import Rows
-from tallybayes._display.findings import ReportFindings
-from tallybayes._display.labels import labels_report
-from tallybayes._display.rendering import templates
-from tallybayes._display.report import report_page
-from tallybayes._display.totals import ReportTotals, RowName
 from tallybayes._errors import InputError
 from tallybayes._model.model import Model
-from tallybayes._model.multilabel import not_for_labels
-from tallybayes._model.settings import class_index
-from tallybayes._multilabel.summary import MultiLabelSummary
-from tallybayes._tasks.evaluation import evaluate
-from tallybayes._tasks.training_data import is_training_data
-from tallybayes._types import Label
+from tallybayes._model.policy import log_odds_of
+from tallybayes._tasks.evaluation import check_positive, totals_of
+from tallybayes._tasks.scoring import Scored, scoring
+from tallybayes._tasks.training import is_training_data
+from tallybayes._types import Array, Label
+
+BANDS = 10  # of probability
+_Z = 1.959964  # of a 95% interval
 
 
-def check_path(path: FilePath) -> None:
-    templates()  # a missing extra is reported before any data is read
-    if path != "-" and not os.fspath(path).lower().endswith((".html", ".htm")):
-        raise InputError(f"A report is a web page, so it is not written to {path}. End the name in .html.")
+def interval(hits: float, rows: float) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a share."""
+    middle = (hits + _Z**2 / 2) / (rows + _Z**2)
+    reach = _Z * math.sqrt(max(hits * (rows - hits), 0) / (rows or 1) + _Z**2 / 4) / (rows + _Z**2)
+    return middle - reach if hits else 0.0, middle + reach if hits < rows else 1.0
 
 
-def report(
-    model: Model,
-    path: FilePath,
-    data: Dataset | None = None,
-    *,
-    keep: Sequence[str] = (),
-    title: str,
-    positive: Label = None,
-    n_jobs: int | None = None,
-) -> None:
-    """The path "-" is standard output. The columns in `keep` are shown beside each mistake."""
-    check_path(path)
-    if data is None and (keep or positive is not None):
-        raise InputError("The options keep and positive are for labelled rows, and none were given.")
-    sources = [*map(_name, data.name.split(", "))] if isinstance(data, FileDataset) else []
-    if model.multilabel:
-        if keep:
-            raise not_for_labels("The option keep, which names mistakes,")
-        evaluation: Any = None if data is None else evaluate(model, data, positive, n_jobs)
-        page = labels_report(MultiLabelSummary(model), evaluation, title, sources)
-    else:
-        findings = None if data is None else _findings(model, data.bind(model, keep=keep), positive, n_jobs)
-        page = report_page(model, title, sources, findings)
-    if path == "-":
-        sys.stdout.buffer.write(page.encode())
-        return
-    with replacing(path) as file:
-        file.write(page.encode())
+def _count_bands(probabilities: Array, hits: Array, weights: Array | None) -> Array:
+    """Count, in each band, the rows, their summed probability, and those in which it came true."""
+    band = np.minimum((probabilities * BANDS).astype(np.int64), BANDS - 1)
+    weights = np.ones(len(band)) if weights is None else weights
+    return np.array([np.bincount(band, weights * each, BANDS) for each in (1, probabilities, hits)])
 
 
-def _name(path: str) -> str:
-    """Without its folders, which mean nothing to whoever is sent the page."""
+class Band(NamedTuple):
+    """Rows that were given about the same probability."""
+
+    start: float
+    rows: float
+    probability: float  # their mean
+    share: float  # in which it came true
+    low: float  # and the interval of that share
+    high: float
+
+
+def _band(start: float, rows: float, summed: float, hits: float) -> Band:
+    return Band(start, rows, summed / rows, hits / rows, *interval(hits, rows))
+
+
+def _excess(bands: list[Band]) -> tuple[float, float]:
+    """Return by how many rows the probabilities lie above the intervals, and below them."""
+    return (
+        sum(band.rows * max(band.probability - band.high, 0) for band in bands),
+        sum(band.rows * max(band.low - band.probability, 0) for band in bands),
+    )
+
+
+class Reliability:
+    """Whether probabilities come true as often as they say, from the counts of their bands."""
+
+    def __init__(self, counts: Array) -> None:
+        self.bands = [_band(b / BANDS, *own) for b, own in enumerate(counts.T.tolist()) if own[0]]
+        self.whole = _band(0, *counts.sum(axis=1).tolist())
+        self.gap = float(np.abs(counts[1] - counts[2]).sum() / self.whole.rows)
+        # A small bias in one direction can hide within every band's interval, but not within the whole's.
+        self.over, self.under = map(max, _excess(self.bands), _excess([self.whole]))
+        self.bias = sum(_excess([self.whole]))
+
+
+MOST_MISTAKES = 30
+
+
+class RowName(NamedTuple):
+    """How a reader finds a row."""
+
+    source: str
+    number: int  # counted from 1
+    kept: dict[str, Any]  # by column
+
+
+class Mistake(NamedTuple):
+    """A row that was given a wrong class."""
+
+    kind: tuple[int, int]  # the true class and the predicted one
+    log_odds: float  # of the predicted class against all the others
+    name: RowName
+    row: Table
+
+
+def _in_turns(kinds: list[Any], log_odds: list[float]) -> list[int]:
+    """Choose the mistakes to keep: the surest of each kind, then the second surest of each, and so on."""
+    seen: Counter[Any] = Counter()
+    turns = {}
+    for i in sorted(range(len(kinds)), key=lambda i: -log_odds[i]):
+        turns[i] = seen[kinds[i]]
+        seen[kinds[i]] += 1
+    return sorted(turns, key=turns.__getitem__)[:MOST_MISTAKES]
+
+
+class ReportTotals:
+    """What a report counts of each batch, and adds up. It does not grow with the rows."""
+
+    def __init__(self, positive: Label, batch: Scored) -> None:
+        self.measures = totals_of(positive, batch)
+        self.mistakes: list[Mistake] = []
+        logs, truth, weights = batch.log_probabilities, batch.truth, batch.rows.labels.weights
+        probabilities, policy, table = np.exp(logs), batch.scorer.policy, batch.rows.table
+        self.likeliest = _count_bands(probabilities.max(axis=1), logs.argmax(axis=1) == truth, weights)
+        self.by_class = np.array(
+            [_count_bands(own, truth == k, weights) for k, own in enumerate(probabilities.T)]
+        )
+        decisions = policy.decide(logs, probabilities)
+        wrong = (truth != decisions) & (truth >= 0) & (decisions != policy.unsure)
+        rows = np.flatnonzero(wrong if weights is None else wrong & (weights > 0))
+        kinds = list(zip(truth[rows].tolist(), decisions[rows].tolist(), strict=True))
+        log_odds = log_odds_of(logs[rows], logs.shape[1])[np.arange(len(rows)), decisions[rows]].tolist()
+        kept = _in_turns(kinds, log_odds)
+        self._keep(
+            [
+                Mistake(kinds[i], log_odds[i], _row_name(batch.rows, int(rows[i])), table[rows[[i]]])
+                for i in kept
+            ]
+        )
+
+    def absorb(self, other: "ReportTotals") -> None:
+        self.measures.absorb(other.measures)
+        self.likeliest += other.likeliest
+        self.by_class += other.by_class
+        self._keep(other.mistakes)
+
+    def _keep(self, mistakes: list[Mistake]) -> None:
+        every = self.mistakes + mistakes
+        kept = _in_turns([each.kind for each in every], [each.log_odds for each in every])
+        self.mistakes = [every[i] for i in kept]
+
+
+def report_totals(
+    model: Model, data: Dataset, positive: Label, keep: Sequence[str], n_jobs: int | None
+) -> tuple[ReportTotals, bool]:
+    """Return the totals of some labelled rows, and whether they are the model's training rows."""
+    check_positive(positive, [model])
+    data = data.bind(model, keep=keep)
+    totals = data.numbered().total(scoring(model, partial(ReportTotals, positive), n_jobs))
+    if not (rows := totals.measures.evaluation().rows):
+        raise InputError("There are no rows to report on. Pass at least one, with a weight above zero.")
+    return totals, is_training_data(model, data, rows, n_jobs)
+
+
+def file_name(path: str) -> str:
+    """Return a file's name without its folders, which mean nothing to whoever is sent the page."""
     return path and os.path.basename(os.path.abspath(path))
 
 
 def _row_name(rows: Rows, row: int) -> RowName:
     source, number = rows.origin(row)
-    return RowName(_name(source), number + 1, {} if rows.kept is None else rows.kept.row(row, named=True))
-
-
-def _totals(model: Model, positive: Label, n_jobs: int | None, rows: Rows) -> ReportTotals:
-    totals = ReportTotals(model, positive)
-    with model.scorer() as scorer:
-        if rows.first:
-            scorer.note_unseen(rows.table)
-        logs = scorer.log_probabilities(rows.table, n_jobs)
-    totals.count(scorer.policy, rows.table, rows.labels, logs, partial(_row_name, rows))
-    return totals
-
-
-def _findings(model: Model, data: Dataset, positive: Label, n_jobs: int | None) -> ReportFindings:
-    if positive is not None:
-        class_index(positive, model.classes, "The positive class")
-    totals = data.numbered().total(partial(_totals, model, positive, n_jobs))
-    if not (rows := totals.measures.evaluation().rows):
-        raise InputError("There are no rows to report on. Pass at least one, with a weight above zero.")
-    return ReportFindings(model, totals, is_training_data(model, data, rows, n_jobs))
+    return RowName(file_name(source), number + 1, {} if rows.kept is None else rows.kept.row(row, named=True))

@@ -1,5 +1,8 @@
 """Make a model of some data, and teach it more."""
 
+import math
+from collections.abc import Collection
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
@@ -11,14 +14,16 @@ from tallybayes._columns.labels import LabelSets, joined_note, looks_measured
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.folds import split_numbers
 from tallybayes._dataset.rows import Rows
-from tallybayes._errors import InputError, doubt, listing, note, quoted
+from tallybayes._errors import InputError, collecting_notes, doubt, listing, note, quoted
 from tallybayes._model.about import About
-from tallybayes._model.model import Model
+from tallybayes._model.model import NO_TEXT, Model
 from tallybayes._model.planning import DEFAULT_FAMILIES, CountingOptions, inference_rows, plan
-from tallybayes._model.settings import Settings
+from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
 
 TUNING_ROWS = 100_000
-_ENOUGH_ROWS = 20  # to infer a family from
+_ENOUGH_ROWS = 20  # the fewest that a family can be inferred from
+_COMPARED_ROWS = 200  # the rows on which two models must agree to be taken for the same
+_PLAIN_OPTIONS = ("levels", "ngrams", *SMOOTHING_OPTIONS)  # tuning a model of one class decides these itself
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,28 @@ class Training:
     like: Model | None = None  # whose columns, families and tuning to take, in place of the three above
     strict: bool = False  # whether what is probably a slip is refused
     n_jobs: int | None = -1
+    named: Collection[str] = ()  # the options that the user gave, even at their default values
 
     def __post_init__(self) -> None:
         seed = self.random_state
         generator = seed is None or isinstance(seed, np.random.RandomState | np.random.Generator)
         if not (generator or (isinstance(seed, Integral) and int(seed) >= 0)):
             raise InputError(f"random_state must be a whole number, 0 or more, or None, not {quoted(seed)}.")
+
+    def tunes(self, multilabel: bool) -> bool:
+        """Say whether the model is to be tuned, or refuse an option that tuning would overrule."""
+        for name in _PLAIN_OPTIONS if self.tune and not multilabel else ():
+            if name in self.named:
+                raise InputError(
+                    f"`{name}=` has no effect with `tune=`, which decides that itself. Leave it out."
+                )
+        return multilabel if self.tune is None else self.tune
+
+    def tuning_by_default(self) -> "Training":
+        """Return this training with tuning on, unless it is off or an option asks for the plain model."""
+        return (
+            replace(self, tune=True) if self.tune is None and not {*_PLAIN_OPTIONS} & {*self.named} else self
+        )
 
     def sample_size(self, columns: int) -> int:
         return (
@@ -48,10 +69,13 @@ class Training:
 
 
 def train(data: Dataset, training: Training, whole: bool = True) -> Model:
-    """Unless `whole`, these are the first of several batches."""
+    """Return a new model of the data. Unless `whole`, these rows are only the first of several batches."""
     model = blank_model(data, training, whole)
     model.learn(count(model, data, training.n_jobs))
     review(model)
+    if training.like is None and not model.text_columns:
+        for name in training.counting.text_options():
+            note(f"`{name}=` has no effect: {NO_TEXT}")
     if whole:
         doubt(model.settings.misspelt(model.labels), training.strict and training.like is None)
         if len(model.classes) == 1 and not model.multilabel:
@@ -87,7 +111,7 @@ def _checked_plan(training: Training, about: About, split_by: str | None, whole:
 
 
 def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
-    """A blank model that suits some unbound rows."""
+    """Return a blank model that suits some unbound rows."""
     if (weights := sample.labels.weights) is not None and not weights.all():
         if not weights.any():
             raise InputError("Every sample weight is zero. Give at least one row a non-zero weight.")
@@ -95,12 +119,13 @@ def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
     table, labels = sample.table, sample.labels
     counting, settings, seed = training.counting, training.settings, training.random_state
     groups, time = (split_numbers(sample, by) if by == split_by else None for by in ("group", "time"))
+    tune = training.tunes(isinstance(labels, LabelSets))
     if isinstance(labels, LabelSets):
         from tallybayes._tuning.label_search import start
 
         plain = plan(table, counting, settings, About())
-        return start(plain, plain.schema.bind(table), labels, training.tune is not False, seed, groups, time)
-    if not training.tune:
+        return start(plain, plain.schema.bind(table), labels, tune, seed, groups, time)
+    if not tune:
         return plan(table, counting, settings, About())
     from tallybayes._tuning import tune_table
 
@@ -110,12 +135,12 @@ def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
 
 
 def count(like: Model, data: Dataset, n_jobs: int | None) -> Model:
-    """A model like this one, of the data's rows alone."""
+    """Return a model like this one, of the data's rows alone."""
     return data.bind(like, scored=False).total(_Counter(like, n_jobs))
 
 
 class _Counter:
-    """Counts rows as a model does, and travels to workers without that model's counts."""
+    """Work that counts rows as a model does, and travels to workers without that model's counts."""
 
     def __init__(self, like: Model, n_jobs: int | None) -> None:
         self._like, self._n_jobs = like, n_jobs
@@ -128,7 +153,7 @@ class _Counter:
 
 
 def note_new_labels(model: Model, more: Model) -> None:
-    """Before it absorbs `more`, since a new label may be a slip."""
+    """Note the labels that a model is about to gain from `more`, since a new label may be a slip."""
     if new := sorted(set(more.labels) - set(model.labels)):
         note(f"Learned the new {'label' if model.multilabel else 'class'} {listing(new)}.")
 
@@ -157,3 +182,27 @@ def _check_labels(sample: Rows, column: str | None, whole: bool, strict: bool) -
         doubt(f"{subject} looks like an ID or a measurement: nearly every row has its own. {fix}", strict)
     elif len(classes) > 30 and all(isinstance(k, str) and k.lstrip("-").isdecimal() for k in classes):
         note(f"{subject} holds {len(classes):,} different numbers. If it is a measurement, group its values.")
+
+
+def is_training_data(model: Model, data: Dataset, weight: float, n_jobs: int | None) -> bool:
+    """Say whether learning the bound data afresh gives this model again, as far as some rows can tell.
+
+    `weight` is that of all the rows. Halves of one data set match in that too, so it only saves the pass.
+    """
+    if not math.isclose(weight, model.rows):
+        return False
+    with collecting_notes():  # the caller's own pass has given them
+        try:
+            afresh = data.total(_Counter(model, n_jobs))
+        except InputError:  # what cannot be learned was not
+            return False
+        if afresh.classes != model.classes:
+            return False
+        with closing(data.map(partial(_scores_agree, model, afresh))) as batches:
+            return next(batches)
+
+
+def _scores_agree(model: Model, afresh: Model, rows: Rows) -> bool:
+    table = rows.table[:_COMPARED_ROWS]
+    with model.scorer() as own, afresh.scorer() as other:
+        return np.allclose(own.joint(table, 1), other.joint(table, 1), rtol=1e-8, atol=1e-8)

@@ -16,6 +16,7 @@ from tallybayes._columns.schema import Schema
 from tallybayes._columns.table import Table
 from tallybayes._dataset.memory import about_labels
 from tallybayes._dataset.reading import Files
+from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, listing
 from tallybayes._estimators.base import Estimator
 from tallybayes._estimators.dropins.attributes import detach, fitted, is_fitted_attribute
@@ -29,11 +30,11 @@ from tallybayes._estimators.dropins.inputs import (
 from tallybayes._families.base import Context, Family
 from tallybayes._model.about import About
 from tallybayes._model.block import Block
-from tallybayes._model.explanation import Explanation, Explanations
 from tallybayes._model.model import Model
 from tallybayes._model.policy import label_array
 from tallybayes._model.settings import Settings
 from tallybayes._tasks.evaluation import accuracy
+from tallybayes._tasks.explanation import Explanation, Explanations
 from tallybayes._tasks.training import count
 from tallybayes._types import Array, Label
 
@@ -72,6 +73,10 @@ def _scores(method: str, n_jobs: int | None, model: Model, table: Table) -> Arra
             policy = scorer.policy
             model.derived["answers"] = label_array(policy.answers) if policy.abstains else _classes(model)
         return model.derived["answers"][scorer.decisions(table, n_jobs)]
+
+
+def _scores_of_rows(method: str, n_jobs: int | None, model: Model, rows: Rows) -> Array:
+    return _scores(method, n_jobs, model, rows.table)
 
 
 class fitted_prior(fitted):
@@ -295,7 +300,7 @@ class DropIn(Estimator):
         """A matrix needs no binding to the schema, which would cost as much as scoring one row of it."""
         model = self._current()
         if isinstance(X, Files):
-            return self._dataset(X).scored(model, partial(_scores, method, self._n_jobs()))
+            return self._dataset(X).scored(model, partial(_scores_of_rows, method, self._n_jobs()))
         return _scores(method, self._n_jobs(), model, self._table(X, model))
 
     def _labels(self, y: Any, rows: int, sample_weight: Any) -> Labels:

@@ -6,20 +6,21 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from tallybayes._display import labels, notebook
-from tallybayes._model.explanation import explain
+from tallybayes._dataset.rows import Rows
+from tallybayes._display.rendering import render
+from tallybayes._display.results import evidence_html
 from tallybayes._model.model import Model
-from tallybayes._multilabel.explanation import explain_labels
+from tallybayes._tasks.explanation import explain_rows
 from tallybayes._tasks.records import as_written
 
 
 @cache
 def document() -> tuple[str, str]:
-    """The page, and the policy under which a browser runs no script but the page's own."""
+    """Return the page, and the policy under which a browser runs no script but the page's own."""
     html, style, script = (
         (files(__package__) / f"page.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
     )
-    html = html.replace("<style>", f"<style>{notebook.stylesheet()}{style}").replace(
+    html = html.replace("<style>", f"<style>{render('parts.css')}{style}").replace(
         "<script>", f"<script>{script}"
     )
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -31,8 +32,5 @@ def document() -> tuple[str, str]:
 
 
 def evidence(model: Model, record: Any) -> str:
-    """As the report draws it, with every value escaped."""
-    table = model.schema.bind(as_written(model, [record]))
-    if model.multilabel:
-        return labels.explanations_html(explain_labels(model, table)) or ""
-    return notebook.explanation_html(explain(model, table)[0])
+    """Return one record's evidence as the report draws it, with every value escaped."""
+    return evidence_html(explain_rows(model, Rows.of(model.schema.bind(as_written(model, [record]))))[0])

@@ -1,19 +1,61 @@
-"""One row's calculation, as a textbook would set it out. Drawing it is left to others."""
+"""Set out one row's calculation as a textbook would, from the prior to the policy's decision."""
 
 import math
 from fractions import Fraction
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes._columns.table import Table
 from tallybayes._families.working import Factor, exactly, figure, plain, share, shown
-from tallybayes._model.decision import decision_of
-from tallybayes._model.explanation import Explanation, log_probabilities_of, origin_of, scores_of
 from tallybayes._model.model import Model
+from tallybayes._model.policy import Policy, log_odds_of
 from tallybayes._model.scorer import Scorer
+from tallybayes._model.settings import Threshold
+from tallybayes._tasks.explanation import Explanation, joint_scores, log_probabilities_of, origin_of
 from tallybayes._terms.base import Part
-from tallybayes._types import Array
+from tallybayes._types import Array, Label
+
+_RULES = {"thresholds": "threshold", "min_confidence": "least confidence", "costs": "least risk"}
+
+
+class Decision(NamedTuple):
+    """How the policy came to one row's prediction, in words."""
+
+    favourite: Label  # the predicted class, or the one that an unsure row leans to
+    rule: str  # what settled it, unless that was the greatest probability
+    tests: list[str]  # a sentence for each threshold that a likely class was held to
+
+
+def decision_of(explanation: Explanation, most: int) -> Decision:
+    """Retrace the policy's decision, with the tests of the `most` likeliest classes and the favourite."""
+    classes, settings = list(explanation.probabilities), origin_of(explanation).settings
+    policy, logs = Policy(settings, classes), log_probabilities_of(explanation)
+    log_odds = log_odds_of(logs[None], len(classes))
+    if explanation.prediction in explanation.probabilities:
+        favourite = classes.index(explanation.prediction)
+    else:
+        favourite = int(policy.favourites(log_odds, np.exp(logs[None]))[0][0])
+
+    def test(k: int, name: str, threshold: Threshold, least_log_odds: float) -> str:
+        outcome = f"{'reaches' if log_odds[0, k] >= least_log_odds else 'is below'} {name}, {threshold}"
+        if isinstance(threshold, str):
+            return f"logit P({shown(classes[k])} | x) = {log_odds[0, k]:.6g}, which {outcome}"
+        # With as many digits as the threshold, or the two could look the same.
+        digits = max(6, len(str(threshold)))
+        return f"P({shown(classes[k])} | x) = {np.exp(logs[k]):.{digits}g}, which {outcome}"
+
+    likely = dict.fromkeys([*np.argsort(-logs, kind="stable")[:most].tolist(), favourite])
+    tests = [
+        test(k, "its threshold", policy.written[k], policy.thresholds[k])
+        for k in likely
+        if k in policy.written
+    ]
+    if settings.min_confidence:
+        tests.append(test(favourite, "the least confidence", settings.min_confidence, policy.min_confidence))
+    return Decision(classes[favourite], _RULES.get(policy.rule(logs), ""), tests)
+
 
 _MOST_BITS = 10_000  # of a product that is worth working out exactly
 _READABLE = 10**18  # a fraction with a larger numerator or denominator is shown as a decimal alone
@@ -27,7 +69,7 @@ class Section(NamedTuple):
 
 
 class LogNumber(NamedTuple):
-    """Held as a logarithm, since a long text's probability is far below the smallest float."""
+    """A number held as a logarithm, since a long text's probability is far below the smallest float."""
 
     log: float
     exact: Fraction | None = None
@@ -91,23 +133,22 @@ def _prior(model: Model, scorer: Scorer, k: int) -> Factor:
 
 
 def factors_of(model: Model, scorer: Scorer, row: Table, classes: list[int]) -> list[list[Factor]]:
-    """For each of these classes, its prior and then its other factors, in the order of the columns."""
-    order = {name: position for position, name in enumerate(model.schema.used)}
+    """Return each of these classes' prior and then its other factors, in the order of the columns."""
     parts = [term.parts(row) for term in scorer.terms]
     factors = []
     for k in classes:
         placed = [
-            (order.get(column, len(order)), factor)
+            (column, factor)
             for block, own in zip(model.blocks, parts, strict=True)
             for column, factor in block.family.working(block.tally, model.context(block), row, own, k)
         ]
-        placed.sort(key=lambda pair: pair[0])
+        placed = model.in_column_order(placed, itemgetter(0))
         factors.append([_prior(model, scorer, k), *(factor for _, factor in placed)])
     return factors
 
 
 def _factors(explanation: Explanation, scores: Array, classes: list[int]) -> list[list[Factor]]:
-    """With the model's counts, if it still gives the row these scores, and otherwise as numbers alone."""
+    """Return the factors with the model's counts if it still gives these scores, or else as numbers."""
     labels, (*_, model, row) = list(explanation.log_prior), origin_of(explanation)
     if model is not None and row is not None and model.classes == labels:
         with model.scorer() as scorer:
@@ -155,9 +196,9 @@ def _times(first: Fraction | None, second: Fraction | None) -> Fraction | None:
 
 
 def steps(explanation: Explanation, most: int) -> list[Section]:
-    """Works out the `most` likeliest classes, and the predicted one."""
+    """Work out the `most` likeliest classes, and the predicted one."""
     classes, settings = list(explanation.log_prior), origin_of(explanation).settings
-    scores, log_chances = np.array([*scores_of(explanation).values()]), log_probabilities_of(explanation)
+    scores, log_chances = np.array([*joint_scores(explanation).values()]), log_probabilities_of(explanation)
     chances, decision = np.array([*explanation.probabilities.values()]), decision_of(explanation, most)
     likeliest = np.argsort(-log_chances, kind="stable")[: max(most, 1)].tolist()
     listed = sorted({classes.index(decision.favourite), *likeliest})

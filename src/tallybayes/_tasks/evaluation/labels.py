@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.labels import LabelSets, indexes_in, sorted_classes
+from tallybayes._columns.labels import sorted_classes
 from tallybayes._columns.table import Table
-from tallybayes._model.measures import MOST_LOSS, as_count, ratio, retrieval
-from tallybayes._model.model import Model
-from tallybayes._model.scorer import Scorer, likeliest
+from tallybayes._drawn import Drawn
+from tallybayes._model.scorer import likeliest
+from tallybayes._tasks.measures import MOST_LOSS, as_count, ratio, retrieval
+from tallybayes._tasks.scoring import Scored, truth_of
 from tallybayes._types import Array, Label
 
 RANKS = (1, 3, 5)
@@ -25,6 +26,24 @@ class LabelTotals:
         self.by_label: defaultdict[Label, Array] = defaultdict(partial(np.zeros, 3))  # right, given, true
         self.by_rank = np.zeros((2, max(RANKS)))  # right, given
 
+    @classmethod
+    def of(cls, batch: Scored) -> "LabelTotals":
+        total, scorer, labels = cls(), batch.scorer, batch.rows.labels
+        sorted_classes({*scorer.classes, *labels.classes})  # which refuses labels of another type
+        sums = np.zeros((2, len(scorer.classes)))
+        for part, by_label in scorer.each_chunk(batch.rows.table, partial(_count, batch), batch.n_jobs):
+            total.absorb(part)
+            sums += by_label
+        for k in np.flatnonzero(sums[1]):
+            total.by_label[scorer.classes[k]][:2] = sums[:, k]
+        true = {
+            label: weight for label, weight in zip(labels.classes, labels.totals(), strict=True) if weight
+        }
+        for label, weight in true.items():
+            total.by_label[label][2] = weight
+        total.unknown = true.keys() - scorer.classes
+        return total
+
     def absorb(self, other: "LabelTotals") -> None:
         self.unknown |= other.unknown
         self.rows += other.rows
@@ -38,7 +57,7 @@ class LabelTotals:
         return MultiLabelEvaluation(self)
 
 
-class MultiLabelEvaluation:
+class MultiLabelEvaluation(Drawn):
     """How well a multi-label model labels some rows. With sample weights, every count is a sum of weights.
 
     Attributes
@@ -76,7 +95,7 @@ class MultiLabelEvaluation:
         self.recall_at = {k: ratio(right[k - 1], true) for k in RANKS}
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes as JSON can hold them, with strings for keys: what ``evaluate --json`` prints."""
+        """Give the attributes as plain data, with strings for keys, as ``evaluate --json`` prints them."""
         whole = ("rows", "micro_f1", "macro_f1", "micro_precision", "micro_recall", "exact_match", "log_loss")
         keyed = ("precision_at", "recall_at", "labels")
         return {name: getattr(self, name) for name in whole} | {
@@ -84,42 +103,13 @@ class MultiLabelEvaluation:
         }
 
     def __repr__(self) -> str:
-        from tallybayes._display.labels import evaluation_text
-
-        return evaluation_text(self)
-
-    def _repr_html_(self) -> str | None:
-        from tallybayes._display.labels import evaluation_html
-
-        return evaluation_html(self)
+        return self._drawing().as_text(self)
 
 
-def evaluate_labels(model: Model, table: Table, labels: LabelSets, n_jobs: int | None) -> LabelTotals:
-    total = LabelTotals()
-    with model.scorer() as scorer:
-        sorted_classes({*scorer.classes, *labels.classes})  # which refuses labels of another type
-        known, sums = indexes_in(scorer.classes, labels.classes), np.zeros((2, len(scorer.classes)))
-        for part, by_label in scorer.each_chunk(table, partial(_evaluate, scorer, labels, known), n_jobs):
-            total.absorb(part)
-            sums += by_label
-        for k in np.flatnonzero(sums[1]):
-            total.by_label[scorer.classes[k]][:2] = sums[:, k]
-    for label, index, weight in zip(labels.classes, known, labels.totals(), strict=True):
-        if weight:
-            total.by_label[label][2] = weight
-            if index < 0:
-                total.unknown.add(label)
-    return total
-
-
-def _evaluate(
-    scorer: Scorer, labels: LabelSets, known: Any, chunk: Table, rows: slice
-) -> tuple[LabelTotals, Any]:
-    """A chunk's measures of whole rows, and by label the weight of those given it rightly and at all."""
-    sets, log_odds = labels.select(rows), scorer.scores(chunk)
-    owners, codes, weights = sets.owners(), known[sets.codes], sets.row_weights()
-    truth = np.zeros(log_odds.shape, bool)
-    truth[owners[codes >= 0], codes[codes >= 0]] = True
+def _count(batch: Scored, chunk: Table, rows: slice) -> tuple[LabelTotals, Any]:
+    """Return a chunk's measures of whole rows, and by label the weight given it rightly and at all."""
+    scorer, sets = batch.scorer, batch.rows.labels.select(rows)
+    log_odds, truth, weights = scorer.scores(chunk), truth_of(sets, scorer.classes), sets.row_weights()
     i, k = scorer.policy.reached(log_odds).nonzero()
     right = truth[i, k]
 

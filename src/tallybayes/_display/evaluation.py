@@ -1,39 +1,59 @@
-"""Print what evaluate, audit and drift have found."""
+"""Write as text what an evaluation, an audit or a check for drift has found."""
 
-import json
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
-from tallybayes._cli.flags import as_flags
 from tallybayes._columns.cells import as_text
-from tallybayes._display.formats import counted, number, percent, rate
-from tallybayes._display.labels import write_evaluation, write_scores
 from tallybayes._display.text import MOST_CLASSES, TextWriter
 from tallybayes._errors import listing, quoted
-from tallybayes._model.evaluation import Evaluation
-from tallybayes._multilabel.evaluation import MultiLabelEvaluation
-from tallybayes._tasks.drift import Drift
+from tallybayes._formats import counted, number, percent, rate
+from tallybayes._tasks.evaluation.classes import Evaluation
+from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation
+from tallybayes._types import Label
 
-_MOST_LISTED, _MOST_SHOWN = 200, 20
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tallybayes._tasks.drift import Drift
+
+_MOST_SHOWN = 20
 
 
-def print_evaluation(evaluation: Evaluation | MultiLabelEvaluation, how: str, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(evaluation.to_dict()))
-        return
-    out = TextWriter()
-    if isinstance(evaluation, MultiLabelEvaluation):
-        write_evaluation(evaluation, out, how, _MOST_LISTED)
-        return
+def write_evaluation(
+    evaluation: Evaluation | MultiLabelEvaluation, out: TextWriter, how: str = "", most: int = _MOST_SHOWN
+) -> None:
+    """Write the measures, and those of `most` classes or labels. `how` follows the number of rows."""
     out.line(counted(evaluation.rows, "row") + how, "bold")
+    if isinstance(evaluation, MultiLabelEvaluation):
+        _label_measures(out, evaluation)
+        commonest = sorted(evaluation.labels, key=lambda label: -evaluation.labels[label]["rows"])
+        _scores(out, "label", commonest[:most], evaluation.labels)
+        return
     _measures(out, evaluation)
-    write_scores(out, "class", evaluation.labels[:_MOST_LISTED], evaluation.classes)
+    _scores(out, "class", evaluation.labels[:most], evaluation.classes)
     _confusions(out, evaluation)
     _tradeoffs(out, evaluation)
-    if advice := evaluation.advice:
-        out.line(as_flags(advice))
+
+
+def _label_measures(out: TextWriter, evaluation: MultiLabelEvaluation) -> None:
+    micro = f"(precision {evaluation.micro_precision:.4f}, recall {evaluation.micro_recall:.4f})"
+    out.line(f"micro F1     {evaluation.micro_f1:.4f}  {micro}")
+    out.line(f"macro F1     {evaluation.macro_f1:.4f}")
+    out.line(f"exact match  {evaluation.exact_match:.4f}")
+    out.line(f"log-loss     {evaluation.log_loss:.4f}")
+    out.line()
+    recalls = evaluation.recall_at
+    rows = [[k, f"{precision:.4f}", f"{recalls[k]:.4f}"] for k, precision in evaluation.precision_at.items()]
+    out.table(["k", "precision at k", "recall at k"], rows)
+
+
+def _scores(out: TextWriter, noun: str, labels: list[Label], measures: dict[Label, Any]) -> None:
+    """Write the scores of some of the labels or classes in `measures`."""
+    shares = ("precision", "recall", "f1")
+    rows = [
+        [k, *(f"{measures[k][name]:.4f}" for name in shares), number(measures[k]["rows"])] for k in labels
+    ]
+    out.table([noun, "precision", "recall", "F1", "rows"], rows, total=len(measures))
 
 
 def _measures(out: TextWriter, evaluation: Evaluation) -> None:
@@ -90,8 +110,8 @@ def _tradeoffs(out: TextWriter, evaluation: Evaluation) -> None:
             out.table(header, [[threshold, *map(rate, shares)] for threshold, *shares in rows])
 
 
-def print_suspects(suspects: pl.DataFrame) -> None:
-    out, doubted = TextWriter(), suspects.filter(suspects["label"] != suspects["suggested"])
+def write_suspects(suspects: "pl.DataFrame", out: TextWriter) -> None:
+    doubted = suspects.filter(suspects["label"] != suspects["suggested"])
     if doubted.is_empty():
         out.line("Every row gets its own label from a model that has not seen it.")
         return
@@ -101,13 +121,8 @@ def print_suspects(suspects: pl.DataFrame) -> None:
     out.table(doubted.columns, rows, [j for j, name in enumerate(doubted.columns) if name not in formats])
 
 
-def print_drift(found: Drift, as_json: bool) -> None:
-    drifted = found.columns.filter("drifted")["column"].to_list()
-    if as_json:
-        tables = {"columns": found.columns.to_dicts(), "classes": found.classes.to_dicts()}
-        print(json.dumps({"rows": found.rows, "drifted": drifted} | tables))
-        return
-    out = TextWriter()
+def write_drift(found: "Drift", out: TextWriter) -> None:
+    drifted = found.drifted
     verdict = f"drift in {listing(drifted)}" if drifted else "no drift"
     out.line(f"{counted(found.rows, 'row')}: {verdict}.", "bold")
     out.line()

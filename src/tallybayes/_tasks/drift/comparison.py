@@ -13,15 +13,8 @@ import numpy as np
 
 from tallybayes._errors import InputError
 from tallybayes._families.categorical import levels_of
+from tallybayes._families.multilabel.tuned_words import title_of
 from tallybayes._model.model import Model
-from tallybayes._model.shifts import (
-    Shift,
-    rise_of_share,
-    rise_of_variance,
-    shift_of_mean,
-    shift_of_part,
-    shift_of_shares,
-)
 from tallybayes._tallies.base import Tally
 from tallybayes._tallies.cells import GridCounts
 from tallybayes._tallies.counts import Counts
@@ -29,6 +22,14 @@ from tallybayes._tallies.histogram import Histogram
 from tallybayes._tallies.moments import Moments
 from tallybayes._tallies.sums import Sums
 from tallybayes._tallies.words import WordCounts
+from tallybayes._tasks.drift.shifts import (
+    Shift,
+    rise_of_share,
+    rise_of_variance,
+    shift_of_mean,
+    shift_of_part,
+    shift_of_shares,
+)
 from tallybayes._terms.axes import Categories
 from tallybayes._types import Array, Name, Names
 
@@ -38,6 +39,8 @@ _LISTED = 1000  # more columns of counts than this are compared only as one bag
 
 
 class ColumnShift(NamedTuple):
+    """One test's result for one column."""
+
     column: Name
     shift: Shift
     unseen: float = 0.0  # the share of the new values or words that the model does not know
@@ -57,11 +60,15 @@ class _Sides(NamedTuple):
 
 
 def column_shifts(old: Model, new: Model) -> Iterator[ColumnShift]:
-    """Any number for each column."""
+    """Yield each drift test's result. A column may have several, or none."""
     for mine, theirs in zip(old.blocks, new.blocks, strict=True):
         family = getattr(mine.family, "plain", mine.family)  # a tuned model may only have given it a weight
         sides = _Sides(family, mine.columns, old.rows / old.mean_weight, new.rows, old.mean_weight)
-        yield from _compare(mine.tally, theirs.tally, sides)
+        before, after = mine.tally, theirs.tally
+        if old.multilabel:  # a row counts once under the first class, and again under each of its labels
+            before = before.regrouped(np.append(0, np.full(len(old.labels), -1)), 1)
+            after = after.regrouped(np.arange(-1, GROUPS), GROUPS)
+        yield from _compare(before, after, sides)
 
 
 @singledispatch
@@ -72,12 +79,12 @@ def _compare(old: Tally, new: Any, sides: _Sides) -> Iterator[ColumnShift]:
 
 
 def _folded(counts: Array, buckets: int) -> Array:
-    """Keys share buckets by their number. To pick out the commonest would favour the side that chose them."""
+    """Deal counts into buckets by key. To pick out the commonest would favour the side that chose them."""
     return np.bincount(np.arange(len(counts)) % buckets, counts, buckets)
 
 
 def _shift_in_ranges(old: Array, new: Array) -> Shift:
-    """Of counts of ordered values, in a few ranges of about equal weight on the two sides together."""
+    """Compare counts of ordered values, in a few ranges of about equal weight on both sides together."""
     if not (old.any() and new.any()):
         return Shift()
     both = old + new
@@ -90,12 +97,12 @@ def _unseen(old: Array, new: Array) -> float:
 
 
 def _share_up_to(counts: Array, limit: float) -> float:
-    """The share of the rare keys, which by Good and Turing is about that of the keys yet to be seen."""
+    """Return the share of the rare keys, which by Good and Turing is about that of unseen ones."""
     return float(counts[counts <= limit].sum() / counts.sum())
 
 
 def _aligned(old: Array, new: Array, codes: Array) -> tuple[Array, Array]:
-    """`codes` gives the old number of each new key, or -1. The unseen keys come after the old ones."""
+    """Line up two sides' counts, given the old number of each new key or -1. Unseen keys come last."""
     codes = np.where(codes < 0, len(old) + np.cumsum(codes < 0) - 1, codes)
     new = np.bincount(codes, new, len(old))
     return np.pad(old, (0, len(new) - len(old))), new
@@ -110,7 +117,7 @@ def _compare_values(column: Name, old: Array, new: Array) -> Iterator[ColumnShif
 
 
 def _draws(texts: float, words: float) -> float:
-    """Words come in bursts, so those of a text are worth more than one draw, but fewer than they are."""
+    """Return how many independent draws some texts are worth. Words come in bursts, so each is less."""
     return texts * min(math.sqrt(max(words / texts, 1)), 20)
 
 
@@ -151,9 +158,9 @@ def _(old: WordCounts, new: WordCounts, sides: _Sides) -> Iterator[ColumnShift]:
     numbers = np.full(old.vocabulary.size + 1, -1)
     numbers[known] = np.arange(len(known))
     codes = numbers[old.vocabulary.find(new.vocabulary.letters, new.vocabulary.spans()[fresh])]
-    yield sides.filled(0, *texts)
+    yield sides.filled(0, *texts)._replace(column=(column := title_of(sides.columns)))
     counts = _aligned(old.totals(known) / sides.unit, new.totals(fresh), codes)
-    yield from _compare_bags(sides.columns[0], *counts, texts)
+    yield from _compare_bags(column, *counts, texts)
 
 
 @_compare.register
@@ -214,7 +221,7 @@ def _(old: Sums, new: Sums, sides: _Sides) -> Iterator[ColumnShift]:
     before, after = old.sums.sum(axis=0) / sides.unit, new.sums.sum(axis=0)
     rows = sides.old_rows, sides.new_rows
     if len(sides.columns) > (_LISTED if sides.family.binary else _VALUE_BUCKETS):
-        yield from _compare_bags(f"({len(sides.columns):,} columns)", before, after, rows)
+        yield from _compare_bags(title_of(sides.columns), before, after, rows)
     if len(sides.columns) > _LISTED:
         return
     counts = np.stack([before, after])

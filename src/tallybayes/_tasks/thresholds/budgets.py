@@ -1,4 +1,4 @@
-"""Thresholds that keep a budget on new rows, with a stated confidence.
+"""Find thresholds that keep a budget on new rows, with a stated confidence.
 
 A threshold that just meets a budget on the rows that chose it misses it on new rows about half the time. So
 each candidate must pass a binomial test: were it over budget, so few errors would seldom have been seen.
@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._errors import InputError, quoted
-from tallybayes._model.ranking import Curve
 from tallybayes._model.settings import Threshold, threshold_between
+from tallybayes._tasks.measures import Curve
 from tallybayes._types import Array
 
 CONFIDENCE = 0.9
@@ -26,12 +26,14 @@ _MEASURES = {
 
 
 class Budget(NamedTuple):
+    """A bound on one measure, which new rows are to keep."""
+
     name: str  # one of the keys of _MEASURES
     target: float
 
     @classmethod
     def among(cls, **given: Any) -> "Budget":
-        """The one that is not None."""
+        """Return the one budget whose target is not None, or raise."""
         chosen = [(name, target) for name, target in given.items() if target is not None]
         if len(chosen) != 1:
             raise InputError(
@@ -54,41 +56,47 @@ class Budget(NamedTuple):
         return self.target if self.name == "max_fpr" else 1 - self.target
 
     def fewest_rows(self, risk: float = _RISK) -> int:
-        """That can pass the test, and only if none of them is an error."""
+        """Return the smallest sample that passes the binomial test with no errors."""
         return math.ceil(math.log(risk) / math.log1p(-self.error_rate))
 
     def rows_that_count(self, curve: Curve) -> int:
-        """Those that `fewest_rows` is about."""
+        """Count the rows that are the test's sample, such as the positive ones for a budget of recall."""
         counts = {"max_fpr": curve.misses, "min_accuracy": curve.rows}.get(self.name, curve.hits)
         return int(counts.max(initial=0))
 
-    def _chances(self, errors: Array, rows: Any) -> Array:
-        """Of so few errors or fewer, at exactly the budget's rate."""
-        from scipy.special import bdtr
+    def _chances(self, errors: Array, rows: Any, clump: Any) -> Array:
+        """Return the binomial chance of so few errors or fewer, at exactly the budget's rate."""
+        from scipy.special import betainc
 
-        return bdtr(errors, np.asarray(rows, np.int64), self.error_rate)
+        right = np.maximum((rows - errors) / clump, np.finfo(float).tiny)
+        return betainc(right, errors / clump + 1, 1 - self.error_rate)
 
-    def step(self, curve: Curve) -> int | None:
-        """The cheapest step of the curve that passes, with -1 for a threshold above every row, or None."""
+    def step(self, curve: Curve, clump: Any = 1) -> int | None:
+        """Return the curve's cheapest step that passes, with -1 for a threshold above every row, or None.
+
+        Where `clump` of the curve's cases may be right or wrong together, they count as one.
+        """
         if self.rows_that_count(curve) < self.fewest_rows():
             return None
         # These two only rise or only fall with the threshold, so one test at the full risk covers all steps.
         if self.name == "max_fpr":
-            return int(np.count_nonzero(self._chances(curve.misses, curve.misses[-1]) <= _RISK)) - 1
+            return int(np.count_nonzero(self._chances(curve.misses, curve.misses[-1], clump) <= _RISK)) - 1
         if self.name == "min_recall":
-            return int(np.argmax(self._chances(curve.hits[-1] - curve.hits, curve.hits[-1]) <= _RISK))
-        return self._last_precise_step(curve)
+            passed = self._chances(curve.hits[-1] - curve.hits, curve.hits[-1], clump) <= _RISK
+            return int(passed.argmax()) if passed.any() else None
+        return self._last_precise_step(curve, clump)
 
-    def _last_precise_step(self, curve: Curve) -> int | None:
-        """Precision can pass by luck at any of many steps, so the risk is shared out: the fallback procedure.
+    def _last_precise_step(self, curve: Curve, clump: Any) -> int | None:
+        """Return the lowest step whose precision passes, by the fallback procedure.
 
+        Precision can pass by luck at any of many steps, so the risk is shared out.
         Steps are tested from the top down, in runs that double in size. Each run has an equal share of the
         risk, stops at its first failure, and hands all that it holds to the next run if it has none.
         """
         runs = int(math.log2(self.rows_that_count(curve) / self.fewest_rows())) + 1
         sizes = self.fewest_rows(_RISK / runs) * 2 ** np.arange(runs)
         starts = curve.rows.searchsorted(sizes).tolist()
-        chances, risk, best = self._chances(curve.misses, curve.rows), 0.0, None
+        chances, risk, best = self._chances(curve.misses, curve.rows, clump), 0.0, None
         for start, end in zip(starts, [*starts[1:], len(chances)], strict=True):
             risk += _RISK / runs
             passed = int(np.argmax(np.append(chances[start:end] > risk, True)))
@@ -96,19 +104,23 @@ class Budget(NamedTuple):
             risk = risk if passed == end - start else 0.0
         return best
 
-    def times_more_rows(self, curve: Curve) -> int | None:
-        """How many times these rows would pass, if the others were like them. None if no number would."""
+    def times_more_rows(self, curve: Curve, clump: Any = 1) -> int | None:
+        """Return how many times as many such rows would pass the test, or None if no number would."""
         # A few lucky rows at the top would pass if they were multiplied, but are no reason to expect it.
         first = int(curve.rows.searchsorted(self.fewest_rows() / 2))
         rest = Curve(*(side[first:] for side in curve))
+        clump = np.broadcast_to(clump, len(curve.rows))[first:]
         for times in (2, 3, 5, 10, 20, 50, 100):
-            if self.step(rest._replace(hits=times * rest.hits, misses=times * rest.misses)) is not None:
+            if (
+                self.step(rest._replace(hits=times * rest.hits, misses=times * rest.misses), clump)
+                is not None
+            ):
                 return times
         return None
 
 
 def threshold_after(curve: Curve, step: int) -> Threshold:
-    """One that this step reaches and the next does not: clear of both, and near even odds if it can be."""
+    """Return a threshold between this step and the next: clear of both, and near even odds if it can be."""
     high = float(curve.lowest[step]) if step >= 0 else math.inf
     low = float(curve.highest[step + 1]) if step + 1 < len(curve.highest) else -math.inf
     margin = min(high - low, 2 + min(abs(low), abs(high)) / 10) / 4

@@ -18,12 +18,12 @@ class Shift(NamedTuple):
 
 
 def _beyond(distance: float, noise: float) -> float:
-    """Without the part that sampling alone would give, so that few rows do not look like a shift."""
+    """Take from a distance what sampling alone would give, so that few rows do not look like a shift."""
     return math.sqrt(max(distance**2 - noise**2, 0))
 
 
 def shift_of_shares(old: Array, new: Array, rows: tuple[float, float] | None = None) -> Shift:
-    """Of counts in the same buckets. `rows` are how many independent draws each side is worth."""
+    """Compare counts in the same buckets. `rows` are how many independent draws each side is worth."""
     if not (old.any() and new.any()):
         return Shift()
     n, m = (old.sum(), new.sum()) if rows is None else rows
@@ -31,7 +31,7 @@ def shift_of_shares(old: Array, new: Array, rows: tuple[float, float] | None = N
     p, q = old[filled] / old.sum(), new[filled] / new.sum()
     pooled = np.minimum((n * p + m * q) / (n + m), 1)
     inside = n * rel_entr(p, pooled) + m * rel_entr(q, pooled)
-    # Of each bucket against all the others, which finds a change in one bucket sooner than the G-test does.
+    # Each bucket against all the others finds a change in one bucket sooner than the G-test does.
     rest = np.maximum(1 - pooled, np.finfo(float).eps)
     alone = inside + n * rel_entr(1 - p, rest) + m * rel_entr(1 - q, rest)
     p_values = chdtrc(max(len(p) - 1, 1), max(2 * inside.sum(), 0)), len(p) * math.exp(-alone.max())
@@ -40,7 +40,7 @@ def shift_of_shares(old: Array, new: Array, rows: tuple[float, float] | None = N
 
 
 def shift_of_part(old: float, old_whole: float, new: float, new_whole: float) -> Shift:
-    """Of one share, such as that of the filled cells."""
+    """Compare one share on the two sides, such as that of the filled cells."""
     return shift_of_shares(*np.maximum([[old, old_whole - old], [new, new_whole - new]], 0))
 
 
@@ -49,7 +49,7 @@ def rise_of_share(old: float, new: float, rows: tuple[float, float]) -> Shift:
 
 
 def shift_of_mean(gap: float, variances: tuple[float, float], rows: tuple[float, float]) -> Shift:
-    """Its size is the distance between two bell curves whose means differ by `gap`."""
+    """Test a `gap` between two means. The shift's size is the distance between two such bell curves."""
     if not gap:
         return Shift()
     # Either side may have missed a long tail that the other has, so each takes the larger variance. That of
@@ -61,8 +61,9 @@ def shift_of_mean(gap: float, variances: tuple[float, float], rows: tuple[float,
 
 
 def rise_of_variance(old: float, new: Array, rows: tuple[float, float]) -> Shift:
-    """`new` holds the variances of random groups of the new rows, whose scatter shows how long the tails are.
+    """Test whether the variance has risen.
 
+    `new` holds the variances of random groups of the new rows, whose scatter shows how long the tails are.
     A fall cannot be tested: it looks just like a training set that had one far value.
     """
     if len(new) < 2 or not new.mean() > old:

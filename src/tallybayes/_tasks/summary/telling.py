@@ -1,4 +1,4 @@
-"""What a multi-label model has learned: each label's rows, its threshold, and what tells of it."""
+"""Find the words and values that tell most of each of several labels."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes._families import IGNORE
 from tallybayes._families.base import Context
 from tallybayes._families.multilabel.evidence import LabelEvidence, with_complements
 from tallybayes._families.multilabel.tuned_words import log_odds_ratio, smoothed_shares, title_of
@@ -14,7 +13,8 @@ from tallybayes._families.multilabel.words import Entries, WordEvidence, entries
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
-from tallybayes._types import Array, Name
+from tallybayes._model.scorer import Scorer
+from tallybayes._types import Array, Label, Name
 
 _TELLING = 20  # for each label
 
@@ -29,7 +29,7 @@ class Telling(NamedTuple):
 
 
 def _best(labels: Array, counts: Array, totals: Array, shares: Array, unit: float) -> tuple[Array, Array]:
-    """The indexes of each label's best few values, and their merits.
+    """Return the indexes of each label's best few values, and their merits.
 
     A merit is a lower confidence bound on the log odds, which favours neither rare values nor common ones.
     """
@@ -45,69 +45,31 @@ def _best(labels: Array, counts: Array, totals: Array, shares: Array, unit: floa
 Found = Iterator[tuple[int, float, Telling]]  # each with its label and its merit
 
 
-class MultiLabelSummary:
-    """What a multi-label model has learned. It prints as ``tallybayes show`` does.
-
-    Attributes
-    ----------
-    rows : float
-        The number of rows learned, or their summed weights.
-    labels : dict
-        For each label, commonest first: its ``rows``, its ``threshold``, and its ``telling`` words and
-        values, each a named tuple of ``column``, ``value``, a word's ``factor`` and a value's ``detail``.
-    families : dict
-        The family of each column that the model reads.
-    text_columns : list
-        Those of the columns that it reads as text.
-    tuned : bool
-    """
-
-    def __init__(self, model: Model) -> None:
-        unit = model.label_tuning.unit if model.label_tuning else 1.0
-        with model.scorer() as scorer:
-            telling: list[list[Telling]] = [[] for _ in model.labels]
-            evidence = {term.columns[0]: term for term in scorer.terms if isinstance(term, LabelEvidence)}
-            found = chain.from_iterable(
-                _telling(block, evidence[block.columns[0]], model.context(block), unit)
-                for block in model.blocks
-                if block.columns
-            )
-            for k, _, each in sorted(found, key=lambda each: -each[1]):
-                telling[k].append(each)
-            self.rows, rows, thresholds = (
-                model.rows,
-                model.weights[1:],
-                [*scorer.policy.label_thresholds.values()],
-            )
-            self.labels: dict[Any, dict[str, Any]] = {
-                scorer.classes[k]: {
-                    "rows": float(rows[k]),
-                    "threshold": round(float(thresholds[k]), 12),
-                    "telling": telling[k][:_TELLING],
-                }
-                for k in np.argsort(-rows, kind="stable")
-            }
-        self.families = {name: family for name, family in model.families.items() if family != IGNORE}
-        self.text_columns, self.tuned = model.text_columns, model.label_tuning is not None
-
-    def to_dict(self) -> dict[str, Any]:
-        """The attributes as JSON can hold them, with strings for keys."""
-        labels = {
-            str(label): own | {"telling": [each._asdict() for each in own["telling"]]}
-            for label, own in self.labels.items()
+def describe_labels(model: Model, scorer: Scorer) -> dict[Label, dict[str, Any]]:
+    """Return each label's rows, its threshold and what tells of it, with the commonest label first."""
+    unit, labels, rows = (
+        model.label_tuning.unit if model.label_tuning else 1.0,
+        model.labels,
+        model.label_weights,
+    )
+    evidence = {term.columns[0]: term for term in scorer.terms if isinstance(term, LabelEvidence)}
+    found = chain.from_iterable(
+        _telling(block, evidence[block.columns[0]], model.context(block), unit)
+        for block in model.blocks
+        if block.columns
+    )
+    telling: list[list[Telling]] = [[] for _ in labels]
+    for k, _, each in sorted(found, key=lambda each: -each[1]):
+        telling[k].append(each)
+    thresholds = scorer.policy.label_thresholds
+    return {
+        labels[k]: {
+            "rows": float(rows[k]),
+            "threshold": thresholds[labels[k]],
+            "telling": telling[k][:_TELLING],
         }
-        families = {str(name): family for name, family in self.families.items()}
-        return {"rows": self.rows, "tuned": self.tuned, "families": families, "labels": labels}
-
-    def __repr__(self) -> str:
-        from tallybayes._display.labels import summary_text
-
-        return summary_text(self)
-
-    def _repr_html_(self) -> str | None:
-        from tallybayes._display.labels import summary_html
-
-        return summary_html(self)
+        for k in np.argsort(-rows, kind="stable")
+    }
 
 
 def _telling(block: Block, evidence: LabelEvidence, context: Context, unit: float) -> Found:
@@ -141,7 +103,7 @@ def _words(evidence: WordEvidence, shares: Array, unit: float) -> Found:
 
 
 def _counts(summary: ColumnSummary, weights: Array, evidence: LabelEvidence) -> Found:
-    """Of a bag of many columns. Here and below, the classes are the labels and then their complements."""
+    """Yield the telling columns of a bag. The summary's classes are the labels and their complements."""
     own, others = np.split(summary.scored(weights / weights.sum()).scores, 2, axis=1)
     log_odds = (own - others) * evidence.weights[0]
     for k, words in enumerate(summary.telling[: evidence.labels]):

@@ -1,4 +1,4 @@
-"""Measure predictions against labels, a batch at a time and in bounded memory."""
+"""Measure predictions of one class a row against the labels, a batch at a time and in bounded memory."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -8,14 +8,22 @@ import numpy as np
 
 from tallybayes._columns.column import ArrayColumn
 from tallybayes._columns.labels import Labels, sorted_classes
-from tallybayes._columns.table import Table
+from tallybayes._drawn import Drawn
 from tallybayes._errors import listing
-from tallybayes._model.measures import MOST_LOSS, as_count, ratio, retrieval
-from tallybayes._model.model import Model
 from tallybayes._model.policy import Policy, log_odds_of
-from tallybayes._model.ranking import MOST_KEYS, Curve, Ranking
 from tallybayes._model.settings import Settings, by_class, class_index
-from tallybayes._model.tradeoffs import confidence_table, threshold_table
+from tallybayes._tasks.measures import (
+    MOST_KEYS,
+    MOST_LOSS,
+    Curve,
+    Ranking,
+    as_count,
+    confidence_table,
+    ratio,
+    retrieval,
+    threshold_table,
+)
+from tallybayes._tasks.scoring import truth_of
 from tallybayes._types import Array, Label
 
 _MOST_RANKED = 1000  # with more classes than this, only the positive one is ranked
@@ -26,14 +34,8 @@ _MEASURES = (
 )
 
 
-def truth_of(labels: Labels, classes: list[Label]) -> Array:
-    """Each row's label as an index into `classes`, or -1."""
-    indexes = {label: k for k, label in enumerate(classes)}
-    return np.array([indexes.get(label, -1) for label in labels.classes], np.int64)[labels.codes]
-
-
 class ConfusionCell(NamedTuple):
-    """Of the confusion matrix. Classes go by their index in the evaluation's `labels`."""
+    """A cell of the confusion matrix. Classes go by their index in the evaluation's `labels`."""
 
     true: int
     predicted: int
@@ -91,7 +93,7 @@ class EvaluationTotals:
         return Evaluation(self)
 
 
-class Evaluation:
+class Evaluation(Drawn):
     """How well a model predicts some labelled rows. `evaluate` and `cross_validate` return one.
 
     Predictions follow the model's costs and thresholds. With sample weights, every count is a sum of weights.
@@ -149,7 +151,7 @@ class Evaluation:
         return sorted_classes({label for pair in self._pairs for label in pair} - {None})
 
     def cells(self) -> list[ConfusionCell]:
-        """The filled cells of the confusion matrix, largest first, as (true, predicted, rows)."""
+        """List the filled cells of the confusion matrix, largest first, as (true, predicted, rows)."""
         index = {label: k for k, label in enumerate(self.labels)}
         pairs = ((*pair, rows) for pair, rows in self._pairs.items() if pair[1] is not None)
         cells = (
@@ -158,7 +160,7 @@ class Evaluation:
         return sorted(cells, key=lambda cell: (-cell.rows, cell))
 
     def confusion(self) -> Array:
-        """The answered rows, by true and predicted index in `labels`. Thousands of classes make it large."""
+        """Count the answered rows by true and predicted index in `labels`. Many classes make this large."""
         cells = self.cells()
         matrix = np.zeros((len(self.labels),) * 2, np.array([0, *(cell.rows for cell in cells)]).dtype)
         for true, predicted, rows in cells:
@@ -166,11 +168,11 @@ class Evaluation:
         return matrix
 
     def unsure(self) -> list[float]:
-        """For each of `labels`, its rows that got no answer."""
+        """Count the rows of each of `labels` that got no answer."""
         return [as_count(self._pairs.get((label, None), 0)) for label in self.labels]
 
     def _by_label(self, side: int) -> Counter[Label]:
-        """By true label (side 0), or by predicted label (side 1)."""
+        """Count the rows by true label (side 0), or by predicted label (side 1)."""
         totals: Counter[Label] = Counter()
         for pair, rows in self._pairs.items():
             totals[pair[side]] += rows  # type: ignore[assignment]
@@ -289,7 +291,7 @@ class Evaluation:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The measures as plain data, with labels as strings: what `evaluate --json` prints.
+        """Give the measures as plain data, with labels as strings, as `evaluate --json` prints them.
 
         Returns
         -------
@@ -309,17 +311,3 @@ class Evaluation:
         names += ["answered", "answered_accuracy"] * any(self.unsure())
         shown = (f"{name}={value:.4f}" for name in names if (value := getattr(self, name)) is not None)
         return f"Evaluation(rows={self.rows:.10g}, {', '.join(shown)})\n{self.advice}".rstrip()
-
-    def _repr_html_(self) -> str | None:
-        from tallybayes._display.notebook import evaluation_html
-
-        return evaluation_html(self)
-
-
-def evaluate_batch(
-    model: Model, table: Table, labels: Labels, n_jobs: int | None, positive: Label = None
-) -> EvaluationTotals:
-    totals = EvaluationTotals(model.settings, positive)
-    with model.scorer() as scorer:
-        totals.count(labels, scorer.policy, scorer.log_probabilities(table, n_jobs))
-    return totals

@@ -1,28 +1,45 @@
-"""Rows ranked by a score, in bounded memory, and the measures that depend only on that order.
+"""Measures of labelled rows: shares, and those that depend only on the order of the rows' scores."""
 
-A score's key is its 64 bits, read so that keys sort as scores do, with the last bit set if the row is a hit.
-Every key is kept until there are too many, and then all lose just enough of their low bits. How many depends
-only on the set of scores, so the result is the same however the rows were cut into batches.
-"""
-
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes._kernels.decisions import CERTAIN
+from tallybayes._model.settings import Threshold, threshold_between, to_log_odds
 from tallybayes._types import Array
+
+MOST_LOSS = -float(np.log(np.finfo(float).eps))  # as in scikit-learn, so one row cannot cost infinity
+
+
+def ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else 0.0
+
+
+def as_count(weight: float) -> float:
+    return int(weight) if weight % 1 == 0 else float(weight)
+
+
+def retrieval(right: float, predicted: float, actual: float) -> dict[str, float]:
+    """Return a label's measures, from the rows that rightly got it, that got it, and that have it."""
+    return {
+        "precision": ratio(right, predicted),
+        "recall": ratio(right, actual),
+        "f1": ratio(2 * right, predicted + actual),
+        "rows": as_count(actual),
+    }
+
 
 MOST_KEYS = 2**18
 _UNSIGNED = np.int64(2**63 - 1)
 
 
 def _flipped(bits: Array) -> Array:
-    """Negative floats sort backwards as integers. This mends that, and undoes itself."""
+    """Flip the bits of negative floats, which sort backwards as integers. Flipping twice undoes it."""
     return bits ^ (bits >> 63 & _UNSIGNED)
 
 
 def _starts(keys: Array) -> Array:
-    """Of the runs of equal keys."""
+    """Return where each run of equal keys starts."""
     return np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
 
 
@@ -51,7 +68,7 @@ class Curve(NamedTuple):
         return self.misses / self.misses[-1]
 
     def completed(self, hits: float, misses: float) -> "Curve":
-        """With the rows that it lacks of these totals, in a last step."""
+        """Return the curve with a last step for the rows that it lacks of these totals."""
         if hits + misses <= self.rows[-1] * (1 + 1e-9):
             return self
         return Curve(*map(np.append, self, (-CERTAIN, -CERTAIN, hits, misses)))
@@ -64,23 +81,30 @@ class Curve(NamedTuple):
         return float(np.diff(self.recall, prepend=0) @ self.precision)
 
     def lift(self, share: float) -> float:
-        """How many times commoner hits are in this top share of the rows. Tied rows count in proportion."""
+        """Return how many times commoner hits are in a top share of the rows. Ties count in proportion."""
         rows = np.append(0, self.rows)
         return float(np.interp(share * rows[-1], rows, np.append(0, self.recall)) / share)
 
     def step_at(self, threshold: float) -> int:
-        """The last step whose scores reach the threshold, or -1."""
+        """Return the last step whose scores reach the threshold, or -1."""
         return int(np.count_nonzero(self.lowest >= threshold)) - 1
 
 
 class Ranking:
+    """Rows ranked by a score, in bounded memory.
+
+    A score's key is its 64 bits, read so that keys sort as scores do, with the last bit set if the row is a
+    hit. Every key is kept until there are too many, and then all lose just enough of their low bits. How many
+    depends only on the set of scores, so the result is the same however the rows were cut into batches.
+    """
+
     def __init__(self, most: int = MOST_KEYS) -> None:
         self._most, self._dropped = most, 0
         # Sorted runs of keys, with their weights. Merging them only now and then keeps a batch cheap.
         self._runs = [(np.zeros(0, np.int64), np.zeros(0))]
 
     def add(self, scores: Array, hits: Array, weights: Array | None = None) -> None:
-        """Weights are positive. Scores of minus infinity rank below all others."""
+        """Rank more rows, whose weights are positive. A score of minus infinity ranks below all others."""
         scores = np.maximum(scores, -2 * CERTAIN) + 0.0  # adding zero turns -0 into 0
         keys = _flipped(scores.view(np.int64)) & -2 | hits
         self._extend([(np.sort(keys), np.ones(len(keys))) if weights is None else (keys, weights)])
@@ -95,7 +119,7 @@ class Ranking:
             self._merge()
 
     def _steps(self) -> tuple[Array, Array]:
-        """The distinct scores' keys without their dropped bits, and the weights of their misses and hits."""
+        """Return the distinct keys without their dropped bits, and the weights of their misses and hits."""
         keys, weights = (np.concatenate(side) for side in zip(*self._runs, strict=True))
         order = keys.argsort(kind="stable")  # which makes use of the runs
         keys, weights = keys[order], weights[order]
@@ -118,3 +142,40 @@ class Ranking:
         first, size = steps[::-1] << self._dropped + 1, 2 << self._dropped
         misses, hits = weights[:, ::-1].cumsum(axis=1)
         return Curve(_flipped(first).view(float), _flipped(first + size - 1).view(float), hits, misses)
+
+
+_RECALLS = np.array([0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
+_SHARES_ANSWERED = np.array([0.95, 0.9, 0.8, 0.7, 0.5, 0.25])
+
+
+def _round_thresholds(curve: Curve, shares: Array, targets: Array) -> dict[int, Threshold]:
+    """Return thresholds of few digits at which `shares` have just reached the targets, by their steps."""
+    found: dict[int, Threshold] = {}
+    for step in shares.searchsorted(targets).tolist():
+        if (score := float(curve.lowest[step])) > -CERTAIN / 2:
+            # The margin keeps rounding from deciding the rows that lie just at the threshold.
+            threshold = threshold_between(score - 0.03 - abs(score) / 100, score - 1e-6 * max(abs(score), 1))
+            found.setdefault(curve.step_at(to_log_odds(threshold)), threshold)
+    return found
+
+
+def threshold_table(curve: Curve) -> list[dict[str, Any]]:
+    """List what a few thresholds of one class would give, each as it is written, from the highest down."""
+    measures = {name: getattr(curve, name) for name in ("precision", "recall", "false_positive_rate")}
+    return [
+        {"threshold": threshold} | {name: float(values[step]) for name, values in measures.items()}
+        for step, threshold in _round_thresholds(curve, curve.recall, _RECALLS).items()
+    ]
+
+
+def confidence_table(curve: Curve) -> list[dict[str, Any]]:
+    """List what a few least confidences would give, from answering every row to answering few."""
+    answered, accuracy = curve.rows / curve.rows[-1], curve.precision
+    thresholds = _round_thresholds(curve, answered, _SHARES_ANSWERED)
+    every = curve.step_at(-1.5 * CERTAIN)
+    thresholds[every] = 0.0
+    return [
+        {"min_confidence": threshold, "answered": float(answered[step]), "accuracy": float(accuracy[step])}
+        for step, threshold in sorted(thresholds.items(), reverse=True)
+        if step >= 0
+    ]

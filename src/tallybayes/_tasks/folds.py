@@ -1,17 +1,20 @@
-"""Models that have not seen the rows that they score, for cross-validation and for audits."""
+"""Train a model without each fold of the rows, for cross-validation and for audits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.folds import Folds, GroupFolds, SplitSizes, StratifiedFolds, TimeFolds, scrambled
+from tallybayes._dataset.passes import Sum, summed
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, doubt, quoted
 from tallybayes._model.model import Model
 from tallybayes._model.settings import is_count
+from tallybayes._tasks.scoring import Scored, score
 from tallybayes._tasks.training import TUNING_ROWS, Training, blank_model, planned
 
 
@@ -25,25 +28,22 @@ class FoldModels(dict[int, Model]):
             else:
                 self[fold] = model
 
-    def held_out(self, rows: Rows) -> Iterator[tuple[Model, Rows]]:
-        """Each fold's rows, bound to the model that has not learned them. The earliest period has none."""
-        for fold, own in _by_fold(rows):
-            if fold in self:
-                yield self[fold], _bound(self[fold], own)
+    def scored(self, work: Callable[[Scored], Sum], n_jobs: int | None, rows: Rows) -> Any:
+        """Add up `work` on each fold's rows, each scored by the model that has not learned them."""
+        folds = ((self[fold], own) for fold, own in _by_fold(rows) if fold in self)  # the earliest has none
+        return summed(score(work, n_jobs, model, _bound(model, own)) for model, own in folds)
 
 
 def fold_models(
-    data: Dataset, training: Training, count: int, keep: Sequence[str] = (), single_label_task: str = ""
+    data: Dataset, training: Training, count: int, keep: Sequence[str] = ()
 ) -> tuple[Dataset, FoldModels]:
-    """The data in folds, to be given to `FoldModels.held_out` a batch at a time, and those models."""
+    """Return the data in folds, whose batches are for `FoldModels.scored`, and those models."""
     if not is_count(count, least=2):
         raise InputError(f"folds must be a whole number, 2 or more, not {quoted(count)}.")
     # Where each fold is tuned, this is only a check, and must not say that dates and codes are left out.
     counting = replace(training.counting, tuned=bool(training.tune))
     plain = blank_model(data, replace(training, counting=counting, tune=False))
-    if single_label_task:
-        plain.check_single_label(single_label_task)
-    tune = training.like is None and (plain.multilabel if training.tune is None else training.tune)
+    tune = training.like is None and training.tunes(plain.multilabel)
     data = data.bind(None if tune else plain, keep=keep, scored=False)
     data = data.folded(folds := _folds(data, count))
     if tune:
@@ -75,17 +75,17 @@ def _bound(model: Model, rows: Rows) -> Rows:
         return replace(rows, table=model.schema.bind(rows.table))
 
 
-def _counted(model: Model, rows: Rows, n_jobs: int | None) -> Model:
+def _count(model: Model, rows: Rows, n_jobs: int | None) -> Model:
     with rows.locating():
         return model.of_rows(model.schema.bind(rows.table), rows.labels, n_jobs)
 
 
 def _count_each_fold(plain: Model, n_jobs: int | None, rows: Rows) -> FoldModels:
-    return FoldModels({fold: _counted(plain, own, n_jobs) for fold, own in _by_fold(rows)})
+    return FoldModels({fold: _count(plain, own, n_jobs) for fold, own in _by_fold(rows)})
 
 
 def _tuned_models(data: Dataset, training: Training, folds: Folds) -> FoldModels:
-    """Each is tuned without its own fold, so no two count alike, and the sample takes a pass of its own."""
+    """Tune each model without its own fold. No two then count alike, so the sample takes its own pass."""
     sample, blanks = data.total(_TuningRows.of).rows, FoldModels()
     for fold in folds.tested:
         own = sample[np.flatnonzero(folds.teach(sample.folds, fold))]
@@ -99,13 +99,13 @@ def _tuned_models(data: Dataset, training: Training, folds: Folds) -> FoldModels
 def _count_teaching_folds(blanks: FoldModels, folds: Folds, n_jobs: int | None, rows: Rows) -> FoldModels:
     teaching = {fold: np.flatnonzero(folds.teach(rows.folds, fold)) for fold in blanks}
     return FoldModels(
-        {fold: _counted(blanks[fold], rows[own], n_jobs) for fold, own in teaching.items() if len(own)}
+        {fold: _count(blanks[fold], rows[own], n_jobs) for fold, own in teaching.items() if len(own)}
     )
 
 
 @dataclass
 class _TuningRows:
-    """The rows whose scrambled numbers are lowest, in order. They do not depend on the batches."""
+    """A sample that does not depend on the batches: the rows whose scrambled numbers are lowest."""
 
     rows: Rows
 

@@ -1,20 +1,30 @@
-"""Why a row got its class, as data. `_display` draws it."""
+"""Say why a row got its class, or was or was not given each of several labels."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import InitVar, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import InitVar, dataclass, replace
+from functools import partial
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes._columns.cells import as_text
+from tallybayes._columns.labels import indexes_in
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import Tokens
+from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.rows import Rows
+from tallybayes._drawn import Drawn
 from tallybayes._model.model import Model
-from tallybayes._model.settings import Settings
+from tallybayes._model.scorer import Scorer
+from tallybayes._model.settings import Settings, class_index
+from tallybayes._tasks.scoring import Scored, score
 from tallybayes._terms.base import Part
 from tallybayes._types import Array, Label, Name
 
-_PRINTED_ROWS = 3  # in a notebook's plain text
+_PRINTED_ROWS = 3  # the rows in a notebook's plain text
+_RUNNERS_UP = 3  # the labels that are explained besides those that a row is given
 
 
 class Contribution(NamedTuple):
@@ -27,7 +37,8 @@ class Contribution(NamedTuple):
     value : object
         The cell, or the word.
     log_likelihood : dict
-        For each class, the natural logarithm of the factor by which it multiplies the class's score.
+        For each class, the natural logarithm of the factor by which it multiplies the class's score. For
+        each of several labels, what it adds to the label's log odds.
 
     Examples
     --------
@@ -57,35 +68,42 @@ class Origin(NamedTuple):
 
     settings: Settings = Settings()
     passages: Sequence[Passage] = ()
+    thresholds: Mapping[Label, float] = {}
     model: Model | None = None
     row: Table | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without the model, which is large and may hold a function that cannot be pickled."""
-        return Origin, (self.settings, self.passages)
+        """Pickle it without the model, which is large and may hold a function that cannot be pickled."""
+        return Origin, (self.settings, self.passages, self.thresholds)
 
 
 _NO_ORIGIN = Origin()
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Drawn):
     """Why a row got its class. A model's `explain` method returns one for each row.
 
     A class's `log_prior` and its `contributions` add up to its `predict_joint_log_proba`. In a notebook
     it displays itself as a waterfall of evidence, under its text with the words shaded.
 
+    For a multi-label model, each dict holds only the labels that are explained, likeliest first, and they
+    add up to a label's log odds, which `decision_function` gives. If the model is tuned, the last
+    contribution is ``(other labels)``: where others already account for a row, one more is less likely.
+
     Attributes
     ----------
-    prediction : label
-        What `predict` gives for the row: a class, or the model's `unsure` label.
+    prediction : label or list
+        The row's class, the model's `unsure` label, or the list of the labels that the row is given.
     probabilities : dict
         Each class's probability.
     log_prior : dict
-        The natural logarithm of each class's prior.
+        The natural logarithm of each class's prior, or each label's log odds before any evidence.
     contributions : list of Contribution
         One for each cell or word. Missing cells, unseen values and unseen words that add nothing are not
         listed.
+    thresholds : dict
+        For a multi-label model, the probability from which each label is given. Otherwise it is empty.
 
     Examples
     --------
@@ -111,11 +129,16 @@ class Explanation:
     def __post_init__(self, origin: Origin) -> None:
         object.__setattr__(self, "_origin", origin)
 
+    @property
+    def thresholds(self) -> dict[Label, float]:
+        return dict(origin_of(self).thresholds)
+
     def steps(self, markdown: bool = False, top: int = 15) -> str:
-        """The calculation as a textbook would set it out: the text of ``tallybayes explain --steps``.
+        """Set out the calculation as a textbook would, as ``tallybayes explain --steps`` does.
 
         The counts behind each factor are read from the model. If that has changed since, or this
-        explanation was pickled, each factor is given as a number alone.
+        explanation was pickled, each factor is given as a number alone. For a multi-label model, this lists
+        each label's `top` strongest factors instead, as ``tallybayes explain`` does.
 
         Parameters
         ----------
@@ -129,28 +152,18 @@ class Explanation:
         str
             Each class's factors, the evidence, the posteriors and the decision.
         """
-        from tallybayes._display.notebook import steps_text
-
-        return steps_text(self, markdown, top)
-
-    def _repr_html_(self) -> str | None:
-        return Explanations([self])._repr_html_()
+        return self._drawing().steps_text(self, markdown, top)
 
 
-class Explanations(list[Any]):
+class Explanations(Drawn, list[Explanation]):
     """A list whose first rows display themselves in a notebook."""
 
     def __getitem__(self, index: Any) -> Any:
         found = super().__getitem__(index)
         return type(self)(found) if isinstance(index, slice) else found
 
-    def _repr_html_(self) -> str | None:
-        from tallybayes._display.notebook import explanations_html
-
-        return explanations_html(self)
-
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        """A notebook stores this text unseen beside the HTML, and every row's would take megabytes."""
+        """Print only the first rows, since a notebook stores this text unseen beside the HTML."""
         printer.pretty(list(self[:_PRINTED_ROWS]))
         if len(self) > _PRINTED_ROWS:
             printer.text(f"\nThe first {_PRINTED_ROWS} of {len(self):,}. Index or slice the list for others.")
@@ -160,7 +173,7 @@ def origin_of(explanation: Explanation) -> Origin:
     return getattr(explanation, "_origin")  # noqa: B009, as a type checker does not know the attribute
 
 
-def scores_of(explanation: Explanation) -> dict[Label, float]:
+def joint_scores(explanation: Explanation) -> dict[Label, float]:
     return {
         label: prior + sum(each.log_likelihood[label] for each in explanation.contributions)
         for label, prior in explanation.log_prior.items()
@@ -168,40 +181,65 @@ def scores_of(explanation: Explanation) -> dict[Label, float]:
 
 
 def log_probabilities_of(explanation: Explanation) -> Array:
-    """Exact even where the probabilities have rounded to 0 or 1."""
-    logs = np.array([*scores_of(explanation).values()])
+    """Return each class's log probability, which is exact even where the probability has rounded to 0."""
+    logs = np.array([*joint_scores(explanation).values()])
     if logs.max() == -np.inf:  # every class is impossible, so the prior stands
         logs = np.array([*explanation.log_prior.values()])
     logs -= logs.max()
     return logs - np.logaddexp.reduce(logs)
 
 
-def explain(model: Model, table: Table) -> Explanations:
-    order = {name: position for position, name in enumerate(model.schema.used)}
-    with model.scorer() as scorer:
+def explain(model: Model, data: Dataset, labels: Sequence[Label] | None = None) -> Explanations:
+    """Explain every row. `labels` are those of a multi-label model to explain, whether given or not."""
+    batches = data.bind(model, labelled=False)
+    return Explanations(chain.from_iterable(explain_rows(model, rows, labels) for rows in batches))
+
+
+def explain_rows(model: Model, rows: Rows, labels: Sequence[Label] | None = None) -> list[Explanation]:
+    """Explain each row of one bound batch."""
+    # An explanation itself names the values that gave no evidence.
+    return score(partial(_explained, labels), 1, model, replace(rows, first=False))
+
+
+def _explained(labels: Sequence[Label] | None, batch: Scored) -> list[Explanation]:
+    model, scorer, table = batch.model, batch.scorer, batch.rows.table
+    asked = None if labels is None else [class_index(each, scorer.classes, "The label") for each in labels]
+
+    def explained(row: Table, prediction: Any, chances: Array, passages: list[Passage]) -> Explanation:
+        shown: Any = _shown_labels(scorer, prediction, chances, asked) if model.multilabel else slice(None)
+        classes = [scorer.classes[k] for k in shown] if model.multilabel else scorer.classes
 
         def by_class(values: Array) -> dict[Label, float]:
-            return dict(zip(scorer.classes, values.tolist(), strict=True))
+            return dict(zip(classes, values[shown].tolist(), strict=True))
 
-        def explained(row: Table, choice: int, probabilities: Array, passages: list[Passage]) -> Explanation:
-            parts = _added_up(part for term in scorer.terms for part in term.parts(row))
-            parts.sort(key=lambda part: order.get(part.column, len(order)))
-            return Explanation(
-                policy.answers[choice],
-                by_class(probabilities),
-                by_class(scorer.log_prior),
-                [Contribution(column, value, by_class(scores)) for column, value, scores in parts],
-                Origin(scorer.settings, passages, model, row),
-            )
+        parts = _added_up(part for term in scorer.terms for part in term.parts(row))
+        parts = model.in_column_order(parts, attrgetter("column"))
+        thresholds = scorer.policy.label_thresholds
+        return Explanation(
+            prediction,
+            by_class(chances),
+            by_class(scorer.log_prior),
+            [Contribution(column, value, by_class(scores)) for column, value, scores in parts],
+            Origin(scorer.settings, passages, thresholds and {k: thresholds[k] for k in classes}, model, row),
+        )
 
-        policy = scorer.policy
-        choices, probabilities = scorer.decided(table, 1)
-        rows = (table[row : row + 1] for row in range(table.rows))
-        return Explanations(map(explained, rows, choices, probabilities, passages_of(model, table)))
+    decisions, probabilities = scorer.decided(table, 1)
+    rows, predictions = (table[row : row + 1] for row in range(table.rows)), scorer.policy.named(decisions)
+    return [*map(explained, rows, predictions.tolist(), probabilities, _passages(model, table))]
+
+
+def _shown_labels(scorer: Scorer, given: list[Label], chances: Array, asked: list[int] | None) -> Any:
+    """Return the indexes of the labels asked for, or else of those given and the next few, best first."""
+    first = indexes_in(scorer.classes, given)
+    order = np.argsort(-chances, kind="stable")
+    others = order[~np.isin(order, first)]
+    shown = np.append(first, others[:_RUNNERS_UP] if asked is None else others)
+    shown = shown[np.argsort(-chances[shown], kind="stable")]
+    return shown if asked is None else shown[np.isin(shown, asked)]
 
 
 def _added_up(parts: Iterable[Part]) -> list[Part]:
-    """One part for each cell or word, however many ways the model reads it."""
+    """Return one part for each cell or word, in however many ways the model reads it."""
     found: dict[tuple[Name, str], Part] = {}
     for part in parts:
         if (known := found.setdefault(key := (part.column, as_text(part.value)), part)) is not part:
@@ -209,8 +247,8 @@ def _added_up(parts: Iterable[Part]) -> list[Part]:
     return list(found.values())
 
 
-def passages_of(model: Model, table: Table) -> list[list[Passage]]:
-    """For each row, its texts that are not empty."""
+def _passages(model: Model, table: Table) -> list[list[Passage]]:
+    """Return each row's texts that are not empty."""
     cut: dict[Name, Tokens] = {}
     for block in model.blocks:
         for column, tokens in block.family.tokens(table, block.columns).items():
@@ -228,8 +266,8 @@ def passages_of(model: Model, table: Table) -> list[list[Passage]]:
 
 
 def silent_values(explanation: Explanation) -> list[tuple[Name, str]]:
-    """The filled cells, and the words and lone characters of texts, that gave no evidence."""
-    _, passages, model, row = origin_of(explanation)
+    """List the filled cells, and the words and lone characters of texts, that gave no evidence."""
+    _, passages, _, model, row = origin_of(explanation)
     heard = {(each.column, as_text(each.value)) for each in explanation.contributions}
     speaking, silent = {column for column, _ in heard}, []
     if model is not None and row is not None:
@@ -246,3 +284,16 @@ def silent_values(explanation: Explanation) -> list[tuple[Name, str]]:
                 (column, word) for word in dict.fromkeys(alone.values()) if (column, word) not in heard
             ]
     return silent
+
+
+def against_rest(explanation: Explanation, label: Label) -> Explanation:
+    """Return one label's evidence as that of a model of two classes, such as "bread" and "not bread"."""
+    name, rest, chance = str(label), f"not {label}", explanation.probabilities[label]
+    contributions = [
+        each._replace(log_likelihood={name: each.log_likelihood[label], rest: 0.0})
+        for each in explanation.contributions
+    ]
+    prior = explanation.log_prior[label]
+    log_prior = {name: -float(np.logaddexp(0, -prior)), rest: -float(np.logaddexp(0, prior))}
+    origin = Origin(passages=origin_of(explanation).passages)
+    return Explanation(name, {name: chance, rest: 1 - chance}, log_prior, contributions, origin)

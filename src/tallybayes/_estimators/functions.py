@@ -1,0 +1,186 @@
+"""The library's functions, which open, cross-validate and audit an estimator."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+from sklearn.base import clone
+
+from tallybayes._atomic import FilePath
+from tallybayes._dataset.base import Dataset
+from tallybayes._errors import InputError, quoted
+from tallybayes._estimators.base import Estimator
+from tallybayes._estimators.dropins.discrete import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
+from tallybayes._estimators.dropins.gaussian import GaussianNB
+from tallybayes._estimators.inspection import names_of
+from tallybayes._estimators.multilabel import MultiLabelNaiveBayes
+from tallybayes._estimators.naive_bayes import NaiveBayes
+from tallybayes._estimators.table import TableEstimator
+from tallybayes._estimators.tuned import TunedNaiveBayes
+from tallybayes._model import archive
+from tallybayes._tasks import evaluation
+from tallybayes._tasks.evaluation.classes import Evaluation
+from tallybayes._tasks.training import Training
+from tallybayes._types import Label
+
+_ESTIMATORS: tuple[type[Estimator], ...] = (
+    *(NaiveBayes, TunedNaiveBayes, MultiLabelNaiveBayes),
+    *(GaussianNB, MultinomialNB, ComplementNB, BernoulliNB, CategoricalNB),
+)
+
+
+def load(path: FilePath, *, tokenizer: Callable[[str], Iterable[str]] | None = None) -> Estimator:
+    """Open a model that `save` or a command wrote. Opening it runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path
+        The model file, from this release or any earlier one.
+    tokenizer : callable, optional
+        The function that the model was trained with, if it had one. A file never holds it.
+
+    Returns
+    -------
+    estimator
+        Of the class that saved it, fitted and with its options set. It can go on learning.
+
+    Examples
+    --------
+    >>> import tallybayes as tb
+    >>> tb.NaiveBayes().fit(["win cash", "see you"], ["spam", "ham"]).save("inbox.tb")
+    >>> tb.load("inbox.tb").predict(["cash"]).tolist()
+    ['spam']
+    """
+    model = archive.load(path, tokenizer)
+    name = model.about.estimator
+    with suppress(ValueError, TypeError, LookupError, AttributeError):
+        return {kind.__name__: kind for kind in _ESTIMATORS}[name]._from_model(model)
+    raise InputError(
+        f"{os.fspath(path)} is damaged: it holds no sound {quoted(name)}. Restore it from a copy."
+    )
+
+
+def cross_validate(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    folds: int = 5,
+    groups: Any = None,
+    time: Any = None,
+    *,
+    sample_weight: Any = None,
+    positive: Label = None,
+) -> Evaluation:
+    """Measure how well a model would predict rows that it has not seen.
+
+    The rows are cut into folds, and each fold is scored by a model of the others. A tuned model is tuned
+    again for each. By default every fold gets an equal share of each class.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of this package's, fitted or not. Only its options are used, and it is not changed.
+    X : table or Files
+        The rows, in any form that the model's `fit` takes.
+    y : sequence of labels
+        Their labels. Leave it out with `Files`.
+    folds : int, default=5
+        The number of folds.
+    groups : sequence or str, optional
+        Each row's group, such as its customer. A group's rows then share a fold. The name of a column of
+        `X` takes the groups from there, and leaves that column out of the model.
+    time : sequence or str, optional
+        Each row's date or number in time, or the name of such a column. The rows are then cut into
+        ``folds + 1`` periods, and each but the first is scored by a model of those before it.
+    sample_weight : sequence of float, optional
+        How many rows each one counts as, in learning and in the measures.
+    positive : label, optional
+        The class that the ROC AUC and the table of thresholds are about. Of two, the rarer by default.
+
+    Returns
+    -------
+    Evaluation
+        Of all the rows that were scored.
+
+    Examples
+    --------
+    >>> import tallybayes as tb
+    >>> penguins = tb.read("examples/penguins.csv", label="species")
+    >>> evaluation = tb.cross_validate(tb.NaiveBayes(), penguins, folds=10)
+    >>> evaluation.rows, evaluation.accuracy > 0.95
+    (344, True)
+    """
+    data, training = _data_and_training(model, X, y, sample_weight)
+    return evaluation.cross_validate(data.split(groups, time), training, folds, positive)
+
+
+def _data_and_training(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, Training]:
+    """Return what a task needs to train models as `model` would be trained."""
+    if not isinstance(model, Estimator):
+        raise InputError(f"A {type(model).__name__} is not one of tallybayes' estimators. Pass one of those.")
+    fresh = clone(model)
+    if isinstance(fresh, TableEstimator):
+        return fresh._dataset(X, y, sample_weight), fresh._training()
+    # A drop-in plans its model only by fitting.
+    like = fresh.fit(X, y, sample_weight)._fitted()
+    return fresh._dataset(X, y, sample_weight), Training(
+        settings=like.settings, like=like, n_jobs=fresh._n_jobs()
+    )
+
+
+def audit(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    folds: int = 5,
+    groups: Any = None,
+    top: int | None = None,
+    keep: Sequence[str] = (),
+) -> "pl.DataFrame":
+    """Rank rows by how likely their labels are to be wrong.
+
+    The rows are cut into folds, and each is judged by a model of the others. A row is the more suspect, the
+    greater the odds of some other class against its label.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of this package's, fitted or not. Only its options are used, and it is not changed.
+        `TunedNaiveBayes` finds the most.
+    X : table or Files
+        The rows, in any form that the model's `fit` takes.
+    y : sequence of labels
+        Their labels. Leave it out with `Files`.
+    folds : int, default=5
+        The number of folds.
+    groups : sequence or str, optional
+        Each row's group, or the name of such a column. A row is then judged without its group's other rows.
+    top : int, optional
+        How many rows to return. By default all are, which takes memory for them all.
+    keep : sequence of str, optional
+        Columns of `X` to copy to the result.
+
+    Returns
+    -------
+    polars.DataFrame
+        The most suspect first: ``row``, counted from 0; its ``label``; the likeliest class, ``suggested``;
+        and that class's ``probability``. The rows that the model agrees with come last. With several files,
+        ``source`` names the row's. With several labels, ``doubted`` is the one that the model most disagrees
+        about, ``probability`` is that one's, and ``suggested`` is the row's list with it added or removed.
+
+    Examples
+    --------
+    >>> import tallybayes as tb
+    >>> texts = ["win cash now", "cash prize", "win a prize", "lunch at noon", "noon is fine", "lunch?"] * 3
+    >>> labels = ["spam", "spam", "spam", "ham", "ham", "ham"] * 3
+    >>> labels[6] = "ham"
+    >>> tb.audit(tb.NaiveBayes(), texts, labels).row(0)[:3]
+    (6, 'ham', 'spam')
+    """
+    from tallybayes._tasks import audit
+
+    data, training = _data_and_training(model, X, y, None)
+    return audit.audit(data.split(groups, None), training, folds, top, names_of(keep))

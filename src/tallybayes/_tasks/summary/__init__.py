@@ -1,0 +1,172 @@
+"""Say what a model has learned, and how much of its evidence comes from each column."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.labels import python_scalar
+from tallybayes._drawn import Drawn
+from tallybayes._families import IGNORE
+from tallybayes._families.summary import ColumnSummary
+from tallybayes._model.model import Model
+from tallybayes._tasks.summary.telling import describe_labels
+from tallybayes._terms.base import finite_log
+from tallybayes._types import Array, Name
+
+
+class ModelSummary(Drawn):
+    """What a model has learned: its classes, and what each column says about them.
+
+    A model's `summary` method makes one. It prints as ``tallybayes show`` does, draws itself in a
+    notebook, and stays as it is when the model learns more.
+
+    Attributes
+    ----------
+    classes : list
+        The labels, sorted.
+    rows : ndarray of shape (n_classes,), or float
+        How many rows each class has learned, or their summed weights. With several labels, those of all.
+    priors : ndarray of shape (n_classes,)
+        Each class's probability before any evidence.
+    importances : dict
+        Each column's share of the evidence, as in ``feature_importances_``. Empty with several labels.
+    labels : dict
+        Of a multi-label model, each label, commonest first: its ``rows``, its ``threshold``, and its
+        ``telling`` words and values. Those are named tuples of ``column``, ``value``, a word's ``factor``
+        and a value's ``detail``.
+    families : dict
+        The family of each column that the model reads.
+    text_columns : list
+        Those of the columns that it reads as text.
+    ignored : list
+        The columns that the model does not read.
+    parameters : int
+        The number of free parameters, in a model of one class for each row.
+    tuned : bool
+        Whether tuning has weighed the evidence.
+
+    Examples
+    --------
+    >>> from tallybayes import NaiveBayes
+    >>> X = {"sky": ["sun", "sun", "rain", "rain"], "wind": ["calm", "gale", "calm", "gale"]}
+    >>> summary = NaiveBayes().fit(X, ["walk", "walk", "stay", "stay"]).summary()
+    >>> summary.importances
+    {'sky': 1.0, 'wind': 0.0}
+    >>> summary.to_dict()["columns"][0]["probabilities"]["sun"]
+    {'stay': 0.25, 'walk': 0.75}
+    """
+
+    def __init__(self, model: Model, title: str = "") -> None:
+        self.title, self.settings, self.multilabel = title, model.settings, model.multilabel
+        with model.scorer() as scorer:
+            self.classes, self.priors = list(scorer.classes), scorer.prior
+            self.weights, self.total = model.label_weights.copy(), model.rows
+            self.summaries, self.importances = ([], {}) if model.multilabel else _weigh_columns(model)
+            self.labels = describe_labels(model, scorer) if model.multilabel else {}
+        self.rows = self.total if model.multilabel else self.weights
+        self.families = {name: family for name, family in model.families.items() if family != IGNORE}
+        self.ignored = [name for name in model.families if name not in self.families]
+        self.text_columns = model.text_columns
+        self.parameters = len(self.classes) - 1 + sum(summary.parameters for summary in self.summaries)
+        self.tuned = bool(model.label_tuning) or any(summary.weight is not None for summary in self.summaries)
+        self.has_curves = any(summary.curve is not None for summary in self.summaries)
+        self.bags = [summary for summary in self.summaries if any(summary.telling)]
+        tables = (summary for summary in self.summaries if summary.rows and not summary.telling)
+        self.distributions = sorted(tables, key=lambda summary: len(summary.sources) > 1)  # pairs last
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the summary as plain values that JSON can hold. Classes are keyed by their printed form.
+
+        Returns
+        -------
+        dict
+            ``rows``, ``parameters``, ``settings``, ``ignored``, ``classes`` (each one's ``rows`` and
+            ``prior``) and ``columns``, most important first. Each of those has ``column``, ``family``,
+            ``importance``, ``bits``, ``weight`` (None unless tuned), and ``probabilities`` or
+            ``statistics`` by value and class. A text also has each class's ``telling`` words with their
+            factors. A number that is not finite is None. A multi-label model has ``rows``, ``tuned``,
+            ``families`` and ``labels`` instead.
+        """
+        if self.multilabel:
+            labels = {
+                label: own | {"telling": [each._asdict() for each in own["telling"]]}
+                for label, own in self.labels.items()
+            }
+            return _plain(
+                {"rows": self.total, "tuned": self.tuned, "families": self.families, "labels": labels}
+            )
+        return _plain(
+            {
+                "rows": self.total,
+                "parameters": self.parameters,
+                "settings": self.settings._asdict(),
+                "classes": {
+                    label: {"rows": rows, "prior": prior}
+                    for label, rows, prior in zip(self.classes, self.weights, self.priors, strict=True)
+                },
+                "columns": [*map(self._column_dict, self.summaries)],
+                "ignored": self.ignored,
+            }
+        )
+
+    def _column_dict(self, summary: ColumnSummary) -> dict[str, Any]:
+        by_class = (dict(zip(self.classes, row, strict=True)) for row in summary.table.tolist())
+        telling = {self.classes[k]: summary.factors(k, self.priors) for k in range(len(summary.telling))}
+        return {
+            "column": summary.column,
+            "family": summary.family,
+            "importance": summary.importance,
+            "bits": summary.information,
+            "weight": summary.weight,
+            "probabilities" if summary.probabilities else "statistics": dict(
+                zip(summary.rows, by_class, strict=True)
+            ),
+        } | ({"telling": telling} if telling else {})
+
+    def __repr__(self) -> str:
+        return self._drawing().as_text(self)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [*map(_plain, value)]
+    value = python_scalar(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _bits_by_column(summary: ColumnSummary, priors: Array) -> dict[Name, float]:
+    """Return how far this evidence alone moves a training row's classes from their priors, on average."""
+    bits = summary.scored(priors).bits(priors)
+    if summary.telling and bits.any():
+        # Each further word of a bag tells less, since all together cannot tell more than the class.
+        entropy = -priors @ finite_log(priors) / np.log(2)
+        bits *= -np.expm1(-bits.sum() / entropy) * entropy / bits.sum()
+    if summary.unit == "count":
+        return dict(zip(summary.sources, bits.tolist(), strict=True))
+    columns = summary.sources or (summary.column,)
+    return dict.fromkeys(columns, float(bits.sum()) / len(columns))
+
+
+def _weigh_columns(model: Model) -> tuple[list[ColumnSummary], dict[Name, float]]:
+    """Return the summaries by importance, greatest first, and each column's. Both sum to 1, or are 0."""
+    with model.scorer():
+        summaries, priors = model.summaries(), model.weights / model.weights.sum()
+    bits = [_bits_by_column(summary, priors) for summary in summaries]
+    total = sum(sum(own.values()) for own in bits) or 1
+    by_column = dict.fromkeys(model.schema.names, 0.0)
+    for j, own in enumerate(bits):
+        for column in by_column.keys() & own:
+            by_column[column] += own[column] / total
+        summaries[j] = replace(summaries[j], importance=sum(own.values()) / total)
+    return sorted(summaries, key=lambda summary: (-summary.importance, -summary.information)), by_column
+
+
+def feature_importances(model: Model) -> Array:
+    """Return each training column's share of the evidence. A pair's is shared equally by its columns."""
+    if not model.weights.any():  # scikit-learn reads every fitted attribute to display a model
+        return np.zeros(len(model.schema.names))
+    return np.array([*_weigh_columns(model)[1].values()])

@@ -1,0 +1,210 @@
+"""Choose the threshold that keeps a budget, from held-out rows."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.rows import Rows as Rows
+from tallybayes._errors import InputError, listing, note, quoted
+from tallybayes._formats import counted, percent, rate
+from tallybayes._kernels.decisions import CERTAIN
+from tallybayes._model.model import Model
+from tallybayes._model.policy import Policy
+from tallybayes._model.policy import log_odds_of as log_odds_of
+from tallybayes._model.settings import Settings as Settings
+from tallybayes._model.settings import class_index
+from tallybayes._tasks.measures import Curve, Ranking
+from tallybayes._tasks.scoring import Scored, scoring
+from tallybayes._tasks.scoring import truth_of as truth_of
+from tallybayes._tasks.thresholds.budgets import CONFIDENCE, Budget, threshold_after
+from tallybayes._tasks.training import is_training_data
+from tallybayes._types import Array, Label
+
+_DECIMALS = 6  # log odds that differ by less are tied, so that no threshold is left to rounding errors
+
+
+@dataclass
+class _Ranked:
+    """The cases that a threshold decides: rows or, for all labels together, pairs of a row and a label.
+
+    One row's labels may be right or wrong together, so they are tested as if they always were. That divides
+    the number of pairs by Kish's design effect: the sum of the squares of the rows' sizes, over their sum.
+    """
+
+    cases: Ranking
+    rows: int
+    weight: float
+    unknown: set[Label]
+    squares: Ranking  # of the rows' sizes at each threshold; empty where each row is one case
+
+    def absorb(self, other: "_Ranked") -> None:
+        self.cases.absorb(other.cases)
+        self.squares.absorb(other.squares)
+        self.rows, self.weight = self.rows + other.rows, self.weight + other.weight
+        self.unknown |= other.unknown
+
+    def clump(self, curve: Curve, budget: Budget) -> Any:
+        """Return the design effect: for a precision at each step of the curve, and for a recall once."""
+        if not len(squares := self.squares.curve().rows):
+            return 1
+        return squares / curve.rows if budget.name == "min_precision" else squares[-1] / curve.hits[-1]
+
+
+def choose_threshold(
+    model: Model, data: Dataset, budget: Budget, positive: Label, n_jobs: int | None
+) -> list[str]:
+    """Give the model the threshold that keeps a budget, and say what it is, promises and costs.
+
+    If the rows cannot promise the budget, this raises, and the model is unchanged.
+    """
+    k = _positive_index(model, budget, positive)
+    together, label = model.multilabel and k is None, None if k is None else model.labels[k]
+    data = data.bind(model)
+    ranked = data.total(scoring(model, partial(_rank, budget, k), n_jobs))
+    if ranked.unknown and (together or not model.multilabel):
+        note(f"The model has no class {listing(sorted(ranked.unknown))}, so it gets all such rows wrong.")
+    curve = ranked.cases.curve()
+    step = budget.step(curve, clump := ranked.clump(curve, budget))
+    if step is None:
+        raise InputError(f"{_refusal(budget, curve, clump, ranked.rows, label)} The model is unchanged.")
+    if together and curve.highest[step] < -CERTAIN:
+        raise InputError(
+            f"No threshold can promise {budget}, since too many of these rows' labels are ones that the "
+            "model lacks. Let it learn them, or ask for less. The model is unchanged."
+        )
+    threshold, old = threshold_after(curve, step), model.settings
+    promise = _promise(model, data, budget, ranked, n_jobs)
+    changes: dict[str, Any]
+    if together:
+        rule, changes = (
+            f"Giving each label where its probability reaches {threshold}.",
+            {"thresholds": threshold},
+        )
+    elif k is None:
+        rule = f"Answering {quoted(old.unsure)} where the confidence is below {threshold}."
+        changes = {"thresholds": None, "min_confidence": threshold}
+    else:
+        rule = f"Predicting {quoted(label)} where its probability reaches {threshold}."
+        changes = {"thresholds": _kept_thresholds(model) | {label: threshold}, "min_confidence": None}
+    if _drops_thresholds(model, k):
+        note("The model's other thresholds were dropped, since the promise is for this one alone.")
+    model.configure(old._replace(**changes))
+    return [rule, promise, _cost(curve, step, ranked.rows, budget)]
+
+
+def _positive_index(model: Model, budget: Budget, positive: Label) -> int | None:
+    """Return the index of the label that the budget is for, or None if it is for all of them."""
+    if budget.name == "min_accuracy":
+        model.check_single_label("A threshold for an accuracy")
+        if positive is not None:
+            raise InputError("An accuracy is of all the classes, so leave out the positive class.")
+        return None
+    if positive is None:
+        if model.multilabel and budget.name != "max_fpr":
+            return None
+        raise InputError(
+            f"That budget is for one class. Name it with `positive=`, from {listing(model.labels, 20)}."
+        )
+    if len(model.classes) == 1:
+        raise InputError("The model has only one class, so a threshold has nothing to tell apart.")
+    return class_index(positive, model.labels, "The positive class")
+
+
+def _kept_thresholds(model: Model) -> dict[Label, Any]:
+    """Return the thresholds that stay beside a new one: those of labels, which are decided apart."""
+    if not model.multilabel:
+        return {}
+    with model.scorer() as scorer:
+        return {scorer.classes[k]: threshold for k, threshold in scorer.policy.written.items()}
+
+
+def _drops_thresholds(model: Model, k: int | None) -> bool:
+    settings = model.settings
+    if model.multilabel:
+        return k is None and isinstance(settings.thresholds, dict)
+    with model.scorer() as scorer:
+        return bool(scorer.policy.written.keys() - {k} or (k is not None and settings.min_confidence))
+
+
+def _rank(budget: Budget, k: int | None, batch: Scored) -> _Ranked:
+    """Rank by the log odds of label `k`, or else of every label or of each row's favourite class.
+
+    The tests count rows, and not their weights.
+    """
+    labels, classes, log_odds = batch.rows.labels, batch.scorer.classes, batch.log_odds
+    rows, unknown = len(log_odds), set(labels.classes).difference(classes)
+    ranked = _Ranked(
+        Ranking(), rows, rows if labels.weights is None else labels.weights.sum(), unknown, Ranking()
+    )
+    if k is not None:
+        scores, hits = log_odds[:, k], batch.truth[:, k] if batch.model.multilabel else batch.truth == k
+    elif batch.model.multilabel:
+        scores, hits = np.minimum(log_odds, CERTAIN), batch.truth
+        _count_squares(ranked, budget, scores.round(_DECIMALS), np.diff(labels.bounds), hits.sum())
+    else:
+        policy = Policy(batch.model.settings.without_thresholds(), classes)
+        favourites, scores = policy.favourites(log_odds, np.exp(batch.log_probabilities))
+        hits = batch.truth == favourites
+    ranked.cases.add(scores.round(_DECIMALS).ravel(), hits.ravel())
+    return ranked
+
+
+def _count_squares(ranked: _Ranked, budget: Budget, scores: Array, sizes: Array, known: int) -> None:
+    """Count the squares of how many labels each row has, for a recall, or is given, for a precision."""
+    if budget.name == "min_precision":  # a row's nth label adds 2n - 1 to the square
+        added = np.tile(np.arange(2.0 * scores.shape[1] - 1, 0, -2), len(scores))
+        ranked.squares.add(np.sort(scores, axis=1).ravel(), np.zeros(scores.size, bool), added)
+    elif sizes.any():
+        ranked.squares.add(np.zeros(1), np.zeros(1, bool), np.array([float(sizes @ sizes)]))
+        never = sizes.sum() - known  # the true labels that the model lacks, which no threshold finds
+        ranked.cases.add(np.full(never, -np.inf), np.ones(never, bool))
+
+
+def _promise(model: Model, data: Dataset, budget: Budget, ranked: _Ranked, n_jobs: int | None) -> str:
+    if is_training_data(model, data, ranked.weight, n_jobs):
+        note(
+            "These are the rows that the model was trained on, so it does better on them than it will on new "
+            "rows, and the budget may not hold. Choose again with rows that it has not learned."
+        )
+        return "Nothing is promised of new rows."
+    if model.mean_weight != 1 and ranked.rows == model.row_count:  # which cannot be learned afresh
+        note(
+            "These are as many rows as the model was trained on, with weights. If they are the same "
+            "rows, the budget may not hold: choose again with rows that it has not learned."
+        )
+    return f"With {CONFIDENCE:.0%} confidence, new rows like these will have {budget}."
+
+
+def _refusal(budget: Budget, curve: Curve, clump: Any, rows: int, label: Label) -> str:
+    promise = f"To promise {budget} with {CONFIDENCE:.0%} confidence"
+    sample, fewest = budget.rows_that_count(curve), budget.fewest_rows()
+    if sample < fewest:
+        which = "" if budget.name == "min_accuracy" else " with a label"
+        which = which if label is None else f" that are {'not ' * (budget.name == 'max_fpr')}{quoted(label)}"
+        sample = min(sample, rows)
+        return f"{promise} takes at least {fewest:,} rows{which}, and there are {sample:,}. Give more rows."
+    if times := budget.times_more_rows(curve, clump):
+        return f"{promise} takes about {times * rows:,} rows like these, and there are {rows:,}. Give more."
+    best = curve.precision[curve.rows >= fewest].max()
+    return (
+        f"No threshold can promise {budget}: the best that any gives on {fewest:,} or more of these rows is "
+        f"{percent(best)}. Ask for less, or train a better model: with more rows, or tuned if it is plain."
+    )
+
+
+def _cost(curve: Curve, step: int, rows: int, budget: Budget) -> str:
+    hits, misses = (curve.hits[step], curve.misses[step]) if step >= 0 else (0, 0)
+    start = f"On these {counted(rows, 'row')}:"
+    if budget.name == "min_accuracy":
+        answered = percent((hits + misses) / rows)
+        return f"{start} {answered} answered, with an accuracy of {percent(hits / (hits + misses))}."
+    shares = {
+        "recall": (hits, curve.hits[-1]),
+        "precision": (hits, hits + misses),
+        "false-positive rate": (misses, curve.misses[-1]),
+    }
+    measures = (f"{name} {rate(part / whole)}" for name, (part, whole) in shares.items() if whole)
+    return f"{start} {', '.join(measures)}."
