@@ -15,7 +15,7 @@ _MOST_LINKS = 40
 
 
 def descriptor(path: FilePath) -> int | None:
-    """The number of the open file that a path such as /dev/stdout stands for."""
+    """Return the number of the open file that a path such as /dev/stdout stands for, if it does."""
     for _ in range(_MOST_LINKS):
         folder, name = os.path.split(os.path.abspath(path))
         if name.isdecimal() and os.path.realpath(folder) == os.path.realpath("/dev/fd"):
@@ -27,13 +27,13 @@ def descriptor(path: FilePath) -> int | None:
 
 
 def is_stream(path: FilePath) -> bool:
-    """Whether a path is written through, since renaming over a device, a pipe or a log would destroy it."""
+    """Say whether a path is a device, a pipe or a log, which renaming a file over it would destroy."""
     return descriptor(path) is not None or (os.path.exists(path) and not os.path.isfile(path))
 
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path`, and its owner and permissions, once the block has written it."""
+    """Open a draft, which takes the place, owner and permissions of `path` once the block has written it."""
     if is_stream(path):
         number = descriptor(path)
         with open(path if number is None else os.dup(number), "wb") as stream:
@@ -60,7 +60,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
 
 @contextmanager
 def filling(folder: FilePath) -> Iterator[str]:
-    """A draft folder, whose files move into this new or empty one once the block has written them all."""
+    """Make a draft folder, whose files move into this new or empty one once the block has written them."""
     target = Path(folder).resolve()
     if (existed := target.exists()) and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Give -o a new one, or empty it.")
@@ -78,7 +78,7 @@ def filling(folder: FilePath) -> Iterator[str]:
 
 
 def _copy_access(source: Path, copy: Path) -> None:
-    """Only root may give a file away, but any member of its group may keep that."""
+    """Copy a file's permissions and, as far as this user may, its owner and group."""
     status = source.stat()
     for owner, group in ((-1, status.st_gid), (status.st_uid, -1)) if hasattr(os, "chown") else ():
         with suppress(OSError):
@@ -88,7 +88,7 @@ def _copy_access(source: Path, copy: Path) -> None:
 
 
 def _sync(folder: Path) -> None:
-    """So that the new name survives a power cut, where folders can be synced."""
+    """Sync a folder where that is possible, so that a file's new name survives a power cut."""
     with suppress(OSError):
         number = os.open(folder, os.O_RDONLY)
         try:
@@ -99,7 +99,7 @@ def _sync(folder: Path) -> None:
 
 @contextmanager
 def locked(path: FilePath, timeout: float = -1) -> Iterator[None]:
-    """Waits until no other process is changing this file. One that does not exist yet needs no lock."""
+    """Wait until no other process is changing this file. One that does not exist yet needs no lock."""
     if is_stream(path) or not os.path.exists(path):
         yield
         return

@@ -83,7 +83,7 @@ def note(message: str) -> None:
 
 
 def doubt(message: str, strict: bool) -> None:
-    """Something that is probably a slip, if `message` is not empty. Commands refuse it; the library warns."""
+    """Report a likely slip, unless `message` is empty: as an error if `strict`, and otherwise as a note."""
     if message and strict:
         raise InputError(message)
     if message:
@@ -92,7 +92,7 @@ def doubt(message: str, strict: bool) -> None:
 
 @contextmanager
 def collecting_notes() -> Iterator[list[str]]:
-    """Keeps this thread's notes, for a worker to send on. Catching warnings would take other threads' too."""
+    """Keep this thread's notes in a list. Catching warnings would take other threads' notes too."""
     notes: list[str] = []
     token = _collected.set(notes)
     try:
@@ -102,7 +102,7 @@ def collecting_notes() -> Iterator[list[str]]:
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
-    """The first few items, quoted, for a message."""
+    """Quote the first few items for a message, and say how many more there are."""
     shown = [quoted(item) for item in items]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
@@ -113,7 +113,7 @@ def quoted(value: object, longest: int = 60) -> str:
 
 
 def suggestion(wrong: object, choices: Iterable[object]) -> str:
-    """A sentence that offers the nearest choice, or else lists them."""
+    """Return a sentence that offers the nearest choice, or else lists them."""
     by_spelling = {str(choice).casefold(): choice for choice in choices}
     near = difflib.get_close_matches(str(wrong).casefold(), by_spelling, n=1)
     if near:

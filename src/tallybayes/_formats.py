@@ -25,7 +25,7 @@ codecs.register_error(STAND_INS, _stand_ins)
 
 
 def inert(value: object) -> str:
-    """With escapes in place of the characters that a terminal or a browser would act on."""
+    """Escape the characters of a value that a terminal or a browser would act on."""
     return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
@@ -42,7 +42,7 @@ def narrow(text: str, width: int) -> str:
 
 
 def distinctive(names: Sequence[str], width: int) -> list[str]:
-    """Each cut to that width. If any is too long, all first lose the start that they share."""
+    """Cut names to a width. If any is too long, all first lose the start that they share."""
     if any(narrow(name, width) != name for name in names):
         # Digits stay, or the classes 10 to 19 would read 0 to 9.
         shared = len(os.path.commonprefix(names).rstrip("0123456789"))  # noqa: RUF071, as these are no paths
@@ -59,7 +59,7 @@ def number(value: float) -> str:
 
 
 def compared(values: Sequence[float]) -> list[str]:
-    """With more digits where `number` would hide how the values differ, as it would for latitudes."""
+    """Write numbers with enough digits to show how they differ, as latitudes need."""
     size, span = max(map(abs, values)), max(values) - min(values)
     if not 1e-12 * size < span < min(size / 100, 10):  # a smaller span is rounding
         return [*map(number, values)]
@@ -72,7 +72,7 @@ def counted(count: float, one: str, many: str = "") -> str:
 
 
 def percent(share: float) -> str:
-    """Rounding never turns a doubt into a certainty."""
+    """Write a share as a percentage, without ever rounding a doubt into a certainty."""
     if 0 < share < 0.001:
         return "<0.1%"
     if 0.999 < share < 1:
@@ -81,12 +81,12 @@ def percent(share: float) -> str:
 
 
 def rate(share: float) -> str:
-    """A percentage that keeps two digits however small it is, as a budget for false alarms needs."""
+    """Write a percentage that keeps two digits however small it is, as a budget for false alarms needs."""
     return f"{share:.{1 - math.floor(math.log10(100 * share))}%}" if 0 < share < 0.01 else percent(share)
 
 
 def times(factor: float) -> str:
-    """A word's factor, briefly."""
+    """Write a word's factor briefly, as in ×3.2."""
     return "×∞" if math.isinf(factor) else f"×{number(float(f'{factor:.3g}') if factor < 1000 else factor)}"
 
 
@@ -102,7 +102,7 @@ def factor(log_odds: float) -> str:
 
 
 def describe_settings(settings: Any) -> str:
-    """Those that are set."""
+    """List the settings that are set, each with its value."""
     given = {name: value for name, value in settings._asdict().items() if value is not None}
     if settings.unsure == "unsure":  # the default, which would read "unsure unsure"
         del given["unsure"]

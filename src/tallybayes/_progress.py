@@ -18,7 +18,7 @@ def showing_progress(shown: bool = True) -> Iterator[None]:
 
 @contextmanager
 def progress(title: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Gives a function to call with how much of `total` is done."""
+    """Give the block a function to call with how much of `total` is done."""
     if not _shown.get():
         yield lambda done: None
         return

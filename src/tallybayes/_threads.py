@@ -12,13 +12,15 @@ import os
 import threading
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
+
+from tallybayes._errors import collecting_notes, note
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,7 +36,7 @@ def _cores() -> int:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Follows joblib. Its workers, and Dask's, state their share of the cores in OMP_NUM_THREADS."""
+    """Count threads as joblib does. Its workers, and Dask's, state their share in OMP_NUM_THREADS."""
     if n_jobs is None:
         return 1
     if n_jobs > 0:
@@ -93,7 +95,7 @@ def in_shares(
 
 
 def two_at_once(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result]]:
-    """Each item with its result, in order, while the next is already under way."""
+    """Yield each item with its result, in order, while the next is already under way."""
     with ThreadPoolExecutor(2, "tallybayes-pair") as pool:
         running: list[Future[tuple[Item, Result]]] = []
         for item in items:
@@ -105,7 +107,7 @@ def two_at_once(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
 
 
 class ReadWriteLock:
-    """Admits many readers or one writer, so that no kernel reads a tally while it changes.
+    """A lock for many readers or one writer, so that no kernel reads a tally while it changes.
 
     A reader holds a lock of its own thread. A writer holds `entry`, without which no thread can start to
     read, and then waits for each reader's lock.
@@ -120,7 +122,7 @@ class ReadWriteLock:
         self._readers: defaultdict[int, Any] = defaultdict(threading.RLock)
 
     def reading(self, prepare: Callable[[], Any] = bool) -> AbstractContextManager[Any]:
-        """Its `with` block gets what `prepare` returns, which only one reader runs at a time."""
+        """Return a `with` block that gives what `prepare` returns. One reader at a time runs `prepare`."""
         return _Reading(self, self._readers[threading.get_ident()], prepare)
 
     def write(self, change: Callable[[], object]) -> None:
@@ -156,10 +158,38 @@ _locks: weakref.WeakSet[ReadWriteLock] = weakref.WeakSet()
 
 
 def _after_fork() -> None:
-    """A child has none of its parent's threads, so it must not wait for any."""
+    """Reset every lock, since a child has none of its parent's threads and must not wait for them."""
     for lock in _locks:
         lock.reset()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
+
+
+_END: Any = object()
+
+
+def ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
+    """Yield the same items, notes and errors in the same order, while a thread prepares the next item."""
+    source, notes = iter(items), list[str]()
+
+    def prepare() -> Item:
+        with collecting_notes() as own:
+            try:
+                return next(source, _END)
+            finally:
+                notes.extend(own)
+
+    with ThreadPoolExecutor(1, "tallybayes-ahead") as thread:
+        coming = thread.submit(prepare)
+        while True:
+            try:
+                item = coming.result()
+            finally:
+                while notes:
+                    note(notes.pop(0))
+            if item is _END:
+                return
+            coming = thread.submit(prepare)
+            yield item

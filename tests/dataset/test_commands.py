@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tallybayes import load
-from tallybayes._dataset import connection
+from tallybayes._dataset import cluster as connection
 from tallybayes._files import reader
 
 pytestmark = pytest.mark.slow

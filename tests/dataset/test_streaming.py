@@ -7,11 +7,10 @@ import pytest
 
 from tallybayes._columns.labels import as_labels
 from tallybayes._dataset.folds import StratifiedFolds
-from tallybayes._dataset.prefetch import ahead
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, collecting_notes, note
 from tallybayes._files import reader
-from tallybayes._threads import two_at_once
+from tallybayes._threads import ahead, two_at_once
 
 
 def test_reading_ahead_keeps_items_notes_and_errors_in_order():

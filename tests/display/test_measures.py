@@ -8,7 +8,7 @@ from sklearn.calibration import calibration_curve
 from tallybayes import NaiveBayes
 from tallybayes._columns.inputs import as_table
 from tallybayes._columns.labels import as_labels
-from tallybayes._dataset.passes import summed
+from tallybayes._dataset.base import summed
 from tallybayes._dataset.rows import Rows
 from tallybayes._display.charts import Scale
 from tallybayes._display.findings import ReportFindings

@@ -107,7 +107,7 @@ def test_a_telling_value_has_its_shares_with_and_without_the_label():
 
 def test_a_notebook_gets_the_plain_text_of_only_a_few_rows(model, mixed):
     explanations = model.explain(mixed(50)[0])
-    assert pretty(explanations[:40]).count("MultiLabelExplanation(") == 3
+    assert pretty(explanations[:40]).count("Explanation(") == 3
     assert "The first 20 of 40" in explanations[:40]._repr_html_()
 
 

@@ -29,7 +29,7 @@ def _fail(message: str) -> NoReturn:
 
 
 def run() -> None:
-    """As a process of its own, whose memory and signals are ours to manage."""
+    """Run the command line as a process of its own, whose memory and signals are ours to manage."""
     # A short run would spend a fifth of its time looking for garbage among modules.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -10,7 +10,6 @@ from typer import Argument, Exit, Option, Typer
 from tallybayes._atomic import locked
 from tallybayes._cli import deciding
 from tallybayes._cli import flags as f
-from tallybayes._cli.paths import check_output, is_model
 from tallybayes._errors import InputError, require
 from tallybayes._formats import inert
 
@@ -61,7 +60,7 @@ def train(
     from tallybayes._cli import learning, options
 
     rows = options.dataset(data, reading, labelling)
-    check_output(output, *data, settings.costs, planning.stop_words, model=True)
+    options.check_output(output, *data, settings.costs, planning.stop_words, model=True)
     model = learning.train(rows, like, planning, settings, n_jobs)
     with locked(output):
         learning.save(model, output, min_count, json, rows.last_pass.skipped)
@@ -89,7 +88,7 @@ def predict(
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Write each row's class and probabilities, as CSV."""
-    from tallybayes._cli import options, predicting, streaming
+    from tallybayes._cli import options, predicting
     from tallybayes._tasks.prediction import predictor, write_parts
 
     if stream:
@@ -98,10 +97,10 @@ def predict(
         )
         if len(data) > 1:
             raise InputError("--stream reads one input. Give - for standard input, or one pipe.")
-        return streaming.stream(options.loaded(model, settings), data[0], top, reasons, keep or ())
+        return predicting.stream(options.loaded(model, settings), data[0], top, reasons, keep or ())
     rows = options.dataset(data, reading)
     folder = output if output and output.endswith(("/", os.sep)) else None
-    check_output(None if folder else output, model, settings.costs, *data)
+    options.check_output(None if folder else output, model, settings.costs, *data)
     loaded = options.loaded(model, settings)
     work = predictor(loaded, top=top, reasons=reasons, separator=label_separator, n_jobs=n_jobs)
     rows = rows.bind(loaded, labelled=False, keep=keep or ())
@@ -130,7 +129,7 @@ def evaluate(
     from tallybayes._tasks import evaluation as tasks
 
     first, *others = data
-    if is_model(first) or (others and first.endswith(".tb") and os.path.isfile(first)):
+    if options.is_model(first) or (others and first.endswith(".tb") and os.path.isfile(first)):
         f.refuse(vars(planning) | {"folds": folds}, "is for cross-validation, which takes no model")
         if not others:
             raise InputError(f"{first} is a model. Also give the labelled data to score it on.")
@@ -220,7 +219,7 @@ def report(
         f.refuse(vars(labelling) | vars(reading) | {"keep": keep}, "is for DATA, and none was given")
     rows = options.dataset(data, reading, labelling) if data else None
     task.check_path(output)
-    check_output(output, model, settings.costs, *(data or ()))
+    options.check_output(output, model, settings.costs, *(data or ()))
     loaded, title = options.loaded(model, settings), os.path.basename(model)
     task.report(loaded, output, rows, keep=keep or (), title=title, positive=positive, n_jobs=n_jobs)
     if output != "-":
@@ -240,7 +239,7 @@ def sample(
     """Draw labelled rows from a model, as CSV."""
     from tallybayes._cli import options, predicting
 
-    check_output(output, model)
+    options.check_output(output, model)
     predicting.write_rows(predicting.sampled(options.loaded(model, settings), rows, label, seed), output, raw)
 
 
@@ -289,9 +288,9 @@ def merge(
     json: f.Json = False,
 ) -> None:
     """Combine models that were trained apart."""
-    from tallybayes._cli import learning
+    from tallybayes._cli import learning, options
 
-    check_output(output, model=True)
+    options.check_output(output, model=True)
     with locked(output):
         learning.save(learning.merged(models), output, min_count, json)
 
@@ -313,7 +312,7 @@ def export(
     from tallybayes._cli import options
     from tallybayes._tasks import export as task
 
-    check_output(output, model, settings.costs)
+    options.check_output(output, model, settings.costs)
     written = task.export(
         options.loaded(model, settings), output, dialect=dialect, table=table, keep=keep or ()
     )
@@ -336,6 +335,6 @@ def serve(
     """Answer requests over HTTP, and show a page to try the model on."""
     for module in ("starlette", "uvicorn", "httptools", "prometheus_client", "jinja2"):
         require(module, "serve")
-    from tallybayes._server.run import serve
+    from tallybayes._server import serve
 
     serve(model, host, port, learn, token_file, allow_host or ())

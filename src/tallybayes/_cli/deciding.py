@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from tallybayes._cli import flags as f
-from tallybayes._cli.paths import check_output
 from tallybayes._cli.stopping import after_saving, run_to_the_end
 
 DRIFT_STATUS = 3  # 1 and 2 are errors
@@ -46,7 +45,7 @@ def threshold(
     )
     f.refuse({"weight": labelling.weight}, "cannot be used here, since the promise counts rows")
     rows = options.dataset(data, reading, labelling)
-    check_output(output, *data, model=True)
+    options.check_output(output, *data, model=True)
     with learning.changing(model, output) as loaded:
         if unsure is not None:
             loaded.configure(loaded.settings._replace(unsure=unsure))
@@ -82,7 +81,7 @@ def audit(
     from tallybayes._tasks.prediction import joined
 
     rows = options.dataset(data, reading, labelling)
-    check_output(output, *data, planning.stop_words)
+    options.check_output(output, *data, planning.stop_words)
     training = options.training(rows, planning, settings, n_jobs)
     with nullcontext() if output is None else open_output(output, raw=raw) as write:
         found = audit(rows, training, folds or 5, top or (None if write else _SHOWN_ROWS), keep or ())

@@ -70,7 +70,7 @@ class Labelling:
 
 @dataclass(frozen=True)
 class Planning:
-    """What decides the counts of a new model."""
+    """The flags that decide what a new model counts."""
 
     families: Annotated[
         list[str] | None,
@@ -100,7 +100,7 @@ class Estimating:
 
 @dataclass(frozen=True)
 class Deciding(Estimating):
-    """With those that decide the prediction."""
+    """The settings that decide the probabilities and the prediction."""
 
     costs: Annotated[str | None, _text("FILE", "A CSV with the columns true, predicted, cost.")] = None
     thresholds: Annotated[
@@ -112,14 +112,14 @@ class Deciding(Estimating):
 
 @dataclass(frozen=True)
 class AllSettings(Deciding):
-    """With those that only training takes."""
+    """All the settings, with those that only training takes."""
 
     prior_alpha: Annotated[float | None, _text("X", "Smoothing of the class prior. [default: 0]")] = None
     ddof: Annotated[float | None, _text("N", "Variances divide by n - ddof. [default: 1]")] = None
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer a flag for each field of a parameter that is one of the groups above."""
+    """Show Typer a flag for each field of a parameter that is one of the groups above."""
     parameters = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {
         each.name: each.annotation for each in parameters if is_dataclass(each.annotation)
@@ -140,7 +140,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def given(group: Any) -> dict[str, Any]:
-    """The flags of a group that were given."""
+    """Return the flags of a group that were given."""
     return {name: value for name, value in vars(group).items() if value is not None and value != []}
 
 

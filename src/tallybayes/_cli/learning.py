@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from tallybayes._atomic import locked
 from tallybayes._cli import flags as f
 from tallybayes._cli import options
-from tallybayes._cli.paths import is_model
+from tallybayes._cli.options import is_model
 from tallybayes._cli.stopping import after_saving, run_to_the_end
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.files import FileDataset
@@ -55,13 +55,13 @@ def merged(paths: list[str]) -> Model:
 
 @contextmanager
 def changing(path: str, output: str | None = None) -> Iterator[Model]:
-    """The saved model. No other process changes it, or else the `output`, until the block ends."""
+    """Open a saved model. No other process changes it, or else the `output`, until the block ends."""
     with locked(output or path) if is_model(path) else nullcontext():
         yield archive.load(path)
 
 
 def save(model: Model, path: str, min_count: float | None, as_json: bool, skipped: int = 0) -> None:
-    """The caller holds the file's lock."""
+    """Prune and save a model whose file the caller has locked, and print what it holds."""
     if min_count:
         model.prune(min_count)
     pairs = zip(model.labels, model.label_weights, strict=True)

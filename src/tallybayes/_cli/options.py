@@ -1,11 +1,14 @@
-"""Turn a command's flags into the tasks' options."""
+"""Turn a command's flags into the tasks' options, and check its paths."""
 
 import math
+import os
+import zipfile
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from tallybayes._atomic import is_stream
 from tallybayes._cli import flags as f
-from tallybayes._cli.paths import is_model
 from tallybayes._columns.cells import as_number, as_text
 from tallybayes._columns.schema import Schema, find_column
 from tallybayes._columns.table import RowTable
@@ -27,7 +30,7 @@ def dataset(paths: list[str], reading: f.FileOptions, labelling: f.Labelling | N
 
 
 def loaded(path: str, flags: f.Estimating) -> Model:
-    """The saved model, with the settings that the flags change."""
+    """Open a saved model, with the settings that the flags change."""
     model = archive.load(path)
     changes = _settings(flags)
     doubt(Settings(**changes).misspelt(model.labels), strict=True)
@@ -36,7 +39,7 @@ def loaded(path: str, flags: f.Estimating) -> Model:
 
 
 def training(data: FileDataset, planning: f.Planning, settings: f.Estimating, n_jobs: int) -> Training:
-    """Also tells the data which rows to hold out together."""
+    """Turn flags into a `Training`, and tell the data which rows to hold out together."""
     data.split(planning.group, planning.time)
     pairs = (item.rpartition("=") for item in planning.families or ())
     families: dict[Any, str] = {column.strip(): name.strip().lower() for column, _, name in pairs}
@@ -109,3 +112,33 @@ def _costs(path: str) -> dict[str, dict[str, float]]:
         if costs.setdefault(as_text(true).strip(), {}).setdefault(as_text(predicted).strip(), cost) != cost:
             raise InputError(f"{path}, row {number}: that pair of classes already has a cost. Keep one.")
     return costs
+
+
+def is_model(path: str) -> bool:
+    """Say whether a file is a model, even one that was cut short. A workbook is a zip too."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        start = file.read(64)
+    if not start.startswith(b"PK"):
+        return False
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as members:
+        return "manifest.json" in members.namelist()
+    return b"manifest.json" in start
+
+
+def check_output(path: str | None, *inputs: str | None, model: bool = False) -> None:
+    """Refuse an output that has no folder, is also an input, or would replace a file of another kind."""
+    if model and path == "-":
+        raise InputError("A model is not text. Give -o the name of a file.")
+    if path is None or path == "-":
+        return
+    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+        raise InputError(f"Cannot write {path}. Give -o the name of a file in a folder that exists.")
+    if not os.path.isfile(path):
+        return
+    if any(other and os.path.exists(other) and os.path.samefile(path, other) for other in inputs):
+        raise InputError(f"{path} is also an input, and would be overwritten. Give -o another name.")
+    if not is_stream(path) and os.path.getsize(path) and is_model(path) != model:
+        kind = "not a model" if model else "a model"
+        raise InputError(f"{path} is {kind}, and would be overwritten. Give -o another name, or delete it.")

@@ -18,7 +18,7 @@ def say(message: str) -> None:
 
 
 def stop_on_signals() -> None:
-    """By an exception, so that drafts and temporary copies are removed on the way out."""
+    """Turn signals into an exception, so that drafts and temporary copies are removed on the way out."""
 
     def stop(number: int, frame: FrameType | None) -> None:
         if not _saving:
@@ -37,7 +37,7 @@ def run_to_the_end() -> None:
 
 @contextmanager
 def after_saving(path: str) -> Iterator[None]:
-    """For what is printed once a model is saved. Failing now would invite a retry, which counts twice."""
+    """Let printing fail with a note once a model is saved, since a retry would count rows twice."""
     try:
         yield
         sys.stdout.flush()
@@ -48,5 +48,5 @@ def after_saving(path: str) -> Iterator[None]:
 
 
 def discard_output() -> None:
-    """Or exiting would try to flush it again."""
+    """Send standard output nowhere, so that exiting does not try to flush it again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,1 +1,1 @@
-"""Passes over rows, whether they lie in files, in memory or in a Dask frame."""
+"""Make passes over rows, whether they lie in files, in memory or in a Dask frame."""

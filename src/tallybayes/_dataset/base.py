@@ -1,24 +1,149 @@
-"""What every task asks of its data."""
+"""A dataset is what every task reads, in passes that run in this process or on a cluster."""
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
+from tallybayes._columns.schema import Schema
 from tallybayes._dataset.folds import Folds
-from tallybayes._dataset.passes import Cursor, Pass, Result, Runner, Sum
-from tallybayes._dataset.rows import Rows
+from tallybayes._dataset.labels import matched
+from tallybayes._dataset.rows import Rows, kept_columns
 from tallybayes._errors import InputError, note
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
-from tallybayes._types import Array
+from tallybayes._threads import ahead
+from tallybayes._types import Array, Label
+
+
+class Summable(Protocol):
+    def absorb(self, other: Self) -> None: ...
+
+
+Sum = TypeVar("Sum", bound=Summable)
+Result = TypeVar("Result")
+
+
+class Partition(Protocol):
+    """A part of the data that can be read by itself, and so by a worker."""
+
+    @property
+    def first(self) -> bool:
+        """Whether it begins a source."""
+
+    def __call__(self) -> Iterable[Rows]: ...
+
+
+@dataclass
+class Cursor:
+    """How far a pass has come."""
+
+    rows: int = 0
+    skipped: int = 0
+    partition: int = 0
+    start: int = 0  # the rows of the current source that lie before the partition
+    class_sizes: dict[Label, int] = field(default_factory=dict)  # counted only for stratified folds
+
+
+class Pass(NamedTuple):
+    """What is done to every batch before a task sees it."""
+
+    schema: Schema | None = None
+    classes: Sequence[Label] = ()  # the model's, which labels in another spelling are taken to mean
+    owner: str = "the model"  # of the schema, for messages
+    most_rows: int | None = None  # in a batch
+    keep: Sequence[str] = ()
+    folds: Folds | None = None
+    numbered: bool = False  # whether `Rows.index` and `Rows.start` must be right, even on a cluster
+
+    def batches(self, partition: Partition, cursor: Cursor) -> Iterator[Rows]:
+        """Yield a partition's batches, of which none is empty, and move the cursor on."""
+        for rows in partition():
+            count = rows.table.rows
+            rows.partition, rows.start = cursor.partition, cursor.start
+            rows.index = range(cursor.rows, cursor.rows + count)
+            cursor.rows, cursor.skipped = cursor.rows + count, cursor.skipped + rows.skipped
+            if not count:
+                continue
+            if self.keep and rows.kept is None:  # a file's were taken before its other columns were dropped
+                rows.kept = kept_columns(rows.table, self.keep)
+            if self.schema is not None:
+                with rows.locating():
+                    rows.table = self.schema.bind(rows.table, self.owner)
+            if self.classes and rows.labels is not None:
+                rows.labels = matched(rows.labels, self.classes, rows.origin(0)[0])
+            if self.folds is not None:
+                rows.folds = self.folds.assign(rows, cursor.class_sizes)
+            step = self.most_rows or count
+            yield from [rows] if count <= step else (rows[i : i + step] for i in range(0, count, step))
+
+
+def located(work: Callable[[Rows], Result], rows: Rows) -> Result:
+    with rows.locating():
+        return work(rows)
+
+
+def summed(parts: Iterable[Sum | None]) -> Sum | None:
+    """Return the first part that is not None, once it has absorbed the others."""
+    total = None
+    for part in parts:
+        if total is None:
+            total = part
+        elif part is not None:
+            total.absorb(part)
+    return total
+
+
+class Runner:
+    """Runs passes in this process. Its subclass runs them on Dask."""
+
+    def gather(self, jobs: Sequence[Any], combine: Callable[[list[Any]], Result]) -> Result:
+        """Run the jobs, and `combine` their results where those lie."""
+        return combine([job() for job in jobs])
+
+    def map(
+        self, work: Callable[[Rows], Result], each: Pass, partitions: Sequence[Any], cursor: Cursor
+    ) -> Generator[Result, None, None]:
+        with closing(self._batches(each, partitions, cursor)) as batches:
+            yield from ahead(located(work, rows) for rows in batches)
+
+    def total(
+        self, work: Callable[[Rows], Sum], each: Pass, partitions: Sequence[Any], cursor: Cursor
+    ) -> Sum | None:
+        batches = self._batches(each, partitions, cursor)
+        try:
+            return summed(located(work, rows) for rows in batches)
+        finally:
+            batches.close()  # which removes the progress bar before an error is printed
+
+    def _batches(self, each: Pass, partitions: Sequence[Any], cursor: Cursor) -> Generator[Rows, None, None]:
+        for partition in partitions:
+            yield from each.batches(partition, cursor)
+
 
 _BATCH_SCORES = 2**21  # bounds a batch's probabilities, however many classes there are
+
+
+@dataclass(frozen=True)
+class FileArguments:
+    """Which files to read, and how: the arguments of `tallybayes.read`."""
+
+    paths: tuple[str, ...]
+    label: str | None = None
+    weight: str | None = None
+    class_name: str | None = None
+    label_separator: str | None = None
+    header: bool | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    scheduler: str | None = None
 
 
 class Dataset(ABC):
@@ -41,12 +166,12 @@ class Dataset(ABC):
 
     @abstractmethod
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
-        """`work` on unbound rows drawn from throughout: about `most(number of columns)` of them."""
+        """Run `work` on about `most(number of columns)` unbound rows, which are drawn from throughout."""
 
     def bind(
         self, model: Model | None, *, labelled: bool = True, keep: Sequence[str] = (), scored: bool = True
     ) -> Self:
-        """The same rows in the model's columns or, without a model, in their own.
+        """Return the same rows in the model's columns or, without a model, in their own.
 
         Rows that are to be `scored` come in batches whose probabilities take little memory.
         """
@@ -59,7 +184,7 @@ class Dataset(ABC):
         return self._with(most_rows=_scored_rows(classes))
 
     def split(self, groups: Any, time: Any) -> Self:
-        """With each row's group or time: the name of a column or, where the rows are not in files, values."""
+        """Give each row a group or a time, by the name of a column or, for rows in memory, as values."""
         if groups is not None and time is not None:
             raise InputError("Rows are held out by group or by time, not by both. Give one of the two.")
         if groups is not None or time is not None:
@@ -70,7 +195,7 @@ class Dataset(ABC):
         return self._with(folds=folds)
 
     def numbered(self) -> Self:
-        """With `Rows.index` and `Rows.origin` right on a cluster too, which costs a pass there."""
+        """Make `Rows.index` and `Rows.origin` right on a cluster too, which costs a pass there."""
         return self._with(numbered=True)
 
     def _with(self, **changes: Any) -> Self:
@@ -79,7 +204,7 @@ class Dataset(ABC):
         return changed
 
     def declared(self, options: CountingOptions) -> CountingOptions:
-        """The options, with the families and levels that the data's format declares."""
+        """Add to the options the families and levels that the data's format declares."""
         return options
 
     def about(self) -> About:
@@ -90,13 +215,13 @@ class Dataset(ABC):
         return self.map(copy.copy)
 
     def map(self, work: Callable[[Rows], Result]) -> Generator[Result, None, None]:
-        """`work` on each batch, in order."""
+        """Yield the result of `work` on each batch, in order."""
         with closing(self._runner.map(work, self._pass, self._partitions(), cursor := Cursor())) as results:
             yield from results
         self._finish(cursor)
 
     def total(self, work: Callable[[Rows], Sum]) -> Sum:
-        """The result of `work` on the first batch, having absorbed those on the others."""
+        """Return the result of `work` on the first batch, once it has absorbed those on the others."""
         total = self._runner.total(work, self._pass, self._partitions(), cursor := Cursor())
         self._finish(cursor)
         assert total is not None

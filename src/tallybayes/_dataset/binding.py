@@ -37,7 +37,7 @@ class Binding:
     kept_as_text: bool = False  # since files may differ in how they type the same column
 
     def rows(self, frame: pl.DataFrame, lines: range | Array, source: str | Array) -> Rows:
-        """Without the rows that lack a label, where one is read."""
+        """Make a batch of a frame. Where a label is read, the rows that lack one are left out."""
         table = FrameTable({name: as_column(frame[own]) for name, own in self.columns.items()}, frame.height)
         table.decimal_mark = self.decimal_mark
         # Reading ahead keeps the cores busy, so a few large chunks, which cost less, serve better than many.
@@ -84,7 +84,7 @@ def _weights(cells: pl.Series) -> Array:
 def matched_columns(
     source: Source, offered: list[str], schema: Schema, label_position: Any
 ) -> dict[Name, str]:
-    """The file's name for each of the model's columns: by name or, if either has none, by position."""
+    """Return the file's name for each of the model's columns, matched by name or else by position."""
     found: dict[Name, Any] = match_names(schema.used, offered) if source.has_header else {}
     if schema.bag is not None:  # which takes in all the other columns
         return {name: name for name in offered if name not in found.values()} | found

@@ -3,32 +3,78 @@
 import copy
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib.metadata import PackageNotFoundError, version
 from itertools import islice
 from operator import itemgetter
 from typing import Any
 from uuid import uuid4
 
-from tallybayes._dataset.connection import check_cluster, connected
-from tallybayes._dataset.passes import Cursor, Partition, Pass, Result, Runner, Sum, located, summed
+from tallybayes._dataset.base import Cursor, Partition, Pass, Result, Runner, Sum, located, summed
 from tallybayes._dataset.rows import Rows
-from tallybayes._errors import CellError, InputError, collecting_notes, note, require
+from tallybayes._errors import CellError, InputError, collecting_notes, note, quoted, require
 from tallybayes._progress import progress
+
+_CONNECT_SECONDS = 3
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """Open a client for the block. Closing it cancels whatever is still to run."""
+    distributed = require("distributed", "dask")
+    try:
+        distributed.comm.get_address_host_port(address)  # without one, Dask would start a cluster itself
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError):
+        raise InputError(
+            f"No Dask scheduler answers at {quoted(address)}. Give the address that `dask scheduler` prints, "
+            "as tcp://HOST:PORT, or leave out `scheduler=` to work on this machine."
+        ) from None
+    try:
+        yield client
+    except distributed.KilledWorker:
+        raise InputError(
+            "One piece of the work ended every worker that tried it. Give the workers more memory, "
+            "or read their logs. No file was changed."
+        ) from None
+    except (CancelledError, distributed.comm.CommClosedError):
+        raise InputError(
+            f"The scheduler at {quoted(address)} was lost. No file was changed: run the command again."
+        ) from None
+    finally:
+        client.close()
+
+
+def check_cluster(client: Any) -> None:
+    """Refuse a cluster with another release of tallybayes, which might count in another way."""
+    own = version("tallybayes")
+    fix = f"Install tallybayes {own} on the scheduler and on every worker."
+    try:
+        workers = client.run(version, "tallybayes")
+        found = {client.run_on_scheduler(version, "tallybayes"), *workers.values()}
+    except PackageNotFoundError:
+        raise InputError(f"Part of the cluster lacks tallybayes. {fix}") from None
+    if others := found - {own}:
+        raise InputError(f"Part of the cluster has tallybayes {min(others)}. {fix}")
+    if not workers:
+        note("The scheduler has no workers. Waiting for one: start it with `dask worker ADDRESS`.")
+
 
 Task = Any  # a Dask Delayed
 _BATCHES_AHEAD = 8  # without a client, which would say how many threads there are
 
 
 def shared(value: Any) -> Task:
-    """A value that each worker receives once, however many tasks use it."""
+    """Wrap a value so that each worker receives it once, however many tasks use it."""
     dask = require("dask", "dask")
     return value if dask.is_dask_collection(value) else dask.delayed(value, traverse=False, pure=False)
 
 
 def task(name: str, function: Callable[..., Any], *inputs: Task, **constants: Any) -> Task:
-    """Dask would take the constants apart in search of tasks, so they are bound to the function."""
+    """Make a task. The constants are bound to the function, or Dask would search them for other tasks."""
     call = require("dask", "dask").delayed(partial(function, **constants), name=name, pure=False)
     return call(*inputs, dask_key_name=f"{name}-{uuid4().hex}")
 
@@ -50,7 +96,7 @@ class Outcome:
 
 
 class DaskRunner(Runner):
-    """Jobs and partitions may be Dask tasks that yield them. Without an address, Dask's own setting holds."""
+    """A runner on the scheduler at an address, or else on Dask's own. Jobs and partitions may be tasks."""
 
     def __init__(self, address: str | None = None) -> None:
         require("distributed", "dask")
@@ -101,7 +147,7 @@ class DaskRunner(Runner):
         return nullcontext() if self._address is None else connected(self._address)
 
     def _starts(self, each: Pass, partitions: Sequence[Any]) -> list[Cursor]:
-        """No worker knows what lies before its partition. Where that matters, it takes a pass to learn."""
+        """Return a cursor for the start of each partition. Where row numbers matter, that takes a pass."""
         if not (each.numbered or each.folds):
             return [Cursor(partition=number) for number in range(len(partitions))]
         job = shared(partial(_run, summed, _nothing, each._replace(schema=None)))
@@ -116,7 +162,7 @@ class DaskRunner(Runner):
 
 
 def _computed(client: Any, tasks: list[Task], window: int | None = None) -> Iterator[Any]:
-    """The tasks' results in order, with at most `window` of them under way."""
+    """Yield the tasks' results in order, with at most `window` of them under way."""
     window = window or len(tasks)
     if client is None:
         for start in range(0, len(tasks), window):
@@ -201,5 +247,5 @@ def _without_result(ran: tuple[Any, Outcome]) -> tuple[None, Outcome]:
 
 
 def _merged(left: Any, right: Any) -> Any:
-    """None stands for a partition that has no rows, or has an error, which its outcome tells."""
+    """Add up two totals. None stands for a partition that has no rows, or that has an error."""
     return summed([copy.deepcopy(left), copy.deepcopy(right) if left is None else right])

@@ -1,4 +1,4 @@
-"""Files as a dataset."""
+"""Read files as a dataset."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,12 +12,9 @@ import polars as pl
 
 from tallybayes._columns.polars import check_polars
 from tallybayes._columns.schema import Schema, find_column, match_names
-from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.base import Dataset, FileArguments, Result
 from tallybayes._dataset.binding import Binding, matched_columns
 from tallybayes._dataset.labels import check_separator
-from tallybayes._dataset.passes import Result
-from tallybayes._dataset.prefetch import ahead
-from tallybayes._dataset.reading import Files
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._files import Batch, ReadOptions, Source, expand_paths, open_source
@@ -27,6 +24,7 @@ from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._progress import progress
 from tallybayes._tallies.moments import Moments
+from tallybayes._threads import ahead
 from tallybayes._types import Names
 
 _JOINED_BYTES = 2**21
@@ -46,7 +44,7 @@ class FilePartition:
     first: bool = True
 
     def __call__(self) -> Iterator[Rows]:
-        """Small files that are read alike are joined, since every batch has a cost of its own."""
+        """Yield the batches. Small files that are read alike are joined, since each batch has a cost."""
         waiting: list[tuple[Stretch, pl.DataFrame, int]] = []
         size, kind = 0.0, None
         with progress("Reading", len(self.stretches)) as advance:
@@ -84,10 +82,10 @@ class FilePartition:
 
 
 class FileDataset(Dataset):
-    """The files are opened by the first `bind`, since a model's columns help to find their headers."""
+    """Rows in files, which the first `bind` opens, since a model's columns help to find their headers."""
 
-    def __init__(self, files: Files, several_labels: bool | None = None) -> None:
-        """Unless told, rows have several labels if the model, the files or a separator say so."""
+    def __init__(self, files: FileArguments, several_labels: bool | None = None) -> None:
+        """Find the files. Unless told, rows have several labels if the model, a file or a separator says so."""
         super().__init__()
         check_polars()
         self._files, self._several_labels = files, several_labels
@@ -115,7 +113,7 @@ class FileDataset(Dataset):
 
     @property
     def columns(self) -> list[Any]:
-        """Of a bound dataset."""
+        """The names of the columns, once the dataset is bound."""
         return list(self._bindings[0].columns)
 
     def bind(
@@ -157,7 +155,7 @@ class FileDataset(Dataset):
         return str(find_column(name, [*source.columns, *source.extras], f"in {source.name}"))
 
     def _features(self, source: Source, labelled: bool, used: Names = ()) -> list[str]:
-        """A column of weights or groups is no feature, unless it is one that a model has `used`."""
+        """List the columns that are evidence. One of weights or groups is not, unless a model `used` it."""
         roles = [self._files.weight, self._split if self.split_by == "group" else None]
         taken = {self._find(source, name) for name in roles if name is not None}
         if taken and source.has_header:
@@ -167,7 +165,7 @@ class FileDataset(Dataset):
         return [name for name in source.columns if name not in taken]
 
     def _own_schema(self) -> Schema:
-        """The first file's columns."""
+        """Return a schema of the first file's columns."""
         first, *others = self._sources
         self._class_name(first, None)
         if not (columns := tuple(self._features(first, True))):
@@ -208,7 +206,7 @@ class FileDataset(Dataset):
         )
 
     def _class_name(self, source: Source, model: Model | None) -> str | None:
-        """The class of all the source's rows, or None if it has a label column."""
+        """Return the class of all the source's rows, or None if it has a label column."""
         if self._files.class_name is not None:
             if not self._files.class_name.strip():
                 raise InputError("The name of the class is empty. Give it a name.")

@@ -23,7 +23,7 @@ from tallybayes._types import Array, Label
 
 
 def scrambled(numbers: Array) -> Array:
-    """A random-looking number below 2**31 for each whole number, the same on every machine."""
+    """Return a random-looking number below 2**31 for each whole number, the same on every machine."""
     mixed = numbers.astype(np.uint64) * GOLDEN
     return ((mixed ^ mixed >> np.uint64(31)) * GOLDEN >> np.uint64(33)).astype(np.int64)
 
@@ -33,18 +33,18 @@ class Folds(ABC):
 
     @abstractmethod
     def assign(self, rows: Rows, class_sizes: dict[Label, int]) -> Array:
-        """Each row's fold. `class_sizes` is of the rows before these, and may be added to."""
+        """Return each row's fold. `class_sizes` counts the rows before these, and may be added to."""
 
     @property
     def tested(self) -> range:
         return range(self.count)
 
     def teach(self, folds: Array, tested: int) -> Array:
-        """Whether rows of these folds are learned by the model that scores the fold `tested`."""
+        """Say whether the rows of these folds are learned by the model that scores the fold `tested`."""
         return folds != tested
 
     def merged(self, parts: list[Model], rest: Model) -> Iterator[Model]:
-        """Given a model of each fold, for each tested fold `rest` merged with those that teach it.
+        """Yield, for each tested fold, `rest` merged with the models in `parts` of the folds that teach it.
 
         Subtracting the fold from a model of all the rows could lose precision.
         """
@@ -95,7 +95,7 @@ class SplitSizes(Counter[Any]):
 
 
 def split_keys(rows: Rows) -> tuple[Array, list[str]]:
-    """Codes and keys, such that `keys[codes[row]]` is the row's group or time. A missing one is ''."""
+    """Return codes and keys, where `keys[codes[row]]` is the row's group or time, or '' if it has none."""
     assert rows.split is not None
     codes, cells = Column(rows.split.tolist()).distinct()
     return codes, [category_key(cell) or "" for cell in cells]
@@ -155,13 +155,13 @@ class TimeFolds(GroupFolds):
 
 
 def split_numbers(rows: Rows, split_by: str) -> Array:
-    """A code for each row's group, or a number for its time."""
+    """Return a code for each row's group, or a number for its time."""
     codes, keys = split_keys(rows)
     return (np.unique(keys, return_inverse=True)[1] if split_by == "group" else in_time_order(keys))[codes]
 
 
 def in_time_order(keys: list[str]) -> Array:
-    """Numbers as they are, and dates as seconds."""
+    """Read times as numbers that sort: numbers as they are, and dates as seconds."""
     column = Column(keys)
     try:
         times = FrameTable({"time": column}, len(keys)).numbers(["time"])[:, 0]

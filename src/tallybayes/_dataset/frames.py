@@ -11,10 +11,9 @@ import pandas as pd
 
 from tallybayes._columns.inputs import as_table, is_partitioned
 from tallybayes._columns.table import sample_rows
-from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.base import Dataset, Result
 from tallybayes._dataset.cluster import DaskRunner, shared, task
 from tallybayes._dataset.memory import about_labels, memory_rows
-from tallybayes._dataset.passes import Result
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, Note, collecting_notes
 from tallybayes._model.about import About
@@ -26,7 +25,7 @@ ReadLabels = Callable[[Any, int, Any], Any]  # of y, the number of rows and the 
 
 @dataclass(frozen=True)
 class FramePartition:
-    """One partition, in pandas."""
+    """One partition of a Dask frame, in pandas."""
 
     number: int
     read_labels: ReadLabels
@@ -48,7 +47,7 @@ class FramePartition:
             raise InputError(f"{source}: {error}") from None
 
     def weighted(self) -> list[Rows]:
-        """Without the rows of weight zero."""
+        """Return the partition's rows, without those of weight zero."""
         return [r if r.labels.weights is None else r[np.flatnonzero(r.labels.weights)] for r in self()]
 
 
@@ -85,7 +84,7 @@ class FrameDataset(Dataset):
         return [make(parts, number=number) for number, parts in enumerate(together.to_delayed())]
 
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
-        """On a worker, with the very rows that one machine would draw."""
+        """Run `work` on a worker, with the very rows that one machine would draw."""
         partitions = self._partitions()
         sizes = self._runner.gather([task("size", _later, each, job=_size) for each in partitions], list)
         starts = np.cumsum([0, *sizes])
@@ -104,7 +103,7 @@ class FrameDataset(Dataset):
         return about_labels(self._y)
 
     def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:
-        """A lazy Series or DataFrame, by the model as it is now, whatever it learns in the meantime."""
+        """Return a lazy Series or DataFrame, by the model as it is now, whatever it learns meanwhile."""
         job = partial(_scored, model.copy(), work)
         # Trying it on no rows gives the result's type, and finds a missing column at once.
         return self._X.map_partitions(
@@ -113,7 +112,7 @@ class FrameDataset(Dataset):
 
 
 class _Together(tuple[Any, ...]):
-    """Dask would take a plain tuple for a task."""
+    """A tuple that Dask does not take for a task, as it would a plain one."""
 
 
 def _together(*parts: Any) -> _Together:

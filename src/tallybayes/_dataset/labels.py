@@ -14,18 +14,18 @@ from tallybayes._types import Label
 
 
 def tidied(label: str) -> str:
-    """macOS stores an accent apart from its letter, which is the same text."""
+    """Strip a label and compose its accents, which macOS stores apart from their letters."""
     return unicodedata.normalize("NFC", label.strip())
 
 
 def written_labels(column: Column) -> Labels:
-    """From a column of strings. The code of a blank cell is -1."""
+    """Read labels from a column of strings. The code of a blank cell is -1."""
     codes, cells = column.distinct()
     return relabelled(Labels(list(cells), codes), [tidied(cell or "") or None for cell in cells])
 
 
 def relabelled(labels: Any, names: list[Label]) -> Any:
-    """With `names` in place of the classes, some of which may thus become one."""
+    """Put `names` in place of the classes, some of which may thus become one."""
     classes = sorted_classes(set(names) - {None})
     index = {label: k for k, label in enumerate(classes)}
     codes = np.array([index.get(name, -1) for name in names], np.int64)[labels.codes]
@@ -33,7 +33,7 @@ def relabelled(labels: Any, names: list[Label]) -> Any:
 
 
 def matched(labels: Any, classes: Sequence[Label], source: str) -> Any:
-    """A label that is no class, but spells one in another way, becomes that class: "1" meets 1 and "1.0"."""
+    """Take a label that spells a class in another way for that class, so that "1" meets 1 and "1.0"."""
     if (known := set(classes)).issuperset(labels.classes):
         return labels
     spellings = {category_key(label): label for label in classes}

@@ -8,8 +8,7 @@ import numpy as np
 from tallybayes._columns.inputs import as_column
 from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import Table
-from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.passes import Result, Sum
+from tallybayes._dataset.base import Dataset, Result, Sum
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError
 from tallybayes._model.about import About
@@ -18,7 +17,7 @@ from tallybayes._types import Array
 
 
 def memory_rows(table: Table, labels: Any, split_by: str | None, split: Any, source: str = "") -> Rows:
-    """`split` holds a value for each row, or names a column. A column of groups is then no evidence."""
+    """Make a batch. `split` holds each row's value or names a column, and one of groups is no evidence."""
     if isinstance(split, str):
         name = find_column(split, table.names, f"to take the {split_by} from")
         split, others = table.column(name).values(), [other for other in table.names if other != name]
@@ -34,7 +33,7 @@ class MemoryDataset(Dataset):
     name = "X"
 
     def __init__(self, table: Table, labels: Any, owner: str, y: Any = None) -> None:
-        """`owner` names the estimator in messages, and `y` may have a name."""
+        """Hold a table. `owner` names the estimator in messages, and `y` may have a name."""
         super().__init__()
         self._table, self._labels, self._owner, self._y = table, labels, owner, y
 
@@ -52,7 +51,7 @@ class MemoryDataset(Dataset):
             yield from super().map(work)
 
     def total(self, work: Callable[[Rows], Sum]) -> Sum:
-        """A table may be empty, as the last of some batches is."""
+        """Run `work` even on an empty table, as the last of a user's batches may be."""
         return super().total(work) if self._table.rows else work(self._rows())
 
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:

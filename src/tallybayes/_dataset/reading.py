@@ -2,19 +2,17 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from tallybayes._atomic import FilePath
+from tallybayes._dataset.base import FileArguments
 from tallybayes._errors import InputError
 
 if TYPE_CHECKING:
     import polars as pl
 
-FilePath = str | os.PathLike[str]
 
-
-@dataclass(frozen=True)
-class Files:
+class Files(FileArguments):
     """What `read` returns. Any method that takes `X`, or `X` and `y`, takes it in their place.
 
     It holds the arguments of `read` as attributes, and no rows.
@@ -25,17 +23,6 @@ class Files:
     >>> tb.read("examples/penguins.csv", label="species").to_polars().shape
     (344, 8)
     """
-
-    paths: tuple[str, ...]
-    label: str | None = None
-    weight: str | None = None
-    class_name: str | None = None
-    label_separator: str | None = None
-    header: bool | None = None
-    delimiter: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    scheduler: str | None = None
 
     def to_polars(self) -> "pl.DataFrame":
         """Read all the rows into memory.

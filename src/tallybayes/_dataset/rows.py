@@ -56,7 +56,7 @@ class Rows:
         )
 
     def origin(self, row: int) -> tuple[str, int]:
-        """A row's source, and its number there from 0."""
+        """Return a row's source, and its number there from 0."""
         source = self.source if isinstance(self.source, str) else self.source[row]
         return source, self.start + int(self.lines[row])
 
@@ -66,7 +66,7 @@ class Rows:
 
 
 def concat_rows(batches: Sequence[Rows]) -> Rows:
-    """Labelled batches of the same columns as one."""
+    """Join labelled batches of the same columns into one."""
     first = batches[0]
     if len(batches) == 1:
         return first

@@ -1,1 +1,1 @@
-"""Pages and notebook displays. The modules work out what to draw, and the templates draw it."""
+"""Draw the tasks' results as text, in a notebook and on the report's page."""

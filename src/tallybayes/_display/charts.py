@@ -21,13 +21,13 @@ _FINEST, _LETTER = 2.5, 7.0  # in pixels: the least detail of a line, and the wi
 
 
 def _further_colour(position: int) -> str:
-    """Hues that step by the golden angle, so that neighbours differ."""
+    """Return a colour from hues that step by the golden angle, so that neighbours differ."""
     channels = colorsys.hls_to_rgb(position * 0.382 % 1, 0.42 + 0.14 * (position % 2), 0.5)
     return "#" + bytes(round(255 * channel) for channel in channels).hex()
 
 
 def colours_of(labels: Iterable[Label]) -> dict[Label, str]:
-    """A colour for each distinct label. The first ones get those that are easiest to tell apart."""
+    """Give each distinct label a colour. The first ones get those that are easiest to tell apart."""
     return dict(zip(dict.fromkeys(labels), chain(COLOURS, map(_further_colour, count())), strict=False))
 
 
@@ -41,7 +41,7 @@ class Palette:
         wanted: Sequence[Label] = (),
         neighbours: Sequence[Label] = (),
     ) -> None:
-        """The charts draw `wanted`, and then the commonest. `neighbours` are shown side by side elsewhere."""
+        """Feature `wanted`, and then the commonest. `neighbours` are shown side by side elsewhere."""
         self._classes, indexes = classes, {label: k for k, label in enumerate(classes)}
         commonest = np.argsort(-rows, kind="stable").tolist()
         first = [*dict.fromkeys([*(indexes[label] for label in wanted if label in indexes), *commonest])]
@@ -55,7 +55,7 @@ class Palette:
 
 
 class Scale(NamedTuple):
-    """Maps the values from `low` to `high` onto the pixels from `start` to `end`."""
+    """A map of the values from `low` to `high` onto the pixels from `start` to `end`."""
 
     low: float
     high: float
@@ -67,7 +67,7 @@ class Scale(NamedTuple):
         return round(float(self.start + share * (self.end - self.start)), 1)
 
     def ticks(self) -> list[tuple[float, str]]:
-        """Round values with their labels, as many as there is room for."""
+        """Return round values with their labels, as many as there is room for."""
         size, power = max(abs(self.low), abs(self.high)), math.floor(math.log10((self.high - self.low) / 10))
         digits = max(math.floor(math.log10(size)) - power + 1, 7)
         for multiple in (1, 2, 5, 10, 20, 50, 100):
@@ -80,7 +80,7 @@ class Scale(NamedTuple):
         return list(zip(values, labels, strict=True))
 
     def exponential_ticks(self) -> list[tuple[float, str]]:
-        """For a scale of natural logarithms: those of round values, labelled with the values."""
+        """Return the ticks of a scale of natural logarithms, at round values and labelled with those."""
         low, high = (min(max(end / math.log(10), -300), 300) for end in (self.low, self.high))
         if high - low > 1:
             multiples = (1,) if high - low > 3 else (1, 2, 5)
@@ -108,7 +108,7 @@ class PlotArea(NamedTuple):
     y: Scale
 
     def line(self, xs: Array, ys: Array) -> str:
-        """An SVG polyline's points, without those that lie too near the last one to be seen."""
+        """Return an SVG polyline's points, without those that lie too near the last one to be seen."""
         points = np.column_stack(
             [np.interp(xs, self.x[:2], self.x[2:]), np.interp(ys, self.y[:2], self.y[2:])]
         )
@@ -129,7 +129,7 @@ class Densities(NamedTuple):
 
 
 def commonest_rows(summary: ColumnSummary, classes: list[int], most: int) -> list[int]:
-    """The rows of a summary that are commonest in these classes, in their natural order."""
+    """Return the rows of a summary that are commonest in these classes, in their natural order."""
     shares = summary.table[:, classes].mean(axis=1)
     rows = sorted(np.argsort(-shares, kind="stable")[:most].tolist())
     if not summary.telling and all(is_number_key(summary.rows[i]) for i in rows):
@@ -159,7 +159,7 @@ def densities(summary: ColumnSummary, classes: list[int]) -> Densities | None:
 
 
 def _without_tails(points: Array, heights: Array) -> slice:
-    """The points that cover all but the tails of every class."""
+    """Return the points that cover all but the tails of every class."""
     # By the lower end of each interval, or the gap beside a narrow peak would seem to hold its mass.
     masses = np.minimum(heights[1:], heights[:-1]) * np.diff(points)[:, None]
     below = masses.cumsum(axis=0)

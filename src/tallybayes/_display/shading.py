@@ -1,4 +1,4 @@
-"""A text cut into its words, each with its share of the evidence."""
+"""Cut a text into its words, each with its share of the evidence."""
 
 import math
 import re
@@ -20,7 +20,7 @@ class Piece(NamedTuple):
 
 
 def pieces(passage: Passage, odds: Odds) -> list[Piece]:
-    """The start of the text, cut into its words and the gaps between them."""
+    """Cut the start of a text into its words, with their evidence, and the gaps between them."""
     shares = _shares(passage, odds)
     strongest = max([abs(share) for share in shares.values() if math.isfinite(share)], default=0) or 1
     text, found, done = passage.text[:SHOWN_CHARACTERS], [], 0
@@ -34,7 +34,7 @@ def pieces(passage: Passage, odds: Odds) -> list[Piece]:
 
 
 def _shares(passage: Passage, odds: Odds) -> dict[Span, float]:
-    """By the span of each word or lone character among the tokenizer's letters, in order.
+    """Return the evidence of each word or lone character, by its span among the tokenizer's letters.
 
     A token's evidence is divided between its occurrences, and an n-gram's between its words.
     """
@@ -61,7 +61,7 @@ def _shares(passage: Passage, odds: Odds) -> dict[Span, float]:
 
 
 def _locate(passage: Passage, units: list[Span]) -> list[Span]:
-    """Where each shown unit lies in the text. Nowhere, if the tokenizer rewrites or reorders words."""
+    """Find where each shown unit lies in the text, or none if the tokenizer rewrites or reorders words."""
     folded = [_fold(character) for character in passage.text[: 2 * SHOWN_CHARACTERS]]
     origins = [position for position, letters in enumerate(folded) for _ in letters]
     haystack, spans, cursor = "".join(folded), [], 0
@@ -77,5 +77,5 @@ def _locate(passage: Passage, units: list[Span]) -> list[Span]:
 
 
 def _fold(character: str) -> str:
-    """Decomposed, since that can be done a character at a time."""
+    """Fold a character's case and decompose it, which unlike composing works on one at a time."""
     return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())

@@ -14,7 +14,7 @@ MOST_CLASSES = 10  # as columns of one table
 
 class TextWriter:
     def __init__(self, file: TextIO | None = None) -> None:
-        """By default it writes to standard output, with styles if that is a terminal."""
+        """Write to a file or, by default, to standard output, with styles if that is a terminal."""
         styled = None if file is None else False
         self._console = Console(file=file, highlight=False, force_jupyter=False, force_terminal=styled)
         if not self._console.is_terminal:
@@ -38,7 +38,7 @@ class TextWriter:
         left: Sequence[int] = (0,),
         total: int = 0,
     ) -> None:
-        """Columns are aligned to the right, but for those in `left`. The rows may be the first of `total`."""
+        """Write the first rows of `total`, with all columns but those in `left` aligned to the right."""
         room, body = self._console.width, [[*map(self._cell, row)] for row in rows]
         grid = [[*map(self._cell, header)], *body]
         widths = [max(cell.cell_len for cell in column) for column in zip(*grid, strict=True)]
@@ -66,6 +66,6 @@ class TextWriter:
 
 
 def written(write: Callable[..., None], subject: Any, **options: Any) -> str:
-    """What `write(subject, out)` would print."""
+    """Return what `write(subject, out)` would print."""
     write(subject, TextWriter(text := io.StringIO()), **options)
     return text.getvalue().rstrip("\n")

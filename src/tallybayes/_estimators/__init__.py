@@ -1,1 +1,1 @@
-"""The scikit-learn faces of the model. They hold no statistics of their own."""
+"""The library: scikit-learn estimators that pass their parameters on to the tasks."""

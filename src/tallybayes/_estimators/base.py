@@ -31,7 +31,7 @@ NO_LABELS: Any = object()  # in place of y, for rows that are only to be scored
 
 
 class Estimator(Inspection, ClassifierMixin, BaseEstimator):
-    """A subclass makes `_model` when it is fitted, and says how its parameters become settings."""
+    """The base of all estimators. A subclass makes `_model`, and turns its parameters into settings."""
 
     n_jobs: int | None
     _model: Model
@@ -41,12 +41,12 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _training(self) -> Training:
-        """How `fit` would make a model."""
+        """Return how `fit` would make a model."""
         raise NotImplementedError
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:
-        """The estimator that would have made a loaded model."""
+        """Return the estimator that would have made a loaded model."""
         raise NotImplementedError
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -65,7 +65,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         return self._model
 
     def _current(self) -> Model:
-        """The model, with the parameters as they now stand."""
+        """Return the model, with the parameters as they now stand."""
         model, settings = self._fitted(), self._settings()
         try:
             changed = settings != model.settings
@@ -85,7 +85,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         return as_labels(y, rows, sample_weight)
 
     def _dataset(self, X: Any, y: Any = NO_LABELS, sample_weight: Any = None) -> Dataset:
-        """Whatever the user passed, not yet bound to a model."""
+        """Wrap whatever the user passed as a dataset, which is not yet bound to a model."""
         if not isinstance(X, Files):
             table = self._table(X, self.__dict__.get("_model"))
             labels = None if y is NO_LABELS else self._labels(y, table.rows, sample_weight)
@@ -188,7 +188,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         return self._score("joint", X)
 
     def _counted(self, X: Any, y: Any, sample_weight: Any) -> Model:
-        """A model like this one, of these rows alone."""
+        """Return a model like this one, of these rows alone."""
         model = self._current()
         return count(model, self._dataset(X, y, sample_weight), self._n_jobs())
 

@@ -289,7 +289,7 @@ class MultiLabelNaiveBayes(TableEstimator):
 
 
 def _columns_of(model: Any) -> list[Label]:
-    """A matrix keeps its columns, even those of only zeros. Labels that came later follow them."""
+    """List the labels as `classes_` does: a matrix's columns, even those of zeros, and then later ones."""
     taught = list(model.about.form.columns)
     later = sorted_classes(set(model.labels).difference(taught))
     if later and model.about.form.matrix in ("numpy", "scipy") and set(later) <= set(range(CLASSES)):

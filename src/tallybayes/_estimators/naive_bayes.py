@@ -117,7 +117,7 @@ class NaiveBayes(TableEstimator):
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:
-        """Its parameters spell out what was inferred, so that a clone of it learns a shard that merges."""
+        """Spell out what was inferred as parameters, so that a clone learns a shard that merges."""
         families = set(model.families.values())
         levels = {
             block.columns[column]: values

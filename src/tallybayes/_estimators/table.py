@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class TableEstimator(Estimator):
-    """Columns of any kind, matched by name."""
+    """An estimator that reads columns of any kind, and matches them by name."""
 
     families: Any
 
@@ -53,7 +53,7 @@ class TableEstimator(Estimator):
 
     @staticmethod
     def _labels(y: Any, rows: int, sample_weight: Any) -> Any:
-        """Static, so that Dask's workers are not sent the model with it."""
+        """Read the labels. This is static, so that Dask's workers are not sent the model with it."""
         if hasattr(y, "__array__") and not hasattr(y, "dtype") and not hasattr(y, "type"):
             y = np.asarray(y)
         if getattr(y, "shape", ())[1:] == (1,):
@@ -333,7 +333,7 @@ class TableEstimator(Estimator):
 
 
 def text_options(model: Model) -> dict[str, Any]:
-    """The `ngrams`, `tokenizer` and `stop_words` of a model's texts, as the constructors take them."""
+    """Return the `ngrams`, `tokenizer` and `stop_words` of a model's texts, as constructors take them."""
     families: list[Any] = [block.family for block in model.blocks if getattr(block.family, "tokenizer", None)]
     if not families:
         return {"ngrams": 1, "tokenizer": None, "stop_words": None}

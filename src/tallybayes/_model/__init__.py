@@ -1,1 +1,1 @@
-"""Priors and terms make scores, and scores make decisions. Learning, forgetting and merging are here."""
+"""A model's state and invariants, its scorer and policy, and its file."""

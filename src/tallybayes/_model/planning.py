@@ -87,12 +87,12 @@ class CountingOptions:
 
 
 def inference_rows(columns: int) -> int:
-    """The most rows from which families are inferred."""
+    """Return the most rows from which the families of so many columns are inferred."""
     return min(SAMPLE_ROWS, max(200, _SAMPLE_CELLS // columns))
 
 
 def plan(table: Table, options: CountingOptions, settings: Settings, about: About) -> Model:
-    """A blank model for a table whose cells are as they were written."""
+    """Return a blank model for a table whose cells are as they were written."""
     settings = settings.checked()
     if not table.rows or not table.names:
         raise InputError("There are no rows or no columns to learn from. Pass at least one of each.")
@@ -137,7 +137,7 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
 
 
 def _with_bag(table: Table, options: CountingOptions) -> tuple[Table, Name | None]:
-    """Where rows are bags of features, their keys become one column, but for those that the user names."""
+    """Gather the keys of rows that are bags of features into one column, but for those that are named."""
     if BAG in table.names and is_gathered(table.column(BAG)):
         return table, BAG
     everywhere = options.families if isinstance(options.families, str) else None
@@ -170,12 +170,12 @@ def _by_column(option: Any, names: Names, purpose: str) -> dict[Name, Any]:
 
 
 def _subset(table: Table, columns: list[Name]) -> Names:
-    """The very same sequence lets a wide matrix see at once that it is wanted whole."""
+    """Return the columns as names. The table's own sequence tells a wide matrix that it is wanted whole."""
     return table.names if columns == list(table.names) else tuple(columns)
 
 
 def _named_families(table: Table, options: CountingOptions) -> dict[Name, str]:
-    """The families that the user named, or that the table's type implies."""
+    """Return the families that the user named, or that the table's type implies."""
     everywhere = options.families if isinstance(options.families, str) else DEFAULT_FAMILIES.get(type(table))
     if not everywhere and len(table.names) > COLUMNS:
         raise InputError(f"The data has over {COLUMNS:,} columns, which is the limit. Pass a sparse matrix.")
@@ -187,7 +187,7 @@ def _named_families(table: Table, options: CountingOptions) -> dict[Name, str]:
 def _inferred_families(
     sample: Table, columns: Names, options: CountingOptions
 ) -> tuple[dict[Name, str], frozenset[Name]]:
-    """The families that the cells suggest, and the columns that are kept only for tuning to try."""
+    """Return the families that the cells suggest, and the columns kept only for tuning to try."""
     choices = {name: infer_family(name, sample.column(name), may_ignore=sample.named) for name in columns}
     if words := word_weights(sample, [name for name, choice in choices.items() if choice.numeric]):
         choices |= dict.fromkeys(words, Choice("multinomial"))
@@ -209,7 +209,7 @@ def _inferred_families(
 def _stays_as_written(
     name: Name, family: type[Family[Any]], sample: Table, notations: Mapping[Name, Notation]
 ) -> bool:
-    """For a family that takes words. Categories such as 1,000 are numbers, but 10% keeps its unit."""
+    """Say whether a column of words keeps its spelling. 1,000 is a number, but 10% keeps its unit."""
     return (
         family.reads_text
         or bool(notations.get(name, PLAIN).unit)

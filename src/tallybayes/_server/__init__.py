@@ -1,1 +1,70 @@
-"""A third face of the tasks: a model behind HTTP, which can take corrections."""
+"""The server: a model behind HTTP, which can take corrections. `serve` runs it until it is told to stop."""
+
+import logging
+import os
+import signal
+import socket
+from collections.abc import Sequence
+
+import uvicorn
+
+from tallybayes._errors import InputError, quoted
+from tallybayes._server.app import Service
+from tallybayes._server.guard import CONNECTIONS, Guard, TimedProtocol, host_name, is_loopback
+from tallybayes._server.served import LearningModel, ServedModel, log
+
+TOKEN_VARIABLE = "TALLYBAYES_TOKEN"
+_STOP_SECONDS = 5  # for the requests that are under way
+
+
+def serve(path: str, host: str, port: int, learn: bool, token_file: str | None, hosts: Sequence[str]) -> None:
+    logging.basicConfig(format="%(message)s")
+    log.setLevel(logging.INFO)
+    token, local, hosts = _token(token_file), is_loopback(host), [host_name(each.lower()) for each in hosts]
+    if token is None and not (local and all(map(is_loopback, hosts))):
+        raise InputError(
+            f"Other machines could reach the server at {quoted(hosts[0] if local else host)}, so it needs "
+            f"a token. Put a long random one in {TOKEN_VARIABLE}, or in a file named by --token-file."
+        )
+    guard = Guard(token, hosts if local or hosts else None)
+    app = Service((LearningModel if learn else ServedModel)(path), guard).app()
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=CONNECTIONS)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # which its connections inherit
+    config = uvicorn.Config(
+        app,
+        http=TimedProtocol,
+        ws="none",
+        lifespan="on",
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        limit_concurrency=CONNECTIONS,
+        timeout_graceful_shutdown=_STOP_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # a clean stop has the status 0
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, server.handle_exit)
+    address = f"[{host}]" if ":" in host else host
+    log.info(
+        "Serving %s at http://%s:%d/%s", path, address, listener.getsockname()[1], " and learning" * learn
+    )
+    server.run([listener])
+
+
+def _token(path: str | None) -> str | None:
+    if path is None:
+        token = os.environ.get(TOKEN_VARIABLE) or None
+    else:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            token = file.read(4096)
+    if token is not None and not ((token := token.strip()) and token.isascii() and token.isprintable()):
+        raise InputError(f"{path or TOKEN_VARIABLE} must hold a token on one line, in printable ASCII.")
+    return token

@@ -1,4 +1,4 @@
-"""The routes."""
+"""The server's routes, which turn requests into tasks and errors into statuses."""
 
 import asyncio
 import json
@@ -41,7 +41,7 @@ def _json(content: Any, status: int = 200, headers: Any = None) -> Response:
 
 
 def _noted(work: Callable[[], dict[str, Any]]) -> Response:
-    """Notes quote rows, so they go to the client and never to the log."""
+    """Answer with the work's result and its notes, which quote rows and so must not reach the log."""
     with collecting_notes() as notes:
         result = work()
     return _json(result | {"notes": notes} if notes else result)
@@ -81,7 +81,7 @@ class Service:
         damaged.set_function(lambda: served.damaged)
 
     def app(self) -> Router:
-        """A bare router, since each endpoint answers its own errors, and middleware would slow it."""
+        """Return a bare router, since each endpoint answers its own errors, and middleware would slow it."""
         posts = {"/predict": self.predict, "/learn": self.learn, "/forget": self.forget}
         gets = {"/": self.page, "/health": self.health, "/model": self.model, "/metrics": self.metrics}
         posts["/page/evidence"], gets["/openapi.json"] = self.evidence, self.openapi
@@ -188,7 +188,7 @@ class Service:
         return await asyncio.to_thread(_noted, lambda: {"html": page.evidence(model, row)})
 
     async def model(self, request: Request) -> Response:
-        """In the writer's turn: a lesson that waited for so slow a reader would hold up every prediction."""
+        """Summarise in the writer's turn, since a lesson waiting for so slow a reader would stall all."""
         return await self._in_turn(partial(_noted, lambda: ModelSummary(self._served.model).to_dict()))
 
     async def openapi(self, request: Request) -> Response:
@@ -204,7 +204,7 @@ class Service:
         )
 
     async def page(self, request: Request) -> Response:
-        """It holds nothing of the model, so it can be shown to ask for the token."""
+        """Show the page even without the token, which it asks for. It holds nothing of the model."""
         html, policy = page.document()
         headers = _HEADERS | {"content-security-policy": policy}
         status, more = (200, {}) if self._guard.admits(request) else (401, _CHALLENGE)

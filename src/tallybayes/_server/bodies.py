@@ -28,7 +28,7 @@ class Body:
         return self._fields.get(name) is not None
 
     def items(self, name: str, beside: Sequence[Any] | None = None) -> list[Any]:
-        """A list, with one item for each of the rows `beside` it."""
+        """Return a field that is a list, with one item for each of any rows `beside` it."""
         if not isinstance(items := self._fields.get(name), list) or not items:
             raise InputError(f'"{name}" must be a list of at least one item, as in {{"{name}": [...]}}.')
         if len(items) > ROWS:

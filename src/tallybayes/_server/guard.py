@@ -20,7 +20,7 @@ CONNECTIONS = 512
 
 
 def host_name(host: str) -> str:
-    """Without the port."""
+    """Return a host's name without its port."""
     return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
 
 
@@ -38,7 +38,7 @@ class Guard:
     hosts: Collection[str] | None  # besides loopback; None is any, which is safe only with a token
 
     def check_origin(self, request: Request) -> None:
-        """Another site's page can send requests here by our address, or by a name that it points at us."""
+        """Refuse requests that another site's page sends, by our address or by a name that points at us."""
         headers = dict(request.scope["headers"])  # far quicker than Starlette's, for those that are absent
         host = headers.get(b"host", b"").decode("latin-1").lower()
         if self.hosts is not None and not (is_loopback(name := host_name(host)) or name in self.hosts):
@@ -77,7 +77,7 @@ async def body_of(request: Request) -> bytes:
 
 
 class TimedProtocol(HttpToolsProtocol):
-    """Uvicorn waits for ever for a request to arrive, and lets its headers grow without bound."""
+    """An HTTP protocol that bounds a request's time and its headers, as Uvicorn's own does not."""
 
     _timer: asyncio.TimerHandle
     _deadline = math.inf  # for the client to send a request; none while it waits for an answer
@@ -122,7 +122,7 @@ class TimedProtocol(HttpToolsProtocol):
         super().on_response_complete()
 
     def _watch(self) -> None:
-        """One timer follows the deadline, since a new one for each request would be slow."""
+        """Follow the deadline with one timer, since a new one for each request would be slow."""
         if (left := self._deadline - self.loop.time()) > 0:
             self._timer = self.loop.call_later(min(left, REQUEST_SECONDS), self._watch)
         else:

@@ -43,7 +43,7 @@ class Lesson(NamedTuple):
 
 
 class LessonStore:
-    """Every request that changes the model is one numbered change. One thread uses the store at a time."""
+    """The lessons, with a numbered change for each request. One thread uses the store at a time."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -98,7 +98,7 @@ class LessonStore:
         row_of: Callable[[str], Hashable],
         label_of: Callable[[str], Hashable],
     ) -> list[Lesson]:
-        """For each, a stored lesson of the same row and label if there is one, and otherwise itself.
+        """Return, for each lesson, a stored one of the same row and label, or else the lesson itself.
 
         The functions say what the JSON means. That depends on the model, which may be replaced, so it is not
         stored.
@@ -130,7 +130,7 @@ class LessonStore:
             raise OSError(f"{self.path} cannot be written: {error}") from None
 
     def record(self, added: Sequence[Lesson], removed: Sequence[Lesson]) -> None:
-        """One change, which is on the disk on return. A removed lesson without a key was a training row."""
+        """Write one change to the disk. A removed lesson without a key was a training row."""
         change = self.change + 1
         with self._writing():
             self._db.execute("UPDATE store SET change = ?", [change])

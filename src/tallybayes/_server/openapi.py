@@ -54,7 +54,7 @@ def _commonest_values(model: Model) -> dict[Name, list[str]]:
 
 
 def _cells(model: Model) -> dict[str, Any]:
-    """Any cell may be a string, since "$3,707.17" is a number and "?" is missing, as they are in a file."""
+    """Describe a row. Any cell may be a string, since "$3,707.17" is a number and "?" is missing."""
     cells, texts, examples = {}, set(model.text_columns), _commonest_values(model)
     for name in model.schema.used[:_COLUMNS]:
         if name != model.schema.bag:

@@ -1,1 +1,1 @@
-"""What the library, the commands and the server can do: typed options in, a result out, nothing printed."""
+"""The jobs that every face can ask for. Each takes typed options, returns a result and prints nothing."""

@@ -19,7 +19,7 @@ def export(
     table: str | None = None,
     keep: Sequence[str] = (),
 ) -> str:
-    """The end of the path's name chooses the form. Returns a phrase that says what was written."""
+    """Write the form that the path's ending names, and return a phrase that says what was written."""
     model.check_single_label("export")
     suffix = Path(path).suffix.lower()
     if suffix == ".onnx":

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.base import Dataset, Sum, summed
 from tallybayes._dataset.folds import Folds, GroupFolds, SplitSizes, StratifiedFolds, TimeFolds, scrambled
-from tallybayes._dataset.passes import Sum, summed
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, doubt, quoted
 from tallybayes._model.model import Model

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallybayes._columns.labels import sorted_classes
 from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.passes import summed as summed
+from tallybayes._dataset.base import summed as summed
 from tallybayes._dataset.rows import Rows as Rows
 from tallybayes._errors import InputError, listing, note
 from tallybayes._model.model import Model

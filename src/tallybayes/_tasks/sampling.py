@@ -38,7 +38,7 @@ def _series(name: str, cells: Array) -> pl.Series:
 
 
 def batches(model: Model, n: int, label: Label, seed: Any) -> Iterator[tuple[pl.DataFrame, Array]]:
-    """Frames of the columns that the model uses, each with its rows' class numbers. There is at least one."""
+    """Yield at least one frame of the columns that the model uses, each with its rows' class numbers."""
     model.check_single_label("Sampling")
     used = model.schema.used
     if not is_count(n):
