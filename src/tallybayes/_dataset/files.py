@@ -85,7 +85,7 @@ class FileDataset(Dataset):
     """Rows in files, which the first `bind` opens, since a model's columns help to find their headers."""
 
     def __init__(self, files: FileArguments, several_labels: bool | None = None) -> None:
-        """Find the files. Unless told, rows have several labels if the model, a file or a separator says so."""
+        """Find the files. By default a model, a file or a separator says whether rows have several labels."""
         super().__init__()
         check_polars()
         self._files, self._several_labels = files, several_labels

@@ -254,7 +254,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         y : ndarray of shape (n,)
             The rows' classes.
         """
-        from tallybayes._model.sampling import sample  # which imports Polars
+        from tallybayes._tasks.sampling import sample  # which imports Polars
 
         model = self._current()
         with model.lock.reading():

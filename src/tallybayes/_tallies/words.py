@@ -119,10 +119,12 @@ class WordCounts(Tally):
 
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array:
         self._keep_totals(journal)
-        changed = []
+        changed, drops_classes = [], -1 in places.tolist()
         for words, owners, classes, counts in other._counted():
             changed.append(self.vocabulary.learn(other.vocabulary.letters, other.vocabulary.spans(words)))
             ids, classes = changed[-1].take(owners), places.take(classes)
+            if drops_classes:
+                ids, classes, counts = [each[classes >= 0] for each in (ids, classes, counts)]
             if journal is not UNRECORDED:
                 journal.on_undo(partial(self._put_back, ids, classes, self.find(ids, classes)[1]))
             self.add_entries(ids, classes, counts)
