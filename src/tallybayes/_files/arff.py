@@ -1,11 +1,11 @@
 """Weka's ARFF, dense or sparse."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tallybayes._errors import InputError
 from tallybayes._files.decoding import ByteBlock, TextFile
-from tallybayes._files.reader import BATCH_CELLS, FEW_COLUMNS, PARSED_BYTES, Batch, Reader, Span, check_width
+from tallybayes._files.reader import FEW_COLUMNS, PARSED_BYTES, Batch, Reader, Span, check_width
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 CELL = re.compile(rf"\s*+({QUOTED}|[^,%]*+)\s*+(?:(,)|%.*|$)|([^,]*+)(,?)")
@@ -59,20 +59,17 @@ class Arff(Reader):
         self.defaults.append(default)
         check_width(self.name, len(self.names))
 
-    def read(self, span: Span = None) -> Iterator[Batch]:
+    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         for block in self.file.blocks(size=PARSED_BYTES):
-            rows = []
-            for index, line in self._statements(block):
-                if (block.offset, index) <= self.data_at:
-                    continue
+            yield from self.batches(self._rows(block), block.progress)
+
+    def _rows(self, block: ByteBlock) -> Iterator[list[str | None]]:
+        for index, line in self._statements(block):
+            if (block.offset, index) > self.data_at:
                 try:
-                    rows.append(self._row(line))
+                    yield self._row(line)
                 except ValueError as problem:
                     raise InputError(f"{self.file.place(block.offset, index)}: {problem}. Mend it.") from None
-                if len(rows) * len(self.names) > BATCH_CELLS:
-                    yield Batch(self.frame(rows), block.progress)
-                    rows = []
-            yield Batch(self.frame(rows), block.progress)
 
     def _row(self, line: str) -> list[str | None]:
         weight = []

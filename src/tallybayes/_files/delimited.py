@@ -68,10 +68,7 @@ class Delimited(Reader):
         self.between_cells = rf"\x{dialect.delimiter[0]:02x}" + ("" if spaced else r"[^ \r\n]")
         self.row_bytes = max(1, (top[-1][0] - skipped) // max(1, len(top) - first - 1))
 
-    def read(self, span: Span = None) -> Iterator[Batch]:
-        return self.read_numbers(span, ())
-
-    def read_numbers(self, span: Span, numbers: Sequence[int]) -> Iterator[Batch]:
+    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         integers = [at for at in numbers if at in self.integers]
 
         def attempt(block: ByteBlock) -> pl.DataFrame | None:
@@ -245,7 +242,7 @@ class Delimited(Reader):
                 padding += max(0, width - len(cells))
                 cells = cells[:width] + [b""] * (width - len(cells))
             yield cells
-        if strays := self.dialect.quoting(block.data).strays:
+        if strays := self.dialect.quoting(block.data)[1]:
             note(
                 f"{self.file.place(block.offset + strays[0])}: a cell starts with a quote, but does not end "
                 "with its match. Such quotes were read as ordinary characters."

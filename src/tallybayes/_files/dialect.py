@@ -21,12 +21,6 @@ NO_DELIMITER = "\x1f"  # for a file of one column
 
 
 @dataclass(frozen=True)
-class Quoting:
-    proper: int
-    strays: list[int]  # offsets
-
-
-@dataclass(frozen=True)
 class CsvDialect:
     delimiter: bytes
     quotes: bool = True
@@ -140,11 +134,11 @@ class CsvDialect:
         return cells, data.find(b"\n", at) + 1 or len(data)
 
     def quoted_cells(self, data: bytes) -> Iterator[tuple[int, bytes]]:
-        """The offset of each quoted cell, and what stands between its quotes."""
+        """Yield the offset of each quoted cell, and what stands between its quotes."""
         for cell in self._pattern(rb"%(open)s(%(inside)s)%(close)s").finditer(data):
             yield cell.start(), cell[1]
 
-    def quoting(self, data: bytes) -> Quoting:
+    def quoting(self, data: bytes) -> tuple[int, list[int]]:
         """How the cells that start with a quote go on."""
         proper, strays = 0, []
         if self.quotes and b'"' in data:
@@ -154,7 +148,7 @@ class CsvDialect:
                     strays.append(cell.start())
                 else:
                     proper += 1
-        return Quoting(proper, strays)
+        return proper, strays
 
 
 def choose_dialect(head: bytes, given: str | None, hints: Hints) -> CsvDialect:
@@ -165,12 +159,11 @@ def choose_dialect(head: bytes, given: str | None, hints: Hints) -> CsvDialect:
         return aligned
     delimiter = (known or _detected(head)).encode()
     standard, escaped = CsvDialect(delimiter), CsvDialect(delimiter, backslashes=True)
-    quoting = standard.quoting(head)
-    strays = len(quoting.strays)
-    if strays and b'\\"' in head and len(escaped.quoting(head).strays) * 2 < strays:
+    proper, strays = standard.quoting(head)
+    if strays and b'\\"' in head and len(escaped.quoting(head)[1]) * 2 < len(strays):
         return escaped
     # Many programs write tab-separated text with no quoting at all.
-    unquoted = delimiter == b"\t" and strays * 4 > quoting.proper and strays > 1
+    unquoted = delimiter == b"\t" and len(strays) * 4 > proper and len(strays) > 1
     return CsvDialect(delimiter, quotes=False) if unquoted else standard
 
 

@@ -170,7 +170,7 @@ class Documents(Reader):
     def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:
         """Cells by column, with the share of the document read so far."""
 
-    def read(self, span: Span = None) -> Iterator[Batch]:
+    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         keys = [*self.keys, *["label"] * (self.documents[0].label is not None), *self.extras]
         rows, size = [], 0
         for done, document in enumerate(self.documents):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile, zip_longest
@@ -14,7 +14,7 @@ from tallybayes._columns.cells import folded, is_placeholder, looks_like_number
 from tallybayes._columns.dates import looks_like_date
 from tallybayes._columns.schema import match_names
 from tallybayes._errors import InputError, listing, note, quoted
-from tallybayes._files.reader import BATCH_CELLS, Batch, Reader, Span, check_width, positions
+from tallybayes._files.reader import positions
 
 TITLE_ROWS = 30  # that may come before the header
 SURE = 4  # so many signs make a row part of the header
@@ -278,22 +278,6 @@ def by_name_or_position(wanted: str, columns: Sequence[str]) -> str | None:
 
 PADDING = ' \t\r\ufeff"'
 TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
-
-
-class Grid(Reader):
-    """Rows of equal width that are all in memory, with "" for an empty cell."""
-
-    def __init__(self, name: str, rows: Sequence[Sequence[str]], header: Header) -> None:
-        self.name, self.label, self.families = name, header.label, header.families
-        self.has_header, self.names = header.names is not None, header.names or [""] * len(rows[0])
-        check_width(name, len(self.names))
-        table = self.frame(rows[header.first_row :]).select(pl.all().replace("", None))
-        self.table = without_totals(name, without_repeated_header(name, table, self.names))
-
-    def read(self, span: Span = None) -> Iterator[Batch]:
-        height, step = self.table.height, max(1, BATCH_CELLS // self.table.width)
-        for start in range(0, height, step):
-            yield Batch(self.table.slice(start, step), min(1, (start + step) / height))
 
 
 def without_repeated_header(name: str, frame: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:

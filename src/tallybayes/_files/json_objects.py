@@ -10,9 +10,8 @@ from tallybayes._columns.bags import BAG, column_keys
 from tallybayes._columns.table import SAMPLE_ROWS
 from tallybayes._errors import InputError
 from tallybayes._files.decoding import TextFile
-from tallybayes._files.header import Grid, Hints, by_name_or_position, find_header
+from tallybayes._files.header import Hints, by_name_or_position, find_header
 from tallybayes._files.reader import (
-    BATCH_CELLS,
     PARSED_BYTES,
     TOP_ROWS,
     Batch,
@@ -23,6 +22,7 @@ from tallybayes._files.reader import (
     encodable,
     unambiguous,
 )
+from tallybayes._files.workbook import Sheet
 from tallybayes._limits import CELL_BYTES
 
 # Numbers keep their spelling, so none is rounded, whatever else its column holds.
@@ -34,7 +34,7 @@ _GAP = re.compile(r"[\s,\[\]]*")  # between objects
 Object = dict[str, Any]
 
 
-class JsonArrays(Grid):
+class JsonArrays(Sheet):
     def __init__(self, file: TextFile, header: bool | None, hints: Hints) -> None:
         text, arrays = "", None
         for block in file.blocks(_last_ascii_end):
@@ -76,11 +76,9 @@ class JsonObjects(Reader):
         self.bag_column = None if columns is None else len(self.keys)
         self.list_columns = [at for at, key in enumerate(self.keys) if key == label and key in holds_lists]
 
-    def read(self, span: Span = None) -> Iterator[Batch]:
-        step = BATCH_CELLS // len(self.names)
+    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         for objects, progress in self._objects():
-            for start in range(0, len(objects), step):
-                yield Batch(self.frame([self._cells(row) for row in objects[start : start + step]]), progress)
+            yield from self.batches(map(self._cells, objects), progress)
 
     def _cells(self, row: Object) -> list[Any]:
         cells: list[Any] = [cell if type(cell) is str else _printed(cell) for cell in map(row.get, self.keys)]

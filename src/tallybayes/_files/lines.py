@@ -1,7 +1,8 @@
 """Formats with one record on each line: plain text, a label and then text, fastText and LIBSVM."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import starmap
 
 import polars as pl
 
@@ -10,7 +11,6 @@ from tallybayes._errors import InputError, note
 from tallybayes._files.decoding import TextFile
 from tallybayes._files.header import Hints
 from tallybayes._files.reader import (
-    BATCH_CELLS,
     FEW_COLUMNS,
     PARSED_BYTES,
     Batch,
@@ -31,7 +31,7 @@ class PlainLines(Reader):
     def __init__(self, file: TextFile, column: str) -> None:
         self.file, self.name, self.names = file, file.name, [column]
 
-    def read(self, span: Span = None) -> Iterator[Batch]:
+    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         for block in self.file.blocks():
             yield Batch(self._split(pl.Series("1", self.file.lines(block), pl.String)), block.progress)
 
@@ -87,11 +87,9 @@ class Libsvm(Reader):
         if len(self.indices) < FEW_COLUMNS:
             self.families = dict.fromkeys(range(1, len(self.names)), "gaussian")
 
-    def read(self, span: Span = None) -> Iterator[Batch]:
-        step = BATCH_CELLS // len(self.names)
+    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         for rows, progress in self._rows():
-            for start in range(0, len(rows), step):
-                yield Batch(self.frame([self._cells(*row) for row in rows[start : start + step]]), progress)
+            yield from self.batches(starmap(self._cells, rows), progress)
 
     def _cells(self, label: str, values: dict[int, str]) -> list[object]:
         labels = re.findall("[^,]+", label) if self.list_columns else label

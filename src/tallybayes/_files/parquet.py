@@ -50,7 +50,7 @@ class Parquet(Reader):
             (start, min(self.height, start + self.step)) for start in range(0, self.height or 1, self.step)
         ]
 
-    def read(self, span: Span = None) -> Iterator[Batch]:
+    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         for start, end in [span] if span else self.spans():
             yield Batch(self._rows(start, end), end / self.height if self.height else 1)
 

@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -66,11 +67,8 @@ class Reader(ABC):
     height: int | None = None  # the number of rows, once it is known
 
     @abstractmethod
-    def read(self, span: Span = None) -> Iterator[Batch]: ...
-
-    def read_numbers(self, span: Span, numbers: Sequence[int]) -> Iterator[Batch]:
-        """As `read`, but the columns at the indices `numbers` may come as numbers, not as text."""
-        return self.read(span)
+    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
+        """Yield the rows of one of `spans()`. The columns at `numbers` may come as numbers, not as text."""
 
     def spans(self) -> Sequence[Span]:
         return [None]
@@ -91,6 +89,11 @@ class Reader(ABC):
                 kept, draws = kept[lowest].with_columns(pl.col(pl.String) + ""), draws[lowest]
         self.height = height
         return self.frame([]) if kept is None else kept
+
+    def batches(self, rows: Iterator[Sequence[Any]], progress: float) -> Iterator[Batch]:
+        """Yield rows that Python has parsed, so few at a time that sparse ones take little memory."""
+        while some := list(islice(rows, BATCH_CELLS // len(self.names))):
+            yield Batch(self.frame(some), progress)
 
     def frame(self, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
         """Rows of strings, but for lists of them in the `list_columns`, and a `bag` in the `bag_column`."""

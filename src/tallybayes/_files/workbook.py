@@ -3,13 +3,34 @@
 import datetime
 import re
 import zipfile
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
+
+import polars as pl
 
 from tallybayes._columns.cells import folded
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
 from tallybayes._files.compression import DAMAGE
-from tallybayes._files.header import TITLE_ROWS, TOTALS, Grid, Hints, by_name_or_position, find_header
-from tallybayes._files.reader import TOP_ROWS, ReadOptions, unambiguous
+from tallybayes._files.header import (
+    TITLE_ROWS,
+    TOTALS,
+    Header,
+    Hints,
+    by_name_or_position,
+    find_header,
+    without_repeated_header,
+    without_totals,
+)
+from tallybayes._files.reader import (
+    BATCH_CELLS,
+    TOP_ROWS,
+    Batch,
+    Reader,
+    ReadOptions,
+    Span,
+    check_width,
+    unambiguous,
+)
 
 # A sheet is read whole, as a rectangle from A1 to its furthest cell.
 WORKBOOK_BYTES = 400 * 2**20
@@ -26,7 +47,23 @@ class Merge(NamedTuple):
     right: int
 
 
-class Workbook(Grid):
+class Sheet(Reader):
+    """Rows of equal width that are all in memory, with "" for an empty cell."""
+
+    def __init__(self, name: str, rows: Sequence[Sequence[str]], header: Header) -> None:
+        self.name, self.label, self.families = name, header.label, header.families
+        self.has_header, self.names = header.names is not None, header.names or [""] * len(rows[0])
+        check_width(name, len(self.names))
+        table = self.frame(rows[header.first_row :]).select(pl.all().replace("", None))
+        self.table = without_totals(name, without_repeated_header(name, table, self.names))
+
+    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
+        height, step = self.table.height, max(1, BATCH_CELLS // self.table.width)
+        for start in range(0, height, step):
+            yield Batch(self.table.slice(start, step), min(1, (start + step) / height))
+
+
+class Workbook(Sheet):
     def __init__(self, path: str, name: str, options: ReadOptions, hints: Hints) -> None:
         import python_calamine
 
