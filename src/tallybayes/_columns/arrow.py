@@ -16,14 +16,9 @@ class ArrowColumn(Column):
 
     @property
     def kind(self) -> str:
-        kind = self.cells.type
-        return (
-            "f"
-            if pa.types.is_integer(kind) or pa.types.is_decimal(kind)
-            else "b"
-            if kind == pa.bool_()
-            else "O"
-        )
+        if pa.types.is_integer(self.cells.type) or pa.types.is_decimal(self.cells.type):
+            return "f"
+        return "b" if self.cells.type == pa.bool_() else "O"
 
     def __getitem__(self, rows: slice | Array) -> Column:
         with suppress(pa.ArrowNotImplementedError):

@@ -21,7 +21,7 @@ _MANY_KEYS = 20
 _RARE = 0.05  # the share of the rows below which a key is rare
 _OUT_OF_SCALE = 100  # a key in every row whose numbers are this many times the others' is a measurement
 _ENTRY = {"key", "value"}
-_TRUTHS = {"true": 1.0, "false": 0.0}
+_TRUTH_AMOUNTS = {"true": 1.0, "false": 0.0}
 
 Records = Sequence[Mapping[Any, Any]]
 
@@ -43,7 +43,7 @@ def _amount(value: Any) -> float | None:
     if type(value) in (bool, int, float):
         return as_number(value)
     try:
-        return as_number(_TRUTHS.get(value.lower(), value) if isinstance(value, str) else value)
+        return as_number(_TRUTH_AMOUNTS.get(value.lower(), value) if isinstance(value, str) else value)
     except ValueError:
         return None
 
@@ -78,7 +78,7 @@ def read_bags(name: Name, column: Column) -> Bags:
     for row, cell in enumerate(column.values()):
         for key, value in _entries(cell):
             if (amount := _amount(value)) is None:
-                key, amount = f"{key}={respelt(as_text(value).strip(), category_key)}", 1
+                key, amount = f"{key}={respelt(as_text(value).strip())}", 1
             if amount < 0 or amount > MAGNITUDE:
                 problem = (
                     f"the key {quoted(key)} has the amount {amount:g}, but a bag holds counts or weights"

@@ -4,7 +4,6 @@ import math
 import numbers
 import re
 import unicodedata
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -31,7 +30,7 @@ LOOKALIKES = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
     "\u00a0": " ", "\u202f": " ", "\u2009": " ",
 }  # fmt: skip
 _TO_ASCII = str.maketrans(LOOKALIKES)
-_DIGIT = re.compile(r"\d")
+DIGIT = re.compile(r"\d")
 _TYPESET = str.maketrans("‘’“”‐–—−", "''\"\"----")  # as word processors and phones replace them
 _NAN_TYPES, _BOOLS = (float, np.floating, np.datetime64), (bool, np.bool_)
 _NUMBER_TYPES = (float, int, numbers.Real, Decimal, np.bool_)
@@ -114,7 +113,7 @@ def is_number_key(key: str) -> bool:
 
 def looks_like_number(text: str) -> bool:
     """Whether a cell is a number in some notation, such as 12,5 or (3) or $1,200.50."""
-    if not _DIGIT.search(text):
+    if not DIGIT.search(text):
         return False
     bare = UNIT.sub("", text.strip().translate(_TO_ASCII))
     return any(pattern.fullmatch(bare) for pattern in WRITTEN_NUMBER.values())
@@ -138,7 +137,7 @@ def is_unticked(value: Any) -> bool:
 def folded(text: str) -> str:
     """Without the differences of case, width, spacing and typography that a reader would overlook."""
     if text.startswith(("[", "{")):
-        text = respelt(text, category_key)
+        text = respelt(text)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_TYPESET)
     text = " ".join(text.casefold().split())
@@ -155,22 +154,22 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"\\(?:x[\da-f]{2}|u[\da-fA-F]{4}|U000[\da-f]{5}|.)")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _NULL = "null"
-_LONGEST = 10_000  # a longer cell is no category, and would be slow to read
+_LONGEST_RECORD = 10_000  # a longer cell is no category, and would be slow to read
 
 
-def respelt(text: str, key: Callable[[str], str | None]) -> str:
+def respelt(text: str) -> str:
     """The list or record with its items as `key` spells them. Any other text comes back as it is.
 
     A Parquet struct puts keys in one order and fills in absent ones, so neither order nor nulls count.
     Nor do the quotes around a number, which a JSON file's nested cells are given.
     """
-    if not text.startswith(("[", "{")) or not text.endswith(("]", "}")) or len(text) > _LONGEST:
+    if not text.startswith(("[", "{")) or not text.endswith(("]", "}")) or len(text) > _LONGEST_RECORD:
         return text
     opened: list[list[str]] = [[]]
     for token in _TOKEN.finditer(text):
         kind, word = token.lastgroup, token[0]
         if kind in ("string", "bare"):
-            item = key(_ESCAPE.sub(_unescaped, word[1:-1]) if kind == "string" else word) or ""
+            item = category_key(_ESCAPE.sub(_unescaped, word[1:-1]) if kind == "string" else word) or ""
             opened[-1].append(_NULL if item in ("nan", "NaN") else repr(item))
         elif kind == "null" or word == ":":
             opened[-1].append(_NULL if kind == "null" else word)

@@ -174,9 +174,8 @@ def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool) -
     if not (numbers == np.rint(numbers)).all():
         if if_tuned:
             return _MEASUREMENT._replace(if_tuned=if_tuned)
-        return (
-            _SERIAL_DATES if may_ignore and _are_serial_dates(name, numbers, varied=False) else _MEASUREMENT
-        )
+        serial = may_ignore and _are_serial_dates(name, numbers, varied=False)
+        return _SERIAL_DATES if serial else _MEASUREMENT
     ordered = np.sort(numbers)
     count, largest = len(numbers), max(-ordered[0], ordered[-1])
     if largest == np.inf:
@@ -225,9 +224,8 @@ def _for_strings(name: Name, column: Column, may_ignore: bool) -> Choice:
         return _CATEGORIES if words and choice is _TICKS else choice
     ticks = [cell for cell in counts if not is_unticked(cell)][:_FEW]
     signs = ticks == ["+"] and "-" in counts  # beside a plus, a minus is no blank
-    if not signs and _are_ticks(
-        len(set(map(folded, ticks))), sum(map(counts.__getitem__, ticks)), len(column)
-    ):
+    ticked = sum(counts[tick] for tick in ticks)
+    if not signs and _are_ticks(len(set(map(folded, ticks))), ticked, len(column)):
         return _TICKS
     if not filled:
         return _CATEGORIES
@@ -291,7 +289,7 @@ def are_identifiers(name: Name, numbers: Array, distinct: int) -> bool:
     count = len(numbers)
     if count < 3 or distinct < 0.9 * count:
         return False
-    if _are_long(name, numbers):
+    if _are_long_codes(name, numbers):
         return True
     if distinct < 0.98 * count:
         return False
@@ -301,7 +299,7 @@ def are_identifiers(name: Name, numbers: Array, distinct: int) -> bool:
     return distinct == count and bool(count**2 / 2 > 20 * np.subtract(*np.percentile(numbers, [75, 25])))
 
 
-def _are_long(name: Name, numbers: Array) -> bool:
+def _are_long_codes(name: Name, numbers: Array) -> bool:
     """Large measurements differ in length, or are round, or say in their name what they measure."""
     long = numbers[numbers >= _LONG]
     if len(long) < 0.85 * len(numbers):

@@ -28,27 +28,30 @@ class Labels(NamedTuple):
     weights: Array | None = None  # None weighs every row 1
 
     @staticmethod
-    def concat(parts: Sequence["Labels"]) -> "Labels":
-        """The labels of all the parts' rows, in order."""
+    def concat(parts: Sequence["Labels | LabelSets"]) -> "Labels":
+        """Return the codes and weights of all the parts, in order, under the union of their classes."""
         classes = sorted_classes({label for part in parts for label in part.classes})
-        place = {label: k for k, label in enumerate(classes)}
-        codes = [np.array([place[label] for label in part.classes], np.int64)[part.codes] for part in parts]
+        codes = np.concatenate([indexes_in(classes, part.classes)[part.codes] for part in parts])
         if all(part.weights is None for part in parts):
-            return Labels(classes, np.concatenate(codes))
-        weights = [np.ones(len(part.codes)) if part.weights is None else part.weights for part in parts]
-        return Labels(classes, np.concatenate(codes), np.concatenate(weights))
+            return Labels(classes, codes)
+        return Labels(classes, codes, np.concatenate([part.row_weights() for part in parts]))
+
+    def row_weights(self) -> Array:
+        return np.ones(len(self.codes)) if self.weights is None else self.weights
 
     def totals(self) -> Array:
         return np.bincount(self.codes, self.weights, len(self.classes)).astype(float)
 
     def take(self, rows: Array) -> "Labels":
-        """Some of the rows, without the classes that none of them has."""
-        codes = self.codes[rows]
-        present = np.bincount(codes, minlength=len(self.classes)) > 0
-        classes = [self.classes[k] for k in np.flatnonzero(present)]
-        return Labels(
-            classes, (np.cumsum(present) - 1)[codes], None if self.weights is None else self.weights[rows]
-        )
+        """Return some of the rows, without the classes that none of them has."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Labels(*_without_absent(self.classes, self.codes[rows]), weights)
+
+
+def _without_absent(classes: list[Label], codes: Array) -> tuple[list[Label], Array]:
+    """Return the classes that some codes stand for, and the codes renumbered among those."""
+    present = np.bincount(codes, minlength=len(classes)) > 0
+    return [classes[k] for k in np.flatnonzero(present)], (np.cumsum(present) - 1)[codes]
 
 
 def python_scalar(value: Any) -> Any:
@@ -70,10 +73,15 @@ def sorted_classes(classes: Any) -> list[Label]:
         ) from None
 
 
-def as_labels(y: Any, rows: int, sample_weight: Any = None) -> Labels:
+def _required(y: Any) -> Any:
+    """Return y, as a list if it is an iterator. Refuse None, in the words that scikit-learn expects."""
     if y is None:
         raise InputError("Learning requires y to be passed, but the target y is None.")
-    y = list(y) if isinstance(y, Iterator) else y
+    return list(y) if isinstance(y, Iterator) else y
+
+
+def as_labels(y: Any, rows: int, sample_weight: Any = None) -> Labels:
+    y = _required(y)
     column = as_column(y)
     listed = isinstance(y, list) and y and isinstance(y[0], list | tuple | set | np.ndarray)
     if listed or not is_flat(column) or len(getattr(y, "shape", (0,))) != 1:
@@ -91,12 +99,13 @@ def as_labels(y: Any, rows: int, sample_weight: Any = None) -> Labels:
             raise InputError(f"Input y contains {value} in row {row}. Give it a label, or leave it out.")
     classes = sorted_classes(set(values))
     if classes != values:
-        places = {label: k for k, label in enumerate(classes)}
-        codes = np.array([places[value] for value in values], np.int64).take(codes)
-    return Labels(classes, codes, None if sample_weight is None else _as_weights(sample_weight, rows))
+        codes = indexes_in(classes, values).take(codes)
+    return Labels(classes, codes, _as_weights(sample_weight, rows))
 
 
-def _as_weights(sample_weight: Any, rows: int) -> Array:
+def _as_weights(sample_weight: Any, rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
     try:
         weights = np.asarray(sample_weight, float, order="C")
     except (TypeError, ValueError):
@@ -124,7 +133,7 @@ def looks_measured(classes: Sequence[Label]) -> bool:
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 _ITEM = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|-?[0-9]++"""
 _PRINTED_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})[,\s]*+)*+\]")
-_FORMS = "Give a list of labels for each row, or a matrix of 0 and 1 with a column for each label."
+_ADVICE = "Give a list of labels for each row, or a matrix of 0 and 1 with a column for each label."
 
 
 class EveryRow(enum.Enum):
@@ -186,16 +195,13 @@ class LabelSets(NamedTuple):
     def take(self, rows: Array | slice) -> "LabelSets":
         """Some of the rows, without the labels that none of them has."""
         some = self.select(rows)
-        present, codes = np.unique(some.codes, return_inverse=True)
-        return some._replace(classes=[self.classes[k] for k in present], codes=codes)
+        classes, codes = _without_absent(self.classes, some.codes)
+        return some._replace(classes=classes, codes=codes)
 
     @staticmethod
     def concat(parts: Sequence["LabelSets"]) -> "LabelSets":
-        classes = sorted_classes({label for part in parts for label in part.classes})
-        codes = np.concatenate([indexes_in(classes, part.classes)[part.codes] for part in parts])
+        classes, codes, weights = Labels.concat(parts)
         sizes = np.concatenate([np.diff(part.bounds) for part in parts])
-        weighted = any(part.weights is not None for part in parts)
-        weights = np.concatenate([part.row_weights() for part in parts]) if weighted else None
         return LabelSets(classes, np.append(0, sizes.cumsum()), codes, weights, parts[0].form)
 
     def strata(self) -> Labels:
@@ -208,10 +214,8 @@ class LabelSets(NamedTuple):
 
     def matrix(self, library: str, columns: Sequence[Label], index: Any = None) -> Any:
         """As 0 and 1 in `columns`, which hold all the classes. `index` is for pandas."""
-        cells, shape = (
-            (self.owners(), indexes_in(columns, self.classes)[self.codes]),
-            (self.rows, len(columns)),
-        )
+        cells = self.owners(), indexes_in(columns, self.classes)[self.codes]
+        shape = self.rows, len(columns)
         if library == "scipy":
             from scipy.sparse import csr_matrix
 
@@ -251,15 +255,13 @@ def as_label_sets(
     form: LabelForm | None = None,
 ) -> LabelSets:
     """`form` is that of earlier labels. It says whether `[[0, 1], [1, 0]]` is a matrix or two lists."""
-    if y is None:
-        raise InputError("Learning requires y to be passed, but the target y is None.")
+    y = _required(y)
     if separator == "":
         raise InputError(
             "The label separator is empty. Give the text that stands between labels, such as '|'."
         )
-    y = list(y) if isinstance(y, Iterator) else y
     if isinstance(y, str | Mapping) or not (hasattr(y, "__len__") or hasattr(y, "shape")):
-        raise InputError(f"y is {quoted(y)}. {_FORMS}")
+        raise InputError(f"y is {quoted(y)}. {_ADVICE}")
     if library_of(y) == "pyarrow" and hasattr(y, "columns"):
         import polars as pl
 
@@ -271,10 +273,8 @@ def as_label_sets(
     else:
         sets = _from_cells(as_column(y).values(), separator or (form.separator if form else None))
     if sets.rows != rows:
-        raise InputError(f"X has {rows:,} rows but y has {sets.rows:,}. {_FORMS}")
-    if sample_weight is None:
-        return sets
-    return sets._replace(weights=as_labels(np.zeros(rows), rows, sample_weight).weights)
+        raise InputError(f"X has {rows:,} rows but y has {sets.rows:,}. {_ADVICE}")
+    return sets._replace(weights=_as_weights(sample_weight, rows))
 
 
 def _is_matrix(y: Sequence[Any], form: LabelForm | None) -> bool:
@@ -290,7 +290,7 @@ def _is_matrix(y: Sequence[Any], form: LabelForm | None) -> bool:
 def _from_matrix(y: Any) -> LabelSets:
     library = library_of(y) or "numpy"
     if len(y.shape) != 2:
-        raise InputError(f"y has {len(y.shape)} dimensions. {_FORMS}")
+        raise InputError(f"y has {len(y.shape)} dimensions. {_ADVICE}")
     columns = [python_scalar(name) for name in getattr(y, "columns", range(y.shape[1]))]
     if len(set(columns)) < len(columns):
         raise InputError("Two columns of y have the same name. Give each label one column.")
@@ -306,7 +306,7 @@ def _from_matrix(y: Any) -> LabelSets:
         cells = matrix[owners, positions]
     if len(bad := np.flatnonzero((cells != 0) & (cells != 1))):
         cell, column = quoted(python_scalar(cells[bad[0]])), quoted(columns[positions[bad[0]]])
-        raise InputError(f"y holds {cell} in row {owners[bad[0]] + 1}, column {column}. {_FORMS}")
+        raise InputError(f"y holds {cell} in row {owners[bad[0]] + 1}, column {column}. {_ADVICE}")
     owners, positions = owners[cells == 1], positions[cells == 1]
     classes = sorted_classes([columns[j] for j in np.unique(positions)])
     bounds = owners.searchsorted(np.arange(y.shape[0] + 1))
@@ -334,7 +334,7 @@ def _from_cells(cells: Sequence[Any], separator: str | None) -> LabelSets:
         try:
             sets.append(dict.fromkeys(cell))
         except TypeError:
-            raise InputError(f"y holds {quoted(cell)} in row {len(sets) + 1}. {_FORMS}") from None
+            raise InputError(f"y holds {quoted(cell)} in row {len(sets) + 1}. {_ADVICE}") from None
     found = set(chain.from_iterable(sets))
     blank = {label for label in found if is_missing(label) or (isinstance(label, str) and not label.strip())}
     if blank:

@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.cells import LOOKALIKES, UNIT, WRITTEN_NUMBER, is_number_key
+from tallybayes._columns.cells import DIGIT, LOOKALIKES, UNIT, WRITTEN_NUMBER, is_number_key
 from tallybayes._columns.column import ArrayColumn, Column
 from tallybayes._columns.table import Table
 from tallybayes._errors import CellError, note, quoted
 from tallybayes._types import Array, Name, Names
 
 _OTHER_MARK = {".": ",", ",": "."}
-_DIGIT = re.compile(r"\d")
 _TRAILING_MINUS = re.compile(r"^(.+)-$", re.MULTILINE)
 
 
@@ -118,7 +117,7 @@ class _Evidence(NamedTuple):
 def _evidence(column: Column, certain: bool) -> _Evidence | None:
     """None unless the column holds numbers as strings. If that is `certain`, other cells may be many."""
     cells = [value.strip() for value in column.distinct()[1] if isinstance(value, str)]
-    digits = list(filter(_DIGIT.search, cells))
+    digits = list(filter(DIGIT.search, cells))
     text = _joined(digits)
     units = Counter(UNIT.findall(text))
     unit = max(units, key=units.__getitem__, default="")

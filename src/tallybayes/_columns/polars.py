@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from ctypes import CFUNCTYPE, Structure, byref, c_char_p, c_int, c_int64, c_void_p
 from functools import cache
 from typing import Any
@@ -106,12 +106,12 @@ class _Stream(Structure):
     _fields_ = (("get_schema", _Get), ("get_next", _Get))
 
 
-def arrow_chunks(cells: Any) -> Iterator[tuple[bytes, int, int, int]]:
-    """Each chunk's Arrow format, the address of its list of buffers, its offset and its length.
+def string_hashes(series: Any) -> Array:
+    """Return a 64-bit hash of each of a series' strings. `Series.hash` takes several times as long.
 
-    A chunk's memory may be read only until the next is asked for.
+    The strings are read where they lie, a chunk at a time, through Arrow's C stream interface.
     """
-    capsule = cells.__arrow_c_stream__()  # which owns the stream
+    capsule = series.__arrow_c_stream__()  # which owns the stream
     stream, schema, array = _Stream.from_address(_opened(capsule, b"arrow_array_stream")), _Schema(), _Array()
 
     def fetch(method: Any, into: Structure) -> None:
@@ -121,26 +121,19 @@ def arrow_chunks(cells: Any) -> Iterator[tuple[bytes, int, int, int]]:
     fetch(stream.get_schema, schema)
     layout = schema.format
     schema.release(byref(schema))
+    if layout != b"vu":  # not string views
+        return series.hash().to_numpy()
+    hashes, filled = np.empty(len(series), np.int64), 0
     while True:
         fetch(stream.get_next, array)
         if not array.release:
-            return
+            return hashes
         try:
             if array.length:
-                yield layout, array.buffers, array.offset, array.length
+                hash_views(array.buffers, array.offset, hashes[filled : filled + array.length])
+                filled += array.length
         finally:
             array.release(byref(array))
-
-
-def string_hashes(series: Any) -> Array:
-    """A 64-bit hash of each of a Polars series' strings. `Series.hash` takes several times as long."""
-    hashes, filled = np.empty(len(series), np.int64), 0
-    for layout, buffers, offset, length in arrow_chunks(series):
-        if layout != b"vu":  # not string views
-            return series.hash().to_numpy()
-        hash_views(buffers, offset, hashes[filled : filled + length])
-        filled += length
-    return hashes
 
 
 _FIRST_PROCESS = os.getpid()

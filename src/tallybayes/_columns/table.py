@@ -50,9 +50,8 @@ class Table(ABC):
     rows: int
     named = True  # false where the names are only positions
     fewest_rows = 1  # in a chunk that is worth the cost of cutting it
-    decimal_mark: str | None = (
-        None  # the likelier one where the cells do not tell, as a file's delimiter hints
-    )
+    # This is the likelier mark where the cells do not tell, as a file's delimiter hints.
+    decimal_mark: str | None = None
 
     @abstractmethod
     def __getitem__(self, rows: slice | Array) -> "Table": ...

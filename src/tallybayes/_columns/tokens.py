@@ -182,10 +182,8 @@ def split_units(
     elif _OPTIONS[tokenizer]:
         data = _joined([_cut_by(_jieba, folding(text)) for text in texts])
     else:
-        data, rules = (
-            _joined([text.encode("utf-8", "replace") for text in texts]),
-            _built_in_rules(pinned, punctuation),
-        )
+        data = _joined([text.encode("utf-8", "replace") for text in texts])
+        rules = _built_in_rules(pinned, punctuation)
         if not all(map(str.isascii, texts)):
             _check_lengths(data, column)
             data = _folded(data, folding)

@@ -10,7 +10,7 @@ from statistics import median_high
 
 import polars as pl
 
-from tallybayes._columns.cells import folded, is_placeholder, looks_like_number
+from tallybayes._columns.cells import DIGIT, folded, is_placeholder, looks_like_number
 from tallybayes._columns.dates import looks_like_date
 from tallybayes._columns.schema import match_names
 from tallybayes._errors import InputError, listing, note, quoted
@@ -19,7 +19,6 @@ from tallybayes._files.reader import positions
 TITLE_ROWS = 30  # that may come before the header
 SURE = 4  # so many signs make a row part of the header
 MARKED = SURE + 1  # a survey tool's own mark, which counts even if the user says that the header is one row
-_DIGIT = re.compile(r"\d")
 UNIT = re.compile(r"[(\[].*[)\]]|\S{1,3}(/\S{1,3})?|years|days|hours")
 SURVEY_MARKS = {"Response", "Open-Ended Response"}  # in SurveyMonkey's second header
 TYPE_NAME = re.compile(
@@ -189,7 +188,7 @@ def _signs_of_name(word: str, above: Sequence[str], column: Sequence[str]) -> in
     if _are_values(column) or word in SURVEY_MARKS or word in above:
         return SURE - 1
     if not _has_few_values(column):
-        return int(bool(values) and all(map(_DIGIT.search, values)) and not _DIGIT.search(word))  # codes
+        return int(bool(values) and all(map(DIGIT.search, values)) and not DIGIT.search(word))  # codes
     return SURE - 1 if word.count(" ") > 1 + max(value.count(" ") for value in values) else 0
 
 
@@ -235,7 +234,7 @@ def _heads_numbers(first: Sequence[str], rest: Rows) -> bool:
 
 def _is_value(cell: str) -> bool:
     """Whether a cell is a number or a date, as few names are."""
-    return bool(_DIGIT.search(cell)) and (looks_like_number(cell) or looks_like_date(cell))
+    return bool(DIGIT.search(cell)) and (looks_like_number(cell) or looks_like_date(cell))
 
 
 def _are_values(column: Sequence[str]) -> bool:
