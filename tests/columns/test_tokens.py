@@ -11,8 +11,8 @@ from tallybayes import NaiveBayes, load
 from tallybayes._columns.tokens import (
     BUILT_IN,
     UNSPACED,
-    fold,
     pinned_categories,
+    pinned_fold,
     python_categories,
     tokenize,
 )
@@ -122,7 +122,7 @@ def test_the_pinned_categories_are_those_of_unicode_14():
 def test_the_tokenizer_differs_from_its_first_version_only_where_it_must():
     assigned = pinned_categories() != b"U"
     texts = [
-        "".join(c for c in text if ord(c) < len(assigned) and assigned[ord(c)] and fold(c))
+        "".join(c for c in text if ord(c) < len(assigned) and assigned[ord(c)] and pinned_fold(c))
         for text in random_texts(0, 400)
     ]
     assert tokens_of(texts, 2) == tokens_of(texts, 2, "built-in 1")

@@ -82,7 +82,7 @@ def python_fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def fold(text: str) -> str:
+def pinned_fold(text: str) -> str:
     """Without differences of case and width, and without invisible characters. The same on every Python."""
     return _assigned_run().sub(lambda run: python_fold(run[0]), _INVISIBLE.sub("", text))
 
@@ -176,7 +176,7 @@ def split_units(
     """The words and lone characters, and whether any ideographs are adjacent."""
     texts = [cell if type(cell) is str else as_text(cell) for cell in cells]
     pinned = tokenizer in (BUILT_IN, _JIEBA)
-    folding, rules = fold if pinned else python_fold, _VERBATIM_RULES
+    folding, rules = pinned_fold if pinned else python_fold, _VERBATIM_RULES
     if callable(tokenizer):
         data = _joined([_cut_by(tokenizer, text) for text in texts])
     elif _OPTIONS[tokenizer]:

@@ -18,7 +18,7 @@ from tallybayes._dataset.labels import check_separator
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._files import Batch, ReadOptions, Source, expand_paths, open_source
-from tallybayes._files.mail import COLUMNS as MAIL_COLUMNS
+from tallybayes._files.mail import MAIL_COLUMNS
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions

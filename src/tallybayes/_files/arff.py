@@ -11,7 +11,7 @@ QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 CELL = re.compile(rf"\s*+({QUOTED}|[^,%]*+)\s*+(?:(,)|%.*|$)|([^,]*+)(,?)")
 WORD = re.compile(rf"({QUOTED}|[^\s,%]++)|%.*")
 ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
-WEIGHT = r"(?<=[,\s}])\{ *([\d.eE+-]+) *\}[ \t\r]*(?:%.*)?$"
+ROW_WEIGHT = r"(?<=[,\s}])\{ *([\d.eE+-]+) *\}[ \t\r]*(?:%.*)?$"
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -25,7 +25,7 @@ class Arff(Reader):
         self.data_at = self._read_attributes()
         if len(self.families) >= FEW_COLUMNS and re.search(rb"\n\s*\{", file.head()):
             self.families = {}
-        weight = re.compile(WEIGHT.encode(), re.MULTILINE)
+        weight = re.compile(ROW_WEIGHT.encode(), re.MULTILINE)
         if any(weight.search(block.data) for block in file.blocks() if b"{" in block.data):
             self.extras, self.weight = ["instance_weight"], len(self.names)
 
@@ -74,7 +74,7 @@ class Arff(Reader):
     def _row(self, line: str) -> list[str | None]:
         weight = []
         if self.extras:
-            found = re.search(WEIGHT, line)
+            found = re.search(ROW_WEIGHT, line)
             line, weight = (line[: found.start()].rstrip(", \t"), [found[1]]) if found else (line, ["1"])
         cells = self._sparse(line) if line.startswith("{") else _between_commas(line)
         if (count := len(cells)) != len(self.names):

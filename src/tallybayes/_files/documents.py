@@ -122,7 +122,7 @@ def open_folder(path: str, name: str, options: ReadOptions, hints: Hints) -> Rea
     some = documents[:: 1 + len(documents) // 20]
     is_mail = hints.mail or sum(map(_is_mail, some)) * 2 > len(some)
     # A model of one text that was learned from such folders has read its mail as it is stored.
-    if is_mail and not (labelled and hints.wants_one_text(mail.COLUMNS)):
+    if is_mail and not (labelled and hints.wants_one_text(mail.MAIL_COLUMNS)):
         found: Reader = Messages(name, documents, hints)
     else:
         found = Texts(name, documents, hints.text_column, options.encoding)
@@ -208,7 +208,7 @@ class Texts(Documents):
 
 
 class Messages(Documents):
-    keys, extras = mail.COLUMNS, ("message_id", "file")
+    keys, extras = mail.MAIL_COLUMNS, ("message_id", "file")
 
     def __init__(self, name: str, documents: list[Document], hints: Hints) -> None:
         super().__init__(name, documents, hints.text_column if hints.wants_one_text(self.keys) else "message")

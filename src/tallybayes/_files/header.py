@@ -19,7 +19,7 @@ from tallybayes._files.reader import positions
 TITLE_ROWS = 30  # that may come before the header
 SURE = 4  # so many signs make a row part of the header
 MARKED = SURE + 1  # a survey tool's own mark, which counts even if the user says that the header is one row
-UNIT = re.compile(r"[(\[].*[)\]]|\S{1,3}(/\S{1,3})?|years|days|hours")
+UNIT_CELL = re.compile(r"[(\[].*[)\]]|\S{1,3}(/\S{1,3})?|years|days|hours")
 SURVEY_MARKS = {"Response", "Open-Ended Response"}  # in SurveyMonkey's second header
 TYPE_NAME = re.compile(
     r"(?i)str(ing)?|text|object|(var)?char|nominal|ordinal|categor(y|ical)|factor|bool(ean)?"
@@ -32,7 +32,7 @@ ORANGE_TYPES = {
 }  # fmt: skip
 ORANGE_ROLES = re.compile(r"((class|meta|ignore|skip|weight|[cmiw]|\S+=\S*)( +|$))*")
 
-Rows = Sequence[Sequence[str]]
+TopRows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Hints:
         return len(found.difference(numbers))
 
 
-def find_header(name: str, rows: Rows, header: bool | None, hints: Hints) -> Header:
+def find_header(name: str, rows: TopRows, header: bool | None, hints: Hints) -> Header:
     """`header` is whether the user says that there is one."""
     rows = [[cell.lstrip("\ufeff").strip() for cell in row] for row in rows]
     used = [index for index, row in enumerate(rows) if any(row)]
@@ -100,7 +100,7 @@ def find_header(name: str, rows: Rows, header: bool | None, hints: Hints) -> Hea
     return Header(None, top) if header is False else _whole_header(name, rows, top, needed)
 
 
-def _whole_header(name: str, rows: Rows, top: int, needed: int) -> Header:
+def _whole_header(name: str, rows: TopRows, top: int, needed: int) -> Header:
     """The header at `top`, with the rows below it that have the `needed` signs of belonging to it."""
     names, below = list(rows[top]), rows[top + 1 :]
     if len(below) > 1 and _is_orange(below[0], below[1], below[2:]):
@@ -136,7 +136,7 @@ def _whole_header(name: str, rows: Rows, top: int, needed: int) -> Header:
     return Header(names, top + 1 + extra)
 
 
-def _is_orange(types: Sequence[str], roles: Sequence[str], rest: Rows) -> bool:
+def _is_orange(types: Sequence[str], roles: Sequence[str], rest: TopRows) -> bool:
     """Orange writes each column's type, or its values, and below that its role, which most lack."""
     return (
         all(cell in ORANGE_TYPES or " " in cell for cell in types)
@@ -148,7 +148,7 @@ def _is_orange(types: Sequence[str], roles: Sequence[str], rest: Rows) -> bool:
     )
 
 
-def _signs_of_header(names: Sequence[str], row: Sequence[str], rest: Rows) -> int:
+def _signs_of_header(names: Sequence[str], row: Sequence[str], rest: TopRows) -> int:
     """How much speaks for a row's being a further header. A row of data may well have a few rare values."""
     if len(rest) < 2 or (all(row) and all(names) and any(map(_is_value, row))):
         return 0
@@ -163,7 +163,7 @@ def _signs_of_header(names: Sequence[str], row: Sequence[str], rest: Rows) -> in
     choices = [cell for own, cell in zip(names[1:], row[1:], strict=False) if not own]
     if choices and all(choices) and not row[0] and len(columns[0]) == len(rest):
         return SURE
-    units = [at for at, cell in enumerate(row) if UNIT.fullmatch(cell) and _are_values(columns[at])]
+    units = [at for at, cell in enumerate(row) if UNIT_CELL.fullmatch(cell) and _are_values(columns[at])]
     if units and set(units).issuperset(words) and len(units) < len(row):
         return SURE if words or {*row} == {"", "-"} else 0  # a dash stands for "no unit"
     if len(new) < 2 or any(cell in columns[at] for at, cell in words.items()):
@@ -192,7 +192,7 @@ def _signs_of_name(word: str, above: Sequence[str], column: Sequence[str]) -> in
     return SURE - 1 if word.count(" ") > 1 + max(value.count(" ") for value in values) else 0
 
 
-def _named_row(rows: Rows, hints: Hints) -> int | None:
+def _named_row(rows: TopRows, hints: Hints) -> int | None:
     if len(rows[0]) > 1 and all(rows[0]) and hints.matches(rows[0]) == len(hints.names) > 0:
         return 0  # as in most files, and no row below can do better
     matches = [hints.matches(row) for row in rows[:TITLE_ROWS]]
@@ -205,7 +205,7 @@ def _named_row(rows: Rows, hints: Hints) -> int | None:
     return top if not full or (full == 1 and not _is_data(rows[top], rows[top + 1 :], hints)) else None
 
 
-def _first_table_row(rows: Rows, used: list[int]) -> int:
+def _first_table_row(rows: TopRows, used: list[int]) -> int:
     filled = {index: sum(map(bool, rows[index])) for index in used}
     usual = median_high(filled.values())
     top, *below = [index for index in used if filled[index] * 2 > usual]
@@ -217,7 +217,7 @@ def _first_table_row(rows: Rows, used: list[int]) -> int:
     return top
 
 
-def _is_data(first: Sequence[str], rest: Rows, hints: Hints) -> bool:
+def _is_data(first: Sequence[str], rest: TopRows, hints: Hints) -> bool:
     """Whether a row is like those below it."""
     rest = [row for row in rest if row != first]
     if (len(first) > 2 and _counts_up(first)) or _heads_numbers(first, rest):
@@ -227,7 +227,7 @@ def _is_data(first: Sequence[str], rest: Rows, hints: Hints) -> bool:
     return any(_is_value(cell) or cell in _column(rest, index) for index, cell in enumerate(first))
 
 
-def _heads_numbers(first: Sequence[str], rest: Rows) -> bool:
+def _heads_numbers(first: Sequence[str], rest: TopRows) -> bool:
     words = (at for at, cell in enumerate(first[:1000]) if not (is_placeholder(cell) or _is_value(cell)))
     return any(_are_values(_column(rest, at)) for at in words)
 
@@ -241,7 +241,7 @@ def _are_values(column: Sequence[str]) -> bool:
     return len(column) > 1 and all(map(_is_value, column))
 
 
-def _column(rows: Rows, index: int) -> list[str]:
+def _column(rows: TopRows, index: int) -> list[str]:
     return [row[index] for row in rows if index < len(row) and not is_placeholder(row[index])]
 
 

@@ -17,7 +17,7 @@ from tallybayes._files.reader import PARSED_BYTES
 from tallybayes._limits import CELL_BYTES
 
 # `message` is all that counts as evidence, as one text: that told spam better than the parts did apart.
-COLUMNS = ("message", "sender", "subject", "body", "link_hosts", "content_type")
+MAIL_COLUMNS = ("message", "sender", "subject", "body", "link_hosts", "content_type")
 # The line before each message of an mbox. One in a body has neither a postmark's date nor a header below it.
 SEPARATOR = re.compile(rb"\nFrom (?:.*(?=\n[\w-]+: )|.* \w{3} \w{3} +\d\d? +\d?\d:\d\d:\d\d .*(?=\n))")
 # Before the headers there may stand a byte-order mark, blank lines, or the length that Apple Mail writes.
@@ -104,7 +104,7 @@ def messages(file: ByteFile, mbox: bool) -> Iterator[tuple[bytes, float]]:
 
 
 def message_cells(data: bytes) -> dict[str, str]:
-    """By column: the `COLUMNS`, and `message_id`."""
+    """By column: the `MAIL_COLUMNS`, and `message_id`."""
     try:
         return _cells(_original(_parsed(data)))
     except Exception:  # whatever is wrong with one message, such as parts nested too deep, the run goes on

@@ -37,7 +37,7 @@ WORKBOOK_BYTES = 400 * 2**20
 SHEET_CELLS = 12_000_000
 FILLED_CELL = re.compile(rb'c [^<>]*?\br="([A-Z]+)([0-9]+)"[^<>/]*>')
 # A formula's column, and the number stored with it. Programs that cannot compute store none, or 0.
-FORMULA = re.compile(rb'<c r="([A-Z]+)\d+"(?![^<>]*t="str")[^<>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?')
+FORMULA_CELL = re.compile(rb'<c r="([A-Z]+)\d+"(?![^<>]*t="str")[^<>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?')
 
 
 class Merge(NamedTuple):
@@ -101,7 +101,7 @@ def _check_parts(path: str, name: str) -> None:
                         rows = max(rows, int(cells[-1][1][:12]))
                         columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
                     if b"<f" in chunk:
-                        found = FORMULA.findall(chunk, 0, chunk.rfind(b"</c>"))
+                        found = FORMULA_CELL.findall(chunk, 0, chunk.rfind(b"</c>"))
                         formulas.update((letters.decode(), value[:2]) for letters, value in found)
                     tail = chunk[-200:]
                     if rows * columns > SHEET_CELLS:

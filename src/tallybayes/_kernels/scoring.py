@@ -229,7 +229,7 @@ def softmax(scores: Matrix, out: OutMatrix) -> int:
     return undefined
 
 
-START, ORIGIN, CONSTANT, SLOPE, BEND = range(5)  # the cells of a piece
+_START, _ORIGIN, _CONSTANT, _SLOPE, _BEND = range(5)  # the cells of a piece
 _NEGLIGIBLE = -25.0  # the logarithm of a bell's height beside the tallest
 
 
@@ -263,8 +263,8 @@ def add_pieces(x: Floats, bounds: Ints, pieces: Matrix, scores: OutMatrix) -> in
             piece, count = np.uint64(bounds[k]), np.uint64(bounds[k + 1] - bounds[k])
             while count > 1:
                 half = count >> np.uint64(1)
-                piece += half * np.uint64(pieces[piece + half, START] <= x[i])
+                piece += half * np.uint64(pieces[piece + half, _START] <= x[i])
                 count -= half
-            t = x[i] - pieces[piece, ORIGIN]
-            scores[i, k] += pieces[piece, CONSTANT] + t * (pieces[piece, SLOPE] + t * pieces[piece, BEND])
+            t = x[i] - pieces[piece, _ORIGIN]
+            scores[i, k] += pieces[piece, _CONSTANT] + t * (pieces[piece, _SLOPE] + t * pieces[piece, _BEND])
     return skipped
