@@ -254,13 +254,13 @@ def test_a_row_of_missing_cells_inside_a_table_is_a_row(read):
 def test_a_file_without_a_header_keeps_its_first_row(read, hints):
     reading = read(BODY, **hints)
     assert (reading.source.columns, reading.rows) == (["1", "2", "3"], ROWS)
-    assert "--no-header" in reading.notes
+    assert "`header=False`" in reading.notes
 
 
 def test_the_user_has_the_last_word_on_the_header(read):
     assert read(BODY, label="3", header=True).rows == ROWS[1:]
     assert read(CLEAN, label="3", header=False).rows[1:] == ROWS
-    assert "--no-header" in read("a,b\nc,d\ne,f\n", label="2").notes
+    assert "`header=False`" in read("a,b\nc,d\ne,f\n", label="2").notes
 
 
 def test_names_are_unique_and_labels_unaltered(read):
@@ -309,7 +309,7 @@ def test_a_few_repeated_words_tell_the_encoding(read, words, encoding):
 
 @pytest.mark.parametrize("encoding", [None, "gb18030"])
 def test_invalid_bytes_late_in_a_file_are_placed(read, encoding):
-    with pytest.raises(InputError, match=r"line 300,002: .*--encoding"):
+    with pytest.raises(InputError, match=r"line 300,002: .*`encoding=`"):
         read(b"a,label\n" + b"1234,x\n" * 300_000 + b"caf\xff,y\n", label="label", encoding=encoding)
 
 
@@ -367,7 +367,7 @@ def test_header_keeps_a_row_that_only_looks_like_a_second_one(read):
     body = "red,no\nblue,yes\n" * 10
     guessed = read(text := f"a,y\nWhich colour?,Do you agree?\n{body}", label="y")
     assert len(guessed.rows) == 20
-    assert "give --header to keep it" in guessed.notes
+    assert "give `header=True` to keep it" in guessed.notes
     assert len(read(text, label="y", header=True).rows) == 21
     assert len(read(f"a,y\nResponse,Response\n{body}", label="y", header=True).rows) == 20
 

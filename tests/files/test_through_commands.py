@@ -1,13 +1,15 @@
 """What a file's spellings mean once a model is involved."""
 
 import json
+import re
 import unicodedata
+import warnings
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from tallybayes import NaiveBayes, load
+from tallybayes import InputError, NaiveBayes, Note, load, read
 
 
 def test_categories_with_a_unit_are_learned_as_a_frame_holds_them(cli):
@@ -50,3 +52,31 @@ def test_labels_that_look_alike_stay_apart_with_a_note(cli, twin):
     result = cli("train", "t.csv", "--label", "label", "-o", "model", "--json")
     assert json.loads(result.out)["classes"] == {"stay": 1, twin: 1, "go": 1}
     assert "different classes" in result.err
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "option", "flag"),
+    [
+        (b"a,b\nc,d\ne,f\n", {"label": "2"}, "give `header=False`.", "give --no-header."),
+        (b"1,a\n2,b\n3,a\n", {"label": "2"}, "or `header=True` if", "or --header if"),
+        (b"x,y\n1,a\n2,b,c\n", {"label": "y"}, "or give `delimiter=`.", "or give --delimiter."),
+        (b"x,y\n1,a\n", {"label": "y", "delimiter": "ab"}, "`delimiter=` must", "--delimiter must"),
+        (b"x,y\n1,a\n", {"label": "y", "encoding": "tea"}, "`encoding='tea'` is", "--encoding 'tea' is"),
+        (b"x,y\ncaf\xe9,a\nth\xe9,b\n", {"label": "y"}, "give `encoding=`.", "give --encoding."),
+        (b"x,y\n1,a|b\n2,a\n3,b\n", {"label": "y"}, "`label_separator='|'`", "--label-separator '|'"),
+    ],
+)
+def test_the_library_names_an_option_where_a_command_names_its_flag(cli, content, options, option, flag):
+    Path("t.csv").write_bytes(content)
+    with warnings.catch_warnings(record=True, action="always", category=Note) as notes:
+        refused = False
+        try:
+            NaiveBayes().fit(read("t.csv", **options))
+        except InputError as error:
+            refused = True
+            warnings.warn(str(error), Note, stacklevel=1)
+    said = " ".join(str(note.message) for note in notes)
+    assert option in said
+    assert not re.search(r"--[a-z]", said)
+    flags = [each for name, value in options.items() for each in (f"--{name}", value)]
+    assert flag in " ".join(cli("train", "t.csv", *flags, "-o", "model", fails=refused).err.split())

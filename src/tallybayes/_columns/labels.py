@@ -360,7 +360,7 @@ def joined_note(classes: Any) -> str:
         if shared and 2 * len(shared) >= len(joined):
             return (
                 f"Labels such as {listing(shared[:2])} look like several joined by {separator!r}. To learn "
-                f"each on its own, pass --label-separator {separator!r} or, in Python, give "
+                f"each on its own, pass `label_separator={separator!r}` or, in Python, give "
                 "MultiLabelNaiveBayes a list of labels for each row."
             )
     return ""

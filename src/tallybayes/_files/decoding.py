@@ -25,7 +25,7 @@ def choose_encoding(name: str, data: bytes, given: str | None) -> str:
             "a".encode(given)
         except (LookupError, UnicodeError):
             raise InputError(
-                f"--encoding {quoted(given)} is not known. Try utf-8, cp1252, gb18030 or utf-16."
+                f"`encoding={quoted(given)}` is not known. Try utf-8, cp1252, gb18030 or utf-16."
             ) from None
         return codecs.lookup(given).name
     from charset_normalizer import from_bytes
@@ -34,7 +34,7 @@ def choose_encoding(name: str, data: bytes, given: str | None) -> str:
     # The library ranks by language, which would take the UTF-8 of "£5" or "määrä" for Russian or Korean.
     guess = min(fits, key=lambda fit: "utf_8" not in fit.could_be_from_charset, default=None)
     if guess is None:
-        raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8, or give --encoding.")
+        raise InputError(f"{name} is not text in a known encoding. Save it as UTF-8, or give `encoding=`.")
     return codecs.lookup(guess.encoding).name
 
 
@@ -44,7 +44,7 @@ def decoded(name: str, data: bytes, given: str | None = None) -> tuple[str, str]
     try:
         return data.decode(encoding).removeprefix("\ufeff"), encoding
     except UnicodeError:
-        raise InputError(f"{name} is not valid {encoding}. Save it as UTF-8, or give --encoding.") from None
+        raise InputError(f"{name} is not valid {encoding}. Save it as UTF-8, or give `encoding=`.") from None
 
 
 HEAD_BYTES = 2**20
@@ -75,7 +75,7 @@ class TextFile:
                 example = f", which gives {quoted(word[0], 30)}" if word else ""
                 note(
                     f"{self.name} is not UTF-8, and was read as {self.encoding}{example}. "
-                    "If that is wrong, give --encoding."
+                    "If that is wrong, give `encoding=`."
                 )
         self.bare_returns = bool(re.match(rb"[^\r\n]*+\r++[^\n]", head))
         self.start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
@@ -145,7 +145,7 @@ class TextFile:
     def _undecodable(self, place: str) -> InputError:
         return InputError(
             f"{place}: these bytes are not valid {self.encoding}. "
-            "Name the file's encoding with --encoding (such as cp1252 or gb18030), or save it as UTF-8."
+            "Name the file's encoding with `encoding=` (such as cp1252 or gb18030), or save it as UTF-8."
         )
 
 

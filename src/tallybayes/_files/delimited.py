@@ -235,7 +235,7 @@ class Delimited(Reader):
                 if any(cell.strip() for cell in cells[width:]) or padding > len(block.data) + 2**20:
                     raise InputError(
                         f"{self._ragged(block.offset + offset, cells)}. Mend the row, put quotes around "
-                        "any cell that holds the delimiter, or give --delimiter."
+                        "any cell that holds the delimiter, or give `delimiter=`."
                     )
                 if len(cells) < width and not short:
                     short = self._ragged(block.offset + offset, cells)

@@ -235,5 +235,5 @@ def _detected(head: bytes) -> str:
 def _checked(given: str) -> str:
     delimiter = {"\\t": "\t", "tab": "\t", "space": " "}.get(given.lower(), given)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
-        raise InputError(f"--delimiter must be one ASCII character, or 'tab', not {quoted(given)}.")
+        raise InputError(f"`delimiter=` must be one ASCII character, or 'tab', not {quoted(given)}.")
     return delimiter

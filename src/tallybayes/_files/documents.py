@@ -203,7 +203,7 @@ class Texts(Documents):
                 )
         text, encoding = decoded(document.name, data, self.encoding)
         if not self.encoding and encoding != "utf-8":
-            note(f"{self.name}: read some files as {encoding}. If that is wrong, give --encoding.")
+            note(f"{self.name}: read some files as {encoding}. If that is wrong, give `encoding=`.")
         yield {"text": text}, 1
 
 

@@ -88,10 +88,11 @@ def find_header(name: str, rows: TopRows, header: bool | None, hints: Hints) -> 
         if not header:
             note(
                 f"{name} seems to have no header, so its first row is data and its columns are numbered "
-                "from 1. Give --no-header to confirm that, or --header if it has one."
+                "from 1. Give `header=False` to confirm that, or `header=True` if it has one."
             )
         elif hints.label is None or hints.label.strip().isdecimal():
-            note(f"{name}: took {listing(rows[top], 3)} as column names. If they are data, give --no-header.")
+            names = listing(rows[top], 3)
+            note(f"{name}: took {names} as column names. If they are data, give `header=False`.")
     if header is False:
         # With no header to mark the start, only a line that is not a row of cells at all is a title.
         top = next(index for index in used if index == top or len(rows[index]) > 1)
@@ -122,7 +123,7 @@ def _whole_header(name: str, rows: TopRows, top: int, needed: int) -> Header:
         signs = [_signs_of_header(names, row[:1000], below[most:]) for row in below[:most]]
     if extra := len(list(takewhile(lambda count: count >= needed, signs))):
         cells = listing(filter(None, below[0]), 3)
-        advice = " If that is data, give --header to keep it." if signs[0] < MARKED else ""
+        advice = " If that is data, give `header=True` to keep it." if signs[0] < MARKED else ""
         note(
             f"{name}: took {'the row' if extra == 1 else 'two rows'} below the header as part of it: {cells}."
             + advice

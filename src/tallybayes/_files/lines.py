@@ -42,7 +42,7 @@ class PlainLines(Reader):
 class LabelThenText(PlainLines):
     def __init__(self, file: TextFile, column: str) -> None:
         self.file, self.name, self.names, self.label = file, file.name, ["label", column], 0
-        note(f"{self.name}: took each line's first word as its label. If it is a table, give --delimiter.")
+        note(f"{self.name}: took each line's first word as its label. If it is a table, give `delimiter=`.")
 
     def _split(self, lines: pl.Series) -> pl.DataFrame:
         return _filled(lines).str.extract_groups(r"(\S+)\s*(.*)").struct.unnest()

@@ -194,7 +194,7 @@ class Source:
         else:
             advice = suggestion(label, names)
         if len(names) == 1:
-            advice += " Only one column was found: if there are more, give --delimiter."
+            advice += " Only one column was found: if there are more, give `delimiter=`."
         raise InputError(f"{self.name} has no column {quoted(label)}. {advice}")
 
 

@@ -143,7 +143,8 @@ def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> Any
     best = max(map(book.get_sheet_by_name, visible), key=merit)
     if others := [other for other in names if other != best.name]:
         note(
-            f"{name}: read the sheet {quoted(best.name)}, not {listing(others)}. Choose another with --sheet."
+            f"{name}: read the sheet {quoted(best.name)}, not {listing(others)}. "
+            "Choose another with `sheet=`."
         )
     return best
 
