@@ -1,1 +1,1 @@
-"""Read any input by column name, as numbers, categories, tokens or labels."""
+"""Reads any input by column name, as numbers, categories, tokens or labels."""

@@ -1,4 +1,4 @@
-"""Read columns as amounts: counts, or presence and absence."""
+"""Reads columns as counts, presences, codes or measurements, and refuses the numbers that cannot be such."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -10,7 +10,7 @@ from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Names
 
 _Stored = TypeVar("_Stored", Array, Compressed)
-# The amounts in float64, zero where missing, and ones at the missing cells if there are any.
+# These are the amounts in float64, zero where missing, and ones at the missing cells if there are any.
 Amounts: TypeAlias = tuple[Array | Compressed, Array | Compressed | None]
 
 # Read as unsigned integers, NaN and negative numbers sort above these, so one pass finds all three.
@@ -22,18 +22,18 @@ NEGATIVE = "Negative values in data are not allowed, and this one is {}. Shift o
 
 
 def read_amounts(table: Table, columns: Names, binary: bool) -> tuple[Compressed, Compressed | None]:
-    """The amounts, zero where missing, and ones at the missing cells if there are any."""
+    """Return sparse counts or presences, zero where missing, and ones at the missing cells if any."""
     problem = "{} is negative, so it is no count. For such numbers, use the family 'gaussian'."
     return _amounts(table.compressed(columns, binary), table, columns, 0.0 if binary else None, problem)
 
 
 def read_numbers(table: Table, columns: Names, threshold: float | None, signed: bool) -> Amounts:
-    """Amounts as they are stored, sparse or dense. A number above the threshold is 1, and any other 0."""
+    """Return amounts as they are stored, sparse or dense. With a threshold, they are 1 above it, else 0."""
     return _amounts(table.stored(columns), table, columns, threshold, "" if signed else NEGATIVE)  # type: ignore[type-var]
 
 
 def read_codes(table: Table, columns: Names) -> Array:
-    """An int64 matrix of the numbers without their fractions; -1 where missing.
+    """Return an int64 matrix of the numbers without their fractions, with -1 where they are missing.
 
     Integers go unchecked: call `refuse_negative_codes` if a kernel skips one.
     """
@@ -52,6 +52,7 @@ def refuse_negative_codes(table: Table, columns: Names) -> None:
 
 
 def _ordinary(values: Array, signed: bool) -> bool:
+    """Return whether the values hold no NaN, no huge number and, unless `signed`, no negative one."""
     if values.dtype.kind != "f":
         return signed or values.min(initial=0) >= 0
     largest = _LARGEST_BITS.get(values.dtype)
@@ -76,19 +77,21 @@ def _amounts(
         gaps = np.isnan(values)
         if gaps.any():
             values, missing = np.where(gaps, 0, values), like_x(gaps)
-    # Compared in the data's own type, in which a float32 0.1 is not above 0.1.
+    # They are compared in the data's own type, in which a float32 0.1 is not above 0.1.
     return like_x(values if threshold is None else values > threshold), missing
 
 
-LARGEST = float(np.finfo(float).max)  # any finite number can be scored, though not learned
+LARGEST = float(np.finfo(float).max)  # Any finite number can be scored, though not learned.
 
 
 class Support(NamedTuple):
+    """Says which numbers a family's distribution leaves out."""
+
     excludes: Callable[[Array], Array]
-    problem: str  # with a {} for the value
+    problem: str  # The message has a {} for the value.
 
     def read(self, table: Table, columns: Names, limit: float = MAGNITUDE) -> Array:
-        """The cells, NaN where missing."""
+        """Return the cells, with NaN where they are missing, and refuse any that is left out."""
         x = table.numbers(columns)
         table.check_unusual(x, columns, limit)
         refuse_where(x, columns, self.excludes, self.problem)

@@ -1,4 +1,4 @@
-"""An Arrow column, read by PyArrow itself: Polars lacks some of its types, and hangs in a forked process."""
+"""Reads an Arrow column with PyArrow itself, since Polars lacks some of its types and hangs after a fork."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ from tallybayes._types import Array
 
 
 class ArrowColumn(Column):
-    """Where Arrow has no routine for a type, the cells are read as Python values."""
+    """Holds a chunked Arrow array. Where Arrow has no routine for a type, the cells are read in Python."""
 
     @property
     def kind(self) -> str:
@@ -38,7 +38,7 @@ class ArrowColumn(Column):
     def plain_numbers(self) -> tuple[Array | None, Array | None]:
         cells, strings = self.cells, (pa.string(), pa.large_string())
         with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            if pa.types.is_decimal(cells.type):  # by way of its digits, which rounds as reading a file does
+            if pa.types.is_decimal(cells.type):  # Going by its digits rounds as reading a file does.
                 cells = cells.cast(pa.string())
             if self.kind != "O" or cells.type in strings:
                 return cells.cast(pa.float64(), safe=False).to_numpy(), None

@@ -1,4 +1,4 @@
-"""Bags of features, such as {"cheap": True} or a Counter, whose keys are not known in advance."""
+"""Reads bags of features, such as {"cheap": True} or a Counter, whose keys are not known in advance."""
 
 import json
 from collections import Counter
@@ -16,10 +16,10 @@ from tallybayes._errors import CellError, quoted
 from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Name
 
-BAG = "features"  # the column that gathers the keys of a row which is a bag
+BAG = "features"  # This column gathers the keys of a row that is a bag.
 _MANY_KEYS = 20
-_RARE = 0.05  # the share of the rows below which a key is rare
-_OUT_OF_SCALE = 100  # a key in every row whose numbers are this many times the others' is a measurement
+_RARE = 0.05  # A key is rare if it is in no more than this share of the rows.
+_OUT_OF_SCALE = 100  # A key in every row whose numbers are this many times the others' is a measurement.
 _ENTRY = {"key", "value"}
 _TRUTH_AMOUNTS = {"true": 1.0, "false": 0.0}
 
@@ -34,12 +34,12 @@ class Bags(NamedTuple):
     bounds: Array
 
     def rows(self) -> Array:
-        """The row of each key."""
+        """Return the row of each key."""
         return np.arange(len(self.bounds) - 1).repeat(np.diff(self.bounds))
 
 
 def _amount(value: Any) -> float | None:
-    """NaN where the value is missing, and None where it is a word."""
+    """Return a value as a number: NaN if it is missing, and None if it is a word."""
     if type(value) in (bool, int, float):
         return as_number(value)
     try:
@@ -49,7 +49,7 @@ def _amount(value: Any) -> float | None:
 
 
 def nested(cell: Any) -> Mapping[Any, Any] | list[Any] | None:
-    """The dict or the list that a cell holds, as such or as JSON, if it holds one."""
+    """Return the dict or the list that a cell holds, as such or as JSON, or None if it holds neither."""
     if isinstance(cell, str):
         with suppress(ValueError, RecursionError):
             return json.loads(cell) if cell.startswith(("{", "[")) else None
@@ -61,7 +61,7 @@ def nested(cell: Any) -> Mapping[Any, Any] | list[Any] | None:
     if _is_map(items):
         return {item["key"]: item["value"] for item in items}
     pairs = all(type(item) is tuple and len(item) == 2 and isinstance(item[0], str) for item in items)
-    return dict(items) if items and pairs else items  # PyArrow gives a map as pairs
+    return dict(items) if items and pairs else items  # PyArrow gives a map as pairs.
 
 
 def _entries(cell: Any) -> Iterable[tuple[Any, Any]]:
@@ -73,7 +73,10 @@ def _entries(cell: Any) -> Iterable[tuple[Any, Any]]:
 
 
 def read_bags(name: Name, column: Column) -> Bags:
-    """A cell is a dict of amounts, a list of keys, or keys with spaces between. {"a": "b"} is the key a=b."""
+    """Read a column whose cells are dicts of amounts, lists of keys, or keys with spaces between.
+
+    A word in place of an amount joins its key, so {"a": "b"} is the key a=b.
+    """
     keys, amounts, bounds = [], [], [0]
     for row, cell in enumerate(column.values()):
         for key, value in _entries(cell):
@@ -92,7 +95,7 @@ def read_bags(name: Name, column: Column) -> Bags:
 
 
 def column_keys(records: Records, label: Any = None) -> set[Any] | None:
-    """None if a sample's rows are those of a table. If they are bags, the keys that are still columns."""
+    """Return None if a sample's rows are a table's. If they are bags, return the keys that stay columns."""
     if records and all(isinstance(row, Counter) for row in records):
         return set()
     held = Counter(key for row in records for key in row if key != label)
@@ -127,7 +130,7 @@ def column_keys(records: Records, label: Any = None) -> set[Any] | None:
 
 
 def holds_bags(cells: Sequence[Mapping[Any, Any] | list[Any]]) -> bool:
-    """Whether some cells that hold dicts or lists are bags: of keys that change, or of words."""
+    """Return whether some cells that hold dicts or lists are bags, of keys that change or of words."""
     if maps := [cell for cell in cells if isinstance(cell, Mapping)]:
         # A struct has a null for each key that its row lacks.
         filled = [{key: value for key, value in cell.items() if value is not None} for cell in maps]
@@ -136,12 +139,12 @@ def holds_bags(cells: Sequence[Mapping[Any, Any] | list[Any]]) -> bool:
 
 
 def is_gathered(column: Column) -> bool:
-    """Whether a reader has gathered each row's keys into this column."""
+    """Return whether a reader has gathered each row's keys into this column."""
     return column.kind == "O" and any(_is_map(cell) for cell in column[:_MANY_KEYS].values())
 
 
 def _is_map(cell: Any) -> bool:
-    """Polars holds a map as a list of its entries."""
+    """Return whether a cell is a map as Polars holds one, which is a list of its entries."""
     entries = isinstance(cell, list) and all(
         isinstance(each, dict) and each.keys() == _ENTRY for each in cell
     )
@@ -149,7 +152,7 @@ def _is_map(cell: Any) -> bool:
 
 
 def gathered(table: Table, columns: Collection[Name]) -> RowTable:
-    """The table as these columns, and the column BAG for all its other keys."""
+    """Return the table as these columns, and the column BAG for all its other keys."""
     if isinstance(table, RowTable):
         records = table.records
     else:
@@ -158,7 +161,8 @@ def gathered(table: Table, columns: Collection[Name]) -> RowTable:
     kept = dict.fromkeys(name for name in columns if name != BAG)
 
     def split(row: Mapping[Any, Any]) -> dict[Name, Any]:
-        if BAG in row and (row[BAG] is None or nested(row[BAG]) is not None):  # some are gathered already
+        # Some keys are gathered already.
+        if BAG in row and (row[BAG] is None or nested(row[BAG]) is not None):
             row = dict(_entries(row[BAG])) | {key: row[key] for key in row if key != BAG}
         bag = {key: value for key, value in row.items() if key not in kept} if kept else row
         return {**{name: row.get(name) for name in kept}, BAG: bag}

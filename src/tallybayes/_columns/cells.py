@@ -1,4 +1,4 @@
-"""What one cell means. Frames, files and single rows all come through here, so they cannot disagree."""
+"""Says what one cell means. Frames, files and single rows all come through here, so they cannot disagree."""
 
 import math
 import numbers
@@ -31,13 +31,13 @@ LOOKALIKES = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
 }  # fmt: skip
 _TO_ASCII = str.maketrans(LOOKALIKES)
 DIGIT = re.compile(r"\d")
-_TYPESET = str.maketrans("‘’“”‐–—−", "''\"\"----")  # as word processors and phones replace them
+_TYPESET = str.maketrans("‘’“”‐–—−", "''\"\"----")  # Word processors and phones write these.
 _NAN_TYPES, _BOOLS = (float, np.floating, np.datetime64), (bool, np.bool_)
 _NUMBER_TYPES = (float, int, numbers.Real, Decimal, np.bool_)
 
 
 def _unsigned(whole: str = r"\d+", mark: str = r"\.", exponent: str = r"[eE][+-]?\d+") -> str:
-    """The one grammar of a number. The patterns below each allow some of its spellings."""
+    """Return the one grammar of a number. The patterns below each allow some of its spellings."""
     return rf"(({whole})({mark}\d*)?|{mark}\d+)({exponent})?"
 
 
@@ -46,11 +46,11 @@ def _written(mark: str, groups: str) -> re.Pattern[str]:
     return re.compile(rf" *+(?:[-+]? *+{number}|\( *+{number} *+\)|{number} *+-) *+", re.ASCII)
 
 
-# As programs write it, and `float` reads it.
+# Programs write a number so, and `float` reads it.
 NUMBER = re.compile(rf"[+-]?({_unsigned()}|inf|infinity)", re.ASCII | re.IGNORECASE)
-# Among categories, where 007 and 2E3 are codes.
+# Only these are numbers among categories, where 007 and 2E3 are codes.
 PLAIN_NUMBER = re.compile("[+-]?" + _unsigned(r"0|[1-9]\d*", exponent=r"[eE][+-]\d\d?"), re.ASCII)
-# As people write it, by decimal mark. Groups of two digits are the Indian style.
+# People write a number so, with either decimal mark. Groups of two digits are the Indian style.
 WRITTEN_NUMBER = {
     ".": _written(r"\.", r"[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}"),
     ",": _written(",", r"[1-9]\d{0,2}(?:[. ']\d{3})+"),
@@ -72,7 +72,10 @@ def as_text(value: Any) -> str:
 
 
 def as_number(value: Any, flags: bool = False) -> float:
-    """NaN where the cell is missing. With `flags`, yes and no are 1 and 0. Raises ValueError for a word."""
+    """Return a cell's number, or NaN if it is missing. Raises ValueError for a word.
+
+    With `flags`, yes and no are 1 and 0.
+    """
     if isinstance(value, _NUMBER_TYPES):
         try:
             return float(value)
@@ -92,7 +95,10 @@ def as_number(value: Any, flags: bool = False) -> float:
 
 
 def category_key(value: Any) -> str | None:
-    """The spelling under which a value is tallied, or None where it is missing: 1, 1.0 and ' 1' are one."""
+    """Return the spelling under which a value is tallied, or None if it is missing.
+
+    So 1, 1.0 and ' 1' are one category.
+    """
     if type(value) is int:
         return str(value)
     if isinstance(value, _BOOLS):
@@ -112,7 +118,7 @@ def is_number_key(key: str) -> bool:
 
 
 def looks_like_number(text: str) -> bool:
-    """Whether a cell is a number in some notation, such as 12,5 or (3) or $1,200.50."""
+    """Return whether a cell is a number in some notation, such as 12,5 or (3) or $1,200.50."""
     if not DIGIT.search(text):
         return False
     bare = UNIT.sub("", text.strip().translate(_TO_ASCII))
@@ -120,22 +126,22 @@ def looks_like_number(text: str) -> bool:
 
 
 def is_spelt_number(value: Any) -> bool:
-    """Whether a cell looks like a number, but `as_number` cannot read it as it stands."""
+    """Return whether a cell looks like a number, but `as_number` cannot read it as it stands."""
     return isinstance(value, str) and not NUMBER.fullmatch(value.strip()) and looks_like_number(value)
 
 
 def is_placeholder(text: str) -> bool:
-    """Whether a cell would be missing among numbers."""
+    """Return whether a cell would be missing among numbers."""
     return text.strip().lower() in MISSING_NUMBERS
 
 
 def is_unticked(value: Any) -> bool:
-    """Whether a tick box is empty. "None" may be what the box is called."""
+    """Return whether a tick box is empty. "None" does not count, since it may be what the box is called."""
     return as_text(value).strip().lower() in _UNTICKED
 
 
 def folded(text: str) -> str:
-    """Without the differences of case, width, spacing and typography that a reader would overlook."""
+    """Return a text without the differences of case, width, spacing and typography that readers overlook."""
     if text.startswith(("[", "{")):
         text = respelt(text)
     if not text.isascii():
@@ -154,14 +160,15 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"\\(?:x[\da-f]{2}|u[\da-fA-F]{4}|U000[\da-f]{5}|.)")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 _NULL = "null"
-_LONGEST_RECORD = 10_000  # a longer cell is no category, and would be slow to read
+_LONGEST_RECORD = 10_000  # A longer cell is no category, and would be slow to read.
 
 
 def respelt(text: str) -> str:
-    """The list or record with its items as `key` spells them. Any other text comes back as it is.
+    """Return one spelling for a list or a record, whether JSON, Python or NumPy printed it.
 
-    A Parquet struct puts keys in one order and fills in absent ones, so neither order nor nulls count.
-    Nor do the quotes around a number, which a JSON file's nested cells are given.
+    Any other text comes back as it is. A Parquet struct puts keys in one order and fills in absent ones, so
+    neither order nor nulls count. Nor do the quotes around a number, which a JSON file's nested cells are
+    given.
     """
     if not text.startswith(("[", "{")) or not text.endswith(("]", "}")) or len(text) > _LONGEST_RECORD:
         return text
@@ -183,6 +190,7 @@ def respelt(text: str) -> str:
 
 
 def _closed(parts: list[str], closing: str) -> str | None:
+    """Return the spelling of a list or a record from its opening bracket and items, or None if it is bad."""
     opening, *items = parts
     if opening + closing == "[]" and ":" not in items:
         return f"[{', '.join(items)}]"

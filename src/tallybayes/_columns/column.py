@@ -1,4 +1,4 @@
-"""One column of a list, a NumPy array, a Polars frame or a pandas frame, behind one interface."""
+"""Puts one column of a list, a NumPy array or a frame behind one interface."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,10 +15,10 @@ _KINDS = {"f": "f", "i": "f", "u": "f", "b": "b"}
 
 
 def number_distinct(keys: Array) -> tuple[Array, Array]:
-    """Each key's code, and the first row of each code."""
+    """Return each key's code, and the first row of each code."""
     keys = np.ascontiguousarray(keys).view(np.int64)
     codes = np.empty(len(keys), np.int64)
-    room = 512  # most columns have few values, and a small table stays in the cache
+    room = 512  # Most columns have few values, and a small table stays in the cache.
     while True:
         firsts = np.empty(room, np.int64)
         found = number_keys(keys, np.zeros(2 * room, np.int64), codes, firsts)
@@ -28,7 +28,7 @@ def number_distinct(keys: Array) -> tuple[Array, Array]:
 
 
 class Column:
-    """A list of Python values. The subclasses do the same work faster."""
+    """Holds a list of Python values. The subclasses do the same work faster."""
 
     def __init__(self, cells: Any) -> None:
         self.cells = cells
@@ -43,36 +43,36 @@ class Column:
 
     @property
     def kind(self) -> str:
-        """What the column's type holds: "f" for numbers, "b" for truth values, "O" for anything else."""
+        """Return what the column's type holds: "f" for numbers, "b" for truth values, or else "O"."""
         return _KINDS.get(getattr(getattr(self.cells, "dtype", None), "kind", "O"), "O")
 
     def values(self) -> Sequence[Any]:
         return self.cells
 
     def followed_by(self, others: Sequence["Column"]) -> "Column | None":
-        """A copy of these cells and those of others of the same type, if there is a quick way to it."""
+        """Return a copy of these cells and those of others of their type, or None if that is not quick."""
         return None
 
     def distinct(self) -> tuple[Array, Sequence[Any]]:
-        """Codes and values, such that `values[codes[row]]` is the row's cell."""
+        """Return codes and values, such that `values[codes[row]]` is the row's cell."""
         seen: dict[Any, int] = {}
         try:
             codes = [seen.setdefault(value, len(seen)) for value in self.values()]
-        except TypeError:  # a list or a dict stands for its printed form
+        except TypeError:  # A list or a dict stands for its printed form.
             return Column([as_text(value) for value in self.values()]).distinct()
         return np.array(codes, np.int64), list(seen)
 
     def plain_numbers(self) -> tuple[Array | None, Array | None]:
-        """The cells as numbers, if there is a quick way to them, and the rows that it could not read."""
+        """Return the cells as numbers, if there is a quick way to them, and the rows left unread."""
         return None, None
 
     def levels(self) -> Sequence[Any]:
-        """The full set of values, where the column's type declares it."""
+        """Return the full set of values, where the column's type declares it."""
         return ()
 
     @cached_property
     def cost(self) -> int:
-        """The work of one cell, in numbers read."""
+        """Return the work of reading one cell, where reading a number is 1."""
         if self.kind != "O":
             return 1
         sample = self[np.linspace(0, len(self) - 1, min(len(self), 16)).astype(int)].values()
@@ -116,14 +116,16 @@ class CodedColumn(Column):
 
 
 class ArrayColumn(Column):
+    """Holds a NumPy array."""
+
     def followed_by(self, others: Sequence[Column]) -> Column:
         return ArrayColumn(np.concatenate([self.cells, *(other.cells for other in others)]))
 
     def values(self) -> Sequence[Any]:
         if self.cells.dtype in (np.float16, np.float32):
-            # By the printed form, so that a float32 0.1 is the 0.1 of its CSV.
+            # They go by their printed form, so that a float32 0.1 is the 0.1 of its CSV.
             return self.cells.astype(str).astype(float).tolist()
-        if self.cells.dtype == "datetime64[ns]":  # which would come out as integers
+        if self.cells.dtype == "datetime64[ns]":  # Nanoseconds would come out as integers.
             return self.cells.astype("datetime64[us]").tolist()
         return self.cells.tolist()
 
@@ -139,7 +141,7 @@ class ArrayColumn(Column):
 
 
 class PandasColumn(Column):
-    """A pandas extension array."""
+    """Holds a pandas extension array."""
 
     def values(self) -> Sequence[Any]:
         return self.cells.tolist()
@@ -154,18 +156,18 @@ class PandasColumn(Column):
 
 
 def is_flat(column: Column) -> bool:
-    """False where what was given for a column is a matrix, or a single value."""
+    """Return whether a column has one dimension, rather than being a matrix or a single value."""
     return not isinstance(column, ArrayColumn) or column.cells.ndim == 1
 
 
 def library_of(value: Any) -> str:
-    """The package that defines a value's type or its base, found without importing any."""
+    """Return the package that defines a value's type or its base, without importing any."""
     packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
     return next((name for name in packages if name in ("polars", "pandas", "pyarrow", "scipy", "dask")), "")
 
 
 def as_array(cells: Any) -> Array:
-    """A plain array, in which masked cells are missing and durations are seconds."""
+    """Return the cells as a plain array, in which masked cells are missing and durations are seconds."""
     array = np.asarray(cells)
     if array.dtype.kind == "m":
         array = array / np.timedelta64(1, "s")

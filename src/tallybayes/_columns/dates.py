@@ -1,4 +1,4 @@
-"""Read dates and times, in any usual spelling or type, as seconds since 1970 by the clock on the wall."""
+"""Reads dates and times, in any usual spelling or type, as seconds since 1970 by the clock on the wall."""
 
 import datetime
 import math
@@ -14,18 +14,19 @@ from tallybayes._columns.column import Column, library_of
 from tallybayes._errors import CellError, note, quoted
 from tallybayes._types import Array, Name
 
-HOUR, DAY, WEEK, YEAR = 3600, 86_400, 604_800, 31_556_952  # in seconds; the year is an average one
+# These are seconds, and the year is an average one.
+HOUR, DAY, WEEK, YEAR = 3600, 86_400, 604_800, 31_556_952
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
 )
-PARTS = ("hour", "weekday", "month", "year", "time")  # `time` is the position in time: the seconds themselves
+PARTS = ("hour", "weekday", "month", "year", "time")  # The part `time` is the seconds themselves.
 
 _EPOCH = datetime.datetime(1970, 1, 1)
-SERIAL_EPOCH = 25_569  # a spreadsheet's number for 1 January 1970
-UNIX_UNITS = (1, 1e3, 1e6, 1e9)  # in a second
-UNIX_END = 1e11  # seconds, in the year 5138: a larger number is in a finer unit
+SERIAL_EPOCH = 25_569  # A spreadsheet gives 1 January 1970 this number.
+UNIX_UNITS = (1, 1e3, 1e6, 1e9)  # Unix time counts so many units to a second.
+UNIX_END = 1e11  # As seconds this is in the year 5138, so a larger number is in a finer unit.
 _MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(MONTHS, 1)}
 _MONTH = rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})[a-z]*\.?"
 _DAY, _YEAR = r"[0-2]?\d|3[01]", r"(?P<year>\d{4}|\d\d)"
@@ -54,11 +55,11 @@ _FORMS = [
 ]
 _SHORT = re.compile(r"(\d\d)[-/.](0?[1-9]|1[0-2])[-/.](\d\d)")
 _EITHER = ("first", "second")
-_LONGEST = 60  # characters of a date
+_LONGEST = 60  # No date has more characters.
 
 
 def _split(text: str) -> tuple[str, re.Match[str] | None]:
-    """The date without its weekday, and the time of day."""
+    """Return a text's date, without its weekday, and its time of day."""
     text = _COMPACT.sub(r"\1 \2:\3:\4", _WEEKDAY.sub("", text[:_LONGEST].strip().lower()))
     clock = _CLOCK.search(text)
     return (text[: clock.start()] + text[clock.end() :] if clock else text), clock
@@ -70,13 +71,13 @@ def _fields(date: str) -> dict[str, str]:
 
 
 def looks_like_date(text: str) -> bool:
-    """A time alone needs its seconds, since 12:30 may be a score or a verse."""
+    """Return whether a text is a date, or a time with seconds. A bare 12:30 may be a score or a verse."""
     date, clock = _split(text)
     return bool(_fields(date) if date else clock and clock["second"] and len(clock["hour"]) == 2)
 
 
 def _year_first_example(dates: set[str]) -> str | None:
-    """A date such as 23-01-15, if the dates' last number varies as days do, and more than their first."""
+    """Return a date such as 23-01-15, if the last number varies as days do, and more than the first."""
     found = [match for date in dates if (match := _SHORT.fullmatch(date))]
     firsts, lasts = ({int(match[group]) for match in found} for group in (1, 3))
     likely = len(lasts) > len(firsts) and max(lasts) <= 31 and len(found) > len(dates) / 2
@@ -84,7 +85,7 @@ def _year_first_example(dates: set[str]) -> str | None:
 
 
 def day_order(name: Name, column: Column) -> bool | None:
-    """Whether the day comes first in cells such as 03/04/2024. None if no cell is written so."""
+    """Return whether the day comes first in cells such as 03/04/2024, or None if no cell is written so."""
     dates = {_split(value)[0] for value in column.distinct()[1] if isinstance(value, str)}
     if short := _year_first_example(dates):
         note(
@@ -98,7 +99,7 @@ def day_order(name: Name, column: Column) -> bool | None:
     if days_first or days_second:
         return days_first > days_second
     example = next((date for date, each in found.items() if each["first"] != each["second"]), min(found))
-    if "." in example:  # which is written nowhere with the month first
+    if "." in example:  # No country puts the month first in a date with dots.
         return True
     note(
         f"In column {quoted(name)}, day and month could be either way round, as in {quoted(example)}. "
@@ -119,7 +120,7 @@ def _midnight(date: str, day_first: bool | None) -> float:
         day, month = int(fields["day"]), _MONTH_NUMBERS.get(fields["month"]) or int(fields["month"])
     year = int(fields["year"])
     if len(fields["year"]) == 2:
-        year += 1900 if year >= 69 else 2000  # as POSIX has it
+        year += 1900 if year >= 69 else 2000  # This is the rule of POSIX.
     return (datetime.datetime(year, month, day) - _EPOCH).total_seconds()
 
 
@@ -137,7 +138,7 @@ def _of_text(text: str, day_first: bool | None) -> float:
 
 
 def _of_number(number: float) -> float:
-    """20240403, 20240403153000, a spreadsheet's count of days, or Unix time in any of `UNIX_UNITS`."""
+    """Return the seconds of 20240403, 20240403153000, a spreadsheet's days, or Unix time in any unit."""
     if 1e7 <= number < 1e8 or 1e13 <= number < 1e14:
         return _of_text(str(int(number)), None)
     if not 0 < number < UNIX_END * UNIX_UNITS[-1]:
@@ -148,7 +149,7 @@ def _of_number(number: float) -> float:
 
 
 def _of_cell(value: Any, day_first: bool | None) -> float:
-    if isinstance(value, datetime.datetime) and value == value:  # pandas' NaT is a datetime too
+    if isinstance(value, datetime.datetime) and value == value:  # The NaT of pandas is a datetime too.
         return (value.replace(tzinfo=None) - _EPOCH).total_seconds() // 1
     text = as_text(value).strip()
     if text.lower() in MISSING_NUMBERS:
@@ -156,13 +157,13 @@ def _of_cell(value: Any, day_first: bool | None) -> float:
     if text.replace(".", "", 1).isdigit():
         return _of_number(float(text))
     if text[:4].isdigit():
-        with suppress(ValueError):  # ISO 8601 is read many times faster this way
+        with suppress(ValueError):  # ISO 8601 is read many times faster this way.
             return _of_cell(datetime.datetime.fromisoformat(text), None)
     return _of_text(text, day_first)
 
 
 def _typed(cells: Any) -> Array | None:
-    """The cells as NumPy's datetimes, if their type says that they are dates."""
+    """Return the cells as NumPy's datetimes, or None unless their type says that they are dates."""
     if library_of(cells) == "polars" and cells.dtype.is_temporal():
         cells = cells.dt.replace_time_zone(None) if getattr(cells.dtype, "time_zone", None) else cells
         cells = cells.to_numpy()
@@ -174,12 +175,15 @@ def _typed(cells: Any) -> Array | None:
 
 
 def seconds(column: Column, day_first: bool | None) -> Array:
-    """NaN where a cell is missing or is no date. A time alone falls on 1 January 1970."""
+    """Return each cell's seconds since 1970, or NaN if it is missing or is no date.
+
+    A time alone falls on 1 January 1970.
+    """
     return _read(column, day_first)[0]
 
 
 def _read(column: Column, day_first: bool | None) -> tuple[Array, int | None]:
-    """The seconds, and the first row that is no date."""
+    """Return each cell's seconds since 1970, and the first row that is no date."""
     if (typed := _typed(column.cells)) is not None:
         return (typed.astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s"), None
     codes, values = column.distinct()
@@ -193,7 +197,7 @@ def _read(column: Column, day_first: bool | None) -> tuple[Array, int | None]:
 
 
 def checked_seconds(name: Name, column: Column, day_first: bool | None, lenient: bool) -> Array:
-    """As `seconds`, but a cell that is no date is refused or, if `lenient`, noted."""
+    """Return each cell's seconds since 1970. A cell that is no date is refused or, if `lenient`, noted."""
     found, row = _read(column, day_first)
     if row is not None:
         cell = quoted(column[row : row + 1].values()[0])
@@ -207,13 +211,13 @@ def checked_seconds(name: Name, column: Column, day_first: bool | None, lenient:
 
 
 def part_of(moments: Array, part: str) -> Array:
-    """One of `PARTS` of some seconds. Monday is 0, and January is 1."""
+    """Return one of the `PARTS` of some seconds since 1970. Monday is 0, and January is 1."""
     if part == "time":
         return moments
     if part == "hour":
         return np.floor(moments / HOUR) - 24 * np.floor(moments / DAY)
     if part == "weekday":
-        days = np.floor(moments / DAY) + 3  # 1970 began on a Thursday
+        days = np.floor(moments / DAY) + 3  # 1970 began on a Thursday.
         return days - 7 * np.floor(days / 7)
     known = moments == moments
     months = np.where(known, moments, 0).astype(np.int64).view("datetime64[s]").astype("datetime64[M]")
@@ -222,7 +226,7 @@ def part_of(moments: Array, part: str) -> Array:
 
 
 def spelt(value: float, part: str) -> str:
-    """A part's value, for a reader."""
+    """Return the value of a date's part as a reader would write it."""
     if part == "time":
         return str(np.datetime64(int(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
     names = {"weekday": WEEKDAYS, "month": ("", *MONTHS)}.get(part)

@@ -1,4 +1,4 @@
-"""Choose each column's family from a sample of its cells."""
+"""Chooses each column's family from a sample of its cells."""
 
 import datetime
 import re
@@ -25,27 +25,31 @@ from tallybayes._columns.tokens import UNSPACED
 from tallybayes._errors import quoted
 from tallybayes._types import Array, Name, Names
 
-_FEW = 10  # whole numbers with no more values than this are categories
-_LOOKED_AT = 300  # cells that suffice to tell dates and sentences from codes
+_FEW = 10  # Whole numbers with no more values than this are categories.
+_LOOKED_AT = 300  # So many cells suffice to tell dates and sentences from codes.
 _FEW_SENTENCES = 30
-_EXACT = 1e15  # a float holds every whole number below this
-_MANY_WORDS, _MOSTLY_ZERO = 100, 0.9  # the columns of a matrix of word weights, and its share of zeros
+_EXACT = 1e15  # A float holds every whole number below this.
+# A matrix of word weights has at least so many columns, and this share of zeros.
+_MANY_WORDS, _MOSTLY_ZERO = 100, 0.9
 
-_DATE_NAME = re.compile(  # but not "sales to date"
+# A name such as "sales to date" must not match.
+_DATE_NAME = re.compile(
     r"(?i:(^|(?<!to)[\W_])(date|dob|born|birth(day|date))($|[\W_])|ed[ _](at|on)$)|[a-z](?<!To)Date|日期"
 )
 _TIME_NAME = re.compile(r"(?i:(^|[\W_])(ts|epoch|utc|created)($|[\W_])|time(stamp)?($|[\W_]))|edAt$|时间")
 _UNSPACED = re.compile("[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED) + "]")
 _LEADING_ZERO = re.compile(r"0\d+")
-_SUFFIX = re.compile(r"(?<=[\d ])[a-zA-Z]{1,3}$")  # may be a unit that no notation knows
+_SUFFIX = re.compile(r"(?<=[\d ])[a-zA-Z]{1,3}$")  # This may be a unit that no notation knows.
 
 
 class Choice(NamedTuple):
+    """Names the family that was inferred for a column, and what the user should know of it."""
+
     family: str
-    remark: str = ""  # for the user, where the choice may surprise
-    if_tuned: str = ""  # the family with which tuning may try a column that is left out
+    remark: str = ""  # The user is told this, where the choice may surprise.
+    if_tuned: str = ""  # Tuning may try a column that is left out with this family.
     advice: str = "To decide otherwise, name a family for it."
-    numeric: bool = False  # whether the column's cells are numbers
+    numeric: bool = False  # This says whether the column's cells are numbers.
 
 
 _CATEGORIES, _TEXT, _TICKS = Choice("categorical"), Choice("text"), Choice("presence")
@@ -69,6 +73,7 @@ _NESTED = Choice(
 
 
 def infer_family(name: Name, column: Column, may_ignore: bool) -> Choice:
+    """Return the family for a sample of a column. With `may_ignore`, dates and identifiers are left out."""
     if levels := column.levels():
         ticks = len(levels) == 1 and any(map(is_unticked, column.distinct()[1]))
         return _TICKS if ticks else _CATEGORIES
@@ -84,7 +89,7 @@ def infer_family(name: Name, column: Column, may_ignore: bool) -> Choice:
 
 
 def holds_only_numbers(column: Column) -> bool:
-    """Whether a column has numbers, and otherwise only missing cells."""
+    """Return whether a column has numbers, and otherwise only missing cells."""
     if column.kind != "O":
         return column.kind == "f"
     filled = (text for value in column.distinct()[1] if not is_placeholder(text := as_text(value).strip()))
@@ -92,7 +97,7 @@ def holds_only_numbers(column: Column) -> bool:
 
 
 def words_for_missing(sample: Table, numeric: Names) -> set[str]:
-    """The words, such as NA or NULL, that stand for a missing cell in these columns of numbers."""
+    """Return the words, such as NA or NULL, that stand for a missing cell in these columns of numbers."""
     found: set[str] = set()
     for column in map(sample.column, numeric):
         if column.kind == "O":
@@ -102,7 +107,7 @@ def words_for_missing(sample: Table, numeric: Names) -> set[str]:
 
 
 def word_weights(sample: Table, numeric: Names) -> list[Name]:
-    """Those of the numeric columns that together look like the words of texts: many, and nearly all zero."""
+    """Return the numeric columns that together look like the words of texts: many, and nearly all zero."""
     lenient = set(numeric)
     if len(numeric) < _MANY_WORDS or np.mean(sample.sample(20).numbers(numeric, lenient=lenient) == 0) < 0.4:
         return []
@@ -118,7 +123,7 @@ def word_weights(sample: Table, numeric: Names) -> list[Name]:
 
 
 def _for_nested(column: Column) -> Choice | None:
-    """None for cells that are best read by their printed form."""
+    """Return the family for cells that hold lists or dicts, or None if they are best read as printed."""
     cells = [nested(value) for value in column.values() if as_text(value)]
     if any(cell is None for cell in cells):
         return None
@@ -129,7 +134,7 @@ def _for_nested(column: Column) -> Choice | None:
 
 
 def _is_number(item: Any) -> bool:
-    """A JSON file's nested numbers come in quotes, as saved models know them."""
+    """Return whether an item is a JSON file's nested number, which is quoted, as saved models know it."""
     return isinstance(item, str) and is_number_key(item) and not _LEADING_ZERO.fullmatch(item)
 
 
@@ -146,17 +151,20 @@ def _are_dates(cells: Sequence[str]) -> bool:
 
 
 def _are_serial_dates(name: Name, numbers: Array, varied: bool) -> bool:
-    """A date that has lost its format is a count of days from 1900. `varied` is many whole numbers."""
+    """Return whether numbers look like dates that have lost their format, and so count days from 1900.
+
+    `varied` says that they are many different whole numbers.
+    """
     if _DATE_NAME.search(str(name)):
-        return bool(numbers.min() >= 3654 and numbers.max() < 73051)  # from 1910 to 2099
-    # From 2000 to 2034. Measurements seldom keep so close together, and prices are round.
+        return bool(numbers.min() >= 3654 and numbers.max() < 73051)  # These are the years 1910 to 2099.
+    # These are the years 2000 to 2034. Measurements seldom keep so close together, and prices are round.
     return bool(
         varied and numbers.min() >= 36526 and numbers.max() < 49310 and np.mean(numbers % 10 == 0) < 0.5
     )
 
 
 def _are_unix_times(name: Name, numbers: Array) -> bool:
-    """From 1985 to 2065, under a name that says so."""
+    """Return whether numbers are Unix times from 1985 to 2065, under a name that says so."""
     if not (_DATE_NAME.search(str(name)) or _TIME_NAME.search(str(name))):
         return False
     earliest, latest = numbers.min(), numbers.max()
@@ -164,12 +172,15 @@ def _are_unix_times(name: Name, numbers: Array) -> bool:
 
 
 def _are_ticks(values: int, filled: int, rows: int) -> bool:
-    """One value or none. In a handful of rows, a lone value is more likely chance."""
+    """Return whether a column is a tick box, whose cells have one value or none.
+
+    In a handful of rows, a value that stands only once is more likely chance.
+    """
     return values == 1 and filled < rows and (filled > 1 or rows >= _FEW)
 
 
 def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool) -> Choice:
-    """`numbers` are the column's cells that are numbers."""
+    """Return the family for a numeric column. `numbers` are those of its cells that are numbers."""
     if_tuned = "date" if may_ignore and _are_unix_times(name, numbers) else ""
     if not (numbers == np.rint(numbers)).all():
         if if_tuned:
@@ -182,10 +193,10 @@ def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool) -
         return _MEASUREMENT
     distinct = 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
     keys: list[str] = []
-    if largest >= _EXACT:  # where floats run together numbers that the cells tell apart
+    if largest >= _EXACT:  # Floats run together large numbers that the cells tell apart.
         keys = [key for value in column.distinct()[1] if (key := category_key(value)) and is_number_key(key)]
         distinct = len(keys)
-    few = distinct <= min(_FEW, max(3, count / 2))  # in a handful of rows, the values must also repeat
+    few = distinct <= min(_FEW, max(3, count / 2))  # In a handful of rows, the values must also repeat.
     if may_ignore:
         spelt = not few and any(1.9 * unit < ordered[0] <= largest < 2.1 * unit for unit in (1e7, 1e13))
         if spelt and _are_dates([f"{n:.0f}" for n in numbers[:_LOOKED_AT]]):
@@ -223,7 +234,7 @@ def _for_strings(name: Name, column: Column, may_ignore: bool) -> Choice:
         choice = _for_numbers(name, column, numbers[numbers == numbers], may_ignore)
         return _CATEGORIES if words and choice is _TICKS else choice
     ticks = [cell for cell in counts if not is_unticked(cell)][:_FEW]
-    signs = ticks == ["+"] and "-" in counts  # beside a plus, a minus is no blank
+    signs = ticks == ["+"] and "-" in counts  # Beside a plus, a minus is no blank.
     ticked = sum(counts[tick] for tick in ticks)
     if not signs and _are_ticks(len(set(map(folded, ticks))), ticked, len(column)):
         return _TICKS
@@ -244,10 +255,10 @@ def _for_strings(name: Name, column: Column, may_ignore: bool) -> Choice:
 
 
 def _for_prose(name: Name, looked_at: list[str], counts: Counter[str], may_ignore: bool) -> Choice | None:
-    """Text or an identifier, if the cells vary too much to be categories."""
+    """Return the choice of text or an identifier, or None if the cells vary as little as categories do."""
     cells, singles = counts.total(), sum(count == 1 for count in counts.values())
     if len(counts) <= min(_FEW_SENTENCES, cells / 4) and singles <= 0.05 * cells:
-        return None  # such as a survey's answers to choose from
+        return None  # A survey's answers to choose from are like this.
     unspaced = np.mean([len(_UNSPACED.findall(cell[:200])) for cell in looked_at])
     length = max(unspaced / 2, np.mean([len(cell[:200].split()) for cell in looked_at]))
     varied = len(counts) / cells
@@ -262,7 +273,7 @@ def _for_prose(name: Name, looked_at: list[str], counts: Counter[str], may_ignor
     return None
 
 
-_LONG = 1e7  # the least number of eight digits
+_LONG = 1e7  # This is the least number of eight digits.
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|idx|row|rowid|no\.?|#|unnamed: 0|__index_level_0__)$)"
@@ -280,12 +291,15 @@ def is_id_name(name: Name) -> bool:
 
 
 def are_codes(name: Name, numbers: Array) -> bool:
-    """Whether whole numbers that repeat name something, as an order's number does on each of its lines."""
+    """Return whether whole numbers that repeat name something, as an order's number does on its lines."""
     return bool(np.mean(numbers >= _LONG) >= 0.85 and (is_id_name(name) or _NUMBER_NAME.search(str(name))))
 
 
 def are_identifiers(name: Name, numbers: Array, distinct: int) -> bool:
-    """`numbers` are whole, in the rows' order, and `distinct` of them differ."""
+    """Return whether whole numbers only name their rows, as order numbers do, and measure nothing.
+
+    The numbers are in the rows' order, and `distinct` of them differ.
+    """
     count = len(numbers)
     if count < 3 or distinct < 0.9 * count:
         return False
@@ -300,7 +314,10 @@ def are_identifiers(name: Name, numbers: Array, distinct: int) -> bool:
 
 
 def _are_long_codes(name: Name, numbers: Array) -> bool:
-    """Large measurements differ in length, or are round, or say in their name what they measure."""
+    """Return whether numbers of eight digits or more are codes, and not large measurements.
+
+    Large measurements differ in length, or are round, or say in their name what they measure.
+    """
     long = numbers[numbers >= _LONG]
     if len(long) < 0.85 * len(numbers):
         return False

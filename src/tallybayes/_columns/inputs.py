@@ -1,4 +1,4 @@
-"""Wrap whatever the user passes as X in a Table."""
+"""Wraps whatever the user passes as X in a `Table`, and as one column in a `Column`."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -58,12 +58,12 @@ def as_column(cells: Any) -> Column:
             return CodedColumn(cells.codes, as_column(cells.categories), declared=True)
         if cells.dtype.kind != "f":
             return PandasColumn(cells)
-        cells = cells.to_numpy(cells.dtype.type, na_value=np.nan)  # a float32 must stay one
+        cells = cells.to_numpy(cells.dtype.type, na_value=np.nan)  # A float32 must stay one.
     return ArrayColumn(as_array(cells))
 
 
 def is_partitioned(X: Any) -> bool:
-    """Whether X is a Dask DataFrame or Series."""
+    """Return whether X is a Dask DataFrame or Series."""
     return hasattr(type(X), "map_partitions")
 
 
@@ -76,9 +76,9 @@ def _wrap(X: Any) -> Table:
     if isinstance(X, str) or X is None:
         raise InputError("X must be a table or a list of rows. For one text, pass [text].")
     library = library_of(X)
-    if library == "dask":  # as a bare array, it would lose its columns' names
+    if library == "dask":  # As a bare array, it would lose its columns' names.
         return _wrap(X.compute())
-    if isinstance(X, Mapping) and library != "scipy":  # one of SciPy's sparse formats is a dict
+    if isinstance(X, Mapping) and library != "scipy":  # One of SciPy's sparse formats is a dict.
         return _from_mapping(X)
     if library == "scipy":
         if X.ndim != 2 or X.dtype.kind not in NUMERIC_KINDS:
@@ -106,9 +106,10 @@ def _from_list(rows: list[Any]) -> Table:
         return TextTable(as_column(rows))
     if isinstance(first, Mapping):
         return _from_dicts(rows)
-    if hasattr(first, "to_dict") and not isinstance(_names(list(first.to_dict())), range):  # a pandas row
+    # This is a row of pandas.
+    if hasattr(first, "to_dict") and not isinstance(_names(list(first.to_dict())), range):
         return _from_dicts([row.to_dict() if hasattr(row, "to_dict") else row for row in rows])
-    # As objects unless they are arrays of one type, so that one string does not turn numbers into strings.
+    # Rows become objects unless they are arrays of one type, so that no string turns numbers into strings.
     alike = all(type(row) is type(first) is np.ndarray and row.dtype == first.dtype for row in rows)
     try:
         cells = np.array(rows, None if alike else object)
@@ -156,7 +157,7 @@ def _from_pandas(frame: Any) -> Table:
     first = frame.iloc[:1]
     # A frame that is one numeric block lends it out whole, which is much faster than column by column.
     if names and isinstance(dtype := first.iloc[:, 0].dtype, np.dtype) and dtype.kind in NUMERIC_KINDS:
-        with suppress(NotImplementedError):  # which some of Arrow's types raise
+        with suppress(NotImplementedError):  # Some of Arrow's types raise this.
             if np.shares_memory(first.to_numpy(), first.to_numpy()):
                 return MatrixTable(frame.to_numpy(), names)
     columns = {name: as_column(series) for name, (_, series) in zip(names, frame.items(), strict=True)}

@@ -1,4 +1,7 @@
-"""Turn the user's labels and weights into class numbers and checked floats."""
+"""Turns the user's labels into class numbers, one or a set for each row, and checks the rows' weights.
+
+Sets of labels may come as lists, joined strings or a matrix.
+"""
 
 import enum
 import json
@@ -23,9 +26,11 @@ from tallybayes._types import Array, Label
 
 
 class Labels(NamedTuple):
-    classes: list[Label]  # sorted
-    codes: Array  # each row's place in `classes`
-    weights: Array | None = None  # None weighs every row 1
+    """Row `i` has the class `classes[codes[i]]`. The classes are sorted."""
+
+    classes: list[Label]
+    codes: Array
+    weights: Array | None = None  # None weighs every row 1.
 
     @staticmethod
     def concat(parts: Sequence["Labels | LabelSets"]) -> "Labels":
@@ -123,7 +128,7 @@ def _as_weights(sample_weight: Any, rows: int) -> Array | None:
 
 
 def looks_measured(classes: Sequence[Label]) -> bool:
-    """Whether labels are many fractional numbers, which call for regression."""
+    """Return whether labels are many fractional numbers, which call for regression."""
     try:
         return len(classes) > 20 and sum(as_number(label) % 1 > 0 for label in classes) > len(classes) / 3
     except ValueError:
@@ -137,7 +142,7 @@ _ADVICE = "Give a list of labels for each row, or a matrix of 0 and 1 with a col
 
 
 class EveryRow(enum.Enum):
-    """The class under which a multi-label model counts each row once. It sorts before any label."""
+    """A multi-label model counts each row once under this class, which sorts before any label."""
 
     CLASS = "all rows"
 
@@ -155,20 +160,20 @@ EVERY_ROW = EveryRow.CLASS
 
 
 class LabelForm(NamedTuple):
-    """How labels were written, so that answers can be written in the same way."""
+    """Records how labels were written, so that answers can be written in the same way."""
 
-    matrix: str | None = None  # "numpy", "scipy", "pandas" or "polars"
-    columns: Sequence[Label] = ()  # of the matrix, even those that hold only zeros
+    matrix: str | None = None  # This is "numpy", "scipy", "pandas" or "polars".
+    columns: Sequence[Label] = ()  # These are the matrix's columns, even those that hold only zeros.
     separator: str | None = None
 
 
 class LabelSets(NamedTuple):
-    """Row `i` has the labels `codes[bounds[i]:bounds[i + 1]]`, which are distinct indexes in `classes`."""
+    """Row `i` has the labels `codes[bounds[i]:bounds[i + 1]]`: distinct indexes in the sorted `classes`."""
 
-    classes: list[Label]  # sorted
+    classes: list[Label]
     bounds: Array
     codes: Array
-    weights: Array | None = None  # None weighs every row 1
+    weights: Array | None = None  # None weighs every row 1.
     form: LabelForm = LabelForm()
 
     @property
@@ -176,24 +181,24 @@ class LabelSets(NamedTuple):
         return len(self.bounds) - 1
 
     def owners(self) -> Array:
-        """The row of each of `codes`."""
+        """Return the row of each of `codes`."""
         return np.arange(self.rows).repeat(np.diff(self.bounds))
 
     def row_weights(self) -> Array:
         return np.ones(self.rows) if self.weights is None else self.weights
 
     def totals(self) -> Array:
-        """The weight of each label's rows."""
+        """Return the weight of each label's rows."""
         return np.bincount(self.codes, self.row_weights()[self.owners()], len(self.classes)).astype(float)
 
     def select(self, rows: Array | slice) -> "LabelSets":
-        """Some of the rows, with the same classes."""
+        """Return some of the rows, with the same classes."""
         bounds, entries = gather(self.bounds, rows)
         weights = None if self.weights is None else self.weights[rows]
         return self._replace(bounds=bounds, codes=self.codes[entries], weights=weights)
 
     def take(self, rows: Array | slice) -> "LabelSets":
-        """Some of the rows, without the labels that none of them has."""
+        """Return some of the rows, without the labels that none of them has."""
         some = self.select(rows)
         classes, codes = _without_absent(self.classes, some.codes)
         return some._replace(classes=classes, codes=codes)
@@ -205,7 +210,7 @@ class LabelSets(NamedTuple):
         return LabelSets(classes, np.append(0, sizes.cumsum()), codes, weights, parts[0].form)
 
     def strata(self) -> Labels:
-        """One class for all the rows, by which they are dealt into folds: sets are too many to stratify."""
+        """Return one class for all the rows, to deal them into folds by: sets are too many to stratify."""
         return Labels([0], np.zeros(self.rows, np.int64), self.weights)
 
     def lists(self) -> list[list[Label]]:
@@ -213,7 +218,7 @@ class LabelSets(NamedTuple):
         return [labels[start:end] for start, end in pairwise(self.bounds.tolist())]
 
     def matrix(self, library: str, columns: Sequence[Label], index: Any = None) -> Any:
-        """As 0 and 1 in `columns`, which hold all the classes. `index` is for pandas."""
+        """Return the sets as 0 and 1 in `columns`, which hold all the classes. `index` is for pandas."""
         cells = self.owners(), indexes_in(columns, self.classes)[self.codes]
         shape = self.rows, len(columns)
         if library == "scipy":
@@ -233,7 +238,7 @@ class LabelSets(NamedTuple):
 
 
 def gather(bounds: Array, rows: Array | slice) -> tuple[Array, Array]:
-    """For some rows of a ragged array: their own bounds, and the index of each of their entries."""
+    """Return the bounds of some rows of a ragged array, and the index of each of their entries."""
     starts = bounds[:-1][rows]
     sizes = bounds[1:][rows] - starts
     own = np.append(0, sizes.cumsum())
@@ -241,7 +246,7 @@ def gather(bounds: Array, rows: Array | slice) -> tuple[Array, Array]:
 
 
 def indexes_in(classes: Sequence[Label], labels: Sequence[Label]) -> Array:
-    """Each label's index in `classes`, or -1."""
+    """Return each label's index in `classes`, or -1."""
     index = {label: k for k, label in enumerate(classes)}
     return np.array([index.get(label, -1) for label in labels], np.int64)
 
@@ -254,7 +259,10 @@ def as_label_sets(
     separator: str | None = None,
     form: LabelForm | None = None,
 ) -> LabelSets:
-    """`form` is that of earlier labels. It says whether `[[0, 1], [1, 0]]` is a matrix or two lists."""
+    """Return the set of labels that y gives each row.
+
+    `form` is that of earlier labels. It says whether `[[0, 1], [1, 0]]` is a matrix or two lists.
+    """
     y = _required(y)
     if separator == "":
         raise InputError(
@@ -278,7 +286,7 @@ def as_label_sets(
 
 
 def _is_matrix(y: Sequence[Any], form: LabelForm | None) -> bool:
-    """Whether nested lists are the rows of a 0/1 matrix."""
+    """Return whether nested lists are the rows of a 0/1 matrix."""
     if (form and not form.matrix) or not all(isinstance(row, list | tuple | np.ndarray) for row in y):
         return False
     widths = set(map(len, y))
@@ -300,7 +308,7 @@ def _from_matrix(y: Any) -> LabelSets:
         owners, positions, cells = stored.row, stored.col, stored.data
     else:
         matrix = np.asarray(y if library == "numpy" else y.to_numpy())
-        if matrix.dtype == object:  # where a missing cell may refuse to be compared
+        if matrix.dtype == object:  # A missing cell may refuse to be compared.
             matrix = np.frompyfunc(lambda cell: math.nan if is_missing(cell) else cell, 1, 1)(matrix)
         owners, positions = np.nonzero(matrix != 0)
         cells = matrix[owners, positions]
@@ -316,7 +324,8 @@ def _from_matrix(y: Any) -> LabelSets:
 
 
 def _split(cell: str, separator: str | None) -> list[Label]:
-    if _PRINTED_LIST.fullmatch(cell):  # as pandas writes a list into a CSV, and as Dask converts one
+    # A list looks so once pandas has written it into a CSV, or Dask has converted it.
+    if _PRINTED_LIST.fullmatch(cell):
         with suppress(SyntaxError, ValueError):
             return [
                 (json.loads if each[0] == '"' else literal_eval)(each) for each in re.findall(_ITEM, cell)
@@ -349,7 +358,7 @@ def _from_cells(cells: Sequence[Any], separator: str | None) -> LabelSets:
 
 
 def joined_note(classes: Any) -> str:
-    """What to tell the user if these labels look like several joined together, or else ''."""
+    """Return what to tell the user if these labels look like several joined together, or else ''."""
     texts = sorted(label for label in classes if isinstance(label, str))
     for separator in "|;,":
         pieces = {text: set(_split(text, separator)) - {""} for text in texts}

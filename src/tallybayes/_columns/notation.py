@@ -1,4 +1,4 @@
-"""Numbers as people write them, such as 1.234,5 or (12) or $1,200: tell a column's notation, and read it."""
+"""Tells how a column writes its numbers, such as 1.234,5 or (12) or $1,200, and reads them."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ _TRAILING_MINUS = re.compile(r"^(.+)-$", re.MULTILINE)
 
 
 def _joined(cells: Sequence[object]) -> str:
-    """A line for each cell. One replacement in all of them is much quicker than a replacement in each."""
+    """Return the cells as the lines of one text, since one replacement is much quicker than one in each."""
     text = "\n".join([cell.strip().replace("\n", "\t") if isinstance(cell, str) else "" for cell in cells])
     return text if text.isascii() else _replaced(text, LOOKALIKES)
 
@@ -31,7 +31,7 @@ def _replaced(text: str, replacements: Mapping[str, str]) -> str:
 
 
 class _ReadColumn(ArrayColumn):
-    """Cells of any type, and the numbers that they have been found to be."""
+    """Holds cells of any type, and the numbers that they have been found to be."""
 
     def __init__(self, cells: Array, numbers: Array) -> None:
         self.cells, self._numbers = cells, numbers
@@ -46,18 +46,18 @@ class _ReadColumn(ArrayColumn):
 
 @dataclass(frozen=True)
 class Notation:
-    """How one column writes its numbers."""
+    """Says how one column writes its numbers."""
 
-    mark: str = "."  # the decimal mark
+    mark: str = "."  # This is the decimal mark.
     unit: str = ""
-    doubtful: str = field(default="", compare=False)  # a cell whose value rests on a guess at the mark
+    doubtful: str = field(default="", compare=False)  # This cell's value rests on a guess at the mark.
 
     def __post_init__(self) -> None:
         if self.mark not in _OTHER_MARK or not (self.unit == "" or UNIT.fullmatch(self.unit)):
             raise ValueError("a column's notation is unknown")
 
     def read(self, name: Name, column: Column, strict: bool = True) -> Column:
-        """The column with numbers in place of their spellings. Other cells are left for its family to judge.
+        """Return the column with numbers in place of their spellings. Its family judges the other cells.
 
         If `strict`, a number that is written with the other decimal mark is refused.
         """
@@ -98,7 +98,7 @@ class Notation:
             note(f"Column {quoted(name)} is read as numbers, without {quoted(self.unit.strip())}.{before}")
 
     def merged(self, other: "Notation") -> "Notation":
-        """What the two agree on. For the rest, new data is judged by its own cells."""
+        """Return what two notations agree on. For the rest, new data is judged by its own cells."""
         units = {self.unit, other.unit} - {""}
         return Notation(self.mark if self.mark == other.mark else ".", units.pop() if len(units) == 1 else "")
 
@@ -107,15 +107,18 @@ PLAIN = Notation()
 
 
 class _Evidence(NamedTuple):
-    """What a sample of one column shows of its notation."""
+    """Holds what a sample of one column shows of its notation."""
 
-    mark: str | None  # None where both fit
+    mark: str | None  # This is None where both marks fit.
     unit: str
-    example: str  # a cell whose value depends on the mark
+    example: str  # This cell's value depends on the mark.
 
 
 def _evidence(column: Column, certain: bool) -> _Evidence | None:
-    """None unless the column holds numbers as strings. If that is `certain`, other cells may be many."""
+    """Return what a column shows of its notation, or None unless it holds numbers as strings.
+
+    If it is `certain` to hold numbers, its other cells may be many.
+    """
     cells = [value.strip() for value in column.distinct()[1] if isinstance(value, str)]
     digits = list(filter(DIGIT.search, cells))
     text = _joined(digits)
@@ -139,7 +142,7 @@ def _evidence(column: Column, certain: bool) -> _Evidence | None:
 def find_notations(
     table: Table, columns: Names, learned: Mapping[Name, Notation] | None = None
 ) -> dict[Name, Notation]:
-    """The notation of each of these columns whose numbers cannot be read as they stand.
+    """Return the notation of each of these columns whose numbers cannot be read as they stand.
 
     With `learned`, a model's notations, the columns are known to hold numbers. A column's own cells decide
     its decimal mark. If both marks fit them, as with 1,234, it is the learned one, unless the other columns
@@ -157,7 +160,7 @@ def find_notations(
 
     found = evidence(spelt)
     marks = {seen.mark for seen in found.values()} | {each.mark for each in learned.values()}
-    if marks != {"."}:  # beside decimal commas, even 1.250 does not read as it stands
+    if marks != {"."}:  # Beside decimal commas, even 1.250 does not read as it stands.
         found |= evidence([name for name in columns if name not in found and name not in spelt])
     shown = {seen.mark for seen in found.values() if seen.mark}
     differs = any(seen.mark not in (None, learned.get(name, PLAIN).mark) for name, seen in found.items())

@@ -1,4 +1,7 @@
-"""Reach a column's strings where they lie, through Arrow's C stream interface."""
+"""Reads Polars' columns without its thread pool.
+
+Polars' threads do not survive a fork, and a query in the child then waits for them for ever.
+"""
 
 import ctypes
 import os
@@ -16,11 +19,11 @@ from tallybayes._errors import InputError
 from tallybayes._kernels.hashing import hash_views
 from tallybayes._types import Array
 
-_FEW_VALUES = 100  # Polars fetches so many cells one by one sooner than it gathers them
+_FEW_VALUES = 100  # Polars fetches so many cells one by one sooner than it gathers them.
 
 
 class PolarsColumn(Column):
-    """Uses only operations that stay off Polars' thread pool, which hangs in a forked process."""
+    """Holds a Polars series, and uses only the operations that stay off the thread pool."""
 
     @property
     def kind(self) -> str:
@@ -111,7 +114,7 @@ def string_hashes(series: Any) -> Array:
 
     The strings are read where they lie, a chunk at a time, through Arrow's C stream interface.
     """
-    capsule = series.__arrow_c_stream__()  # which owns the stream
+    capsule = series.__arrow_c_stream__()  # The capsule owns the stream, so it must stay alive.
     stream, schema, array = _Stream.from_address(_opened(capsule, b"arrow_array_stream")), _Schema(), _Array()
 
     def fetch(method: Any, into: Structure) -> None:
@@ -121,7 +124,7 @@ def string_hashes(series: Any) -> Array:
     fetch(stream.get_schema, schema)
     layout = schema.format
     schema.release(byref(schema))
-    if layout != b"vu":  # not string views
+    if layout != b"vu":  # The strings are not in the "string view" layout.
         return series.hash().to_numpy()
     hashes, filled = np.empty(len(series), np.int64), 0
     while True:
@@ -137,11 +140,11 @@ def string_hashes(series: Any) -> Array:
 
 
 _FIRST_PROCESS = os.getpid()
-_PATIENCE = 3  # seconds, for a query that takes a millisecond
+_PATIENCE = 3  # A query that takes a millisecond is given so many seconds.
 
 
 def check_polars() -> None:
-    """Raises where a query would hang."""
+    """Raise an error if a query would hang, because this process was forked after Polars had started."""
     workers = sys.modules.get("multiprocessing")
     maybe_forked = os.getpid() != _FIRST_PROCESS or (workers and workers.parent_process())
     if maybe_forked and not _polars_answers(os.getpid()):

@@ -1,4 +1,4 @@
-"""Match the columns of new data to a model's, and read their cells as the model read its own."""
+"""Matches the columns of new data to a model's, and reads their cells as the model read its own."""
 
 import difflib
 from collections.abc import Collection, Iterable, Mapping
@@ -18,7 +18,7 @@ from tallybayes._types import Name, Names
 
 
 def match_names(wanted: Iterable[Name], offered: Names) -> dict[Name, Name]:
-    """For each wanted name that is on offer, exactly or else in another case, the name offered."""
+    """Map each wanted name that is on offer, exactly or else in another case, to the name offered."""
     exact = set(offered)
     found: dict[Name, Name] = {}
     loose: dict[str, list[Name]] = {}
@@ -44,13 +44,16 @@ def find_column(name: Name, offered: Names, purpose: str) -> Name:
 
 @dataclass(frozen=True)
 class Schema:
-    names: Names  # every column of the training data, in order
-    used: Names  # those that are not ignored
+    """Lists a model's columns, and says how their cells are read."""
+
+    names: Names  # These are all the columns of the training data, in order.
+    used: Names  # These are the columns that are not ignored.
     named: bool
-    verbatim: frozenset[Name] = frozenset()  # the used columns that hold words, so that 10% stays as written
-    notations: Mapping[Name, Notation] = field(default_factory=dict)  # where numbers were not written plainly
-    optional: frozenset[Name] = frozenset()  # used columns that new data may lack
-    bag: Name | None = None  # the column that gathers all keys which are not columns
+    verbatim: frozenset[Name] = frozenset()  # These used columns hold words, so 10% stays as written.
+    # Only columns whose numbers were not written plainly have a notation.
+    notations: Mapping[Name, Notation] = field(default_factory=dict)
+    optional: frozenset[Name] = frozenset()  # New data may lack these used columns.
+    bag: Name | None = None  # This column gathers all the keys that are not columns.
 
     @cached_property
     def needed(self) -> frozenset[Name]:
@@ -58,7 +61,7 @@ class Schema:
 
     @cached_property
     def required(self) -> Names:
-        """The columns that a frame or a file must have."""
+        """Return the columns that a frame or a file must have."""
         return () if self.bag else self._used_except(self.optional)
 
     @cached_property
@@ -69,7 +72,7 @@ class Schema:
         return tuple(name for name in self.used if name not in columns) if columns else self.used
 
     def bind(self, table: Table, owner: str = "the model") -> Table:
-        """The table's used columns under the model's names, with numbers in any notation made plain."""
+        """Return the table's used columns under the model's names, with their numbers made plain."""
         table = self.select(table, owner)
         if not (notations := self._numeric and find_notations(table, self._numeric, self.notations)):
             return table
@@ -78,13 +81,14 @@ class Schema:
         return table.replaced({name: each.read(name, table.column(name)) for name, each in notations.items()})
 
     def select(self, table: Table, owner: str = "the model") -> Table:
-        """The table's used columns under the model's names, with their cells as written."""
+        """Return the table's used columns under the model's names, with their cells as written."""
         if self.bag and table.named:
             return gathered(table, self.names).renamed(self.used, self.used)
         if table.names == self.used:
             return table
         if not table.named and len(table.names) == len(self.used):
-            return table.renamed(self.used, table.names)  # at no cost in the width of a sparse matrix
+            # This costs nothing, however wide a sparse matrix is.
+            return table.renamed(self.used, table.names)
         sources = self._sources(table, owner)
         table = table.renamed(
             self.used if len(sources) == len(self.used) else tuple(sources), tuple(sources.values())
@@ -96,7 +100,7 @@ class Schema:
         return table
 
     def _sources(self, table: Table, owner: str) -> dict[Name, Name]:
-        """For each used column that the table has, in order, the table's name for it."""
+        """Map each used column that the table has, in order, to the table's name for it."""
         if table.named:
             found = match_names(self.used, table.names)
             if isinstance(table, RowTable):
@@ -120,7 +124,7 @@ class Schema:
         )
 
     def _check_keys(self, keys: Names, found: dict[Name, Name]) -> None:
-        """An absent key is a missing cell, so a misspelt one would otherwise pass in silence."""
+        """Note the keys that look misspelt. They would pass in silence, as an absent key is only missing."""
         known = {*found.values(), *self.names}
         absent = [str(name) for name in self.used if name not in found]
         for key in [key for key in keys if key not in known][:8]:
@@ -128,7 +132,7 @@ class Schema:
                 note(f"The model has no column {quoted(key)}, so it was skipped. {suggestion(key, absent)}")
 
     def without(self, columns: Collection[Name]) -> Self:
-        """This schema with some more columns ignored."""
+        """Return this schema with some more columns ignored."""
         return replace(
             self,
             used=self._used_except(columns),
@@ -138,7 +142,7 @@ class Schema:
         )
 
     def merged(self, other: "Schema") -> Self:
-        """A schema that reads the data of both. They must use the same columns."""
+        """Return a schema that reads the data of both. They must use the same columns."""
         if other is self:
             return self
         verbatim, notations = self.verbatim | other.verbatim, {**other.notations, **self.notations}
@@ -151,7 +155,7 @@ class Schema:
         return replace(self, verbatim=verbatim, notations=notations, optional=self.optional | other.optional)
 
     def stored(self) -> dict[str, Any]:
-        """What a model file holds of it besides the columns' names, as JSON."""
+        """Return what a model file holds of the schema besides the columns' names, as JSON."""
         return {
             "verbatim": sorted(self.verbatim, key=str),
             "notations": [

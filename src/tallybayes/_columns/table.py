@@ -1,4 +1,4 @@
-"""The input as the families read it: blocks of named columns, as numbers, codes or texts."""
+"""Presents the input as the families read it: blocks of named columns, as numbers, codes or texts."""
 
 import operator
 from abc import ABC, abstractmethod
@@ -15,15 +15,15 @@ from tallybayes._errors import CellError, InputError
 from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Name, Names
 
-Coder = Callable[[Any], int]  # from a cell to its row in some table, or to -1 for no evidence
+Coder = Callable[[Any], int]  # A coder maps a cell to its row in some table, or to -1 for no evidence.
 
 SAMPLE_ROWS = 10_000
 _PLAIN = {int, float}
-_WORDS_TRIED = 50  # if none of so many different strings is a spelt number, the column holds words
+_WORDS_TRIED = 50  # If none of so many different strings is a spelt number, the column holds words.
 
 
 def sample_rows(rows: int, most: int = SAMPLE_ROWS) -> Array:
-    """Rows from throughout, in order. They are drawn at random, since a stride can fall in with a cycle."""
+    """Return rows from throughout, in order. They are random, since a stride can fall in with a cycle."""
     return np.arange(rows) if rows <= most else _drawn(rows, most)
 
 
@@ -42,14 +42,17 @@ class Compressed(NamedTuple):
     values: Array
 
     def place(self, entry: int) -> tuple[int, int]:
+        """Return the row and the column of an entry."""
         return int(np.searchsorted(self.bounds, entry, "right")) - 1, int(self.columns[entry])
 
 
 class Table(ABC):
+    """Holds rows of named columns, however they are stored."""
+
     names: Names
     rows: int
-    named = True  # false where the names are only positions
-    fewest_rows = 1  # in a chunk that is worth the cost of cutting it
+    named = True  # This is false where the names are only positions.
+    fewest_rows = 1  # A chunk of fewer rows is not worth the cost of cutting it.
     # This is the likelier mark where the cells do not tell, as a file's delimiter hints.
     decimal_mark: str | None = None
 
@@ -61,10 +64,10 @@ class Table(ABC):
 
     @abstractmethod
     def renamed(self, names: Names, sources: Names) -> "Table":
-        """Just the columns `sources`, under `names`."""
+        """Return just the columns `sources`, under `names`."""
 
     def replaced(self, columns: Mapping[Name, Column]) -> "Table":
-        """With these columns in place of those of the same names, or after the others."""
+        """Return the table with these columns in place of those of the same names, or after the others."""
         own = {name: self.column(name) for name in self.names}
         return FrameTable({**own, **columns}, self.rows, self.named, self.decimal_mark)
 
@@ -72,17 +75,17 @@ class Table(ABC):
         return self if self.rows <= most else cast(Self, self[sample_rows(self.rows, most)])
 
     def cost(self) -> int:
-        """The work of one row, in numbers read."""
+        """Return the work of reading one row, where reading a number is 1."""
         return len(self.names)
 
     def spelt_numbers(self, columns: Names) -> list[Name]:
-        """Those of the columns in which a sample has a number that cannot be read as it stands."""
+        """Return those of the columns in which a sample has a number that cannot be read as it stands."""
         return [name for name in columns if _has_spelt_number(self.column(name))]
 
     def numbers(self, columns: Names, flags: bool = False, lenient: Collection[Name] = ()) -> Array:
-        """A C-ordered float64 matrix, NaN where missing. It may be the user's own memory.
+        """Return a C-ordered float64 matrix, with NaN where a cell is missing.
 
-        A word is refused, but in the `lenient` columns it is missing.
+        It may be the user's own memory. A word is refused, but in the `lenient` columns it is missing.
         """
         out = np.empty((self.rows, len(columns)))
         for j, name in enumerate(columns):
@@ -113,23 +116,23 @@ class Table(ABC):
         )
 
     def stored(self, columns: Names) -> Array | Compressed:
-        """The numbers as they lie: sparse or dense, of any numeric type, in any order."""
+        """Return the numbers as they lie: sparse or dense, of any numeric type, in any order."""
         return self.numbers(columns)
 
     def codes(self, columns: Names, coders: Sequence[Coder]) -> Array:
-        """An int64 matrix of what each column's coder makes of its cells."""
+        """Return an int64 matrix of what each column's coder makes of its cells."""
         out = np.empty((self.rows, len(columns)), np.int64, "F")
         for j, (name, coder) in enumerate(zip(columns, coders, strict=True)):
             codes, values = self.column(name).distinct()
             coded = np.array([coder(value) for value in values], np.int64)
-            coded.take(codes, out=out[:, j], mode="clip")  # the default mode would write to a buffer first
+            coded.take(codes, out=out[:, j], mode="clip")  # The default mode would write to a buffer first.
         return out
 
     def texts(self, name: Name) -> Sequence[Any]:
         return self.column(name).values()
 
     def check_unusual(self, x: Array | Compressed, columns: Names, limit: float = MAGNITUDE) -> None:
-        """Called once a kernel has met NaN or a huge number. NaN is only missing; the other is refused."""
+        """Refuse any number past the limit. Call this once a kernel has met one, or a harmless NaN."""
         problem = f"{{}} is out of range. Use a number within ±{MAGNITUDE:g}, or leave the cell empty."
         refuse_where(x, columns, lambda values: np.abs(values) > limit, problem)
 
@@ -140,7 +143,7 @@ def _has_spelt_number(column: Column) -> bool:
     if len(column) > SAMPLE_ROWS:
         column = column[sample_rows(len(column))]
     if any(is_number_key(as_text(value).strip()) for value in column[:4].values()):
-        plain, unread = column.plain_numbers()  # which is quick for numbers, but slow for words
+        plain, unread = column.plain_numbers()  # This is quick for numbers, but slow for words.
         if plain is not None and unread is None:
             return False
         column = column if unread is None else column[unread]
@@ -159,7 +162,7 @@ def refuse_where(x: Array | Compressed, columns: Names, bad: Callable[[Array], A
 
 
 class FrameTable(Table):
-    """Columns that are stored apart."""
+    """Holds columns that are stored apart."""
 
     fewest_rows = 256
 
@@ -186,7 +189,7 @@ class FrameTable(Table):
 
 
 class TextTable(FrameTable):
-    """A bare sequence of strings."""
+    """Holds a bare sequence of strings."""
 
     fewest_rows = 1
 
@@ -195,7 +198,7 @@ class TextTable(FrameTable):
 
 
 class RowTable(Table):
-    """A list of dicts, in which an absent key is a missing cell. It has next to no cost per call."""
+    """Holds a list of dicts, in which an absent key is a missing cell. It has next to no cost per call."""
 
     def __init__(self, records: Sequence[Mapping[Any, Any]], names: Names) -> None:
         self.records, self.names, self.rows = records, names, len(records)
@@ -229,7 +232,7 @@ class RowTable(Table):
         try:
             return np.array([[as_number(row.get(name), flags) for name in columns] for row in self.records])
         except ValueError:
-            return super().numbers(columns, flags, lenient)  # which names the cell
+            return super().numbers(columns, flags, lenient)  # The slower way names the bad cell.
 
     def codes(self, columns: Names, coders: Sequence[Coder]) -> Array:
         return np.array([list(map(operator.call, coders, map(row.get, columns))) for row in self.records])
@@ -239,6 +242,8 @@ class RowTable(Table):
 
 
 class MatrixTable(Table):
+    """Holds one dense matrix, whose rows reach the kernels without a copy."""
+
     def __init__(self, matrix: Any, names: Names | None = None) -> None:
         self.matrix, self.rows = matrix, matrix.shape[0]
         self.names = range(matrix.shape[1]) if names is None else names
@@ -275,7 +280,7 @@ class MatrixTable(Table):
 
 
 class SparseTable(MatrixTable):
-    """Some consecutive rows of a SciPy CSR matrix. An entry that is not stored is zero, not missing."""
+    """Holds consecutive rows of a SciPy CSR matrix. An entry that is not stored is zero, not missing."""
 
     def __init__(self, whole: Any, names: Names | None = None, span: range | None = None) -> None:
         self._whole, self._span = whole, range(whole.shape[0]) if span is None else span
@@ -311,7 +316,8 @@ class SparseTable(MatrixTable):
 
     def compressed(self, columns: Names, flags: bool = False) -> Compressed:
         table = self
-        if flags and not self.matrix.has_canonical_format:  # a cell stored in several entries is present once
+        # A cell stored in several entries is present once.
+        if flags and not self.matrix.has_canonical_format:
             table = type(self)(self.matrix.copy(), self.names)
             table._whole.sum_duplicates()
         x = table.stored(columns)
@@ -334,7 +340,7 @@ class SparseTable(MatrixTable):
 
 
 def concat_tables(tables: Sequence[Table]) -> Table:
-    """One table of all the rows, with the first one's columns. It shares no memory with a frame's."""
+    """Join tables end to end, with the first one's columns. The result shares no memory with a frame."""
     first = tables[0]
     if all(isinstance(table, RowTable) for table in tables):
         records = [row for table in tables if isinstance(table, RowTable) for row in table.records]
@@ -353,7 +359,7 @@ def concat_tables(tables: Sequence[Table]) -> Table:
 
 
 def _concat_columns(parts: list[Column]) -> Column:
-    """Where the parts differ in type, each cell keeps its own."""
+    """Join columns end to end. Where they differ in type, each cell keeps its own."""
     first = parts[0]
     levels = list(dict.fromkeys(chain.from_iterable(part.levels() for part in parts)))
     kinds = {(type(part), getattr(part.cells, "dtype", None)) for part in parts}

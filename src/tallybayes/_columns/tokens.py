@@ -1,4 +1,9 @@
-"""Cut texts into tokens: words, Chinese and Japanese characters, and n-grams of words or of characters."""
+"""Cuts texts into tokens: words, Chinese and Japanese characters, and n-grams of words or of characters.
+
+Each Python knows another version of Unicode. The categories used here are those of Unicode 14, the version of
+the oldest Python that is supported, and are read from a file. Unicode promises never to change how a
+character that it has assigned is normalised or case-folded, so only those of version 14 are folded.
+"""
 
 import re
 import unicodedata
@@ -17,7 +22,7 @@ from tallybayes._kernels.tokens import BREAK, END, GAP, IDEOGRAPH, LETTER, MARK,
 from tallybayes._limits import CELL_BYTES
 from tallybayes._types import Array, Name
 
-# Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana, and the Han blocks.
+# These scripts are written without spaces: Thai and Lao, Myanmar, Khmer, kana, and the Han blocks.
 UNSPACED = (
     (0x0E00, 0x0EFF),
     (0x1000, 0x109F),
@@ -27,9 +32,9 @@ UNSPACED = (
     (0x3400, 0x9FFF),
     (0xF900, 0xFAFF),
 )
-_LAST = 0x20000  # later characters are nearly all Han, and are treated as this one is
-_EMOJI = slice(0x1F300, 0x1FB00)  # the blocks to which new emoji are added
-# Unicode's "default ignorable" characters, and the marks around an annotation.
+_LAST = 0x20000  # Later characters are nearly all Han, and are treated as this one is.
+_EMOJI = slice(0x1F300, 0x1FB00)  # New emoji are added to these blocks.
+# These are Unicode's "default ignorable" characters, and the marks around an annotation.
 _INVISIBLE = re.compile(
     "[\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
     "\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
@@ -41,21 +46,21 @@ _CATEGORY = {"L": "L", "N": "L", "M": "M", "So": "O", "S": "P", "P": "P", "Cn": 
 
 
 def python_categories() -> Array:
-    """Each character's category, as this Python's version of Unicode has it."""
+    """Return each character's category, as this Python's version of Unicode has it."""
     full = list(map(unicodedata.category, map(chr, range(_LAST + 1))))
     short = {name: _CATEGORY.get(name) or _CATEGORY.get(name[0], "Z") for name in set(full)}
     return np.array(list(map(short.get, full)), "S1")
 
 
 def pinned_categories() -> Array:
-    """Each character's category in Unicode 14."""
+    """Return each character's category in Unicode 14."""
     runs = re.findall(r"([0-9a-f]+):([A-Z])", Path(__file__).with_name("unicode14.txt").read_text("ascii"))
     starts = [int(start, 16) for start, _ in runs]
     return np.array([category for _, category in runs], "S1").repeat(np.diff([*starts, _LAST + 1]))
 
 
 def character_kinds(pinned: bool, punctuation: bool) -> Array:
-    """For each code point, the kind by which `split_units` cuts."""
+    """Return each code point's kind, by which `split_units` cuts."""
     categories = pinned_categories() if pinned else python_categories()
     kinds = np.full(len(categories), GAP, np.uint8)
     for category, kind in {b"L": LETTER, b"M": MARK, b"O": SIGN, b"P": SIGN if punctuation else GAP}.items():
@@ -63,7 +68,8 @@ def character_kinds(pinned: bool, punctuation: bool) -> Array:
     if pinned:
         kinds[_EMOJI][categories[_EMOJI] == b"U"] = SIGN
     kinds[ord("_")] = LETTER
-    kinds[0xFE00:0xFE10] = kinds[0xFFFD] = GAP  # variation selectors, and the sign of an unreadable byte
+    # These are variation selectors, and the sign of an unreadable byte.
+    kinds[0xFE00:0xFE10] = kinds[0xFFFD] = GAP
     for first, last in (*UNSPACED, (_LAST, _LAST)):
         kinds[first : last + 1][kinds[first : last + 1] == LETTER] = IDEOGRAPH
     return kinds
@@ -74,16 +80,16 @@ def _assigned_run() -> re.Pattern[str]:
     assigned = np.append(pinned_categories() != b"U", False)
     edges = np.flatnonzero(np.diff(assigned, prepend=False)).reshape(-1, 2).tolist()
     ranges = "".join(f"{chr(first)}-{chr(end - 1)}" for first, end in edges)
-    return re.compile(f"[{ranges}\U0002f800-\U0002fa1d]+")  # the only later characters that fold
+    return re.compile(f"[{ranges}\U0002f800-\U0002fa1d]+")  # No other later characters fold.
 
 
 def python_fold(text: str) -> str:
-    """Without differences of case and width, as this Python's version of Unicode has them."""
+    """Return a text without differences of case and width, by this Python's version of Unicode."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
 def pinned_fold(text: str) -> str:
-    """Without differences of case and width, and without invisible characters. The same on every Python."""
+    """Return a text without differences of case and width or invisible characters, alike on every Python."""
     return _assigned_run().sub(lambda run: python_fold(run[0]), _INVISIBLE.sub("", text))
 
 
@@ -113,12 +119,12 @@ class Tokens(NamedTuple):
 
 
 def stored_tokenizer(option: Any) -> Tokenizer:
-    """What a new model's family holds for the option None, 'jieba' or a function."""
+    """Return what a new model's family holds for the option None, 'jieba' or a function."""
     return option if callable(option) else _JIEBA if option else BUILT_IN
 
 
 def tokenizer_option(stored: Tokenizer) -> Any:
-    """The option that stands for any version of a family's tokenizer."""
+    """Return the option that stands for any version of a family's tokenizer."""
     return stored if callable(stored) else _OPTIONS[stored]
 
 
@@ -149,7 +155,7 @@ def _joined(encoded: list[bytes]) -> Array:
 
 
 def _folded(data: Array, folding: Callable[[str], str]) -> Array:
-    """Python is slow to fold, so it is given only what is not ASCII. `split_units` folds the rest."""
+    """Return UTF-8 with all but its ASCII folded. Python is slow to fold, so `split_units` does the rest."""
     gathered, stretches = np.empty(2 * len(data), np.uint8), np.empty((len(data) // 2 + 1, 2), np.int64)
     count, length = kernels.gather_non_ascii(data, gathered, stretches)
     original = gathered[:length].tobytes()
@@ -173,7 +179,7 @@ def _check_lengths(data: Array, column: Name) -> None:
 def split_units(
     cells: Sequence[Any], column: Name, tokenizer: Tokenizer, punctuation: bool = False
 ) -> tuple[Tokens, bool]:
-    """The words and lone characters, and whether any ideographs are adjacent."""
+    """Return the texts' words and lone characters, and whether any ideographs are adjacent."""
     texts = [cell if type(cell) is str else as_text(cell) for cell in cells]
     pinned = tokenizer in (BUILT_IN, _JIEBA)
     folding, rules = pinned_fold if pinned else python_fold, _VERBATIM_RULES
@@ -195,7 +201,7 @@ def split_units(
 
 
 def join_units(units: Tokens, paired: bool, ngrams: int) -> Tokens:
-    """Each unit, followed by the n-grams that end with it. Overwrites the units' bounds."""
+    """Return each unit, followed by the n-grams that end with it. Overwrites the units' bounds."""
     if ngrams == 1 and not paired:
         return units
     spans = np.empty((len(units.spans) * max(ngrams, 2), 2), np.int64)
@@ -210,12 +216,12 @@ def tokenize(
 
 
 def with_pieces(tokens: Tokens, shortest: int, longest: int, keep_tokens: bool) -> tuple[Tokens, Array]:
-    """The character n-grams of the words, and the token that each comes from.
+    """Return the character n-grams of the words, and the token that each comes from.
 
     With `keep_tokens`, each document becomes two: its tokens, and then their pieces.
     """
     letters, own, bounds = tokens
-    size = int(own[-1, 1]) + 1 if len(own) else 0  # a piece may start at any of these letters
+    size = int(own[-1, 1]) + 1 if len(own) else 0  # A piece may start at any of these letters.
     out = np.empty(size * (longest + 2) + SLACK, np.uint8)
     room = size * (longest - shortest + 1) + len(own)
     spans, sources = np.empty((room, 2), np.int64), np.empty(room, np.int64)
@@ -227,7 +233,7 @@ def with_pieces(tokens: Tokens, shortest: int, longest: int, keep_tokens: bool) 
 
 
 def without_repeats(bounds: Array, ids: Array) -> Array:
-    """Each document's distinct ids, and each of its unknown tokens. Overwrites `bounds` and `ids`."""
+    """Return each document's distinct ids, and all its unknown tokens. Overwrites `bounds` and `ids`."""
     longest = len(ids) if len(bounds) <= 2 else int(np.diff(bounds).max())
     seen = np.zeros(2 << longest.bit_length(), np.int64)
     return ids[: drop_repeats(bounds, ids, seen)]

@@ -1,4 +1,4 @@
-"""Users' files in, as batches of cells as they were written; predictions out."""
+"""Reads users' files as batches of cells as they were written, and writes predictions."""
 
 from tallybayes._files.decoding import decoded
 from tallybayes._files.documents import expand_paths

@@ -1,4 +1,4 @@
-"""Weka's ARFF, dense or sparse."""
+"""Reads Weka's ARFF, dense or sparse."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ class Arff(Reader):
         self.names: list[str] = []
         self.levels: dict[int, list[str]] = {}
         self.families: dict[int, str] = {}
-        self.defaults: list[str | None] = []  # what a sparse row leaves out
+        self.defaults: list[str | None] = []  # A sparse row leaves these values out.
         self.data_at = self._read_attributes()
         if len(self.families) >= FEW_COLUMNS and re.search(rb"\n\s*\{", file.head()):
             self.families = {}
@@ -30,12 +30,12 @@ class Arff(Reader):
             self.extras, self.weight = ["instance_weight"], len(self.names)
 
     def _read_attributes(self) -> tuple[int, int]:
-        """Returns the place of @data: its block's offset, and its line in the block."""
+        """Declare each attribute, and return the place of @data: its block's offset, and its line there."""
         for block in self.file.blocks(size=PARSED_BYTES):
             for index, line in self._statements(block):
                 if line.lower().startswith("@data") and self.names:
                     return block.offset, index
-                if line.lower().startswith(("@relation", "@input", "@output")):  # the last two are KEEL's
+                if line.lower().startswith(("@relation", "@input", "@output")):  # The last two are KEEL's.
                     continue
                 attribute = ATTRIBUTE.match(line)
                 if not attribute or attribute[2].lower().startswith("relational"):
@@ -112,7 +112,7 @@ def _between_commas(line: str) -> list[str | None]:
 
 
 def _words(line: str) -> list[str | None]:
-    """Cells as Weka parts them, at any run of commas, spaces and tabs."""
+    """Return a line's cells as Weka parts them, at any run of commas, spaces and tabs."""
     return [_value(word) for word in WORD.findall(line) if word]
 
 

@@ -1,4 +1,4 @@
-"""A file's bytes, unpacked as they are read if it is gzip, bzip2, xz, zstd, or a zip of one table."""
+"""Reads a file's bytes, unpacking them if it is gzip, bzip2, xz, zstd, or a zip of one table."""
 
 import bz2
 import gzip
@@ -23,7 +23,7 @@ else:
 MAX_RATIO, FREE_BYTES = 500, 128 * 2**20
 SUFFIX = re.compile(r"\.(gz|bz2|xz|zstd?|zip)$", re.IGNORECASE)
 TABLE_NAME = re.compile(rf"(?i)\.(csv|tsv|tab|parquet|pq|jsonl|ndjson|arff|xlsx?)({SUFFIX.pattern}|$)")
-# What archives and folders hold beside their tables.
+# Archives and folders hold such files beside their tables.
 NOT_A_TABLE = re.compile(r"(?i)(^|/)(\.|__MACOSX|(readme|licen[cs]e)\b|index$)|(/|\.names|\.md|\.pdf)$")
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, NotImplementedError)
@@ -46,11 +46,11 @@ class ByteFile:
         self.suffix = os.path.splitext(self._member or SUFFIX.sub("", name))[1].lower()
 
     def start(self, size: int) -> bytes:
-        """The first `size` bytes."""
+        """Return the first `size` bytes."""
         return next(self.chunks(size))[0][:size]
 
     def chunks(self, size: int, start: int = 0, end: int = -1) -> Iterator[tuple[bytes, float, bool]]:
-        """Pieces of about `size`, each with the share of the file read and whether it is the final one."""
+        """Yield pieces of about `size`, each with the share of the file read and whether it is the last."""
         with open(self.path, "rb") as file, self._naming_damage(), self._unpacking(file) as stream:
             stream.seek(start)
             final = False
@@ -71,7 +71,7 @@ class ByteFile:
         return self._opener(file) if self._opener else file
 
     def _table_in_zip(self) -> str | None:
-        """None for a workbook, which is a zip archive too."""
+        """Return the name of the archive's one table, or None for a workbook, which is a zip archive too."""
         with self._naming_damage(), zipfile.ZipFile(self.path) as archive:
             if WORKBOOK_PARTS.intersection(archive.namelist()):
                 return None
@@ -93,13 +93,14 @@ class ByteFile:
         try:
             yield
         except (*DAMAGE, OSError, UnicodeDecodeError) as error:
-            if getattr(error, "errno", None):  # the disk's fault; gzip and bz2 raise OSError without one
+            # The disk is at fault: gzip and bz2 raise OSError without a number.
+            if getattr(error, "errno", None):
                 raise
             raise InputError(f"{self.name} is damaged or cut short ({error}). Copy it again.") from None
 
 
 def _to_line_end(file: BinaryIO, size: int) -> int:
-    """A little over `size`, to the end of a line: such a chunk is usually a block with no copying."""
+    """Return a size a little larger, that reaches a line's end, so that the chunk seldom needs copying."""
     start = file.tell()
     file.seek(start + size)
     size += len(file.readline(2**16))

@@ -1,4 +1,4 @@
-"""Choose the codec that turns a file's bytes into text."""
+"""Chooses a file's encoding, and reads its text as blocks of UTF-8 that end where a record ends."""
 
 import codecs
 import re
@@ -15,11 +15,11 @@ ENCODINGS = [
     "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32",
     "cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949",
 ]  # fmt: skip
-_MESS = 3.5  # cells are messier than the prose that the library expects; UTF-16 read as UTF-8 scores 4
+_MESS = 3.5  # Cells are messier than the prose that the library expects. UTF-16 read as UTF-8 scores 4.
 
 
 def choose_encoding(name: str, data: bytes, given: str | None) -> str:
-    """The codec that the user gave, or else that of `data`, which must end with a whole character."""
+    """Return the codec that the user gave, or else that of `data`, which ends with a whole character."""
     if given:
         try:
             "a".encode(given)
@@ -39,7 +39,7 @@ def choose_encoding(name: str, data: bytes, given: str | None) -> str:
 
 
 def decoded(name: str, data: bytes, given: str | None = None) -> tuple[str, str]:
-    """A whole file's text, and its encoding."""
+    """Return a whole file's text, and its encoding."""
     encoding = choose_encoding(name, data, given)
     try:
         return data.decode(encoding).removeprefix("\ufeff"), encoding
@@ -57,14 +57,14 @@ def last_line_end(data: bytes) -> int:
 @dataclass(frozen=True)
 class ByteBlock:
     data: bytes
-    offset: int  # in the file's text, as UTF-8
+    offset: int  # This counts the bytes of the file's text as UTF-8.
     progress: float
     last: bool
 
 
 class TextFile:
     def __init__(self, raw: ByteFile, head: bytes, encoding: str | None) -> None:
-        """`head` is the first `HEAD_BYTES` of `raw`."""
+        """Choose the encoding by `head`, which is the first `HEAD_BYTES` of `raw`."""
         self.raw, self.name = raw, raw.name
         self.encoding = choose_encoding(self.name, _whole_characters(head), encoding)
         if self.encoding != "utf-8":
@@ -79,19 +79,19 @@ class TextFile:
                 )
         self.bare_returns = bool(re.match(rb"[^\r\n]*+\r++[^\n]", head))
         self.start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-        # Whether an offset in the text is an offset in the file.
+        # This says whether an offset in the text is an offset in the file.
         self.seekable = self.encoding == "utf-8" and not raw.packed
 
     def head(self) -> bytes:
-        """The first megabyte or so, which may end inside a line."""
+        """Return the first megabyte or so, which may end inside a line."""
         return next(self.blocks(len, size=HEAD_BYTES)).data
 
     def blocks(
         self, cut: Callable[[bytes], int] = last_line_end, span: Span = None, size: int | None = None
     ) -> Iterator[ByteBlock]:
-        """`cut` says where the last whole record of some text ends."""
+        """Yield blocks of whole records. `cut` says where the last whole record of some text ends."""
         offset, end = span or (self.start, -1)
-        pending, longest = b"", CELL_BYTES + 2**16  # room for the largest cell and its neighbours
+        pending, longest = b"", CELL_BYTES + 2**16  # There is room for the largest cell and its neighbours.
         for chunk, progress, final in self._chunks(size or reader.BATCH_BYTES, offset, end):
             data = pending + chunk
             if len(data) > longest and not cut(data[:longest]):
@@ -115,7 +115,7 @@ class TextFile:
         return text.removesuffix("\n").split("\n") if text else []
 
     def place(self, offset: int, lines_on: int = 0) -> str:
-        """The file and line of an offset, for a message. Lines are counted only when one is needed."""
+        """Return the file and line of an offset, for a message. Lines are counted only when it is called."""
         line = 1 + lines_on
         for chunk, _, _ in self._chunks(HEAD_BYTES, errors="replace"):
             line += chunk.count(b"\n", 0, offset)
@@ -127,7 +127,7 @@ class TextFile:
     def _chunks(
         self, size: int, start: int = 0, end: int = -1, errors: str = "strict"
     ) -> Iterator[tuple[bytes, float, bool]]:
-        """As `ByteFile.chunks`, in UTF-8."""
+        """Yield the pieces that `ByteFile.chunks` does, converted to UTF-8."""
         decoder = None if self.encoding == "utf-8" else codecs.getincrementaldecoder(self.encoding)(errors)
         done = 0 if decoder else start
         try:
@@ -150,6 +150,6 @@ class TextFile:
 
 
 def _whole_characters(head: bytes) -> bytes:
-    """The start of a file, up to a place that lies between two characters in any encoding."""
+    """Return the start of a file, up to a place that lies between two characters in any encoding."""
     ends = (end for end in range(len(head), 0, -4) if re.search(rb"[\n ,]", head[end - 1 : end + 1]))
     return head if len(head) < HEAD_BYTES else head[: next(ends, 0)]

@@ -1,4 +1,4 @@
-"""CSV and its kin. Polars parses each block that is strict CSV, and `CsvDialect` any other."""
+"""Reads CSV and its kin. Polars parses each block that is strict CSV, and `CsvDialect` any other."""
 
 import re
 from collections import Counter
@@ -26,11 +26,11 @@ from tallybayes._files.reader import (
 )
 from tallybayes._threads import two_at_once
 
-CACHED_BYTES = 2**18  # a step through a block that stays in the processor's cache
-TINY_BYTES = 2**14  # which Python parses in less time than Polars takes to start
+CACHED_BYTES = 2**18  # So much of a block stays in the processor's cache.
+TINY_BYTES = 2**14  # Python parses so much in less time than Polars takes to start.
 REMARK = re.compile(rb"#.*|[-=+]{3,}|[(\[]\d+ rows?\b[\w ]*[)\]]")
-SWALLOWED_ROWS = 3  # fewer lines of a text may look like rows by chance
-WINDOWS = 500  # places from which a large file is sampled
+SWALLOWED_ROWS = 3  # Fewer lines of a text may look like rows by chance.
+WINDOWS = 500  # A large file is sampled from so many places.
 
 
 class Delimited(Reader):
@@ -87,7 +87,10 @@ class Delimited(Reader):
             yield Batch(without_totals(self.name, frame) if block.last else frame, block.progress)
 
     def _note_swallowed_rows(self, block: ByteBlock, frame: pl.DataFrame) -> None:
-        """A stray quote at the start of a cell, and another at the end of a later one, are valid CSV."""
+        """Note a quoted cell that seems to hold whole rows.
+
+        A stray quote at the start of a cell, and another at the end of a later one, are valid CSV.
+        """
         if frame.width == 1 or b'"' not in block.data or _count(block.data, b"\n") <= frame.height:
             return
         two_rows = rf"(?:\n.*{self.between_cells}.*){{2}}"
@@ -105,7 +108,7 @@ class Delimited(Reader):
                 return
 
     def _holds_rows(self, cell: str) -> bool:
-        """Whether nearly all lines split as rows do. The first and the last make up one row together."""
+        """Return whether nearly all of a cell's lines split as rows do. Its first and last make one row."""
         if cell.count("\n") < SWALLOWED_ROWS:
             return False
         first, *inner, last = cell.split("\n")
@@ -117,7 +120,7 @@ class Delimited(Reader):
         return sum(bool(re.search(self.between_cells, row)) for row in rows) > len(rows) / 2
 
     def _may_repeat_header(self, block: ByteBlock, frame: pl.DataFrame) -> bool:
-        """Searching a small file's bytes is much quicker than asking Polars."""
+        """Return whether the header may recur. Searching a small file's bytes is quicker than Polars."""
         if self.is_large:
             return pl.Int64 not in frame.dtypes
         return max(self.names, key=len).partition('"')[0].encode() in block.data
@@ -154,7 +157,7 @@ class Delimited(Reader):
             records = (cells for _, cells in self.dialect.records(data) if len(cells) == len(self.names))
             frame = self._from_records(records)
         if frame.height * 4 < min(rows, wanted // self.row_bytes):
-            return super().sample(rows)  # the first rows were no guide to the rest
+            return super().sample(rows)  # The first rows were no guide to the rest.
         frame = without_repeated_header(self.name, frame, self.names) if self.has_header else frame
         return frame[np.linspace(0, frame.height - 1, min(rows, frame.height)).astype(int)]
 
@@ -172,7 +175,7 @@ class Delimited(Reader):
         return replace(block, data=block.data[: end if filled else 0])
 
     def _strict(self, data: bytes, integers: Sequence[int] = ()) -> pl.DataFrame | None:
-        """The rows, if the text is strict CSV with no blank or short row."""
+        """Return the rows if the text is strict CSV with no blank or short row, and otherwise None."""
         width, delimiter = len(self.names), self.dialect.delimiter
         has_quotes = self.dialect.quotes and b'"' in data
         # Polars runs the rows between two stray quotes together, and drops the inner quotes of "a "b" c".
@@ -194,7 +197,7 @@ class Delimited(Reader):
                 between -= sum(frame.select(inside).row(0))
             if between != frame.height * (width - 1):
                 return None
-        if has_quotes and b'""' in data:  # a cell that is empty is missing, in quotes too
+        if has_quotes and b'""' in data:  # A cell that is empty is missing, in quotes too.
             cells = pl.col(pl.String)
             return frame.with_columns(pl.when(cells.str.len_bytes() > 0).then(cells).name.keep())
         return frame
@@ -217,7 +220,7 @@ class Delimited(Reader):
         return frame.slice(1) if guarded else frame
 
     def _records(self, block: ByteBlock) -> Iterator[list[bytes]]:
-        """The block's rows, all of the table's width."""
+        """Yield the block's rows, all of the table's width."""
         self.file.decode(block)
         width, short, padding = len(self.names), None, 0
         for offset, cells in self.dialect.records(block.data, blank=width == 1):
@@ -227,7 +230,7 @@ class Delimited(Reader):
                 if (len(cells) == 1 or self.dialect.gap) and REMARK.fullmatch(b" ".join(cells)):
                     note(f"{self.name}: skipped lines that start with #, draw a rule or count the rows.")
                     continue
-                if self.dialect.gap:  # any cell may be the one that is lacking
+                if self.dialect.gap:  # Any cell may be the one that is lacking.
                     raise InputError(
                         f"{self._ragged(block.offset + offset, cells)}. Write ? in each empty cell, and "
                         "put quotes around any cell that holds spaces."
@@ -271,7 +274,7 @@ def _are_integers(cells: pl.Series) -> bool:
 
 
 def _lacks_first_name(names: Sequence[str], rows: list[list[str]]) -> bool:
-    """Whether every row has one cell more than the header, and not just a delimiter at its end."""
+    """Return whether every row has one cell more than the header, and not just a delimiter at its end."""
     rows = [row for row in rows if any(row)]
     longer = len(rows) > 1 and all(len(row) == len(names) + 1 for row in rows)
     # Text that follows a comma in a sentence starts with a space.
@@ -284,7 +287,7 @@ def _lacks_first_name(names: Sequence[str], rows: list[list[str]]) -> bool:
 
 
 def _quotes_pair_up(data: bytes, delimiter: bytes) -> bool:
-    """Whether quotes by turns open and close a cell. A doubled quote does one and then the other."""
+    """Return whether quotes by turns open and close a cell. A doubled quote does one and then the other."""
     array, seen = np.frombuffer(data, np.uint8), 0
     for at in range(0, len(data), CACHED_BYTES):
         beside = np.flatnonzero(array[at : at + CACHED_BYTES] == ord('"'))
@@ -297,6 +300,6 @@ def _quotes_pair_up(data: bytes, delimiter: bytes) -> bool:
 
 
 def _count(data: bytes, byte: bytes) -> int:
-    """Several times faster than bytes.count."""
+    """Return how often a byte occurs, several times faster than `bytes.count`."""
     array, step = np.frombuffer(data, np.uint8), CACHED_BYTES
     return sum(int(np.count_nonzero(array[at : at + step] == byte[0])) for at in range(0, len(data), step))

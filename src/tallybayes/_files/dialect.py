@@ -1,7 +1,7 @@
-"""The grammar of delimited text: where cells and records end.
+"""Finds the grammar of a delimited text, and by it where cells and records end.
 
-A cell is quoted only if a quote opens it and the matching quote ends it. Any other quote is an
-ordinary character, so a stray one never swallows the rows that follow.
+A cell is quoted only if a quote opens it and the matching quote ends it. Any other quote is an ordinary
+character, so a stray one never swallows the rows that follow.
 """
 
 import re
@@ -15,17 +15,17 @@ from tallybayes._files.header import Hints
 from tallybayes._files.reader import TOP_ROWS
 
 DELIMITERS = ",\t;|"
-GAPS = (rb"\s++", rb"\s{2,}+|\t")  # the second leaves single spaces inside cells
+GAPS = (rb"\s++", rb"\s{2,}+|\t")  # The second leaves single spaces inside cells.
 BLANK_LINES = re.compile(rb"[ \r\n]*\n")
-NO_DELIMITER = "\x1f"  # for a file of one column
+NO_DELIMITER = "\x1f"  # This stands for the delimiter of a file of one column.
 
 
 @dataclass(frozen=True)
 class CsvDialect:
     delimiter: bytes
     quotes: bool = True
-    backslashes: bool = False  # \" inside quotes, rather than ""
-    gap: bytes | None = None  # where columns are aligned, the pattern of the space between them
+    backslashes: bool = False  # If this is set, a quote inside quotes is written \" rather than "".
+    gap: bytes | None = None  # Where columns are aligned, this is the pattern of the space between them.
 
     @cached_property
     def _padding(self) -> bytes:
@@ -51,16 +51,19 @@ class CsvDialect:
 
     @cached_property
     def _quoted(self) -> re.Pattern[bytes]:
-        """A quoted cell, or one that is still open where the text stops."""
+        """Return the pattern of a quoted cell, or of one that is still open where the text stops."""
         return self._pattern(rb"%(open)s%(inside)s(?:%(close)s|(\Z))")
 
     @cached_property
     def _outside(self) -> re.Pattern[bytes]:
-        """A quote that neither opens a cell nor is escaped: whatever came before, no cell stays open."""
+        """Return the pattern of a quote after which no cell stays open, whatever came before.
+
+        Such a quote neither opens a cell nor is escaped.
+        """
         return self._pattern(rb'"(?<=[^%(d)s\n \t"\\]")(?=[^"])')
 
     def last_record_end(self, data: bytes) -> int:
-        """Where the last whole record ends, in text that starts with a record. Reads only the tail."""
+        """Return where the last whole record ends, in text that starts with one. Only the tail is read."""
         last_quote = data.rfind(b'"') if self.quotes else -1
         if last_quote < 0:
             return data.rfind(b"\n") + 1
@@ -82,7 +85,7 @@ class CsvDialect:
             reach *= 16
 
     def whole_records(self, window: bytes) -> bytes:
-        """The whole records in a window cut from anywhere in the file."""
+        """Return the whole records in a window cut from anywhere in the file."""
         known = self._outside.search(window) if self.quotes else None
         # With no such quote in its first half, the window is taken to start outside any quoted cell.
         start = known.end() if known and known.start() < len(window) // 2 else 0
@@ -90,7 +93,7 @@ class CsvDialect:
         return window[: self.last_record_end(window)]
 
     def records(self, data: bytes, blank: bool = True) -> Iterator[tuple[int, list[bytes]]]:
-        """Each record's offset and cells. Without `blank`, empty lines are passed over."""
+        """Yield each record's offset and cells. Without `blank`, empty lines are passed over."""
         start = 0
         while start < len(data):
             end = data.find(b"\n", start) + 1 or len(data)
@@ -114,7 +117,7 @@ class CsvDialect:
         return [bare or quoted.replace(b'""', b'"') for quoted, bare in found] or [b""]
 
     def widths(self, head: bytes) -> list[int]:
-        """How many cells each of the first rows has, without blank lines and comments."""
+        """Return how many cells each of the first rows has, without blank lines and comments."""
         rows = (cells for _, cells in islice(self.records(head, blank=False), TOP_ROWS))
         return [len(cells) for cells in rows if any(cells) and not cells[0].startswith(b"#")]
 
@@ -139,7 +142,7 @@ class CsvDialect:
             yield cell.start(), cell[1]
 
     def quoting(self, data: bytes) -> tuple[int, list[int]]:
-        """How the cells that start with a quote go on."""
+        """Return the number of properly quoted cells, and the offsets of stray quotes at a cell's start."""
         proper, strays = 0, []
         if self.quotes and b'"' in data:
             for cell in self._pattern(rb"%(open)s(%(inside)s%(close)s)?").finditer(data):
@@ -168,9 +171,10 @@ def choose_dialect(head: bytes, given: str | None, hints: Hints) -> CsvDialect:
 
 
 def aligned_dialect(head: bytes, given: bool = False) -> CsvDialect | None:
-    """The dialect, if spaces part every row alike and no delimiter does. R's header is one cell short.
+    """Return a dialect of aligned columns, if spaces part every row alike and no delimiter does.
 
-    If spaces are `given` as the delimiter, rows may differ: reading then names the one that lacks a cell.
+    The header may be one cell short, as R writes it. If spaces are `given` as the delimiter, rows may differ:
+    reading then names the one that lacks a cell.
     """
     lines = [line for line in head.split(b"\n", TOP_ROWS)[:TOP_ROWS] if line.strip()]
 
@@ -191,7 +195,7 @@ def aligned_dialect(head: bytes, given: bool = False) -> CsvDialect | None:
 
 
 def is_delimited(head: bytes, least: int = 2) -> bool:
-    """Whether a delimiter parts every row into the same number of cells, which is at least `least`."""
+    """Return whether a delimiter parts every row into the same number of cells, and at least `least`."""
     widths = (set(CsvDialect(each.encode()).widths(head)) for each in DELIMITERS)
     return any(len(found) == 1 and min(found) >= least for found in widths)
 
@@ -201,13 +205,13 @@ def _first_line(head: bytes) -> str:
 
 
 def names_in_words(head: bytes, hints: Hints) -> bool:
-    """Whether only spaces part the first line, and one of its words is a column that we expect."""
+    """Return whether only spaces part the first line, and one of its words is a column that we expect."""
     first = _first_line(head)
     return not any(each in first for each in DELIMITERS) and " " in first and hints.matches(first.split()) > 0
 
 
 def named_delimiter(head: bytes, hints: Hints) -> str | None:
-    """The delimiter, if the first line states it or sets apart the column names that we expect."""
+    """Return the delimiter, if the first line states it or sets apart the column names that we expect."""
     first = _first_line(head)
     if stated := re.fullmatch(r'"?sep=([\t -~])"?', first):
         return stated[1]

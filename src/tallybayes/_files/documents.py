@@ -1,4 +1,4 @@
-"""Files that are each a row, or a mailbox of rows: texts and mail, alone or in folders."""
+"""Walks folders, and reads the files that are each a row or a mailbox of rows: texts and mail."""
 
 import glob
 import os
@@ -22,11 +22,11 @@ from tallybayes._limits import CELL_BYTES
 
 # Thunderbird keeps an index beside each mailbox, and Apple Mail a table of contents.
 CLUTTER = re.compile(r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|.*\.msf|table_of_contents")
-PARTITION = re.compile(r"([^=]+)=(.*)")  # a folder's name, as Hive, Spark and DuckDB write it
+PARTITION = re.compile(r"([^=]+)=(.*)")  # Hive, Spark and DuckDB name a partition's folder so.
 
 
 def expand_paths(paths: Iterable[str]) -> list[str]:
-    """With its files in place of each pattern, and of each folder of tables or of mailboxes."""
+    """Return the paths, with its files in place of each pattern and each folder of tables or mailboxes."""
     found = (
         (not os.path.exists(path) and sorted(glob.glob(path, recursive=True))) or [path] for path in paths
     )
@@ -34,7 +34,7 @@ def expand_paths(paths: Iterable[str]) -> list[str]:
 
 
 def _parts(folder: Path) -> list[str]:
-    """The files of a folder of tables, at any depth, or of mailboxes. Any other folder is one source."""
+    """Return the files of a folder of tables, at any depth, or of mailboxes. Any other folder gives none."""
     parts = []
     try:
         for file in files_under(folder):
@@ -45,7 +45,7 @@ def _parts(folder: Path) -> list[str]:
             if not (_is_table(file) or (len(inner.parts) == 1 and _holds_many_rows(file))):
                 return []
             parts.append(str(file))
-    except (OSError, InputError):  # which reading the folder reports
+    except (OSError, InputError):  # Reading the folder will report the fault.
         return []
     return parts
 
@@ -56,7 +56,7 @@ def _is_table(path: Path) -> bool:
 
 
 def _holds_many_rows(path: Path) -> bool:
-    """Whether a file is JSON or a mailbox. A single message may start as a mailbox does."""
+    """Return whether a file is JSON or a mailbox. A single message may start as a mailbox does."""
     file = ByteFile(str(path), str(path))
     head = file.start(2**20)
     several = file.suffix == ".mbox" or path.name == "mbox" or b"\n\nFrom " in head.replace(b"\r", b"")
@@ -64,7 +64,7 @@ def _holds_many_rows(path: Path) -> bool:
 
 
 def partition_cells(path: str) -> dict[str, str | None]:
-    """By column, the values in the last folders of a path such as `year=2024/island=Dream/0.parquet`."""
+    """Return by column the values in a path's last folders, as in `year=2024/island=Dream/0.parquet`."""
     cells: dict[str, str | None] = {}
     for folder in reversed(Path(path).parent.parts):
         if not (named := PARTITION.fullmatch(folder)):
@@ -83,7 +83,7 @@ def visible(folder: Path) -> list[Path]:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """Of a Maildir, only the messages that have been delivered."""
+    """Yield a folder's files at any depth. A Maildir gives only the messages that have been delivered."""
     maildir = is_maildir(folder)
     # Maildir++ keeps Junk, Sent and Trash inside the inbox, and they are not of its class.
     if maildir and (inner := sorted(entry for entry in folder.iterdir() if is_maildir(entry))):
@@ -100,12 +100,12 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 class Document(NamedTuple):
     path: str
-    name: str  # as the user would write it
+    name: str  # This is the path as the user would write it.
     label: str | None = None
 
 
 def open_folder(path: str, name: str, options: ReadOptions, hints: Hints) -> Reader:
-    """A folder of one subfolder for each class, or else of files whose class is named after it."""
+    """Open a folder with a subfolder for each class, or else one whose files' class is named after it."""
     root = Path(path)
     entries = [] if is_maildir(root) else visible(root)
     by_class = {_class_name(entry.name): list(files_under(entry)) for entry in entries if entry.is_dir()}
@@ -144,7 +144,7 @@ def open_mail(file: ByteFile, head: bytes, hints: Hints, spooled: bool) -> Reade
 
 
 def _is_mail(document: Document) -> bool:
-    with suppress(InputError):  # which reading it reports
+    with suppress(InputError):  # Reading the file will report the fault.
         file = ByteFile(document.path, document.name)
         return mail.is_mail(file.start(2**16), file.suffix)
     return False
@@ -159,7 +159,7 @@ def _printable(name: str) -> str:
 
 
 class Documents(Reader):
-    keys: Sequence[str]  # of the cells
+    keys: Sequence[str]  # These are the keys of a row's cells.
 
     def __init__(self, name: str, documents: list[Document], text_column: str) -> None:
         self.name, self.documents, self.names = name, documents, [text_column, *self.keys[1:]]
@@ -168,7 +168,7 @@ class Documents(Reader):
 
     @abstractmethod
     def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:
-        """Cells by column, with the share of the document read so far."""
+        """Yield each row's cells by column, with the share of the document read so far."""
 
     def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         keys = [*self.keys, *["label"] * (self.documents[0].label is not None), *self.extras]

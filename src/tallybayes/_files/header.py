@@ -1,4 +1,4 @@
-"""Find the header among the first rows of a table, and name the columns."""
+"""Tells a table's data from its titles, header and totals, and names the columns."""
 
 import math
 import re
@@ -16,16 +16,16 @@ from tallybayes._columns.schema import match_names
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._files.reader import positions
 
-TITLE_ROWS = 30  # that may come before the header
-SURE = 4  # so many signs make a row part of the header
-MARKED = SURE + 1  # a survey tool's own mark, which counts even if the user says that the header is one row
+TITLE_ROWS = 30  # So many rows may come before the header.
+SURE = 4  # So many signs make a row part of the header.
+MARKED = SURE + 1  # A survey tool's own mark counts even if the user says that the header is one row.
 UNIT_CELL = re.compile(r"[(\[].*[)\]]|\S{1,3}(/\S{1,3})?|years|days|hours")
-SURVEY_MARKS = {"Response", "Open-Ended Response"}  # in SurveyMonkey's second header
+SURVEY_MARKS = {"Response", "Open-Ended Response"}  # SurveyMonkey writes these in its second header.
 TYPE_NAME = re.compile(
     r"(?i)str(ing)?|text|object|(var)?char|nominal|ordinal|categor(y|ical)|factor|bool(ean)?"
     r"|numeric|number|(int|float)\d*|integer|double|real|date(time)?"
 )
-RULE = re.compile(r"[-=+: ]*")  # that Markdown and databases draw below a header
+RULE = re.compile(r"[-=+: ]*")  # Markdown and databases draw such a line below a header.
 ORANGE_TYPES = {
     "d": "categorical", "discrete": "categorical", "c": "gaussian", "continuous": "gaussian",
     "s": None, "string": None, "text": None, "t": None, "time": None, "": None,
@@ -38,18 +38,18 @@ TopRows = Sequence[Sequence[str]]
 @dataclass(frozen=True)
 class Header:
     names: list[str] | None
-    first_row: int  # of data
+    first_row: int  # The data starts at this row.
     label: int | None = None
     families: Mapping[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Hints:
-    """What the command knows of a file's columns before it is read."""
+    """Holds what is known of a file's columns before it is read."""
 
     label: str | None
     expected: Sequence[str]
-    mail: bool = False  # whether the model was learned from mail
+    mail: bool = False  # This says whether the model was learned from mail.
 
     @cached_property
     def names(self) -> set[str]:
@@ -57,15 +57,15 @@ class Hints:
 
     @property
     def text_column(self) -> str:
-        """Formats that do not name their text give it the name under which a one-column model knows it."""
+        """Return the name for a text that the format does not name. A model of one column gives its own."""
         return self.expected[0] if len(self.expected) == 1 else "text"
 
     def wants_one_text(self, offered: Collection[str]) -> bool:
-        """Whether the model has one column, which is not among those offered."""
+        """Return whether the model has one column, which is not among those offered."""
         return len(self.expected) == 1 and self.expected[0] not in offered
 
     def matches(self, row: Sequence[str]) -> int:
-        """How many known names a row holds. Numbers count only in a row that numbers the columns."""
+        """Return how many known names a row holds. Numbers count only in a row that numbers the columns."""
         cells = [folded(cell) for cell in row]
         numbers = [cell for cell in cells if cell.isdecimal()]
         found = self.names.intersection(cells)
@@ -75,7 +75,7 @@ class Hints:
 
 
 def find_header(name: str, rows: TopRows, header: bool | None, hints: Hints) -> Header:
-    """`header` is whether the user says that there is one."""
+    """Find the header among a table's first rows. `header` is whether the user says that there is one."""
     rows = [[cell.lstrip("\ufeff").strip() for cell in row] for row in rows]
     used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
@@ -102,7 +102,7 @@ def find_header(name: str, rows: TopRows, header: bool | None, hints: Hints) -> 
 
 
 def _whole_header(name: str, rows: TopRows, top: int, needed: int) -> Header:
-    """The header at `top`, with the rows below it that have the `needed` signs of belonging to it."""
+    """Return the header at `top`, with the rows below it that have the `needed` signs of belonging to it."""
     names, below = list(rows[top]), rows[top + 1 :]
     if len(below) > 1 and _is_orange(below[0], below[1], below[2:]):
         types, roles = below[0], [set(cell.split()) for cell in below[1]]
@@ -116,9 +116,10 @@ def _whole_header(name: str, rows: TopRows, top: int, needed: int) -> Header:
         return Header(names, top + 3, label, families)
     if below and any(below[0]) and all(map(RULE.fullmatch, below[0])) and "---" in "".join(below[0]):
         return Header(names, top + 2)
-    if len(below) > 2 and any(cell.startswith('{"ImportId"') for cell in below[1]):  # as Qualtrics writes
+    # Qualtrics writes three rows of header.
+    if len(below) > 2 and any(cell.startswith('{"ImportId"') for cell in below[1]):
         signs = [MARKED, MARKED]
-    else:  # two such rows would hide each other, so each is compared with what follows both
+    else:  # Two such rows would hide each other, so each is compared with what follows both.
         most = 2 if len(below) > 12 else 1
         signs = [_signs_of_header(names, row[:1000], below[most:]) for row in below[:most]]
     if extra := len(list(takewhile(lambda count: count >= needed, signs))):
@@ -138,7 +139,7 @@ def _whole_header(name: str, rows: TopRows, top: int, needed: int) -> Header:
 
 
 def _is_orange(types: Sequence[str], roles: Sequence[str], rest: TopRows) -> bool:
-    """Orange writes each column's type, or its values, and below that its role, which most lack."""
+    """Return whether two rows are Orange's: each column's type or values, and its role, which most lack."""
     return (
         all(cell in ORANGE_TYPES or " " in cell for cell in types)
         and all(map(ORANGE_ROLES.fullmatch, roles))
@@ -150,7 +151,7 @@ def _is_orange(types: Sequence[str], roles: Sequence[str], rest: TopRows) -> boo
 
 
 def _signs_of_header(names: Sequence[str], row: Sequence[str], rest: TopRows) -> int:
-    """How much speaks for a row's being a further header. A row of data may well have a few rare values."""
+    """Count the signs that a row is a further header. A row of data may well have a few rare values."""
     if len(rest) < 2 or (all(row) and all(names) and any(map(_is_value, row))):
         return 0
     columns = [_column(rest, at) for at in range(len(row))]
@@ -166,7 +167,7 @@ def _signs_of_header(names: Sequence[str], row: Sequence[str], rest: TopRows) ->
         return SURE
     units = [at for at, cell in enumerate(row) if UNIT_CELL.fullmatch(cell) and _are_values(columns[at])]
     if units and set(units).issuperset(words) and len(units) < len(row):
-        return SURE if words or {*row} == {"", "-"} else 0  # a dash stands for "no unit"
+        return SURE if words or {*row} == {"", "-"} else 0  # A dash stands for "no unit".
     if len(new) < 2 or any(cell in columns[at] for at, cell in words.items()):
         return 0
     if all(map(TYPE_NAME.fullmatch, new)):
@@ -182,20 +183,22 @@ def _has_few_values(column: Sequence[str]) -> bool:
 
 
 def _signs_of_name(word: str, above: Sequence[str], column: Sequence[str]) -> int:
-    """How much speaks for a word's being the name of a column that lacks it. One word is never enough."""
+    """Count the signs that a word names a column that lacks it. One word is never enough for a header."""
     values = set(column)
     if word.endswith(("?", "？")) and len(column) >= 2 * len(values) > 0 and word[-1] not in "".join(values):
         return SURE - 1
     if _are_values(column) or word in SURVEY_MARKS or word in above:
         return SURE - 1
     if not _has_few_values(column):
-        return int(bool(values) and all(map(DIGIT.search, values)) and not DIGIT.search(word))  # codes
+        # The column holds codes.
+        return int(bool(values) and all(map(DIGIT.search, values)) and not DIGIT.search(word))
     return SURE - 1 if word.count(" ") > 1 + max(value.count(" ") for value in values) else 0
 
 
 def _named_row(rows: TopRows, hints: Hints) -> int | None:
+    """Return the row that holds the most known names, or None if no row is a header by its names."""
     if len(rows[0]) > 1 and all(rows[0]) and hints.matches(rows[0]) == len(hints.names) > 0:
-        return 0  # as in most files, and no row below can do better
+        return 0  # Most files start so, and no row below can do better.
     matches = [hints.matches(row) for row in rows[:TITLE_ROWS]]
     top = max(range(len(matches)), key=lambda index: (matches[index], sum(map(bool, rows[index])) > 1))
     if not matches[top]:
@@ -219,7 +222,7 @@ def _first_table_row(rows: TopRows, used: list[int]) -> int:
 
 
 def _is_data(first: Sequence[str], rest: TopRows, hints: Hints) -> bool:
-    """Whether a row is like those below it."""
+    """Return whether a row is like those below it."""
     rest = [row for row in rest if row != first]
     if (len(first) > 2 and _counts_up(first)) or _heads_numbers(first, rest):
         return False
@@ -234,7 +237,7 @@ def _heads_numbers(first: Sequence[str], rest: TopRows) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    """Whether a cell is a number or a date, as few names are."""
+    """Return whether a cell is a number or a date, as few names are."""
     return bool(DIGIT.search(cell)) and (looks_like_number(cell) or looks_like_date(cell))
 
 
@@ -251,7 +254,7 @@ def _counts_up(cells: Sequence[str]) -> bool:
 
 
 def unique_names(name: str, spelled: Sequence[str]) -> list[str]:
-    """Stripped names: a blank one becomes its position, and a repeat gets a number."""
+    """Return the names stripped, with its position for a blank one, and a number after each repeat."""
     spelled = [cell.strip() for cell in spelled]
     reserved, counts, names, renamed = set(spelled), dict[str, int](), [], []
     for position, cell in enumerate(spelled, 1):
@@ -281,7 +284,7 @@ TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
 
 
 def without_repeated_header(name: str, frame: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
-    """Joining files end to end leaves their headers among the rows."""
+    """Drop the rows that repeat the header, which joining files end to end leaves."""
     words = [index for index, cell in enumerate(header) if cell and not looks_like_number(cell)]
     if len(header) < 2 or not words:
         return frame

@@ -1,4 +1,4 @@
-"""JSON: an object for each row, on lines of their own or in an array; or an array for each row."""
+"""Reads JSON: an object for each row, on lines of their own or in an array, or an array for each row."""
 
 import json
 import re
@@ -29,7 +29,7 @@ from tallybayes._limits import CELL_BYTES
 _decode = json.JSONDecoder(
     parse_int=str, parse_float=unambiguous, parse_constant=str, strict=False
 ).raw_decode
-_GAP = re.compile(r"[\s,\[\]]*")  # between objects
+_GAP = re.compile(r"[\s,\[\]]*")  # This may stand between two objects.
 
 Object = dict[str, Any]
 
@@ -60,7 +60,7 @@ class JsonObjects(Reader):
         self.file, self.name, self.hints = file, file.name, hints
         keys: Object = {}
         holds_lists, sample = set[str](), list[Object]()
-        for objects, _ in self._objects():  # a key may first appear in the last object
+        for objects, _ in self._objects():  # A key may first appear in the last object.
             for row in objects:
                 keys.update(row)
                 if list in map(type, row.values()):
@@ -90,7 +90,7 @@ class JsonObjects(Reader):
         return cells
 
     def _objects(self) -> Iterator[tuple[list[Object], float]]:
-        """Block by block, since an array may be one line of any length."""
+        """Yield the objects block by block, since an array may be one line of any length."""
         text, count, open_arrays = "", 0, 0
         for block in self.file.blocks(_last_ascii_end, size=PARSED_BYTES):
             lines_before = text.count("\n")
@@ -118,7 +118,7 @@ class JsonObjects(Reader):
             yield self._rows_inside(objects[0]) if alone else objects, block.progress
 
     def _rows_inside(self, whole: Object) -> list[Object]:
-        """A file's only object may be a table, in one of the shapes that pandas saves, or wrap an array."""
+        """Return the rows of a file's only object, which may be a table as pandas saves it, or wrap them."""
         values = list(whole.values())
         if whole.keys() - {"index"} == {"columns", "data"}:
             with suppress(TypeError, ValueError):
@@ -137,7 +137,7 @@ class JsonObjects(Reader):
 
 
 def _columns_beside_bag(sample: list[Object], label: str | None, expected: Sequence[str]) -> set[str] | None:
-    """None for the rows of a table. For bags, whose keys keep changing, the keys that are still columns."""
+    """Return None for a table's rows. For bags, whose keys change, return the keys that stay columns."""
     if not expected:
         columns = column_keys(sample, label)
     elif BAG in expected and not all(BAG in row for row in sample):
@@ -149,7 +149,7 @@ def _columns_beside_bag(sample: list[Object], label: str | None, expected: Seque
 
 
 def _last_ascii_end(data: bytes) -> int:
-    """A cut that splits no character."""
+    """Return the end of the last ASCII character, where a cut splits no character."""
     return len(data.rstrip(bytes(range(128, 256))))
 
 

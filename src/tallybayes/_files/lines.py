@@ -1,4 +1,4 @@
-"""Formats with one record on each line: plain text, a label and then text, fastText and LIBSVM."""
+"""Reads formats with one record on each line: plain text, a label and then text, fastText and LIBSVM."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ from tallybayes._files.reader import (
 
 FASTTEXT_LABEL = r"(?:^|\s)__label__[^\s,]+,?"
 LIBSVM_LINE = re.compile(r"(?:\s*+([-+.,\w]++)(?!:))?(?:\s+qid:\d+)?((?:\s+\d{1,9}:[-+.\w]++)*+)\s*(?:#.*)?")
-LIBSVM_COLUMNS = 2000  # with more indices than this, a row is a bag of them
+LIBSVM_COLUMNS = 2000  # With more indices than this, a row is a bag of them.
 
 
 class PlainLines(Reader):
@@ -68,7 +68,7 @@ def _filled(lines: pl.Series) -> pl.Series:
 
 
 class Libsvm(Reader):
-    """Lines such as `+1 1:0.7 3:1`. The value at index 3 is the column `f3`, and one that is absent is 0."""
+    """Reads lines such as `+1 1:0.7 3:1`. Index 3 is the column `f3`, and an absent value is 0."""
 
     def __init__(self, file: TextFile, hints: Hints) -> None:
         self.file, self.name, self.label = file, file.name, 0

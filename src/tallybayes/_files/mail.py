@@ -1,4 +1,4 @@
-"""Split a mailbox into messages, and a message into the cells of a row."""
+"""Splits a mailbox into messages, and a message into the cells of a row."""
 
 import email
 import email.errors
@@ -18,7 +18,7 @@ from tallybayes._limits import CELL_BYTES
 
 # `message` is all that counts as evidence, as one text: that told spam better than the parts did apart.
 MAIL_COLUMNS = ("message", "sender", "subject", "body", "link_hosts", "content_type")
-# The line before each message of an mbox. One in a body has neither a postmark's date nor a header below it.
+# This line starts each message of an mbox. One in a body has no postmark's date, and no header below it.
 SEPARATOR = re.compile(rb"\nFrom (?:.*(?=\n[\w-]+: )|.* \w{3} \w{3} +\d\d? +\d?\d:\d\d:\d\d .*(?=\n))")
 # Before the headers there may stand a byte-order mark, blank lines, or the length that Apple Mail writes.
 LEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:\d++ *+\n)?")
@@ -47,7 +47,8 @@ WIDER_CHARSETS: dict[str, str] = {
     "shift_jis": "cp932", "euc-kr": "cp949", "ks_c_5601-1987": "cp949",
 }  # fmt: skip
 TRANSFER = "content-transfer-encoding"
-HTML_CHARACTERS = 2**18  # that are read of a message: parsing takes time by the square of the tags' depth
+# No more of a message's HTML is parsed, since the time grows with the square of the tags' depth.
+HTML_CHARACTERS = 2**18
 
 
 def is_mbox(head: bytes, suffix: str) -> bool:
@@ -58,18 +59,18 @@ def is_mbox(head: bytes, suffix: str) -> bool:
 
 
 def is_mail(head: bytes, suffix: str) -> bool:
-    """Whether a file that starts so is one message or an mbox."""
+    """Return whether a file that starts so is one message or an mbox."""
     if suffix in (".eml", ".emlx") or is_mbox(head, suffix):
         return True
     head = _without_lead(head.replace(_line_end(head), b"\n"))
     if not re.match(rb"[\w-]+:|>?From ", head):
         return False
     found = {name.lower() for name in USUAL_HEADERS.findall(head[: _headers_end(head)])}
-    return len(found) > 1 and not found <= {b"from", b"to", b"date"}  # with which a bank statement may start
+    return len(found) > 1 and not found <= {b"from", b"to", b"date"}  # A bank statement may start with these.
 
 
 def _line_end(head: bytes) -> bytes:
-    """Old Mac programs end lines with CR alone. In any other file, a lone CR ends no line."""
+    """Return the byte that ends lines. Old Mac programs use CR alone, which elsewhere ends no line."""
     head = head.strip()
     return b"\r" if b"\r" in head and b"\n" not in head else b"\n"
 
@@ -79,14 +80,14 @@ def _without_lead(data: bytes) -> bytes:
 
 
 def _headers_end(data: bytes) -> int:
-    """At the first line that is no header, unless more headers follow it before a blank line."""
+    """Return the start of the first line that is no header, unless more follow it before a blank line."""
     end = found.end() if (found := HEADERS.match(data)) else 0
     blank = BLANK_LINE.search(data, max(0, end - 1))
     return blank.start() + 1 if blank and USUAL_HEADERS.search(data, end, blank.start()) else end
 
 
 def messages(file: ByteFile, mbox: bool) -> Iterator[tuple[bytes, float]]:
-    """Each message, cut to the longest that is read, with the share of the file read so far."""
+    """Yield each message, cut to the longest that is read, with the share of the file read so far."""
     pending, line_end = None, b""
     for chunk, progress, final in file.chunks(PARSED_BYTES):
         line_end = line_end or _line_end(chunk)
@@ -94,7 +95,7 @@ def messages(file: ByteFile, mbox: bool) -> Iterator[tuple[bytes, float]]:
             chunk = chunk.replace(line_end, b"\n")
         pending = b"\n" * mbox + _without_lead(chunk) if pending is None else pending + chunk
         *whole, pending = SEPARATOR.split(pending) if mbox else [pending]
-        if len(pending) > CELL_BYTES:  # its end stays, since a separator may start there
+        if len(pending) > CELL_BYTES:  # The end stays, since a separator may start there.
             pending = pending[: CELL_BYTES - 2**12] + pending[-(2**12) :]
         for message in [*whole, pending] if final else whole:
             if not mbox:
@@ -104,15 +105,15 @@ def messages(file: ByteFile, mbox: bool) -> Iterator[tuple[bytes, float]]:
 
 
 def message_cells(data: bytes) -> dict[str, str]:
-    """By column: the `MAIL_COLUMNS`, and `message_id`."""
+    """Return a message's cells by column: the `MAIL_COLUMNS`, and `message_id`."""
     try:
         return _cells(_original(_parsed(data)))
-    except Exception:  # whatever is wrong with one message, such as parts nested too deep, the run goes on
+    except Exception:  # Whatever is wrong with one message, such as parts nested too deep, the run goes on.
         return dict.fromkeys(["message", "body"], _decoded(data, None))
 
 
 def _parsed(data: bytes) -> Message:
-    """The parser spends its time by the line, so it is given only the lines that need parsing."""
+    """Parse a message. The parser spends its time by the line, so it gets only the lines that need it."""
     end, message = _headers_end(data), Message()
     text = data.decode("ascii", "surrogateescape")
     headers = READ_HEADERS.findall("\n" + text[:end])
@@ -128,7 +129,7 @@ def _parsed(data: bytes) -> Message:
 
 
 def _original(message: Any) -> Any:
-    """SpamAssassin replaces a spam by a report of its verdict, with the spam attached as mail or as text."""
+    """Return the message itself, where SpamAssassin has attached it to a report, as mail or as text."""
     for part in message.get_payload() if message.is_multipart() else []:
         if part.get_param("x-spam-type") == "original":
             inner = part.get_payload(0) if part.is_multipart() else _parsed(part.get_payload(decode=True))
@@ -144,7 +145,7 @@ def _cells(message: Message) -> dict[str, str]:
 
     texts, hosts, tags = [], [], []
     for part in _shown_parts(message):
-        if transfer := part.get(TRANSFER):  # which the library does not know with a space after it
+        if transfer := part.get(TRANSFER):  # The library does not know an encoding with a space after it.
             part.replace_header(TRANSFER, str(transfer).strip())
         text = _decoded(
             part.get_payload(decode=True), charset if part is message else part.get_content_charset()
@@ -174,7 +175,7 @@ def _cells(message: Message) -> dict[str, str]:
 
 
 def _shown_parts(part: Any) -> Iterator[Any]:
-    """The parts that hold text and are no attachment. A multipart that lacks its boundaries is one."""
+    """Yield the parts that hold text and are no attachment. A multipart that lacks its boundaries is one."""
     if part.get_content_disposition() == "attachment":
         return
     if part.is_multipart():
@@ -186,7 +187,7 @@ def _shown_parts(part: Any) -> Iterator[Any]:
 
 
 def _header_text(raw: str, charset: str | None) -> str:
-    if not raw.isascii():  # against the rules, and most likely in the body's charset
+    if not raw.isascii():  # This is against the rules, and most likely in the body's charset.
         raw = _decoded(raw.encode("ascii", "surrogateescape"), charset)
     return " ".join(ENCODED_WORDS.sub(_decoded_words, raw).split())
 
@@ -201,7 +202,7 @@ def _decoded_words(words: re.Match[str]) -> str:
 def _decoded(data: bytes | str, charset: str | None) -> str:
     if isinstance(data, str):
         return data
-    if charset and charset != "us-ascii":  # which programs write when they do not know
+    if charset and charset != "us-ascii":  # Programs write us-ascii when they do not know.
         with suppress(LookupError, ValueError):
             return data.decode(WIDER_CHARSETS.get(charset, charset), "replace")
     return data.decode(_undeclared_charset(data), "replace")
@@ -209,14 +210,14 @@ def _decoded(data: bytes | str, charset: str | None) -> str:
 
 def _undeclared_charset(data: bytes) -> str:
     if not data.isascii():
-        with suppress(InputError):  # no text at all, which must not stop a run
+        with suppress(InputError):  # Bytes that are no text at all must not stop a run.
             # An odd length rules out UTF-16, which mail is not, and which any few bytes would fit.
             return choose_encoding("mail", data.ljust(len(data) | 1), None)
     return "ascii"
 
 
 def _read_html(html: str) -> tuple[str, list[str], str]:
-    """The text that a reader sees, the tags' names, and the source with escapes such as `&#58;` undone."""
+    """Return the text that a reader sees, the tags' names, and the source with its escapes undone."""
     from selectolax.lexbor import LexborHTMLParser
 
     tree = LexborHTMLParser(html[:HTML_CHARACTERS])
@@ -224,7 +225,7 @@ def _read_html(html: str) -> tuple[str, list[str], str]:
     nodes = tree.css("*")
     tags = [node.tag or "" for node in nodes]
     for node, tag in zip(nodes, tags, strict=True):
-        if tag in BLOCK_TAGS:  # other tags part no words, as on the screen
+        if tag in BLOCK_TAGS:  # Other tags part no words, as on the screen.
             node.insert_before("\n")
             node.insert_after("\n")
     tree.strip_tags(["script", "style"])

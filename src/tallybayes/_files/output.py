@@ -1,4 +1,4 @@
-"""Write frames, one after another, as CSV, JSON Lines or Parquet."""
+"""Writes frames, one after another, as CSV, JSON Lines or Parquet."""
 
 import gzip
 import io
@@ -27,7 +27,7 @@ Write = Callable[[pl.DataFrame], None]
 
 @contextmanager
 def open_output(path: str | None, *, raw: bool) -> Iterator[Write]:
-    """A function that appends a frame. A file appears only when the block ends without an error."""
+    """Yield a function that appends a frame. A file appears only when the block ends without an error."""
     if path is None or path == "-":
         sys.stdout.flush()
         yield _Csv(_to_standard_output, ",", raw)
@@ -52,14 +52,14 @@ def open_output(path: str | None, *, raw: bool) -> Iterator[Write]:
 
 
 def _send(sink: Callable[[bytes], object], serialise: Callable[[io.BytesIO], object]) -> None:
-    """Python does the writing, so that a full disk or a closed pipe raises its usual error."""
+    """Serialise into memory and let Python write, so that a full disk or closed pipe raises as usual."""
     buffer = io.BytesIO()
     serialise(buffer)
     sink(buffer.getvalue())
 
 
 def _for_json(column: pl.Series) -> pl.Series:
-    """Polars cannot write bytes or maps as JSON, however deep in a cell they lie."""
+    """Return a column as text if it holds bytes or maps at any depth, which Polars cannot write as JSON."""
     return _printed(column) if re.search(r"\b(Binary|Map)\b", str(column.dtype)) else column
 
 
@@ -73,7 +73,7 @@ def _to_standard_output(data: bytes) -> None:
     if sys.stdout.isatty():
         data = data.decode().translate(VISIBLE).encode()
     rest = memoryview(data)
-    while rest:  # an unbuffered stream may take only a part
+    while rest:  # An unbuffered stream may take only a part.
         rest = rest[sys.stdout.buffer.write(rest) :]
     sys.stdout.buffer.flush()
 
@@ -109,7 +109,7 @@ class _Csv:
 
 
 def _neutralised(cells: pl.Series) -> pl.Series:
-    """With an apostrophe before whatever a spreadsheet would run as a formula."""
+    """Return the cells with an apostrophe before whatever a spreadsheet would run as a formula."""
     risky = cells.str.contains(FORMULA)
     if not risky.any():
         return cells
@@ -122,7 +122,7 @@ def _neutralised(cells: pl.Series) -> pl.Series:
 
 @contextmanager
 def _parquet(file: IO[bytes]) -> Iterator[Write]:
-    """Polars cannot append to a Parquet file, so the frames wait on disk and are joined at the end."""
+    """Yield a writer whose frames wait on disk until the end, since Polars cannot append to Parquet."""
     with tempfile.TemporaryDirectory(prefix="tallybayes-") as folder:
         parts: list[str] = []
 

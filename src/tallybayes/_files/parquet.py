@@ -1,4 +1,4 @@
-"""Parquet, in its own types."""
+"""Reads Parquet, in its own types."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from tallybayes._errors import InputError, listing, note
 from tallybayes._files import reader
 from tallybayes._files.reader import Batch, Reader, Span, check_width, positions
 
-DECIMAL_DIGITS = 38  # the most that Polars can hold
+DECIMAL_DIGITS = 38  # Polars can hold no more.
 
 
 class Parquet(Reader):
@@ -74,12 +74,12 @@ class Parquet(Reader):
 
 
 def _is_too_wide(dtype: pl.DataType) -> bool:
-    """However deep in a cell the decimal lies."""
+    """Return whether a type holds a decimal of too many digits, however deep in a cell it lies."""
     return any(int(digits) > DECIMAL_DIGITS for digits in re.findall(r"Decimal\(precision=(\d+)", str(dtype)))
 
 
 def _local_time(cells: pl.Series) -> pl.Series:
-    """Times in a zone such as +05:30, which Polars cannot compute with, as the clocks there show them."""
+    """Return times in a zone such as +05:30, which Polars cannot compute with, as its clocks show them."""
     dtype = cells.dtype
     if not isinstance(dtype, pl.Datetime) or not re.fullmatch(
         r"[+-]\d\d:?\d\d", zone := dtype.time_zone or ""
@@ -89,13 +89,17 @@ def _local_time(cells: pl.Series) -> pl.Series:
     return in_utc.dt.offset_by(f"{zone[0].strip('+')}{zone[1:3]}h{zone[-2:]}m")
 
 
-LIST_VIEWS = (25, 26)  # the codes of ListView and LargeListView
-HEADER, FIELDS = 2, 1  # the slots of a message's schema, and of a schema's fields
-NAME, TYPE, CHILDREN = 0, 2, 5  # the slots of a field
+LIST_VIEWS = (25, 26)  # Arrow gives ListView and LargeListView these codes.
+HEADER, FIELDS = 2, 1  # These are the slots of a message's schema, and of a schema's fields.
+NAME, TYPE, CHILDREN = 0, 2, 5  # These are the slots of a field.
 
 
 def list_view_columns(encoded: str) -> list[str]:
-    """The columns that hold a list view at any depth. A damaged schema is left for Polars to refuse."""
+    """Return the columns that hold a list view at any depth. Polars is left to refuse a damaged schema.
+
+    `encoded` is the Arrow schema that a Parquet file may carry: a FlatBuffer, laid out by Arrow's Schema.fbs.
+    Every way in which Polars reads it panics at such a column, and PyArrow may not be installed.
+    """
 
     def number(code: str, at: int) -> int:
         return int(unpack_from("<" + code, data, at)[0])
@@ -104,7 +108,7 @@ def list_view_columns(encoded: str) -> list[str]:
         return at + number("I", at)
 
     def slot(table: int, index: int) -> int:
-        """Where a table holds a value, or 0 if it has none."""
+        """Return where a table holds a value, or 0 if it has none."""
         layout, entry = table - number("i", table), 4 + 2 * index
         offset = number("H", layout + entry) if entry < number("H", layout) else 0
         return offset and table + offset

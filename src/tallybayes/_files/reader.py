@@ -1,4 +1,4 @@
-"""What the reader of every format provides."""
+"""Defines what the reader of every format provides."""
 
 import json
 from abc import ABC, abstractmethod
@@ -14,20 +14,20 @@ from tallybayes._errors import InputError, quoted
 from tallybayes._limits import COLUMNS
 
 BATCH_BYTES = 16 * 2**20
-PARSED_BYTES = 2 * 2**20  # for formats that Python parses, since its objects take many times the text's room
+PARSED_BYTES = 2 * 2**20  # Python parses smaller blocks, since its objects take many times the text's room.
 BATCH_CELLS = 2**21
 SAMPLE_BYTES = 128 * 2**20
-FEW_COLUMNS = 100  # a sparse table with more may hold counts of words, so its families are left to inference
-TOP_ROWS = 200  # from which a file's layout is judged
+FEW_COLUMNS = 100  # A sparse table with more may hold counts of words, so its families are left to inference.
+TOP_ROWS = 200  # A file's layout is judged from so many rows.
 
 BAG_TYPE = pl.List(pl.Struct({"key": pl.String, "value": pl.String}))
 
-Span = tuple[int, int] | None  # a range of bytes or rows; None is the whole file
+Span = tuple[int, int] | None  # A span is a range of bytes or rows, or None for the whole file.
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    header: bool | None = None  # None expects a header, but never loses a data row silently
+    header: bool | None = None  # None expects a header, but never loses a data row silently.
     delimiter: str | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -43,19 +43,19 @@ class ReadOptions:
 @dataclass(frozen=True)
 class Batch:
     frame: pl.DataFrame
-    progress: float  # the share of the source read so far
+    progress: float  # This share of the source has been read so far.
 
 
 class Reader(ABC):
-    """The rows of one file, in columns named by position. Readers pickle, so a worker can read a span.
+    """Reads the rows of one file, in columns named by position. It pickles, so a worker can read a span.
 
     The attributes are those of `Source`, but give a column by its index.
     """
 
     name: str
-    names: Sequence[str]  # as the file spells them; blank where it gives none
+    names: Sequence[str]  # These are as the file spells them, and blank where it gives none.
     has_header = True
-    extras: Sequence[str] = ()  # the names of further columns, which follow the others
+    extras: Sequence[str] = ()  # These further columns follow the others.
     label: int | None = None
     weight: int | None = None
     list_columns: Sequence[int] = ()
@@ -64,7 +64,7 @@ class Reader(ABC):
     levels: Mapping[int, list[str]] = {}
     class_name: str | None = None
     decimal_mark = "."
-    height: int | None = None  # the number of rows, once it is known
+    height: int | None = None  # This is the number of rows, once it is known.
 
     @abstractmethod
     def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
@@ -74,7 +74,7 @@ class Reader(ABC):
         return [None]
 
     def sample(self, rows: int) -> pl.DataFrame:
-        """In one pass, the rows that draw the lowest random numbers, in the file's order."""
+        """Return the rows that draw the lowest random numbers, in the file's order. This takes one pass."""
         kept, draws, height = None, np.empty(0), 0
         for batch in self.read():
             kept = batch.frame if kept is None else pl.concat([kept, batch.frame])
@@ -96,7 +96,7 @@ class Reader(ABC):
             yield Batch(self.frame(some), progress)
 
     def frame(self, rows: Sequence[Sequence[Any]]) -> pl.DataFrame:
-        """Rows of strings, but for lists of them in the `list_columns`, and a `bag` in the `bag_column`."""
+        """Return a frame of rows of strings. The `list_columns` hold lists, and the `bag_column` a `bag`."""
         schema = text_schema(len(self.names) + len(self.extras))
         schema |= {str(at + 1): pl.List(pl.String) for at in self.list_columns}
         try:
@@ -109,19 +109,19 @@ class Reader(ABC):
 
 
 def bag(pairs: Iterable[tuple[str, str | None]]) -> str:
-    """As JSON, which Polars reads many times faster than Python's dicts."""
+    """Return keys and values as JSON, which Polars reads many times faster than Python's dicts."""
     return json.dumps([{"key": key, "value": value} for key, value in pairs], ensure_ascii=False)
 
 
 def encodable(cells: Any) -> Any:
-    """With U+FFFD for half an emoji, as a text cut to length leaves, and for a bad byte in a file's name."""
+    """Return the cells with U+FFFD for half an emoji, as cutting leaves, or a bad byte in a file's name."""
     if isinstance(cells, str):
         return cells.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return cells and [encodable(cell) for cell in cells]
 
 
 def unambiguous(number: str) -> str:
-    """A stored number as text, with a fourth decimal where three might be read as a group of thousands."""
+    """Return a stored number's text, with a fourth decimal where three might be read as thousands."""
     return number + "0" if number[-4:-3] == "." and number[-3:].isdigit() and number[0] != "0" else number
 
 

@@ -1,4 +1,4 @@
-"""A user's file as named columns, whatever its format."""
+"""Opens a user's file as named columns. Its content tells its format if it can, and otherwise its name."""
 
 import os
 import re
@@ -37,7 +37,7 @@ from tallybayes._files.parquet import Parquet
 from tallybayes._files.reader import BATCH_BYTES, TOP_ROWS, Batch, Reader, ReadOptions, Span
 from tallybayes._files.workbook import Workbook
 
-PROBE_BYTES = 2**18  # from which the format of a text is judged
+PROBE_BYTES = 2**18  # The format of a text is judged from so many bytes.
 WORKBOOK = rb"PK\x03\x04|\xd0\xcf\x11\xe0"
 PARQUET = rb"PAR1.{0,3}[\0-\x08\x0e-\x1f]"
 UNSUPPORTED = {
@@ -51,7 +51,7 @@ UNSUPPORTED = {
 }
 JSON_OBJECTS = rb'\s*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:'
 JSON_ARRAYS = rb'\s*+\[\s*+\[\s*+(?:[\[{"]|[-.\w]++\s*+,)'
-# A line that starts or ends with a label. One after a delimiter, or before a semicolon, is a table's cell.
+# A line starts or ends with a label. One after a delimiter, or before a semicolon, is a table's cell.
 FASTTEXT = re.compile(
     rb"^[ \t]*+__label__[^\s,;]++[\s,]|(?:[^\s,;] +|\t)__label__[^\s,;]++[ \r]*$", re.MULTILINE
 )
@@ -76,17 +76,17 @@ def open_source(
     with _naming_os_errors(name), ExitStack() as copies:
         if path != "-" and os.path.isdir(path):
             return Source(open_folder(os.path.realpath(path), name, options, hints), hints, copies)
-        if streamed := path == "-" or not os.path.isfile(path):  # which can be read only once
+        if streamed := path == "-" or not os.path.isfile(path):  # A stream can be read only once.
             stream = sys.stdin.buffer if path == "-" else copies.enter_context(open(path, "rb"))
             path = _spooled(iter(partial(stream.read, BATCH_BYTES), b""), copies)
         file = ByteFile(os.path.realpath(path), name)
-        if file.packed and re.match(WORKBOOK + b"|" + PARQUET, file.start(8)):  # whose readers must seek
+        if file.packed and re.match(WORKBOOK + b"|" + PARQUET, file.start(8)):  # These formats need seeking.
             file = ByteFile(_spooled((chunk for chunk, _, _ in file.chunks(BATCH_BYTES)), copies), name)
         return Source(_open_reader(file, options, hints, streamed), hints, copies)
 
 
 def _spooled(chunks: Iterable[bytes], copies: ExitStack) -> str:
-    """The path of a temporary copy, which lasts until `copies` closes."""
+    """Return the path of a temporary copy, which lasts until `copies` closes."""
     handle, path = tempfile.mkstemp(prefix="tallybayes-")
     copies.callback(Path(path).unlink, missing_ok=True)
     with open(handle, "wb") as file:
@@ -95,7 +95,7 @@ def _spooled(chunks: Iterable[bytes], copies: ExitStack) -> str:
 
 
 class Source:
-    """Cells as they were written. Closing a source, or dropping it, removes any temporary copy.
+    """Gives a file's cells as they were written. Closing or dropping it removes any temporary copy.
 
     Attributes
     ----------
@@ -138,7 +138,7 @@ class Source:
         self._reader, self._names, self._constants = reader, names, constants
         self._spare = [name for name in own if name in spare]
         self._numbers: list[int] = []
-        self._all_rows: pl.DataFrame | None = None  # a sample that spares the next pass its reading
+        self._all_rows: pl.DataFrame | None = None  # A sample of every row spares the next pass its reading.
         self.close = weakref.finalize(reader, copies.pop_all().close)
 
     def __enter__(self) -> Self:
@@ -148,7 +148,7 @@ class Source:
         self.close()
 
     def sample(self, rows: int = SAMPLE_ROWS) -> pl.DataFrame:
-        """Rows from throughout the file, the same each time; all of them if there are few."""
+        """Return rows from throughout the file, the same each time, or all of them if there are few."""
         with _naming_os_errors(self.name):
             sample = self._named(self._reader.sample(rows))
         if sample.height == self._reader.height and sample.estimated_size() < BATCH_BYTES:
@@ -156,7 +156,7 @@ class Source:
         return sample
 
     def expect_numbers(self, columns: Collection[str]) -> None:
-        """Says that only the values of these columns matter, not their spelling, which is quicker to read."""
+        """Say that only the values of these columns matter, not their spelling, which is quicker to read."""
         self._numbers = [at for at, name in enumerate(self._names) if name in columns]
 
     def batches(self) -> Iterator[Batch]:
@@ -164,8 +164,8 @@ class Source:
         return iter([Batch(frame, 1)]) if frame is not None and frame.height else self._read(None)
 
     def partitions(self) -> list[Callable[[], Iterator[Batch]]]:
-        """The batches, in pieces that pickle and that another process can read by itself."""
-        self._all_rows = None  # which would travel with every piece
+        """Return the batches in pieces that pickle, and that another process can read by itself."""
+        self._all_rows = None  # They would travel with every piece.
         with _naming_os_errors(self.name):
             return [partial(self._read, span) for span in self._reader.spans()]
 
@@ -199,7 +199,10 @@ class Source:
 
 
 def _spare_columns(reader: Reader, names: list[str]) -> Iterator[str]:
-    """Columns that a spreadsheet left: nameless and nearly empty; without a header, empty and last."""
+    """Yield the columns that a spreadsheet left: nameless and nearly empty, or else empty and last.
+
+    The second rule is for a file without a header.
+    """
     if all(reader.names):
         return
     sample = reader.sample(SAMPLE_ROWS)
@@ -267,7 +270,7 @@ def _text_reader(file: TextFile, options: ReadOptions, hints: Hints) -> Reader:
 
 
 def _line_reader(file: TextFile, head: bytes, hints: Hints) -> Reader | None:
-    """The reader of a file whose lines are no rows of a table."""
+    """Return a reader for a file whose lines are no rows of a table, or None if they are."""
     lines = list(filter(str.strip, head.decode(errors="replace").split("\n", TOP_ROWS)[:TOP_ROWS]))
     pairs = [LIBSVM_LINE.fullmatch(line) for line in lines]
     if all(pairs) and any(each and each[2] for each in pairs):
@@ -282,7 +285,7 @@ def _line_reader(file: TextFile, head: bytes, hints: Hints) -> Reader | None:
 
 
 def _is_table(head: bytes, delimiter: bytes) -> bool:
-    """Whether all lines split alike, and not as the clauses of sentences do."""
+    """Return whether all lines split alike, and not as the clauses of sentences do."""
     rows = [cells for _, cells in islice(CsvDialect(delimiter).records(head), 20) if any(cells)]
     if len(rows) < 2 or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
         return False
@@ -290,7 +293,7 @@ def _is_table(head: bytes, delimiter: bytes) -> bool:
 
 
 def _is_label_then_text(head: bytes, lines: list[str], hints: Hints) -> bool:
-    """Whether lines start with a word that is likely a label and go on with more, and are no table."""
+    """Return whether lines start with a word that is likely a label, go on with more, and are no table."""
     labels = [start[1] for line in lines if (start := re.match(r'([^\s,;|"]+) +\S', line))]
     told = hints.label == "1"
     if len(labels) < max(2, 0.95 * len(lines)) or not (told or _recur(labels)):

@@ -1,4 +1,4 @@
-"""One sheet of a workbook (xlsx, xls, xlsb or ods), as text."""
+"""Reads one sheet of a workbook (xlsx, xls, xlsb or ods), as text."""
 
 import datetime
 import re
@@ -36,19 +36,19 @@ from tallybayes._files.reader import (
 WORKBOOK_BYTES = 400 * 2**20
 SHEET_CELLS = 12_000_000
 FILLED_CELL = re.compile(rb'c [^<>]*?\br="([A-Z]+)([0-9]+)"[^<>/]*>')
-# A formula's column, and the number stored with it. Programs that cannot compute store none, or 0.
+# This finds a formula's column, and the number stored with it. Programs that cannot compute store none, or 0.
 FORMULA_CELL = re.compile(rb'<c r="([A-Z]+)\d+"(?![^<>]*t="str")[^<>]*><f\b[^<]*(?:</f>)?(?:<v>([^<]*))?')
 
 
 class Merge(NamedTuple):
     top: int
-    bottom: int  # like `right`, one past the last
+    bottom: int  # Like `right`, this is one past the last.
     left: int
     right: int
 
 
 class Sheet(Reader):
-    """Rows of equal width that are all in memory, with "" for an empty cell."""
+    """Reads rows of equal width that are all in memory, with "" for an empty cell."""
 
     def __init__(self, name: str, rows: Sequence[Sequence[str]], header: Header) -> None:
         self.name, self.label, self.families = name, header.label, header.families
@@ -70,7 +70,7 @@ class Workbook(Sheet):
         try:
             if zipfile.is_zipfile(path):
                 _check_parts(path, name)
-            with open(path, "rb") as file:  # since a path would be judged by its extension
+            with open(path, "rb") as file:  # A path would be judged by its extension.
                 book = python_calamine.CalamineWorkbook.from_filelike(file)
             cells, merges = _cells(_choose_sheet(book, name, options.sheet, hints))
         except (python_calamine.CalamineError, RuntimeError, *DAMAGE) as error:
@@ -87,7 +87,7 @@ class Workbook(Sheet):
 
 
 def _check_parts(path: str, name: str) -> None:
-    """Refuses a workbook that is too large, and notes formulas that were never computed."""
+    """Refuse a workbook that is too large, and note formulas that were never computed."""
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > WORKBOOK_BYTES:
             raise InputError(
@@ -122,7 +122,7 @@ def _column_number(letters: bytes) -> int:
 
 
 def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> Any:
-    """The sheet asked for; or else the visible one that names the most known columns, or the largest."""
+    """Return the sheet asked for, or else the visible one that names most known columns, or the largest."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -162,7 +162,7 @@ def _cells(sheet: Any) -> tuple[list[list[str]], list[Merge]]:
 
 
 def _spread(rows: list[list[str]], merges: list[Merge]) -> None:
-    """Gives merged cells their value, which only the first holds, unless it is a remark or heads totals."""
+    """Give merged cells their value, which only the first holds, unless it is a remark or heads totals."""
     for top, bottom, left, right in merges:
         value = rows[top][left]
         if (any(rows[top][:left]) or any(rows[top][right:])) and folded(value) not in TOTALS:

@@ -1,1 +1,1 @@
-"""The few compiled loops. They take plain arrays, check no bounds and release the interpreter."""
+"""Holds the few compiled loops. They take plain arrays, check no bounds and release the interpreter."""

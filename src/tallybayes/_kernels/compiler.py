@@ -1,4 +1,7 @@
-"""Compile each kernel on first use, for the one signature that its annotations give."""
+"""Compiles each kernel on first use, for the one signature that its annotations give.
+
+The code is kept on disk in Numba's cache, which is not trusted to notice changes or damage.
+"""
 
 import hashlib
 import re
@@ -21,7 +24,7 @@ _OWN_IMPORT = re.compile(rb"^from (tallybayes[\w.]*) import", re.MULTILINE)
 
 @cache
 def _fingerprint(module: str) -> str:
-    """Of all that a module's kernels are built from and that Numba overlooks.
+    """Return a hash of all that a module's kernels are built from and that Numba overlooks.
 
     Numba watches only the kernel's own file, its own version and the processor. But the helpers and the
     constants of the modules that this one imports are compiled in too.
@@ -42,7 +45,7 @@ def _load_cached(dispatcher: Any, signature: tuple[Any, ...]) -> None:
     try:
         if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
             dispatcher.add_overload(cached)
-    except Exception:  # unpickling a damaged file can raise nearly anything
+    except Exception:  # Unpickling a damaged file can raise nearly anything.
         dispatcher._cache.flush()
 
 
@@ -98,7 +101,7 @@ def _compile(function: Callable[..., Any], cached: bool) -> Callable[..., Any]:
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     with event.install_listener("numba:compile", _Announcer()):
         if cached:
-            with suppress(Exception):  # a cache that cannot be read or written is done without
+            with suppress(Exception):  # A cache that cannot be read or written is done without.
                 dispatcher.enable_caching()
                 _load_cached(dispatcher, signature)
                 if not dispatcher.signatures:
@@ -110,10 +113,11 @@ def _compile(function: Callable[..., Any], cached: bool) -> Callable[..., Any]:
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a function as a kernel, which is compiled or loaded from the cache when it is first called."""
     # Numba names its cache files after the function. The source is read now, as it is imported: by the
     # first call, an upgrade may have replaced it.
     cached = False
-    with suppress(OSError):  # a frozen application has no source
+    with suppress(OSError):  # A frozen application has no source.
         function.__qualname__ += "_" + _fingerprint(function.__module__)
         cached = True
     compiled: Callable[..., Any] | None = None
@@ -129,11 +133,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper that only kernels call."""
+    """Mark a function as a helper that only kernels call."""
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
     return numba.njit(forceinline=True, **options)(function)
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper written in LLVM's own instructions. Kernels call it without its first parameter."""
+    """Mark a helper that is written in LLVM's instructions. Kernels call it without its first parameter."""
     return extending.intrinsic(definition)

@@ -1,4 +1,4 @@
-"""Kernels that add rows to tallies. `y` holds each row's class, and `weights` its weight."""
+"""These kernels add rows to tallies. `y` holds each row's class, and `weights` its weight."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from tallybayes._kernels.lanes import (
 )
 from tallybayes._limits import MAGNITUDE
 
-WEIGHT, ORIGIN, OFFSET, SQUARES, NOISE = range(5)  # the planes of a table of moments
+WEIGHT, ORIGIN, OFFSET, SQUARES, NOISE = range(5)  # These are the planes of a table of moments.
 
 
 @kernel
@@ -47,10 +47,10 @@ def count_codes(codes: Codes, starts: Ints, sizes: Ints, y: Ints, weights: Float
 
 @kernel
 def count_moments(x: Matrix, y: Ints, weights: Floats, out: OutCube) -> int:
-    """Welford's update of `out[class, plane, padded column]`, skipping NaN and rows that weigh nothing.
+    """Apply Welford's update to `out[class, plane, padded column]`, skipping NaN and rows of no weight.
 
-    The mean is kept as an offset from the first value, so a column near 1e9 loses no digits.
-    Returns nonzero if a cell was NaN, or may have been past the limit.
+    The mean is kept as an offset from the first value, so a column near 1e9 loses no digits. Returns nonzero
+    if a cell was NaN, or may have been past the limit.
     """
     zero, infinity = spread(0.0), spread(np.inf)
     size = zero

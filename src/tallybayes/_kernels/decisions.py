@@ -1,4 +1,4 @@
-"""The loops behind decisions and their reasons."""
+"""These kernels work out the log odds behind decisions, and pick out their reasons."""
 
 import math
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from tallybayes._kernels.compiler import Ints, Matrix, OutIntMatrix, OutInts, OutMatrix, kernel
 
-CERTAIN = 1e300  # stands for infinite log odds, so that they can still be subtracted and sorted
+CERTAIN = 1e300  # This stands for infinite log odds, so that they can still be subtracted and sorted.
 _UNSIGNED, _INFINITY, _NOTHING = 2**63 - 1, 0x7FF << 52, 1 - 2**63
 
 
 @kernel
 def fill_log_odds(scores: Matrix, out: OutMatrix) -> None:
-    """log P - log (1 - P), which still ranks the rows whose probability has rounded to 0 or 1."""
+    """Fill `out` with log P - log (1 - P), which still ranks rows whose probability rounds to 0 or 1."""
     classes = out.shape[1]
     for i in range(out.shape[0]):
         best, second = 0, -math.inf
@@ -40,7 +40,7 @@ def fill_log_odds(scores: Matrix, out: OutMatrix) -> None:
 
 @kernel
 def add_margins(first: Matrix, second: Matrix, slots: Ints, out: OutMatrix) -> None:
-    """`first - second` has a column for each of `slots`. Add all but NaN to those slots."""
+    """Add each column of `first - second` to the column of `out` that `slots` gives, skipping NaN."""
     for i in range(out.shape[0]):
         for j in range(len(slots)):
             margin = first[i, j] - second[i, j]
@@ -49,9 +49,10 @@ def add_margins(first: Matrix, second: Matrix, slots: Ints, out: OutMatrix) -> N
 
 @kernel
 def select_largest(bounds: Ints, bits: Ints, scratch: OutInts, out: OutIntMatrix) -> None:
-    """The indexes of each row's largest floats but 0 and NaN, in order, and then -1. Ties go to the earlier.
+    """Fill `out` with the indexes of each row's largest floats but 0 and NaN, in order, and then -1.
 
-    The floats go as their bits, since a search of integers can be vectorised. `scratch` can hold any row.
+    Ties go to the earlier. The floats are passed as their bits, since a search of integers can be vectorised.
+    `scratch` can hold any row.
     """
     for i in range(out.shape[0]):
         own = bits[bounds[i] : bounds[i + 1]]
@@ -74,7 +75,7 @@ def select_largest(bounds: Ints, bits: Ints, scratch: OutInts, out: OutIntMatrix
 def split_quadratics(
     x: Matrix, centre: Matrix, scale: Matrix, peak: Matrix, classes: Ints, out: OutMatrix
 ) -> None:
-    """Each cell's score for its row's class. The tables are by class and column."""
+    """Fill `out` with each cell's score for its row's class. The tables are indexed by class and column."""
     for i in range(x.shape[0]):
         k = classes[i]
         for j in range(x.shape[1]):

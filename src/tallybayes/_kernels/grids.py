@@ -1,4 +1,4 @@
-"""Kernels that put rows in the cells of grids, score them, and blur the cells' counts.
+"""These kernels put rows in the cells of grids, score them, and blur the cells' counts.
 
 `codes` has a row for each axis. `grids` has a row for each grid, with the fields below.
 """
@@ -24,14 +24,16 @@ from tallybayes._kernels.compiler import (
 from tallybayes._kernels.lanes import LANES, load, load_until, plus, spread, store, store_until, times
 from tallybayes._limits import MAGNITUDE
 
-# A grid's first cell; its axes' rows in `codes`; what the first code is multiplied by; and, if it is
+# A grid has its first cell; its axes' rows in `codes`; what the first code is multiplied by; and, if it is
 # sparse, where its keys lie. A grid of one axis has that axis twice, and the stride 0.
 START, FIRST, SECOND, STRIDE, KEYS_START, KEYS = range(6)
-# A binned axis's column of numbers, the column that is subtracted from it or -1, and where its edges lie.
+# A binned axis has its column of numbers, the column that is subtracted from it or -1, and its edges' place.
 COLUMN, SUBTRACTED, EDGES_START, EDGES = range(4)
-BAND = 136  # rows, whose cells stay in the fastest cache; a power of two would make them collide there
+# The cells of so many rows stay in the fastest cache. A power of two would make them collide there.
+BAND = 136
 CODE_BITS = 31
-_FARTHEST = 10.0  # in standard deviations: bins further apart lend each other nothing that a float can hold
+# Bins more than so many standard deviations apart lend each other nothing that a float can hold.
+_FARTHEST = 10.0
 
 
 @kernel
@@ -82,7 +84,7 @@ def _find_cells(codes: Any, first: int, rows: int, grids: Any, keys: Any, cells:
         own, left = keys[grids[g, KEYS_START] :], count
         for i in range(np.uint64(rows)):
             found[i] = start + (0 if count else down[i] * stride + across[i])
-        while left > 1:  # as in `bin_numbers`, the rows take each step of the search together
+        while left > 1:  # As in `bin_numbers`, the rows take each step of the search together.
             half = left >> 1
             for i in range(np.uint64(rows)):
                 found[i] += half * (own[np.uint64(found[i] - start + half)] <= down[i] * stride + across[i])
@@ -109,7 +111,7 @@ def add_cells(
         _find_cells(codes, first, rows, grids, keys, band)
         for i in range(np.uint64(rows)):
             row = np.uint64(first) + i
-            if classes == 2:  # the usual case, for which a whole vector is slower
+            if classes == 2:  # Two classes are usual, and a whole vector is slower for them.
                 a, b = scores[row, 0], scores[row, 1]
                 for g in range(np.uint64(len(grids))):
                     a, b = a + table[np.uint64(band[g, i]), 0], b + table[np.uint64(band[g, i]), 1]
@@ -142,7 +144,7 @@ def _rank(counts: Any, start: int, bins: int, ranks: Any) -> None:
 
 @inlined
 def _lend(ranks: Any, bins: int, borrower: int, bandwidth: float, shares: Any) -> None:
-    """The share of each bin's count that one bin borrows, by a normal curve.
+    """Fill `shares` with the share of each bin's count that one bin borrows, by a normal curve.
 
     `math.exp` does not vectorise, so it is worked out as the 64th power of a short series.
     """
@@ -214,10 +216,10 @@ def blur_cells(
 def screen_pairs(
     codes: IntMatrix, sizes: Ints, pairs: IntMatrix, residuals: Matrix, sums: OutMatrix, out: OutFloats
 ) -> None:
-    """For each pair, a score test: by how many deviations its cells' residuals exceed those of chance.
+    """Run a score test on each pair: by how many deviations its cells' residuals exceed those of chance.
 
-    `sums` is zeroed, and has two columns for each of `residuals` and a power of two of rows. A pair with
-    more cells than that lets some share a row.
+    `sums` is zeroed, and has two columns for each of `residuals` and a power of two of rows. A pair with more
+    cells than that lets some share a row.
     """
     classes, mask = residuals.shape[1], np.uint64(len(sums) - 1)
     for p in range(len(pairs)):

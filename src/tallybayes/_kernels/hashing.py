@@ -1,4 +1,4 @@
-"""Kernels that hash keys, tokens and strings, and number the distinct ones."""
+"""These kernels hash keys, tokens and strings, and number the distinct ones."""
 
 from typing import Any
 
@@ -24,12 +24,12 @@ from tallybayes._kernels.lanes import eight_bytes, prefetch
 from tallybayes._kernels.tokens import END, SLACK
 from tallybayes._types import Array
 
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it scatters keys over a hash table
-_SPELT = 12  # the bytes of the longest token that is its own key
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Multiplying by this scatters keys over a hash table.
+_SPELT = 12  # A token of up to so many bytes is its own key.
 _HALF = np.uint64(32)
 # A larger table misses the processor's cache, so its slots are fetched some tokens ahead.
 _CACHED_SLOTS, _AHEAD = 2**15, np.uint64(48)
-# For each length, what turns the bytes after a token into END, which no token holds. A table needs no
+# For each length, this turns the bytes after a token into END, which no token holds. A table needs no
 # branch on the length, which the processor would often guess wrong.
 _PADDING = np.frombuffer(b"".join(bytes(n).ljust(_SPELT, bytes([END])) for n in range(_SPELT + 1)), np.uint8)
 
@@ -59,7 +59,7 @@ def number_keys(keys: Ints, slots: OutInts, codes: OutInts, firsts: OutInts) -> 
 
 @inlined
 def _key(text: Array, start: int, length: int) -> tuple[Any, Any]:
-    """Twelve bytes: the first eight, and four more in the top half of a number.
+    """Return a token's key of twelve bytes: the first eight, and four more in the top half of a number.
 
     A token that fits is its own key. A longer one's is a hash and then bytes that are not UTF-8.
     """
@@ -162,10 +162,12 @@ def drop_repeats(bounds: OutInts, ids: OutIds, seen: OutInts) -> int:
 
 
 _INLINE, _LOW_HALF = 12, 2**32 - 1
-_MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # those of SplitMix64
+_MIXERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)  # SplitMix64 uses these.
 
 
 def _reader(bits: int) -> Any:
+    """Return an intrinsic that reads an unsigned number of so many bits from an address."""
+
     @intrinsic
     def read(_: Any, address: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

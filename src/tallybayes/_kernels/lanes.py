@@ -1,8 +1,8 @@
-"""Eight classes at a time, in one vector.
+"""Gives kernels what Numba has no words for: vectors of eight classes, unaligned loads and prefetching.
 
-LLVM will not vectorise a loop over a handful of classes whose number it does not know. So scores and
-tables are padded to a multiple of LANES, and the kernels name their vector operations. LLVM lowers
-them to whatever width the processor has.
+LLVM will not vectorise a loop over a handful of classes whose number it does not know. So scores and tables
+are padded to a multiple of LANES, and the kernels name their vector operations. LLVM lowers them to whatever
+width the processor has.
 """
 
 import math
@@ -22,7 +22,7 @@ _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
 def padded_zeros(shape: tuple[int, ...]) -> Array:
-    """With the last axis padded, and aligned so that no vector straddles two cache lines."""
+    """Return zeros with the last axis padded, aligned so that no vector straddles two cache lines."""
     shape = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
     size = math.prod(shape)
     memory = np.zeros(size + LANES)
@@ -31,7 +31,7 @@ def padded_zeros(shape: tuple[int, ...]) -> Array:
 
 
 def padded(table: Array) -> Array:
-    """An aligned copy with its last axis padded with zeros."""
+    """Return an aligned copy of a table, with its last axis padded with zeros."""
     result = padded_zeros(table.shape)
     result[..., : table.shape[-1]] = table
     return result
@@ -86,7 +86,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any)
 
 
 def _masked(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:
-    """The pointer, its alignment, and which lanes lie before the column `end`."""
+    """Return the pointer, its alignment, and a mask of the lanes that lie before the column `end`."""
     column, end = arguments[2:4]
     places = ir.VectorType(column.type, LANES)(list(range(LANES)))
     mask = builder.icmp_signed("<", places, _repeated(builder, builder.sub(end, column)))
@@ -95,7 +95,7 @@ def _masked(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple
 
 @intrinsic
 def load_until(_: Any, matrix: Any, row: Any, column: Any, end: Any, filling: Any) -> Any:
-    """For a matrix that is not padded: the lanes from the column `end` on are taken from `filling`."""
+    """Load from a matrix that is not padded. The lanes from the column `end` on are taken from `filling`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         where = _masked(context, builder, signature, arguments)
@@ -106,6 +106,8 @@ def load_until(_: Any, matrix: Any, row: Any, column: Any, end: Any, filling: An
 
 @intrinsic
 def store_until(_: Any, matrix: Any, row: Any, column: Any, end: Any, lanes: Any) -> Any:
+    """Store only the lanes that lie before the column `end`."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         where = _masked(context, builder, signature, arguments)
         _call(builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), arguments[4], *where)
@@ -115,7 +117,7 @@ def store_until(_: Any, matrix: Any, row: Any, column: Any, end: Any, lanes: Any
 
 @intrinsic
 def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """Lane by lane. NaN is less than nothing."""
+    """Take each lane from `then` where `left < right`, and from `otherwise` elsewhere or at NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
@@ -134,7 +136,7 @@ def summed(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def largest(_: Any, lanes: Any) -> Any:
-    """Of lanes that hold no NaN."""
+    """Return the largest of some lanes, none of which is NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         name = f"llvm.vector.reduce.fmax.v{LANES}f64"
@@ -145,7 +147,7 @@ def largest(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def as_exponent(_: Any, lanes: Any) -> Any:
-    """The numbers whose sign and exponent are the last twelve bits of these."""
+    """Return the numbers whose sign and exponent are the last twelve bits of these lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = ir.VectorType(ir.IntType(64), LANES)
@@ -156,6 +158,8 @@ def as_exponent(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def spread(_: Any, number: Any) -> Any:
+    """Return a vector with one number in every lane."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _repeated(builder, arguments[0])
 
@@ -179,6 +183,8 @@ plus, minus, times, over = map(_arithmetic, ("fadd", "fsub", "fmul", "fdiv"))
 
 @intrinsic
 def eight_bytes(_: Any, data: Any, position: Any) -> Any:
+    """Return the eight bytes from any position of an array, as one number."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, first = context.make_array(data)(context, builder, arguments[0]), arguments[1]
         if context.enable_boundscheck:
@@ -199,6 +205,7 @@ def prefetch(_: Any, array: Any, cell: Any) -> Any:
         pointer = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, number, number, number])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [pointer, number(0), number(3), number(1)])  # to read, to keep, as data
+        # The numbers mean: to read, to keep, as data.
+        builder.call(function, [pointer, number(0), number(3), number(1)])
 
     return types.void(array, types.intp), generate

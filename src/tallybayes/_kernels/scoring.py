@@ -1,4 +1,7 @@
-"""Kernels that add terms to `scores`, which has a row per input row and a padded column per class."""
+"""These kernels add terms to `scores`, which has a row per input row and a padded column per class.
+
+Beside them stand the softmax of such scores, and the sum of bell curves to which a curve's pieces are fitted.
+"""
 
 import math
 from typing import Any
@@ -33,9 +36,10 @@ from tallybayes._kernels.lanes import (
     times,
 )
 
-_BAND, _WIDE_BAND = 64, 1024  # columns: of a table with many rows for each, and with one
+# A band has so many columns: where a table has many rows for each column, and where it has one.
+_BAND, _WIDE_BAND = 64, 1024
 _LOG2_E = 1 / math.log(2)
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # a multiple of the first is exact
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # A multiple of the first is exact.
 # Adding it rounds to a whole number n, and leaves the exponent of 2 ** (n + 64) in the last bits.
 # The 64 is taken out afterwards, so that the tiniest results fade to zero as they should.
 _ROUNDER = 1.5 * 2.0**52 + 1023 + 64
@@ -44,7 +48,10 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
 @inlined
 def _next_three(row: int, rows: int) -> tuple[Any, Any, Any]:
-    """Four rows at once share each load of a table, and keep four sums in flight. The last may repeat."""
+    """Return the three rows after one, repeating the last row where there are no more.
+
+    Four rows at once share each load of a table, and keep four sums in flight.
+    """
     last = rows - 1
     return np.uint64(min(row + 1, last)), np.uint64(min(row + 2, last)), np.uint64(min(row + 3, last))
 
@@ -53,7 +60,7 @@ def _next_three(row: int, rows: int) -> tuple[Any, Any, Any]:
 def add_lookups(codes: Codes, starts: Ints, sizes: Ints, table: Matrix, scores: OutMatrix) -> int:
     """Add `table[starts[j] + code]` for each cell. Returns nonzero if it skipped a code out of range."""
     skipped = 0
-    # A band of columns at a time, so that its part of a wide table stays in the cache.
+    # A band of columns is taken at a time, so that its part of a wide table stays in the cache.
     for first in range(0, codes.shape[1], _BAND):
         band = range(np.uint64(first), np.uint64(min(first + _BAND, codes.shape[1])))
         for i in range(codes.shape[0]):
@@ -114,7 +121,7 @@ def add_quadratics(x: Matrix, centres: Matrix, scales: Matrix, peaks: Matrix, sc
                 prefetch(x, (row + 4) * columns + j)
         gaps = not abs(summed(total)) < np.inf
         unusual |= gaps
-        # Spelt out, so that rows without gaps are compiled without a test for them.
+        # This is spelt out, so that rows without gaps are compiled without a test for them.
         if gaps:
             _subtract_squares(x, i, centres, scales, scores, True)
         else:
@@ -149,7 +156,10 @@ def add_products(bounds: Ints, columns: Ids, values: Floats, table: Matrix, scor
 
 @kernel
 def add_narrow_products(bounds: Ints, columns: Ids, values: Floats, table: Matrix, scores: OutMatrix) -> None:
-    """The same for a table of few classes, without the padding that would push it out of the cache."""
+    """Add the product of a compressed-row matrix and a `table` of few classes.
+
+    The table has no padding, which would push it out of the cache.
+    """
     for i in range(len(bounds) - 1):
         for first in range(0, table.shape[1], 2):
             k, k1 = np.uint64(first), np.uint64(min(first + 1, table.shape[1] - 1))
@@ -183,7 +193,7 @@ def add_dense_products(x: Matrix, table: Matrix, scores: OutMatrix) -> None:
 
 @inlined
 def _exp(x: Any) -> Any:
-    """Of numbers up to 0, as 2 ** n * exp(r), where n is whole and r is small."""
+    """Return the exponential of numbers up to 0, as 2 ** n * exp(r), where n is whole and r is small."""
     underflow = spread(-746.0)
     bounded = if_less(x, underflow, underflow, x)
     rounded = plus(times(bounded, spread(_LOG2_E)), spread(_ROUNDER))
@@ -229,15 +239,15 @@ def softmax(scores: Matrix, out: OutMatrix) -> int:
     return undefined
 
 
-_START, _ORIGIN, _CONSTANT, _SLOPE, _BEND = range(5)  # the cells of a piece
-_NEGLIGIBLE = -25.0  # the logarithm of a bell's height beside the tallest
+_START, _ORIGIN, _CONSTANT, _SLOPE, _BEND = range(5)  # These are the fields of a curve's piece.
+_NEGLIGIBLE = -25.0  # A bell is skipped where the log of its height beside the tallest is lower.
 
 
 @kernel
 def sum_bells(
     origins: Floats, offsets: Floats, centres: Floats, scales: Floats, peaks: Floats, out: OutFloats
 ) -> None:
-    """At each `x = origin + offset`, the log of the sum of `exp(peak - ((x - centre) * scale) ** 2)`."""
+    """Fill `out` with log(sum(exp(peak - ((x - centre) * scale) ** 2))) at each `x = origin + offset`."""
     for i in range(len(out)):
         tallest = -np.inf
         for j in range(len(centres)):
@@ -253,7 +263,10 @@ def sum_bells(
 
 @kernel
 def add_pieces(x: Floats, bounds: Ints, pieces: Matrix, scores: OutMatrix) -> int:
-    """Class `k` owns `pieces[bounds[k]:bounds[k + 1]]`. Returns nonzero if a cell was not finite."""
+    """Add each cell's height on a curve of quadratic pieces. Returns nonzero if a cell was not finite.
+
+    The curve of class `k` is `pieces[bounds[k]:bounds[k + 1]]`.
+    """
     skipped = 0
     for k in range(len(bounds) - 1):
         for i in range(len(x)):

@@ -1,4 +1,4 @@
-"""Kernels that cut UTF-8 bytes into tokens."""
+"""These kernels cut UTF-8 bytes into tokens."""
 
 import numpy as np
 
@@ -17,13 +17,13 @@ from tallybayes._kernels.compiler import (
 from tallybayes._kernels.lanes import eight_bytes
 from tallybayes._types import Array
 
-# What a character does: separates words, joins one, is a token alone, is a token alone and pairs with its
+# A character either separates words, joins one, is a token alone, is a token alone and pairs with its
 # like (Chinese and Japanese), or clings to whatever precedes it (a combining mark).
 GAP, LETTER, SIGN, IDEOGRAPH, MARK = range(5)
-END = 0xFF  # ends each document; UTF-8 never holds this byte
-BREAK = 0xFE  # separates the tokens that another tokenizer has cut
-PIECE = 0xFD  # starts each character n-gram, which sets it apart from a word of the same letters
-SLACK = 12  # bytes that must follow the last token, since so many are read whatever its length
+END = 0xFF  # This byte ends each document. UTF-8 never holds it.
+BREAK = 0xFE  # This byte separates the tokens that another tokenizer has cut.
+PIECE = 0xFD  # This byte starts each character n-gram, to set it apart from a word of the same letters.
+SLACK = 12  # So many bytes must follow the last token, since they are read whatever its length.
 SPACE = 0x20
 
 
@@ -86,7 +86,7 @@ def split_units(
     bounds[0], out[0] = 0, SPACE
     while i < np.uint64(len(text)):
         if previous <= LETTER:
-            # No branch on where a word ends: the processor would guess it wrong for nearly every one.
+            # Nothing branches on where a word ends: the processor would guess it wrong for nearly every one.
             inside = np.uint64(previous)
             while ascii_forms[text[i]]:
                 stored = ascii_forms[text[i]]
@@ -191,11 +191,11 @@ def cut_pieces(
             out_bounds[2 * document - 1] = count
         for token in range(bounds[document - 1], bounds[document]):
             first, end = tokens[token, 0], tokens[token, 1]
-            if end == last_end:  # a run of words, which follows the last of them
+            if end == last_end:  # This is a run of words, which follows the last of them.
                 continue
             last_end = end
             for start in range(first - (letters[first - 1] == SPACE), end):
-                if letters[np.uint64(start)] & 0xC0 == 0x80:  # inside a character
+                if letters[np.uint64(start)] & 0xC0 == 0x80:  # This byte is inside a character.
                     continue
                 # The n-grams from one start are ever longer slices of one copy.
                 begin, i = o, start

@@ -1,4 +1,4 @@
-"""Kernels that weigh, estimate and score the words of a tuned text column."""
+"""These kernels weigh, estimate and score the words of a tuned text column."""
 
 import math
 from typing import Any
@@ -30,12 +30,12 @@ from tallybayes._kernels.words import look_ahead
 from tallybayes._types import Array
 
 BUCKET_BITS = 16
-_DOUBT = 3.0  # how steeply the evidence shrinks with the share of unknown words, past what is tolerated
+_DOUBT = 3.0  # The evidence shrinks this steeply with the share of unknown words, past what is tolerated.
 
 
 @inlined
 def _fingerprint(letters: Array, start: int, end: int) -> Any:
-    """The 64-bit FNV-1a hash. Saved models depend on it."""
+    """Return the 64-bit FNV-1a hash of some letters. Saved models depend on it."""
     state = np.uint64(0xCBF29CE484222325)
     for letter in range(np.uint64(start), np.uint64(end)):
         state = (state ^ np.uint64(letters[letter])) * np.uint64(0x100000001B3)
@@ -52,7 +52,10 @@ def fingerprint_words(words: Ids, letters: Bytes, edges: Ints, out: OutInts) -> 
 def look_up_weights(
     wanted: Ints, fingerprints: Ints, buckets: Ints, weights: Singles, out: OutFloats
 ) -> None:
-    """The weight of each wanted fingerprint, or NaN. `buckets` index the sorted ones by their top bits."""
+    """Fill `out` with the weight of each wanted fingerprint, or NaN if it has none.
+
+    `buckets` indexes the sorted `fingerprints` by their top bits.
+    """
     for i in range(len(wanted)):
         bucket = (wanted[i] >> (64 - BUCKET_BITS)) + (1 << (BUCKET_BITS - 1))
         out[i] = np.nan
@@ -154,13 +157,13 @@ def widen_margins(
     scores: OutSingles,
     weights: OutSingles,
 ) -> None:
-    """Dual coordinate descent on the squared hinge loss of `scale * sum(weights[word] * ratios[word])`.
+    """Run dual coordinate descent on the squared hinge loss of `scale * sum(weights * ratios)` by word.
 
     The second half of each row of `ratios` is used for a text's own class, so that it can leave the text
-    itself out of the counts. A text has a multiplier for each rival class, and a visit settles the one
-    that is furthest from settled.
+    itself out of the counts. A text has a multiplier for each rival class, and a visit settles the one that
+    is furthest from settled.
     """
-    reach = 0.1  # the square of the constant feature that the offsets multiply
+    reach = 0.1  # This is the square of the constant feature that the offsets multiply.
     classes = np.uint64(len(scores))
     for i in order:
         true, rival, slope, own = np.uint64(y[i]), classes, 0.0, np.float32(0)
@@ -208,7 +211,7 @@ def sum_word_views(
 ) -> None:
     """Add the three `values` of each known word's entries, which start at `firsts[word]`, to `sums`.
 
-    That is by view, text and class. A pair's third value goes to the fourth view.
+    `sums` is indexed by view, text and label. A pair's third value goes to the fourth view.
     """
     for i in range(len(bounds) - 1):
         for token in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):

@@ -1,4 +1,4 @@
-"""Kernels that count numbered words by class, and add up their scores."""
+"""These kernels count numbered words by class, and add up their scores."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ from tallybayes._kernels.compiler import (
 from tallybayes._kernels.lanes import prefetch
 from tallybayes._types import Array
 
-_AHEAD = np.uint64(32)  # tokens
+_AHEAD = np.uint64(32)  # Memory is fetched so many tokens ahead.
 
 
 @inlined
@@ -43,7 +43,7 @@ def look_ahead(ids: Array, token: Any, runs: Array, entry_class: Array, values: 
 
 @inlined
 def _place_in_run(entry_class: Array, start: int, length: int, k: int) -> int:
-    """How many of a run's entries are of classes before `k`."""
+    """Return how many of a run's entries are of classes before `k`."""
     place, high = 0, length
     while place < high:
         middle = (place + high) >> 1
@@ -101,7 +101,7 @@ def count_words(
 
 @kernel
 def list_entries(runs: IntMatrix, out: OutInts) -> None:
-    """The indices that the runs cover, one run after another. A run is a start and a length."""
+    """List the indexes that the runs cover, one run after another. A run is a start and a length."""
     filled = 0
     for word in range(len(runs)):
         for entry in range(runs[word, 0], runs[word, 0] + runs[word, 1]):
@@ -158,7 +158,7 @@ def find_entries(
     entries: OutInts,
     found: OutFloats,
 ) -> None:
-    """The entry and the count of each word and class. Where there is none, they are -1 and 0."""
+    """Find the entry and the count of each word and class. Where there is none, they are -1 and 0."""
     for i in range(len(ids)):
         entries[i], found[i] = -1, 0.0
         if 0 <= ids[i] < len(runs):
@@ -179,7 +179,7 @@ def add_words(
     per_class: Matrix,
     scores: OutMatrix,
 ) -> None:
-    """Each known word adds its entries, `per_word` and `per_class[0]`; each document `per_class[1]`."""
+    """Add each known word's entries, `per_word` and `per_class[0]`, and `per_class[1]` for each document."""
     for i in range(len(bounds) - 1):
         if bounds[i] == bounds[i + 1]:
             continue
