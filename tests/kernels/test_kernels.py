@@ -13,7 +13,7 @@ from tallybayes._columns.column import ArrayColumn
 from tallybayes._kernels import counting, scoring
 from tallybayes._kernels.lanes import padded
 from tallybayes._tallies.moments import Moments
-from tallybayes._tallies.words import WordCounts
+from tallybayes._tallies.word_counts import WordCounts
 
 ROWS, COLUMNS = 200, 13
 

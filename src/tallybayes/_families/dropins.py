@@ -15,9 +15,9 @@ from tallybayes._families.drawing import Draw, Random, by_class, pick
 from tallybayes._families.gaussian import FLOOR, Gaussian, GaussianParameters
 from tallybayes._families.summary import ColumnSummary, information
 from tallybayes._tallies.base import exceeds
-from tallybayes._tallies.numbered import NumberedCounts, starts_of
+from tallybayes._tallies.counts import NumberedCounts, starts_of
+from tallybayes._tallies.moments import TwinMoments
 from tallybayes._tallies.sums import Sums
-from tallybayes._tallies.twin_moments import TwinMoments
 from tallybayes._terms.base import Term
 from tallybayes._terms.linear import SignedLinear
 from tallybayes._terms.numbered import NumberedLookup

@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
 from tallybayes._families.summary import ColumnSummary, Outcomes, information
-from tallybayes._tallies.cells import GridCounts
+from tallybayes._tallies.grid_counts import GridCounts
 from tallybayes._terms.grids import CellScores, Grids
 from tallybayes._terms.layout import GridLayout
 from tallybayes._terms.parts import joint_name

@@ -36,8 +36,7 @@ from tallybayes._families.working import Factor, Working, shown
 from tallybayes._families.writing import writer
 from tallybayes._limits import NGRAMS
 from tallybayes._tallies.base import grown
-from tallybayes._tallies.vocabulary import Vocabulary
-from tallybayes._tallies.words import WordCounts
+from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Log, Term, with_zeros
 from tallybayes._terms.parts import Part, rows_of
 from tallybayes._terms.words import KnownTokens, Words

@@ -7,7 +7,7 @@ import numpy as np
 from tallybayes._columns.tokens import Tokenizer, tokenize
 from tallybayes._errors import InputError, note, quoted
 from tallybayes._families.drawing import Draw, Random, by_class, pick
-from tallybayes._tallies.words import WordCounts
+from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._types import Array, Name
 
 _MOST_LEFT_OUT = 0.01  # of all the words counted

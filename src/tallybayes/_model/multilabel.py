@@ -19,7 +19,7 @@ from tallybayes._families.multilabel.words import entries_of
 from tallybayes._model.block import Block, cannot_forget
 from tallybayes._model.settings import Settings
 from tallybayes._tallies.base import CannotForget, exceeds
-from tallybayes._tallies.words import WordCounts
+from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import Term
 from tallybayes._terms.parts import Parts, cell_parts, looked_up
 from tallybayes._types import Array, Label

@@ -9,8 +9,7 @@ import numpy as np
 from tallybayes._columns.column import number_distinct
 from tallybayes._columns.table import Table
 from tallybayes._kernels.words import add_words
-from tallybayes._tallies.vocabulary import Vocabulary
-from tallybayes._tallies.words import WordCounts
+from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Term
 from tallybayes._terms.parts import Parts, for_each_row, looked_up, rows_of, summary_parts
 from tallybayes._types import Array, Name

@@ -10,7 +10,7 @@ from tallybayes._columns.tokens import Tokens, without_repeats
 from tallybayes._families.tuned.text import VIEWS, class_smoothing, estimate_words, fingerprints_of
 from tallybayes._kernels.tuned_text import add_scaled_words, widen_margins
 from tallybayes._kernels.words import list_entries
-from tallybayes._tallies.words import WordCounts
+from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tuning.sample import Sample
 from tallybayes._types import Array
 

@@ -21,7 +21,7 @@ from tallybayes._families.dropins import (
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.settings import Settings
-from tallybayes._tallies.numbered import NumberedCounts, check_room
+from tallybayes._tallies.counts import NumberedCounts, check_room
 from tallybayes._tallies.sums import Sums
 from tallybayes._types import Array, Label
 

@@ -12,7 +12,7 @@ from tallybayes._estimators.dropins.base import DropIn, constraints_of, fitted_p
 from tallybayes._families.base import Context
 from tallybayes._families.dropins import DropInGaussian
 from tallybayes._model.settings import Settings
-from tallybayes._tallies.twin_moments import TwinMoments
+from tallybayes._tallies.moments import TwinMoments
 from tallybayes._types import Array, Label
 
 

@@ -23,8 +23,8 @@ from tallybayes._families.multilabel.tuned_words import (
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned.columns import categories_of
 from tallybayes._families.tuned.ratios import blurred, checked_weights
-from tallybayes._tallies.cells import GridCounts
 from tallybayes._tallies.counts import Counts
+from tallybayes._tallies.grid_counts import GridCounts
 from tallybayes._terms.axes import Axis, Bins, Categories
 from tallybayes._terms.base import Term
 from tallybayes._terms.layout import GridLayout

@@ -18,8 +18,7 @@ from tallybayes._families.text import Characters, Text
 from tallybayes._families.tuned.ratios import checked_weights
 from tallybayes._kernels.tokens import SLACK, SPACE
 from tallybayes._kernels.tuned_text import sum_word_views
-from tallybayes._tallies.vocabulary import Vocabulary
-from tallybayes._tallies.words import WordCounts
+from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.parts import Parts, rows_of, summary_parts
 from tallybayes._terms.words import KnownTokens, Words, known_counts, known_tokens
 from tallybayes._types import Array, Name, Names

@@ -13,7 +13,7 @@ from tallybayes._families.features import Bag
 from tallybayes._families.multilabel.evidence import LabelEvidence, evidence_of
 from tallybayes._families.text import Text, TextBernoulli
 from tallybayes._kernels.lanes import padded_zeros
-from tallybayes._tallies.words import WordCounts
+from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.amounts import Amounts
 from tallybayes._terms.parts import Parts, summary_parts
 from tallybayes._terms.words import ABSENT_WORDS, Words, known_tokens

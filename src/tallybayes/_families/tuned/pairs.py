@@ -17,7 +17,7 @@ from tallybayes._families.tuned.ratios import (
     ratio,
     shares_of,
 )
-from tallybayes._tallies.cells import GridCounts
+from tallybayes._tallies.grid_counts import GridCounts
 from tallybayes._terms.layout import GridLayout
 from tallybayes._types import Array
 

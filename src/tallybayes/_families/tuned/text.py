@@ -17,8 +17,7 @@ from tallybayes._families.tuned.ratios import checked_weights, shares_of
 from tallybayes._kernels import tuned_text as kernels
 from tallybayes._kernels.tokens import PIECE
 from tallybayes._tallies.base import grown
-from tallybayes._tallies.vocabulary import Vocabulary
-from tallybayes._tallies.words import WordCounts
+from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Term
 from tallybayes._terms.words import KnownTokens, Words
 from tallybayes._types import Array, Name

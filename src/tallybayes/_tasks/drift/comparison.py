@@ -16,12 +16,12 @@ from tallybayes._families.categorical import levels_of
 from tallybayes._families.multilabel.tuned_words import title_of
 from tallybayes._model.model import Model
 from tallybayes._tallies.base import Tally
-from tallybayes._tallies.cells import GridCounts
 from tallybayes._tallies.counts import Counts
+from tallybayes._tallies.grid_counts import GridCounts
 from tallybayes._tallies.histogram import Histogram
 from tallybayes._tallies.moments import Moments
 from tallybayes._tallies.sums import Sums
-from tallybayes._tallies.words import WordCounts
+from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tasks.drift.shifts import (
     Shift,
     rise_of_share,
