@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tallybayes import NaiveBayes
-from tallybayes._terms import levels
+from tallybayes._terms import lookup
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes._errors.Note")
 
@@ -39,11 +39,11 @@ def test_one_row_does_not_visit_the_other_categories(monkeypatch):
     model = NaiveBayes(families="categorical").fit({"c": cells}, np.arange(2000) % 2)
     model.predict_proba_one({"c": "value 7"})
     visited = []
-    monkeypatch.setattr(levels, "folded", lambda key: visited.append(key) or key)
+    monkeypatch.setattr(lookup, "folded", lambda key: visited.append(key) or key)
     model.partial_fit([{"c": "new"}], [1])
     assert model.predict_proba_one({"c": "new"})[1] == pytest.approx(
         2002 / 3002 / (2002 / 3002 + 1000 / 3001)
     )
     model.forget([{"c": "new"}], [1])
     assert model.predict_proba_one({"c": "new"})[1] == 0.5
-    assert visited == ["new", "new"]
+    assert visited == ["new"] * 3  # It is learned, forgotten, and looked up when it is unseen again.

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 import tallybayes as tb
 from tallybayes._columns.inputs import as_table
-from tallybayes._terms.parts import rows_of
+from tallybayes._terms.base import rows_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
 

@@ -9,8 +9,8 @@ from tallybayes._export.cells import CellFormulas
 from tallybayes._export.formulas import Formula
 from tallybayes._export.spellings import spellings_of
 from tallybayes._limits import MAGNITUDE
-from tallybayes._terms.axes import Axis, Bins
 from tallybayes._terms.grids import Grids
+from tallybayes._terms.layout import Axis, Bins
 from tallybayes._types import Array, Names
 
 

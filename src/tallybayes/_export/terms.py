@@ -14,18 +14,11 @@ from tallybayes._export.formulas import Formula, Operand
 from tallybayes._export.grids import grid_scores
 from tallybayes._export.spellings import spellings_of
 from tallybayes._limits import MAGNITUDE
-from tallybayes._terms.base import Term, Vanishing
+from tallybayes._terms.base import Constant, Scaled, Term, Vanishing
+from tallybayes._terms.curves import Logarithmic, Piecewise, Quadratic
 from tallybayes._terms.grids import Grids
-from tallybayes._terms.levels import LazyLookup
-from tallybayes._terms.linear import Linear, SignedLinear
-from tallybayes._terms.logarithmic import Logarithmic
-from tallybayes._terms.lookup import Index, Lookup
-from tallybayes._terms.numbered import NumberedLookup
-from tallybayes._terms.piecewise import Piecewise
-from tallybayes._terms.presence import Filled
-from tallybayes._terms.quadratic import Quadratic
-from tallybayes._terms.rates import Rates
-from tallybayes._terms.scaled import Constant, Scaled
+from tallybayes._terms.linear import Linear, Rates, SignedLinear
+from tallybayes._terms.lookup import Filled, Index, LazyLookup, Lookup, NumberedLookup
 from tallybayes._types import Name
 
 

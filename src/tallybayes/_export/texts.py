@@ -13,9 +13,9 @@ from tallybayes._export.grids import code_of
 from tallybayes._export.terms import addends
 from tallybayes._kernels.lanes import padded
 from tallybayes._model.model import Model
-from tallybayes._terms.axes import Categories
 from tallybayes._terms.base import Term
 from tallybayes._terms.grids import Grids
+from tallybayes._terms.layout import Categories
 from tallybayes._types import Name
 
 

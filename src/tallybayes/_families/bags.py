@@ -12,9 +12,8 @@ from tallybayes._families.drawing import Draw, poisson_counts
 from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag
 from tallybayes._families.working import Factor, Working, conditional, no_evidence, pooled, share, shown
 from tallybayes._tallies.sums import Sums
-from tallybayes._terms.base import Term, with_zeros
+from tallybayes._terms.base import Part, Term, with_zeros
 from tallybayes._terms.linear import Linear
-from tallybayes._terms.parts import Part
 from tallybayes._types import Array, Names
 
 # A word that only one class has used is infinite evidence in the complement families unless they smooth.

@@ -12,8 +12,7 @@ from tallybayes._families.drawing import Draw
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.working import Working, plain
 from tallybayes._tallies.base import Tally
-from tallybayes._terms.base import Term
-from tallybayes._terms.parts import Part
+from tallybayes._terms.base import Part, Term
 from tallybayes._types import Array, Label, Name, Names
 
 T = TypeVar("T", bound=Tally)

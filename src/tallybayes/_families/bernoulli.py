@@ -23,8 +23,7 @@ from tallybayes._families.working import (
 )
 from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.sums import Sums
-from tallybayes._terms.base import Log, Term, with_zeros
-from tallybayes._terms.parts import Part
+from tallybayes._terms.base import Log, Part, Term, with_zeros
 from tallybayes._types import Array, Names
 
 _LISTED = 1000  # more columns than this are summarised as a bag of words

@@ -16,10 +16,8 @@ from tallybayes._families.drawing import Draw, Random, by_class, pick
 from tallybayes._families.summary import ColumnSummary, information
 from tallybayes._families.working import Working, conditional, event, no_evidence, pooled, share
 from tallybayes._tallies.counts import Counts
-from tallybayes._terms.base import Term
-from tallybayes._terms.levels import LazyLookup, LevelIndex, TallyLevels
-from tallybayes._terms.lookup import Index
-from tallybayes._terms.parts import Part
+from tallybayes._terms.base import Part, Term
+from tallybayes._terms.lookup import Index, LazyLookup, LevelIndex, TallyLevels
 from tallybayes._types import Array, Names
 
 _STRAY_WORDS, _STRAY_SHARE = 3, 0.05

@@ -11,8 +11,7 @@ from tallybayes._columns.dates import day_order
 from tallybayes._families.base import Context
 from tallybayes._families.categorical import Levels
 from tallybayes._families.gridded import Gridded
-from tallybayes._terms.axes import calendar_bins
-from tallybayes._terms.layout import GridLayout
+from tallybayes._terms.layout import GridLayout, calendar_bins
 from tallybayes._types import Array, Name
 
 _PARTS = ("hour", "weekday", "month", "year")

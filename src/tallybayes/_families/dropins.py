@@ -20,7 +20,7 @@ from tallybayes._tallies.moments import TwinMoments
 from tallybayes._tallies.sums import Sums
 from tallybayes._terms.base import Term
 from tallybayes._terms.linear import SignedLinear
-from tallybayes._terms.numbered import NumberedLookup
+from tallybayes._terms.lookup import NumberedLookup
 from tallybayes._types import Array, Names
 
 _TINY = float(np.finfo(float).tiny)

@@ -12,9 +12,8 @@ from tallybayes._families.text import Text, TextBernoulli
 from tallybayes._families.working import Working
 from tallybayes._kernels.tokens import SLACK
 from tallybayes._tallies.word_counts import WordCounts
-from tallybayes._terms.amounts import Amounts, Keys, by_key
-from tallybayes._terms.base import Term
-from tallybayes._terms.parts import Part
+from tallybayes._terms.base import Part, Term
+from tallybayes._terms.word_scores import Amounts, Keys, by_key
 from tallybayes._types import Array, Name, Names
 
 

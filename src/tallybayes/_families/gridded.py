@@ -11,9 +11,9 @@ from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
 from tallybayes._families.summary import ColumnSummary, Outcomes, information
 from tallybayes._tallies.grid_counts import GridCounts
+from tallybayes._terms.base import joint_name
 from tallybayes._terms.grids import CellScores, Grids
 from tallybayes._terms.layout import GridLayout
-from tallybayes._terms.parts import joint_name
 from tallybayes._types import Array, Names
 
 _SHOWN_RANGES = 8

@@ -13,9 +13,8 @@ from tallybayes._families.summary import ColumnSummary, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence
 from tallybayes._tallies.histogram import Histogram, HistogramBins
 from tallybayes._tallies.moments import Moments
-from tallybayes._terms.base import Term
-from tallybayes._terms.parts import Part
-from tallybayes._terms.piecewise import Piecewise
+from tallybayes._terms.base import Part, Term
+from tallybayes._terms.curves import Piecewise
 from tallybayes._types import Array, Names
 
 _FLAT = np.array([[-np.inf, 0, 0, 0, 0]])  # the curve that gives no evidence

@@ -12,9 +12,8 @@ from tallybayes._families.gaussian import Gaussian
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.working import Working
 from tallybayes._tallies.moments import Moments
-from tallybayes._terms.base import Term
-from tallybayes._terms.logarithmic import Logarithmic
-from tallybayes._terms.parts import Part
+from tallybayes._terms.base import Part, Term
+from tallybayes._terms.curves import Logarithmic
 from tallybayes._types import Array, Names
 
 _FARTHEST = 600.0  # a logarithm whose exponential, either way, is well within the range of a float

@@ -11,9 +11,8 @@ from tallybayes._families.drawing import Draw, Random
 from tallybayes._families.summary import ColumnSummary, information
 from tallybayes._families.working import Working, shown
 from tallybayes._tallies.counts import Counts
-from tallybayes._terms.base import Term
-from tallybayes._terms.parts import Part
-from tallybayes._terms.presence import BLANK, FILLED, Filled, PresenceIndex
+from tallybayes._terms.base import Part, Term
+from tallybayes._terms.lookup import BLANK, FILLED, Filled, PresenceIndex
 from tallybayes._types import Array, Names
 
 _STATES = (BLANK, FILLED)

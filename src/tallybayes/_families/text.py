@@ -37,9 +37,8 @@ from tallybayes._families.writing import writer
 from tallybayes._limits import NGRAMS
 from tallybayes._tallies.base import grown
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
-from tallybayes._terms.base import Log, Term, with_zeros
-from tallybayes._terms.parts import Part, rows_of
-from tallybayes._terms.words import KnownTokens, Words
+from tallybayes._terms.base import Log, Part, Term, rows_of, with_zeros
+from tallybayes._terms.word_scores import KnownTokens, Words
 from tallybayes._types import Array, Name, Names
 
 _LISTED_ABSENT = 30  # more absent words than this are worked out together

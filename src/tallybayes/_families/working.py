@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from tallybayes._columns.cells import as_text
-from tallybayes._terms.parts import Part
+from tallybayes._terms.base import Part
 from tallybayes._types import Label, Name
 
 _LONGEST = 60  # characters of a name or a value

@@ -20,8 +20,7 @@ from tallybayes._model.block import Block, cannot_forget
 from tallybayes._model.settings import Settings
 from tallybayes._tallies.base import CannotForget, exceeds
 from tallybayes._tallies.word_counts import WordCounts
-from tallybayes._terms.base import Term
-from tallybayes._terms.parts import Parts, cell_parts, looked_up
+from tallybayes._terms.base import Parts, Term, cell_parts, looked_up
 from tallybayes._types import Array, Label
 
 SUREST_RIVAL = 20.0  # in log odds: past this, taking a label out of the rivals' sum would lose the others

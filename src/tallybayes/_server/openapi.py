@@ -9,7 +9,7 @@ from tallybayes._model.model import Model
 from tallybayes._server.bodies import ID_LETTERS, REASONS, ROWS
 from tallybayes._tallies.counts import Counts
 from tallybayes._tasks.records import text_column
-from tallybayes._terms.presence import BLANK, FILLED
+from tallybayes._terms.lookup import BLANK, FILLED
 from tallybayes._types import Name
 
 _COLUMNS, _EXAMPLES = 2000, 50  # that are described

@@ -20,8 +20,7 @@ from tallybayes._kernels.decisions import CERTAIN, add_margins, select_largest
 from tallybayes._model.model import Model
 from tallybayes._model.settings import is_count
 from tallybayes._tasks.scoring import Scored, scoring
-from tallybayes._terms.base import Term
-from tallybayes._terms.parts import MISSING, Parts, name_of
+from tallybayes._terms.base import MISSING, Parts, Term, name_of
 from tallybayes._threads import in_shares
 from tallybayes._types import Array, Label, Name
 

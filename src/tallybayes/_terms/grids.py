@@ -7,14 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._terms.axes import Axis, Bins, Categories
-from tallybayes._terms.base import Term
-from tallybayes._terms.layout import GridLayout
+from tallybayes._terms.base import MISSING, Parts, Term, cell_parts, joint_name, looked_up
+from tallybayes._terms.layout import Bins, Categories, GridLayout
 from tallybayes._terms.lookup import Lookup
-from tallybayes._terms.parts import MISSING, Parts, cell_parts, joint_name, looked_up
 from tallybayes._types import Array, Name, Names
-
-__all__ = ["MISSING", "Axis", "Bins", "Categories", "GridLayout", "Grids", "read_codes"]
 
 # The cost of estimating the cells of a few rows, in cells of a whole table: for each call, and each cell.
 _CALL_COST, _CELL_COST = 300, 4
@@ -156,8 +152,3 @@ class _Tabulated(Term):
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         return [parts for term in self._terms for parts in term.split(table, classes)]
-
-
-def read_codes(table: Table, columns: Names, axes: list[Axis]) -> Array:
-    """Each cell's code, with a row for each column."""
-    return GridLayout(axes).reader(columns).codes(table)

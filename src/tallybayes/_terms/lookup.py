@@ -1,17 +1,27 @@
 """A term that looks each cell's value up in a table."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.cells import as_text, category_key, folded, is_placeholder
+from tallybayes._columns.amounts import read_codes, refuse_negative_codes
+from tallybayes._columns.cells import (
+    as_text,
+    category_key,
+    folded,
+    is_number_key,
+    is_placeholder,
+    is_unticked,
+)
 from tallybayes._columns.table import Table
 from tallybayes._kernels.lanes import padded
 from tallybayes._kernels.scoring import add_lookups
-from tallybayes._terms.base import Term
-from tallybayes._terms.parts import Parts, cell_parts, looked_up
+from tallybayes._tallies.counts import Counts
+from tallybayes._terms.base import Parts, Term, cell_parts, looked_up
 from tallybayes._types import Array, Name, Names
 
 
@@ -85,3 +95,209 @@ class Lookup(Term):
             if 2 * new[codes].sum() > filled[codes].sum():
                 found[name] = [values[code] for code in np.flatnonzero(new)[:3]]
         return found
+
+
+BLANK, FILLED = "(blank)", "(filled)"
+
+
+class PresenceIndex(Index):
+    """Has just the keys BLANK and FILLED."""
+
+    def find(self, value: Any) -> int:
+        return self.exact[BLANK if is_unticked(value) else FILLED]
+
+
+class Filled(Lookup):
+    def _shown(self, cell: Any) -> Any:
+        return BLANK if is_unticked(cell) else cell
+
+    def unseen(self, table: Table) -> dict[Name, list[Any]]:
+        return {}
+
+
+_TWO_LETTER_CODE = re.compile("[A-Z]{2}")
+_CALL_COST = 50  # working out any scores at all takes about as long as working out this many
+
+
+def _traits(key: str) -> list[str]:
+    length = "long" if len(key) > 2 else "code" if _TWO_LETTER_CODE.fullmatch(key) else "short"
+    return ["number" if is_number_key(key) else "word", length]
+
+
+class LevelIndex(Index):
+    """One column's values. A value's code is the tally's row for the first of its spellings.
+
+    It is decided from the whole tally, so that it cannot depend on the batches.
+    """
+
+    def __init__(self, tally: Counts, column: int) -> None:
+        self._tally, self._column = tally, column
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        self.exact, self.loose = {}, {}
+        self.size = 0  # the number of values
+        self.shared: dict[int, list[int]] = {}  # the rows of each value that has several spellings
+        self._keys = self._tally.present(self._column)
+        self._traits: Counter[str] = Counter()  # of the keys that are not placeholders
+        self._placeholders: set[str] = set()
+        declared = [key for key, row in self._keys.items() if row in self._tally.declared]
+        self._declared_by_case = len(set(map(folded, declared))) < len(declared)
+        for key in self._keys:
+            self._count(key, 1)
+        self.missing, self._cased = self._rules()
+        self._alike: dict[str, list[str]] = {}  # the spellings that fold to each text
+        groups: dict[str, list[str]] = {}
+        for key in sorted(self._keys.keys() - self.missing):
+            groups.setdefault(folded(key), []).append(key)
+        for text, keys in groups.items():
+            self._enter(text, keys)
+
+    def _count(self, key: str, step: int) -> None:
+        if is_placeholder(key) and self._tally.rows[self._column][key] not in self._tally.declared:
+            self._placeholders ^= {key}
+        else:
+            for trait in _traits(key):
+                self._traits[trait] += step
+
+    def _rules(self) -> tuple[set[str], bool]:
+        """The keys that stand for a missing cell, and whether case tells the others apart."""
+        traits = self._traits
+        if traits["number"] and not traits["word"]:
+            missing = set(self._placeholders)
+        else:
+            missing = self._placeholders & self._tally.placeholders
+            if 2 * traits["code"] > traits["number"] + traits["word"]:
+                missing.discard("NA")  # Namibia, or North America
+        # Case tells short codes apart, such as the genotypes AA, Aa and aa.
+        short = not traits["long"] and all(len(key) <= 2 for key in self._placeholders - missing)
+        return missing, short or self._declared_by_case
+
+    def _values_among(self, keys: list[str]) -> list[list[str]]:
+        return [[key] for key in keys] if self._cased or not keys else [keys]
+
+    def _enter(self, text: str, keys: list[str]) -> None:
+        self._alike[text], values = keys, self._values_among(keys)
+        for spellings in values:
+            code = self._keys[spellings[0]]
+            for key in spellings:
+                self.exact[key] = code
+            if len(spellings) > 1:
+                self.shared[code] = [self._keys[key] for key in spellings]
+        self.loose[text] = code if len(values) == 1 else -1
+        self.size += len(values)
+
+    def _remove(self, text: str) -> list[str]:
+        keys = self._alike.pop(text, [])
+        for key in keys:
+            self.shared.pop(self.exact.pop(key), None)
+        self.loose.pop(text, None)
+        self.size -= len(self._values_among(keys))
+        return keys
+
+    def update(self, key: str, row: int, present: bool) -> None:
+        """Follow a key whose counts have changed."""
+        if present == (key in self._keys):
+            return
+        if present:
+            self._keys[key] = row
+        else:
+            del self._keys[key]
+        self._count(key, 1 if present else -1)
+        missing, cased = self._rules()
+        if cased != self._cased or (missing ^ self.missing) - {key}:
+            self._rebuild()
+        elif missing != self.missing:
+            self.missing = missing
+        elif keys := sorted({key}.symmetric_difference(self._remove(text := folded(key)))):
+            self._enter(text, keys)
+
+    def missing_rows(self) -> list[int]:
+        return [self._keys[key] for key in sorted(self.missing)]
+
+    def spellings(self) -> dict[int, list[str]]:
+        """Each value's keys, commonest first, by its code. The values are in sorted order."""
+        found: dict[int, list[str]] = {}
+        for key in sorted(self.exact):
+            found.setdefault(self.exact[key], []).append(key)
+        for code in self.shared:
+            found[code].sort(key=lambda key: -self._tally.counts[self._keys[key]].sum())
+        return found
+
+
+class TallyLevels:
+    """The values of all of a tally's columns."""
+
+    def __init__(self, tally: Counts) -> None:
+        self.tally = tally
+        self.indexes = [LevelIndex(tally, column) for column in range(len(tally.rows))]
+
+    def update(self, changed: Array) -> None:
+        """Follow the rows that `Counts.add` or `Counts.subtract` has returned."""
+        tally = self.tally
+        counted = np.asarray(tally.counts.take(changed, axis=0).any(axis=1))
+        for row, some in zip(changed.tolist(), counted.tolist(), strict=True):
+            column, key = tally.keys[row]
+            self.indexes[column].update(key, row, some or row in tally.declared)
+
+    def columns(self, codes: Array) -> list[int]:
+        """The column of each code."""
+        keys = self.tally.keys
+        return [keys[code][0] for code in codes.tolist()]
+
+    def counts(self, codes: Array) -> Array:
+        """By code and class, with each value's spellings together."""
+        counts = self.tally.counts.take(codes, axis=0)
+        if any(index.shared for index in self.indexes):
+            for place, (code, column) in enumerate(zip(codes.tolist(), self.columns(codes), strict=True)):
+                if rows := self.indexes[column].shared.get(code):
+                    counts[place] = self.tally.counts[rows].sum(axis=0)
+        return counts
+
+    def totals(self) -> Array:
+        """By column and class, the weight of the rows that had a value."""
+        totals = self.tally.filled().T.copy()
+        for column, index in enumerate(self.indexes):
+            if index.missing:
+                rest = totals[column] - self.tally.counts[index.missing_rows()].sum(axis=0)
+                totals[column] = np.where(rest > 1e-10 * totals[column], rest, 0)  # rounding is no row
+        return totals
+
+
+class LazyLookup(Lookup):
+    """Works out only the scores that are asked for, until the whole table would have cost no more."""
+
+    def __init__(self, columns: Names, levels: TallyLevels, scores: Callable[[Array], Array]) -> None:
+        self.levels, self._scores, self._worked_out = levels, scores, 0
+        self._index_by(columns, levels.indexes)
+
+    @cached_property
+    def table(self) -> Array:  # type: ignore[override]
+        return self._scores(np.arange(len(self.levels.tally.keys)))
+
+    def _rows_for(self, codes: Array) -> tuple[Array, Array]:
+        self._worked_out += codes.size + _CALL_COST
+        if self._worked_out >= len(self.levels.tally.keys):
+            return super()._rows_for(codes)
+        known = codes >= 0
+        return np.where(known, known.cumsum().reshape(codes.shape) - 1, -1), padded(
+            self._scores(codes[known])
+        )
+
+
+class NumberedLookup(Term):
+    """`table[starts[column] + code]`. A code of `sizes[column]` or more gives no evidence."""
+
+    def __init__(self, columns: Names, starts: Array, sizes: Array, table: Array) -> None:
+        self.columns, self.table = columns, table
+        self.starts, self.sizes, self._padded = starts, sizes, padded(table)
+
+    def add_scores(self, table: Table, scores: Array) -> None:
+        if add_lookups(read_codes(table, self.columns), self.starts, self.sizes, self._padded, scores):
+            refuse_negative_codes(table, self.columns)
+
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        codes = read_codes(table, self.columns)
+        known = (codes >= 0) & (codes < self.sizes)
+        scores = looked_up(self.table, np.where(known, self.starts + codes, 0), classes)
+        return [cell_parts(self.columns, np.where(known, scores, np.nan), codes.item)]

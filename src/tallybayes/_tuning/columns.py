@@ -10,8 +10,7 @@ from tallybayes._families.tuned.columns import Binned, TunedCategorical
 from tallybayes._families.tuned.ratios import BANDWIDTHS, VIEWS, bell_ratio, category_ratio, powers, ratio
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
-from tallybayes._terms.axes import Axis, Bins, Categories
-from tallybayes._terms.layout import GridLayout
+from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
 from tallybayes._tuning.holdout import Holdout
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._types import Array, Name, Names

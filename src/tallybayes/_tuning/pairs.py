@@ -12,8 +12,7 @@ from tallybayes._families.tuned.ratios import PAIR_BANDWIDTHS, PAIR_VIEWS, inter
 from tallybayes._kernels.grids import screen_pairs
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
-from tallybayes._terms.axes import Bins, Categories
-from tallybayes._terms.layout import GridLayout
+from tallybayes._terms.layout import Bins, Categories, GridLayout
 from tallybayes._tuning.columns import Coded, cuts, stored_axes
 from tallybayes._tuning.holdout import Holdout
 from tallybayes._tuning.sample import Candidates, Sample

@@ -8,7 +8,7 @@ import numpy as np
 from tallybayes._columns.cells import looks_like_number
 from tallybayes._model.block import Block
 from tallybayes._model.planning import CountingOptions
-from tallybayes._terms.axes import Categories
+from tallybayes._terms.layout import Categories
 from tallybayes._tuning.columns import (
     Coded,
     ColumnReading,

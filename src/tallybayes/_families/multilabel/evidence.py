@@ -15,10 +15,8 @@ from tallybayes._families.lognormal import LogNormal
 from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._tallies.base import Tally
 from tallybayes._tallies.moments import Moments
-from tallybayes._terms.base import Term
-from tallybayes._terms.logarithmic import Logarithmic
-from tallybayes._terms.parts import Parts, rows_of
-from tallybayes._terms.quadratic import Quadratic
+from tallybayes._terms.base import Parts, Term, rows_of
+from tallybayes._terms.curves import Logarithmic, Quadratic
 from tallybayes._types import Array, Name
 
 T = TypeVar("T", bound=Tally)

@@ -25,12 +25,9 @@ from tallybayes._families.tuned.columns import categories_of
 from tallybayes._families.tuned.ratios import blurred, checked_weights
 from tallybayes._tallies.counts import Counts
 from tallybayes._tallies.grid_counts import GridCounts
-from tallybayes._terms.axes import Axis, Bins, Categories
-from tallybayes._terms.base import Term
-from tallybayes._terms.layout import GridLayout
+from tallybayes._terms.base import MISSING, Constant, Parts, Term, cell_parts
+from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
 from tallybayes._terms.lookup import Lookup
-from tallybayes._terms.parts import MISSING, Parts, cell_parts
-from tallybayes._terms.scaled import Constant
 from tallybayes._types import Array, Label, Name, Names
 
 _BANDWIDTHS = (0.03, 0.2)  # as shares of a column's range of ranks: one for its detail, one for its trend

@@ -19,8 +19,8 @@ from tallybayes._families.tuned.ratios import checked_weights
 from tallybayes._kernels.tokens import SLACK, SPACE
 from tallybayes._kernels.tuned_text import sum_word_views
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
-from tallybayes._terms.parts import Parts, rows_of, summary_parts
-from tallybayes._terms.words import KnownTokens, Words, known_counts, known_tokens
+from tallybayes._terms.base import Parts, rows_of, summary_parts
+from tallybayes._terms.word_scores import KnownTokens, Words, known_counts, known_tokens
 from tallybayes._types import Array, Name, Names
 
 # Each is a number of imagined texts that have the word and say nothing of the label.

@@ -14,9 +14,8 @@ from tallybayes._families.multilabel.evidence import LabelEvidence, evidence_of
 from tallybayes._families.text import Text, TextBernoulli
 from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._tallies.word_counts import WordCounts
-from tallybayes._terms.amounts import Amounts
-from tallybayes._terms.parts import Parts, summary_parts
-from tallybayes._terms.words import ABSENT_WORDS, Words, known_tokens
+from tallybayes._terms.base import Parts, summary_parts
+from tallybayes._terms.word_scores import ABSENT_WORDS, Amounts, Words, known_tokens
 from tallybayes._types import Array, Name
 
 _ENTRIES_AT_ONCE = 2**15  # so that the temporary arrays stay in the processor's cache

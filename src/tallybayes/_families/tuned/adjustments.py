@@ -12,8 +12,7 @@ from tallybayes._families.base import Context, Family
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned.ratios import checked_weights
 from tallybayes._tallies.grid_counts import GridCounts
-from tallybayes._terms.base import Term
-from tallybayes._terms.scaled import Constant, Scaled
+from tallybayes._terms.base import Constant, Scaled, Term
 from tallybayes._types import Array, Name, Names
 
 

@@ -24,11 +24,10 @@ from tallybayes._families.tuned.ratios import (
     shares_of,
 )
 from tallybayes._tallies.counts import Counts
-from tallybayes._terms.axes import Axis, Bins, Categories, is_blank, restored_axis
 from tallybayes._terms.base import Term
 from tallybayes._terms.grids import CellScores, Grids
-from tallybayes._terms.layout import GridLayout
-from tallybayes._terms.levels import LevelIndex, TallyLevels
+from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout, is_blank, restored_axis
+from tallybayes._terms.lookup import LevelIndex, TallyLevels
 from tallybayes._types import Array, Names
 
 _MISSING, _UNSEEN = -2, -1  # beside the codes of a tally's values

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._terms.axes import Axis, Bins
-from tallybayes._terms.layout import GridLayout
+from tallybayes._terms.layout import Axis, Bins, GridLayout
 from tallybayes._types import Array
 
 # The standard deviations by which neighbouring bins are blurred, as shares of a column's range of ranks.

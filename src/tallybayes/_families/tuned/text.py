@@ -19,7 +19,7 @@ from tallybayes._kernels.tokens import PIECE
 from tallybayes._tallies.base import grown
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Term
-from tallybayes._terms.words import KnownTokens, Words
+from tallybayes._terms.word_scores import KnownTokens, Words
 from tallybayes._types import Array, Name
 
 VIEWS = 3  # of each kind of token: see `estimate_words`

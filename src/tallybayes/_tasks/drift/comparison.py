@@ -30,7 +30,7 @@ from tallybayes._tasks.drift.shifts import (
     shift_of_part,
     shift_of_shares,
 )
-from tallybayes._terms.axes import Categories
+from tallybayes._terms.layout import Categories
 from tallybayes._types import Array, Name, Names
 
 GROUPS = 16

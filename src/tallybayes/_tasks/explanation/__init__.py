@@ -20,7 +20,7 @@ from tallybayes._model.model import Model
 from tallybayes._model.scorer import Scorer
 from tallybayes._model.settings import Settings, class_index
 from tallybayes._tasks.scoring import Scored, score
-from tallybayes._terms.parts import Part
+from tallybayes._terms.base import Part
 from tallybayes._types import Array, Label, Name
 
 _PRINTED_ROWS = 3  # the rows in a notebook's plain text

@@ -14,7 +14,7 @@ from tallybayes._model.policy import Policy, log_odds_of
 from tallybayes._model.scorer import Scorer
 from tallybayes._model.settings import Threshold
 from tallybayes._tasks.explanation import Explanation, joint_scores, log_probabilities_of, origin_of
-from tallybayes._terms.parts import Part
+from tallybayes._terms.base import Part
 from tallybayes._types import Array, Label
 
 _RULES = {"thresholds": "threshold", "min_confidence": "least confidence", "costs": "least risk"}

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.column import number_distinct
-from tallybayes._columns.table import Table
+from tallybayes._columns.bags import Bags, read_bags
+from tallybayes._columns.column import Column, number_distinct
+from tallybayes._columns.table import FrameTable, Table
 from tallybayes._kernels.words import add_words
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
-from tallybayes._terms.base import Term
-from tallybayes._terms.parts import Parts, for_each_row, looked_up, rows_of, summary_parts
+from tallybayes._terms.base import Parts, Term, for_each_row, looked_up, rows_of, summary_parts
 from tallybayes._types import Array, Name
 
 ABSENT_WORDS = "(absent words)"
@@ -123,3 +123,41 @@ class Words(Term):
         if 2 * len(strange) <= filled.sum():
             return {}
         return {self.column: list(table[strange[:3]].texts(self.column))}
+
+
+_CHUNK_SCORES = 2**20
+
+
+class Keys(Column):
+    """A list of strings, each of which is one whole key."""
+
+
+def by_key(column: Name, bags: Bags) -> Table:
+    """A table with a row for each key of each bag."""
+    return FrameTable({column: Keys(bags.keys)}, len(bags.keys))
+
+
+@dataclass
+class Amounts(Term):
+    column: Name
+    words: Term
+
+    def add_scores(self, table: Table, scores: Array) -> None:
+        bags = read_bags(self.column, table.column(self.column))
+        keys, rows, step = by_key(self.column, bags), bags.rows(), _CHUNK_SCORES // scores.shape[1]
+        for start in range(0, keys.rows, step):
+            some = slice(start, start + step)
+            each = np.zeros((len(rows[some]), scores.shape[1]))
+            self.words.add_scores(keys[some], each)
+            np.add.at(scores, rows[some], each * bags.amounts[some, None])
+
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        bags = read_bags(self.column, table.column(self.column))
+        (parts,) = self.words.split(
+            by_key(self.column, bags), None if classes is None else classes[:, bags.rows()]
+        )
+        amounts = bags.amounts.repeat(np.diff(parts.bounds))
+        return [parts._replace(bounds=parts.bounds[bags.bounds], scores=parts.scores * amounts)]
+
+    def unseen(self, table: Table) -> dict[Name, list[Any]]:
+        return self.words.unseen(table)
