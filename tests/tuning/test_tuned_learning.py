@@ -11,7 +11,7 @@ import pytest
 
 from tallybayes import TunedNaiveBayes, load
 from tallybayes._errors import InputError
-from tallybayes._families.tuned import TUNED_KINDS
+from tallybayes._families import KINDS
 
 
 @pytest.fixture
@@ -32,7 +32,8 @@ def assert_same(model, expected, X):
 
 
 def test_the_shared_model_has_every_tuned_family(tuned):
-    assert {type(block.family) for block in tuned._model.blocks} == set(TUNED_KINDS.values())
+    families = {family for kind, family in KINDS.items() if kind.startswith("tuned-")}
+    assert {type(block.family) for block in tuned._model.blocks} == families
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,164 +1,77 @@
-"""Numeric columns that together are one bag of counts: the multinomial and complement families."""
+"""Bags of features with an open vocabulary: the formulas of text, with a bag's keys for its words."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes._columns.amounts import read_amounts
+from tallybayes._columns.bags import read_bags
 from tallybayes._columns.table import Table
-from tallybayes._families.base import Context, Family
-from tallybayes._families.drawing import Draw, poisson_counts
-from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag
-from tallybayes._families.working import Factor, Working, conditional, no_evidence, pooled, share, shown
-from tallybayes._tallies.sums import Sums
-from tallybayes._terms.base import Part, Term, with_zeros
-from tallybayes._terms.linear import Linear
-from tallybayes._types import Array, Names
-
-# A word that only one class has used is infinite evidence in the complement families unless they smooth.
-LEAST_COMPLEMENT_ALPHA = 1e-100
+from tallybayes._columns.tokens import Tokens
+from tallybayes._families.base import Context
+from tallybayes._families.text import Text, TextBernoulli
+from tallybayes._families.working import Working
+from tallybayes._kernels.tokens import SLACK
+from tallybayes._tallies.word_counts import WordCounts
+from tallybayes._terms.base import Part, Term
+from tallybayes._terms.word_scores import Amounts, Keys, by_key
+from tallybayes._types import Array, Name, Names
 
 
-def word_probabilities(counts: Array, alpha: float | Array) -> Array:
-    """By class and word. A class that has no counts, and no smoothing, takes those of all classes."""
-    smoothed = counts + alpha
-    if not np.count_nonzero(alpha):
-        smoothed[~counts.any(axis=1)] = counts.sum(axis=0)
-    smoothed /= np.maximum(smoothed.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-    return smoothed
+class _OfKeys:
+    """Makes a text family take each key as one word, exactly as it is written."""
 
+    reads_text = False
 
-def ignoring_unseen(probabilities: Array, class_axis: int = 0) -> Array:
-    """Without smoothing, what no class has seen would rule out every class. It gives no evidence instead."""
-    return np.where(probabilities.any(axis=class_axis, keepdims=True), probabilities, 1.0)
+    def words(self, table: Table, column: Name) -> Tokens:
+        cells = table.column(column)
+        if isinstance(cells, Keys):
+            keys, bounds = cells.values(), np.arange(len(cells) + 1)
+        else:
+            keys, _, bounds = read_bags(column, cells)
+        encoded = [key.encode(errors="replace") for key in keys]
+        edges = np.cumsum([0, *map(len, encoded)])
+        letters = np.frombuffer(bytearray().join([*encoded, bytes(SLACK)]), np.uint8)
+        return Tokens(letters, np.stack([edges[:-1], edges[1:]], axis=1), bounds)
 
-
-def occurrences(
-    word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
-) -> Factor:
-    """A word's factor, from each class's count of it and of all `size` words."""
-    if not (context.alpha or counts.any()):
-        return no_evidence(word)
-    empty = not (context.alpha or totals[k])
-    count, total = (counts.sum(), totals.sum()) if empty else (counts[k], totals[k])
-    factor = share(conditional(word, context.classes[k]), count, total, context.alpha, size)
-    return pooled(factor, empty)._replace(power=times)
-
-
-def occurrences_elsewhere(
-    word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
-) -> Factor:
-    """The same for the complement families, which divide by the word's probability in the other classes."""
-    name, alpha = f"P({word} | not {shown(context.classes[k])})", max(context.alpha, LEAST_COMPLEMENT_ALPHA)
-    factor = share(name, np.delete(counts, k).sum(), np.delete(totals, k).sum(), alpha, size)
-    return factor._replace(power=-times)
-
-
-Occurrences = Callable[[str, float, Array, Array, int, Context, int], Factor]
-
-
-def _work_columns(factor: Occurrences, tally: Sums, context: Context, parts: list[Part], k: int) -> Working:
-    places, totals = {name: j for j, name in enumerate(context.columns)}, tally.sums.sum(axis=1)
-    for column, times, _ in parts:
-        counts = tally.sums[:, places[column]]
-        yield column, factor(shown(column), times, counts, totals, len(places), context, k)
+    def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
+        return {}
 
 
 @dataclass(frozen=True)
-class SumFamily(Family[Sums]):
-    """A family that is linear in its columns, and is estimated from their sums."""
+class Bag(_OfKeys, Text):
+    """P(key | class) = (its amounts + alpha) / (all amounts + alpha * number of keys), once per unit."""
 
-    dense = False
+    name = "bag"
 
-    def tally(self, columns: int, classes: int) -> Sums:
-        return Sums(columns, classes)
-
-    def alpha(self, context: Context) -> float | Array:
-        """The smoothing of all the columns, or of each."""
-        return context.alpha
-
-    def linear(self, columns: Names, slope: Array, intercept: Array | None = None) -> Term:
-        """The term, from tables by class and column. Only presence and absence have an intercept."""
-        if intercept is None:
-            return Linear(columns, slope.T)
-        return Linear(columns, slope.T, intercept.T, binary=True)
-
-    def summarise_together(
-        self,
-        tally: Sums,
-        context: Context,
-        probabilities: Array,
-        parameters: int,
-        scores: Array | None = None,
-    ) -> ColumnSummary:
-        """All the columns as one bag, in which their names are the words."""
-        common = commonest(tally.sums.sum(axis=0), len(context.classes))
-        sources = tuple(context.columns[j] for j in common)
-        return summarise_bag(
-            f"({len(context.columns):,} columns)",
-            self.name,
-            lambda word: str(sources[word]),
-            tally.sums.T[common],
-            probabilities.T[common],
-            parameters,
-            context.weights,
-            scores=None if scores is None else scores.T[common],
-            sources=sources,
+    def count(self, tally: WordCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        bags = read_bags(columns[0], table.column(columns[0]))
+        rows = bags.rows()
+        documents = tally.documents + np.bincount(
+            y, weights * (np.diff(bags.bounds) > 0), len(tally.documents)
         )
+        super().count(tally, by_key(columns[0], bags), columns, y[rows], weights[rows] * bags.amounts)
+        tally.documents[:] = documents  # not one for each key
+
+    def estimate(self, tally: WordCounts, context: Context) -> Term:
+        return Amounts(context.columns[0], super().estimate(tally, context))
+
+    def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
+        assert isinstance(term, Amounts)
+        words = super().revise(term.words, changed, tally, context)
+        return words if isinstance(words, Amounts) else Amounts(term.column, words)
+
+    def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        (column,) = context.columns
+        bags = read_bags(column, row.column(column))
+        for place, amount in enumerate(bags.amounts.tolist()):
+            for _, factor in super().working(
+                tally, context, by_key(column, bags)[place : place + 1], parts, k
+            ):
+                yield column, factor._replace(power=amount)
 
 
 @dataclass(frozen=True)
-class Multinomial(SumFamily):
-    """P(column | class) = (sum + alpha) / (class total + alpha * number of columns), once per unit."""
+class BagBernoulli(_OfKeys, TextBernoulli):
+    """Each known key is present or absent, whatever its amount."""
 
-    name = "multinomial"
-
-    def count(self, tally: Sums, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        tally.count(read_amounts(table, columns, binary=False)[0], y, weights)
-
-    def probabilities(self, tally: Sums, context: Context) -> Array:
-        return word_probabilities(tally.sums, self.alpha(context))
-
-    def unit_scores(self, tally: Sums, context: Context) -> Array:
-        """What one unit of a column adds to a class's score, by class and column."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.probabilities(tally, context))
-
-    def estimate(self, tally: Sums, context: Context) -> Term:
-        probabilities = self.probabilities(tally, context)
-        if not (smoothed := bool(probabilities.min() > 0)):
-            probabilities = ignoring_unseen(probabilities)
-        return with_zeros(lambda log: self.linear(context.columns, log(probabilities)), smoothed)
-
-    def sampler(self, tally: Sums, context: Context) -> Draw:
-        """A bag's size is taken to be Poisson about its class's mean, which makes each count Poisson."""
-        sizes = tally.sums.sum(axis=1) / np.maximum(context.weights, np.finfo(float).tiny)
-        means = self.probabilities(tally, context) * sizes[:, None]
-        return lambda y, random: list(poisson_counts(means[y], random).T)
-
-    def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
-        return _work_columns(occurrences, tally, context, parts, k)
-
-    def summarise(self, tally: Sums, context: Context) -> list[ColumnSummary]:
-        classes, width = tally.sums.shape
-        probabilities, scores = self.probabilities(tally, context), self.unit_scores(tally, context)
-        return [self.summarise_together(tally, context, probabilities, classes * (width - 1), scores)]
-
-
-@dataclass(frozen=True)
-class Complement(Multinomial):
-    """Each unit counts against a class by its probability in all the other classes."""
-
-    name = "complement"
-
-    def unit_scores(self, tally: Sums, context: Context) -> Array:
-        others = tally.sums.sum(axis=0) - tally.sums
-        scores = word_probabilities(others, np.maximum(self.alpha(context), LEAST_COMPLEMENT_ALPHA))
-        return np.negative(np.log(scores, out=scores), out=scores)
-
-    def estimate(self, tally: Sums, context: Context) -> Term:
-        return self.linear(context.columns, self.unit_scores(tally, context))
-
-    def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
-        return _work_columns(occurrences_elsewhere, tally, context, parts, k)
+    name = "bag-bernoulli"

@@ -8,7 +8,7 @@ from tallybayes._columns.column import Column
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import Tokens
 from tallybayes._errors import InputError, listing
-from tallybayes._families.drawing import Draw
+from tallybayes._families.sampling import Draw
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.working import Working, plain
 from tallybayes._tallies.base import Tally

@@ -8,11 +8,10 @@ import numpy as np
 from tallybayes._columns.amounts import Amounts, read_codes, read_numbers, refuse_negative_codes
 from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted
-from tallybayes._families.bags import Complement, Multinomial, SumFamily, ignoring_unseen
 from tallybayes._families.base import Context, Family
-from tallybayes._families.bernoulli import Bernoulli
-from tallybayes._families.drawing import Draw, Random, by_class, pick
 from tallybayes._families.gaussian import FLOOR, Gaussian, GaussianParameters
+from tallybayes._families.multinomial import Bernoulli, Complement, Multinomial, SumFamily, ignoring_unseen
+from tallybayes._families.sampling import Draw, Random, by_class, pick
 from tallybayes._families.summary import ColumnSummary, information
 from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.counts import NumberedCounts, starts_of
@@ -200,9 +199,3 @@ class DropInCategorical(Family[NumberedCounts]):
             bits = information(table, context.weights)
             summaries.append(ColumnSummary(name, self.name, values, table, parameters, bits))
         return summaries
-
-
-DROP_IN_KINDS: dict[str, type[Family[Any]]] = {
-    f"scikit-learn-{family.name}": family
-    for family in (DropInGaussian, DropInMultinomial, DropInComplement, DropInBernoulli, DropInCategorical)
-}

@@ -2,19 +2,23 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
+from tallybayes._columns.column import Column
+from tallybayes._columns.dates import day_order
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
+from tallybayes._families.categorical import Levels
 from tallybayes._families.summary import ColumnSummary, Outcomes, information
 from tallybayes._tallies.grid_counts import GridCounts
 from tallybayes._terms.base import joint_name
 from tallybayes._terms.grids import CellScores, Grids
-from tallybayes._terms.layout import GridLayout
-from tallybayes._types import Array, Names
+from tallybayes._terms.layout import GridLayout, calendar_bins
+from tallybayes._types import Array, Name, Names
 
 _SHOWN_RANGES = 8
 _SHOWN_CELLS = 1200  # of a pair, the fullest first
@@ -102,3 +106,37 @@ def _shown(layout: GridLayout, grid: int, counts: Array) -> tuple[list[str], Arr
         groups, table = groups[kept], table[kept]
     spelt = ([own[i] for i in each] for own, each in zip(names, np.unravel_index(groups, shape), strict=True))
     return list(map(joint_name, zip(*spelt, strict=True))), table
+
+
+_PARTS = ("hour", "weekday", "month", "year")
+
+
+@dataclass(frozen=True)
+class Date(Gridded):
+    """The position in time is the year. A year that was never seen gives no evidence, so no trend runs on."""
+
+    name = "date"
+    one_column_per_block = True
+    reads_numbers = False
+
+    day_first: bool | None = None  # in cells such as 03/04/2024
+
+    def __post_init__(self) -> None:
+        if self.day_first not in (None, True, False):
+            raise ValueError("its order of day and month is unknown")
+
+    def suited_to(self, name: Name, column: Column) -> Self:
+        return replace(self, day_first=day_order(name, column))
+
+    @cached_property
+    def layout(self) -> GridLayout:
+        axes = [calendar_bins(part, self.day_first, lenient=False) for part in _PARTS]
+        return GridLayout(axes, sources=[[0]] * len(axes))
+
+    def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
+        probabilities = np.ones_like(counts)
+        for start, axis in zip(self.layout.starts, self.layout.axes, strict=True):
+            seen = start + np.flatnonzero(counts[start : start + axis.missing].any(axis=1))
+            probabilities[seen] = Levels([], counts[seen]).probabilities(context.alpha)
+        with np.errstate(divide="ignore"):
+            return np.log(probabilities[cells].T)

@@ -12,8 +12,8 @@ from tallybayes._columns.amounts import NOT_NEGATIVE
 from tallybayes._columns.table import MatrixTable, Table
 from tallybayes._errors import quoted
 from tallybayes._families.base import Context, Family
-from tallybayes._families.drawing import Draw, Random, poisson_counts
 from tallybayes._families.gaussian import FLOOR
+from tallybayes._families.sampling import Draw, Random, poisson_counts
 from tallybayes._families.summary import ColumnSummary, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence, shown
 from tallybayes._kernels.lanes import padded

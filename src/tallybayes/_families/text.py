@@ -26,14 +26,19 @@ from tallybayes._columns.tokens import (
     without_repeats,
 )
 from tallybayes._errors import quoted
-from tallybayes._families.bags import LEAST_COMPLEMENT_ALPHA, Occurrences, occurrences, occurrences_elsewhere
 from tallybayes._families.base import Context, Family
-from tallybayes._families.bernoulli import absences, presence
-from tallybayes._families.drawing import Draw, Random, poisson_counts
+from tallybayes._families.multinomial import (
+    LEAST_COMPLEMENT_ALPHA,
+    Occurrences,
+    absences,
+    occurrences,
+    occurrences_elsewhere,
+    presence,
+)
+from tallybayes._families.sampling import Draw, Random, poisson_counts, writer
 from tallybayes._families.stop_words import StopWords, checked_stop_words
 from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag
 from tallybayes._families.working import Factor, Working, shown
-from tallybayes._families.writing import writer
 from tallybayes._limits import NGRAMS
 from tallybayes._tallies.base import grown
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts

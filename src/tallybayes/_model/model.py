@@ -18,9 +18,9 @@ from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, listing, note, quoted, renumbering, suggestion
 from tallybayes._families import IGNORE
 from tallybayes._families.base import Context
-from tallybayes._families.multilabel.evidence import LabelEvidence, evidence_of
-from tallybayes._families.multilabel.tuned import LabelWeights
+from tallybayes._families.evidence import LabelEvidence, evidence_of
 from tallybayes._families.summary import ColumnSummary
+from tallybayes._families.tuned_evidence import LabelWeights
 from tallybayes._model.about import MULTILABEL, TUNED, About
 from tallybayes._model.block import Block, cannot_forget, restored_block
 from tallybayes._model.multilabel import (

@@ -13,9 +13,8 @@ from tallybayes._columns.labels import EVERY_ROW, LabelSets, gather, indexes_in
 from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted, renumbering
 from tallybayes._families.base import Context
-from tallybayes._families.multilabel.evidence import LabelEvidence, with_complements
-from tallybayes._families.multilabel.tuned import LabelWeights
-from tallybayes._families.multilabel.words import entries_of
+from tallybayes._families.evidence import LabelEvidence, entries_of, with_complements
+from tallybayes._families.tuned_evidence import LabelWeights
 from tallybayes._model.block import Block, cannot_forget
 from tallybayes._model.settings import Settings
 from tallybayes._tallies.base import CannotForget, exceeds

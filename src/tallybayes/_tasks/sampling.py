@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tallybayes._errors import InputError, quoted, suggestion
-from tallybayes._families.drawing import Random, pick
+from tallybayes._families.sampling import Random, pick
 from tallybayes._limits import COLUMNS
 from tallybayes._model.model import Model
 from tallybayes._model.settings import is_count, place_of

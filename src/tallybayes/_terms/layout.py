@@ -87,7 +87,7 @@ def calendar_bins(part: str, day_first: bool | None, lenient: bool) -> Bins:
     return Bins(np.arange(first, last) + 1, part=part, day_first=day_first, lenient=lenient)
 
 
-def is_blank(value: Any) -> bool:
+def is_missing_value(value: Any) -> bool:
     return (category_key(value) or "").lower() in MISSING_NUMBERS
 
 
@@ -108,7 +108,7 @@ class Categories:
     def code(self, value: Any) -> int:
         if (code := self.index.find(value)) >= 0:
             return code
-        return self.missing if is_blank(value) else self.other
+        return self.missing if is_missing_value(value) else self.other
 
     def title(self, columns: Sequence[Name]) -> Name:
         return f"{columns[0]} (code)" if self.are_codes else columns[0]

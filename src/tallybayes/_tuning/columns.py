@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._families.categorical import levels_of
-from tallybayes._families.tuned.columns import Binned, TunedCategorical
-from tallybayes._families.tuned.ratios import BANDWIDTHS, VIEWS, bell_ratio, category_ratio, powers, ratio
+from tallybayes._families.ratios import BANDWIDTHS, VIEWS, bell_ratio, category_ratio, powers, ratio
+from tallybayes._families.tuned_tables import Binned, TunedCategorical
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
 from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout

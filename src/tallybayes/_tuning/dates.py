@@ -3,7 +3,7 @@
 import numpy as np
 
 from tallybayes._columns.dates import DAY, WEEK, YEAR, part_of, seconds
-from tallybayes._families.tuned.columns import TunedDate
+from tallybayes._families.tuned_tables import TunedDate
 from tallybayes._model.block import Block
 from tallybayes._terms.layout import Bins, calendar_bins
 from tallybayes._tuning.columns import Coded, ColumnReading, choose_bins, for_bins, most_bins

@@ -10,17 +10,17 @@ from tallybayes._columns.amounts import read_amounts
 from tallybayes._columns.labels import LabelSets, indexes_in
 from tallybayes._columns.table import Table
 from tallybayes._errors import CellError, note
-from tallybayes._families.categorical import Categorical
+from tallybayes._families.categorical import Categorical, Presence
 from tallybayes._families.gaussian import Gaussian
-from tallybayes._families.multilabel.tuned import LabelBins, LabelCategories
-from tallybayes._families.multilabel.tuned_words import (
+from tallybayes._families.tuned_evidence import (
     LabelBag,
+    LabelBins,
+    LabelCategories,
     LabelCharacters,
     LabelColumns,
     LabelText,
     TunedWords,
 )
-from tallybayes._families.presence import Presence
 from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._columns.labels import LabelSets
-from tallybayes._families.multilabel.tuned import LabelWeights
+from tallybayes._families.tuned_evidence import LabelWeights
 from tallybayes._model.multilabel import SUREST_RIVAL
 from tallybayes._tuning.regression import Cases, regress
 from tallybayes._types import Array

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tallybayes._columns.cells import is_placeholder, looks_like_number
-from tallybayes._families.tuned.ratios import BANDWIDTHS
+from tallybayes._families.ratios import BANDWIDTHS
 from tallybayes._model.block import Block
 from tallybayes._terms.layout import Categories
 from tallybayes._tuning.columns import (

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from tallybayes._families.base import Context
-from tallybayes._families.tuned.adjustments import Weighted
+from tallybayes._families.tuned_tables import Weighted
 from tallybayes._kernels.lanes import padded
 from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._families.tuned.pairs import Pairs
-from tallybayes._families.tuned.ratios import PAIR_BANDWIDTHS, PAIR_VIEWS, interaction, joint_evidence, ratio
+from tallybayes._families.ratios import PAIR_BANDWIDTHS, PAIR_VIEWS, interaction, joint_evidence, ratio
+from tallybayes._families.tuned_tables import Pairs
 from tallybayes._kernels.grids import screen_pairs
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block

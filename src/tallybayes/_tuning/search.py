@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._families.tuned.adjustments import Offsets
+from tallybayes._families.tuned_tables import Offsets
 from tallybayes._model.block import Block
 from tallybayes._tuning.numbers import for_differences
 from tallybayes._tuning.pairs import for_pairs

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallybayes._columns.column import number_distinct
 from tallybayes._columns.tokens import Tokens, with_pieces
-from tallybayes._families.tuned.text import PIECE_LENGTHS, VIEWS, TunedText
+from tallybayes._families.tuned_text import PIECE_LENGTHS, VIEWS, TunedText
 from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows
 from tallybayes._tuning.sample import Candidates, Sample

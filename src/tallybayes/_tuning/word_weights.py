@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._columns.tokens import Tokens, without_repeats
-from tallybayes._families.tuned.text import VIEWS, class_smoothing, estimate_words, fingerprints_of
+from tallybayes._families.tuned_text import VIEWS, class_smoothing, estimate_words, fingerprints_of
 from tallybayes._kernels.tuned_text import add_scaled_words, widen_margins
 from tallybayes._kernels.words import list_entries
 from tallybayes._tallies.word_counts import WordCounts

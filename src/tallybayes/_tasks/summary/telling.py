@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._families.base import Context
-from tallybayes._families.multilabel.evidence import LabelEvidence, with_complements
-from tallybayes._families.multilabel.tuned_words import log_odds_ratio, smoothed_shares, title_of
-from tallybayes._families.multilabel.words import Entries, WordEvidence, entries_of
+from tallybayes._families.evidence import Entries, LabelEvidence, WordEvidence, entries_of, with_complements
 from tallybayes._families.summary import ColumnSummary
+from tallybayes._families.tuned_evidence import log_odds_ratio, smoothed_shares, title_of
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.scorer import Scorer

@@ -11,9 +11,9 @@ from tallybayes._columns.column import Column
 from tallybayes._columns.table import FrameTable, Table
 from tallybayes._columns.tokens import Tokens, with_pieces
 from tallybayes._families.base import Context
+from tallybayes._families.ratios import checked_weights, shares_of
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.text import Text
-from tallybayes._families.tuned.ratios import checked_weights, shares_of
 from tallybayes._kernels import tuned_text as kernels
 from tallybayes._kernels.tokens import PIECE
 from tallybayes._tallies.base import grown

@@ -8,27 +8,34 @@ from typing import Any, Self
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._families.base import Context
-from tallybayes._families.bernoulli import absences
+from tallybayes._columns.tokens import Tokenizer, Tokens
+from tallybayes._families.base import Context, Family
 from tallybayes._families.categorical import Categorical, levels_of
 from tallybayes._families.gridded import Gridded, summarise_grids
-from tallybayes._families.summary import ColumnSummary
-from tallybayes._families.tuned.ratios import (
+from tallybayes._families.multinomial import absences
+from tallybayes._families.plain import FAMILIES
+from tallybayes._families.ratios import (
     BANDWIDTHS,
+    PAIR_BANDWIDTHS,
+    PAIR_VIEWS,
     VIEWS,
     bell_ratio,
     category_ratio,
     checked_weights,
+    interaction,
+    joint_evidence,
     powers,
     ratio,
     shares_of,
 )
+from tallybayes._families.summary import ColumnSummary
 from tallybayes._tallies.counts import Counts
-from tallybayes._terms.base import Term
+from tallybayes._tallies.grid_counts import GridCounts
+from tallybayes._terms.base import Constant, Scaled, Term
 from tallybayes._terms.grids import CellScores, Grids
-from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout, is_blank, restored_axis
+from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout, is_missing_value, restored_axis
 from tallybayes._terms.lookup import LevelIndex, TallyLevels
-from tallybayes._types import Array, Names
+from tallybayes._types import Array, Name, Names
 
 _MISSING, _UNSEEN = -2, -1  # beside the codes of a tally's values
 
@@ -196,4 +203,161 @@ class _CategoryScores(CellScores):
 
 
 def _code(index: LevelIndex, value: Any) -> int:
-    return code if (code := index.find(value)) >= 0 else _MISSING if is_blank(value) else _UNSEEN
+    return code if (code := index.find(value)) >= 0 else _MISSING if is_missing_value(value) else _UNSEEN
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs(TunedGrids):
+    name = "pair"
+
+    pairs: list[list[int]]  # places among the axes
+    # A pair of two large sets of categories has cells only for the combinations that tuning saw.
+    key_counts: list[int]  # by pair; 0 if it has all its cells
+    keys: Array  # of all the pairs, end to end
+
+    def __post_init__(self) -> None:
+        checked_weights(self.weights, (len(self.pairs), PAIR_VIEWS), self.unit)
+        if not all(0 <= first < second < len(self.axes) for first, second in self.pairs):
+            raise ValueError("a pair names a column that does not exist")
+        counts = self.key_counts
+        if (self.keys.dtype, self.keys.shape, len(counts)) != (np.int64, (sum(counts),), len(self.pairs)):
+            raise ValueError("its keys do not fit its pairs")
+
+    @classmethod
+    def restored(cls, options: dict[str, Any]) -> Self:
+        if "keys" not in options:  # format 1
+            options |= {
+                "weights": [[*weights, 0.0] for weights in options["weights"]],
+                "sources": [[j] for j in range(len(options["axes"]))],
+                "key_counts": [0] * len(options["pairs"]),
+                "keys": np.zeros(0, np.int64),
+            }
+        return cls(**options)
+
+    @property
+    def constructor_name(self) -> None:
+        return None
+
+    @cached_property
+    def layout(self) -> GridLayout:
+        axes, keys = self._restored_axes(), np.split(self.keys, np.cumsum(self.key_counts)[:-1])
+        for (first, second), own, count in zip(self.pairs, keys, self.key_counts, strict=True):
+            bounded = np.concatenate([[-1], own, [axes[first].size * axes[second].size]])
+            ordered = axes[first].ordered or axes[second].ordered
+            if len(own) != count or (count and (ordered or (np.diff(bounded) <= 0).any())):
+                raise ValueError("its keys do not fit its pairs")
+        return GridLayout(axes, self.pairs, self.sources, [own if len(own) else None for own in keys])
+
+    @cached_property
+    def counted(self) -> GridLayout:
+        return self.layout.with_margins()
+
+    def tally(self, columns: int, classes: int) -> GridCounts:
+        tally = super().tally(columns, classes)
+        tally.upgrade = self._with_margins
+        return tally
+
+    def _with_margins(self, counts: Array) -> Array:
+        """Format 1 has no counts for the axes alone, but each of its pairs holds them."""
+        if len(counts) != self.layout.size:
+            return counts
+        margins: dict[int, Array] = {}
+        for (first, second), grid in zip(self.pairs, self.layout.split(counts), strict=True):
+            margins |= {first: grid.sum(axis=2).T, second: grid.sum(axis=1).T}
+        return np.vstack([counts, *(margins[j] for j in range(len(self.axes)))])
+
+    def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
+        layout, shares = self.counted, shares_of(context.weights)[:, None]
+        margins, places = np.unique(layout.index.margins[:, cells], return_inverse=True)
+        blurred = layout.blurred(counts, np.concatenate([cells, margins]), PAIR_BANDWIDTHS) / self.unit
+        joint = blurred[:, :, : len(cells)] * layout.index.speaks[cells]
+        weights = self._view_weights[:, layout.index.grids[cells]]
+        scores = weights[-1] * joint_evidence(joint[0], shares)
+        for view, alone in enumerate(blurred[:, :, len(cells) :]):
+            ratios = ratio(alone, shares)
+            scores += weights[view] * interaction(
+                joint[view], ratios[:, places[0]], ratios[:, places[1]], shares
+            )
+        return scores
+
+
+@dataclass(frozen=True)
+class Weighted(Family[Any]):
+    """A plain family, with its evidence multiplied by one weight."""
+
+    family: str
+    weight: float
+    tokenizer: Tokenizer | None = None  # of a text family
+    stop_words: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        checked_weights(self.weight, ())
+        object.__setattr__(self, "stop_words", tuple(self.stop_words))
+        for trait in ("name", "one_column_per_block", "dense", "reads_text", "reads_numbers", "binary"):
+            object.__setattr__(self, trait, getattr(self.plain, trait, False))
+
+    @classmethod
+    def of(cls, plain: Family[Any], weight: float) -> Self:
+        options = {name: vars(plain)[name] for name in ("tokenizer", "stop_words") if name in vars(plain)}
+        return cls(plain.name, weight, **options)
+
+    def upgraded(self) -> Self:
+        return self.of(self.plain.upgraded(), self.weight)
+
+    @cached_property
+    def plain(self) -> Family[Any]:
+        options = (
+            {} if self.tokenizer is None else {"tokenizer": self.tokenizer, "stop_words": self.stop_words}
+        )
+        return FAMILIES[self.family](**options)
+
+    def tally(self, columns: int, classes: int) -> Any:
+        return self.plain.tally(columns, classes)
+
+    def count(self, tally: Any, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        self.plain.count(tally, table, columns, y, weights)
+
+    def estimate(self, tally: Any, context: Context) -> Term:
+        return Scaled(self.plain.estimate(tally, context), self.weight)
+
+    def summarise(self, tally: Any, context: Context) -> list[ColumnSummary]:
+        return [each.weighted(self.weight, context.weights) for each in self.plain.summarise(tally, context)]
+
+    def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
+        return self.plain.tokens(table, columns)
+
+    def text_columns(self, tally: Any, columns: Names) -> Names:
+        return self.plain.text_columns(tally, columns)
+
+    def contradiction(self, tally: Any, context: Context) -> str:
+        return self.plain.contradiction(tally, context)
+
+
+@dataclass(frozen=True)
+class Offsets(Family[GridCounts]):
+    """What each class adds to its log prior. It has no columns, and a class learned later adds nothing."""
+
+    name = "offsets"
+
+    classes: list[Any]
+    offsets: list[float]
+
+    def __post_init__(self) -> None:
+        checked_weights(self.offsets, (len(set(self.classes)),))
+
+    @property
+    def constructor_name(self) -> None:
+        return None
+
+    def tally(self, columns: int, classes: int) -> GridCounts:
+        return GridCounts([], [], classes)
+
+    def count(self, tally: GridCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        pass
+
+    def estimate(self, tally: GridCounts, context: Context) -> Term:
+        offsets = dict(zip(self.classes, self.offsets, strict=False))
+        return Constant(np.array([offsets.get(label, 0.0) for label in context.classes], float))
+
+    def summarise(self, tally: GridCounts, context: Context) -> list[ColumnSummary]:
+        return []

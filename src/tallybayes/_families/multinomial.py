@@ -1,0 +1,280 @@
+"""Numeric columns that together are one bag of counts: the multinomial and complement families."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes._columns.amounts import Amounts, read_amounts
+from tallybayes._columns.table import Table
+from tallybayes._errors import InputError, quoted
+from tallybayes._families.base import Context, Family
+from tallybayes._families.sampling import Draw, Random, blanked, poisson_counts
+from tallybayes._families.summary import ColumnSummary, commonest, information, summarise_bag
+from tallybayes._families.working import (
+    Factor,
+    Working,
+    conditional,
+    event,
+    no_evidence,
+    plain,
+    pooled,
+    share,
+    shown,
+)
+from tallybayes._tallies.base import exceeds
+from tallybayes._tallies.sums import Sums
+from tallybayes._terms.base import Log, Part, Term, with_zeros
+from tallybayes._terms.linear import Linear
+from tallybayes._types import Array, Names
+
+# A word that only one class has used is infinite evidence in the complement families unless they smooth.
+LEAST_COMPLEMENT_ALPHA = 1e-100
+
+
+def word_probabilities(counts: Array, alpha: float | Array) -> Array:
+    """By class and word. A class that has no counts, and no smoothing, takes those of all classes."""
+    smoothed = counts + alpha
+    if not np.count_nonzero(alpha):
+        smoothed[~counts.any(axis=1)] = counts.sum(axis=0)
+    smoothed /= np.maximum(smoothed.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    return smoothed
+
+
+def ignoring_unseen(probabilities: Array, class_axis: int = 0) -> Array:
+    """Without smoothing, what no class has seen would rule out every class. It gives no evidence instead."""
+    return np.where(probabilities.any(axis=class_axis, keepdims=True), probabilities, 1.0)
+
+
+def occurrences(
+    word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
+) -> Factor:
+    """A word's factor, from each class's count of it and of all `size` words."""
+    if not (context.alpha or counts.any()):
+        return no_evidence(word)
+    empty = not (context.alpha or totals[k])
+    count, total = (counts.sum(), totals.sum()) if empty else (counts[k], totals[k])
+    factor = share(conditional(word, context.classes[k]), count, total, context.alpha, size)
+    return pooled(factor, empty)._replace(power=times)
+
+
+def occurrences_elsewhere(
+    word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
+) -> Factor:
+    """The same for the complement families, which divide by the word's probability in the other classes."""
+    name, alpha = f"P({word} | not {shown(context.classes[k])})", max(context.alpha, LEAST_COMPLEMENT_ALPHA)
+    factor = share(name, np.delete(counts, k).sum(), np.delete(totals, k).sum(), alpha, size)
+    return factor._replace(power=-times)
+
+
+Occurrences = Callable[[str, float, Array, Array, int, Context, int], Factor]
+
+
+def _work_columns(factor: Occurrences, tally: Sums, context: Context, parts: list[Part], k: int) -> Working:
+    places, totals = {name: j for j, name in enumerate(context.columns)}, tally.sums.sum(axis=1)
+    for column, times, _ in parts:
+        counts = tally.sums[:, places[column]]
+        yield column, factor(shown(column), times, counts, totals, len(places), context, k)
+
+
+@dataclass(frozen=True)
+class SumFamily(Family[Sums]):
+    """A family that is linear in its columns, and is estimated from their sums."""
+
+    dense = False
+
+    def tally(self, columns: int, classes: int) -> Sums:
+        return Sums(columns, classes)
+
+    def alpha(self, context: Context) -> float | Array:
+        """The smoothing of all the columns, or of each."""
+        return context.alpha
+
+    def linear(self, columns: Names, slope: Array, intercept: Array | None = None) -> Term:
+        """The term, from tables by class and column. Only presence and absence have an intercept."""
+        if intercept is None:
+            return Linear(columns, slope.T)
+        return Linear(columns, slope.T, intercept.T, binary=True)
+
+    def summarise_together(
+        self,
+        tally: Sums,
+        context: Context,
+        probabilities: Array,
+        parameters: int,
+        scores: Array | None = None,
+    ) -> ColumnSummary:
+        """All the columns as one bag, in which their names are the words."""
+        common = commonest(tally.sums.sum(axis=0), len(context.classes))
+        sources = tuple(context.columns[j] for j in common)
+        return summarise_bag(
+            f"({len(context.columns):,} columns)",
+            self.name,
+            lambda word: str(sources[word]),
+            tally.sums.T[common],
+            probabilities.T[common],
+            parameters,
+            context.weights,
+            scores=None if scores is None else scores.T[common],
+            sources=sources,
+        )
+
+
+@dataclass(frozen=True)
+class Multinomial(SumFamily):
+    """P(column | class) = (sum + alpha) / (class total + alpha * number of columns), once per unit."""
+
+    name = "multinomial"
+
+    def count(self, tally: Sums, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        tally.count(read_amounts(table, columns, binary=False)[0], y, weights)
+
+    def probabilities(self, tally: Sums, context: Context) -> Array:
+        return word_probabilities(tally.sums, self.alpha(context))
+
+    def unit_scores(self, tally: Sums, context: Context) -> Array:
+        """What one unit of a column adds to a class's score, by class and column."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.probabilities(tally, context))
+
+    def estimate(self, tally: Sums, context: Context) -> Term:
+        probabilities = self.probabilities(tally, context)
+        if not (smoothed := bool(probabilities.min() > 0)):
+            probabilities = ignoring_unseen(probabilities)
+        return with_zeros(lambda log: self.linear(context.columns, log(probabilities)), smoothed)
+
+    def sampler(self, tally: Sums, context: Context) -> Draw:
+        """A bag's size is taken to be Poisson about its class's mean, which makes each count Poisson."""
+        sizes = tally.sums.sum(axis=1) / np.maximum(context.weights, np.finfo(float).tiny)
+        means = self.probabilities(tally, context) * sizes[:, None]
+        return lambda y, random: list(poisson_counts(means[y], random).T)
+
+    def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        return _work_columns(occurrences, tally, context, parts, k)
+
+    def summarise(self, tally: Sums, context: Context) -> list[ColumnSummary]:
+        classes, width = tally.sums.shape
+        probabilities, scores = self.probabilities(tally, context), self.unit_scores(tally, context)
+        return [self.summarise_together(tally, context, probabilities, classes * (width - 1), scores)]
+
+
+@dataclass(frozen=True)
+class Complement(Multinomial):
+    """Each unit counts against a class by its probability in all the other classes."""
+
+    name = "complement"
+
+    def unit_scores(self, tally: Sums, context: Context) -> Array:
+        others = tally.sums.sum(axis=0) - tally.sums
+        scores = word_probabilities(others, np.maximum(self.alpha(context), LEAST_COMPLEMENT_ALPHA))
+        return np.negative(np.log(scores, out=scores), out=scores)
+
+    def estimate(self, tally: Sums, context: Context) -> Term:
+        return self.linear(context.columns, self.unit_scores(tally, context))
+
+    def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        return _work_columns(occurrences_elsewhere, tally, context, parts, k)
+
+
+_LISTED = 1000  # more columns than this are summarised as a bag of words
+
+
+def absences(rows: Array, present: Array) -> Array:
+    """The two were summed in different orders, so a difference within rounding of zero is zero."""
+    absent = rows - present
+    absent[absent <= 1e-10 * rows] = 0
+    return absent
+
+
+def presence(outcome: str, counts: Array, rows: Array, context: Context, k: int) -> Factor:
+    """The factor of a presence or an absence, from each class's count of it and of its rows."""
+    if not (context.alpha or counts.any()):
+        return no_evidence(outcome)
+    empty = not (context.alpha or rows[k])
+    count, total = (counts.sum(), rows.sum()) if empty else (counts[k], rows[k])
+    return pooled(share(conditional(outcome, context.classes[k]), count, total, context.alpha, 2), empty)
+
+
+@dataclass(frozen=True)
+class Bernoulli(SumFamily):
+    name = "bernoulli"
+    binary = True
+
+    def read(self, table: Table, columns: Names) -> Amounts:
+        return read_amounts(table, columns, binary=True)
+
+    def count(self, tally: Sums, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        present, missing = self.read(table, columns)
+        tally.count(present, y, weights)
+        if missing is not None:
+            tally.count_gaps(missing, y, weights)
+
+    def contradiction(self, tally: Sums, context: Context) -> str:
+        excess = exceeds(tally.accounted(), context.weights[:, None]).any(axis=0)
+        column = quoted(context.columns[int(excess.argmax())])
+        return f"in column {column}, the count of absences would be negative" if excess.any() else ""
+
+    def absent(self, tally: Sums, context: Context) -> Array:
+        """The counts of absence, by class and column."""
+        return absences(context.weights[:, None], tally.accounted())
+
+    def chances(self, tally: Sums, context: Context) -> tuple[Array, Array]:
+        """Of presence and of absence, by class and column. Both are zero in a column never filled."""
+        alpha = self.alpha(context)
+        present, absent = tally.sums + alpha, self.absent(tally, context)
+        absent += alpha
+        if not np.all(alpha):  # a class that has no values takes those of all classes
+            undefined = present + absent == 0
+            present, absent = (np.where(undefined, side.sum(axis=0), side) for side in (present, absent))
+        rows = present + absent
+        np.maximum(rows, np.finfo(float).tiny, out=rows)
+        return np.divide(present, rows, out=present), np.divide(absent, rows, out=absent)
+
+    def estimate(self, tally: Sums, context: Context) -> Term:
+        present, absent = self.chances(tally, context)
+        if (rarest := absent.min()) < 0:  # which only numbers that are not binarized can bring about
+            raise InputError(
+                f"Column {quoted(context.columns[int(absent.min(axis=0).argmin())])} is present more often "
+                "than there are rows. With binarize=None, learn from 0s and 1s; or else set binarize=0."
+            )
+        if not (smoothed := bool(rarest > 0 and present.min() > 0)):
+            present, absent = ignoring_unseen(present), ignoring_unseen(absent)
+
+        def build(log: Log) -> Term:
+            slope, intercept = log(present), log(absent)
+            slope -= intercept
+            return self.linear(context.columns, slope, intercept)
+
+        return with_zeros(build, smoothed)
+
+    def sampler(self, tally: Sums, context: Context) -> Draw:
+        present, absent = self.chances(tally, context)
+        learned = (present + absent).sum(axis=0) > 0
+
+        def draw(y: Array, random: Random) -> list[Array]:
+            cells = random.random((len(y), present.shape[1])) < present[y]
+            return blanked(cells.astype(np.int64), learned)
+
+        return draw
+
+    def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        places = {name: j for j, name in enumerate(context.columns)}
+        present, absent = tally.sums, self.absent(tally, context)
+        for part in parts:
+            if (j := places.get(part.column)) is None:  # the many zeros of a wide table, taken together
+                yield part.column, plain(part, k)
+                continue
+            counts = (present if part.value else absent)[:, j]
+            yield part.column, presence(event(part), counts, present[:, j] + absent[:, j], context, k)
+
+    def summarise(self, tally: Sums, context: Context) -> list[ColumnSummary]:
+        chances = self.chances(tally, context)[0]
+        if len(context.columns) > _LISTED:
+            return [self.summarise_together(tally, context, chances, chances.size)]
+        tables = np.stack([1 - chances.T, chances.T], axis=1)
+        return [
+            ColumnSummary(
+                name, self.name, ["0", "1"], table, len(chances), information(table, context.weights)
+            )
+            for name, table in zip(context.columns, tables, strict=True)
+        ]

@@ -1,0 +1,35 @@
+"""The plain families, which are those that users can ask for by name."""
+
+from typing import Any
+
+from tallybayes._families.bags import Bag, BagBernoulli
+from tallybayes._families.base import Family
+from tallybayes._families.categorical import Categorical, Presence
+from tallybayes._families.gaussian import Gaussian, LogNormal
+from tallybayes._families.gridded import Date
+from tallybayes._families.kde import KernelDensity
+from tallybayes._families.multinomial import Bernoulli, Complement, Multinomial
+from tallybayes._families.rates import Exponential, Poisson
+from tallybayes._families.text import Characters, Text, TextBernoulli, TextBinary, TextComplement
+
+_OFFERED: tuple[type[Family[Any]], ...] = (
+    Categorical,
+    Presence,
+    Bernoulli,
+    Gaussian,
+    Multinomial,
+    Complement,
+    Poisson,
+    LogNormal,
+    Exponential,
+    KernelDensity,
+    Date,
+    Text,
+    TextBinary,
+    TextBernoulli,
+    TextComplement,
+    Characters,
+    Bag,
+    BagBernoulli,
+)
+FAMILIES = {family.name: family for family in _OFFERED}
