@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score
 import tallybayes as tb
 from tallybayes._kernels.tuned_text import sum_word_views
 from tallybayes._tasks.training import Training, blank_model
-from tallybayes._tuning.regression import Cases, regress
+from tallybayes._tuning.label_weights import Cases, regress
 
 
 def test_the_regression_and_its_held_out_scores_match_refitting():

@@ -17,8 +17,7 @@ from tallybayes._model.planning import CountingOptions, plan
 from tallybayes._model.settings import Settings
 from tallybayes._terms.layout import Bins, Categories, GridLayout
 from tallybayes._tuning import weights as weighing
-from tallybayes._tuning.columns import choose_bins
-from tallybayes._tuning.numbers import for_differences
+from tallybayes._tuning.columns import choose_bins, for_differences
 from tallybayes._tuning.pairs import for_pairs
 from tallybayes._tuning.readings import PlainBlocks, readings_of
 from tallybayes._tuning.sample import Sample, TuningRows

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tallybayes._families import dropins, tuned_evidence, tuned_tables, tuned_text
 from tallybayes._families.base import Family
 from tallybayes._families.plain import FAMILIES
 

@@ -8,8 +8,7 @@ import numpy as np
 from tallybayes._columns.labels import Labels
 from tallybayes._columns.table import Table
 from tallybayes._errors import CellError, InputError, listing, note, quoted
-from tallybayes._families.ratios import PAIR_BANDWIDTHS
-from tallybayes._families.tuned_text import VIEWS
+from tallybayes._families.ratios import PAIR_BANDWIDTHS, VIEWS
 from tallybayes._model.about import TUNED, About
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model

@@ -28,8 +28,7 @@ from tallybayes._model.multilabel import check_label_settings, smoothed_prior
 from tallybayes._model.policy import to_probabilities
 from tallybayes._model.scorer import likeliest
 from tallybayes._tuning.columns import choose_bins
-from tallybayes._tuning.label_weights import HeldOutPairs, fit_weights
-from tallybayes._tuning.regression import Cases
+from tallybayes._tuning.label_weights import Cases, HeldOutPairs, fit_weights
 from tallybayes._tuning.sample import FEWEST_ROWS, SAMPLE_ROWS
 from tallybayes._tuning.weights import one_blas_thread
 from tallybayes._types import Array, Name

@@ -14,8 +14,7 @@ from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
 from tallybayes._terms.layout import Bins, Categories, GridLayout
 from tallybayes._tuning.columns import Coded, cuts, stored_axes
-from tallybayes._tuning.holdout import Holdout
-from tallybayes._tuning.sample import Candidates, Sample
+from tallybayes._tuning.sample import Candidates, Holdout, Sample
 from tallybayes._tuning.weights import WeightFit
 from tallybayes._types import Array
 

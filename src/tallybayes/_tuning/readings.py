@@ -1,33 +1,84 @@
 """The ways in which tuning tries to read each column, by the family that the plain model would give it."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.cells import looks_like_number
+from tallybayes._columns.cells import as_text, looks_like_number
+from tallybayes._columns.column import Column
+from tallybayes._families.base import Context
+from tallybayes._families.tuned_tables import Weighted
+from tallybayes._kernels.lanes import padded
 from tallybayes._model.block import Block
 from tallybayes._model.planning import CountingOptions
+from tallybayes._model.scorer import chunk_rows
+from tallybayes._model.settings import Settings
 from tallybayes._terms.layout import Categories
 from tallybayes._tuning.columns import (
     Coded,
     ColumnReading,
     categories,
     for_categories,
+    for_date,
+    for_numbers,
     informative,
     sometimes_unseen,
 )
-from tallybayes._tuning.counters import counts_sorted_rows
-from tallybayes._tuning.dates import for_date
-from tallybayes._tuning.numbers import for_numbers
-from tallybayes._tuning.others import for_others
 from tallybayes._tuning.sample import Candidates, Sample
-from tallybayes._tuning.text import for_text, untuned_text
-from tallybayes._types import Name
+from tallybayes._tuning.words import for_text, untuned_text
+from tallybayes._types import Array, Name
+
+_WORST = -1e4  # no row that a density all but rules out may outweigh the rest
+
+_LAST_NUMBER = re.compile(r"(.{0,60}?)(\d{1,15})(\D{0,60})")
+_LONGEST_STEP = 100  # between neighbouring row numbers, since the sample may be a small share of the rows
 
 _FEWEST_PHRASES, _FEWEST_WORDS = 10, 20  # distinct values, for their spelling to be worth reading
 _PHRASE_SHARE = 0.2  # of the values, that have several words
 _REPEATED_SHARE = 0.5  # of a text column's rows, for its texts to be tried as categories
+
+
+def _held_out(block: Block, sample: Sample, fold: slice) -> Array:
+    rest = np.flatnonzero(sample.weights_without(fold))
+    tally, weights, settings = block.tally.blank(sample.classes), sample.weights * sample.unit, Settings()
+    step = chunk_rows(sample.table, len(block.columns) * block.family.dense)
+    for rows in np.split(rest, range(step, len(rest), step)):
+        block.family.count(tally, sample.table[rows], block.columns, sample.y[rows], weights[rows])
+    totals = np.bincount(sample.y[rest], weights[rest], sample.classes)
+    context = Context(block.columns, sample.labels.classes, totals, settings.alpha, settings.ddof)
+    scores = padded(np.zeros((fold.stop - fold.start, sample.classes)))
+    block.family.estimate(tally, context).add_scores(sample.table[fold], scores)
+    scores = np.nan_to_num(scores[:, : sample.classes].T)
+    return np.maximum(scores - scores.max(axis=0), _WORST)
+
+
+def for_others(block: Block, sample: Sample) -> Candidates:
+    def blocks(found: Array) -> list[Block]:
+        return [Block(Weighted.of(block.family, found.item()), block.columns)]
+
+    scores = np.hstack(sample.map(partial(_held_out, block, sample), list(sample.folds(len(sample.y)))))
+    return Candidates([scores], np.ones(1), blocks)
+
+
+def counts_sorted_rows(column: Column, y: Array) -> bool:
+    """Whether the column numbers rows that were sorted by class, as new rows will not be."""
+    if not any(_LAST_NUMBER.fullmatch(as_text(value)) for value in column[:10].values()):
+        return False
+    parts = [_LAST_NUMBER.fullmatch(as_text(value)) for value in column.values()]
+    found = [(part[1] + part[3], int(part[2]), k) for part, k in zip(parts, y.tolist(), strict=True) if part]
+    forms, numbers, y = map(np.array, zip(*found, strict=True))
+    order = np.lexsort((numbers, forms))
+    alike = forms[order][1:] == forms[order][:-1]
+    if alike.sum() < len(parts) / 2 or not 1 <= np.median(np.diff(numbers[order])[alike]) <= _LONGEST_STEP:
+        return False
+    # The sample is shuffled, so sorting by form alone shows how often neighbours differ by chance.
+    changes, by_chance = (
+        np.count_nonzero(np.diff(y[each])[alike]) for each in (order, forms.argsort(kind="stable"))
+    )
+    return bool(changes < by_chance - 3 * by_chance**0.5)
 
 
 class PlainBlocks(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes._families.tuned_tables import Offsets
 from tallybayes._model.block import Block
-from tallybayes._tuning.numbers import for_differences
+from tallybayes._tuning.columns import for_differences
 from tallybayes._tuning.pairs import for_pairs
 from tallybayes._tuning.readings import PlainBlocks, readings_of
 from tallybayes._tuning.sample import LEAST_GAIN, Candidates, Sample
