@@ -282,6 +282,20 @@ def test_an_old_workbook(read):
     assert reading.rows == [["1.5", "a"], ["20", "a"], ["3", "b"]]
 
 
+def test_an_open_document_workbook(read):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = [["x", "label"], ["1.5", "a"], ["20", "b"]]
+    body = "".join(f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in rows)
+    members = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest:manifest/>",
+        "content.xml": f'<office:spreadsheet><table:table table:name="Data">{body}</table:table>'
+        "</office:spreadsheet>",
+    }
+    reading = read(zipped(members), "data.ods", label="label")
+    assert (reading.rows, reading.notes) == (rows[1:], "")
+
+
 def zipped(members):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:

@@ -130,7 +130,7 @@ def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> Any
     if wanted is not None:
         if (found := by_name_or_position(wanted, names)) is None:
             raise InputError(f"{name} has no sheet {quoted(wanted)}. {suggestion(wanted, names)}")
-        return book.get_sheet_by_name(found)
+        return _load_sheet(book, found)
 
     def merit(sheet: Any) -> tuple[int, int]:
         top = (list(map(_text, row)) for row in sheet.to_python(nrows=TITLE_ROWS))
@@ -140,7 +140,7 @@ def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> Any
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
     if not visible:
         raise InputError(f"{name} has no sheet of cells. Give a file that has rows.")
-    best = max(map(book.get_sheet_by_name, visible), key=merit)
+    best = max((_load_sheet(book, each) for each in visible), key=merit)
     if others := [other for other in names if other != best.name]:
         note(
             f"{name}: read the sheet {quoted(best.name)}, not {listing(others)}. "
@@ -149,14 +149,29 @@ def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> Any
     return best
 
 
+def _load_sheet(book: Any, name: str) -> Any:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # which an ods file raises
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _cells(sheet: Any) -> tuple[list[list[str]], list[Merge]]:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        ranges = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        ranges = []
     rows = sheet.to_python()
     for row in rows:
         row[:] = map(_text, row)
     y, x = sheet.start or (0, 0)
     return rows, [
         Merge(top - y, bottom - y + 1, left - x, min(right - x + 1, sheet.width))
-        for (top, left), (bottom, right) in sheet.merged_cell_ranges or ()
+        for (top, left), (bottom, right) in ranges
         if 0 <= top - y < len(rows) and 0 <= left - x < sheet.width
     ]
 
