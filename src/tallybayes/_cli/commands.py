@@ -310,12 +310,10 @@ def export(
 ) -> None:
     """Write a model as ONNX, or as one SQL query."""
     from tallybayes._cli import options
-    from tallybayes._tasks import export as task
+    from tallybayes._export import export
 
     options.check_output(output, model, settings.costs)
-    written = task.export(
-        options.loaded(model, settings), output, dialect=dialect, table=table, keep=keep or ()
-    )
+    written = export(options.loaded(model, settings), output, dialect=dialect, table=table, keep=keep or ())
     print(inert(f"Saved {output}: {written}."))
 
 

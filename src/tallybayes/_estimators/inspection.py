@@ -125,7 +125,7 @@ class Inspection:
         keep : str or list of str, optional
             Columns of that table to copy to the query's result.
         """
-        from tallybayes._tasks.export import export
+        from tallybayes._export import export
 
         export(self._current(), path, dialect=dialect, table=table, keep=names_of(keep))
 
