@@ -1,4 +1,4 @@
-"""Numbers and users' text, as a page or a terminal shows them."""
+"""Write numbers, settings and users' text as a page or a terminal shows them."""
 
 import codecs
 import math
@@ -8,12 +8,12 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-# Control characters, the marks that reorder text, and surrogates, which cannot be encoded.
+# This matches control characters, the marks that reorder text, and surrogates, which cannot be encoded.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
-# What stands in for the signs that we print, where an encoding lacks them, as Windows' code pages do.
+# These stand in for the signs that we print, where an encoding lacks them, as Windows' code pages do.
 _ASCII = dict.fromkeys("░─·−", "-") | {"█": "#", "×": "x", "÷": "/", "∞": "inf", "…": "...", "±": "+/-"}
-STAND_INS = "tallybayes.stand_ins"  # the name of an error handler, for `str.encode` and for streams
+STAND_INS = "tallybayes.stand_ins"  # This names an error handler, for `str.encode` and for streams.
 
 
 def _stand_ins(error: Any) -> tuple[str, int]:
@@ -30,44 +30,47 @@ def inert(value: object) -> str:
 
 
 def short(value: object, longest: int) -> str:
-    """Cut in the middle, since names that start alike often differ at the end."""
+    """Cut a value's text in the middle, since names that start alike often differ at the end."""
     text, tail = str(value), longest // 3
     return text if len(text) <= longest else f"{text[: longest - 1 - tail]}…{text[-tail:]}"
 
 
-def narrow(text: str, width: int) -> str:
-    """Cut to about the width of that many Latin letters, two of which are as wide as a Chinese character."""
+def _narrow(text: str, width: int) -> str:
+    """Cut a text to about `width` Latin letters, two of which are as wide as a Chinese character."""
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return short(text, width * len(text) // (len(text) + wide)) if text else text
 
 
 def distinctive(names: Sequence[str], width: int) -> list[str]:
     """Cut names to a width. If any is too long, all first lose the start that they share."""
-    if any(narrow(name, width) != name for name in names):
+    if any(_narrow(name, width) != name for name in names):
         # Digits stay, or the classes 10 to 19 would read 0 to 9.
         shared = len(os.path.commonprefix(names).rstrip("0123456789"))  # noqa: RUF071, as these are no paths
         names = [f"…{name[shared:]}" for name in names] if shared > 1 else names
-    return [narrow(name, width) for name in names]
+    return [_narrow(name, width) for name in names]
 
 
 def some(items: list[str], most: int = 20) -> str:
+    """Join the first `most` items with commas, and say how many more there are."""
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def number(value: float) -> str:
+    """Write a number with four significant digits or, from 1,000 up, as a whole one with commas."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def compared(values: Sequence[float]) -> list[str]:
     """Write numbers with enough digits to show how they differ, as latitudes need."""
     size, span = max(map(abs, values)), max(values) - min(values)
-    if not 1e-12 * size < span < min(size / 100, 10):  # a smaller span is rounding
+    if not 1e-12 * size < span < min(size / 100, 10):  # A smaller span is only rounding.
         return [*map(number, values)]
     digits = math.floor(math.log10(size)) - math.floor(math.log10(span)) + 2
     return [f"{value:,.{digits}g}" for value in values]
 
 
 def counted(count: float, one: str, many: str = "") -> str:
+    """Write a count with its noun, whose plural is `many` or else ends in s."""
     return f"{number(count)} {one if count == 1 else many or one + 's'}"
 
 
@@ -85,12 +88,13 @@ def rate(share: float) -> str:
     return f"{share:.{1 - math.floor(math.log10(100 * share))}%}" if 0 < share < 0.01 else percent(share)
 
 
-def times(factor: float) -> str:
+def brief_factor(factor: float) -> str:
     """Write a word's factor briefly, as in ×3.2."""
     return "×∞" if math.isinf(factor) else f"×{number(float(f'{factor:.3g}') if factor < 1000 else factor)}"
 
 
 def factor(log_odds: float) -> str:
+    """Write log odds as what multiplies or divides the odds, as in ÷ 3.20."""
     if math.isnan(log_odds):
         return "rules out both"
     size = abs(log_odds)
@@ -104,7 +108,7 @@ def factor(log_odds: float) -> str:
 def describe_settings(settings: Any) -> str:
     """List the settings that are set, each with its value."""
     given = {name: value for name, value in settings._asdict().items() if value is not None}
-    if settings.unsure == "unsure":  # the default, which would read "unsure unsure"
+    if settings.unsure == "unsure":  # The default would read "unsure unsure".
         del given["unsure"]
     return ", ".join(
         f"{name} {f'{value:.15g}' if isinstance(value, float) else value}" for name, value in given.items()

@@ -17,7 +17,7 @@ from tallybayes import NaiveBayes, load
 from tallybayes._columns.labels import as_labels
 from tallybayes._dataset.folds import StratifiedFolds
 from tallybayes._dataset.rows import Rows
-from tallybayes._display.text import TextWriter
+from tallybayes._display.terminal import TextWriter
 from tallybayes._files import Source
 
 COMMAND = [sys.executable, "-m", "tallybayes"]

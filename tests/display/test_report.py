@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics
 
 import tallybayes
-from tallybayes._display.rendering import templates
+from tallybayes._display.results import templates
 from tallybayes._families import FAMILIES
 from tallybayes._formats import percent
 

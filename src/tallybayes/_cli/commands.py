@@ -124,8 +124,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled rows, or cross-validate."""
     from tallybayes._cli import options
-    from tallybayes._display.evaluation import write_evaluation
-    from tallybayes._display.text import TextWriter
+    from tallybayes._display.terminal import TextWriter, write_evaluation
     from tallybayes._tasks import evaluation as tasks
 
     first, *others = data
@@ -187,8 +186,7 @@ def show(
     top: Annotated[int, Option(min=1, metavar="N", help="How many values, words or labels to list.")] = 20,
 ) -> None:
     """Print what a model has learned."""
-    from tallybayes._display.summary import write_summary
-    from tallybayes._display.text import TextWriter
+    from tallybayes._display.terminal import TextWriter, write_summary
     from tallybayes._model import archive
     from tallybayes._tasks.summary import ModelSummary
 

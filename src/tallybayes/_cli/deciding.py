@@ -35,7 +35,7 @@ def threshold(
 ) -> None:
     """Choose a threshold that keeps a budget on new rows, from held-out ones, and save it in the model."""
     from tallybayes._cli import learning, options
-    from tallybayes._display.text import TextWriter
+    from tallybayes._display.terminal import TextWriter
     from tallybayes._model import archive
     from tallybayes._tasks.thresholds import choose_threshold
     from tallybayes._tasks.thresholds.budgets import Budget
@@ -74,8 +74,7 @@ def audit(
 ) -> None:
     """List the rows whose labels are likeliest to be wrong. Tunes unless told not to."""
     from tallybayes._cli import options
-    from tallybayes._display.evaluation import write_suspects
-    from tallybayes._display.text import TextWriter
+    from tallybayes._display.terminal import TextWriter, write_suspects
     from tallybayes._files import open_output
     from tallybayes._tasks.audit import audit
     from tallybayes._tasks.prediction import joined
@@ -92,7 +91,7 @@ def audit(
         if write:
             write(found)
         else:
-            write_suspects(found, TextWriter())
+            write_suspects(found, TextWriter(), "-o FILE writes every row, and --keep COL adds a column")
 
 
 def drift(
@@ -111,8 +110,7 @@ def drift(
 ) -> None:
     """Say whether new rows still look like those that the model learned. They need no labels."""
     from tallybayes._cli import options
-    from tallybayes._display.evaluation import write_drift
-    from tallybayes._display.text import TextWriter
+    from tallybayes._display.terminal import TextWriter, write_drift
     from tallybayes._model import archive
     from tallybayes._tasks.drift import drift
 

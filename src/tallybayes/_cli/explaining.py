@@ -11,7 +11,7 @@ from tallybayes._columns.table import RowTable, Table
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import Rows
 from tallybayes._display.explanation import write_explanation
-from tallybayes._display.text import TextWriter
+from tallybayes._display.terminal import TextWriter
 from tallybayes._errors import CellError, InputError, listing, note, quoted
 from tallybayes._model.model import Model
 from tallybayes._model.multilabel import not_for_labels

@@ -1,4 +1,4 @@
-"""The geometry of charts, and the colours of classes."""
+"""Work out the geometry of charts, the colours of classes, and which of a column's values to show."""
 
 import colorsys
 import math
@@ -17,7 +17,7 @@ COLOURS = (
     *("#2f6fbf", "#e8801a", "#1a9c78", "#c8457f", "#7b5cc4"),
     *("#b59a00", "#3db4dc", "#8c5a3c", "#d63b32", "#66717e"),
 )
-_FINEST, _LETTER = 2.5, 7.0  # in pixels: the least detail of a line, and the width of a digit
+_FINEST, _LETTER = 2.5, 7.0  # These are the least detail of a line and the width of a digit, in pixels.
 
 
 def _further_colour(position: int) -> str:
@@ -46,11 +46,12 @@ class Palette:
         commonest = np.argsort(-rows, kind="stable").tolist()
         first = [*dict.fromkeys([*(indexes[label] for label in wanted if label in indexes), *commonest])]
         self.featured = sorted(first[: len(COLOURS)])
-        self.listed = first if len(first) > len(COLOURS) else self.featured  # the order of long lists
+        self.listed = first if len(first) > len(COLOURS) else self.featured  # Lists take this order.
         self.labels = [classes[k] for k in self.featured]
         self.colours = colours_of([*self.labels, *neighbours, *classes, *wanted])
 
     def of(self, k: int) -> str:
+        """Return the colour of the class with this index."""
         return self.colours[self._classes[k]]
 
 
@@ -87,14 +88,11 @@ class Scale(NamedTuple):
             values = [m * 10.0**power for power in range(math.floor(low), math.ceil(high)) for m in multiples]
             marks = [(value, f"{value:,.7g}") for value in values if low <= math.log10(value) <= high]
         else:
-            # Fewer than there is room for, since they crowd together at the high end.
-            marks = (
-                Scale(10**low, 10**high, 0, (self.end - self.start) * 0.7).ticks()
-                if 10**low < 10**high
-                else []
-            )
+            # These are fewer than there is room for, since they crowd together at the high end.
+            linear = Scale(10**low, 10**high, 0, (self.end - self.start) * 0.7)
+            marks = linear.ticks() if linear.low < linear.high else []
         ticks: list[tuple[float, str]] = []
-        free = -math.inf  # the pixel from which there is room
+        free = -math.inf  # There is room for a label from this pixel on.
         for value, label in marks:
             middle, half = self(math.log(value)), _LETTER * (len(label) + 1) / 2
             if middle - half >= free:
@@ -104,6 +102,8 @@ class Scale(NamedTuple):
 
 
 class PlotArea(NamedTuple):
+    """The two scales of a chart."""
+
     x: Scale
     y: Scale
 
@@ -117,15 +117,17 @@ class PlotArea(NamedTuple):
         return " ".join(dict.fromkeys(f"{x:g},{y:g}" for x, y in kept.tolist()))
 
 
-_TAIL = 0.002  # of each class's distribution, left off either end of a chart
-_TALLEST = 6  # times a typical peak: a class that never varies would flatten all the others
+_TAIL = 0.002  # This share of each class's distribution is left off either end of a chart.
+_TALLEST = 6  # A peak is cut at this many times a typical one, or it would flatten all the others.
 
 
 class Densities(NamedTuple):
+    """A chart of a numeric column's distribution in each class."""
+
     frame: PlotArea
-    lines: dict[int, str]  # by class
+    lines: dict[int, str]  # These are SVG points, by the index of the class.
     ticks: list[tuple[float, str]]
-    cut: bool  # whether a peak runs off the top
+    cut: bool  # This is true if a peak runs off the top.
 
 
 def commonest_rows(summary: ColumnSummary, classes: list[int], most: int) -> list[int]:
@@ -138,11 +140,13 @@ def commonest_rows(summary: ColumnSummary, classes: list[int], most: int) -> lis
 
 
 def formatted_row(summary: ColumnSummary, row: int, classes: list[int]) -> list[str]:
+    """Return one row of a summary's table as text, with a cell for each of these classes."""
     values = summary.table[row, classes].tolist()
     return [*map(number, values)] if summary.probabilities else compared(values)
 
 
 def densities(summary: ColumnSummary, classes: list[int]) -> Densities | None:
+    """Return the chart of a column's curves for these classes, or None if there is nothing to draw."""
     if summary.curve is None or len(summary.curve[0]) < 2:
         return None
     points, heights = summary.curve[0], np.nan_to_num(summary.curve[1][:, classes])
@@ -160,7 +164,7 @@ def densities(summary: ColumnSummary, classes: list[int]) -> Densities | None:
 
 def _without_tails(points: Array, heights: Array) -> slice:
     """Return the points that cover all but the tails of every class."""
-    # By the lower end of each interval, or the gap beside a narrow peak would seem to hold its mass.
+    # An interval is weighed by its lower end, or the gap beside a narrow peak would seem to hold its mass.
     masses = np.minimum(heights[1:], heights[:-1]) * np.diff(points)[:, None]
     below = masses.cumsum(axis=0)
     wanted = (below > _TAIL * below[-1]) & (below - masses < (1 - _TAIL) * below[-1])

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from rich.text import Text
 
-from tallybayes._display.odds import Odds, odds_of_labels
-from tallybayes._display.text import TextWriter, written
+from tallybayes._display.odds import Odds, has_labels, odds_of_labels
+from tallybayes._display.terminal import TextWriter, written
 from tallybayes._errors import quoted
 from tallybayes._formats import factor, inert, some
 from tallybayes._model.multilabel import not_for_labels
@@ -16,12 +16,13 @@ from tallybayes._tasks.explanation import Explanation, origin_of, silent_values
 from tallybayes._tasks.explanation.steps import steps
 from tallybayes._types import Label
 
-_BAR = 20  # characters
+_BAR_CHARACTERS = 20
 _LISTED_CLASSES = 5
 
 
 def write_explanation(explanation: Explanation, out: TextWriter, top: int) -> None:
-    if isinstance(explanation.prediction, list):
+    """Write a row's prediction, and the `top` strongest factors of its odds or of each label's."""
+    if has_labels(explanation):
         out.line(f"Labels: {', '.join(map(str, explanation.prediction)) or '(none)'}", "bold")
         out.line()
         for label, verdict, odds in odds_of_labels(explanation):
@@ -55,15 +56,15 @@ def _chance(odds: Odds, label: Label) -> str:
 
 
 def _write_factors(odds: Odds, out: TextWriter, top: int) -> None:
-    steps = odds.steps(top)
+    *steps, total = odds.steps(top)
     longest = max([abs(step.log_odds) for step in steps if math.isfinite(step.log_odds)] + [1e-9])
 
     def bar(log_odds: float) -> Text:
-        length = 0 if math.isnan(log_odds) else round(_BAR * min(1, abs(log_odds) / longest))
+        length = 0 if math.isnan(log_odds) else round(_BAR_CHARACTERS * min(1, abs(log_odds) / longest))
         return Text("█" * length, "green") if log_odds > 0 else Text("░" * length, "red")
 
     lines: list[list[object]] = [[name, value, factor(own), bar(own)] for name, value, own in steps]
-    lines.append(["all together", "", factor(odds.of(odds.scores)), ""])
+    lines.append([total.name, "", factor(total.log_odds), ""])
     if odds.lone_text:
         out.table(["evidence", "factor", ""], [[word or name, *rest] for name, word, *rest in lines], (0, 2))
     else:
@@ -71,7 +72,8 @@ def _write_factors(odds: Odds, out: TextWriter, top: int) -> None:
 
 
 def steps_text(explanation: Explanation, markdown: bool, top: int) -> str:
-    if isinstance(explanation.prediction, list):
+    """Return the calculation as a textbook sets it out, for the `top` likeliest classes."""
+    if has_labels(explanation):
         if markdown:
             raise not_for_labels("Markdown")
         return written(write_explanation, explanation, top=top)

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,30 +12,20 @@ from tallybayes._display.odds import Odds
 from tallybayes._model.model import Model
 from tallybayes._tasks.evaluation.classes import Evaluation
 from tallybayes._tasks.explanation import explain_rows
-from tallybayes._tasks.measures import threshold_table
+from tallybayes._tasks.measures import Curve, threshold_table
 from tallybayes._tasks.report import Reliability, ReportTotals, RowName, interval
 from tallybayes._types import Label
 
-_ENOUGH_ROWS = 100  # to vouch for the probabilities
-_TOLERATED_GAP = 0.02  # between a probability and how often it comes true, beyond what chance explains
-_TOLERATED_SHARE = 0.2  # of a rare class's rows, for which two points would be no test at all
-_FLUKE = 0.001  # at most the chance that a calibrated model makes a mistake that is called extreme
-_NAMED = 4  # classes in a sentence of the verdict
+_ENOUGH_ROWS = 100  # Fewer rows cannot vouch for the probabilities.
+_TOLERATED_GAP = 0.02  # A probability may be this far from how often it comes true, beyond chance.
+_TOLERATED_SHARE = 0.2  # A rare class may be off by this share of its rows, as that gap would be no test.
+_FLUKE = 0.001  # A calibrated model has at most this chance of a mistake that is called extreme.
+_NAMED = 4  # A sentence of the verdict names up to this many classes.
 _FEWEST_MISTAKES = 10
 
 
-class Curves(NamedTuple):
-    """The curves of one class against the rest. Lines are SVG points."""
-
-    roc: str
-    roc_auc: float
-    precision_recall: str
-    average_precision: float
-    false_positive_rate: float  # where the model now decides
-
-
 class Findings:
-    """All that an evaluation alone can say."""
+    """The figures and curves of a page that can be worked out from an evaluation alone."""
 
     square = PlotArea(Scale(0, 1, 56, 452), Scale(0, 1, 270, 10))
 
@@ -57,7 +47,7 @@ class Findings:
 
         recalls = {label: own["recall"] for label, own in self.classes.items() if own["rows"]}
         self.mean_recall = sum(recalls.values()) / len(recalls)
-        self.tested = sorted(recalls, key=recalls.__getitem__)  # the hardest to find first
+        self.tested = sorted(recalls, key=recalls.__getitem__)  # The hardest to find comes first.
         self.unknown = [label for label in recalls if label in evaluation.unknown]
         known = [label for label in self.tested if label not in evaluation.unknown]
         self.missed = [label for label in known if recalls[label] < 0.5]
@@ -65,38 +55,34 @@ class Findings:
 
     @cached_property
     def baseline_cost(self) -> float:
-        """The mean cost of the cheapest fixed answer."""
+        """Return the mean cost of the cheapest fixed answer."""
         return float((self.actual @ self.evaluation.settings.losses(self.labels)).min() / self.rows)
 
     def false_positive_rate(self, label: Label) -> float:
+        """Return the share of the other classes' rows that the model now gives this class."""
         alarms = sum(rows for _, predicted, rows in self.confusions if self.labels[predicted] == label)
         return alarms / (self.rows - self.classes[label]["rows"] or 1)
 
-    def curves(self, labels: list[Label]) -> dict[Label, Curves]:
-        found = {}
-        for label in labels:
-            if (curve := self.evaluation.curve(label)) is not None:
-                recall = np.append(0, curve.recall)
-                found[label] = Curves(
-                    self.square.line(np.append(0, curve.false_positive_rate), recall),
-                    curve.roc_auc(),
-                    # A precision holds for all the recall that its threshold gains, so the line has steps.
-                    self.square.line(recall.repeat(2)[1:-1], curve.precision.repeat(2)),
-                    curve.average_precision(),
-                    self.false_positive_rate(label),
-                )
-        return found
+    def curves(self, labels: list[Label]) -> dict[Label, Curve]:
+        """Return the curve of each of these classes against the rest, where the rows give one."""
+        return {label: curve for label in labels if (curve := self.evaluation.curve(label)) is not None}
+
+    def roc_line(self, curve: Curve) -> str:
+        """Return the SVG points of recall against the false-positive rate."""
+        return self.square.line(np.append(0, curve.false_positive_rate), np.append(0, curve.recall))
+
+    def precision_recall_line(self, curve: Curve) -> str:
+        """Return the SVG points of steps, since a precision holds for all the recall that it gains."""
+        return self.square.line(np.append(0, curve.recall).repeat(2)[1:-1], curve.precision.repeat(2))
 
     def threshold_tables(self) -> dict[Label, list[dict[str, Any]]]:
         """Return the table of the positive class or, without one, of the classes that are hardest to find."""
-        curves = {
-            label: self.evaluation.curve(label) for label in self.named[: 2 - (self.positive is not None)]
-        }
-        return {label: threshold_table(curve) for label, curve in curves.items() if curve is not None}
+        curves = self.curves(self.named[: 2 if self.positive is None else 1])
+        return {label: threshold_table(curve) for label, curve in curves.items()}
 
 
 class ReportFindings(Findings):
-    """Findings with what needs the model too: the calibration, and the evidence of the mistakes."""
+    """The findings of a report, which add the calibration and the evidence of the mistakes."""
 
     def __init__(self, model: Model, totals: ReportTotals, seen_before: bool = False) -> None:
         super().__init__(totals.measures.evaluation())
@@ -112,7 +98,8 @@ class ReportFindings(Findings):
         self._surest_mistake = max((each.log_odds for each in totals.mistakes), default=-math.inf)
 
         shown = max(_FEWEST_MISTAKES, len({each.kind for each in totals.mistakes}))
-        self.mistakes: dict[tuple[Label, Label], list[tuple[RowName, Odds]]] = {}  # by true and predicted
+        # The mistakes are grouped by their true and predicted class.
+        self.mistakes: dict[tuple[Label, Label], list[tuple[RowName, Odds]]] = {}
         for (true, predicted), _, name, row in totals.mistakes[:shown]:
             odds = Odds(explain_rows(model, Rows.of(row))[0], rival=model.classes[true])
             self.mistakes.setdefault((odds.rival, model.classes[predicted]), []).append((name, odds))

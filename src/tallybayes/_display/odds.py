@@ -1,18 +1,26 @@
-"""Recast an explanation as the odds of its prediction against one rival, built up factor by factor."""
+"""Recast an explanation as the odds against one rival, factor by factor and word by word."""
 
 import math
+import re
+import unicodedata
+from collections import Counter
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tallybayes._columns.cells import as_text
 from tallybayes._display.charts import COLOURS, Scale, colours_of
 from tallybayes._formats import percent
-from tallybayes._tasks.explanation import Explanation, against_rest, joint_scores, origin_of
+from tallybayes._tasks.explanation import Explanation, Passage, against_rest, joint_scores, origin_of
 from tallybayes._tasks.explanation.steps import decision_of
 from tallybayes._types import Label
 
+SHOWN_CHARACTERS = 2000  # Only the start of a longer text is shaded.
+_Extent = tuple[int, int]  # These are where a word starts and where it ends.
+
 
 class OddsFactor(NamedTuple):
+    """One piece of evidence, and the logarithm of the factor by which it multiplies the odds."""
+
     name: str
     value: str
     log_odds: float
@@ -32,11 +40,12 @@ class Odds:
 
     @property
     def lone_text(self) -> bool:
-        """Whether all the evidence is of one text, whose words then need no column name beside them."""
+        """Say whether all the evidence is of one text, whose words then need no column name."""
         columns = {each.column for each in self.explanation.contributions if as_text(each.value)}
         return len(self.passages) == 1 and columns <= {self.passages[0].column}
 
     def of(self, by_class: dict[Label, float]) -> float:
+        """Return the log odds that some scores by class give the chosen class against the rival."""
         return by_class[self.chosen] - by_class[self.rival]
 
     def chance(self, label: Label) -> float:
@@ -47,7 +56,7 @@ class Odds:
         return self.chances[label]
 
     def steps(self, most: int) -> list[OddsFactor]:
-        """List the prior, the `most` strongest factors, and the others as one."""
+        """List the prior, the `most` strongest factors, the others as one, and last the product of all."""
         evidence = [
             OddsFactor(str(each.column), _shown(each.value), self.of(each.log_likelihood))
             for each in self.explanation.contributions
@@ -55,18 +64,19 @@ class Odds:
         evidence.sort(key=lambda step: -math.inf if math.isnan(step.log_odds) else -abs(step.log_odds))
         if rest := evidence[most:]:
             evidence[most:] = [OddsFactor(f"{len(rest):,} more", "", sum(step.log_odds for step in rest))]
-        return [OddsFactor("prior", "", self.of(self.explanation.log_prior)), *evidence]
+        prior = OddsFactor("prior", "", self.of(self.explanation.log_prior))
+        return [prior, *evidence, OddsFactor("all together", "", self.of(self.scores))]
 
     def waterfall(self, most: int) -> tuple[float, list[tuple[OddsFactor, float, float]]]:
         """Return where even odds lie, and where each bar starts and ends, in percent. The total is last."""
         steps = self.steps(most)
+        factors = [step.log_odds for step in steps[:-1]]
         # An infinite factor is drawn just long enough to outweigh all the finite ones.
-        endless = 1 + 1.25 * sum(abs(step.log_odds) for step in steps if math.isfinite(step.log_odds))
-        lengths = [0 if math.isnan(odds) else min(max(odds, -endless), endless) for _, _, odds in steps]
+        endless = 1 + 1.25 * sum(map(abs, filter(math.isfinite, factors)))
+        lengths = [0 if math.isnan(odds) else min(max(odds, -endless), endless) for odds in factors]
         levels = [0.0, *accumulate(lengths)]
         margin = 0.04 * (max(levels) - min(levels)) or 1
         place = Scale(min(levels) - margin, max(levels) + margin, 0, 100)
-        steps.append(OddsFactor("all together", "", self.of(self.scores)))
         spans = [*pairwise(levels), (0, levels[-1])]
         return place(0), [(step, place(a), place(b)) for step, (a, b) in zip(steps, spans, strict=True)]
 
@@ -79,17 +89,89 @@ def _shown(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else as_text(value)
 
 
+def has_labels(explanation: Explanation) -> bool:
+    """Say whether an explanation is of a multi-label model."""
+    return isinstance(explanation.prediction, list)
+
+
 def odds_of_labels(explanation: Explanation) -> list[tuple[Label, str, Odds]]:
     """Return each explained label with its verdict, and with its odds against its absence."""
     cases = []
     for label, threshold in explanation.thresholds.items():
         odds = Odds(against_rest(explanation, label))
-        odds.chosen, odds.rival = odds.chances  # the label and then its absence, whichever is likelier
-        given, reaches = (
-            ("given", "reaches") if label in explanation.prediction else ("not given", "is below")
-        )
-        chance = percent(odds.chance(odds.chosen))
-        cases.append(
-            (label, f"{given}, since {chance} {reaches} its threshold of {percent(threshold)}", odds)
-        )
+        odds.chosen, odds.rival = odds.chances  # The label leads its absence, even if it is less likely.
+        given = label in explanation.prediction
+        verdict = "given, since {} reaches" if given else "not given, since {} is below"
+        verdict = verdict.format(percent(odds.chance(odds.chosen)))
+        cases.append((label, f"{verdict} its threshold of {percent(threshold)}", odds))
     return cases
+
+
+class Piece(NamedTuple):
+    """A word of a text with its evidence, or a stretch between such words."""
+
+    text: str
+    log_odds: float = 0.0
+    strength: float = 0.0  # This runs from 0 to 1, which is the strongest word of the text.
+
+
+def pieces(passage: Passage, odds: Odds) -> list[Piece]:
+    """Cut the start of a text into its words, with their evidence, and the gaps between them."""
+    shares = _shares(passage, odds)
+    strongest = max([abs(share) for share in shares.values() if math.isfinite(share)], default=0) or 1
+    text, found, done = passage.text[:SHOWN_CHARACTERS], [], 0
+    for (start, end), share in zip(_locate(passage, list(shares)), shares.values(), strict=False):
+        if abs(share) > 0:
+            strength = min(abs(share) / strongest, 1)
+            found += [Piece(text[done:start]), Piece(text[max(start, done) : end], share, strength)]
+            done = end
+    found.append(Piece(text[done:]))
+    return [piece._replace(text=re.sub(r"[\t\r\n]+", " ", piece.text)) for piece in found if piece.text]
+
+
+def _shares(passage: Passage, odds: Odds) -> dict[_Extent, float]:
+    """Return the evidence of each word or lone character, by its span among the tokenizer's letters.
+
+    A token's evidence is divided between its occurrences, and an n-gram's between its words.
+    """
+    column, _, tokens = passage
+    evidence = {
+        each.value: odds.of(each.log_likelihood)
+        for each in odds.explanation.contributions
+        if each.column == column
+    }
+    words = [tokens.word(token) for token in range(len(tokens.spans))]
+    occurrences = Counter(words)
+    shares: dict[_Extent, float] = {}
+    units: list[_Extent] = []
+    length = 0
+    for word, (start, end) in zip(words, tokens.spans.tolist(), strict=True):
+        # Each word comes first alone, and then in ever longer n-grams that end with it.
+        if not units or units[-1][1] != end:
+            units.append((start, end))
+            shares[start, end], length = 0.0, 0
+        length += 1
+        for unit in units[-length:]:
+            shares[unit] += evidence.get(word, 0.0) / occurrences[word] / length
+    return shares
+
+
+def _locate(passage: Passage, units: list[_Extent]) -> list[_Extent]:
+    """Find where each shown unit lies in the text, or none if the tokenizer rewrites or reorders words."""
+    folded = [_fold(character) for character in passage.text[: 2 * SHOWN_CHARACTERS]]
+    origins = [position for position, letters in enumerate(folded) for _ in letters]
+    haystack, spans, cursor = "".join(folded), [], 0
+    for start, end in units:
+        word = "".join(map(_fold, passage.tokens.letters[start:end].tobytes().decode(errors="replace")))
+        if (found := haystack.find(word, cursor)) < 0:
+            return []
+        if origins[found] >= SHOWN_CHARACTERS:
+            break
+        cursor = found + len(word)
+        spans.append((origins[found], origins[cursor - 1] + 1))
+    return spans
+
+
+def _fold(character: str) -> str:
+    """Fold a character's case and decompose it, which unlike composing works on one at a time."""
+    return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())

@@ -11,7 +11,7 @@ from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.files import FileDataset
 from tallybayes._display.charts import Palette
 from tallybayes._display.findings import ReportFindings
-from tallybayes._display.rendering import render, templates
+from tallybayes._display.results import render, templates
 from tallybayes._errors import InputError
 from tallybayes._model.model import Model
 from tallybayes._tasks.evaluation import evaluate
@@ -21,7 +21,8 @@ from tallybayes._types import Label
 
 
 def check_path(path: FilePath) -> None:
-    templates()  # a missing extra is reported before any data is read
+    """Refuse a path that is not a web page's, and report a missing extra before any data is read."""
+    templates()
     if path != "-" and not os.fspath(path).lower().endswith((".html", ".htm")):
         raise InputError(f"A report is a web page, so it is not written to {path}. End the name in .html.")
 

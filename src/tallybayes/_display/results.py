@@ -1,57 +1,79 @@
-"""Draw any result as HTML or as text. A result that cannot be drawn gets None, and keeps its usual look."""
+"""Draw any result as plain text, or as HTML from the templates, which alone need the [plot] extra."""
 
+import inspect
+from functools import cache
 from typing import Any
 
-from tallybayes._display.charts import Palette
-from tallybayes._display.evaluation import write_evaluation
+from tallybayes import _formats as formats
+from tallybayes._display import charts, odds
 from tallybayes._display.explanation import steps_text as steps_text
 from tallybayes._display.findings import Findings
-from tallybayes._display.odds import Odds, odds_of_labels
-from tallybayes._display.rendering import notebook_cell, render
-from tallybayes._display.summary import write_summary
-from tallybayes._display.text import written
+from tallybayes._display.terminal import (
+    facts,
+    telling_name,
+    telling_strength,
+    write_evaluation,
+    write_summary,
+    written,
+)
+from tallybayes._errors import InputError, require
 from tallybayes._tasks.evaluation.classes import Evaluation
 from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation
-from tallybayes._tasks.explanation import Explanation
 from tallybayes._tasks.summary import ModelSummary
 
-SHOWN_ROWS = 20
+_SHOWN_EXPLANATIONS = 20
+
+
+def as_plain_text(result: Any) -> str:
+    """Return what the commands print for a summary or an evaluation."""
+    return written(write_summary if isinstance(result, ModelSummary) else write_evaluation, result)
 
 
 def as_html(result: Any) -> str | None:
-    """Return a notebook's output for an explanation, a list of them, an evaluation or a summary."""
+    """Return a notebook's output for an explanation, a list of them, an evaluation or a summary.
+
+    A result that cannot be drawn gets None, for which the notebook shows its plain text.
+    """
     if isinstance(result, ModelSummary):
-        return notebook_cell("model.html", model=result, palette=Palette(result.classes, result.weights))
+        return _cell("model.html", model=result, palette=charts.Palette(result.classes, result.weights))
     if isinstance(result, MultiLabelEvaluation):
-        return notebook_cell("evaluation.html", findings=result, palette=None)
+        return _cell("evaluation.html", findings=result, palette=None)
     if isinstance(result, Evaluation):
         if not result.rows:
             return None
         findings = Findings(result)
-        palette = Palette(findings.labels, findings.actual, findings.named)
-        return notebook_cell("evaluation.html", findings=findings, palette=palette)
-    explanations = result if isinstance(result, list) else [result]
-    if not explanations:
+        palette = charts.Palette(findings.labels, findings.actual, findings.named)
+        return _cell("evaluation.html", findings=findings, palette=palette)
+    if not (explanations := result if isinstance(result, list) else [result]):
         return None
-    return notebook_cell(
-        "explanations.html", **_explained(explanations[:SHOWN_ROWS]), total=len(explanations)
+    return _cell("explanations.html", shown=explanations[:_SHOWN_EXPLANATIONS], total=len(explanations))
+
+
+def _cell(template: str, **values: Any) -> str | None:
+    """Return a notebook's output with its styles, or None if the extra is not installed."""
+    try:
+        return render("cell.html", content=template, **values)
+    except InputError:
+        return None
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill in a template, and escape every value."""
+    return templates().get_template(template).render(values)
+
+
+@cache
+def templates() -> Any:
+    """Return the templates' environment, in which each function of `_formats` is a filter."""
+    jinja2 = require("jinja2", "plot")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        finalize=lambda value: value if hasattr(value, "__html__") else formats.inert(value),
+        undefined=jinja2.StrictUndefined,
     )
-
-
-def evidence_html(explanation: Explanation) -> str:
-    """Return one row's shaded texts and waterfalls, for a page that has the styles of parts.css."""
-    return render("explanation.html", **_explained([explanation]), total=1)
-
-
-def _explained(explanations: list[Explanation]) -> dict[str, Any]:
-    if isinstance(explanations[0].prediction, list):
-        return {
-            "multilabel": True,
-            "rows": [(each.prediction, odds_of_labels(each)) for each in explanations],
-        }
-    return {"multilabel": False, "rows": [*map(Odds, explanations)]}
-
-
-def as_text(result: Any) -> str:
-    """Return what the commands print for a summary or an evaluation."""
-    return written(write_summary if isinstance(result, ModelSummary) else write_evaluation, result)
+    environment.filters.update(inspect.getmembers(formats, inspect.isfunction))
+    environment.globals.update(
+        charts=charts, explained=odds, facts=facts, named=telling_name, strength=telling_strength
+    )
+    return environment

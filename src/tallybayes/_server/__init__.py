@@ -1,4 +1,4 @@
-"""The server: a model behind HTTP, which can take corrections. `serve` runs it until it is told to stop."""
+"""Serve a model over HTTP, and take corrections for it."""
 
 import logging
 import os
@@ -11,15 +11,16 @@ import uvicorn
 from tallybayes._errors import InputError, quoted
 from tallybayes._server.app import Service
 from tallybayes._server.guard import CONNECTIONS, Guard, TimedProtocol, host_name, is_loopback
-from tallybayes._server.served import LearningModel, ServedModel, log
+from tallybayes._server.served import LearningModel, ServedModel, logger
 
 TOKEN_VARIABLE = "TALLYBAYES_TOKEN"
-_STOP_SECONDS = 5  # for the requests that are under way
+_STOP_SECONDS = 5  # The requests that are under way get this long to finish.
 
 
 def serve(path: str, host: str, port: int, learn: bool, token_file: str | None, hosts: Sequence[str]) -> None:
+    """Answer requests with the model in a file, until a signal says to stop."""
     logging.basicConfig(format="%(message)s")
-    log.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO)
     token, local, hosts = _token(token_file), is_loopback(host), [host_name(each.lower()) for each in hosts]
     if token is None and not (local and all(map(is_loopback, hosts))):
         raise InputError(
@@ -35,7 +36,7 @@ def serve(path: str, host: str, port: int, learn: bool, token_file: str | None, 
         raise InputError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port."
         ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # which its connections inherit
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # Its connections inherit this.
     config = uvicorn.Config(
         app,
         http=TimedProtocol,
@@ -49,17 +50,16 @@ def serve(path: str, host: str, port: int, learn: bool, token_file: str | None, 
         timeout_graceful_shutdown=_STOP_SECONDS,
     )
     server = uvicorn.Server(config)
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # a clean stop has the status 0
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # A clean stop has the status 0.
         if (number := getattr(signal, name, None)) and signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, server.handle_exit)
-    address = f"[{host}]" if ":" in host else host
-    log.info(
-        "Serving %s at http://%s:%d/%s", path, address, listener.getsockname()[1], " and learning" * learn
-    )
+    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+    logger.info("Serving %s at %s%s", path, url, " and learning" * learn)
     server.run([listener])
 
 
 def _token(path: str | None) -> str | None:
+    """Return the token in a file or, without one, any token in the environment."""
     if path is None:
         token = os.environ.get(TOKEN_VARIABLE) or None
     else:

@@ -1,13 +1,16 @@
-"""The server's routes, which turn requests into tasks and errors into statuses."""
+"""Answer the server's routes: turn requests into tasks, and errors into statuses."""
 
 import asyncio
+import base64
+import hashlib
 import json
 import time
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
+from importlib.resources import files
 from typing import Any
 
 import prometheus_client as prometheus
@@ -16,18 +19,18 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route, Router
 
+from tallybayes._dataset.rows import Rows
+from tallybayes._display.results import render
 from tallybayes._errors import CellError, InputError, collecting_notes, listing
-from tallybayes._limits import CLASSES
-from tallybayes._server import page
-from tallybayes._server.bodies import REASONS, Body
-from tallybayes._server.guard import Guard, body_of
-from tallybayes._server.openapi import describe
-from tallybayes._server.served import LearningModel, ServedModel, StillCounted, UnknownLesson, log
-from tallybayes._tasks.records import answers
+from tallybayes._server.guard import COUNT_RANGES, Body, Guard, body_of
+from tallybayes._server.openapi import describe_routes
+from tallybayes._server.served import LearningModel, ServedModel, StillCounted, UnknownLesson, logger
+from tallybayes._tasks.explanation import explain_rows
+from tallybayes._tasks.records import answers, as_written
 from tallybayes._tasks.summary import ModelSummary
 
-REFRESH_SECONDS, SAVE_SECONDS, LAST_SAVE_WAIT = 0.5, 5, 20
-_QUICK_BYTES = 4096  # a smaller body is answered in less time than it takes to hand it to a thread
+_REFRESH_SECONDS, _SAVE_SECONDS, _LAST_SAVE_WAIT = 0.5, 5, 20
+_QUICK_BYTES = 4096  # A smaller body is answered in less time than it takes to hand it to a thread.
 _HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
 _CHALLENGE = {"www-authenticate": "Bearer"}
 _STATUSES: dict[type, int] = {UnknownLesson: 404, StillCounted: 409}
@@ -48,6 +51,7 @@ def _noted(work: Callable[[], dict[str, Any]]) -> Response:
 
 
 def _refusal(error: Exception) -> Response:
+    """Answer an error with its status, and with a message that says what to do."""
     if isinstance(error, HTTPException):
         closing = {"connection": "close"} if error.status_code == 413 else {}
         return _json({"error": error.detail}, error.status_code, {**(error.headers or {}), **closing})
@@ -57,17 +61,47 @@ def _refusal(error: Exception) -> Response:
     if isinstance(error, ClientDisconnect):
         return Response(status_code=400)
     if isinstance(error, OSError):
-        log.warning("%s", error)
+        logger.warning("%s", error)
         return _json({"error": f"{error}. Nothing was changed. Send it again once there is room."}, 507)
-    # Without the error's message, which may quote a row.
-    log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    # The error's message is left out, since it may quote a row.
+    logger.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return _json({"error": "The server failed on this request, and has logged where."}, 500)
 
 
+@cache
+def _page() -> tuple[str, str]:
+    """Return the page as one document, and the policy under which a browser runs no script but its own."""
+    folder = files(__package__) / "page"
+    html, style, script = ((folder / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
+    html = html.replace("<style>", f"<style>{render('parts.css')}{style}")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; "
+        "connect-src 'self'; form-action 'none'; base-uri 'none'; frame-ancestors 'none'"
+    )
+    return html.replace("<script>", f"<script>{script}"), policy
+
+
+def _learn(served: LearningModel, body: Body) -> None:
+    rows = body.rows(served.model)
+    served.learn(rows, body.items("labels"), body.ids() if "ids" in body else [None] * len(rows))
+
+
+def _forget(served: LearningModel, body: Body) -> None:
+    if ("ids" in body) == ("rows" in body or "labels" in body):
+        raise InputError('Give either "ids", or "rows" and "labels".')
+    if "ids" in body:
+        served.forget_ids(body.ids())
+    else:
+        served.forget_rows(body.rows(served.model), body.items("labels"))
+
+
 class Service:
+    """The routes of one served model, and their metrics."""
+
     def __init__(self, served: ServedModel, guard: Guard) -> None:
         self._served, self._guard = served, guard
-        self._writer = ThreadPoolExecutor(1, "tallybayes-writer")  # the one thread that changes the model
+        self._writer = ThreadPoolExecutor(1, "tallybayes-writer")  # No other thread changes the model.
         self._registry = registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=registry)
         options: dict[str, Any] = {"namespace": "tallybayes", "registry": registry}
@@ -82,7 +116,8 @@ class Service:
 
     def app(self) -> Router:
         """Return a bare router, since each endpoint answers its own errors, and middleware would slow it."""
-        posts = {"/predict": self.predict, "/learn": self.learn, "/forget": self.forget}
+        learn, forget = partial(self.teach, _learn), partial(self.teach, _forget)
+        posts: dict[str, Handler] = {"/predict": self.predict, "/learn": learn, "/forget": forget}
         gets = {"/": self.page, "/health": self.health, "/model": self.model, "/metrics": self.metrics}
         posts["/page/evidence"], gets["/openapi.json"] = self.evidence, self.openapi
         routes = [
@@ -95,6 +130,7 @@ class Service:
         return Router(routes, redirect_slashes=False, default=unknown, lifespan=self._running)
 
     def _endpoint(self, path: str, method: str, handler: Handler) -> Handler:
+        """Wrap a handler, so that its requests are guarded and timed and its errors are answered."""
         seconds, done = self._seconds.labels(path), self._requests.labels(path, 200)
 
         async def endpoint(request: Request) -> Response:
@@ -116,24 +152,27 @@ class Service:
 
     @asynccontextmanager
     async def _running(self, app: Router) -> AsyncIterator[None]:
+        """Follow and save the model's file while the server runs, and save it once more at the end."""
+
         async def repeat(work: Callable[[], None], seconds: float) -> None:
             while True:
                 await asyncio.sleep(seconds)
                 try:
                     await self._in_turn(work)
-                except Exception as error:  # which must not end the saving for good
-                    log.error("%s while following the model's file.", type(error).__name__)
+                except Exception as error:  # No error may end the saving for good.
+                    logger.error("%s while following the model's file.", type(error).__name__)
 
-        chores = (self._served.refresh, REFRESH_SECONDS), (self._served.save, SAVE_SECONDS)
+        chores = (self._served.refresh, _REFRESH_SECONDS), (self._served.save, _SAVE_SECONDS)
         tasks = [asyncio.create_task(repeat(*chore)) for chore in chores]
         yield
         for task in tasks:
             task.cancel()
-        await self._in_turn(partial(self._served.save, LAST_SAVE_WAIT))
+        await self._in_turn(self._served.save, _LAST_SAVE_WAIT)
         await self._in_turn(self._served.close)
 
-    async def _in_turn(self, work: Callable[[], Any]) -> Any:
-        return await asyncio.wrap_future(self._writer.submit(work))
+    async def _in_turn(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Do some work on the writer's thread, after all that was given to it before."""
+        return await asyncio.wrap_future(self._writer.submit(work, *arguments))
 
     def _rows(self) -> float:
         return int(rows) if (rows := self._served.model.rows) == int(rows) else rows
@@ -142,16 +181,15 @@ class Service:
         content, model = await body_of(request), self._served.model
 
         def predict() -> dict[str, Any]:
-            body = Body(content, "rows", "top", "reasons")
-            found = answers(
-                model, body.rows(model), body.count("top", 1, CLASSES), body.count("reasons", 0, REASONS)
-            )
+            body = Body(content, "rows", *COUNT_RANGES)
+            found = answers(model, body.rows(model), body.count("top"), body.count("reasons"))
             self._predicted.inc(len(found))
             return {"predictions": found}
 
         return _noted(predict) if len(content) < _QUICK_BYTES else await asyncio.to_thread(_noted, predict)
 
-    async def _teach(self, request: Request, change: Callable[[LearningModel, Body], None]) -> Response:
+    async def teach(self, change: Callable[[LearningModel, Body], None], request: Request) -> Response:
+        """Learn or forget a request's rows, and answer with the model's new total."""
         if not isinstance(served := self._served, LearningModel):
             raise HTTPException(403, "This server takes no corrections. Start it with --learn.")
         content = await body_of(request)
@@ -160,52 +198,37 @@ class Service:
             change(served, Body(content, "rows", "labels", "ids"))
             return {"rows": self._rows()}
 
-        return await self._in_turn(partial(_noted, teach))
-
-    async def learn(self, request: Request) -> Response:
-        def learn(served: LearningModel, body: Body) -> None:
-            rows = body.rows(served.model)
-            served.learn(
-                rows, body.items("labels", rows), body.ids(rows) if "ids" in body else [None] * len(rows)
-            )
-
-        return await self._teach(request, learn)
-
-    async def forget(self, request: Request) -> Response:
-        def forget(served: LearningModel, body: Body) -> None:
-            if ("ids" in body) == ("rows" in body or "labels" in body):
-                raise InputError('Give either "ids", or "rows" and "labels".')
-            if "ids" in body:
-                served.forget_ids(body.ids())
-            else:
-                served.forget_rows(rows := body.rows(served.model), body.items("labels", rows))
-
-        return await self._teach(request, forget)
+        return await self._in_turn(_noted, teach)
 
     async def evidence(self, request: Request) -> Response:
+        """Answer with the first row's evidence as the report draws it, with every value escaped."""
         model = self._served.model
-        row = Body(await body_of(request), "rows").rows(model)[0]
-        return await asyncio.to_thread(_noted, lambda: {"html": page.evidence(model, row)})
+        records = Body(await body_of(request), "rows").rows(model)[:1]
+
+        def draw() -> dict[str, Any]:
+            (explanation,) = explain_rows(model, Rows.of(model.schema.bind(as_written(model, records))))
+            return {"html": render("explanation.html", explanation=explanation)}
+
+        return await asyncio.to_thread(_noted, draw)
 
     async def model(self, request: Request) -> Response:
         """Summarise in the writer's turn, since a lesson waiting for so slow a reader would stall all."""
-        return await self._in_turn(partial(_noted, lambda: ModelSummary(self._served.model).to_dict()))
+        return await self._in_turn(_noted, lambda: ModelSummary(self._served.model).to_dict())
 
     async def openapi(self, request: Request) -> Response:
         learning, token = isinstance(self._served, LearningModel), self._guard.token is not None
-        return _json(await asyncio.to_thread(describe, self._served.model, learning, token))
+        return _json(await asyncio.to_thread(describe_routes, self._served.model, learning, token))
 
     async def health(self, request: Request) -> Response:
         return _json({"status": "ok"})
 
     async def metrics(self, request: Request) -> Response:
-        return Response(
-            prometheus.generate_latest(self._registry), 200, _HEADERS, "text/plain; version=0.0.4"
-        )
+        text = prometheus.generate_latest(self._registry)
+        return Response(text, 200, _HEADERS, "text/plain; version=0.0.4")
 
     async def page(self, request: Request) -> Response:
         """Show the page even without the token, which it asks for. It holds nothing of the model."""
-        html, policy = page.document()
+        html, policy = _page()
         headers = _HEADERS | {"content-security-policy": policy}
         status, more = (200, {}) if self._guard.admits(request) else (401, _CHALLENGE)
         return Response(html, status, headers | more, "text/html")

@@ -1,4 +1,4 @@
-"""The lesson store is a SQLite file of what a server was taught. See docs/internals/lesson-store.md."""
+"""Keep what a server was taught in a SQLite file, as docs/internals/lesson-store.md describes."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tallybayes._errors import InputError
 
-APPLICATION_ID, VERSION = int.from_bytes(b"tbls"), 1
+_APPLICATION_ID, _STORE_VERSION = int.from_bytes(b"tbls"), 1
 _TABLES = f"""
 BEGIN;
 CREATE TABLE store (name TEXT NOT NULL, change INTEGER NOT NULL);
@@ -22,23 +22,26 @@ CREATE UNIQUE INDEX by_id ON lessons (id) WHERE removed IS NULL;
 CREATE INDEX by_removal ON lessons (removed) WHERE removed IS NOT NULL;
 CREATE INDEX by_addition ON lessons (added);
 INSERT INTO store VALUES ('{{name}}', 0);
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {VERSION};
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {_STORE_VERSION};
 COMMIT;
 """
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY")
 _BATCH_ROWS = 1000
 
 
 class Lesson(NamedTuple):
-    row: str  # as JSON, like the label
+    """A labelled row that a server was taught, with the row and the label as JSON."""
+
+    row: str
     label: str
     id: str | None = None
-    key: int | None = None  # in the store
-    unfit: bool = False  # whether the model could not learn it, so that it is not to be subtracted
+    key: int | None = None  # This finds it in the store.
+    unfit: bool = False  # The model could not learn such a lesson, so it is not to be subtracted.
 
     @classmethod
     def of(cls, row: Any, label: Any, id: str | None = None) -> "Lesson":
-        row = dict(sorted(row.items())) if isinstance(row, dict) else row  # keys may come in any order
+        row = dict(sorted(row.items())) if isinstance(row, dict) else row  # Keys may come in any order.
         return cls(json.dumps(row), json.dumps(label), id)
 
 
@@ -47,7 +50,7 @@ class LessonStore:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))  # it holds users' text
+        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))  # Only its owner may read users' text.
         self._db = sqlite3.connect(path, timeout=0, check_same_thread=False)
         try:
             self._open()
@@ -61,16 +64,11 @@ class LessonStore:
     def _open(self) -> None:
         self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
         kind, version = (self._one(f"PRAGMA {name}")[0] for name in ("application_id", "user_version"))
-        if not (empty := self._one("SELECT 1 FROM sqlite_master") is None) and kind != APPLICATION_ID:
+        if not (empty := self._one("SELECT 1 FROM sqlite_master") is None) and kind != _APPLICATION_ID:
             raise sqlite3.DatabaseError("it is not a lesson store")
-        if version > VERSION:
+        if version > _STORE_VERSION:
             raise InputError(f"{self.path} was written by a newer tallybayes. Upgrade tallybayes.")
-        for pragma in (
-            "journal_mode = WAL",
-            "synchronous = FULL",
-            "secure_delete = ON",
-            "temp_store = MEMORY",
-        ):
+        for pragma in _PRAGMAS:
             self._db.execute(f"PRAGMA {pragma}")
         if empty:
             self._db.executescript(_TABLES.format(name=uuid.uuid4().hex))
@@ -90,6 +88,7 @@ class LessonStore:
             yield [Lesson(*each) for each in batch]
 
     def find(self, id: str) -> Lesson | None:
+        """Return the lesson that now has this ID, if any does."""
         return next(self._batches("id = ? AND removed IS NULL", id), [None])[0]
 
     def find_alike(
@@ -116,9 +115,11 @@ class LessonStore:
         return [(alike[meaning] or [each]).pop() for each, meaning in zip(lessons, meanings, strict=True)]
 
     def added_since(self, change: int) -> Iterator[list[Lesson]]:
+        """Yield batches of the lessons that were added after a change, and are still there."""
         return self._batches("added > ? AND removed IS NULL", change)
 
     def removed_since(self, change: int) -> Iterator[list[Lesson]]:
+        """Yield batches of the lessons that a model held at a change, and that were removed after it."""
         return self._batches("added <= ?1 AND removed > ?1 AND NOT unfit", change)
 
     @contextmanager
@@ -145,6 +146,7 @@ class LessonStore:
         self.change = change
 
     def mark_unfit(self, unfit: dict[int | None, bool]) -> None:
+        """Record, for each of some keys, whether the model has refused that lesson."""
         with self._writing():
             self._db.executemany("UPDATE lessons SET unfit = ?2 WHERE rowid = ?1", unfit.items())
 
@@ -161,5 +163,6 @@ class LessonStore:
                 )""",
                 [saved],
             )
-        with self._writing():  # every time, since a kill or a full disk may have come between the two
+        # The log is emptied every time, since a kill or a full disk may have come between the two steps.
+        with self._writing():
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

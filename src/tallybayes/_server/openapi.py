@@ -4,15 +4,14 @@ from typing import Any
 
 from tallybayes import __version__
 from tallybayes._families.categorical import levels_of
-from tallybayes._limits import CLASSES
 from tallybayes._model.model import Model
-from tallybayes._server.bodies import ID_LETTERS, REASONS, ROWS
+from tallybayes._server.guard import COUNT_RANGES, ID_LETTERS, ROWS
 from tallybayes._tallies.counts import Counts
 from tallybayes._tasks.records import text_column
 from tallybayes._terms.lookup import BLANK, FILLED
 from tallybayes._types import Name
 
-_COLUMNS, _EXAMPLES = 2000, 50  # that are described
+_COLUMNS, _EXAMPLES = 2000, 50  # No more columns are described, and no more values of each.
 _NOTES = {"type": "array", "items": {"type": "string"}}
 _SCALAR = ["string", "number", "boolean"]
 
@@ -67,7 +66,8 @@ def _cells(model: Model) -> dict[str, Any]:
     return {"type": "object", "properties": cells, **about}
 
 
-def describe(model: Model, learning: bool, token: bool) -> dict[str, Any]:
+def describe_routes(model: Model, learning: bool, token: bool) -> dict[str, Any]:
+    """Return the OpenAPI document of a server, which may take lessons and may need a token."""
     label = {"type": _SCALAR, "examples": model.labels}
     labels = {"type": "array", "items": label} if model.multilabel else label
     reason = _object(
@@ -84,13 +84,11 @@ def describe(model: Model, learning: bool, token: bool) -> dict[str, Any]:
     rows, total = _list(_named("Row")), _object({"rows": {"type": "number"}}, notes=_NOTES)
     taught = {"rows": rows, "labels": _list(_named("Label"))}
     ids = _list({"type": ["string", "integer"], "minLength": 1, "maxLength": ID_LETTERS})
-    top, reasons = ({"type": "integer", "minimum": a, "maximum": b} for a, b in ((1, CLASSES), (0, REASONS)))
-    question = _object({"rows": rows}, top=top, reasons=reasons)
+    counts = {name: {"type": "integer", "minimum": a, "maximum": b} for name, (a, b) in COUNT_RANGES.items()}
+    predictions = _object({"predictions": _list(prediction)}, notes=_NOTES)
     metrics = {"description": "Prometheus text.", "content": {"text/plain": {}}}
     paths = {
-        "/predict": _operation(
-            "Classify rows.", _object({"predictions": _list(prediction)}, notes=_NOTES), question
-        ),
+        "/predict": _operation("Classify rows.", predictions, _object({"rows": rows}, **counts)),
         "/model": _operation("What the model has learned.", {"type": "object"}),
         "/health": _operation("Whether the server is ready.", _object({"status": {"type": "string"}})),
         "/metrics": {"get": {"summary": "Counts and times of requests.", "responses": {"200": metrics}}},

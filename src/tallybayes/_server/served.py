@@ -1,4 +1,4 @@
-"""The model that a server answers with, kept in step with its file and with the lessons it is taught."""
+"""Keep the model that a server answers with in step with its file and with its lessons."""
 
 import json
 import logging
@@ -16,15 +16,15 @@ from tallybayes._server.lessons import Lesson, LessonStore
 from tallybayes._tasks.records import answers, count_records, label_meant, row_meant
 from tallybayes._tasks.training import note_new_labels
 
-log = logging.getLogger("tallybayes")
+logger = logging.getLogger("tallybayes")
 
 
 class UnknownLesson(InputError):
-    """An ID that no stored lesson has."""
+    """No stored lesson has one of the IDs."""
 
 
 class StillCounted(InputError):
-    """Lessons were erased, but the model could not unlearn them."""
+    """The model could not unlearn some lessons, though they were erased."""
 
 
 class ServedModel:
@@ -51,16 +51,16 @@ class ServedModel:
         self._version = version
         try:
             self.model, self.damaged = self._loaded(), False
-            log.info("%s was replaced, and the new model is now serving.", self.path)
+            logger.info("%s was replaced, and the new model is now serving.", self.path)
         except (InputError, OSError) as error:
             self.damaged = True
-            log.warning("The last model is still serving, since its file no longer opens: %s", error)
+            logger.warning("The last model is still serving, since its file no longer opens: %s", error)
 
     def save(self, wait: float = 0) -> None:
         """Do nothing, since this model takes no lessons."""
 
     def close(self) -> None:
-        pass
+        """Do nothing, since this model holds no file open."""
 
 
 class LearningModel(ServedModel):
@@ -71,21 +71,22 @@ class LearningModel(ServedModel):
 
     def __init__(self, path: str) -> None:
         if not os.path.exists(store := f"{os.path.realpath(path)}.lessons"):
-            archive.load(path)  # so that no store is made beside what is not a model
+            archive.load(path)  # No store may be made beside what is not a model.
         self._store, self._saved = LessonStore(store), 0
         super().__init__(path)
 
     def _loaded(self) -> Model:
+        """Load the file, and make again the store's changes that it lacks."""
         model, store = archive.load(self.path), self._store
         saved = model.about.lessons.get(store.name, 0)
         unfit: dict[int | None, bool] = {}
-        with collecting_notes():  # which quote rows, and so must not reach the log
+        with collecting_notes():  # Notes quote rows, and so must not reach the log.
             for batch in store.added_since(saved):
                 refused = _replay(model, batch, forget=False)
                 unfit |= {each.key: each in refused for each in batch if each.unfit or each in refused}
             kept = {each.key for batch in store.removed_since(saved) for each in _replay(model, batch, True)}
         if refusals := sum(unfit.values()) + len(kept):
-            log.warning(
+            logger.warning(
                 "%d of the lessons in %s do not suit the model, and were passed over.", refusals, store.path
             )
         _warmed(model)
@@ -94,9 +95,10 @@ class LearningModel(ServedModel):
         return model
 
     def learn(self, rows: Sequence[Any], labels: Sequence[Any], ids: Sequence[str | None]) -> None:
+        """Learn labelled rows. One with the ID of an earlier lesson replaces that lesson."""
         self.refresh()
         lessons = [Lesson.of(*each) for each in zip(rows, labels, ids, strict=True)]
-        gained = _count(self.model, lessons)  # all of them, so that an error has the request's row number
+        gained = _count(self.model, lessons)  # All are counted, so that an error names the request's row.
         note_new_labels(self.model, gained)
         latest = {number if each.id is None else each.id: each for number, each in enumerate(lessons)}
         pairs = [(each, None if each.id is None else self._store.find(each.id)) for each in latest.values()]
@@ -106,6 +108,7 @@ class LearningModel(ServedModel):
             self._change(gained, added, [old for _, old in pairs if old])
 
     def forget_ids(self, ids: Sequence[str]) -> None:
+        """Unlearn and erase the lessons with these IDs."""
         self.refresh()
         found = {id: self._store.find(id) for id in ids}
         if unknown := [id for id, lesson in found.items() if lesson is None]:
@@ -116,7 +119,7 @@ class LearningModel(ServedModel):
         except InputError as refusal:
             self._erase_anyway(lessons, refusal)
         finally:
-            self.save()  # so that their text leaves the disk at once
+            self.save()  # Their text must leave the disk at once.
 
     def _erase_anyway(self, lessons: list[Lesson], refusal: InputError) -> None:
         """Erase lessons that cannot be subtracted, such as a pruned word. The file may not hold them yet."""
@@ -131,9 +134,10 @@ class LearningModel(ServedModel):
             )
 
     def forget_rows(self, rows: Sequence[Any], labels: Sequence[Any]) -> None:
+        """Unlearn the lessons that mean the same as these rows, or else the rows as training rows."""
         self.refresh()
         lessons = [Lesson.of(*each) for each in zip(rows, labels, strict=True)]
-        with collecting_notes():  # which are about other requests' rows
+        with collecting_notes():  # These notes are about other requests' rows.
             found = self._store.find_alike(
                 lessons, partial(row_meant, self.model), cache(partial(label_meant, self.model))
             )
@@ -141,6 +145,7 @@ class LearningModel(ServedModel):
         self.save()
 
     def _change(self, gained: Model | None, added: list[Lesson], removed: list[Lesson]) -> None:
+        """Change the model and the store together, or neither. `gained` holds the counts of `added`."""
         learned = [each for each in removed if not each.unfit]
         lost = _count(self.model, learned) if learned else None
         self.model.exchange(gained, lost, confirm=partial(self._store.record, added, removed))
@@ -152,7 +157,7 @@ class LearningModel(ServedModel):
                 self._save(wait)
             self._store.erase(self._saved)
         except (InputError, OSError) as error:
-            log.warning("%s is not up to date, but its lessons are kept: %s", self.path, error)
+            logger.warning("%s is not up to date, but its lessons are kept: %s", self.path, error)
 
     def _save(self, wait: float) -> None:
         store = self._store
@@ -160,7 +165,7 @@ class LearningModel(ServedModel):
             return
         with locked(self.path, wait):
             self.refresh()
-            if self.damaged or store.change == self._saved:  # a damaged file may be half copied
+            if self.damaged or store.change == self._saved:  # A damaged file may be half copied.
                 return
             about = self.model.about
             self.model.about = about._replace(lessons={**about.lessons, store.name: store.change})
@@ -174,7 +179,7 @@ class LearningModel(ServedModel):
 def _warmed(model: Model) -> Model:
     """Estimate the model's terms and load its kernels, so that no request waits for those."""
     with collecting_notes():
-        if model.label_weights.any():  # a server may teach a model its first rows
+        if model.label_weights.any():  # A server may teach a model its first rows.
             answers(model, [{}], None, 1)
     return model
 

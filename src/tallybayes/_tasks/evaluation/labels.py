@@ -103,7 +103,7 @@ class MultiLabelEvaluation(Drawn):
         }
 
     def __repr__(self) -> str:
-        return self._drawing().as_text(self)
+        return self._drawing().as_plain_text(self)
 
 
 def _count(batch: Scored, chunk: Table, rows: slice) -> tuple[LabelTotals, Any]:

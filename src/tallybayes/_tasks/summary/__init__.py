@@ -126,7 +126,7 @@ class ModelSummary(Drawn):
         } | ({"telling": telling} if telling else {})
 
     def __repr__(self) -> str:
-        return self._drawing().as_text(self)
+        return self._drawing().as_plain_text(self)
 
 
 def _plain(value: Any) -> Any:

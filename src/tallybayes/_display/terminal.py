@@ -1,0 +1,318 @@
+"""Write summaries, evaluations, audits and drift as lines and tables, in which data is never markup."""
+
+import io
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TextIO
+
+import numpy as np
+from rich.console import Console
+from rich.text import Text
+
+from tallybayes._columns.cells import as_text
+from tallybayes._display.charts import COLOURS, commonest_rows, formatted_row
+from tallybayes._errors import listing, quoted
+from tallybayes._families.summary import ColumnSummary
+from tallybayes._formats import (
+    STAND_INS,
+    brief_factor,
+    counted,
+    describe_settings,
+    inert,
+    number,
+    percent,
+    rate,
+    short,
+    some,
+)
+from tallybayes._tasks.evaluation.classes import Evaluation
+from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation
+from tallybayes._tasks.summary import ModelSummary
+from tallybayes._tasks.summary.telling import Telling
+from tallybayes._types import Label
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tallybayes._tasks.drift import Drift
+
+_MATRIX_CLASSES = 10  # A confusion matrix of more classes is too wide to print.
+_MOST_SHOWN, _MOST_COLUMNS, _LISTED_WORDS = 20, 100, 8
+
+
+class TextWriter:
+    """A place to print lines and tables, which escapes whatever a terminal would act on."""
+
+    def __init__(self, file: TextIO | None = None) -> None:
+        """Write to a file or, by default, to standard output, with styles if that is a terminal."""
+        styled = None if file is None else False
+        self._console = Console(file=file, highlight=False, force_jupyter=False, force_terminal=styled)
+        if not self._console.is_terminal:
+            self._console.width = 10_000  # A file or a pipe has no edge to wrap at.
+
+    def _encodable(self, text: str) -> str:
+        return text.encode(self._console.encoding, STAND_INS).decode(self._console.encoding)
+
+    def _cell(self, value: object) -> Text:
+        if isinstance(value, Text):
+            return Text(self._encodable(value.plain), value.style)
+        return Text(self._encodable(short(inert(value), 48)))
+
+    def line(self, text: str = "", style: str = "") -> None:
+        """Write one line, in a style such as "bold"."""
+        self._console.print(Text(self._encodable(inert(text)), style), soft_wrap=True)
+
+    def table(
+        self,
+        header: Sequence[object],
+        rows: Sequence[Sequence[object]],
+        left: Sequence[int] = (0,),
+        total: int = 0,
+    ) -> None:
+        """Write the first rows of `total`, with all columns but those in `left` aligned to the right."""
+        room, body = self._console.width, [[*map(self._cell, row)] for row in rows]
+        grid = [[*map(self._cell, header)], *body]
+        widths = [max(cell.cell_len for cell in column) for column in zip(*grid, strict=True)]
+        # In a narrow terminal names are cut short, but never numbers.
+        least = [
+            12 if j in left else max([4, *(row[j].cell_len for row in body)]) for j in range(len(header))
+        ]
+        gap = " " * (3 if sum(widths) + 3 * (len(header) - 1) <= room else 2)
+        gaps = len(gap) * (len(header) - 1)
+        for _ in range(sum(widths) + gaps - room):
+            if loose := [j for j, width in enumerate(widths) if width > least[j]]:
+                widths[max(loose, key=widths.__getitem__)] -= 1
+        lines = []
+        for row in grid:
+            for j, cell in enumerate(row):
+                cell.truncate(widths[j], overflow="ellipsis")
+                cell.align("left" if j in left else "right", widths[j])
+            lines.append(Text(gap).join(row))
+            lines[-1].rstrip()
+        lines[0].stylize("bold")
+        lines.insert(1, Text(self._encodable("─") * min(sum(widths) + gaps, room)))
+        if total > len(rows):
+            lines.append(Text(f"({total - len(rows):,} more)"))
+        self._console.print(Text("\n").join(lines), end="\n\n", soft_wrap=True)
+
+
+def written(write: Callable[..., None], subject: Any, **options: Any) -> str:
+    """Return what `write(subject, out)` would print."""
+    write(subject, TextWriter(text := io.StringIO()), **options)
+    return text.getvalue().rstrip("\n")
+
+
+def facts(model: ModelSummary) -> list[str]:
+    """Return the phrases that give a model's size, for the head of its summary in text and in HTML."""
+    rows, columns = counted(model.total, "row"), counted(len(model.families), "column")
+    if model.multilabel:
+        return [rows, counted(len(model.labels), "label"), columns]
+    classes = counted(len(model.classes), "class", "classes")
+    return [rows, classes, columns, counted(model.parameters, "parameter")]
+
+
+def write_summary(model: ModelSummary, out: TextWriter, top: int = 20) -> None:
+    """Write what a model has learned. `top` is the number of values, words or labels that are listed."""
+    (_write_labels if model.multilabel else _write_classes)(model, out, top)
+
+
+def _write_classes(model: ModelSummary, out: TextWriter, top: int) -> None:
+    out.line(", ".join(facts(model)), "bold")
+    out.line(describe_settings(model.settings))
+    out.line()
+    commonest = np.argsort(-model.weights, kind="stable").tolist()
+    rows = [
+        [model.classes[k], number(model.weights[k]), number(model.priors[k])]
+        for k in sorted(commonest[: 5 * top])
+    ]
+    out.table(["class", "rows", "prior"], rows, total=len(model.classes))
+    summaries = model.summaries[: max(top, _MOST_COLUMNS)]
+    _write_ranking(model, out, summaries, top)
+    shown = sorted(commonest[: max(len(COLOURS), top // 2)])
+    if len(shown) < len(model.classes):
+        out.line(f"The tables show the {len(shown)} commonest of the {len(model.classes):,} classes.")
+        out.line()
+    for summary in summaries:
+        if summary.rows:
+            _write_column(model, out, summary, shown, top)
+
+
+def _write_ranking(model: ModelSummary, out: TextWriter, summaries: list[ColumnSummary], top: int) -> None:
+    out.line("Columns, most telling first", "bold")
+    rows = [
+        [
+            each.column,
+            each.family,
+            f"{each.information:.3f}" + f" a {each.unit}" * bool(each.telling),
+            *["" if each.weight is None else f"{each.weight:.3f}"] * model.tuned,
+            percent(each.importance),
+        ]
+        for each in summaries
+    ]
+    header = ["column", "family", "bits", *["weight"] * model.tuned, "importance"]
+    out.table(header, rows, (0, 1), len(model.summaries))
+    if model.has_curves:
+        out.line("Bits are the model's own estimate: a curve that fits its column badly can overstate them.")
+    if model.ignored:
+        out.line(f"Ignored: {listing(model.ignored, top)}")
+    if model.has_curves or model.ignored:
+        out.line()
+
+
+def _write_column(
+    model: ModelSummary, out: TextWriter, summary: ColumnSummary, classes: list[int], top: int
+) -> None:
+    out.line(f"{summary.column} ({summary.family})" + ": P(value | class)" * summary.probabilities, "bold")
+    listed = commonest_rows(summary, classes, max(top, 3))
+    rows = [[summary.rows[i], *formatted_row(summary, i, classes)] for i in listed]
+    header = ["commonest" if summary.telling else "", *(model.classes[k] for k in classes)]
+    out.table(header, rows, total=0 if summary.telling else len(summary.rows))
+    if summary.telling:
+        out.line(f"Most telling {summary.unit}s, with odds factors against the other classes", "bold")
+        for k in classes:
+            words = [
+                f"{word} {brief_factor(factor)}" for word, factor in summary.factors(k, model.priors).items()
+            ]
+            out.line(f"{model.classes[k]}: {', '.join(words[:top])}")
+        out.line()
+
+
+def _write_labels(summary: ModelSummary, out: TextWriter, top: int) -> None:
+    out.line(", ".join(facts(summary)) + ("; tuned" if summary.tuned else "; not tuned"), "bold")
+    out.line("Columns: " + some([f"{name} ({family})" for name, family in summary.families.items()], top))
+    out.line()
+    listed = list(summary.labels.items())[:top]
+    rows = [
+        [label, number(own["rows"]), percent(own["rows"] / summary.total), number(own["threshold"])]
+        for label, own in listed
+    ]
+    out.table(["label", "rows", "share", "threshold"], rows, total=len(summary.labels))
+    out.line("Most telling, against the rows without the label", "bold")
+    for label, own in listed:
+        words = [
+            f"{telling_name(summary, each)} {telling_strength(each)}"
+            for each in own["telling"][:_LISTED_WORDS]
+        ]
+        out.line(f"{label}: {', '.join(words) or 'nothing yet'}")
+    if len(listed) < len(summary.labels):
+        out.line(f"These are the {len(listed)} commonest of the {len(summary.labels):,} labels.")
+
+
+def telling_name(summary: ModelSummary, telling: Telling) -> str:
+    """Name a word or value with its column, unless the model reads nothing but one text."""
+    lone = len(summary.families) == 1 and summary.text_columns
+    bare = lone or telling.column not in summary.families
+    return telling.value if bare else f"{telling.column}: {telling.value}"
+
+
+def telling_strength(telling: Telling) -> str:
+    """Return a word's factor, or a value's share with the label against that without it."""
+    return f"({telling.detail})" if telling.factor is None else brief_factor(telling.factor)
+
+
+def write_evaluation(
+    evaluation: Evaluation | MultiLabelEvaluation, out: TextWriter, how: str = "", most: int = _MOST_SHOWN
+) -> None:
+    """Write the measures, and those of `most` classes or labels. `how` follows the number of rows."""
+    out.line(counted(evaluation.rows, "row") + how, "bold")
+    if isinstance(evaluation, MultiLabelEvaluation):
+        _label_measures(out, evaluation)
+        commonest = sorted(evaluation.labels, key=lambda label: -evaluation.labels[label]["rows"])
+        _scores(out, "label", commonest[:most], evaluation.labels)
+        return
+    _measures(out, evaluation)
+    _scores(out, "class", evaluation.labels[:most], evaluation.classes)
+    _confusions(out, evaluation)
+    title = f"Predicting {quoted(evaluation.positive)} from a threshold up"
+    header = ["threshold", "precision", "recall", "false-positive rate"]
+    _tradeoffs(out, title, header, evaluation.threshold_table)
+    title = "Answering only from a confidence up"
+    _tradeoffs(out, title, ["confidence", "answered", "accuracy"], evaluation.confidence_table)
+
+
+def _label_measures(out: TextWriter, evaluation: MultiLabelEvaluation) -> None:
+    micro = f"(precision {evaluation.micro_precision:.4f}, recall {evaluation.micro_recall:.4f})"
+    out.line(f"micro F1     {evaluation.micro_f1:.4f}  {micro}")
+    out.line(f"macro F1     {evaluation.macro_f1:.4f}")
+    out.line(f"exact match  {evaluation.exact_match:.4f}")
+    out.line(f"log-loss     {evaluation.log_loss:.4f}")
+    out.line()
+    recalls = evaluation.recall_at
+    rows = [[k, f"{precision:.4f}", f"{recalls[k]:.4f}"] for k, precision in evaluation.precision_at.items()]
+    out.table(["k", "precision at k", "recall at k"], rows)
+
+
+def _scores(out: TextWriter, noun: str, labels: list[Label], measures: dict[Label, Any]) -> None:
+    """Write the scores of some of the labels or classes in `measures`."""
+    shares = ("precision", "recall", "f1")
+    rows = [
+        [k, *(f"{measures[k][name]:.4f}" for name in shares), number(measures[k]["rows"])] for k in labels
+    ]
+    out.table([noun, "precision", "recall", "F1", "rows"], rows, total=len(measures))
+
+
+def _measures(out: TextWriter, evaluation: Evaluation) -> None:
+    out.line(f"accuracy   {evaluation.accuracy:.4f}  (majority baseline {evaluation.baseline:.4f})")
+    if any(evaluation.unsure()):
+        out.line(
+            f"answered   {evaluation.answered:.4f}  (accuracy among those {evaluation.answered_accuracy:.4f})"
+        )
+    out.line(f"log-loss   {evaluation.log_loss:.4f}")
+    if evaluation.settings.costs:
+        out.line(f"mean cost  {evaluation.mean_cost:.4f}")
+    if (area := evaluation.roc_auc) is not None:
+        whose = "mean of the classes" if evaluation.positive is None else f"of {quoted(evaluation.positive)}"
+        out.line(
+            f"ROC AUC    {area:.4f}  ({whose}; average precision {evaluation.average_precision:.4f}, "
+            f"lift in the top tenth {evaluation.lift:.2f})"
+        )
+    out.line()
+
+
+def _confusions(out: TextWriter, evaluation: Evaluation) -> None:
+    labels = evaluation.labels
+    if len(labels) <= _MATRIX_CLASSES:
+        out.line("Confusion matrix", "bold")
+        answers, matrix = labels, evaluation.confusion().tolist()
+        if any(unsure := evaluation.unsure()):
+            answers = [*labels, evaluation.settings.unsure]
+            matrix = [[*row, count] for row, count in zip(matrix, unsure, strict=True)]
+        rows = [[label, *map(number, row)] for label, row in zip(labels, matrix, strict=True)]
+        out.table(["true \\ predicted", *answers], rows)
+    elif wrong := [cell for cell in evaluation.cells() if cell.true != cell.predicted]:
+        out.line("Commonest confusions", "bold")
+        rows = [[labels[true], labels[chosen], number(count)] for true, chosen, count in wrong[:_MOST_SHOWN]]
+        out.table(["true", "predicted", "rows"], rows, left=(0, 1))
+
+
+def _tradeoffs(out: TextWriter, title: str, header: list[str], table: list[dict[str, Any]]) -> None:
+    """Write what each of several thresholds would give, if there is more than one to choose from."""
+    if len(table) > 1:
+        out.line(title, "bold")
+        rows = (row.values() for row in table)
+        out.table(header, [[threshold, *map(rate, shares)] for threshold, *shares in rows])
+
+
+def write_suspects(suspects: "pl.DataFrame", out: TextWriter, hint: str) -> None:
+    """Write those of an audit's rows that got another label than their own. `hint` follows the title."""
+    doubted = suspects.filter(suspects["label"] != suspects["suggested"])
+    if doubted.is_empty():
+        out.line("Every row gets its own label from a model that has not seen it.")
+        return
+    out.line(f"Most suspect first ({hint})", "bold")
+    formats: dict[str, Callable[[Any], str]] = {"row": str, "probability": percent}
+    rows = [[formats.get(name, as_text)(cell) for name, cell in row.items()] for row in doubted.to_dicts()]
+    out.table(doubted.columns, rows, [j for j, name in enumerate(doubted.columns) if name not in formats])
+
+
+def write_drift(found: "Drift", out: TextWriter) -> None:
+    """Write which columns have drifted, and how the shares of the classes have changed."""
+    drifted = found.drifted
+    verdict = f"drift in {listing(drifted)}" if drifted else "no drift"
+    out.line(f"{counted(found.rows, 'row')}: {verdict}.", "bold")
+    out.line()
+    shown = found.columns.head(max(_MOST_SHOWN, len(drifted))).rows()
+    rows = [[name, f"{shift:.3f}", percent(unseen), "yes" * flag] for name, shift, unseen, flag in shown]
+    out.table(found.columns.columns, rows, total=len(found.columns))
+    changes = sorted(found.classes.rows(), key=lambda row: -abs(row[1] - row[2]))[:_MOST_SHOWN]
+    rows = [[label, percent(trained), percent(predicted)] for label, trained, predicted in sorted(changes)]
+    out.table(["class", "of the training rows", "predicted here"], rows, total=len(found.classes))
