@@ -5,6 +5,8 @@ import pytest
 
 from tallybayes._cli import main
 
+pytest_plugins = ["generated"]
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -144,7 +144,6 @@ CASES = {
     "18 of 20 reaches a tag's threshold of 0.9": Case(
         NINE_IN_TEN_TAGS.but(thresholds={"a": 0.9}),
         Predict(("red", "big", ["a"]), exactly={"a": Fraction(9, 10)}),
-        xfail=everywhere("A tag's threshold allows for no rounding."),
     ),
     "18 of 20 misses a class's higher threshold": Case(
         NINE_IN_TEN.but(thresholds={"a": 0.900001}), Predict(("red", "big", "b"))
@@ -164,29 +163,24 @@ CASES = {
     "a class named unsure is not fitted": Case(
         relabelled(DAYS, stay="unsure").but(min_confidence=0.8),
         refused=UNSURE_IS_A_CLASS,
-        xfail={"library": "`fit` takes it.", "commands": "The error names `unsure=`."},
     ),
     "a class named unsure is not tuned": Case(
         relabelled(TUNED, post="unsure").but(min_confidence=0.8),
         refused=UNSURE_IS_A_CLASS,
-        xfail={"library": "`fit` takes it.", "commands": "The error names `unsure=`."},
     ),
     "a class named unsure is not learned": Case(
         DAYS.but(min_confidence=0.8),
         Learn((*FINE, "go"), (*FOUL, "unsure"), refused=UNSURE_IS_A_CLASS),
-        xfail={"library": "`partial_fit` takes it.", "commands": "The error names `unsure=`."},
     ),
     "a class named unsure is not merged in": Case(
         DAYS.but(min_confidence=0.8),
         Merge(relabelled(DAYS, stay="unsure"), refused=UNSURE_IS_A_CLASS),
-        xfail={"library": "`merge` takes it.", "commands": "The error names `unsure=`."},
     ),
     "a class named unsure is not saved with a later min_confidence": Case(
         relabelled(DAYS, stay="unsure"),
         Configure({"min_confidence": 0.8}, refused=UNSURE_IS_A_CLASS),
         Configure({"min_confidence": 0.8, "unsure": "ask"}),
         Predict((*DOUBTFUL, "ask")),
-        xfail={"library": "`save` takes it."},
     ),
     # Reasons
     "reasons": Case(DAYS, Reasons((*FINE, "go"), (*FOUL, "stay"), ("sun", None, "zebra", "go"), top=3)),
@@ -205,12 +199,12 @@ CASES = {
         TAGS,
         Reasons((*DOUGH, ["oven", "bread"]), ("baker", None, "knead", ["bread"]), top=3),
         Reasons((*DOUGH, ["oven", "bread"]), top=1),
-        xfail=everywhere("A tag model gives no reasons."),
+        xfail={"commands": "A tag model gives no reasons."},
     ),
     "the tuned tags take turns at reasons": Case(
         TUNED_TAGS,
         Reasons((*BOTH, ["login", "billing"]), top=3),
-        xfail=everywhere("A tag model gives no reasons."),
+        xfail={"commands": "A tag model gives no reasons."},
     ),
     # Learning, forgetting and merging
     "learning and forgetting": Case(
@@ -246,7 +240,6 @@ CASES = {
     "models that differ do not merge": Case(
         DAYS,
         Merge(DAYS.but(alpha=2), refused="cannot be merged: alpha"),
-        xfail={"library": "The error names --like."},
     ),
     # Forgetting too much
     "a row is forgotten only once": Case(
@@ -268,7 +261,6 @@ CASES = {
     "a drop-in takes no new class": Case(
         COUNTS,
         Learn((1, 0, 0, "spam"), (4, 0, 0, "spma"), refused="'spma'"),
-        xfail={"commands": "`update` adds the class."},
     ),
     "a drop-in forgets no unknown class": Case(COUNTS, Forget((1, 0, 0, "spma"), refused="'spma'")),
     "priors by class admit no new one": Case(
@@ -299,7 +291,6 @@ CASES = {
     "a label in another case is a new class, with a note": Case(
         DAYS,
         Learn((*FINE, "Go"), (*FOUL, "Go"), note="'Go', 'go' are different classes"),
-        xfail={"server": "It notes only that the class is new."},
     ),
     # Bad cells
     **{

@@ -11,8 +11,6 @@ import tallybayes as tb
 
 TABLE = b"sky,wind,play\nsun,1.5,go\nsun,4.5,go\nrain,9.5,stay\nrain,7.5,stay\n"
 PLAY = {"label": "play"}
-NAMES_FLAGS = pytest.mark.xfail(reason="The library's message names a flag.", strict=False)
-NAMES_OPTIONS = pytest.mark.xfail(reason="The command's message names an option.", strict=False)
 
 # A file, the options to read it with, and the option and the flag that the advice must name.
 FILES = {
@@ -53,7 +51,6 @@ def check_commands(said, flag):
     assert re.search(rf"{re.escape(flag)}(?![\w-])", said) and not OPTION.search(said), said
 
 
-@NAMES_FLAGS
 @pytest.mark.parametrize("case", FILES)
 def test_the_library_advises_an_option_for_a_file(case, tmp_path):
     content, options, option, _ = FILES[case]
@@ -61,10 +58,7 @@ def test_the_library_advises_an_option_for_a_file(case, tmp_path):
     check_library(lambda: tb.NaiveBayes().fit(tb.read(path, **options)), option)
 
 
-@pytest.mark.parametrize(
-    "case",
-    [pytest.param(case, marks=NAMES_OPTIONS) if case == "no label" else case for case in FILES],
-)
+@pytest.mark.parametrize("case", FILES)
 def test_the_commands_advise_a_flag_for_a_file(case, cli):
     content, options, _, flag = FILES[case]
     Path("days.csv").write_bytes(content)
@@ -73,13 +67,11 @@ def test_the_commands_advise_a_flag_for_a_file(case, cli):
     check_commands(cli("train", "days.csv", *flags, "-o", "days.tb", fails=not noted).err, flag)
 
 
-@NAMES_FLAGS
 def test_the_library_asks_for_the_class_of_a_budget(penguins):
     rows = tb.read(penguins, label="species")
     check_library(lambda: tb.NaiveBayes().fit(rows).choose_threshold(rows, max_fpr=0.1), "positive=")
 
 
-@NAMES_OPTIONS
 def test_the_commands_ask_for_the_class_of_a_budget(penguins, cli):
     cli("train", penguins, "--label=species", "-o", "penguins.tb")
     check_commands(cli("threshold", "penguins.tb", penguins, "--max-fpr=0.1", fails=True).err, "--positive")

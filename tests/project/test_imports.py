@@ -5,8 +5,6 @@ from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
-import pytest
-
 SOURCE = Path(__file__).parents[2] / "src"
 
 
@@ -39,7 +37,6 @@ def a_circle_under(root):
     return []
 
 
-@pytest.mark.xfail(reason="Some modules still import one another.", strict=False)
 def test_no_imports_run_in_a_circle():
     assert (SOURCE / "tallybayes").is_dir()
     assert a_circle_under(SOURCE) == []

@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from dropins.cases import NAMES, assert_agree, pair, random_parameters, sample
+from estimators.dropins.cases import NAMES, assert_agree, pair, random_parameters, sample
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 import sklearn
-from dropins.cases import NAMES, SPARSE, assert_agree, pair, random_parameters, sample
+from estimators.dropins.cases import NAMES, SPARSE, assert_agree, pair, random_parameters, sample
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from dropins.cases import NAMES, assert_agree, pair, sample
+from estimators.dropins.cases import NAMES, assert_agree, pair, sample
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data

@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from dropins.cases import NAMES, assert_agree, pair, sample
+from estimators.dropins.cases import NAMES, assert_agree, pair, sample
 from numpy.testing import assert_allclose
 
 from tallybayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
