@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
 BENCH_FLAGS := $(if $(DATA),--data "$(DATA)") $(if $(WRITE),--write)
 
-.PHONY: demo test test-quick lint docs bench bench-scale bench-accuracy bench-serve
+.PHONY: demo test test-quick lint docs bench bench-compare bench-scale bench-accuracy bench-serve
 
 demo: $(VENV)/.installed
 	mkdir -p build
@@ -36,6 +36,10 @@ bench: $(VENV)/.benchmarking
 	$(BENCH) benchmarks/dropins.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/online.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/decisions.py $(BENCH_FLAGS)
+
+bench-compare: $(VENV)/.installed
+	$(if $(BASE),,$(error Name the commit to compare with: make bench-compare BASE=commit))
+	$(BENCH) benchmarks/compare.py "$(BASE)" $(PATHS) $(if $(ROUNDS),--rounds $(ROUNDS))
 
 bench-scale: $(VENV)/.benchmarking
 	$(BENCH) benchmarks/streaming.py $(BENCH_FLAGS)
