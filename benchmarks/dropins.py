@@ -18,7 +18,7 @@ CHART = PAGE.parent / "images" / "dropins.svg"
 RANDOM = np.random.default_rng(0)
 
 
-class Result(NamedTuple):
+class Timing(NamedTuple):
     """Seconds."""
 
     name: str
@@ -80,7 +80,7 @@ def race_large(name, X, y):
     for model in models:
         model.predict(row)
     predict = race(*[partial(model.predict_proba, X) for model in models], partial(read, X), rounds=3)
-    return [Result(name, "fit", *fit), Result(name, "predict_proba", *predict)]
+    return [Timing(name, "fit", *fit), Timing(name, "predict_proba", *predict)]
 
 
 def large_results():

@@ -9,14 +9,14 @@ from sklearn.metrics import f1_score
 import tallybayes as tb
 from tallybayes._kernels.tuned_text import sum_word_views
 from tallybayes._tasks.training import Training, blank_model
-from tallybayes._tuning.label_weights import Cases, regress
+from tallybayes._tuning.multilabel import Cases, regress
 
 
 def test_the_regression_and_its_held_out_scores_match_refitting():
     random = np.random.default_rng(0)
     X = random.normal(size=(150, 3))
     y, weights = random.random(150) < expit(X @ [1, -1, 0.5]), random.uniform(0.5, 2, 150)
-    found = regress(X.T, Cases(y, weights, np.ones(150)), np.zeros(150), np.full(3, 2.0))
+    coefficients, held_out = regress(X.T, Cases(y, weights, np.ones(150)), np.zeros(150), np.full(3, 2.0))
 
     def refitted(rows):
         return (
@@ -25,9 +25,9 @@ def test_the_regression_and_its_held_out_scores_match_refitting():
             .coef_[0]
         )
 
-    np.testing.assert_allclose(found.coefficients, refitted(slice(None)), atol=0.02)
+    np.testing.assert_allclose(coefficients, refitted(slice(None)), atol=0.02)
     shifts = [X[i] @ (refitted(np.arange(150) != i) - refitted(slice(None))) for i in range(8)]
-    np.testing.assert_allclose((found.held_out - X @ found.coefficients)[:8], shifts, rtol=0.1)
+    np.testing.assert_allclose((held_out - X @ coefficients)[:8], shifts, rtol=0.1)
 
 
 def test_the_kernel_sums_as_numpy_does():

@@ -174,7 +174,7 @@ def test_the_scale_of_sample_weights_does_not_matter(mixed_rows, scale):
 
 
 def test_a_sorted_input_is_sampled_throughout_and_counted_whole(monkeypatch):
-    monkeypatch.setattr("tallybayes._tuning.sample.SAMPLE_ROWS", 300)
+    monkeypatch.setattr("tallybayes._tuning.TUNING_ROWS", 300)
     y = np.arange(6000) // 2000
     X = np.random.default_rng(7).normal(4 * y)[:, None]
     model = TunedNaiveBayes().fit(X, y)

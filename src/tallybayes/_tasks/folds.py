@@ -11,10 +11,11 @@ from tallybayes._dataset.base import Dataset, Sum, summed
 from tallybayes._dataset.folds import Folds, GroupFolds, SplitSizes, StratifiedFolds, TimeFolds, scrambled
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, doubt, quoted
+from tallybayes._limits import TUNING_ROWS
 from tallybayes._model.model import Model
 from tallybayes._model.settings import is_count
 from tallybayes._tasks.scoring import Scored, score
-from tallybayes._tasks.training import TUNING_ROWS, Training, blank_model, planned
+from tallybayes._tasks.training import Training, blank_model, planned
 
 
 class FoldModels(dict[int, Model]):

@@ -15,12 +15,12 @@ from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.folds import split_numbers
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, collecting_notes, doubt, listing, note, quoted
-from tallybayes._model.about import About
+from tallybayes._limits import TUNING_ROWS
+from tallybayes._model.about import MULTILABEL, TUNED, About
 from tallybayes._model.model import NO_TEXT, Model
 from tallybayes._model.planning import DEFAULT_FAMILIES, CountingOptions, inference_rows, plan
 from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
 
-TUNING_ROWS = 100_000
 _ENOUGH_ROWS = 20  # the fewest that a family can be inferred from
 _COMPARED_ROWS = 200  # the rows on which two models must agree to be taken for the same
 _PLAIN_OPTIONS = ("levels", "ngrams", *SMOOTHING_OPTIONS)  # tuning a model of one class decides these itself
@@ -117,21 +117,22 @@ def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
             raise InputError("Every sample weight is zero. Give at least one row a non-zero weight.")
         sample = sample[np.flatnonzero(weights)]
     table, labels = sample.table, sample.labels
-    counting, settings, seed = training.counting, training.settings, training.random_state
-    groups, time = (split_numbers(sample, by) if by == split_by else None for by in ("group", "time"))
-    tune = training.tunes(isinstance(labels, LabelSets))
+    tunes = training.tunes(isinstance(labels, LabelSets))
+    counting, about = training.counting, About()
     if isinstance(labels, LabelSets):
-        from tallybayes._tuning.label_search import start
+        matrix, columns, separator = labels.form
+        about = About(MULTILABEL, separator=separator, label_matrix=matrix, label_columns=list(columns))
+    elif tunes:
+        counting, about = replace(counting, tuned=True), About(TUNED)
+    plain = plan(table, counting, training.settings, about)
+    plain.check()
+    if not tunes:
+        return plain
+    from tallybayes._tuning import TuningRows, tune
 
-        plain = plan(table, counting, settings, About())
-        return start(plain, plain.schema.bind(table), labels, tune, seed, groups, time)
-    if not tune:
-        return plan(table, counting, settings, About())
-    from tallybayes._tuning import tune_table
-
-    return tune_table(
-        table, labels, counting, settings, seed, groups=groups, time=time, n_jobs=training.n_jobs
-    )
+    groups, time = (split_numbers(sample, by) if by == split_by else None for by in ("group", "time"))
+    rows = TuningRows(plain.schema.bind(table), labels, groups, time)
+    return tune(plain, counting, rows, training.random_state, training.n_jobs)
 
 
 def count(like: Model, data: Dataset, n_jobs: int | None) -> Model:

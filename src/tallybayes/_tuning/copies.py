@@ -1,33 +1,41 @@
-"""Pool rows that were copied, as by oversampling. Held out singly, each would be scored by its own twin."""
+"""Find the rows that repeat, since one that is held out alone would be scored by its own twin.
+
+*Twins* are rows with equal cells. *Copies* are twins that also have equal labels, and did not arise apart,
+but by oversampling, say.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes._columns.column import number_distinct
+from tallybayes._columns.labels import Labels, LabelSets
+from tallybayes._columns.table import Table
+from tallybayes._families.text import Text
 from tallybayes._model.model import Model
 from tallybayes._tuning.sample import FEWEST_ROWS, TuningRows
 from tallybayes._types import Array
 
 # Copies make up a share of some class, and a few rows more. Short of that, rows to come may repeat them too.
 _COPIED_SHARE, _COPIED_ROWS = 0.4, 10
-_DISPUTED_SHARE = 0.05  # of the average class, that may have a twin in another class, as no copy has
-_UNEVENNESS = 2  # copying treats a class's rows alike, which gives 1; stock phrases give far more
-_CHANCE_TWINS = 0.01  # that a row may expect, were the columns independent
-_PROBES = 24  # rows whose nearest neighbours show how copies differ
-_JITTER = 0.01  # the most by which a copy's number differs, in its column's standard deviations
-_STAMPED_SHARE = 0.25  # of the columns, that may tell copies apart, as a batch number does
+_DISPUTED_SHARE = 0.05  # This share of the average class may have a twin with other labels, as no copy has.
+_UNEVENNESS = 2  # Copying treats a class's rows alike, which gives 1. Stock phrases give far more.
+_CHANCE_TWINS = 0.01  # Were the columns independent, a row could expect at most this many twins.
+_PROBES = 24  # The nearest neighbours of this many rows show how copies differ.
+_JITTER = 0.01  # A copy's number differs by at most this many of its column's standard deviations.
+_STAMPED_SHARE = 0.25  # This share of the columns may tell copies apart, as a batch number does.
+_MOST_REPEATS = 10  # Texts that come more often than this, on average, are rather categories.
 
 
 class ComparedColumn(NamedTuple):
-    """One column."""
+    """Holds a column by which rows are compared."""
 
-    codes: Array  # the same for equal cells
-    numbers: Array | None  # in standard deviations, if it holds numbers
+    codes: Array  # Equal cells have the same code.
+    numbers: Array | None  # A column of numbers has them here, in standard deviations.
     is_text: bool
 
     def distances(self, first: Array | int, second: Array | slice) -> Array:
-        """From 0 for equal cells to 1 for those that differ by more than jitter."""
+        """Return how far apart cells are, from 0 if they are equal to 1 if they differ beyond jitter."""
         if self.numbers is None:
             return (self.codes[first] != self.codes[second]).astype(float)
         return np.minimum(np.abs(self.numbers[first] - self.numbers[second]) / _JITTER, 1)
@@ -39,33 +47,51 @@ class ComparedColumn(NamedTuple):
         return self._replace(codes=np.append(0, np.diff(values) > jitter).cumsum()[places])
 
 
-def _columns(plain: Model, rows: TuningRows) -> list[ComparedColumn]:
+def _columns(plain: Model, table: Table) -> list[ComparedColumn]:
     columns = []
     for block in plain.blocks:
         for name in (name for name in block.columns if name not in plain.schema.optional):
             numbers = None
             if block.family.reads_numbers and name not in plain.schema.verbatim:
-                numbers = rows.table.numbers([name], lenient=[name])[:, 0]
+                numbers = table.numbers([name], lenient=[name])[:, 0]
                 known = np.abs(numbers) < 1e100
                 spread = numbers[known].std() if known.any() else 0
                 numbers = np.where(known, numbers / (spread or 1), np.finfo(float).max / 1e4)
-            columns.append(
-                ComparedColumn(rows.table.column(name).distinct()[0], numbers, block.family.reads_text)
-            )
+            columns.append(ComparedColumn(table.column(name).distinct()[0], numbers, block.family.reads_text))
     return columns
 
 
 def _sizes(groups: Array) -> Array:
-    """For each row, the number of rows in its group."""
+    """Return the number of rows in each row's group."""
     return np.bincount(groups)[groups]
 
 
 def _refined(groups: Array, codes: Array) -> Array:
+    """Return a code for each row's group, once the groups are split by `codes`."""
     return number_distinct(groups * (codes.max() + 1) + codes)[0]
 
 
-def _copies(columns: list[ComparedColumn], y: Array) -> Array | None:
-    """A number that each row shares with its copies. None if few rows repeat, or they may do so by nature."""
+def _set_codes(bounds: Array, members: Array) -> Array:
+    """Return a code that is the same for equal sets. Set `i` holds `members[bounds[i]:bounds[i + 1]]`."""
+    # Sums of random 64-bit numbers are as good as unique, and the same in any order.
+    marks = np.random.default_rng(0).integers(2**64, size=members.max(initial=0) + 1, dtype=np.uint64)
+    return number_distinct(np.diff(np.append(np.uint64(0), marks[members].cumsum())[bounds]))[0]
+
+
+def _classes_and_outcomes(labels: Labels | LabelSets) -> tuple[Array, Array]:
+    """Return codes for the class by which each row would be oversampled, and for all of its labels.
+
+    A row of several labels would be oversampled for the rarest.
+    """
+    if isinstance(labels, Labels):
+        return labels.codes, labels.codes
+    rarity, rarest = 1 + (-np.bincount(labels.codes)).argsort().argsort(), np.zeros(labels.rows, np.int64)
+    np.maximum.at(rarest, labels.owners(), rarity[labels.codes])
+    return number_distinct(rarest)[0], _set_codes(labels.bounds, labels.codes)
+
+
+def _copies(columns: list[ComparedColumn], y: Array, outcomes: Array) -> Array | None:
+    """Return a code that each row shares with its copies, or None if few repeat, or may do so by nature."""
     rows = np.bincount(y)
     twins, chance_twins, categories = np.zeros(len(y), np.int64), float(len(y)), 0
     for codes, numbers, is_text in columns:
@@ -75,12 +101,12 @@ def _copies(columns: list[ComparedColumn], y: Array) -> Array | None:
         chance_twins *= 0 if is_text else _sizes(codes).mean() / len(y)
         if numbers is None and not is_text:
             categories = max(categories, codes.max() + 1)
-    copies, originals = _refined(twins, y), twins.max() + 1
+    copies, originals = _refined(twins, outcomes), twins.max() + 1
     sizes = _sizes(copies)
     natural = (
         originals < FEWEST_ROWS
         or chance_twins > _CHANCE_TWINS
-        or categories > originals / 2  # the rows are of products, say, which will be met again
+        or categories > originals / 2  # The rows are of products, say, which will be met again.
         or (np.bincount(y, sizes < _sizes(twins)) / rows).mean() > _DISPUTED_SHARE
         or (np.bincount(y, sizes) * np.bincount(y, 1 / sizes) / rows**2).max() > _UNEVENNESS
     )
@@ -88,7 +114,7 @@ def _copies(columns: list[ComparedColumn], y: Array) -> Array | None:
 
 
 def _as_copied(columns: list[ComparedColumn], rows: int) -> list[ComparedColumn]:
-    """The columns in which near-copies agree, without their jitter. Empty if that is no news."""
+    """Return the columns in which near-copies agree, without their jitter, or none if copies are exact."""
     stamped, found = max(1, int(_STAMPED_SHARE * len(columns))), []
     for probe in range(min(_PROBES, rows)):
         near, distances = np.delete(np.arange(rows), probe), np.zeros(rows - 1)
@@ -102,7 +128,7 @@ def _as_copied(columns: list[ComparedColumn], rows: int) -> list[ComparedColumn]
     if len(found) < _PROBES / 4:
         return []
     typical = [float(np.median(column.distances(*np.transpose(found)))) for column in columns]
-    # Three standard deviations of the gap between two copies, which is several times that to the nearest.
+    # The jitter is three standard deviations of the gap between two copies, several times the nearest gap.
     kept = [
         column.without_jitter(20 * each * _JITTER)
         for column, each in zip(columns, typical, strict=True)
@@ -112,17 +138,31 @@ def _as_copied(columns: list[ComparedColumn], rows: int) -> list[ComparedColumn]
 
 
 def with_copies_pooled(plain: Model, rows: TuningRows) -> TuningRows:
-    """One row stands for each set of copies or near-copies, with the weight of them all."""
-    # A bag has one weight, with which it cannot learn rows by heart.
+    """Return one row for each set of copies or near-copies, with the weight of them all."""
+    # Columns of counts may be far too many to compare one by one. `word_twins` compares them as sets.
     if not all(block.family.dense for block in plain.blocks):
         return rows
-    columns, y = _columns(plain, rows), rows.labels.codes
-    copies = _copies(_as_copied(columns, len(y)), y)
-    if copies is None and (copies := _copies(columns, y)) is None:
+    columns, (y, outcomes) = _columns(plain, rows.table), _classes_and_outcomes(rows.labels)
+    copies = _copies(_as_copied(columns, len(y)), y, outcomes)
+    if copies is None and (copies := _copies(columns, y, outcomes)) is None:
         return rows
-    # In order of first appearance, which is as random as the rows' order.
+    # The sets come in order of first appearance, which is as random as the rows' order.
     firsts = np.sort(np.unique(copies, return_index=True)[1])
-    pooled = rows.take(firsts)
-    return pooled._replace(
-        labels=pooled.labels._replace(weights=np.bincount(copies, rows.labels.weights)[copies[firsts]])
-    )
+    pooled, weights = rows.take(firsts), np.bincount(copies, rows.labels.row_weights())[copies[firsts]]
+    return pooled._replace(labels=pooled.labels._replace(weights=weights))
+
+
+def word_twins(plain: Model, table: Table) -> Array | None:
+    """Return a code that rows share if they have the same words, in texts, bags or columns of counts.
+
+    Return None if no rows do, or if the texts are so few that they are categories, which will be met again.
+    """
+    groups = np.zeros(table.rows, np.int64)
+    for block in plain.blocks:
+        if isinstance(block.family, Text):
+            groups = _refined(groups, table.column(block.columns[0]).distinct()[0])
+        elif not block.family.dense:
+            bounds, positions, amounts = table.compressed(block.columns, True)
+            present = np.flatnonzero(amounts > 0)
+            groups = _refined(groups, _set_codes(present.searchsorted(bounds), positions[present]))
+    return groups if max(FEWEST_ROWS, table.rows / _MOST_REPEATS) <= groups.max() + 1 < table.rows else None

@@ -1,7 +1,6 @@
 """The ways in which tuning tries to read each column, by the family that the plain model would give it."""
 
 import re
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -36,6 +35,7 @@ _WORST = -1e4  # no row that a density all but rules out may outweigh the rest
 _LAST_NUMBER = re.compile(r"(.{0,60}?)(\d{1,15})(\D{0,60})")
 _LONGEST_STEP = 100  # between neighbouring row numbers, since the sample may be a small share of the rows
 
+_TEXTS = ("text", "text-binary", "text-complement", "characters")  # These families have a tuned form.
 _FEWEST_PHRASES, _FEWEST_WORDS = 10, 20  # distinct values, for their spelling to be worth reading
 _PHRASE_SHARE = 0.2  # of the values, that have several words
 _REPEATED_SHARE = 0.5  # of a text column's rows, for its texts to be tried as categories
@@ -55,12 +55,14 @@ def _held_out(block: Block, sample: Sample, fold: slice) -> Array:
     return np.maximum(scores - scores.max(axis=0), _WORST)
 
 
-def for_others(block: Block, sample: Sample) -> Candidates:
+def _as_it_is(block: Block, sample: Sample) -> ColumnReading:
+    """Offer a block's plain term, which gets one weight."""
+
     def blocks(found: Array) -> list[Block]:
         return [Block(Weighted.of(block.family, found.item()), block.columns)]
 
     scores = np.hstack(sample.map(partial(_held_out, block, sample), list(sample.folds(len(sample.y)))))
-    return Candidates([scores], np.ones(1), blocks)
+    return ColumnReading(Candidates([scores], np.ones(1), blocks))
 
 
 def counts_sorted_rows(column: Column, y: Array) -> bool:
@@ -102,10 +104,6 @@ def _added(candidates: Candidates) -> ColumnReading:
     return ColumnReading(candidates._replace(untuned=0 * candidates.untuned), on_trial=True)
 
 
-def _numbers(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
-    return for_numbers(block, sample)
-
-
 def _categories(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
     columns, texts = categories(block.columns, sample, block.tally), []
     for j in informative(columns):
@@ -118,56 +116,42 @@ def _categories(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnR
 def _text(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
     column, optional = sample.table.column(block.columns[0]), block.columns[0] in plan.optional
     if counts_sorted_rows(column, sample.y):
-        return [] if optional else _as_it_is(block, sample, plan)
+        return [] if optional else [_as_it_is(block, sample)]
     if optional:
         return [_added(for_text(block, sample))]
     codes, _ = column.distinct()
     repeated = np.mean(np.bincount(codes)[codes] > 1) >= _REPEATED_SHARE
-    words = for_text(block, sample, names=bool(repeated) and len(plan.blocks) > 1)
+    words = ColumnReading(for_text(block, sample, names=bool(repeated) and len(plan.blocks) > 1))
     # Tuned text asks only whether a word occurs, which says little where texts share a small vocabulary.
-    readings = [
-        ColumnReading(min(words, for_others(block, sample), key=lambda each: sample.fit([each]).loss))
-    ]
+    readings = [min(words, _as_it_is(block, sample), key=lambda each: sample.fit([each.candidates]).loss)]
     if repeated:
         (whole,) = categories(block.columns, sample)
         readings.append(for_categories([sometimes_unseen(whole, sample)], sample))
     return readings
 
 
-def _date(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
-    return [for_date(block, sample, block.columns[0] in plan.optional)]
-
-
 def _presence(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
     """A tick box is a category of one value, whose blank is a value too. So it can stand in pairs."""
     columns = categories(block.columns, sample)
     if any(column.axis.missing > 1 for column in columns):
-        return _as_it_is(block, sample, plan)
+        return [_as_it_is(block, sample)]
     return [for_categories(columns, sample, Block(plan.options.family("categorical"), block.columns))]
 
 
-def _as_it_is(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
-    return [ColumnReading(for_others(block, sample))]
-
-
-_READINGS: dict[str, Callable[[Block, Sample, PlainBlocks], list[ColumnReading]]] = {
-    "gaussian": _numbers,
-    "categorical": _categories,
-    "presence": _presence,
-    "date": _date,
-    **dict.fromkeys(["text", "text-binary", "text-complement", "characters"], _text),
-}
-
-
 def readings_of(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
-    return _READINGS.get(block.family.name, _as_it_is)(block, sample, plan)
+    """Return the ways to read one of the plain model's blocks."""
+    match block.family.name:
+        case "gaussian":
+            return for_numbers(block, sample)
+        case "categorical":
+            return _categories(block, sample, plan)
+        case "presence":
+            return _presence(block, sample, plan)
+        case "date":
+            return [for_date(block, sample, block.columns[0] in plan.optional)]
+    return _text(block, sample, plan) if block.family.name in _TEXTS else [_as_it_is(block, sample)]
 
 
-def untuned_blocks(plan: PlainBlocks) -> list[Block]:
-    """For rows that are too few to tune on: the plain model's blocks, but with fixed weights for text."""
-    blocks = [block for block in plan.blocks if plan.optional.isdisjoint(block.columns)] or plan.blocks
-    return [
-        each
-        for block in blocks
-        for each in (untuned_text(block) if _READINGS.get(block.family.name) is _text else [block])
-    ]
+def untuned(block: Block) -> Block:
+    """Return a plain block as it is or, if it holds text, as words and pieces at fixed weights."""
+    return untuned_text(block) if block.family.name in _TEXTS else block

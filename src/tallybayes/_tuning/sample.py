@@ -3,55 +3,65 @@
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tallybayes._columns.labels import Labels
 from tallybayes._columns.table import Table
 from tallybayes._model.block import Block
 from tallybayes._terms.layout import GridLayout
-from tallybayes._threads import in_shares, thread_count
+from tallybayes._threads import Result, in_shares, thread_count
 from tallybayes._tuning.weights import WeightFit, fit_weights
 from tallybayes._types import Array
 
-_GROUP_FOLDS, _CYCLE_FOLDS = 5, 4
-
-FEWEST_ROWS, SAMPLE_ROWS = 60, 100_000
-_SAMPLE_COST = 30_000_000  # in numbers read; a letter of text costs half of one
-_JUDGED_SCORES = 80_000  # rows times classes: plenty for a few hundred weights
+FEWEST_ROWS = 60
+LEAST_GAIN = 5.0  # A useless term takes this many nats off the loss once in a thousand times.
+_JUDGED_SCORES = 80_000  # This many rows times classes are plenty for a few hundred weights.
 _ROWS_PER_TERM = 250
 _LEAST_WORTH = 1000
 _EVIDENCE_CELLS = 2**26
-_FOLDS = 3
-LEAST_GAIN = 5.0  # in nats: a term of no use takes this much off the loss once in a thousand times
+_FOLDS, _GROUP_FOLDS, _CYCLE_FOLDS = 3, 5, 4
 
-Result = TypeVar("Result")
+Advance = Callable[[float], None]  # Such a function is told the share of the work that is done.
+
+
+class TuningRows(NamedTuple):
+    """Holds the rows that either optimiser is given."""
+
+    table: Table
+    labels: Any  # These are `Labels` or `LabelSets`.
+    groups: Array | None = None  # No row is scored by others of its group.
+    time: Array | None = None  # A row is scored only by earlier rows.
+
+    def unit(self) -> float:
+        """Return the weight of a typical row, in which the weights sum to Kish's effective number of rows."""
+        weights = self.labels.row_weights()
+        return float(weights @ (weights / weights.sum()))
+
+    def take(self, rows: Array) -> "TuningRows":
+        groups, time = (None if each is None else each[rows] for each in (self.groups, self.time))
+        return TuningRows(self.table[rows], self.labels.take(rows), groups, time)
 
 
 class FoldVisibility(NamedTuple):
+    """Gives each row's fold, and which folds may score which. A lone fold is scored by its own other rows."""
+
     of_rows: Array
-    visible: Array  # `visible[a, b]` is whether the rows of fold `a` are scored by those of fold `b`
+    visible: Array  # `visible[a, b]` is whether the rows of fold `a` are scored by those of fold `b`.
 
     @classmethod
-    def none(cls, rows: int) -> "FoldVisibility":
-        """Each row is scored by all the others."""
-        return cls(np.zeros(rows, np.int64), np.ones((1, 1), bool))
-
-    @classmethod
-    def by_group(cls, groups: Array, random: np.random.Generator) -> "FoldVisibility":
-        distinct, codes = np.unique(groups, return_inverse=True)
-        if (count := min(len(distinct), _GROUP_FOLDS)) < 2:
-            return cls.none(len(groups))
-        return cls(random.permutation(len(distinct))[codes] % count, ~np.eye(count, dtype=bool))
-
-    @classmethod
-    def by_time(cls, time: Array) -> "FoldVisibility":
-        """Each period is scored by the earlier ones. Rows without a time count as the earliest."""
-        time = np.nan_to_num(time, nan=-np.inf)
-        starts = np.sort(time)[np.arange(1, _GROUP_FOLDS) * len(time) // _GROUP_FOLDS]
-        periods, codes = np.unique(starts.searchsorted(time, "right"), return_inverse=True)
-        return cls(codes, np.tri(len(periods), k=-1, dtype=bool)) if len(periods) > 1 else cls.none(len(time))
+    def of(cls, rows: TuningRows, random: np.random.Generator) -> "FoldVisibility":
+        """Deal the rows into folds by period or by group, or else put them all in one."""
+        if rows.time is not None:
+            starts = np.sort(rows.time)[np.arange(1, _GROUP_FOLDS) * len(rows.time) // _GROUP_FOLDS]
+            periods, codes = np.unique(starts.searchsorted(rows.time, "right"), return_inverse=True)
+            if len(periods) > 1:
+                return cls(codes, np.tri(len(periods), k=-1, dtype=bool))
+        elif rows.groups is not None:
+            distinct, codes = np.unique(rows.groups, return_inverse=True)
+            if (count := min(len(distinct), _GROUP_FOLDS)) > 1:
+                return cls(random.permutation(len(distinct))[codes] % count, ~np.eye(count, dtype=bool))
+        return cls(np.zeros(rows.table.rows, np.int64), np.ones((1, 1), bool))
 
     def split_by(self, cycles: Array) -> "FoldVisibility":
         """These folds, with no row scored by another of the same day, week or year."""
@@ -112,25 +122,6 @@ class Candidates(NamedTuple):
     transient: Collection[int] = ()  # the terms that read a position in time, and say nothing of later rows
 
 
-class TuningRows(NamedTuple):
-    """What tuning is given."""
-
-    table: Table
-    labels: Labels
-    groups: Array | None = None
-    time: Array | None = None
-
-    def take(self, rows: Array) -> "TuningRows":
-        groups, time = (None if each is None else each[rows] for each in (self.groups, self.time))
-        return TuningRows(self.table[rows], self.labels.take(rows), groups, time)
-
-
-def drawn(rows: TuningRows, random: np.random.Generator) -> TuningRows:
-    """As many of the rows as tuning can afford, shuffled."""
-    most = min(SAMPLE_ROWS, max(1000, _SAMPLE_COST // rows.table.cost()), rows.table.rows)
-    return rows.take(random.choice(rows.table.rows, most, replace=False))
-
-
 class Sample:
     """Shuffled rows. All of them are counted, and the terms are judged by their scores for the first ones."""
 
@@ -138,29 +129,20 @@ class Sample:
         self, rows: TuningRows, terms: int, random: np.random.Generator, n_jobs: int | None = None
     ) -> None:
         self.random, self._n_jobs, self.classes = random, n_jobs, len(rows.labels.classes)
-        count = rows.table.rows
-        weights = np.ones(count) if rows.labels.weights is None else rows.labels.weights
-        # In this unit the weights sum to Kish's effective number of rows, which uneven weights lower.
-        self.unit = float(weights @ (weights / weights.sum()))
-        totals = np.bincount(rows.labels.codes, weights / self.unit)
+        self.unit, count = rows.unit(), rows.table.rows
+        totals = np.bincount(rows.labels.codes, rows.labels.row_weights() / self.unit)
         # What a row is worth, where one of two even classes is worth 1: a class is told only from others.
         self.worth = min(totals.sum(), 2 * max(totals.sum() - totals.max(), 1)) / count
         wanted = min(max(1000, _JUDGED_SCORES // self.classes), max(8000, _ROWS_PER_TERM * terms))
         wanted = max(wanted, int(_LEAST_WORTH / self.worth))
         self.judged = min(count, wanted, max(100, _EVIDENCE_CELLS // (terms * self.classes)))
 
-        self._folds = (
-            FoldVisibility.none(count)
-            if rows.groups is None
-            else FoldVisibility.by_group(rows.groups, random)
-        )
-        self._folds = self._folds if rows.time is None else FoldVisibility.by_time(rows.time)
+        self._folds = FoldVisibility.of(rows, random)
         if len(self._folds.visible) > 1:
-            order = self._judged_first()
-            rows, weights = rows.take(order), weights[order]
+            rows = rows.take(self._judged_first())
         self.table, self.labels, self.y = rows.table, rows.labels, rows.labels.codes
         self._groups = None if rows.groups is None else rows.groups[: self.judged]
-        self._weigh(weights / self.unit)
+        self._weigh(rows.labels.row_weights() / self.unit)
 
     def _judged_first(self) -> Array:
         """Choose the judged rows among those that some fold can score, and put each fold's together."""

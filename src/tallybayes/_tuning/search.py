@@ -1,24 +1,25 @@
 """Gather the candidate terms and weigh them; where rows are few, test that search itself."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from tallybayes._errors import InputError, listing, note, quoted
+from tallybayes._families.ratios import PAIR_BANDWIDTHS, VIEWS
 from tallybayes._families.tuned_tables import Offsets
 from tallybayes._model.block import Block
+from tallybayes._model.model import Model
+from tallybayes._model.planning import CountingOptions
 from tallybayes._tuning.columns import for_differences
-from tallybayes._tuning.pairs import for_pairs
-from tallybayes._tuning.readings import PlainBlocks, readings_of
-from tallybayes._tuning.sample import LEAST_GAIN, Candidates, Sample
+from tallybayes._tuning.pairs import for_pairs, most_pairs
+from tallybayes._tuning.readings import PlainBlocks, readings_of, untuned
+from tallybayes._tuning.sample import LEAST_GAIN, Advance, Candidates, Sample, TuningRows
 from tallybayes._tuning.weights import WeightFit
 from tallybayes._types import Array
 
 _AMPLE_ROWS, _AMPLE_ROWS_PER_TERM = 1500, 8  # with fewer, the choice of pairs and weights overfits
 _BLEND_PENALTY = 0.15
 _LEAST_SPREAD = 0.1  # in nats: enough to rank rows, and too little to mislead
-
-Advance = Callable[[float], None]  # takes the share of the work that is done
 
 
 class Search(NamedTuple):
@@ -35,17 +36,57 @@ class Search(NamedTuple):
         return scores + np.tensordot(self.weights, evidence, 1) if evidence else scores
 
 
-def tuned_blocks(plan: PlainBlocks, sample: Sample, advance: Advance) -> list[Block]:
+def tune_classes(
+    plain: Model,
+    options: CountingOptions,
+    rows: TuningRows,
+    random: np.random.Generator,
+    advance: Advance,
+    n_jobs: int | None,
+) -> Model | None:
+    """Return a blank tuned model, or None if the rows are all of one class."""
+    if len(rows.labels.classes) < 2:
+        return None
+    columns = plain.width + len(plain.blocks)
+    rough_terms = VIEWS * columns + len(PAIR_BANDWIDTHS) * most_pairs(columns)
+    plan = PlainBlocks(plain.blocks, plain.schema.optional, options)
+    sample = Sample(rows, rough_terms, random, n_jobs)
     found = _search(plan, sample, lambda share: advance(0.6 * share))
     weights, offsets = found.weights[-1], found.offsets[-1]
-    rows, judged = sample.worth * len(sample.y), sample.worth * sample.judged
-    if rows < _AMPLE_ROWS or judged < _AMPLE_ROWS_PER_TERM * np.count_nonzero(weights) * 2:
+    counted, judged = sample.worth * len(sample.y), sample.worth * sample.judged
+    if counted < _AMPLE_ROWS or judged < _AMPLE_ROWS_PER_TERM * np.count_nonzero(weights) * 2:
         blend = _blend(plan, sample)
         weights, offsets = blend.weights @ found.weights, blend.weights @ found.offsets + blend.offsets
     advance(0.9)
     pieces = np.split(weights, np.cumsum([len(each.evidence) for each in found.candidates[:-1]]))
     blocks = [block for each, own in zip(found.candidates, pieces, strict=True) for block in each.blocks(own)]
-    return [*blocks, Block(Offsets(sample.labels.classes, offsets.tolist()), ())]
+    return _model_of(plain, [*blocks, Block(Offsets(sample.labels.classes, offsets.tolist()), ())])
+
+
+def untuned_model(plain: Model) -> Model:
+    """Return the model for rows that are too few to tune on: the plain one, with fixed weights for text."""
+    blocks = [block for block in plain.blocks if plain.schema.optional.isdisjoint(block.columns)]
+    return _model_of(plain, [untuned(block) for block in blocks or plain.blocks])
+
+
+def _model_of(plain: Model, blocks: list[Block]) -> Model:
+    """Return a model of these blocks, without the dates and identifiers that earned no weight."""
+    read = {name for block in blocks for name in block.columns}
+    if not read:
+        raise InputError(
+            f"No column is left to learn from, since all were left out: {listing(plain.schema.names)}. "
+            "Name a family for one, or add a column that describes the rows."
+        )
+    unread = [name for name in plain.schema.used if name in plain.schema.optional and name not in read]
+    for name in unread:
+        note(
+            f"Column {quoted(name)} is left out: it holds dates or identifiers, and tuning found no use for "
+            "them. To decide otherwise, name a family for it."
+        )
+    texts = {name for block in blocks if block.family.reads_text for name in block.columns}
+    texts -= set(plain.text_columns) - plain.schema.optional
+    about = plain.about._replace(added_text=sorted(texts, key=str) or ())
+    return Model(plain.schema.without(unread), blocks, plain.settings, about)
 
 
 def _search(plan: PlainBlocks, sample: Sample, advance: Advance = lambda share: None) -> Search:

@@ -210,8 +210,7 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
     return both if with_them < (1 - _LEAST_GAIN) * without else words
 
 
-def untuned_text(block: Block) -> list[Block]:
-    """For rows too few to tune on: words and pieces, at fixed weights."""
-    return [
-        Block(replace(_tuned_family(block), weights=_UNTUNED.tolist(), usual_weights=[1, 1]), block.columns)
-    ]
+def untuned_text(block: Block) -> Block:
+    """Return a text's words and pieces at fixed weights, for rows that are too few to tune on."""
+    family = replace(_tuned_family(block), weights=_UNTUNED.tolist(), usual_weights=[1, 1])
+    return Block(family, block.columns)
