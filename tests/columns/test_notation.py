@@ -1,6 +1,8 @@
 """Numbers as people write them mean the same in every kind of table."""
 
+import json
 import pickle
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from tallybayes import read as read_files
 from tallybayes._columns.inputs import as_table
 from tallybayes._columns.notation import Notation, find_notations
 from tallybayes._columns.schema import Schema
+from tallybayes._model.archive import checksum
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes._errors.Note")
 
@@ -115,10 +118,16 @@ def test_a_model_of_format_1_reads_notations_though_it_stores_none(prices, tmp_p
     numbers, y = prices
     rates = ["10%", "25%"] * 200
     NaiveBayes().fit({"price": numbers, "rate": rates}, y).save(tmp_path / "m.tb")
-    model = load(tmp_path / "m.tb")
-    expected, own = model.predict_proba({"price": numbers, "rate": rates}), model._model
-    words = [name for block in own.blocks for name in block.family.text_columns(block.tally, block.columns)]
-    own.schema = Schema.restored(own.schema.names, own.schema.used, True, None, words)
+    expected = load(tmp_path / "m.tb").predict_proba({"price": numbers, "rate": rates})
+    with zipfile.ZipFile(tmp_path / "m.tb") as archive:
+        members = {name: archive.read(name) for name in archive.namelist() if "totals" not in name}
+    manifest = json.loads(members["manifest.json"]) | {"version": 1}
+    del manifest["schema"]
+    members["manifest.json"] = json.dumps(manifest).encode()
+    with zipfile.ZipFile(tmp_path / "old.tb", "w") as archive:
+        for name, content in (members | {"sha256": checksum(members)}).items():
+            archive.writestr(name, content)
+    model = load(tmp_path / "old.tb")
     pl.DataFrame({"price": dollars(numbers), "rate": rates}).write_csv(tmp_path / "new.csv")
     np.testing.assert_array_equal(model.predict_proba(read_files(tmp_path / "new.csv")), expected)
 

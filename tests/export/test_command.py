@@ -11,7 +11,7 @@ import pytest
 
 from tallybayes import NaiveBayes, TunedNaiveBayes
 from tallybayes._families.gaussian import Gaussian
-from tallybayes._terms.curves import Quadratic
+from tallybayes._terms.numeric import Quadratic
 
 pytestmark = pytest.mark.slow
 

@@ -16,8 +16,8 @@ from sklearn.base import clone
 
 from tallybayes import MultiLabelNaiveBayes, NaiveBayes, load
 from tallybayes._errors import InputError
-from tallybayes._families import FAMILIES, KINDS
-from tallybayes._model.archive import checksum
+from tallybayes._families import FAMILIES
+from tallybayes._model.archive import KINDS, checksum
 
 # Never rewrite these: each is a file that users have, with the predictions that it must go on giving.
 RELEASED = sorted(Path(__file__).parents[1].glob("released/*.tb"))
@@ -96,6 +96,17 @@ def test_released_models_open_and_keep_learning(path):
     assert not np.allclose(log_probabilities(model, rows), expected, rtol=0, atol=1e-9)
     model = load(path).partial_fit(rows, labels).forget(rows, labels)
     np.testing.assert_allclose(log_probabilities(model, rows), expected, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::tallybayes.Note")
+@each_released
+def test_released_models_predict_the_same_once_saved_again(path, tmp_path):
+    load(path).save(again := tmp_path / "model")
+    assert json.loads(members_of(again)["manifest.json"])["version"] == 2
+    case = case_of(path)
+    np.testing.assert_allclose(
+        log_probabilities(load(again), case["rows"]), case["log_probabilities"], atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("labels", [[1, 2], ["1", "2"], [False, True], [0.5, 2.0], ["好", "\ud800"]])

@@ -11,7 +11,7 @@ import pytest
 
 from tallybayes import TunedNaiveBayes, load
 from tallybayes._errors import InputError
-from tallybayes._families import KINDS
+from tallybayes._model.archive import KINDS
 
 
 @pytest.fixture

@@ -15,7 +15,8 @@ import pytest
 import typer
 
 from tallybayes._cli.commands import app
-from tallybayes._families import FAMILIES, KINDS
+from tallybayes._families import FAMILIES
+from tallybayes._model.archive import KINDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])

@@ -167,12 +167,8 @@ class Schema:
         }
 
     @classmethod
-    def restored(
-        cls, names: Names, used: Names, named: bool, stored: Any, verbatim: Iterable[Name] = ()
-    ) -> Self:
-        """Raises ValueError if `stored` is unsound. Format 1 has none, so `verbatim` stands in."""
-        if stored is None:
-            return cls(names, used, named, frozenset(verbatim))
+    def restored(cls, names: Names, used: Names, named: bool, stored: Any) -> Self:
+        """Read what `stored` returned, or raise ValueError if it is unsound."""
         notations = {name: Notation(mark, unit) for name, mark, unit in stored["notations"]}
         verbatim, optional = frozenset(stored["verbatim"]), frozenset(stored["optional"])
         if ({*verbatim, *notations, *optional, stored["bag"]} - {None}).difference(used):

@@ -15,10 +15,9 @@ from tallybayes._export.grids import grid_scores
 from tallybayes._export.spellings import spellings_of
 from tallybayes._limits import MAGNITUDE
 from tallybayes._terms.base import Constant, Scaled, Term, Vanishing
-from tallybayes._terms.curves import Logarithmic, Piecewise, Quadratic
 from tallybayes._terms.grids import Grids
-from tallybayes._terms.linear import Linear, Rates, SignedLinear
 from tallybayes._terms.lookup import Filled, Index, LazyLookup, Lookup, NumberedLookup
+from tallybayes._terms.numeric import Linear, Logarithmic, Piecewise, Quadratic, Rates, SignedLinear
 from tallybayes._types import Name
 
 

@@ -13,7 +13,7 @@ from tallybayes._families.working import Working
 from tallybayes._kernels.tokens import SLACK
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import Part, Term
-from tallybayes._terms.word_scores import Amounts, Keys, by_key
+from tallybayes._terms.word_scores import KeyAmounts, Keys, by_key
 from tallybayes._types import Array, Name, Names
 
 
@@ -53,12 +53,12 @@ class Bag(_OfKeys, Text):
         tally.documents[:] = documents  # not one for each key
 
     def estimate(self, tally: WordCounts, context: Context) -> Term:
-        return Amounts(context.columns[0], super().estimate(tally, context))
+        return KeyAmounts(context.columns[0], super().estimate(tally, context))
 
     def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
-        assert isinstance(term, Amounts)
+        assert isinstance(term, KeyAmounts)
         words = super().revise(term.words, changed, tally, context)
-        return words if isinstance(words, Amounts) else Amounts(term.column, words)
+        return words if isinstance(words, KeyAmounts) else KeyAmounts(term.column, words)
 
     def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         (column,) = context.columns

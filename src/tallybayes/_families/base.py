@@ -10,12 +10,12 @@ from tallybayes._columns.tokens import Tokens
 from tallybayes._errors import InputError, listing
 from tallybayes._families.sampling import Draw
 from tallybayes._families.summary import ColumnSummary
-from tallybayes._families.working import Working, plain
+from tallybayes._families.working import Working, bare_factor
 from tallybayes._tallies.base import Tally
 from tallybayes._terms.base import Part, Term
 from tallybayes._types import Array, Label, Name, Names
 
-T = TypeVar("T", bound=Tally)
+OwnTally = TypeVar("OwnTally", bound=Tally)
 CALLABLE = "callable"  # stands for a function in a model file, which never holds code
 
 
@@ -30,7 +30,7 @@ class Context(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Family(ABC, Generic[T]):
+class Family(ABC, Generic[OwnTally]):
     """A family holds no counts. Its fields, which are JSON values or numeric arrays, never change."""
 
     name: ClassVar[str]  # as users see it
@@ -49,15 +49,6 @@ class Family(ABC, Generic[T]):
             for hook in {"sampler", "working"} - set(vars(cls)):
                 setattr(cls, hook, getattr(Family, hook))
 
-    @classmethod
-    def restored(cls, options: dict[str, Any]) -> Self:
-        """From the options in a model file of any format."""
-        return cls(**options)
-
-    def upgraded(self) -> Self:
-        """This family as the current release would make it, if counts made by both can be merged."""
-        return self
-
     def suited_to(self, name: Name, column: Column) -> Self:
         """This family, with any field set that depends on how a sample of the column is written."""
         return self
@@ -68,24 +59,24 @@ class Family(ABC, Generic[T]):
         return self.name
 
     @abstractmethod
-    def tally(self, columns: int, classes: int) -> T:
+    def tally(self, columns: int, classes: int) -> OwnTally:
         """A blank tally."""
 
     @abstractmethod
-    def count(self, tally: T, table: Table, columns: Names, y: Array, weights: Array) -> None:
+    def count(self, tally: OwnTally, table: Table, columns: Names, y: Array, weights: Array) -> None:
         """Count rows into a scratch tally, or raise for a bad cell. Weights are positive."""
 
     @abstractmethod
-    def estimate(self, tally: T, context: Context) -> Term: ...
+    def estimate(self, tally: OwnTally, context: Context) -> Term: ...
 
     @abstractmethod
-    def summarise(self, tally: T, context: Context) -> list[ColumnSummary]: ...
+    def summarise(self, tally: OwnTally, context: Context) -> list[ColumnSummary]: ...
 
-    def revise(self, term: Term, changed: Array, tally: T, context: Context) -> Term:
+    def revise(self, term: Term, changed: Array, tally: OwnTally, context: Context) -> Term:
         """The new term, given the last one and the keys that have changed since."""
         return self.estimate(tally, context)
 
-    def sampler(self, tally: T, context: Context) -> Draw:
+    def sampler(self, tally: OwnTally, context: Context) -> Draw:
         """What draws cells from the distribution that `estimate` scores."""
         raise InputError(
             f"Cannot sample {listing(context.columns) or 'this model'}: here the family {self.name!r} scores "
@@ -93,11 +84,11 @@ class Family(ABC, Generic[T]):
             "a family such as 'categorical', 'gaussian', 'multinomial' or 'text'."
         )
 
-    def working(self, tally: T, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+    def working(self, tally: OwnTally, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         """The factors of class `k` for one row, given the term's parts. They multiply to the same product."""
-        return ((part.column, plain(part, k)) for part in parts)
+        return ((part.column, bare_factor(part, k)) for part in parts)
 
-    def declare(self, tally: T, column: int, levels: Any) -> bool:
+    def declare(self, tally: OwnTally, column: int, levels: Any) -> bool:
         """Record a column's full set of values. Returns whether the family has a use for one."""
         return False
 
@@ -105,15 +96,11 @@ class Family(ABC, Generic[T]):
         """The columns that it reads as text, cut as it cuts them."""
         return {}
 
-    def text_columns(self, tally: T, columns: Names) -> Names:
-        """The columns in which it has counted words, so that a 10% or a 1,5 there is no number."""
-        return columns if self.reads_text else ()
-
-    def remarks(self, tally: T, columns: Names) -> list[str]:
+    def remarks(self, tally: OwnTally, columns: Names) -> list[str]:
         """What the user should know about the data that was counted."""
         return []
 
-    def contradiction(self, tally: T, context: Context) -> str:
+    def contradiction(self, tally: OwnTally, context: Context) -> str:
         """After forgetting: why no rows could have left these counts, if that is so."""
         return ""
 

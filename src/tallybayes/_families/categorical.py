@@ -13,7 +13,7 @@ from tallybayes._columns.table import Table
 from tallybayes._errors import listing, quoted
 from tallybayes._families.base import Context, Family
 from tallybayes._families.multinomial import presence
-from tallybayes._families.sampling import Draw, Random, by_class, pick
+from tallybayes._families.sampling import Draw, Random, pick, rows_by_class
 from tallybayes._families.summary import ColumnSummary, information
 from tallybayes._families.working import Working, conditional, event, no_evidence, pooled, share, shown
 from tallybayes._tallies.counts import Counts
@@ -140,20 +140,13 @@ class Categorical(Family[Counts]):
             )
         return summaries
 
-    def text_columns(self, tally: Counts, columns: Names) -> Names:
-        return [
-            name
-            for name, keys in zip(columns, tally.rows, strict=True)
-            if not all(is_number_key(key) or is_placeholder(key) for key in keys)
-        ]
-
     def sampler(self, tally: Counts, context: Context) -> Draw:
         columns = [levels_of(tally, j) for j in range(len(context.columns))]
         values = [typed([keys[0] for keys in levels.spellings]) for levels in columns]
         tables = [levels.probabilities(context.alpha) for levels in columns]
 
         def draw(y: Array, random: Random) -> list[Array]:
-            groups = list(by_class(y))
+            groups = list(rows_by_class(y))
 
             def cells(choices: Array, table: Array) -> Array:
                 if not table.any():

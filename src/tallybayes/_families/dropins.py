@@ -11,15 +11,15 @@ from tallybayes._errors import InputError, quoted
 from tallybayes._families.base import Context, Family
 from tallybayes._families.gaussian import FLOOR, Gaussian, GaussianParameters
 from tallybayes._families.multinomial import Bernoulli, Complement, Multinomial, SumFamily, ignoring_unseen
-from tallybayes._families.sampling import Draw, Random, by_class, pick
+from tallybayes._families.sampling import Draw, Random, pick, rows_by_class
 from tallybayes._families.summary import ColumnSummary, information
 from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.counts import NumberedCounts, starts_of
 from tallybayes._tallies.moments import TwinMoments
 from tallybayes._tallies.sums import Sums
 from tallybayes._terms.base import Term
-from tallybayes._terms.linear import SignedLinear
 from tallybayes._terms.lookup import NumberedLookup
+from tallybayes._terms.numeric import SignedLinear
 from tallybayes._types import Array, Names
 
 _TINY = float(np.finfo(float).tiny)
@@ -186,7 +186,7 @@ class DropInCategorical(Family[NumberedCounts]):
 
         def draw(y: Array, random: Random) -> list[Array]:
             codes = np.empty((len(tables), len(y)), np.int64)
-            for k, rows in by_class(y):
+            for k, rows in rows_by_class(y):
                 codes[:, rows] = [pick(table[:, k], len(rows), random) for table in tables]
             return list(codes)
 

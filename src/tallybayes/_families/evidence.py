@@ -3,26 +3,24 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial, singledispatch
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes._columns.table import Table
 from tallybayes._families.bags import Bag
-from tallybayes._families.base import Context, Family
+from tallybayes._families.base import Context, Family, OwnTally
 from tallybayes._families.gaussian import Gaussian, GaussianParameters, LogNormal, estimate_gaussians
 from tallybayes._families.multinomial import Complement, Multinomial
 from tallybayes._families.text import Text, TextBernoulli
 from tallybayes._kernels.lanes import padded_zeros
-from tallybayes._tallies.base import Tally
 from tallybayes._tallies.moments import Moments
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import Parts, Term, rows_of, summary_parts
-from tallybayes._terms.curves import Logarithmic, Quadratic
-from tallybayes._terms.word_scores import ABSENT_WORDS, Amounts, Words, known_tokens
+from tallybayes._terms.numeric import Logarithmic, Quadratic
+from tallybayes._terms.word_scores import ABSENT_WORDS, KeyAmounts, Words, known_tokens
 from tallybayes._types import Array, Name
 
-T = TypeVar("T", bound=Tally)
 _LOWEST = -1e150  # in place of minus infinity, so that the difference of two scores is always a number
 
 
@@ -83,7 +81,7 @@ class LikelihoodRatio(LabelEvidence):
         return self._term.unseen(table)
 
 
-def with_complements(tally: T, context: Context) -> tuple[T, Context]:
+def with_complements(tally: OwnTally, context: Context) -> tuple[OwnTally, Context]:
     """A tally whose classes are the labels and then their complements.
 
     Raises CannotForget if a label has counts that all the rows together lack.
@@ -195,7 +193,7 @@ class WordOdds(WordEvidence):
         find = tally.vocabulary.find
         read, trace = partial(family.read, find, column), partial(family.trace, find, column)
         self._words = Words(column, read, tally, per_entry, per_word, per_class, trace=trace)
-        self._term = Amounts(column, self._words) if isinstance(family, Bag) else self._words
+        self._term = KeyAmounts(column, self._words) if isinstance(family, Bag) else self._words
 
     def views(self, table: Table) -> Iterator[Array]:
         scores = padded_zeros((table.rows, self.labels + 1))

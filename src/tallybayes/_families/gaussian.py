@@ -13,7 +13,7 @@ from tallybayes._families.summary import ColumnSummary, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence, shown
 from tallybayes._tallies.moments import Moments
 from tallybayes._terms.base import Part, Term
-from tallybayes._terms.curves import Logarithmic, Quadratic
+from tallybayes._terms.numeric import Logarithmic, Quadratic
 from tallybayes._types import Array, Names
 
 FLOOR = 1e-9  # the least variance of a class, as a share of its column's

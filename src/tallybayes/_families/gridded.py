@@ -14,7 +14,7 @@ from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
 from tallybayes._families.categorical import Levels
 from tallybayes._families.summary import ColumnSummary, Outcomes, information
-from tallybayes._tallies.grid_counts import GridCounts
+from tallybayes._tallies.counts import GridCounts
 from tallybayes._terms.base import joint_name
 from tallybayes._terms.grids import CellScores, Grids
 from tallybayes._terms.layout import GridLayout, calendar_bins
@@ -34,7 +34,7 @@ class Gridded(Family[GridCounts]):
         """The grids that give evidence."""
 
     @property
-    def counted(self) -> GridLayout:
+    def tally_layout(self) -> GridLayout:
         """The grids that are counted: those of `layout`, and after them any others."""
         return self.layout
 
@@ -50,13 +50,13 @@ class Gridded(Family[GridCounts]):
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     def tally(self, columns: int, classes: int) -> GridCounts:
-        layout = self.counted
+        layout = self.tally_layout
         if {j for source in layout.sources for j in source} != set(range(columns)):
             raise ValueError("its bins do not fit its columns")
         return GridCounts(layout.sizes, [layout.sources[grid[0]][0] for grid in layout.grids], classes)
 
     def count(self, tally: GridCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        tally.count(self.counted.reader(columns).cells(table), y, weights)
+        tally.count(self.tally_layout.reader(columns).cells(table), y, weights)
 
     def estimate(self, tally: GridCounts, context: Context) -> Grids:
         def scores(cells: Array) -> Array:

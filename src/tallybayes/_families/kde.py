@@ -8,14 +8,14 @@ import numpy as np
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
 from tallybayes._families.gaussian import estimate_gaussians
-from tallybayes._families.sampling import Draw, Random, by_class, pick
+from tallybayes._families.sampling import Draw, Random, pick, rows_by_class
 from tallybayes._families.summary import ColumnSummary, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence
 from tallybayes._kernels.scoring import sum_bells
 from tallybayes._tallies.histogram import Histogram, HistogramBins
 from tallybayes._tallies.moments import Moments
 from tallybayes._terms.base import Part, Term
-from tallybayes._terms.curves import Piecewise
+from tallybayes._terms.numeric import Piecewise
 from tallybayes._types import Array, Names
 
 TOLERANCE = 1e-3  # of a piece, in the logarithm; deep in a tail, that share of the depth below the top
@@ -149,7 +149,7 @@ class KernelDensity(Family[Histogram]):
 
         def draw(y: Array, random: Random) -> list[Array]:
             cells = np.full(len(y), np.nan)
-            for k, rows in by_class(y) if found else ():
+            for k, rows in rows_by_class(y) if found else ():
                 bells = pick(found[k].weights, len(rows), random)
                 cells[rows] = random.normal(found[k].centres[bells], found[k].widths[bells])
             return [cells]

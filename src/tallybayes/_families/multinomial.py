@@ -14,10 +14,10 @@ from tallybayes._families.summary import ColumnSummary, commonest, information, 
 from tallybayes._families.working import (
     Factor,
     Working,
+    bare_factor,
     conditional,
     event,
     no_evidence,
-    plain,
     pooled,
     share,
     shown,
@@ -25,7 +25,7 @@ from tallybayes._families.working import (
 from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.sums import Sums
 from tallybayes._terms.base import Log, Part, Term, with_zeros
-from tallybayes._terms.linear import Linear
+from tallybayes._terms.numeric import Linear
 from tallybayes._types import Array, Names
 
 # A word that only one class has used is infinite evidence in the complement families unless they smooth.
@@ -262,7 +262,7 @@ class Bernoulli(SumFamily):
         present, absent = tally.sums, self.absent(tally, context)
         for part in parts:
             if (j := places.get(part.column)) is None:  # the many zeros of a wide table, taken together
-                yield part.column, plain(part, k)
+                yield part.column, bare_factor(part, k)
                 continue
             counts = (present if part.value else absent)[:, j]
             yield part.column, presence(event(part), counts, present[:, j] + absent[:, j], context, k)

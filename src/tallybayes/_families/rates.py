@@ -19,7 +19,7 @@ from tallybayes._families.working import Working, density, event, figure, no_evi
 from tallybayes._kernels.lanes import padded
 from tallybayes._tallies.moments import Moments
 from tallybayes._terms.base import Part, Term, Vanishing, finite_log
-from tallybayes._terms.linear import Rates
+from tallybayes._terms.numeric import Rates
 from tallybayes._types import Array, Names
 
 _POINTS = 400  # of a summary's curve, shared between the classes

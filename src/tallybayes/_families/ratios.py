@@ -28,27 +28,27 @@ def blurred(axis: Axis, counts: Array, bandwidth: float) -> Array:
     return GridLayout([axis]).blurred(by_code, np.arange(axis.size), [bandwidth])[0]
 
 
-def ratio(counts: Array, shares: Array, smoothing: Any = SMOOTHING, expected: Any = 1) -> Array:
+def bin_ratio(counts: Array, shares: Array, smoothing: Any = SMOOTHING, expected: Any = 1) -> Array:
     """P(bin | class) / P(bin), shrunk toward `expected`. `shares` are the classes' shares of all rows."""
     return (counts / shares + smoothing * expected) / (counts.sum(axis=0) + smoothing)
 
 
 def category_ratio(counts: Array, shares: Array) -> Array:
     """A category has no neighbours to borrow from, so a rare class needs more than its share of smoothing."""
-    return ratio(counts, shares, np.maximum(SMOOTHING, _LEAST_PSEUDO_ROWS / shares))
+    return bin_ratio(counts, shares, np.maximum(SMOOTHING, _LEAST_PSEUDO_ROWS / shares))
 
 
 def interaction(counts: Array, first: Array, second: Array, shares: Array) -> Array:
     """The logarithm of a pair's ratio over what its two columns' own ratios imply."""
     expected = first * second
     expected /= (expected * shares).sum(axis=0)
-    observed = ratio(counts, shares, PAIR_SMOOTHING, expected)
+    observed = bin_ratio(counts, shares, PAIR_SMOOTHING, expected)
     return np.log(observed / expected) * counts.any(axis=0)  # an empty cell gives exactly nothing
 
 
 def joint_evidence(counts: Array, shares: Array) -> Array:
     """A pair's cell as a category of its own, which can overrule its columns where they mislead."""
-    return np.log(ratio(counts, shares, _JOINT_SMOOTHING))
+    return np.log(bin_ratio(counts, shares, _JOINT_SMOOTHING))
 
 
 def powers(axis: Bins) -> Array:

@@ -17,7 +17,7 @@ Draw: TypeAlias = Callable[[Array, Random], list[Array]]
 _LARGEST_RATE = 1e18  # whose counts fit 64 bits
 
 
-def by_class(y: Array) -> Iterator[tuple[int, Array]]:
+def rows_by_class(y: Array) -> Iterator[tuple[int, Array]]:
     """Each class that occurs, and its rows."""
     return ((k, np.flatnonzero(y == k)) for k in np.unique(y).tolist())
 
@@ -45,7 +45,7 @@ def blanked(cells: Array, learned: Array) -> list[Array]:
 _MOST_LEFT_OUT = 0.01  # of all the words counted
 
 # From a class, its count of each word and a number of texts, to each word's weight and each text's length.
-Bags = Callable[[int, Array, int, Random], tuple[Array, Array]]
+WordMix = Callable[[int, Array, int, Random], tuple[Array, Array]]
 
 
 def _writable(tally: WordCounts, words: Array, column: Name, tokenizer: Tokenizer, ngrams: int) -> Array:
@@ -70,7 +70,7 @@ def _writable(tally: WordCounts, words: Array, column: Name, tokenizer: Tokenize
 
 
 def writer(
-    tally: WordCounts, column: Name, tokenizer: Tokenizer, ngrams: int, bags: Bags, repeats: bool
+    tally: WordCounts, column: Name, tokenizer: Tokenizer, ngrams: int, mix: WordMix, repeats: bool
 ) -> Draw:
     words = np.array([tally.vocabulary.word(number) for number in range(tally.vocabulary.size)], object)
     if not len(words):
@@ -81,9 +81,9 @@ def writer(
 
     def draw(y: Array, random: Random) -> list[Array]:
         texts = np.full(len(y), "", object)
-        for k, rows in by_class(y):
+        for k, rows in rows_by_class(y):
             own = np.bincount(owners[classes == k], counts[classes == k], len(words))
-            weights, lengths = bags(k, own, len(rows), random)
+            weights, lengths = mix(k, own, len(rows), random)
             if weights.any():
                 drawn = np.split(pick(weights, lengths.sum(), random), lengths.cumsum()[:-1])
                 kept = (words[ids[writable[ids]]].tolist() for ids in drawn)

@@ -5,9 +5,9 @@ each word and each class. So terms are as sparse as tallies, and a new message c
 """
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from tallybayes._columns.tokens import (
     Tokens,
     join_units,
     split_units,
-    stored_tokenizer,
-    tokenizer_option,
     with_pieces,
     without_repeats,
 )
@@ -71,9 +69,6 @@ class Text(Family[WordCounts]):
             raise ValueError("the tokenizer or the length of n-grams is unknown to this release")
         object.__setattr__(self, "stop_words", checked_stop_words(self.stop_words))
 
-    def upgraded(self) -> Self:
-        return replace(self, tokenizer=stored_tokenizer(tokenizer_option(self.tokenizer)))
-
     def tally(self, columns: int, classes: int) -> WordCounts:
         return WordCounts(classes)
 
@@ -88,7 +83,7 @@ class Text(Family[WordCounts]):
             units = self._stop_words.removed_from(units)
         return join_units(units, paired, self.ngrams)
 
-    def counted(self, words: Tokens) -> tuple[Tokens, Array | None]:
+    def tokens_to_count(self, words: Tokens) -> tuple[Tokens, Array | None]:
         """The tokens that are counted and, unless those are the words themselves, the word of each."""
         return words, None
 
@@ -97,14 +92,14 @@ class Text(Family[WordCounts]):
 
     def read(self, number: Any, column: Name, table: Table) -> tuple[Array, Array]:
         """Each text's bounds among the word numbers that `number` gives."""
-        (letters, spans, bounds), _ = self.counted(self.words(table, column))
+        (letters, spans, bounds), _ = self.tokens_to_count(self.words(table, column))
         ids = number(letters, spans)
         return bounds, without_repeats(bounds, ids) if self.binary else ids
 
     def trace(self, number: Any, column: Name, table: Table) -> KnownTokens:
         """The tokens that `number` knows, each with the word that it comes from."""
         words, spelling = self.words(table, column), Vocabulary()
-        (letters, spans, _), sources = self.counted(words)
+        (letters, spans, _), sources = self.tokens_to_count(words)
         ids = number(letters, spans)
         known = np.flatnonzero(ids >= 0)
         if sources is not None:
@@ -180,13 +175,13 @@ class Text(Family[WordCounts]):
             return super().sampler(tally, context)
         tally = tally.compact()
 
-        def bags(k: int, counts: Array, rows: int, random: Random) -> tuple[Array, Array]:
+        def mix(k: int, counts: Array, rows: int, random: Random) -> tuple[Array, Array]:
             own = [k] if tally.tokens[k] else slice(None)
             length = tally.tokens[own].sum() / max(tally.documents[own].sum(), np.finfo(float).tiny)
             weights = counts + context.alpha if tally.tokens[k] or context.alpha else tally.totals()
             return weights, 1 + poisson_counts(np.full(rows, max(length - 1, 0)), random)
 
-        return writer(tally, context.columns[0], self.tokenizer, self.ngrams, bags, repeats=True)
+        return writer(tally, context.columns[0], self.tokenizer, self.ngrams, mix, repeats=True)
 
     def _words_of(self, tally: WordCounts, column: Name, row: Table) -> Counter[int]:
         _, ids = self.read(tally.vocabulary.find, column, row)
@@ -244,7 +239,7 @@ class Characters(Text):
         super().__post_init__()
         object.__setattr__(self, "ngrams", 1)  # no piece reaches across words
 
-    def counted(self, words: Tokens) -> tuple[Tokens, Array | None]:
+    def tokens_to_count(self, words: Tokens) -> tuple[Tokens, Array | None]:
         return with_pieces(words, 2, 5, keep_tokens=False)
 
     def _build(self, tally: WordCounts, context: Context, log: Log) -> Words:
@@ -323,7 +318,7 @@ class TextBernoulli(Text):
     def sampler(self, tally: WordCounts, context: Context) -> Draw:
         tally = tally.compact()
 
-        def bags(k: int, counts: Array, rows: int, random: Random) -> tuple[Array, Array]:
+        def mix(k: int, counts: Array, rows: int, random: Random) -> tuple[Array, Array]:
             texts = tally.documents[k]
             if not (texts or context.alpha):
                 counts, texts = tally.totals(), tally.documents.sum()
@@ -332,7 +327,7 @@ class TextBernoulli(Text):
             rates = -np.log1p(-np.minimum(chances, 1 - 1e-12))
             return rates, poisson_counts(np.full(rows, rates.sum()), random)
 
-        return writer(tally, context.columns[0], self.tokenizer, self.ngrams, bags, repeats=False)
+        return writer(tally, context.columns[0], self.tokenizer, self.ngrams, mix, repeats=False)
 
     def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         if not parts:

@@ -21,8 +21,7 @@ from tallybayes._families.text import Characters, Text
 from tallybayes._families.tuned_tables import categories_of
 from tallybayes._kernels.tokens import SLACK, SPACE
 from tallybayes._kernels.tuned_text import sum_word_views
-from tallybayes._tallies.counts import Counts
-from tallybayes._tallies.grid_counts import GridCounts
+from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import MISSING, Constant, Parts, Term, cell_parts, rows_of, summary_parts
 from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
@@ -91,9 +90,6 @@ class LabelColumns(LabelText):
 
     def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
         return {}
-
-    def text_columns(self, tally: WordCounts, columns: Names) -> Names:
-        return ()
 
 
 @lru_cache(1)

@@ -9,28 +9,27 @@ import numpy as np
 
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import Tokenizer, Tokens
+from tallybayes._families import FAMILIES
 from tallybayes._families.base import Context, Family
 from tallybayes._families.categorical import Categorical, levels_of
 from tallybayes._families.gridded import Gridded, summarise_grids
 from tallybayes._families.multinomial import absences
-from tallybayes._families.plain import FAMILIES
 from tallybayes._families.ratios import (
     BANDWIDTHS,
     PAIR_BANDWIDTHS,
     PAIR_VIEWS,
     VIEWS,
     bell_ratio,
+    bin_ratio,
     category_ratio,
     checked_weights,
     interaction,
     joint_evidence,
     powers,
-    ratio,
     shares_of,
 )
 from tallybayes._families.summary import ColumnSummary
-from tallybayes._tallies.counts import Counts
-from tallybayes._tallies.grid_counts import GridCounts
+from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._terms.base import Constant, Scaled, Term
 from tallybayes._terms.grids import CellScores, Grids
 from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout, is_missing_value, restored_axis
@@ -75,13 +74,6 @@ class Binned(TunedGrids):
         if not all("edges" in axis for axis in self.axes):
             raise ValueError("its bins have no edges")
 
-    @classmethod
-    def restored(cls, options: dict[str, Any]) -> Self:
-        if "edges" in options:  # format 1
-            axes = [{"edges": edges} for edges in options.pop("edges")]
-            options |= {"axes": axes, "sources": [[j] for j in range(len(axes))]}
-        return cls(**options)
-
     @property
     def constructor_name(self) -> str:
         return "gaussian"
@@ -103,7 +95,7 @@ class Binned(TunedGrids):
         run = slice(starts[0], starts[-1] + layout.sizes[last])
         moments = np.add.reduceat(self._powers[:, None, run] * counts[run].T, starts - starts[0], axis=2)
         bell = bell_ratio(moments.take(grids - first, axis=2) / self.unit, self._powers[:, cells], shares)
-        views = [ratio(each, shares) for each in layout.blurred(counts, cells, BANDWIDTHS) / self.unit]
+        views = [bin_ratio(each, shares) for each in layout.blurred(counts, cells, BANDWIDTHS) / self.unit]
         weights = self._view_weights[:, None, grids] * layout.index.speaks[cells]
         return (weights * np.log([*views, bell])).sum(axis=0)
 
@@ -223,17 +215,6 @@ class Pairs(TunedGrids):
         if (self.keys.dtype, self.keys.shape, len(counts)) != (np.int64, (sum(counts),), len(self.pairs)):
             raise ValueError("its keys do not fit its pairs")
 
-    @classmethod
-    def restored(cls, options: dict[str, Any]) -> Self:
-        if "keys" not in options:  # format 1
-            options |= {
-                "weights": [[*weights, 0.0] for weights in options["weights"]],
-                "sources": [[j] for j in range(len(options["axes"]))],
-                "key_counts": [0] * len(options["pairs"]),
-                "keys": np.zeros(0, np.int64),
-            }
-        return cls(**options)
-
     @property
     def constructor_name(self) -> None:
         return None
@@ -249,32 +230,18 @@ class Pairs(TunedGrids):
         return GridLayout(axes, self.pairs, self.sources, [own if len(own) else None for own in keys])
 
     @cached_property
-    def counted(self) -> GridLayout:
+    def tally_layout(self) -> GridLayout:
         return self.layout.with_margins()
 
-    def tally(self, columns: int, classes: int) -> GridCounts:
-        tally = super().tally(columns, classes)
-        tally.upgrade = self._with_margins
-        return tally
-
-    def _with_margins(self, counts: Array) -> Array:
-        """Format 1 has no counts for the axes alone, but each of its pairs holds them."""
-        if len(counts) != self.layout.size:
-            return counts
-        margins: dict[int, Array] = {}
-        for (first, second), grid in zip(self.pairs, self.layout.split(counts), strict=True):
-            margins |= {first: grid.sum(axis=2).T, second: grid.sum(axis=1).T}
-        return np.vstack([counts, *(margins[j] for j in range(len(self.axes)))])
-
     def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
-        layout, shares = self.counted, shares_of(context.weights)[:, None]
+        layout, shares = self.tally_layout, shares_of(context.weights)[:, None]
         margins, places = np.unique(layout.index.margins[:, cells], return_inverse=True)
         blurred = layout.blurred(counts, np.concatenate([cells, margins]), PAIR_BANDWIDTHS) / self.unit
         joint = blurred[:, :, : len(cells)] * layout.index.speaks[cells]
         weights = self._view_weights[:, layout.index.grids[cells]]
         scores = weights[-1] * joint_evidence(joint[0], shares)
         for view, alone in enumerate(blurred[:, :, len(cells) :]):
-            ratios = ratio(alone, shares)
+            ratios = bin_ratio(alone, shares)
             scores += weights[view] * interaction(
                 joint[view], ratios[:, places[0]], ratios[:, places[1]], shares
             )
@@ -301,9 +268,6 @@ class Weighted(Family[Any]):
         options = {name: vars(plain)[name] for name in ("tokenizer", "stop_words") if name in vars(plain)}
         return cls(plain.name, weight, **options)
 
-    def upgraded(self) -> Self:
-        return self.of(self.plain.upgraded(), self.weight)
-
     @cached_property
     def plain(self) -> Family[Any]:
         options = (
@@ -325,9 +289,6 @@ class Weighted(Family[Any]):
 
     def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
         return self.plain.tokens(table, columns)
-
-    def text_columns(self, tally: Any, columns: Names) -> Names:
-        return self.plain.text_columns(tally, columns)
 
     def contradiction(self, tally: Any, context: Context) -> str:
         return self.plain.contradiction(tally, context)

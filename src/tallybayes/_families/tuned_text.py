@@ -1,9 +1,7 @@
 """A tuned text column: the count ratios of its distinct words, word pairs and pieces, each with a weight."""
 
-import base64
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Self
 
 import numpy as np
 
@@ -22,11 +20,10 @@ from tallybayes._terms.base import Term
 from tallybayes._terms.word_scores import KnownTokens, Words
 from tallybayes._types import Array, Name
 
-VIEWS = 3  # of each kind of token: see `estimate_words`
+TOKEN_VIEWS = 3  # of each kind of token: see `estimate_words`
 PIECE_LENGTHS = 1, 5
 _SMOOTHING = 0.5
 _SCORED_ALONE = 50_000  # words of a summary: rarer ones are never telling
-_FORMAT_1_WEIGHT = np.dtype([("fingerprint", "<i8"), ("weight", "<f4")])
 
 
 def fingerprints_of(vocabulary: Vocabulary, words: Array) -> Array:
@@ -45,7 +42,7 @@ def class_smoothing(tally: WordCounts) -> Array:
     return _SMOOTHING * (len(tokens) * shares_of(tokens) if np.count_nonzero(tokens) else tokens + 1)
 
 
-def estimate_words(
+def score_entries(
     tally: WordCounts, words: Array, word_weights: Array, weights: Array, unit: float, out: Array
 ) -> None:
     """Write the scores of these words' entries to `out`."""
@@ -82,7 +79,7 @@ class ScaledWords(Words):
         whole = self._estimated >= vocabulary.size
         words = vocabulary.known_words() if whole else ids[ids >= 0]
         word_weights = family.weights_of(vocabulary, words)
-        estimate_words(self.tally, words, word_weights, family.by_kind, family.unit, self.per_entry)
+        score_entries(self.tally, words, word_weights, family.by_kind, family.unit, self.per_entry)
         if whole:
             self._stale = False
 
@@ -125,7 +122,7 @@ class TunedText(Text):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checked_weights(self.weights, (VIEWS * self.sections,), self.unit)
+        checked_weights(self.weights, (TOKEN_VIEWS * self.sections,), self.unit)
         checked_weights([*self.usual_weights, self.tolerated or 0], (self.sections + 1,))
         checked_weights(self.word_weights, (len(self.fingerprints),))
         fingerprints = self.fingerprints
@@ -133,27 +130,16 @@ class TunedText(Text):
         if types != (np.int64, 1, np.float32) or (fingerprints[1:] < fingerprints[:-1]).any():
             raise ValueError("its word weights are of the wrong type, or out of order")
 
-    @classmethod
-    def restored(cls, options: dict[str, Any]) -> Self:
-        if isinstance(packed := options.get("word_weights"), str):
-            records = np.frombuffer(base64.b64decode(packed), _FORMAT_1_WEIGHT)
-            options = options | {"fingerprints": records["fingerprint"].copy(), "tolerated": None}
-            options |= {
-                "word_weights": records["weight"].copy(),
-                "usual_weights": [options.pop("usual_weight")],
-            }
-        return cls(**options)
-
     @cached_property
     def sections(self) -> int:  # type: ignore[override]
-        return 2 if len(self.weights) > VIEWS else 1
+        return 2 if len(self.weights) > TOKEN_VIEWS else 1
 
     @cached_property
     def by_kind(self) -> Array:
         """The weights as `estimate_words` takes them."""
-        return np.column_stack([np.reshape(self.weights, (-1, VIEWS)), self.usual_weights])[[0, -1]].astype(
-            float
-        )
+        return np.column_stack([np.reshape(self.weights, (-1, TOKEN_VIEWS)), self.usual_weights])[
+            [0, -1]
+        ].astype(float)
 
     @cached_property
     def _buckets(self) -> Array:
@@ -167,7 +153,7 @@ class TunedText(Text):
         kernels.look_up_weights(wanted, self.fingerprints, self._buckets, self.word_weights, out)
         return out
 
-    def counted(self, words: Tokens) -> tuple[Tokens, Array | None]:
+    def tokens_to_count(self, words: Tokens) -> tuple[Tokens, Array | None]:
         return with_pieces(words, *PIECE_LENGTHS, keep_tokens=True) if self.sections > 1 else (words, None)
 
     def estimate(self, tally: WordCounts, context: Context) -> Term:

@@ -52,7 +52,7 @@ def event(part: Part) -> str:
     return f"{shown(part.column)} = {value}" if value else shown(part.column)
 
 
-def plain(part: Part, k: int) -> Factor:
+def bare_factor(part: Part, k: int) -> Factor:
     name = event(part)
     bracketed = not shown(part.value) and name.startswith("(") and name.endswith(")")
     return Factor(

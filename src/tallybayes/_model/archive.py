@@ -17,11 +17,12 @@ from tallybayes._atomic import FilePath, replacing
 from tallybayes._columns.labels import EVERY_ROW, sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._errors import InputError, quoted
-from tallybayes._families import KINDS
+from tallybayes._families import FAMILIES, dropins, tuned_evidence, tuned_tables, tuned_text
 from tallybayes._families.base import CALLABLE, Family
 from tallybayes._limits import MANIFEST_BYTES, UNPACKED_GROWTH
 from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block, restored_block
+from tallybayes._model.migration import migrate
 from tallybayes._model.model import Model
 from tallybayes._model.multilabel import check_label_settings
 from tallybayes._model.settings import Settings, storable
@@ -35,6 +36,30 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # of the archive
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),  # of what it holds
 )
+
+# A model file names each block's family by one of these kinds.
+KINDS: dict[str, type[Family[Any]]] = {
+    **FAMILIES,
+    "tuned-binned": tuned_tables.Binned,
+    "tuned-categorical": tuned_tables.TunedCategorical,
+    "tuned-date": tuned_tables.TunedDate,
+    "tuned-pairs": tuned_tables.Pairs,
+    "tuned-text": tuned_text.TunedText,
+    "tuned-weighted": tuned_tables.Weighted,
+    "tuned-offsets": tuned_tables.Offsets,
+    "multilabel-text": tuned_evidence.LabelText,
+    "multilabel-characters": tuned_evidence.LabelCharacters,
+    "multilabel-bag": tuned_evidence.LabelBag,
+    "multilabel-columns": tuned_evidence.LabelColumns,
+    "multilabel-categorical": tuned_evidence.LabelCategories,
+    "multilabel-binned": tuned_evidence.LabelBins,
+    "multilabel-weights": tuned_evidence.LabelWeights,
+    "scikit-learn-gaussian": dropins.DropInGaussian,
+    "scikit-learn-multinomial": dropins.DropInMultinomial,
+    "scikit-learn-complement": dropins.DropInComplement,
+    "scikit-learn-bernoulli": dropins.DropInBernoulli,
+    "scikit-learn-categorical": dropins.DropInCategorical,
+}
 
 
 class _Refusal(InputError):
@@ -175,6 +200,19 @@ def _used(names: Names, blocks: list[Block]) -> Names:
     return names if len(used) == len(names) else used
 
 
+def _with_arrays(manifest: dict[str, Any], members: dict[str, bytes]) -> dict[str, Array]:
+    """Put each block's arrays back among its options and its tally, and return the model's own arrays."""
+    folders: defaultdict[str, dict[str, Array]] = defaultdict(dict)
+    for name, content in members.items():
+        if name.endswith(".npy"):
+            folder, _, key = name.removesuffix(".npy").rpartition("/")
+            folders[folder][key] = _array(content)
+    for number, block in enumerate(manifest["blocks"]):
+        block["options"] |= folders[f"{number}/options"]
+        block["tally"] |= folders[str(number)]
+    return folders[""]
+
+
 def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
     manifest = json.loads(members[_MANIFEST])
     if manifest["format"] != FORMAT or type(manifest["version"]) is not int or manifest["version"] < 1:
@@ -186,11 +224,9 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
         )
     if members[_CHECKSUM] != checksum(members):
         raise ValueError("its checksum does not match, so it was altered")
-    folders: defaultdict[str, dict[str, Array]] = defaultdict(dict)
-    for name, content in members.items():
-        if name.endswith(".npy"):
-            folder, _, key = name.removesuffix(".npy").rpartition("/")
-            folders[folder][key] = _array(content)
+    arrays = _with_arrays(manifest, members)
+    if manifest["version"] == 1:
+        migrate(manifest)
     cells = max(_FREE_CELLS, sum(map(len, members.values())))
 
     about = About.restored(manifest["about"])
@@ -198,24 +234,20 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
     classes = _classes(manifest["classes"], multilabel)
     names = _names(manifest["columns"], cells)
     blocks = []
-    for number, stored in enumerate(manifest["blocks"]):
+    for stored in manifest["blocks"]:
         columns = _names(stored["columns"], cells)
         if len(columns) * len(classes) > 8 * cells:
             raise ValueError("it has fewer counts than columns")
-        family = _family(stored["family"], stored["options"] | folders[f"{number}/options"], tokenizer)
+        family = _family(stored["family"], stored["options"], tokenizer)
         if (family.one_column_per_block and len(columns) != 1) or (family.multilabel and not multilabel):
             raise ValueError("a family does not suit its block")
-        state = stored["tally"] | folders[str(number)]
-        blocks.append(restored_block(family, names if columns == names else columns, len(classes), state))
+        own = names if columns == names else columns
+        blocks.append(restored_block(family, own, len(classes), stored["tally"]))
     # A label's complement is found by subtraction, which infinite sums would turn into NaN.
     if multilabel and classes and any(block.tally.overflowed() is not None for block in blocks):
         raise ValueError("its sums pass the largest float")
-    used = _used(names, blocks)
-    # Format 1 does not say which columns hold words, so the tallies are asked.
-    texts = (name for block in blocks for name in block.family.text_columns(block.tally, block.columns))
-    stored = manifest["schema"] if manifest["version"] > 1 else None
-    schema = Schema.restored(names, used, bool(manifest["named"]), stored, texts)
-    weights = checked(folders[""], "weights", np.float64, (len(classes),))
+    schema = Schema.restored(names, _used(names, blocks), bool(manifest["named"]), manifest["schema"])
+    weights = checked(arrays, "weights", np.float64, (len(classes),))
     # `Model.check` is left to the next change or save, so that a model which fails it can still be mended.
     settings = Settings.restored(manifest["settings"])
     settings.prior(classes, weights)
@@ -237,4 +269,4 @@ def _family(kind: str, options: dict[str, Any], tokenizer: Any) -> Family[Any]:
                 "Open it in Python with load(path, tokenizer=...)."
             )
         options["tokenizer"] = tokenizer
-    return KINDS[kind].restored(options)
+    return KINDS[kind](**options)

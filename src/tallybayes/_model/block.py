@@ -6,8 +6,7 @@ import numpy as np
 
 from tallybayes._errors import InputError, quoted
 from tallybayes._families.base import Context, Family
-from tallybayes._tallies.base import CannotForget, State, Tally, exceeds
-from tallybayes._tallies.journal import Journal
+from tallybayes._tallies.base import CannotForget, Journal, State, Tally, exceeds
 from tallybayes._terms.base import Term
 from tallybayes._types import Array, Names
 

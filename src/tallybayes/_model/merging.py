@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._errors import InputError, listing, note, quoted
+from tallybayes._model.migration import with_current_tokenizer
 from tallybayes._model.model import Model, note_look_alikes
 
 _FIX = "Train every shard with the same columns and options. To share a tuning, start each with `blank()`."
@@ -24,7 +25,7 @@ def merge(first: Model, second: Model) -> Model:
     note_look_alikes(merged.labels)
     for block, twin in zip(merged.blocks, second.blocks, strict=True):
         if _different_option(block.family.options(), twin.family.options()):
-            block.family = block.family.upgraded()
+            block.family = with_current_tokenizer(block.family)
     if any(model.settings != model.settings.without_thresholds() for model in (first, second)):
         note("The merged model keeps the first one's thresholds. Its scores are new, so choose them again.")
     return merged
@@ -56,6 +57,7 @@ def _difference(first: Model, second: Model) -> str:
         return "they were tuned apart, or count their columns in another order"
     tuned = any(block.family.constructor_name is None for block in first.blocks)
     for block, twin in zip(first.blocks, second.blocks, strict=True):
-        if found := _different_option(block.family.upgraded().options(), twin.family.upgraded().options()):
+        options = (with_current_tokenizer(each.family).options() for each in (block, twin))
+        if found := _different_option(*options):
             return "they were tuned apart" if tuned else found
     return _different_option(*(model.settings.without_thresholds()._asdict() for model in (first, second)))

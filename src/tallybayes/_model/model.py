@@ -34,8 +34,7 @@ from tallybayes._model.multilabel import (
 from tallybayes._model.policy import Policy
 from tallybayes._model.scorer import Scorer, chunk_rows
 from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
-from tallybayes._tallies.base import State, Tally, remaining
-from tallybayes._tallies.journal import UNRECORDED, Journal
+from tallybayes._tallies.base import UNRECORDED, Journal, State, Tally, remaining
 from tallybayes._threads import ReadWriteLock, in_shares
 from tallybayes._types import Array, Label, Name
 

@@ -10,8 +10,16 @@ import numpy as np
 
 from tallybayes._errors import InputError
 from tallybayes._limits import MAGNITUDE
-from tallybayes._tallies.base import CannotForget, State, Tally, checked, placed, remaining
-from tallybayes._tallies.journal import UNRECORDED, Journal
+from tallybayes._tallies.base import (
+    UNRECORDED,
+    CannotForget,
+    Journal,
+    State,
+    Tally,
+    checked,
+    placed,
+    remaining,
+)
 from tallybayes._types import Array
 
 MOST_BINS = 4096  # of one class; as many as there are signs and exponents, so those are never dropped

@@ -7,8 +7,16 @@ import numpy as np
 from tallybayes._errors import InputError
 from tallybayes._kernels.counting import NOISE, OFFSET, ORIGIN, SQUARES, WEIGHT, count_moments
 from tallybayes._kernels.lanes import padded_zeros
-from tallybayes._tallies.base import CannotForget, State, Tally, checked, placed, remaining
-from tallybayes._tallies.journal import UNRECORDED, Journal
+from tallybayes._tallies.base import (
+    UNRECORDED,
+    CannotForget,
+    Journal,
+    State,
+    Tally,
+    checked,
+    placed,
+    remaining,
+)
 from tallybayes._types import Array
 
 EPSILON = float(np.finfo(float).eps)

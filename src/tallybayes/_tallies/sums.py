@@ -6,8 +6,16 @@ import numpy as np
 
 from tallybayes._columns.table import Compressed
 from tallybayes._kernels.counting import count_dense_sums, count_sums
-from tallybayes._tallies.base import CannotForget, State, Tally, checked, placed, remaining
-from tallybayes._tallies.journal import UNRECORDED, Journal
+from tallybayes._tallies.base import (
+    UNRECORDED,
+    CannotForget,
+    Journal,
+    State,
+    Tally,
+    checked,
+    placed,
+    remaining,
+)
 from tallybayes._types import Array
 
 

@@ -10,8 +10,18 @@ from tallybayes._errors import InputError, quoted
 from tallybayes._kernels.hashing import number_tokens
 from tallybayes._kernels.tokens import SLACK
 from tallybayes._kernels.words import count_words, find_entries, list_counted, list_entries, sum_runs
-from tallybayes._tallies.base import CannotForget, State, Tally, checked, exceeds, grown, placed, remaining
-from tallybayes._tallies.journal import UNRECORDED, Journal
+from tallybayes._tallies.base import (
+    UNRECORDED,
+    CannotForget,
+    Journal,
+    State,
+    Tally,
+    checked,
+    exceeds,
+    grown,
+    placed,
+    remaining,
+)
 from tallybayes._types import Array
 
 _START_AND_END = np.arange(2)
@@ -150,7 +160,7 @@ class WordCounts(Tally):
         list_entries(runs, entries)
         return owners, entries
 
-    def _counted(self) -> Iterator[tuple[Array, Array, Array, Array]]:
+    def _batches(self) -> Iterator[tuple[Array, Array, Array, Array]]:
         """In batches: the words that have a count, and each count's index among them, class and amount."""
         runs, reached = self.runs[: self.vocabulary.size], 0
         room = min(self._used.item(), _BATCH + len(self.documents))
@@ -197,7 +207,7 @@ class WordCounts(Tally):
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array:
         self._keep_totals(journal)
         changed, drops_classes = [], -1 in places.tolist()
-        for words, owners, classes, counts in other._counted():
+        for words, owners, classes, counts in other._batches():
             changed.append(self.vocabulary.learn(other.vocabulary.letters, other.vocabulary.spans(words)))
             ids, classes = changed[-1].take(owners), places.take(classes)
             if drops_classes:
@@ -219,7 +229,7 @@ class WordCounts(Tally):
 
         self._keep_totals(journal)
         changed, self._has_zeros = [], True
-        for words, owners, classes, counts in other._counted():
+        for words, owners, classes, counts in other._batches():
             found = self.vocabulary.find(other.vocabulary.letters, other.vocabulary.spans(words))
             ids, classes = found.take(owners), places.take(classes)
             entries, before = self.find(ids, classes)

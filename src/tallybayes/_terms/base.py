@@ -12,7 +12,7 @@ from tallybayes._kernels.lanes import padded
 from tallybayes._types import Array, Name
 
 MISSING = "(missing)"
-Source = Name | tuple[Name, ...]  # a column, or several that give evidence together
+PartColumns = Name | tuple[Name, ...]  # a column, or several that give evidence together
 
 
 class Part(NamedTuple):
@@ -26,7 +26,7 @@ class Part(NamedTuple):
 class Parts(NamedTuple):
     """Row `i` has the parts from `bounds[i]` to `bounds[i + 1]`."""
 
-    columns: Sequence[Source]
+    columns: Sequence[PartColumns]
     bounds: Array
     scores: Array  # by class and part; NaN where a part is no evidence, as a missing cell is not
     values: Callable[[Array], Sequence[Any] | Array]  # of some parts, since most are never shown
@@ -39,7 +39,7 @@ def joint_name(names: Sequence[Any]) -> Any:
     return names[0] if len(names) == 1 else " × ".join(map(str, names))
 
 
-def name_of(source: Source) -> Name:
+def name_of(source: PartColumns) -> Name:
     return joint_name(source) if isinstance(source, tuple) else source
 
 
@@ -70,7 +70,7 @@ def rows_of(bounds: Array) -> Array:
 
 
 def cell_parts(
-    columns: Sequence[Source], scores: Array, value: Callable[[int, int], Any], literal: bool = True
+    columns: Sequence[PartColumns], scores: Array, value: Callable[[int, int], Any], literal: bool = True
 ) -> Parts:
     """`scores` are by class, row and column. `value` gives a cell from its row and its column's index."""
     classes, rows, width = scores.shape

@@ -45,7 +45,8 @@ class Index:
         if key in self.exact:
             return self.exact[key]
         if type(value) is float and abs(value) < 1e38 and value % 1:
-            key = category_key(float(np.float32(value))) or key  # as format 1 kept some of pandas' float32s
+            # A float32 may have been learned after it was widened, as 0.2 is to 0.20000000298023224.
+            key = category_key(float(np.float32(value))) or key
         return self.loose.get(folded(key), -1)
 
 

@@ -138,7 +138,7 @@ def by_key(column: Name, bags: Bags) -> Table:
 
 
 @dataclass
-class Amounts(Term):
+class KeyAmounts(Term):
     column: Name
     words: Term
 

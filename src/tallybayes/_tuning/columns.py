@@ -8,7 +8,7 @@ import numpy as np
 from tallybayes._columns.cells import is_placeholder, looks_like_number
 from tallybayes._columns.dates import DAY, WEEK, YEAR, part_of, seconds
 from tallybayes._families.categorical import levels_of
-from tallybayes._families.ratios import BANDWIDTHS, VIEWS, bell_ratio, category_ratio, powers, ratio
+from tallybayes._families.ratios import BANDWIDTHS, VIEWS, bell_ratio, bin_ratio, category_ratio, powers
 from tallybayes._families.tuned_tables import Binned, TunedCategorical, TunedDate
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
@@ -60,7 +60,7 @@ class Coded(NamedTuple):
 
     def evidence(self, bandwidths: Sequence[float]) -> Array:
         """By bandwidth, class and judged row."""
-        shares, smoothed = self.holdout.shares, ratio if self.axis.ordered else category_ratio
+        shares, smoothed = self.holdout.shares, bin_ratio if self.axis.ordered else category_ratio
         ratios = [smoothed(counts, shares) for counts in self.held_out_counts(bandwidths)]
         return np.log(ratios) * self.speaks(shares.shape[1])
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._families.ratios import PAIR_BANDWIDTHS, PAIR_VIEWS, interaction, joint_evidence, ratio
+from tallybayes._families.ratios import PAIR_BANDWIDTHS, PAIR_VIEWS, bin_ratio, interaction, joint_evidence
 from tallybayes._families.tuned_tables import Pairs
 from tallybayes._kernels.grids import screen_pairs
 from tallybayes._limits import TABLE_CELLS
@@ -122,7 +122,7 @@ def for_pairs(singles: list[Coded], sample: Sample, fit: WeightFit) -> Candidate
     def alone(column: int, holdout: Holdout) -> tuple[Array, list[Array]]:
         """A column's counts, and its held-out ratios at each bandwidth."""
         own = columns[column]
-        ratios = [ratio(each, holdout.shares) for each in own.held_out_counts(PAIR_BANDWIDTHS, holdout)]
+        ratios = [bin_ratio(each, holdout.shares) for each in own.held_out_counts(PAIR_BANDWIDTHS, holdout)]
         return holdout.count(own.codes, own.axis.size), ratios
 
     def views(pair: Pair) -> dict[int, Array]:

@@ -11,11 +11,11 @@ from tallybayes._columns.column import number_distinct
 from tallybayes._columns.tokens import Tokens, with_pieces, without_repeats
 from tallybayes._families.tuned_text import (
     PIECE_LENGTHS,
-    VIEWS,
+    TOKEN_VIEWS,
     TunedText,
     class_smoothing,
-    estimate_words,
     fingerprints_of,
+    score_entries,
 )
 from tallybayes._kernels.tuned_text import add_scaled_words, widen_margins
 from tallybayes._kernels.words import list_entries
@@ -139,11 +139,11 @@ class TokenCounts:
         bounds, ids = self._texts.take(scored)
         words = np.flatnonzero(np.bincount(ids, minlength=len(totals)) * totals).astype(np.int32)
         ids[totals.take(ids) == 0] = -1
-        scores = np.zeros((VIEWS, len(scored), self._sample.classes))
+        scores = np.zeros((TOKEN_VIEWS, len(scored), self._sample.classes))
         per_entry, scales = np.empty(len(tally.counts)), np.empty(len(scored))
         tolerated = -1.0 if overlook_unknown else 1.0
-        for view, out in zip(np.eye(VIEWS), scores, strict=True):
-            estimate_words(tally, words, word_weights[words], np.tile([*view, usual], (2, 1)), 1.0, per_entry)
+        for view, out in zip(np.eye(TOKEN_VIEWS), scores, strict=True):
+            score_entries(tally, words, word_weights[words], np.tile([*view, usual], (2, 1)), 1.0, per_entry)
             add_scaled_words(bounds, ids, 1, tolerated, tally.runs, tally.entry_class, per_entry, scales, out)
         return HeldOut(scores[:, text_of_row].transpose(0, 2, 1), int((ids < 0).sum()), len(ids))
 
@@ -188,12 +188,12 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
     unknown = sum(each.unknown for each in by_kind[0]) / max(sum(each.tokens for each in by_kind[0]), 1)
 
     def blocks(found: Array) -> list[Block]:
-        used = [(kind, *sample.random.spawn(1)) for kind in kinds[: 2 if found[VIEWS:].any() else 1]]
+        used = [(kind, *sample.random.spawn(1)) for kind in kinds[: 2 if found[TOKEN_VIEWS:].any() else 1]]
         prints, own, usual = zip(*sample.map(lambda each: TokenCounts.weigh_words(*each), used), strict=True)
         order = np.concatenate(prints).argsort()
         family = replace(
             _tuned_family(block),
-            weights=found[: VIEWS * len(used)].tolist(),
+            weights=found[: TOKEN_VIEWS * len(used)].tolist(),
             fingerprints=np.concatenate(prints)[order],
             word_weights=np.concatenate(own)[order],
             usual_weights=list(usual),
@@ -202,7 +202,7 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
         )
         return [Block(family, block.columns)]
 
-    words = Candidates(evidence[:VIEWS], _UNTUNED[:VIEWS], blocks, _PENALTY)
+    words = Candidates(evidence[:TOKEN_VIEWS], _UNTUNED[:TOKEN_VIEWS], blocks, _PENALTY)
     both = Candidates(evidence, _UNTUNED[: len(evidence)], blocks, _PENALTY)
     if len(kinds) == 1 or len(sample.y) < _AMPLE_ROWS:
         return both

@@ -16,8 +16,7 @@ from tallybayes._families.categorical import levels_of
 from tallybayes._families.tuned_evidence import title_of
 from tallybayes._model.model import Model
 from tallybayes._tallies.base import Tally
-from tallybayes._tallies.counts import Counts
-from tallybayes._tallies.grid_counts import GridCounts
+from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._tallies.histogram import Histogram
 from tallybayes._tallies.moments import Moments
 from tallybayes._tallies.sums import Sums

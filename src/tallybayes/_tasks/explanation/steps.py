@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._families.working import Factor, exactly, figure, plain, share, shown
+from tallybayes._families.working import Factor, bare_factor, exactly, figure, share, shown
 from tallybayes._model.model import Model
 from tallybayes._model.policy import Policy, log_odds_of
 from tallybayes._model.scorer import Scorer
@@ -158,7 +158,7 @@ def _factors(explanation: Explanation, scores: Array, classes: list[int]) -> lis
     return [
         [
             Factor(f"P({shown(labels[k])})", "", explanation.log_prior[labels[k]]),
-            *(plain(p, k) for p in parts),
+            *(bare_factor(p, k) for p in parts),
         ]
         for k in classes
     ]

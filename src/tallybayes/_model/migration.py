@@ -1,0 +1,101 @@
+"""Turn what a model file of format 1 holds into format 2, so that nothing else need know of formats."""
+
+import base64
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.cells import is_number_key, is_placeholder
+from tallybayes._columns.tokens import stored_tokenizer, tokenizer_option
+from tallybayes._families.base import Family
+from tallybayes._families.text import Text
+from tallybayes._families.tuned_tables import Weighted
+from tallybayes._terms.layout import GridLayout, restored_axis
+from tallybayes._types import Array, Name
+
+Stored = dict[str, Any]  # This is a block's options or its tally, as JSON values and arrays.
+
+_TEXTS = ("text", "text-binary", "text-bernoulli", "text-complement", "tuned-text")
+_WORD_WEIGHT = np.dtype([("fingerprint", "<i8"), ("weight", "<f4")])
+
+
+def migrate(manifest: dict[str, Any]) -> None:
+    """Rewrite a manifest of format 1 in place. Its blocks' options and tallies already hold their arrays.
+
+    The result is not trusted: the loader checks it as it checks any other file.
+    """
+    verbatim = []
+    for block in manifest["blocks"]:
+        if step := _STEPS.get(block["family"]):
+            step(block["options"], block["tally"])
+        verbatim += _columns_of_words(block)
+    manifest["schema"] = {"verbatim": verbatim, "notations": [], "optional": [], "bag": None}
+
+
+def _columns_of_words(block: Mapping[str, Any]) -> list[Name]:
+    """Return the columns in which a block has counted words, so that a 10% or a 1,5 there is no number."""
+    columns = range(listed) if type(listed := block["columns"]) is int else listed
+    kind = block["options"]["family"] if block["family"] == "tuned-weighted" else block["family"]
+    if kind in _TEXTS:
+        return [columns[0]]
+    if kind not in ("categorical", "tuned-categorical"):
+        return []
+    return [
+        name
+        for name, keys in zip(columns, block["tally"]["keys"], strict=True)
+        if not all(is_number_key(key) or is_placeholder(key) for key in keys)
+    ]
+
+
+def _categories(options: Stored, tally: Stored) -> None:
+    """Add each column's totals, and say that no word stands for a missing cell."""
+    columns = np.split(tally["counts"], np.cumsum([*map(len, tally["keys"])])[:-1])
+    tally.update(totals=np.array([each.sum(axis=0) for each in columns]), placeholders=[])
+
+
+def _bins(options: Stored, tally: Stored) -> None:
+    """Make an axis of each column's edges."""
+    axes = [{"edges": edges} for edges in options.pop("edges")]
+    options.update(axes=axes, sources=[[j] for j in range(len(axes))])
+
+
+def _pairs(options: Stored, tally: Stored) -> None:
+    """Give the joint evidence no weight and each pair all its cells, and sum each axis's own counts."""
+    axes, pairs = [*map(restored_axis, options["axes"])], options["pairs"]
+    options["weights"] = [[*weights, 0.0] for weights in options["weights"]]
+    options["sources"] = [[j] for j in range(len(axes))]
+    options.update(key_counts=[0] * len(pairs), keys=np.zeros(0, np.int64))
+    margins: dict[int, Array] = {}
+    for (first, second), grid in zip(pairs, GridLayout(axes, pairs).split(tally["counts"]), strict=True):
+        margins |= {first: grid.sum(axis=2).T, second: grid.sum(axis=1).T}
+    tally["counts"] = np.vstack([tally["counts"], *(margins[j] for j in range(len(axes)))])
+
+
+def _tuned_text(options: Stored, tally: Stored) -> None:
+    """Unpack the word weights from base64, and go on overlooking a text's unknown words."""
+    records = np.frombuffer(base64.b64decode(options["word_weights"]), _WORD_WEIGHT)
+    options.update(fingerprints=records["fingerprint"].copy(), word_weights=records["weight"].copy())
+    options.update(usual_weights=[options.pop("usual_weight")], tolerated=None)
+
+
+_STEPS: dict[str, Callable[[Stored, Stored], None]] = {
+    "categorical": _categories,
+    "tuned-categorical": _categories,
+    "tuned-binned": _bins,
+    "tuned-pairs": _pairs,
+    "tuned-text": _tuned_text,
+}
+
+
+def with_current_tokenizer(family: Family[Any]) -> Family[Any]:
+    """Return a family with today's version of its tokenizer, if it has one.
+
+    A model of format 1 keeps its tokenizer, even once it is saved again, until it is merged with a newer one.
+    """
+    if isinstance(family, Weighted):
+        return Weighted.of(with_current_tokenizer(family.plain), family.weight)
+    if isinstance(family, Text):
+        return replace(family, tokenizer=stored_tokenizer(tokenizer_option(family.tokenizer)))
+    return family
