@@ -199,12 +199,10 @@ CASES = {
         TAGS,
         Reasons((*DOUGH, ["oven", "bread"]), ("baker", None, "knead", ["bread"]), top=3),
         Reasons((*DOUGH, ["oven", "bread"]), top=1),
-        xfail={"commands": "A tag model gives no reasons."},
     ),
     "the tuned tags take turns at reasons": Case(
         TUNED_TAGS,
         Reasons((*BOTH, ["login", "billing"]), top=3),
-        xfail={"commands": "A tag model gives no reasons."},
     ),
     # Learning, forgetting and merging
     "learning and forgetting": Case(
@@ -281,12 +279,10 @@ CASES = {
     "an accent apart from its letter": Case(
         relabelled(DAYS, wait="caf\xe9"),
         Learn((*FINE, "cafe\u0301"), meaning="caf\xe9"),
-        xfail={"library": "It makes a second class of the other spelling."},
     ),
     "a tag's accent apart from its letter": Case(
         TAGS.but((*DOUGH, ["caf\xe9"]), (*KNIFE, ["caf\xe9"])),
         Learn((*DOUGH, ["cafe\u0301"]), meaning=["caf\xe9"]),
-        xfail=everywhere("It makes a second label of the other spelling."),
     ),
     "a label in another case is a new class, with a note": Case(
         DAYS,

@@ -7,7 +7,7 @@ from scipy.stats import binom, norm
 from tallybayes._errors import InputError
 from tallybayes._model.settings import to_log_odds
 from tallybayes._tasks.measures import Ranking
-from tallybayes._tasks.thresholds.budgets import Budget, threshold_after
+from tallybayes._tasks.thresholds import Budget, threshold_after
 
 TRIALS = 400
 SHARE = 0.3  # of the rows that are hits

@@ -10,9 +10,10 @@ from scipy.special import log_softmax, logsumexp
 from sklearn import metrics
 
 from tallybayes._columns.labels import as_labels
+from tallybayes._dataset.base import summed
 from tallybayes._model.policy import Policy, log_odds_of
 from tallybayes._model.settings import Settings, to_log_odds
-from tallybayes._tasks.evaluation.classes import EvaluationTotals
+from tallybayes._tasks.evaluation.classes import ClassTotals, Evaluation
 from tallybayes._tasks.measures import Ranking
 
 SCALES = {
@@ -37,13 +38,11 @@ def log_odds(scores, k):
 
 def evaluated(y, scores, weights=None, batches=3, positive=None, **settings):
     settings = Settings(**settings).checked()
-    total, policy = EvaluationTotals(settings, positive), Policy(settings, list(range(scores.shape[1])))
+    policy, parts = Policy(settings, list(range(scores.shape[1]))), []
     for rows in np.array_split(np.arange(len(y)), batches):
-        part = EvaluationTotals(settings, positive)
         labels = as_labels(y[rows], len(rows), None if weights is None else weights[rows])
-        part.count(labels, policy, scores[rows])
-        total.absorb(pickle.loads(pickle.dumps(part)))
-    return total.evaluation()
+        parts.append(pickle.loads(pickle.dumps(ClassTotals.of(labels, policy, scores[rows], positive))))
+    return Evaluation(summed(parts), settings, positive)
 
 
 @pytest.mark.parametrize("classes", [2, 3, 9])
@@ -131,11 +130,10 @@ def test_rows_of_one_class_have_no_ranking_measures():
 
 
 def test_a_fold_that_lacks_a_class_ranks_its_rows_last():
-    found = EvaluationTotals(Settings(), "c")
-    scores = np.log([[0.2, 0.8], [0.7, 0.3]])
-    found.count(as_labels(["c", "a"], 2), Policy(Settings(), ["a", "c"]), scores)
-    found.count(as_labels(["c", "a"], 2), Policy(Settings(), ["a", "b"]), scores)
-    assert found.evaluation().roc_auc == metrics.roc_auc_score([1, 0, 1, 0], [0.8, 0.3, 0, 0])
+    labels, scores = as_labels(["c", "a"], 2), np.log([[0.2, 0.8], [0.7, 0.3]])
+    folds = (ClassTotals.of(labels, Policy(Settings(), ["a", other]), scores, "c") for other in "cb")
+    found = Evaluation(summed(folds), Settings(), "c")
+    assert found.roc_auc == metrics.roc_auc_score([1, 0, 1, 0], [0.8, 0.3, 0, 0])
 
 
 def test_impossible_classes_and_weightless_batches_are_measured():
@@ -148,12 +146,12 @@ def test_impossible_classes_and_weightless_batches_are_measured():
 @pytest.mark.slow
 def test_thousands_of_classes_need_no_matrix_and_only_the_positive_one_is_ranked():
     y = np.arange(3000).repeat(2)
-    totals = EvaluationTotals(Settings(), positive=7)
+    parts, policy = [], Policy(Settings(), [*range(3000)])
     for rows in np.split(np.arange(6000), 20):
         scores = np.where(np.arange(3000) == rows[:, None] // 4 * 2, 0, -9.0)
-        totals.count(as_labels(y[rows], 300), Policy(Settings(), [*range(3000)]), scores)
-    found = totals.evaluation()
+        parts.append(ClassTotals.of(as_labels(y[rows], 300), policy, scores, 7))
     tracemalloc.start()
+    found = Evaluation(summed(parts), Settings(), 7)
     measures = found.accuracy, found.mean_cost, len(found.classes), found.curve(8)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

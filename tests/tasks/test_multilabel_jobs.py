@@ -160,7 +160,7 @@ def test_the_commands_give_what_the_library_does(cli, questions):
 
     first = next(csv.DictReader(io.StringIO(cli("predict", "m.tb", "new.csv", "--reasons", 1).out)))
     reason = model.reasons(new, top=1).row(0, named=True)
-    assert first["reason_1"] == "{label}: {column} = {value}".format(**reason)
+    assert (first["label_1"], first["reason_1"]) == (reason["label"], "{column} = {value}".format(**reason))
     assert json.loads(cli("drift", "m.tb", "new.csv", "--json").out)["columns"] == model.drift(new).to_dicts()
 
     cli("audit", "new.csv", *flags, "-o", "audit.csv")

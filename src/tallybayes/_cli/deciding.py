@@ -37,8 +37,7 @@ def threshold(
     from tallybayes._cli import learning, options
     from tallybayes._display.terminal import TextWriter
     from tallybayes._model import archive
-    from tallybayes._tasks.thresholds import choose_threshold
-    from tallybayes._tasks.thresholds.budgets import Budget
+    from tallybayes._tasks.thresholds import Budget, choose_threshold
 
     budget = Budget.among(
         max_fpr=max_fpr, min_precision=min_precision, min_recall=min_recall, min_accuracy=min_accuracy

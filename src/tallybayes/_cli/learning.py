@@ -18,6 +18,7 @@ from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
 from tallybayes._tasks import training as tasks
+from tallybayes._tasks.measures import as_count
 
 
 def train(
@@ -65,7 +66,7 @@ def save(model: Model, path: str, min_count: float | None, as_json: bool, skippe
     if min_count:
         model.prune(min_count)
     pairs = zip(model.labels, model.label_weights, strict=True)
-    counts, rows = {str(label): _whole(weight) for label, weight in pairs}, _whole(model.rows)
+    counts, rows = {str(label): as_count(weight) for label, weight in pairs}, as_count(model.rows)
     run_to_the_end()
     archive.save(model, path)
     with after_saving(path):
@@ -81,7 +82,3 @@ def save(model: Model, path: str, min_count: float | None, as_json: bool, skippe
         for family in sorted(set(model.families.values()), key=lambda name: (name == IGNORE, name)):
             columns = [str(name) for name, own in model.families.items() if own == family]
             print(inert(f"  {family}: {some(columns)}"))
-
-
-def _whole(weight: float) -> float:
-    return int(weight) if weight == int(weight) else float(weight)

@@ -1,4 +1,4 @@
-"""Turns the user's labels into class numbers, one or a set for each row, and checks the rows' weights.
+"""Turn the user's labels into class numbers, one or a set for each row, and check the rows' weights.
 
 Sets of labels may come as lists, joined strings or a matrix.
 """
@@ -51,6 +51,11 @@ class Labels(NamedTuple):
         """Return some of the rows, without the classes that none of them has."""
         weights = None if self.weights is None else self.weights[rows]
         return Labels(*_without_absent(self.classes, self.codes[rows]), weights)
+
+    def renamed(self, names: list[Label]) -> "Labels":
+        """Put `names` in place of the classes, some of which may thus become one. None gets the code -1."""
+        classes = sorted_classes(set(names) - {None})
+        return Labels(classes, indexes_in(classes, names)[self.codes], self.weights)
 
 
 def _without_absent(classes: list[Label], codes: Array) -> tuple[list[Label], Array]:
@@ -202,6 +207,16 @@ class LabelSets(NamedTuple):
         some = self.select(rows)
         classes, codes = _without_absent(self.classes, some.codes)
         return some._replace(classes=classes, codes=codes)
+
+    def renamed(self, names: list[Label]) -> "LabelSets":
+        """Put `names` in place of the labels. Two that thus become one count once in a row."""
+        classes, codes, _ = Labels(self.classes, self.codes).renamed(names)
+        if len(classes) == len(names):
+            return self._replace(classes=classes, codes=codes)
+        owners, codes = np.divmod(np.unique(self.owners() * len(classes) + codes), len(classes))
+        return self._replace(
+            classes=classes, bounds=owners.searchsorted(np.arange(self.rows + 1)), codes=codes
+        )
 
     @staticmethod
     def concat(parts: Sequence["LabelSets"]) -> "LabelSets":

@@ -4,16 +4,17 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, is_dataclass
+from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from tallybayes._columns.schema import Schema
+from tallybayes._columns.inputs import as_column
+from tallybayes._columns.schema import Schema, find_column
+from tallybayes._columns.table import Table
 from tallybayes._dataset.folds import Folds
-from tallybayes._dataset.labels import matched
-from tallybayes._dataset.rows import Rows, kept_columns
+from tallybayes._dataset.rows import Rows, kept_columns, matched
 from tallybayes._errors import InputError, note
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
@@ -21,12 +22,7 @@ from tallybayes._model.planning import CountingOptions
 from tallybayes._threads import ahead
 from tallybayes._types import Array, Label
 
-
-class Summable(Protocol):
-    def absorb(self, other: Self) -> None: ...
-
-
-Sum = TypeVar("Sum", bound=Summable)
+Sum = TypeVar("Sum")  # anything that `added` takes
 Result = TypeVar("Result")
 
 
@@ -89,15 +85,27 @@ def located(work: Callable[[Rows], Result], rows: Rows) -> Result:
         return work(rows)
 
 
+def added(mine: Any, theirs: Any) -> Any:
+    """Return the sum of two batches' totals, of which neither may be used afterwards.
+
+    A total with a method `absorb` adds up in its own way. Dicts add up key by key, dataclasses field by
+    field, and sets by their union. None stands for a batch that has nothing to add.
+    """
+    if mine is None or theirs is None:
+        return theirs if mine is None else mine
+    if hasattr(mine, "absorb"):
+        mine.absorb(theirs)
+    elif is_dataclass(mine):
+        added(vars(mine), vars(theirs))
+    elif isinstance(mine, dict):
+        mine.update({key: added(mine.get(key), own) for key, own in theirs.items()})
+    else:
+        return mine | theirs if isinstance(mine, set) else mine + theirs
+    return mine
+
+
 def summed(parts: Iterable[Sum | None]) -> Sum | None:
-    """Return the first part that is not None, once it has absorbed the others."""
-    total = None
-    for part in parts:
-        if total is None:
-            total = part
-        elif part is not None:
-            total.absorb(part)
-    return total
+    return reduce(added, parts, None)
 
 
 class Runner:
@@ -116,11 +124,9 @@ class Runner:
     def total(
         self, work: Callable[[Rows], Sum], each: Pass, partitions: Sequence[Any], cursor: Cursor
     ) -> Sum | None:
-        batches = self._batches(each, partitions, cursor)
-        try:
+        # Closing the batches removes the progress bar before an error is printed.
+        with closing(self._batches(each, partitions, cursor)) as batches:
             return summed(located(work, rows) for rows in batches)
-        finally:
-            batches.close()  # which removes the progress bar before an error is printed
 
     def _batches(self, each: Pass, partitions: Sequence[Any], cursor: Cursor) -> Generator[Rows, None, None]:
         for partition in partitions:
@@ -221,7 +227,7 @@ class Dataset(ABC):
         self._finish(cursor)
 
     def total(self, work: Callable[[Rows], Sum]) -> Sum:
-        """Return the result of `work` on the first batch, once it has absorbed those on the others."""
+        """Return the sum of what `work` gives for each batch. `added` says how results add up."""
         total = self._runner.total(work, self._pass, self._partitions(), cursor := Cursor())
         self._finish(cursor)
         assert total is not None
@@ -241,3 +247,57 @@ class Dataset(ABC):
 
 def _scored_rows(classes: int) -> int:
     return _BATCH_SCORES // max(classes, 8)
+
+
+def memory_rows(table: Table, labels: Any, split_by: str | None, split: Any, source: str = "") -> Rows:
+    """Make a batch. `split` holds each row's value or names a column, and one of groups is no evidence."""
+    if isinstance(split, str):
+        name = find_column(split, table.names, f"to take the {split_by} from")
+        split, others = table.column(name).values(), [other for other in table.names if other != name]
+        table = table.renamed(tuple(others), others) if split_by == "group" else table
+    if split is not None:
+        split = np.fromiter(as_column(split).values(), object)
+        if len(split) != table.rows:
+            raise InputError(f"X has {table.rows:,} rows, so give as many {split_by}s, not {len(split):,}.")
+    return Rows(table, labels, range(table.rows), source, split=split, first=True)
+
+
+class MemoryDataset(Dataset):
+    name = "X"
+
+    def __init__(self, table: Table, labels: Any, owner: str, y: Any = None) -> None:
+        """Hold a table. `owner` names the estimator in messages, and `y` may have a name."""
+        super().__init__()
+        self._table, self._labels, self._owner, self._y = table, labels, owner, y
+
+    def _with(self, **changes: Any) -> Any:
+        return super()._with(owner=self._owner, **changes)
+
+    def _rows(self) -> Rows:
+        return memory_rows(self._table, self._labels, self.split_by, self._split)
+
+    def _partitions(self) -> Sequence[Any]:
+        return [lambda: [self._rows()]]
+
+    def map(self, work: Callable[[Rows], Result]) -> Generator[Result, None, None]:
+        if self._table.rows:
+            yield from super().map(work)
+
+    def total(self, work: Callable[[Rows], Sum]) -> Sum:
+        """Run `work` even on an empty table, as the last of a user's batches may be."""
+        return super().total(work) if self._table.rows else work(self._rows())
+
+    def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
+        return work(self._rows())  # which draws its own sample
+
+    def about(self) -> About:
+        return about_labels(self._y)
+
+    def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:
+        """Score the table as one batch, since the result is as large as any of its arrays."""
+        return work(model, Rows.of(model.schema.bind(self._table, self._owner)))
+
+
+def about_labels(y: Any) -> About:
+    """Remember the name of a series of labels, by which a file's label column is later found."""
+    return About(label=name) if isinstance(name := getattr(y, "name", None), str) and name else About()

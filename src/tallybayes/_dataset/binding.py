@@ -7,12 +7,10 @@ import numpy as np
 import polars as pl
 
 from tallybayes._columns.inputs import as_column
-from tallybayes._columns.labels import as_label_sets
 from tallybayes._columns.polars import PolarsColumn
 from tallybayes._columns.schema import Schema, match_names
 from tallybayes._columns.table import FrameTable
-from tallybayes._dataset.labels import written_labels
-from tallybayes._dataset.rows import Rows
+from tallybayes._dataset.rows import Rows, written_label_sets, written_labels
 from tallybayes._errors import CellError, InputError, listing, quoted
 from tallybayes._files import Source
 from tallybayes._limits import MAGNITUDE
@@ -55,7 +53,7 @@ class Binding:
         )
         if self.several_labels:
             cells = cells.cast(pl.List(pl.String) if cells.dtype.is_nested() else pl.String)
-            rows.labels = as_label_sets(cells, frame.height, separator=self.label_separator)
+            rows.labels = written_label_sets(cells, self.label_separator)
         elif cells.dtype.is_nested():
             raise InputError(
                 f"{rows.origin(0)[0]}: the label column {quoted(self.label)} holds several labels in a row. "

@@ -13,7 +13,7 @@ from operator import itemgetter
 from typing import Any
 from uuid import uuid4
 
-from tallybayes._dataset.base import Cursor, Partition, Pass, Result, Runner, Sum, located, summed
+from tallybayes._dataset.base import Cursor, Partition, Pass, Result, Runner, Sum, added, located, summed
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import CellError, InputError, collecting_notes, note, quoted, require
 from tallybayes._progress import progress
@@ -248,4 +248,4 @@ def _without_result(ran: tuple[Any, Outcome]) -> tuple[None, Outcome]:
 
 def _merged(left: Any, right: Any) -> Any:
     """Add up two totals. None stands for a partition that has no rows, or that has an error."""
-    return summed([copy.deepcopy(left), copy.deepcopy(right) if left is None else right])
+    return added(copy.deepcopy(left), copy.deepcopy(right) if left is None else right)

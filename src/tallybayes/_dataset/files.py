@@ -14,8 +14,7 @@ from tallybayes._columns.polars import check_polars
 from tallybayes._columns.schema import Schema, find_column, match_names
 from tallybayes._dataset.base import Dataset, FileArguments, Result
 from tallybayes._dataset.binding import Binding, matched_columns
-from tallybayes._dataset.labels import check_separator
-from tallybayes._dataset.rows import Rows, concat_rows
+from tallybayes._dataset.rows import Rows, check_separator, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._files import Batch, ReadOptions, Source, expand_paths, open_source
 from tallybayes._files.mail import MAIL_COLUMNS

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
@@ -71,27 +70,20 @@ class StratifiedFolds(Folds):
         before = np.array([class_sizes.get(label, 0) for label in labels.classes], np.int64)
         class_sizes |= dict(zip(labels.classes, (before + sizes).tolist(), strict=True))
         ranks = np.empty(len(labels.codes), np.int64)  # of each row within its class
-        ranks[labels.codes.argsort(kind="stable")] = np.arange(len(ranks)) + (
-            before + sizes - sizes.cumsum()
-        ).repeat(sizes)
+        offsets = (before + sizes - sizes.cumsum()).repeat(sizes)
+        ranks[labels.codes.argsort(kind="stable")] = np.arange(len(ranks)) + offsets
         # Each class starts elsewhere, or every class's odd rows would fall into the same folds.
         salts = np.array([zlib.crc32(str(label).encode()) for label in labels.classes], np.int64)
         return (ranks + scrambled(ranks // self.count + salts[labels.codes])) % self.count
 
 
-class SplitSizes(Counter[Any]):
-    """How many rows have each group or time."""
-
-    @classmethod
-    def of(cls, rows: Rows) -> "SplitSizes":
-        codes, keys = split_keys(rows)
-        sizes = cls()
-        for key, size in zip(keys, np.bincount(codes).tolist(), strict=True):
-            sizes[key] += size
-        return sizes
-
-    def absorb(self, other: "SplitSizes") -> None:
-        self.update(other)
+def split_sizes(rows: Rows) -> dict[str, int]:
+    """Count the rows that have each group or time."""
+    codes, keys = split_keys(rows)
+    sizes: Counter[str] = Counter()
+    for key, size in zip(keys, np.bincount(codes).tolist(), strict=True):
+        sizes[key] += size
+    return dict(sizes)
 
 
 def split_keys(rows: Rows) -> tuple[Array, list[str]]:

@@ -11,9 +11,8 @@ import pandas as pd
 
 from tallybayes._columns.inputs import as_table, is_partitioned
 from tallybayes._columns.table import sample_rows
-from tallybayes._dataset.base import Dataset, Result
+from tallybayes._dataset.base import Dataset, Result, about_labels, memory_rows
 from tallybayes._dataset.cluster import DaskRunner, shared, task
-from tallybayes._dataset.memory import about_labels, memory_rows
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, Note, collecting_notes
 from tallybayes._model.about import About

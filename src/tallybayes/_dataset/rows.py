@@ -1,16 +1,19 @@
-"""A batch of rows, with their labels and where they came from."""
+"""A batch of rows, with where they came from, and with labels that are spelt as the model's are."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tallybayes._columns.cells import is_missing
+from tallybayes._columns.cells import category_key, is_missing
+from tallybayes._columns.column import Column
+from tallybayes._columns.labels import Labels, LabelSets, as_label_sets
 from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import Table, concat_tables
-from tallybayes._errors import renumbering
-from tallybayes._types import Array
+from tallybayes._errors import InputError, listing, quoted, renumbering
+from tallybayes._types import Array, Label
 
 if TYPE_CHECKING:
     import polars as pl
@@ -89,3 +92,59 @@ def kept_columns(table: Table, names: Sequence[str]) -> "pl.DataFrame":
     found = (find_column(name, table.names, "to keep") for name in names)
     cells = {str(name): [None if is_missing(c) else c for c in table.column(name).values()] for name in found}
     return pl.DataFrame(cells, strict=False)
+
+
+def tidied(label: str) -> str:
+    """Strip a label and compose its accents, which macOS stores apart from their letters."""
+    return unicodedata.normalize("NFC", label.strip())
+
+
+def written_labels(column: Column) -> Labels:
+    """Read labels from a column of strings. The code of a blank cell is -1."""
+    codes, cells = column.distinct()
+    return Labels(list(cells), codes).renamed([tidied(cell or "") or None for cell in cells])
+
+
+def written_label_sets(cells: Any, separator: str | None) -> LabelSets:
+    """Read a set of labels from each cell, which is a string or a list of them."""
+    sets = as_label_sets(cells, len(cells), separator=separator)
+    return sets.renamed([tidied(label) if isinstance(label, str) else label for label in sets.classes])
+
+
+def matched(labels: Any, classes: Sequence[Label], source: str) -> Any:
+    """Take a label that spells a class in another way for that class, so that "1" meets 1 and "1.0"."""
+    if (known := set(classes)).issuperset(labels.classes):
+        return labels
+    spellings = {category_key(label): label for label in classes}
+    spellings |= {tidied(label): label for label in classes if isinstance(label, str)}
+
+    def meant(label: Label) -> Label:
+        if isinstance(label, bytes) or not (isinstance(label, str) or isinstance(classes[0], str)):
+            return label
+        if label in known or (isinstance(label, str) and label != label.strip()):  # as only Python's can be
+            return label
+        for spelling in (tidied(label) if isinstance(label, str) else label, category_key(label)):
+            if spelling is not None and spelling in spellings:
+                return spellings[spelling]
+        return label if isinstance(classes[0], str) else _as_type_of(classes, label, source)
+
+    return labels.renamed([meant(label) for label in labels.classes])
+
+
+def _as_type_of(classes: Sequence[Label], written: str, source: str) -> Label:
+    kind, key = type(classes[0]), category_key(written) or ""
+    try:
+        label = {"true": True, "false": False}[key] if kind is bool else kind(key)
+        if category_key(label) == key:
+            return label
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise InputError(
+        f"{source or 'y'}: the label {quoted(written)} and the model's classes, {listing(classes)}, are of "
+        "different types. Correct it, or train again with strings as labels."
+    )
+
+
+def check_separator(separator: str | None, several_labels: bool) -> None:
+    if separator is not None and not several_labels:
+        raise InputError("A label separator is for a multi-label model, and this one gives one class.")

@@ -84,8 +84,8 @@ class Findings:
 class ReportFindings(Findings):
     """The findings of a report, which add the calibration and the evidence of the mistakes."""
 
-    def __init__(self, model: Model, totals: ReportTotals, seen_before: bool = False) -> None:
-        super().__init__(totals.measures.evaluation())
+    def __init__(self, model: Model, evaluation: Evaluation, totals: ReportTotals, seen_before: bool) -> None:
+        super().__init__(evaluation)
         self.seen_before = seen_before
         tested = set(self.tested)
         self.untested = [label for label in model.classes if label not in tested]

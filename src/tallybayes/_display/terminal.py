@@ -26,8 +26,7 @@ from tallybayes._formats import (
 )
 from tallybayes._tasks.evaluation.classes import Evaluation
 from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation
-from tallybayes._tasks.summary import ModelSummary
-from tallybayes._tasks.summary.telling import Telling
+from tallybayes._tasks.summary import ModelSummary, Telling
 from tallybayes._types import Label
 
 if TYPE_CHECKING:

@@ -13,8 +13,7 @@ from tallybayes._atomic import FilePath, locked
 from tallybayes._columns.inputs import as_table
 from tallybayes._columns.labels import as_labels
 from tallybayes._columns.table import Table
-from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.memory import MemoryDataset
+from tallybayes._dataset.base import Dataset, MemoryDataset
 from tallybayes._dataset.reading import Files
 from tallybayes._errors import InputError, note, quoted
 from tallybayes._estimators.inspection import Inspection

@@ -20,8 +20,7 @@ from tallybayes._estimators.inspection import names_of
 from tallybayes._model.model import Model
 from tallybayes._tasks.evaluation import accuracy
 from tallybayes._tasks.summary import feature_importances
-from tallybayes._tasks.thresholds import choose_threshold
-from tallybayes._tasks.thresholds.budgets import Budget
+from tallybayes._tasks.thresholds import Budget, choose_threshold
 from tallybayes._tasks.training import train
 from tallybayes._types import Array, Label, Name
 

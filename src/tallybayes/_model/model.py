@@ -188,7 +188,7 @@ class Model:
     def _class_scorer(self) -> Scorer:
         terms = [block.term(self.context(block)) for block in self.blocks]
         prior = self.settings.prior(self.classes, self.weights)
-        log_prior = [math.log(share) if share else -math.inf for share in prior.tolist()]
+        log_prior = np.array([math.log(share) if share else -math.inf for share in prior.tolist()])
         return Scorer(self.classes, prior, log_prior, terms, self.settings, self.width)
 
     def _label_scorer(self) -> Scorer:

@@ -1,6 +1,7 @@
 """Turn a model's prior and terms into scores, probabilities and decisions."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
@@ -43,6 +44,7 @@ def likeliest(merits: Array, k: int) -> Array:
     return best
 
 
+@dataclass(eq=False)
 class Scorer:
     """A model's prior and terms, which serve only inside `with model.scorer()`, as they may read its tallies.
 
@@ -50,33 +52,26 @@ class Scorer:
     several labels, for which there is a `label_threshold`, it is a label's log odds, and the sigmoid does.
     """
 
-    def __init__(
-        self,
-        classes: list[Label],
-        prior: Array,
-        log_prior: Array | list[float],
-        terms: list[Term],
-        settings: Settings,
-        width: int,
-        label_threshold: float | None = None,
-    ) -> None:
-        self.classes, self.prior, self.terms, self.settings = classes, prior, terms, settings
-        self.multilabel, self._label_threshold, self._width = (
-            label_threshold is not None,
-            label_threshold,
-            width,
-        )
+    classes: list[Label]
+    prior: Array
+    log_prior: Array
+    terms: list[Term]
+    settings: Settings
+    width: int  # the columns that are read cell by cell
+    label_threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        self.multilabel, count = self.label_threshold is not None, len(self.classes)
         kinds: dict[type[Term], list[Term]] = {}
-        for term in terms:
+        for term in self.terms:
             kinds.setdefault(type(term), []).append(term)
         self._combined = [term for kind, alike in kinds.items() for term in kind.combined(alike)]
-        self._start = np.zeros((1, len(classes) if self.multilabel else -(-len(classes) // LANES) * LANES))
-        self.log_prior = self._start[0, : len(classes)]
-        self.log_prior[:] = log_prior
+        self._start = np.zeros((1, count if self.multilabel else -(-count // LANES) * LANES))
+        self._start[0, :count] = self.log_prior
 
     @cached_property
     def policy(self) -> Policy:
-        return Policy(self.settings, self.classes, self._label_threshold)
+        return Policy(self.settings, self.classes, self.label_threshold)
 
     def joint(self, table: Table, n_jobs: int | None) -> Array:
         """Return the scores before they are normalised, by row and class."""
@@ -102,10 +97,9 @@ class Scorer:
 
     def decided(self, table: Table, n_jobs: int | None) -> tuple[Array, Array]:
         """Return the decisions and all the probabilities, from one pass."""
-        probabilities = np.empty((table.rows, len(self.classes)))
-        return self._run(
-            table, self._decide, n_jobs, self._blank_decisions(table), probabilities
-        ), probabilities
+        outputs = self._blank_decisions(table), np.empty((table.rows, len(self.classes)))
+        self._run(table, self._decide, n_jobs, *outputs)
+        return outputs
 
     def ranked(self, table: Table, n_jobs: int | None, top: int) -> tuple[Array, Array, Array]:
         """Return the decisions, and by row and rank the `top` likeliest classes and their probabilities.
@@ -124,7 +118,7 @@ class Scorer:
         self, table: Table, work: Callable[[Table, slice], Result], n_jobs: int | None
     ) -> list[Result]:
         """Call `work` with each chunk and its rows in `table`, on several threads. Results keep row order."""
-        step = chunk_rows(table, self._width, len(self.classes))
+        step = chunk_rows(table, self.width, len(self.classes))
         if table.rows <= step:
             return [work(table, slice(0, table.rows))] if table.rows else []
 

@@ -1,7 +1,7 @@
 """The options that estimation and decisions read. No tally holds them, so they change without the data."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeAlias
@@ -60,6 +60,11 @@ def is_count(value: Any, least: int = 0) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 
 
+def check_seed(seed: Any) -> None:
+    if not (seed is None or is_count(seed) or isinstance(seed, np.random.RandomState | np.random.Generator)):
+        raise InputError(f"random_state must be a whole number, 0 or more, or None, not {quoted(seed)}.")
+
+
 def _amount(value: Any, what: str, least: float = 0) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= 1e100:
         bound = f", {least:g} or more" if least == 0 else ""
@@ -67,7 +72,7 @@ def _amount(value: Any, what: str, least: float = 0) -> float:
     return float(value)
 
 
-def place_of(classes: list[Label]) -> dict[Label, int]:
+def _places(classes: list[Label]) -> dict[Label, int]:
     """Return each class's index, under its label and under the printed form by which a file names it."""
     return {str(label): k for k, label in enumerate(classes)} | {label: k for k, label in enumerate(classes)}
 
@@ -78,13 +83,13 @@ def _find(indexes: dict[Label, int], label: Label) -> int | None:
 
 def by_class(values: Mapping[Label, Any], classes: list[Label]) -> dict[int, Any]:
     """Return the same values by class index, without those whose key is not a class."""
-    indexes = place_of(classes) if values else {}
+    indexes = _places(classes) if values else {}
     return {k: value for label, value in values.items() if (k := _find(indexes, label)) is not None}
 
 
 def class_index(label: Label, classes: list[Label], what: str) -> int:
     """Return a label's index, or raise an error whose subject is `what`, such as "The positive class"."""
-    if (k := _find(place_of(classes), python_scalar(label))) is None:
+    if not isinstance(label, Hashable) or (k := _find(_places(classes), python_scalar(label))) is None:
         raise InputError(f"{what} is {quoted(label)}, which is not a class. {suggestion(label, classes)}")
     return k
 
@@ -192,7 +197,7 @@ class Settings(NamedTuple):
 
     def losses(self, classes: list[Label]) -> Array:
         """Return the loss of each decision, indexed by true class and predicted class."""
-        indexes, losses = place_of(classes), 1 - np.eye(len(classes))
+        indexes, losses = _places(classes), 1 - np.eye(len(classes))
         for true, row in (self.costs or {}).items():
             for predicted, loss in row.items():
                 if None not in (cell := (_find(indexes, true), _find(indexes, predicted))):
@@ -206,7 +211,7 @@ class Settings(NamedTuple):
             "costs": [label for true, row in (self.costs or {}).items() for label in (true, *row)],
             "thresholds": self.thresholds if isinstance(self.thresholds, Mapping) else (),
         }
-        indexes = place_of(classes)
+        indexes = _places(classes)
         for option, labels in named.items():
             for label in labels:
                 if _find(indexes, label) is None:

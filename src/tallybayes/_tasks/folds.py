@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._dataset.base import Dataset, Sum, summed
-from tallybayes._dataset.folds import Folds, GroupFolds, SplitSizes, StratifiedFolds, TimeFolds, scrambled
+from tallybayes._dataset.folds import Folds, GroupFolds, StratifiedFolds, TimeFolds, scrambled, split_sizes
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, doubt, quoted
 from tallybayes._limits import TUNING_ROWS
@@ -20,13 +20,6 @@ from tallybayes._tasks.training import Training, blank_model, planned
 
 class FoldModels(dict[int, Model]):
     """A model for each fold's number."""
-
-    def absorb(self, other: "FoldModels") -> None:
-        for fold, model in other.items():
-            if fold in self:
-                self[fold].absorb(model)
-            else:
-                self[fold] = model
 
     def scored(self, work: Callable[[Scored], Sum], n_jobs: int | None, rows: Rows) -> Any:
         """Add up `work` on each fold's rows, each scored by the model that has not learned them."""
@@ -62,7 +55,7 @@ def fold_models(
 def _folds(data: Dataset, count: int) -> Folds:
     if data.split_by is None:
         return StratifiedFolds(count)
-    return (GroupFolds if data.split_by == "group" else TimeFolds)(count, data.total(SplitSizes.of))
+    return (GroupFolds if data.split_by == "group" else TimeFolds)(count, data.total(split_sizes))
 
 
 def _by_fold(rows: Rows) -> Iterator[tuple[int, Rows]]:

@@ -1,6 +1,6 @@
 """Measures of labelled rows: shares, and those that depend only on the order of the rows' scores."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -103,11 +103,12 @@ class Ranking:
         # Sorted runs of keys, with their weights. Merging them only now and then keeps a batch cheap.
         self._runs = [(np.zeros(0, np.int64), np.zeros(0))]
 
-    def add(self, scores: Array, hits: Array, weights: Array | None = None) -> None:
+    def add(self, scores: Array, hits: Array, weights: Array | None = None) -> Self:
         """Rank more rows, whose weights are positive. A score of minus infinity ranks below all others."""
         scores = np.maximum(scores, -2 * CERTAIN) + 0.0  # adding zero turns -0 into 0
         keys = _flipped(scores.view(np.int64)) & -2 | hits
         self._extend([(np.sort(keys), np.ones(len(keys))) if weights is None else (keys, weights)])
+        return self
 
     def absorb(self, other: "Ranking") -> None:
         self._most, self._dropped = min(self._most, other._most), max(self._dropped, other._dropped)

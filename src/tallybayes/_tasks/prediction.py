@@ -9,8 +9,7 @@ import polars as pl
 
 from tallybayes._atomic import filling
 from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.labels import check_separator
-from tallybayes._dataset.rows import Rows
+from tallybayes._dataset.rows import Rows, check_separator
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._files import open_output
 from tallybayes._model.model import Model

@@ -250,18 +250,17 @@ def _frame(table: Table, chunks: list[_ChunkReasons]) -> pl.DataFrame:
 
 
 def as_columns(reasons: pl.DataFrame, rows: int, top: int) -> list[pl.Series]:
-    """Return the columns `reason_1`, `log_odds_1` and so on, which are empty where a row has fewer."""
-    texts = reasons["column"] + " = " + reasons["value"]
-    if "label" in reasons.columns:
-        texts = pl.Series([f"{label}: " for label in reasons["label"]], dtype=pl.String) + texts
+    """Return the columns `reason_1`, `log_odds_1` and so on, which are empty where a row has fewer.
+
+    With several labels, `label_1` and so on say which label each reason is for.
+    """
+    fields = {"label": reasons["label"]} if "label" in reasons.columns else {}
+    fields |= {"reason": reasons["column"] + " = " + reasons["value"], "log_odds": reasons["log_odds"]}
     columns = []
     for rank in range(1, top + 1):
         own = np.flatnonzero(reasons["rank"].to_numpy() == rank)
         places = pl.repeat(None, rows, dtype=pl.UInt32, eager=True).scatter(reasons["row"].gather(own), own)
-        columns += [
-            texts.gather(places).alias(f"reason_{rank}"),
-            reasons["log_odds"].gather(places).alias(f"log_odds_{rank}"),
-        ]
+        columns += [cells.gather(places).alias(f"{name}_{rank}") for name, cells in fields.items()]
     return columns
 
 

@@ -9,11 +9,9 @@ from typing import Any
 from tallybayes._columns.bags import nested
 from tallybayes._columns.cells import category_key
 from tallybayes._columns.column import Column
-from tallybayes._columns.labels import as_label_sets
 from tallybayes._columns.schema import match_names
 from tallybayes._columns.table import RowTable, Table
-from tallybayes._dataset.labels import matched, written_labels
-from tallybayes._dataset.rows import Rows
+from tallybayes._dataset.rows import Rows, matched, written_label_sets, written_labels
 from tallybayes._errors import InputError, listing, quoted, renumbering
 from tallybayes._model.model import Model
 from tallybayes._tasks.scoring import Scored, score
@@ -69,8 +67,8 @@ def _cells(model: Model, record: Any, number: int) -> dict[Name, Any]:
         raise InputError(
             f"row {number}: the model has no column {listing(record)}. Use {listing(schema.used, 20)}."
         )
-    matched: dict[Any, Any] = {names.get(key, key): cell for key, cell in record.items()}
-    return matched
+    renamed: dict[Any, Any] = {names.get(key, key): cell for key, cell in record.items()}
+    return renamed
 
 
 def answers(
@@ -142,12 +140,11 @@ def label_meant(model: Model, label: str) -> Hashable:
 def _labels(model: Model, given: Sequence[Any]) -> Any:
     """Read labels that came as JSON, just as those of a file are read."""
     if model.multilabel:
-        lists = [
-            [_spelt(each, row) for each in own] if isinstance(own, list) else own
+        cells = [
+            [_spelt(each, row) for each in own] if isinstance(own, list) else _spelt(own, row)
             for row, own in enumerate(given)
         ]
-        cells = [own if isinstance(own, list) else _spelt(own, row) for row, own in enumerate(lists)]
-        labels: Any = as_label_sets(cells, len(cells), separator=model.about.separator)
+        labels: Any = written_label_sets(cells, model.about.separator)
     else:
         labels = written_labels(Column([_spelt(label, row) for row, label in enumerate(given)]))
     return matched(labels, model.labels, "labels") if model.labels else labels

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.base import Dataset, added
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError
 from tallybayes._model.model import Model
 from tallybayes._model.policy import log_odds_of
-from tallybayes._tasks.evaluation import check_positive, totals_of
+from tallybayes._tasks.evaluation import check_positive, evaluation_of, totals_of
+from tallybayes._tasks.evaluation.classes import Evaluation
 from tallybayes._tasks.scoring import Scored, scoring
 from tallybayes._tasks.training import is_training_data
 from tallybayes._types import Array, Label
@@ -31,10 +32,9 @@ def interval(hits: float, rows: float) -> tuple[float, float]:
     return middle - reach if hits else 0.0, middle + reach if hits < rows else 1.0
 
 
-def _count_bands(probabilities: Array, hits: Array, weights: Array | None) -> Array:
+def _count_bands(probabilities: Array, hits: Array, weights: Array) -> Array:
     """Count, in each band, the rows, their summed probability, and those in which it came true."""
     band = np.minimum((probabilities * BANDS).astype(np.int64), BANDS - 1)
-    weights = np.ones(len(band)) if weights is None else weights
     return np.array([np.bincount(band, weights * each, BANDS) for each in (1, probabilities, hits)])
 
 
@@ -108,48 +108,39 @@ class ReportTotals:
 
     def __init__(self, positive: Label, batch: Scored) -> None:
         self.measures = totals_of(positive, batch)
-        self.mistakes: list[Mistake] = []
-        logs, truth, weights = batch.log_probabilities, batch.truth, batch.rows.labels.weights
+        logs, truth, weights = batch.log_probabilities, batch.truth, batch.rows.labels.row_weights()
         probabilities, policy, table = np.exp(logs), batch.scorer.policy, batch.rows.table
         self.likeliest = _count_bands(probabilities.max(axis=1), logs.argmax(axis=1) == truth, weights)
         self.by_class = np.array(
             [_count_bands(own, truth == k, weights) for k, own in enumerate(probabilities.T)]
         )
         decisions = policy.decide(logs, probabilities)
-        wrong = (truth != decisions) & (truth >= 0) & (decisions != policy.unsure)
-        rows = np.flatnonzero(wrong if weights is None else wrong & (weights > 0))
+        rows = np.flatnonzero(
+            (truth != decisions) & (truth >= 0) & (decisions != policy.unsure) & (weights > 0)
+        )
         kinds = list(zip(truth[rows].tolist(), decisions[rows].tolist(), strict=True))
         log_odds = log_odds_of(logs[rows], logs.shape[1])[np.arange(len(rows)), decisions[rows]].tolist()
-        kept = _in_turns(kinds, log_odds)
-        self._keep(
-            [
-                Mistake(kinds[i], log_odds[i], _row_name(batch.rows, int(rows[i])), table[rows[[i]]])
-                for i in kept
-            ]
-        )
+        self.mistakes = [
+            Mistake(kinds[i], log_odds[i], _row_name(batch.rows, int(rows[i])), table[rows[[i]]])
+            for i in _in_turns(kinds, log_odds)
+        ]
 
     def absorb(self, other: "ReportTotals") -> None:
-        self.measures.absorb(other.measures)
-        self.likeliest += other.likeliest
-        self.by_class += other.by_class
-        self._keep(other.mistakes)
-
-    def _keep(self, mistakes: list[Mistake]) -> None:
-        every = self.mistakes + mistakes
-        kept = _in_turns([each.kind for each in every], [each.log_odds for each in every])
-        self.mistakes = [every[i] for i in kept]
+        added(vars(self), vars(other))
+        kept = _in_turns([each.kind for each in self.mistakes], [each.log_odds for each in self.mistakes])
+        self.mistakes = [self.mistakes[i] for i in kept]
 
 
 def report_totals(
     model: Model, data: Dataset, positive: Label, keep: Sequence[str], n_jobs: int | None
-) -> tuple[ReportTotals, bool]:
-    """Return the totals of some labelled rows, and whether they are the model's training rows."""
+) -> tuple[Evaluation, ReportTotals, bool]:
+    """Return the evaluation and the totals of some labelled rows, and whether the model learned from them."""
     check_positive(positive, [model])
     data = data.bind(model, keep=keep)
     totals = data.numbered().total(scoring(model, partial(ReportTotals, positive), n_jobs))
-    if not (rows := totals.measures.evaluation().rows):
+    if not (evaluation := evaluation_of(totals.measures, model, positive)).rows:
         raise InputError("There are no rows to report on. Pass at least one, with a weight above zero.")
-    return totals, is_training_data(model, data, rows, n_jobs)
+    return evaluation, totals, is_training_data(model, data, evaluation.rows, n_jobs)
 
 
 def file_name(path: str) -> str:

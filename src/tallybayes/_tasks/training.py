@@ -5,7 +5,6 @@ from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from tallybayes._limits import TUNING_ROWS
 from tallybayes._model.about import MULTILABEL, TUNED, About
 from tallybayes._model.model import NO_TEXT, Model
 from tallybayes._model.planning import DEFAULT_FAMILIES, CountingOptions, inference_rows, plan
-from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
+from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings, check_seed
 
 _ENOUGH_ROWS = 20  # the fewest that a family can be inferred from
 _COMPARED_ROWS = 200  # the rows on which two models must agree to be taken for the same
@@ -40,10 +39,7 @@ class Training:
     named: Collection[str] = ()  # the options that the user gave, even at their default values
 
     def __post_init__(self) -> None:
-        seed = self.random_state
-        generator = seed is None or isinstance(seed, np.random.RandomState | np.random.Generator)
-        if not (generator or (isinstance(seed, Integral) and int(seed) >= 0)):
-            raise InputError(f"random_state must be a whole number, 0 or more, or None, not {quoted(seed)}.")
+        check_seed(self.random_state)
 
     def tunes(self, multilabel: bool) -> bool:
         """Say whether the model is to be tuned, or refuse an option that tuning would overrule."""

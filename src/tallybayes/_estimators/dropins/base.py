@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 from tallybayes._columns.labels import Labels, sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._columns.table import Table
-from tallybayes._dataset.memory import about_labels
+from tallybayes._dataset.base import about_labels
 from tallybayes._dataset.reading import Files
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, listing

@@ -11,10 +11,8 @@ from tallybayes._columns.labels import Labels, LabelSets
 from tallybayes._columns.polars import check_polars
 from tallybayes._columns.schema import find_column
 from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.rows import Rows as Rows
 from tallybayes._errors import InputError, note
 from tallybayes._model.model import Model
-from tallybayes._model.settings import Settings as Settings
 from tallybayes._tasks.drift.comparison import GROUPS, ColumnShift, column_shifts
 from tallybayes._tasks.scoring import Scored, scoring
 from tallybayes._types import Array, Name
@@ -44,10 +42,6 @@ class Drift(NamedTuple):
 class _NewRows:
     model: Model  # of the rows, under made-up classes
     answers: Array  # how many rows got each of the policy's answers
-
-    def absorb(self, other: "_NewRows") -> None:
-        self.model.absorb(other.model)
-        self.answers += other.answers
 
 
 def drift(model: Model, data: Dataset, ignore: Sequence[Name], n_jobs: int | None) -> Drift:

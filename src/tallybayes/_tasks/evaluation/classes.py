@@ -1,7 +1,8 @@
 """Measure predictions of one class a row against the labels, a batch at a time and in bounded memory."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,55 +43,43 @@ class ConfusionCell(NamedTuple):
     rows: float
 
 
-class EvaluationTotals:
+@dataclass
+class ClassTotals:
     """What is counted of each batch, and added up."""
 
-    def __init__(self, settings: Settings, positive: Label = None) -> None:
-        self.settings, self.positive = settings, positive
-        self.unknown: set[Label] = set()
-        # By true label and predicted label. The prediction of an unsure row is None, which is never a class.
-        self.pairs: defaultdict[tuple[Label, Label], float] = defaultdict(float)
-        self.log_loss = 0.0
-        self.rankings: defaultdict[Label, Ranking] = defaultdict(Ranking)  # by each class's log odds
-        self.confidence = Ranking()  # by the favourite's log odds; a hit is a right answer
+    # By true label and predicted label. The prediction of an unsure row is None, which is never a class.
+    pairs: dict[tuple[Label, Label], float]
+    log_loss: float
+    rankings: dict[Label, Ranking]  # by each class's log odds
+    confidence: Ranking  # by the favourite's log odds; a hit is a right answer
+    unknown: set[Label]
 
-    def count(self, labels: Labels, policy: Policy, log_probabilities: Array) -> None:
+    @classmethod
+    def of(cls, labels: Labels, policy: Policy, logs: Array, positive: Label) -> "ClassTotals":
+        """Count some rows, given the log probability of each of the policy's classes."""
         if labels.weights is not None and not labels.weights.all():
             rows = np.flatnonzero(labels.weights)
-            labels, log_probabilities = labels.take(rows), log_probabilities[rows]
+            labels, logs = labels.take(rows), logs[rows]
         classes, weights, truth = policy.classes, labels.weights, truth_of(labels, policy.classes)
-        self.unknown |= set(labels.classes).difference(classes)
-        own = np.where(truth >= 0, log_probabilities[np.arange(len(truth)), truth], -np.inf)
-        own = np.maximum(own, -MOST_LOSS)
-        self.log_loss -= float((own if weights is None else own * weights).sum())
+        own = np.maximum(np.where(truth >= 0, logs[np.arange(len(truth)), truth], -np.inf), -MOST_LOSS)
 
-        log_odds = log_odds_of(log_probabilities, len(classes))
-        favourites, confidence = policy.favourites(log_odds, np.exp(log_probabilities))
+        log_odds = log_odds_of(logs, len(classes))
+        favourites, confidence = policy.favourites(log_odds, np.exp(logs))
         answers = [*classes, None]
-        pairs = ArrayColumn(labels.codes * len(answers) + policy.answer(favourites, confidence))
-        codes, cells = pairs.distinct()
-        for cell, weight in zip(cells, np.bincount(codes, weights).tolist(), strict=True):
-            self.pairs[labels.classes[cell // len(answers)], answers[cell % len(answers)]] += weight
+        codes, cells = ArrayColumn(
+            labels.codes * len(answers) + policy.answer(favourites, confidence)
+        ).distinct()
+        pairs = ((labels.classes[cell // len(answers)], answers[cell % len(answers)]) for cell in cells)
 
-        self.confidence.add(confidence, favourites == truth, weights)
-        few = len(classes) <= _MOST_RANKED
-        ranked = range(len(classes)) if few else by_class({self.positive: None}, classes)
-        for k in ranked:
-            ranking = Ranking(min(MOST_KEYS, _ALL_KEYS // len(ranked)))
-            ranking.add(log_odds[:, k], truth == k, weights)
-            self.rankings[classes[k]].absorb(ranking)
-
-    def absorb(self, other: "EvaluationTotals") -> None:
-        for pair, weight in other.pairs.items():
-            self.pairs[pair] += weight
-        for label, ranking in other.rankings.items():
-            self.rankings[label].absorb(ranking)
-        self.confidence.absorb(other.confidence)
-        self.log_loss += other.log_loss
-        self.unknown |= other.unknown
-
-    def evaluation(self) -> "Evaluation":
-        return Evaluation(self)
+        ranked = range(len(classes)) if len(classes) <= _MOST_RANKED else by_class({positive: None}, classes)
+        most = min(MOST_KEYS, _ALL_KEYS // max(len(ranked), 1))
+        return cls(
+            dict(zip(pairs, np.bincount(codes, weights).tolist(), strict=True)),
+            -float((own * labels.row_weights()).sum()),
+            {classes[k]: Ranking(most).add(log_odds[:, k], truth == k, weights) for k in ranked},
+            Ranking().add(confidence, favourites == truth, weights),
+            set(labels.classes).difference(classes),
+        )
 
 
 class Evaluation(Drawn):
@@ -142,18 +131,42 @@ class Evaluation(Drawn):
     (0.75, 'spam', 0.5)
     """
 
-    def __init__(self, totals: EvaluationTotals) -> None:
-        self.settings, self.unknown = totals.settings, totals.unknown
-        self._totals, self._pairs, self._rankings = totals, totals.pairs, totals.rankings
+    def __init__(self, totals: ClassTotals, settings: Settings, positive: Label) -> None:
+        self.settings, self.unknown, self._totals, pairs = settings, totals.unknown, totals, totals.pairs
+        self._actual: dict[Label, float] = defaultdict(float)  # the rows by true label
+        self._chosen: dict[Label, float] = defaultdict(float)  # and by predicted label
+        for (true, chosen), rows in pairs.items():
+            self._actual[true] += rows
+            self._chosen[chosen] += rows
+        self.labels = sorted_classes({*self._actual, *self._chosen} - {None})
+        self.rows = as_count(sum(pairs.values()))
+        self.accuracy = ratio(
+            sum(rows for (true, chosen), rows in pairs.items() if true == chosen), self.rows
+        )
+        self.baseline = ratio(max(self._actual.values(), default=0), self.rows)
+        self.log_loss = ratio(totals.log_loss, self.rows)
+        self.answered = ratio(
+            sum(rows for (_, chosen), rows in pairs.items() if chosen is not None), self.rows
+        )
+        self.answered_accuracy = ratio(self.accuracy, self.answered)
+        self.classes = {
+            k: retrieval(pairs.get((k, k), 0), self._chosen.get(k, 0), self._actual.get(k, 0))
+            for k in self.labels
+        }
+        self.positive = self._positive(positive, sorted(totals.rankings))
 
-    @property
-    def labels(self) -> list[Label]:
-        return sorted_classes({label for pair in self._pairs for label in pair} - {None})
+    def _positive(self, asked: Label, classes: list[Label]) -> Label:
+        if asked is not None:
+            return classes[class_index(asked, classes, "The positive class")] if classes else None
+        given = self.settings.thresholds
+        if isinstance(given, dict) and len(named := by_class(given, classes)) == 1:
+            return classes[named.popitem()[0]]
+        return min(reversed(classes), key=lambda k: self._actual.get(k, 0)) if len(classes) == 2 else None
 
     def cells(self) -> list[ConfusionCell]:
         """List the filled cells of the confusion matrix, largest first, as (true, predicted, rows)."""
         index = {label: k for k, label in enumerate(self.labels)}
-        pairs = ((*pair, rows) for pair, rows in self._pairs.items() if pair[1] is not None)
+        pairs = ((*pair, rows) for pair, rows in self._totals.pairs.items() if pair[1] is not None)
         cells = (
             ConfusionCell(index[true], index[predicted], as_count(rows)) for true, predicted, rows in pairs
         )
@@ -169,63 +182,13 @@ class Evaluation(Drawn):
 
     def unsure(self) -> list[float]:
         """Count the rows of each of `labels` that got no answer."""
-        return [as_count(self._pairs.get((label, None), 0)) for label in self.labels]
-
-    def _by_label(self, side: int) -> Counter[Label]:
-        """Count the rows by true label (side 0), or by predicted label (side 1)."""
-        totals: Counter[Label] = Counter()
-        for pair, rows in self._pairs.items():
-            totals[pair[side]] += rows  # type: ignore[assignment]
-        return totals
-
-    @property
-    def rows(self) -> float:
-        return as_count(sum(self._pairs.values()))
-
-    @property
-    def accuracy(self) -> float:
-        return ratio(sum(rows for (true, chosen), rows in self._pairs.items() if true == chosen), self.rows)
-
-    @property
-    def baseline(self) -> float:
-        return ratio(max(self._by_label(0).values(), default=0), self.rows)
-
-    @property
-    def log_loss(self) -> float:
-        return ratio(self._totals.log_loss, self.rows)
-
-    @property
-    def answered(self) -> float:
-        return ratio(sum(rows for (_, chosen), rows in self._pairs.items() if chosen is not None), self.rows)
-
-    @property
-    def answered_accuracy(self) -> float:
-        return ratio(self.accuracy, self.answered)
+        return [as_count(self._totals.pairs.get((label, None), 0)) for label in self.labels]
 
     @property
     def mean_cost(self) -> float:
         cells, losses = self.cells(), self.settings.losses(self.labels) if self.settings.costs else None
         cost = sum(rows * (true != k if losses is None else losses[true, k]) for true, k, rows in cells)
         return ratio(cost, sum(cell.rows for cell in cells))
-
-    @property
-    def classes(self) -> dict[Label, dict[str, float]]:
-        actual, chosen = self._by_label(0), self._by_label(1)
-        return {k: retrieval(self._pairs.get((k, k), 0), chosen[k], actual[k]) for k in self.labels}
-
-    @property
-    def positive(self) -> Label:
-        classes, actual = sorted(self._rankings), self._by_label(0)
-        if self._totals.positive is not None:
-            return (
-                classes[class_index(self._totals.positive, classes, "The positive class")]
-                if classes
-                else None
-            )
-        given = self.settings.thresholds
-        if isinstance(given, dict) and len(named := by_class(given, classes)) == 1:
-            return classes[named.popitem()[0]]
-        return min(reversed(classes), key=actual.__getitem__) if len(classes) == 2 else None
 
     def curve(self, label: Label) -> Curve | None:
         """Give the points of a class's ROC and precision-recall curves.
@@ -241,17 +204,14 @@ class Evaluation(Drawn):
             Arrays from the highest threshold down: `lowest` (the threshold, in log odds), `precision`,
             `recall` and `false_positive_rate`. None unless the rows have that class and another.
         """
-        return self._curve(label, self._by_label(0))
-
-    def _curve(self, label: Label, actual: Counter[Label]) -> Curve | None:
-        if label not in self._rankings or label not in actual or len(actual) == 1:
+        actual, ranking = self._actual, self._totals.rankings.get(label)
+        if ranking is None or label not in actual or len(actual) == 1:
             return None
         # In cross-validation a fold's model may lack the class. Its rows then rank last.
-        return self._rankings[label].curve().completed(actual[label], actual.total() - actual[label])
+        return ranking.curve().completed(actual[label], self.rows - actual[label])
 
     def _mean(self, measure: Callable[[Curve], float]) -> float | None:
-        actual, positive = self._by_label(0), self.positive
-        curves = (self._curve(label, actual) for label in (self.labels if positive is None else [positive]))
+        curves = map(self.curve, self.labels if self.positive is None else [self.positive])
         values = [measure(curve) for curve in curves if curve is not None]
         return sum(values) / len(values) if values else None
 
@@ -274,11 +234,11 @@ class Evaluation(Drawn):
 
     @property
     def confidence_table(self) -> list[dict[str, Any]]:
-        return confidence_table(self._totals.confidence.curve()) if self._pairs else []
+        return confidence_table(self._totals.confidence.curve()) if self._totals.pairs else []
 
     @property
     def advice(self) -> str:
-        never = sorted(self._by_label(0).keys() - self._by_label(1).keys() - self.unknown)
+        never = sorted(self._actual.keys() - self._chosen.keys() - self.unknown)
         if not never:
             return ""
         start = f"No row was predicted as {listing(never)}."

@@ -1,13 +1,14 @@
 """Measure a multi-label model against the true labels, a batch at a time and in bounded memory."""
 
-from collections import defaultdict
-from functools import partial
+from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from tallybayes._columns.labels import sorted_classes
 from tallybayes._columns.table import Table
+from tallybayes._dataset.base import added
 from tallybayes._drawn import Drawn
 from tallybayes._model.scorer import likeliest
 from tallybayes._tasks.measures import MOST_LOSS, as_count, ratio, retrieval
@@ -17,44 +18,30 @@ from tallybayes._types import Array, Label
 RANKS = (1, 3, 5)
 
 
+@dataclass
 class LabelTotals:
     """What is counted of each batch, and added up."""
 
-    def __init__(self) -> None:
-        self.unknown: set[Label] = set()
-        self.rows = self.exact = self.loss = 0.0
-        self.by_label: defaultdict[Label, Array] = defaultdict(partial(np.zeros, 3))  # right, given, true
-        self.by_rank = np.zeros((2, max(RANKS)))  # right, given
+    rows: float = 0.0
+    exact: float = 0.0
+    loss: float = 0.0
+    by_rank: Array = field(default_factory=partial(np.zeros, (2, max(RANKS))))  # right, given
+    by_label: dict[Label, Array] = field(default_factory=dict)  # right, given, true
+    unknown: set[Label] = field(default_factory=set)
 
     @classmethod
     def of(cls, batch: Scored) -> "LabelTotals":
-        total, scorer, labels = cls(), batch.scorer, batch.rows.labels
+        scorer, labels = batch.scorer, batch.rows.labels
         sorted_classes({*scorer.classes, *labels.classes})  # which refuses labels of another type
-        sums = np.zeros((2, len(scorer.classes)))
-        for part, by_label in scorer.each_chunk(batch.rows.table, partial(_count, batch), batch.n_jobs):
-            total.absorb(part)
-            sums += by_label
-        for k in np.flatnonzero(sums[1]):
-            total.by_label[scorer.classes[k]][:2] = sums[:, k]
-        true = {
-            label: weight for label, weight in zip(labels.classes, labels.totals(), strict=True) if weight
-        }
-        for label, weight in true.items():
-            total.by_label[label][2] = weight
+        chunks = scorer.each_chunk(batch.rows.table, partial(_count, batch), batch.n_jobs)
+        total = reduce(added, (part for part, _ in chunks), cls())
+        sums = sum((by_label for _, by_label in chunks), np.zeros((2, len(scorer.classes))))
+        total.by_label = {scorer.classes[k]: np.append(sums[:, k], 0) for k in np.flatnonzero(sums[1])}
+        weights = zip(labels.classes, labels.totals(), strict=True)
+        true = {label: np.array([0, 0, weight]) for label, weight in weights if weight}
+        added(total.by_label, true)
         total.unknown = true.keys() - scorer.classes
         return total
-
-    def absorb(self, other: "LabelTotals") -> None:
-        self.unknown |= other.unknown
-        self.rows += other.rows
-        self.exact += other.exact
-        self.loss += other.loss
-        self.by_rank += other.by_rank
-        for label, counts in other.by_label.items():
-            self.by_label[label] += counts
-
-    def evaluation(self) -> "MultiLabelEvaluation":
-        return MultiLabelEvaluation(self)
 
 
 class MultiLabelEvaluation(Drawn):
@@ -106,19 +93,19 @@ class MultiLabelEvaluation(Drawn):
         return self._drawing().as_plain_text(self)
 
 
-def _count(batch: Scored, chunk: Table, rows: slice) -> tuple[LabelTotals, Any]:
+def _count(batch: Scored, chunk: Table, rows: slice) -> tuple[LabelTotals, Array]:
     """Return a chunk's measures of whole rows, and by label the weight given it rightly and at all."""
     scorer, sets = batch.scorer, batch.rows.labels.select(rows)
     log_odds, truth, weights = scorer.scores(chunk), truth_of(sets, scorer.classes), sets.row_weights()
     i, k = scorer.policy.reached(log_odds).nonzero()
     right = truth[i, k]
 
-    part = LabelTotals()
-    part.rows = float(weights.sum())
+    part = LabelTotals(float(weights.sum()))
     mistakes = np.diff(sets.bounds) + np.bincount(i, 1 - 2 * right, chunk.rows)
     part.exact = float(weights @ (mistakes == 0))
     hits = weights @ np.take_along_axis(truth, likeliest(log_odds, max(RANKS)), axis=1)
     part.by_rank[0, : len(hits)], part.by_rank[1, : len(hits)] = hits, part.rows
     log_odds[truth] *= -1
     part.loss = float(weights @ np.log1p(np.exp(np.minimum(log_odds, MOST_LOSS))).sum(axis=1))
-    return part, [np.bincount(k, each, len(scorer.classes)) for each in (weights[i] * right, weights[i])]
+    given = weights[i] * right, weights[i]
+    return part, np.array([np.bincount(k, each, len(scorer.classes)) for each in given])
