@@ -34,7 +34,8 @@ def totals_of(estimator, X, y, step):
 
 def test_reliability_is_scikit_learns(fitted):
     model, X, y = fitted
-    findings, chances = ReportFindings(model._model, totals_of(model, X, y, 700)), model.predict_proba(X)
+    findings = ReportFindings(model._model, model.evaluate(X, y), totals_of(model, X, y, 700), False)
+    chances = model.predict_proba(X)
     cases = [(findings.reliability[k], y == k, chances[:, k]) for k in range(3)]
     for own, hits, given in [*cases, (findings.likeliest, model.predict(X) == y, chances.max(axis=1))]:
         share, probability = calibration_curve(hits, given, n_bins=10)

@@ -16,6 +16,7 @@ from tallybayes._errors import CellError, InputError, listing, note, quoted
 from tallybayes._model.model import Model
 from tallybayes._model.multilabel import not_for_labels
 from tallybayes._tasks.explanation import explain_rows
+from tallybayes._tasks.records import text_column
 from tallybayes._types import Name
 
 _WAYS = 'DATA --row N, or --set COL=VALUE for each cell, or --text "..."'
@@ -78,13 +79,12 @@ def _from_flags(model: Model, items: list[str], text: str | None) -> Table:
     if ignored := [name for name in cells if name in schema.names and name not in schema.needed]:
         note(f"The model ignores the column {listing(ignored)}.")
     if text is not None:
-        texts = model.text_columns
-        if len(texts) != 1:
+        if (column := text_column(model)) is None:
             raise InputError(
-                f"--text needs a model with one text column, and this one has {len(texts)}. "
+                f"--text needs a model with one text column, and this one has {len(model.text_columns)}. "
                 f"Use --set COL=VALUE, with any of {listing(schema.used)}."
             )
-        _set(cells, texts[0], text)
+        _set(cells, column, text)
     return schema.bind(RowTable([cells], tuple(cells) if schema.bag else schema.used))
 
 
