@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from tallybayes import NaiveBayes, TunedNaiveBayes
-from tallybayes._families.gaussian import Gaussian
+from tallybayes._families.parametric import Gaussian
 from tallybayes._terms.numeric import Quadratic
 
 pytestmark = pytest.mark.slow

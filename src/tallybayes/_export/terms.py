@@ -16,8 +16,8 @@ from tallybayes._export.spellings import spellings_of
 from tallybayes._limits import MAGNITUDE
 from tallybayes._terms.base import Constant, Scaled, Term, Vanishing
 from tallybayes._terms.grids import Grids
-from tallybayes._terms.lookup import Filled, Index, LazyLookup, Lookup, NumberedLookup
-from tallybayes._terms.numeric import Linear, Logarithmic, Piecewise, Quadratic, Rates, SignedLinear
+from tallybayes._terms.lookup import Index, Lookup, NumberedLookup, PresenceIndex
+from tallybayes._terms.numeric import Linear, Piecewise, Quadratic, Rates
 from tallybayes._types import Name
 
 
@@ -43,6 +43,9 @@ def _unless_missing(x: Formula, score: Operand) -> Formula:
 
 def _looked_up(column: Name, index: Index, term: Lookup, cells: CellFormulas) -> Formula:
     rows = sorted(set(index.exact.values()))
+    if isinstance(index, PresenceIndex):
+        spellings = spellings_of(Index({}), lambda value: int(not is_unticked(value)), other=1)
+        return f.take(term.table[rows], cells.category(column, spellings))
     places = {row: place for place, row in enumerate([*rows, -1])}
     own = Index({key: places[row] for key, row in index.exact.items()})
     spellings = spellings_of(own, lambda value: places[index.find(value)], other=len(rows))
@@ -52,16 +55,9 @@ def _looked_up(column: Name, index: Index, term: Lookup, cells: CellFormulas) ->
 
 
 @_describe.register
-def _lookup(term: Lookup | LazyLookup, cells: CellFormulas) -> Iterator[Operand]:
+def _lookup(term: Lookup, cells: CellFormulas) -> Iterator[Operand]:
     for column, index in zip(term.columns, term.indexes, strict=True):
         yield _looked_up(column, index, term, cells)
-
-
-@_describe.register
-def _filled(term: Filled, cells: CellFormulas) -> Iterator[Operand]:
-    spellings = spellings_of(Index({}), lambda value: int(not is_unticked(value)), other=1)
-    for column, table in zip(term.columns, np.split(term.table, len(term.columns)), strict=True):
-        yield f.take(table, cells.category(column, spellings))
 
 
 def _parabolas(term: Quadratic, j: int, x: Formula) -> Formula:
@@ -71,19 +67,20 @@ def _parabolas(term: Quadratic, j: int, x: Formula) -> Formula:
 @_describe.register
 def _quadratic(term: Quadratic, cells: CellFormulas) -> Iterator[Operand]:
     for j, column in enumerate(term.columns):
-        x = cells.number(column, LARGEST)
-        yield _unless_missing(x, _parabolas(term, j, x))
-
-
-@_describe.register
-def _logarithmic(term: Logarithmic, cells: CellFormulas) -> Iterator[Operand]:
-    for j, column in enumerate(term.columns):
-        x = cells.number(column, LARGEST, POSITIVE)
-        yield _unless_missing(x, _parabolas(term.inner, j, f.shared(f.log(f.where(x > 0, x, 1)))))
+        if term.logarithmic:
+            x = cells.number(column, LARGEST, POSITIVE)
+            yield _unless_missing(x, _parabolas(term, j, f.shared(f.log(f.where(x > 0, x, 1)))))
+        else:
+            x = cells.number(column, LARGEST)
+            yield _unless_missing(x, _parabolas(term, j, x))
 
 
 @_describe.register
 def _linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
+    return (_signed_linear if term.signed else _unsigned_linear)(term, cells)
+
+
+def _unsigned_linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
     amounts = [cells.number(column, MAGNITUDE, NOT_NEGATIVE, flags=term.binary) for column in term.columns]
     for x, slope in zip(amounts, term.slope, strict=True):
         yield f.where(x > 0, slope if term.binary else x * slope, 0)
@@ -93,8 +90,7 @@ def _linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
             yield f.where(f.is_missing(x), -intercept, 0)
 
 
-@_describe.register
-def _signed_linear(term: SignedLinear, cells: CellFormulas) -> Iterator[Operand]:
+def _signed_linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
     for j, column in enumerate(term.columns):
         x, slope = cells.number(column, MAGNITUDE), term.slope[j]
         score = x * slope if term.threshold is None else f.where(x > term.threshold, slope, 0)

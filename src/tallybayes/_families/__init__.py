@@ -8,11 +8,10 @@ from typing import Any
 from tallybayes._families.bags import Bag, BagBernoulli
 from tallybayes._families.base import Family
 from tallybayes._families.categorical import Categorical, Presence
-from tallybayes._families.gaussian import Gaussian, LogNormal
 from tallybayes._families.gridded import Date
 from tallybayes._families.kde import KernelDensity
 from tallybayes._families.multinomial import Bernoulli, Complement, Multinomial
-from tallybayes._families.rates import Exponential, Poisson
+from tallybayes._families.parametric import Exponential, Gaussian, LogNormal, Poisson
 from tallybayes._families.text import Characters, Text, TextBernoulli, TextBinary, TextComplement
 
 _OFFERED: tuple[type[Family[Any]], ...] = (

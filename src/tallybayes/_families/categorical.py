@@ -12,22 +12,13 @@ from tallybayes._columns.cells import category_key, folded, is_number_key, is_pl
 from tallybayes._columns.table import Table
 from tallybayes._errors import listing, quoted
 from tallybayes._families.base import Context, Family
-from tallybayes._families.multinomial import presence
-from tallybayes._families.sampling import Draw, Random, pick, rows_by_class
-from tallybayes._families.summary import ColumnSummary, information
-from tallybayes._families.working import Working, conditional, event, no_evidence, pooled, share, shown
+from tallybayes._families.multinomial import occurrences, smoothed_probabilities
+from tallybayes._families.sampling import Draw, Random, picker
+from tallybayes._families.summary import ColumnSummary, summarise_table
+from tallybayes._families.working import Working, event, shown
 from tallybayes._tallies.counts import Counts
-from tallybayes._terms.base import Part, Term
-from tallybayes._terms.lookup import (
-    BLANK,
-    FILLED,
-    Filled,
-    Index,
-    LazyLookup,
-    LevelIndex,
-    PresenceIndex,
-    TallyLevels,
-)
+from tallybayes._terms.base import TINY, Part, Term
+from tallybayes._terms.lookup import BLANK, FILLED, Index, LevelIndex, Lookup, PresenceIndex, TallyLevels
 from tallybayes._types import Array, Names
 
 _STRAY_WORDS, _STRAY_SHARE = 3, 0.05
@@ -40,9 +31,7 @@ class Levels(NamedTuple):
     counts: Array  # by value and class
 
     def probabilities(self, alpha: float) -> Array:
-        counts = self.counts + alpha
-        counts[:, counts.sum(axis=0) == 0] = counts.sum(axis=1, keepdims=True)
-        return counts / np.maximum(counts.sum(axis=0), np.finfo(float).tiny)
+        return smoothed_probabilities(self.counts.T, alpha).T
 
 
 def levels_of(tally: Counts, column: int) -> Levels:
@@ -119,58 +108,34 @@ class Categorical(Family[Counts]):
         return self.term(TallyLevels(tally), context)
 
     def revise(self, term: Term, changed: Array, tally: Counts, context: Context) -> Term:
-        if not isinstance(term, LazyLookup):
-            return self.estimate(tally, context)
+        assert isinstance(term, Lookup) and term.levels
         term.levels.update(changed)
         return self.term(term.levels, context)
 
     def term(self, levels: TallyLevels, context: Context) -> Term:
         """Made at no cost in the number of values, since it is made again after every change."""
-        return LazyLookup(context.columns, levels, partial(_log_probabilities, levels, context.alpha))
+        scores_of = partial(_log_probabilities, levels, context.alpha)
+        return Lookup(context.columns, levels.indexes, len(levels.tally.keys), scores_of, levels)
 
     def summarise(self, tally: Counts, context: Context) -> list[ColumnSummary]:
         summaries = []
         for j, name in enumerate(context.columns):
             levels = levels_of(tally, j)
-            table = levels.probabilities(context.alpha)
-            values = [keys[0] for keys in levels.spellings]
-            parameters = max(len(values) - 1, 0) * len(context.classes)
-            summaries.append(
-                ColumnSummary(name, self.name, values, table, parameters, information(table, context.weights))
-            )
+            values, table = [keys[0] for keys in levels.spellings], levels.probabilities(context.alpha)
+            summaries.append(summarise_table(name, self.name, values, table, context.weights))
         return summaries
 
     def sampler(self, tally: Counts, context: Context) -> Draw:
         columns = [levels_of(tally, j) for j in range(len(context.columns))]
         values = [typed([keys[0] for keys in levels.spellings]) for levels in columns]
-        tables = [levels.probabilities(context.alpha) for levels in columns]
-
-        def draw(y: Array, random: Random) -> list[Array]:
-            groups = list(rows_by_class(y))
-
-            def cells(choices: Array, table: Array) -> Array:
-                if not table.any():
-                    return np.full(len(y), None)
-                codes = np.empty(len(y), np.intp)
-                for k, rows in groups:
-                    codes[rows] = pick(table[:, k], len(rows), random)
-                return choices[codes]
-
-            return list(map(cells, values, tables))
-
-        return draw
+        return picker(values, [levels.probabilities(context.alpha) for levels in columns])
 
     def working(self, tally: Counts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         for part in parts:
             spellings, counts = levels_of(tally, context.columns.index(part.column))
             value = Index({key: v for v, keys in enumerate(spellings) for key in keys}).find(part.value)
-            if not (context.alpha or counts[value].any()):
-                yield part.column, no_evidence(event(part))
-                continue
-            empty = not (context.alpha or counts[:, k].any())
-            own = counts.sum(axis=1) if empty else counts[:, k]
-            name = conditional(event(part), context.classes[k])
-            yield part.column, pooled(share(name, own[value], own.sum(), context.alpha, len(own)), empty)
+            totals = counts.sum(axis=0)
+            yield part.column, occurrences(event(part), 1, counts[value], totals, len(counts), context, k)
 
     def remarks(self, tally: Counts, columns: Names) -> list[str]:
         remarks = []
@@ -211,7 +176,7 @@ def _counts(tally: Counts) -> Array:
 
 def _chances(tally: Counts, alpha: float) -> Array:
     counts = _counts(tally) + alpha
-    return counts / np.maximum(counts.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), TINY)
 
 
 @dataclass(frozen=True)
@@ -233,12 +198,12 @@ class Presence(Family[Counts]):
         chances[~chances.any(axis=2)] = 1  # never seen: no evidence
         indexes = [PresenceIndex({BLANK: 2 * j, FILLED: 2 * j + 1}) for j in range(len(chances))]
         with np.errstate(divide="ignore"):
-            return Filled(context.columns, indexes, np.log(np.concatenate(chances)))
+            table = np.log(np.concatenate(chances))
+        return Lookup(context.columns, indexes, len(table), table.__getitem__)
 
     def summarise(self, tally: Counts, context: Context) -> list[ColumnSummary]:
-        classes, weights = len(context.classes), context.weights
         return [
-            ColumnSummary(name, self.name, list(_STATES), table, classes, information(table, weights))
+            summarise_table(name, self.name, list(_STATES), table, context.weights)
             for name, table in zip(context.columns, _chances(tally, context.alpha), strict=True)
         ]
 
@@ -256,4 +221,4 @@ class Presence(Family[Counts]):
         for part, counts in zip(parts, _counts(tally), strict=True):
             filled = part.value is not BLANK
             outcome = f"{shown(part.column)} is {'filled' if filled else 'blank'}"
-            yield part.column, presence(outcome, counts[int(filled)], counts.sum(axis=0), context, k)
+            yield part.column, occurrences(outcome, 1, counts[int(filled)], counts.sum(axis=0), 2, context, k)

@@ -9,20 +9,16 @@ from tallybayes._columns.amounts import Amounts, read_codes, read_numbers, refus
 from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted
 from tallybayes._families.base import Context, Family
-from tallybayes._families.gaussian import FLOOR, Gaussian, GaussianParameters
 from tallybayes._families.multinomial import Bernoulli, Complement, Multinomial, SumFamily, ignoring_unseen
-from tallybayes._families.sampling import Draw, Random, pick, rows_by_class
-from tallybayes._families.summary import ColumnSummary, information
+from tallybayes._families.parametric import FLOOR, Gaussian, GaussianParameters
+from tallybayes._families.sampling import Draw, picker
+from tallybayes._families.summary import ColumnSummary, summarise_table
 from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.counts import NumberedCounts, starts_of
-from tallybayes._tallies.moments import TwinMoments
-from tallybayes._tallies.sums import Sums
-from tallybayes._terms.base import Term
+from tallybayes._tallies.moments import Sums, TwinMoments
+from tallybayes._terms.base import TINY, Term
 from tallybayes._terms.lookup import NumberedLookup
-from tallybayes._terms.numeric import SignedLinear
 from tallybayes._types import Array, Names
-
-_TINY = float(np.finfo(float).tiny)
 
 
 def _check(option: Any, name: str) -> None:
@@ -57,14 +53,14 @@ class DropInGaussian(Gaussian):
         return float((squares / np.maximum(rows, 1)).max())
 
     def variances(self, tally: TwinMoments) -> Array:
-        own = tally.weighted.squares / np.maximum(tally.weighted.weights, _TINY)
+        own = tally.weighted.squares / np.maximum(tally.weighted.weights, TINY)
         return own + self.var_smoothing * self.widest(tally)
 
     def parameters(self, tally: Any, context: Context) -> GaussianParameters:
         variances = self.variances(tally)
-        if not (usable := variances > _TINY).all():
+        if not (usable := variances > TINY).all():
             floor = FLOOR * self.widest(tally)
-            variances = np.where(usable, variances, floor if floor > _TINY else 0.0)
+            variances = np.where(usable, variances, floor if floor > TINY else 0.0)
         return GaussianParameters(tally.weighted.means, variances)
 
 
@@ -72,7 +68,7 @@ class DropInGaussian(Gaussian):
 class _DropInSums(SumFamily):
     """Scikit-learn lets each column have its own smoothing, and scores negative numbers too."""
 
-    keeps_zero_weight = True
+    keeps_zero_weight = signed = True
     alpha_by_column: list[float] | None = None  # multiplies the model's alpha
 
     working = Family.working  # the textbook's formulas have one alpha
@@ -83,14 +79,13 @@ class _DropInSums(SumFamily):
     def alpha(self, context: Context) -> Array:
         return context.alpha * _by_column(self.alpha_by_column or 1.0, "alpha", context.columns)
 
-    def linear(self, columns: Names, slope: Array, intercept: Array | None = None) -> Term:
-        return SignedLinear(columns, slope.T)
+    def read(self, table: Table, columns: Names) -> Amounts:
+        return read_numbers(table, columns, self.threshold, signed=self.threshold is not None)
 
 
 @dataclass(frozen=True)
 class DropInMultinomial(_DropInSums, Multinomial):
-    def count(self, tally: Sums, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        tally.count(read_numbers(table, columns, None, signed=False)[0], y, weights)
+    """Numbers count as they stand, and only those that are learned must not be negative."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +95,7 @@ class DropInComplement(DropInMultinomial, Complement):
     def unit_scores(self, tally: Sums, context: Context) -> Array:
         scores = super().unit_scores(tally, context)
         if self.norm:
-            scores /= np.maximum(scores.sum(axis=1, keepdims=True), _TINY)
+            scores /= np.maximum(scores.sum(axis=1, keepdims=True), TINY)
         return scores
 
 
@@ -114,12 +109,9 @@ class DropInBernoulli(_DropInSums, Bernoulli):
         super().__post_init__()
         _check(float(self.binarize or 0), "binarize")
 
-    def read(self, table: Table, columns: Names) -> Amounts:
-        return read_numbers(table, columns, self.binarize, signed=self.binarize is not None)
-
-    def linear(self, columns: Names, slope: Array, intercept: Array | None = None) -> Term:
-        assert intercept is not None
-        return SignedLinear(columns, slope.T, intercept.T, self.binarize)
+    @property
+    def threshold(self) -> float | None:
+        return self.binarize
 
     def contradiction(self, tally: Sums, context: Context) -> str:
         return "" if self.binarize is None else super().contradiction(tally, context)
@@ -154,10 +146,8 @@ class DropInCategorical(Family[NumberedCounts]):
             refuse_negative_codes(table, columns)
 
     def sizes(self, tally: NumberedCounts, columns: Names) -> Array:
-        least = _by_column(
-            1 if self.min_categories is None else self.min_categories, "min_categories", columns
-        )
-        return np.maximum(np.maximum(tally.sizes, 1), least)
+        least = 1 if self.min_categories is None else self.min_categories
+        return np.maximum(np.maximum(tally.sizes, 1), _by_column(least, "min_categories", columns))
 
     def probabilities(self, tally: NumberedCounts, context: Context) -> tuple[Array, Array]:
         """Each column's number of categories, and a row of probabilities for each category."""
@@ -169,7 +159,7 @@ class DropInCategorical(Family[NumberedCounts]):
 
         if not context.alpha:
             counts = np.where(totals() > 0, counts, counts.sum(axis=1, keepdims=True))
-        return sizes, counts / np.maximum(totals(), _TINY)
+        return sizes, counts / np.maximum(totals(), TINY)
 
     def estimate(self, tally: NumberedCounts, context: Context) -> Term:
         sizes, probabilities = self.probabilities(tally, context)
@@ -183,19 +173,10 @@ class DropInCategorical(Family[NumberedCounts]):
 
     def sampler(self, tally: NumberedCounts, context: Context) -> Draw:
         tables = self._tables(tally, context)
-
-        def draw(y: Array, random: Random) -> list[Array]:
-            codes = np.empty((len(tables), len(y)), np.int64)
-            for k, rows in rows_by_class(y):
-                codes[:, rows] = [pick(table[:, k], len(rows), random) for table in tables]
-            return list(codes)
-
-        return draw
+        return picker([np.arange(len(table)) for table in tables], tables)
 
     def summarise(self, tally: NumberedCounts, context: Context) -> list[ColumnSummary]:
-        summaries = []
-        for name, table in zip(context.columns, self._tables(tally, context), strict=True):
-            values, parameters = [str(code) for code in range(len(table))], table[1:].size
-            bits = information(table, context.weights)
-            summaries.append(ColumnSummary(name, self.name, values, table, parameters, bits))
-        return summaries
+        return [
+            summarise_table(name, self.name, [*map(str, range(len(table)))], table, context.weights)
+            for name, table in zip(context.columns, self._tables(tally, context), strict=True)
+        ]

@@ -8,17 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._families.bags import Bag
 from tallybayes._families.base import Context, Family, OwnTally
-from tallybayes._families.gaussian import Gaussian, GaussianParameters, LogNormal, estimate_gaussians
 from tallybayes._families.multinomial import Complement, Multinomial
+from tallybayes._families.parametric import Gaussian, GaussianParameters, estimate_gaussians
 from tallybayes._families.text import Text, TextBernoulli
 from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._tallies.moments import Moments
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import Parts, Term, rows_of, summary_parts
-from tallybayes._terms.numeric import Logarithmic, Quadratic
-from tallybayes._terms.word_scores import ABSENT_WORDS, KeyAmounts, Words, known_tokens
+from tallybayes._terms.word_scores import ABSENT_WORDS, known_tokens
 from tallybayes._types import Array, Name
 
 _LOWEST = -1e150  # in place of minus infinity, so that the difference of two scores is always a number
@@ -112,26 +110,18 @@ def _complement(family: Complement, tally: Any, context: Context) -> list[LabelE
     return evidence_of(Multinomial(), tally, context)
 
 
-def _gaussian_term(tally: Moments, context: Context) -> Quadratic:
-    """A label of one row borrows its complement's variance alone, so each pair is estimated on its own.
+@evidence_of.register
+def _gaussian(family: Gaussian, tally: Moments, context: Context) -> list[LabelEvidence]:
+    """Estimate each label and its complement apart, so that a label of one row borrows only that variance.
 
     That takes one call: as a tally of two classes, with a column for every label and column.
     """
     both, columns = with_complements(tally, context)[0], len(context.columns)
     pairs = Moments((len(context.classes) - 1) * columns, 2)
     pairs.restore({name: plane.reshape(2, -1) for name, plane in both.state().items()})
-    estimated = estimate_gaussians(pairs, context.ddof)
-    return GaussianParameters(*(each.reshape(-1, columns) for each in estimated)).term(context.columns)
-
-
-@evidence_of.register
-def _gaussian(family: Gaussian, tally: Moments, context: Context) -> list[LabelEvidence]:
-    return [LikelihoodRatio(_gaussian_term(tally, context), context)]
-
-
-@evidence_of.register
-def _lognormal(family: LogNormal, tally: Moments, context: Context) -> list[LabelEvidence]:
-    return [LikelihoodRatio(Logarithmic(_gaussian_term(tally, context)), context)]
+    means, variances = (each.reshape(-1, columns) for each in estimate_gaussians(pairs, context.ddof))
+    term = GaussianParameters(means, variances).term(context.columns, family.logarithmic)
+    return [LikelihoodRatio(term, context)]
 
 
 _ENTRIES_AT_ONCE = 2**15  # so that the temporary arrays stay in the processor's cache
@@ -182,18 +172,15 @@ class WordOdds(WordEvidence):
 
     def __init__(self, family: Text, tally: WordCounts, context: Context) -> None:
         super().__init__(tally, context)
-        (column,), alpha, totals = context.columns, context.alpha, word_totals(tally)
-        per_entry, per_word = np.zeros(len(tally.counts)), -np.log1p(totals / alpha)
-        for indexes, words, _, counts, own_totals in entries_of(tally):
-            elsewhere = np.maximum(own_totals - counts, 0)
-            per_entry[indexes] = np.log((counts + alpha) / (elsewhere + alpha)) - per_word[words]
-        imagined, per_class = alpha * max(tally.vocabulary.known, 1), np.zeros((2, len(tally.tokens)))
+        self._term = term = family.blank_term(tally, context.columns)
+        alpha = context.alpha
+        term.per_word = -np.log1p(word_totals(tally) / alpha)
+        for indexes, words, _, counts, totals in entries_of(tally):
+            elsewhere = np.maximum(totals - counts, 0)
+            term.per_entry[indexes] = np.log((counts + alpha) / (elsewhere + alpha)) - term.per_word[words]
+        imagined = alpha * max(tally.vocabulary.known, 1)
         elsewhere = np.maximum(tally.tokens[0] - tally.tokens, 0)
-        per_class[0] = np.log((elsewhere + imagined) / (tally.tokens + imagined))
-        find = tally.vocabulary.find
-        read, trace = partial(family.read, find, column), partial(family.trace, find, column)
-        self._words = Words(column, read, tally, per_entry, per_word, per_class, trace=trace)
-        self._term = KeyAmounts(column, self._words) if isinstance(family, Bag) else self._words
+        term.per_class[0] = np.log((elsewhere + imagined) / (tally.tokens + imagined))
 
     def views(self, table: Table) -> Iterator[Array]:
         scores = padded_zeros((table.rows, self.labels + 1))
@@ -205,7 +192,7 @@ class WordOdds(WordEvidence):
         return [self._weighted(parts, parts.scores[1:] if classes is None else parts.scores, classes)]
 
     def alone(self, entries: Entries) -> Array:
-        term = self._words
+        term = self._term
         own = term.per_entry[entries.indexes] + term.per_word[entries.words]
         return own + term.per_class[0, entries.classes]
 
@@ -229,7 +216,7 @@ class PresenceOdds(WordEvidence):
         (self._column,), self._alpha = context.columns, context.alpha
         self._totals = totals = word_totals(tally)
         every = np.arange(self.labels + 1)
-        self._read = partial(family.read, tally.vocabulary.find, self._column)
+        self._read = partial(family.read, tally.vocabulary.find, context.columns)
         self._wordless = np.zeros(len(every))  # the log odds of lacking every word
         for total, words in zip(*np.unique(totals[totals > 0], return_counts=True), strict=True):
             self._wordless += words * self._odds(0, total, every)[1]

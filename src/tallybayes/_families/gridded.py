@@ -15,7 +15,7 @@ from tallybayes._families.base import Context, Family
 from tallybayes._families.categorical import Levels
 from tallybayes._families.summary import ColumnSummary, Outcomes, information
 from tallybayes._tallies.counts import GridCounts
-from tallybayes._terms.base import joint_name
+from tallybayes._terms.base import TINY, joint_name
 from tallybayes._terms.grids import CellScores, Grids
 from tallybayes._terms.layout import GridLayout, calendar_bins
 from tallybayes._types import Array, Name, Names
@@ -77,14 +77,13 @@ def summarise_grids(
     for g, (grid, own, scores) in enumerate(zip(layout.grids, counts, term.scores, strict=True)):
         by_cell = own.reshape(len(own), -1)
         rows, table = _shown(layout, g, by_cell)
-        table /= np.maximum(context.weights, np.finfo(float).tiny)
+        table /= np.maximum(context.weights, TINY)
         title = joint_name([layout.axes[j].title(term.sources[j]) for j in grid])
         parameters = max(int(np.count_nonzero(by_cell.any(axis=0))) - 1, 0) * len(own)
         summary = ColumnSummary(title, family, rows, table, parameters, information(table, context.weights))
         summary.weight = weights[g]
-        summary.outcomes = Outcomes(
-            by_cell.sum(axis=0) / context.weights.sum(), scores.reshape(len(own), -1).T
-        )
+        frequencies = by_cell.sum(axis=0) / context.weights.sum()
+        summary.outcomes = Outcomes(frequencies, scores.reshape(len(own), -1).T)
         if (sources := tuple({name: None for j in grid for name in term.sources[j]})) != (title,):
             summary.sources = sources
         summaries.append(summary)
@@ -106,6 +105,22 @@ def _shown(layout: GridLayout, grid: int, counts: Array) -> tuple[list[str], Arr
         groups, table = groups[kept], table[kept]
     spelt = ([own[i] for i in each] for own, each in zip(names, np.unravel_index(groups, shape), strict=True))
     return list(map(joint_name, zip(*spelt, strict=True))), table
+
+
+@dataclass(frozen=True, eq=False)
+class Columnless(Family[GridCounts]):
+    """A family that reads no column and counts nothing, but keeps what tuning chose for the whole model."""
+
+    constructor_name = None
+
+    def tally(self, columns: int, classes: int) -> GridCounts:
+        return GridCounts([], [], classes)
+
+    def count(self, tally: GridCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        pass
+
+    def summarise(self, tally: GridCounts, context: Context) -> list[ColumnSummary]:
+        return []
 
 
 _PARTS = ("hour", "weekday", "month", "year")

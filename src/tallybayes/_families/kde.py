@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
-from tallybayes._families.gaussian import estimate_gaussians
+from tallybayes._families.parametric import estimate_gaussians
 from tallybayes._families.sampling import Draw, Random, pick, rows_by_class
 from tallybayes._families.summary import ColumnSummary, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence
@@ -65,9 +65,8 @@ class Mixture(NamedTuple):
 
         ends = marks[[0, -1]]
         heights = self.log_density(ends, reach * [-1, 1]) + _TAIL**2 / 2
-        found.append(
-            np.column_stack([[-np.inf, reach[1]], ends, heights, [0, 0], -0.5 / self.widths[[0, -1]] ** 2])
-        )
+        bends = -0.5 / self.widths[[0, -1]] ** 2
+        found.append(np.column_stack([[-np.inf, reach[1]], ends, heights, [0, 0], bends]))
         pieces = np.concatenate(found)
         pieces = pieces[np.lexsort((pieces[:, 0], pieces[:, 1]))]
         # Far from zero a start may round. Rounding up leaves each number in the piece that was fitted to it.
@@ -176,9 +175,8 @@ class KernelDensity(Family[Histogram]):
             points = np.unique(np.concatenate([_along(each, _POINTS // len(found) + 3) for each in found]))
             densities = np.exp([each.log_density(points, np.zeros(len(points))) for each in found]).T
         statistics = {"mean": means, "bandwidth": bandwidths}
-        return [
-            summarise_curve(context.columns[0], self.name, statistics, points, densities, context.weights)
-        ]
+        (column,) = context.columns
+        return [summarise_curve(column, self.name, statistics, points, densities, context.weights)]
 
 
 def _along(mixture: Mixture, count: int) -> Array:

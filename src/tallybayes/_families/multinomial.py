@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,21 +11,11 @@ from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted
 from tallybayes._families.base import Context, Family
 from tallybayes._families.sampling import Draw, Random, blanked, poisson_counts
-from tallybayes._families.summary import ColumnSummary, commonest, information, summarise_bag
-from tallybayes._families.working import (
-    Factor,
-    Working,
-    bare_factor,
-    conditional,
-    event,
-    no_evidence,
-    pooled,
-    share,
-    shown,
-)
+from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag, summarise_table
+from tallybayes._families.working import Factor, Working, bare_factor, event, no_evidence, share, shown
 from tallybayes._tallies.base import exceeds
-from tallybayes._tallies.sums import Sums
-from tallybayes._terms.base import Log, Part, Term, with_zeros
+from tallybayes._tallies.moments import Sums
+from tallybayes._terms.base import TINY, Log, Part, Term, with_zeros
 from tallybayes._terms.numeric import Linear
 from tallybayes._types import Array, Names
 
@@ -32,12 +23,12 @@ from tallybayes._types import Array, Names
 LEAST_COMPLEMENT_ALPHA = 1e-100
 
 
-def word_probabilities(counts: Array, alpha: float | Array) -> Array:
+def smoothed_probabilities(counts: Array, alpha: float | Array) -> Array:
     """By class and word. A class that has no counts, and no smoothing, takes those of all classes."""
     smoothed = counts + alpha
     if not np.count_nonzero(alpha):
         smoothed[~counts.any(axis=1)] = counts.sum(axis=0)
-    smoothed /= np.maximum(smoothed.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    smoothed /= np.maximum(smoothed.sum(axis=1, keepdims=True), TINY)
     return smoothed
 
 
@@ -54,8 +45,8 @@ def occurrences(
         return no_evidence(word)
     empty = not (context.alpha or totals[k])
     count, total = (counts.sum(), totals.sum()) if empty else (counts[k], totals[k])
-    factor = share(conditional(word, context.classes[k]), count, total, context.alpha, size)
-    return pooled(factor, empty)._replace(power=times)
+    factor = share(f"P({word} | {shown(context.classes[k])})", count, total, context.alpha, size)
+    return factor._replace(working=factor.working + " over all classes" * empty, power=times)
 
 
 def occurrences_elsewhere(
@@ -82,9 +73,25 @@ class SumFamily(Family[Sums]):
     """A family that is linear in its columns, and is estimated from their sums."""
 
     dense = False
+    signed: ClassVar[bool] = False  # This says whether negative numbers can be scored.
+
+    @property
+    def threshold(self) -> float | None:
+        """The number above which a cell counts as 1, or None if it counts as it stands."""
+        return 0.0 if self.binary else None
 
     def tally(self, columns: int, classes: int) -> Sums:
         return Sums(columns, classes)
+
+    def read(self, table: Table, columns: Names) -> Amounts:
+        """Return the amounts to learn, and ones at the missing cells if there are any."""
+        return read_amounts(table, columns, self.binary)
+
+    def count(self, tally: Sums, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        amounts, missing = self.read(table, columns)
+        tally.count(amounts, y, weights)
+        if missing is not None and self.binary:
+            tally.count_gaps(missing, y, weights)
 
     def alpha(self, context: Context) -> float | Array:
         """The smoothing of all the columns, or of each."""
@@ -92,9 +99,9 @@ class SumFamily(Family[Sums]):
 
     def linear(self, columns: Names, slope: Array, intercept: Array | None = None) -> Term:
         """The term, from tables by class and column. Only presence and absence have an intercept."""
-        if intercept is None:
-            return Linear(columns, slope.T)
-        return Linear(columns, slope.T, intercept.T, binary=True)
+        return Linear(
+            columns, slope.T, None if intercept is None else intercept.T, self.threshold, self.signed
+        )
 
     def summarise_together(
         self,
@@ -126,11 +133,8 @@ class Multinomial(SumFamily):
 
     name = "multinomial"
 
-    def count(self, tally: Sums, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        tally.count(read_amounts(table, columns, binary=False)[0], y, weights)
-
     def probabilities(self, tally: Sums, context: Context) -> Array:
-        return word_probabilities(tally.sums, self.alpha(context))
+        return smoothed_probabilities(tally.sums, self.alpha(context))
 
     def unit_scores(self, tally: Sums, context: Context) -> Array:
         """What one unit of a column adds to a class's score, by class and column."""
@@ -145,7 +149,7 @@ class Multinomial(SumFamily):
 
     def sampler(self, tally: Sums, context: Context) -> Draw:
         """A bag's size is taken to be Poisson about its class's mean, which makes each count Poisson."""
-        sizes = tally.sums.sum(axis=1) / np.maximum(context.weights, np.finfo(float).tiny)
+        sizes = tally.sums.sum(axis=1) / np.maximum(context.weights, TINY)
         means = self.probabilities(tally, context) * sizes[:, None]
         return lambda y, random: list(poisson_counts(means[y], random).T)
 
@@ -166,7 +170,7 @@ class Complement(Multinomial):
 
     def unit_scores(self, tally: Sums, context: Context) -> Array:
         others = tally.sums.sum(axis=0) - tally.sums
-        scores = word_probabilities(others, np.maximum(self.alpha(context), LEAST_COMPLEMENT_ALPHA))
+        scores = smoothed_probabilities(others, np.maximum(self.alpha(context), LEAST_COMPLEMENT_ALPHA))
         return np.negative(np.log(scores, out=scores), out=scores)
 
     def estimate(self, tally: Sums, context: Context) -> Term:
@@ -186,28 +190,10 @@ def absences(rows: Array, present: Array) -> Array:
     return absent
 
 
-def presence(outcome: str, counts: Array, rows: Array, context: Context, k: int) -> Factor:
-    """The factor of a presence or an absence, from each class's count of it and of its rows."""
-    if not (context.alpha or counts.any()):
-        return no_evidence(outcome)
-    empty = not (context.alpha or rows[k])
-    count, total = (counts.sum(), rows.sum()) if empty else (counts[k], rows[k])
-    return pooled(share(conditional(outcome, context.classes[k]), count, total, context.alpha, 2), empty)
-
-
 @dataclass(frozen=True)
 class Bernoulli(SumFamily):
     name = "bernoulli"
     binary = True
-
-    def read(self, table: Table, columns: Names) -> Amounts:
-        return read_amounts(table, columns, binary=True)
-
-    def count(self, tally: Sums, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        present, missing = self.read(table, columns)
-        tally.count(present, y, weights)
-        if missing is not None:
-            tally.count_gaps(missing, y, weights)
 
     def contradiction(self, tally: Sums, context: Context) -> str:
         excess = exceeds(tally.accounted(), context.weights[:, None]).any(axis=0)
@@ -227,7 +213,7 @@ class Bernoulli(SumFamily):
             undefined = present + absent == 0
             present, absent = (np.where(undefined, side.sum(axis=0), side) for side in (present, absent))
         rows = present + absent
-        np.maximum(rows, np.finfo(float).tiny, out=rows)
+        np.maximum(rows, TINY, out=rows)
         return np.divide(present, rows, out=present), np.divide(absent, rows, out=absent)
 
     def estimate(self, tally: Sums, context: Context) -> Term:
@@ -264,17 +250,13 @@ class Bernoulli(SumFamily):
             if (j := places.get(part.column)) is None:  # the many zeros of a wide table, taken together
                 yield part.column, bare_factor(part, k)
                 continue
-            counts = (present if part.value else absent)[:, j]
-            yield part.column, presence(event(part), counts, present[:, j] + absent[:, j], context, k)
+            counts, rows = (present if part.value else absent)[:, j], present[:, j] + absent[:, j]
+            yield part.column, occurrences(event(part), 1, counts, rows, 2, context, k)
 
     def summarise(self, tally: Sums, context: Context) -> list[ColumnSummary]:
         chances = self.chances(tally, context)[0]
         if len(context.columns) > _LISTED:
             return [self.summarise_together(tally, context, chances, chances.size)]
         tables = np.stack([1 - chances.T, chances.T], axis=1)
-        return [
-            ColumnSummary(
-                name, self.name, ["0", "1"], table, len(chances), information(table, context.weights)
-            )
-            for name, table in zip(context.columns, tables, strict=True)
-        ]
+        columns = zip(context.columns, tables, strict=True)
+        return [summarise_table(name, self.name, ["0", "1"], each, context.weights) for name, each in columns]

@@ -83,9 +83,8 @@ def shares_of(weights: Array) -> Array:
     return np.maximum(weights / weights.sum(), 1e-100)
 
 
-def checked_weights(weights: Any, shape: tuple[int, ...], unit: float = 1.0) -> Array:
+def check_weights(weights: Any, shape: tuple[int, ...], unit: float = 1.0) -> None:
     """A family's fields may come from a file."""
     array = np.array(weights, float)
     if array.shape != shape or not (np.abs(array) < 1e100).all() or not 0 < unit < np.inf:
         raise ValueError("its tuned weights do not fit its columns")
-    return array

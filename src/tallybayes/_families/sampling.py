@@ -28,6 +28,21 @@ def pick(weights: Array, count: int, random: Random) -> Array:
     return np.searchsorted(below / below[-1], random.random(count), "right")
 
 
+def picker(values: list[Array], tables: list[Array]) -> Draw:
+    """Return what draws each column's values by its table of probabilities, which is by value and class."""
+
+    def draw(y: Array, random: Random) -> list[Array]:
+        groups, columns = list(rows_by_class(y)), []
+        for choices, table in zip(values, tables, strict=True):
+            codes = np.empty(len(y), np.intp)
+            for k, rows in groups if table.any() else ():
+                codes[rows] = pick(table[:, k], len(rows), random)
+            columns.append(choices[codes] if table.any() else np.full(len(y), None))
+        return columns
+
+    return draw
+
+
 def poisson_counts(means: Array, random: Random) -> Array:
     if not (means <= _LARGEST_RATE).all():
         raise InputError(f"Cannot draw counts as large as {means.max():g}. Use the family 'gaussian'.")

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._terms.base import finite_log
+from tallybayes._terms.base import TINY, finite_log
 from tallybayes._types import Array, Name, Names
 
 _TELLING = 20
 _CANDIDATE_CELLS = 2**22  # rare words are never telling, so only the commonest are weighed
-_TINY = np.finfo(float).tiny
 
 
 class Outcomes(NamedTuple):
@@ -26,7 +25,7 @@ class Outcomes(NamedTuple):
         Where the scores are the logarithms of the true probabilities, these sum to the mutual information.
         """
         posteriors = priors * np.exp(self.scores - np.nan_to_num(self.scores.max(axis=1, keepdims=True)))
-        posteriors /= np.maximum(posteriors.sum(axis=1, keepdims=True), _TINY)
+        posteriors /= np.maximum(posteriors.sum(axis=1, keepdims=True), TINY)
         divergences = (posteriors * (finite_log(posteriors) - finite_log(priors))).sum(axis=1)
         return np.fmax(self.frequencies * divergences, 0) / np.log(2)
 
@@ -96,12 +95,19 @@ def information(probabilities: Array, weights: Array) -> float:
     return float(_outcomes_of(probabilities, priors).bits(priors).sum())
 
 
+def summarise_table(
+    column: Name, family: str, rows: list[str], table: Array, weights: Array
+) -> ColumnSummary:
+    """Summarise a column of a few values, given their probabilities by value and class."""
+    return ColumnSummary(column, family, rows, table, table[1:].size, information(table, weights))
+
+
 def summarise_curve(
     column: Name, family: str, statistics: dict[str, Array], points: Array, densities: Array, weights: Array
 ) -> ColumnSummary:
     """For a numeric column, given its densities at sorted points that cover every class."""
     masses = densities * (np.gradient(points)[:, None] if len(points) > 1 else 1.0)
-    masses /= np.maximum(masses.sum(axis=0), _TINY)
+    masses /= np.maximum(masses.sum(axis=0), TINY)
     table, bits = np.array(list(statistics.values())), information(masses, weights)
     summary = ColumnSummary(column, family, list(statistics), table, table.size, bits, probabilities=False)
     return replace(summary, curve=(points, densities), outcomes=_outcomes_of(masses, weights / weights.sum()))

@@ -5,9 +5,10 @@ each word and each class. So terms are as sparse as tallies, and a new message c
 """
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -31,7 +32,6 @@ from tallybayes._families.multinomial import (
     absences,
     occurrences,
     occurrences_elsewhere,
-    presence,
 )
 from tallybayes._families.sampling import Draw, Random, poisson_counts, writer
 from tallybayes._families.stop_words import StopWords, checked_stop_words
@@ -40,9 +40,11 @@ from tallybayes._families.working import Factor, Working, shown
 from tallybayes._limits import NGRAMS
 from tallybayes._tallies.base import grown
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
-from tallybayes._terms.base import Log, Part, Term, rows_of, with_zeros
-from tallybayes._terms.word_scores import KnownTokens, Words
+from tallybayes._terms.base import TINY, Log, Part, Term, rows_of, with_zeros
+from tallybayes._terms.word_scores import KnownTokens, Words, known_tokens
 from tallybayes._types import Array, Name, Names
+
+Numbering = Callable[[Array, Array], Array]  # This is a vocabulary's `find` or `learn`.
 
 _LISTED_ABSENT = 30  # more absent words than this are worked out together
 
@@ -57,7 +59,10 @@ class Text(Family[WordCounts]):
     reads_numbers = False
     binary: ClassVar[bool] = False  # whether a word counts once in a text, however often it occurs
     punctuation: ClassVar[bool] = False  # whether punctuation marks are tokens
-    sections: ClassVar[int] = 1  # into which `read` divides each text
+    sections: ClassVar[int] = 1  # `read` divides each text into so many.
+    # If words are cut into pieces, these are their least and greatest length, and whether words count too.
+    pieces: ClassVar[tuple[int, int, bool] | None] = None
+    term_type: ClassVar[type[Words]] = Words
 
     ngrams: int = 1
     tokenizer: Tokenizer = BUILT_IN
@@ -83,28 +88,26 @@ class Text(Family[WordCounts]):
             units = self._stop_words.removed_from(units)
         return join_units(units, paired, self.ngrams)
 
-    def tokens_to_count(self, words: Tokens) -> tuple[Tokens, Array | None]:
-        """The tokens that are counted and, unless those are the words themselves, the word of each."""
-        return words, None
-
     def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
-        return {name: self.words(table, name) for name in columns}
+        return {name: self.words(table, name) for name in columns if self.reads_text}
 
-    def read(self, number: Any, column: Name, table: Table) -> tuple[Array, Array]:
-        """Each text's bounds among the word numbers that `number` gives."""
-        (letters, spans, bounds), _ = self.tokens_to_count(self.words(table, column))
+    def read(self, number: Numbering, columns: Names, table: Table) -> tuple[Array, Array]:
+        """Return each text's bounds among its tokens, and the numbers that `number` gives those tokens."""
+        words = self.words(table, columns[0])
+        letters, spans, bounds = with_pieces(words, *self.pieces)[0] if self.pieces else words
         ids = number(letters, spans)
         return bounds, without_repeats(bounds, ids) if self.binary else ids
 
-    def trace(self, number: Any, column: Name, table: Table) -> KnownTokens:
-        """The tokens that `number` knows, each with the word that it comes from."""
-        words, spelling = self.words(table, column), Vocabulary()
-        (letters, spans, _), sources = self.tokens_to_count(words)
-        ids = number(letters, spans)
+    def trace(self, vocabulary: Vocabulary, columns: Names, table: Table) -> KnownTokens:
+        """Return the tokens that a vocabulary knows, each with the word that it comes from."""
+        if not self.pieces:
+            return known_tokens(*self.read(vocabulary.find, columns, table), vocabulary)
+        words, spelling = self.words(table, columns[0]), Vocabulary()
+        (letters, spans, _), sources = with_pieces(words, *self.pieces)
+        ids = vocabulary.find(letters, spans)
         known = np.flatnonzero(ids >= 0)
-        if sources is not None:
-            known = known[sources[known].argsort(kind="stable")]
-        sources = known if sources is None else sources[known]
+        known = known[sources[known].argsort(kind="stable")]
+        sources = sources[known]
         rows, ids, shares = rows_of(words.bounds)[sources], ids[known], np.ones(len(known))
         if self.binary:
             repeats, _ = number_distinct(rows << 32 | ids)
@@ -112,7 +115,7 @@ class Text(Family[WordCounts]):
         return KnownTokens(rows, ids, shares, spelling.learn(words.letters, words.spans)[sources], spelling)
 
     def count(self, tally: WordCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        bounds, ids = self.read(tally.vocabulary.learn, columns[0], table)
+        bounds, ids = self.read(tally.vocabulary.learn, columns, table)
         tally.count(np.ascontiguousarray(bounds[:: self.sections]), ids, y, weights)
 
     def contradiction(self, tally: WordCounts, context: Context) -> str:
@@ -138,11 +141,15 @@ class Text(Family[WordCounts]):
         self.fill(term, changed, context.alpha, np.log)
         return term
 
-    def _build(self, tally: WordCounts, context: Context, log: Log) -> Words:
-        (column,) = context.columns
-        read = partial(self.read, tally.vocabulary.find, column)
+    def blank_term(self, tally: WordCounts, columns: Names) -> Words:
+        """Return a term that reads texts as this family does, and whose scores are all zero."""
+        read = partial(self.read, tally.vocabulary.find, columns)
+        trace = partial(self.trace, tally.vocabulary, columns)
         blanks = np.zeros(len(tally.counts)), np.zeros(len(tally.runs)), np.zeros((2, len(tally.tokens)))
-        term = Words(column, read, tally, *blanks)
+        return self.term_type(columns[0], read, trace, tally, *blanks)
+
+    def _build(self, tally: WordCounts, context: Context, log: Log) -> Words:
+        term = self.blank_term(tally, context.columns)
         self.fill(term, tally.vocabulary.known_words(), context.alpha, log)
         return term
 
@@ -166,25 +173,26 @@ class Text(Family[WordCounts]):
         """How many outcomes share each class's smoothing."""
         return tally.vocabulary.known
 
-    def parameters(self, tally: WordCounts) -> int:
+    def free_parameters(self, tally: WordCounts) -> int:
         return max(tally.vocabulary.known - 1, 0) * len(tally.tokens)
 
     def sampler(self, tally: WordCounts, context: Context) -> Draw:
         """A text's length is taken to be one word plus a Poisson number, about its class's mean."""
-        if self.binary:  # its formula gives some probability to repeats, which it never counts
+        # A binary formula gives some probability to repeats, which it never counts, and pieces overlap.
+        if self.binary or self.pieces:
             return super().sampler(tally, context)
         tally = tally.compact()
 
         def mix(k: int, counts: Array, rows: int, random: Random) -> tuple[Array, Array]:
             own = [k] if tally.tokens[k] else slice(None)
-            length = tally.tokens[own].sum() / max(tally.documents[own].sum(), np.finfo(float).tiny)
+            length = tally.tokens[own].sum() / max(tally.documents[own].sum(), TINY)
             weights = counts + context.alpha if tally.tokens[k] or context.alpha else tally.totals()
             return weights, 1 + poisson_counts(np.full(rows, max(length - 1, 0)), random)
 
         return writer(tally, context.columns[0], self.tokenizer, self.ngrams, mix, repeats=True)
 
     def _words_of(self, tally: WordCounts, column: Name, row: Table) -> Counter[int]:
-        _, ids = self.read(tally.vocabulary.find, column, row)
+        _, ids = self.read(tally.vocabulary.find, [column], row)
         return Counter(ids[ids >= 0].tolist())
 
     def _work(self, factor: Occurrences, tally: WordCounts, context: Context, row: Table, k: int) -> Working:
@@ -209,14 +217,14 @@ class Text(Family[WordCounts]):
         listed = self.listed(tally)
         common = listed[commonest(tally.totals(listed), len(context.classes))]
         counts = tally.dense(common)
-        sizes = np.maximum(self.sizes(tally) + context.alpha * self.outcomes(tally), np.finfo(float).tiny)
+        sizes = np.maximum(self.sizes(tally) + context.alpha * self.outcomes(tally), TINY)
         summary = summarise_bag(
             context.columns[0],
             self.name,
             lambda word: tally.vocabulary.word(common[word]),
             counts,
             (counts + context.alpha) / sizes,
-            self.parameters(tally),
+            self.free_parameters(tally),
             context.weights,
             self.scores_alone(tally, context, common),
         )
@@ -234,21 +242,11 @@ class Characters(Text):
     """The formula of `text`, over the runs of 2 to 5 characters in each word and the spaces around it."""
 
     name = "characters"
+    pieces = 2, 5, False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "ngrams", 1)  # no piece reaches across words
-
-    def tokens_to_count(self, words: Tokens) -> tuple[Tokens, Array | None]:
-        return with_pieces(words, 2, 5, keep_tokens=False)
-
-    def _build(self, tally: WordCounts, context: Context, log: Log) -> Words:
-        term = super()._build(tally, context, log)
-        term.trace = partial(self.trace, tally.vocabulary.find, term.column)
-        return term
-
-    def sampler(self, tally: WordCounts, context: Context) -> Draw:
-        return Family.sampler(self, tally, context)  # pieces overlap, so no text holds just those drawn
 
 
 @dataclass(frozen=True)
@@ -289,7 +287,7 @@ class TextBernoulli(Text):
     def outcomes(self, tally: WordCounts) -> int:
         return 2
 
-    def parameters(self, tally: WordCounts) -> int:
+    def free_parameters(self, tally: WordCounts) -> int:
         return tally.vocabulary.known * len(tally.tokens)
 
     def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
@@ -335,11 +333,12 @@ class TextBernoulli(Text):
         (column,), vocabulary, texts = context.columns, tally.vocabulary, tally.documents
         present = np.array([*self._words_of(tally, column, row)], int)
         for word, counts in zip(present, tally.dense(present), strict=True):
-            yield column, presence(shown(vocabulary.word(word)), counts, texts, context, k)
+            yield column, occurrences(shown(vocabulary.word(word)), 1, counts, texts, 2, context, k)
         absent = np.setdiff1d(vocabulary.known_words(), present)
         if len(absent) > _LISTED_ABSENT:
             name = f"P(none of the other {len(absent):,} words | {shown(context.classes[k])})"
             yield column, Factor(name, "", float(parts[-1].scores[k]))
             return
         for word, counts in zip(absent, absences(texts, tally.dense(absent)), strict=True):
-            yield column, presence(f"without {shown(vocabulary.word(word))}", counts, texts, context, k)
+            name = f"without {shown(vocabulary.word(word))}"
+            yield column, occurrences(name, 1, counts, texts, 2, context, k)

@@ -9,24 +9,22 @@ import numpy as np
 
 from tallybayes._columns.amounts import read_amounts
 from tallybayes._columns.table import Table
-from tallybayes._columns.tokens import Tokens
-from tallybayes._families.bags import Bag
-from tallybayes._families.base import Context, Family
+from tallybayes._families.bags import OfKeys, spelt_out
+from tallybayes._families.base import Context
 from tallybayes._families.categorical import Categorical
 from tallybayes._families.evidence import Entries, LabelEvidence, WordEvidence, entries_of, evidence_of
-from tallybayes._families.gridded import Gridded
-from tallybayes._families.ratios import blurred, checked_weights
-from tallybayes._families.summary import ColumnSummary
-from tallybayes._families.text import Characters, Text
+from tallybayes._families.gridded import Columnless, Gridded
+from tallybayes._families.ratios import blurred, check_weights
+from tallybayes._families.text import Characters, Numbering, Text
 from tallybayes._families.tuned_tables import categories_of
-from tallybayes._kernels.tokens import SLACK, SPACE
+from tallybayes._kernels.tokens import SPACE
 from tallybayes._kernels.tuned_text import sum_word_views
 from tallybayes._tallies.counts import Counts, GridCounts
-from tallybayes._tallies.word_counts import Vocabulary, WordCounts
-from tallybayes._terms.base import MISSING, Constant, Parts, Term, cell_parts, rows_of, summary_parts
+from tallybayes._tallies.word_counts import WordCounts
+from tallybayes._terms.base import MISSING, TINY, Constant, Parts, Term, cell_parts, rows_of, summary_parts
 from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
-from tallybayes._terms.lookup import Lookup
-from tallybayes._terms.word_scores import KnownTokens, Words, known_counts, known_tokens
+from tallybayes._terms.lookup import unseen_values
+from tallybayes._terms.word_scores import known_counts, unseen_words
 from tallybayes._types import Array, Label, Name, Names
 
 # Each is a number of imagined texts that have the word and say nothing of the label.
@@ -49,27 +47,19 @@ class LabelText(Text):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checked_weights([], (0,), self.unit)
-
-    def read_all(self, number: Any, columns: Names, table: Table) -> tuple[Array, Array]:
-        """Each row's bounds among the word numbers that `number` gives."""
-        return self.read(number, columns[0], table)
-
-    def trace_all(self, vocabulary: Vocabulary, columns: Names, table: Table) -> KnownTokens:
-        return self.trace(vocabulary.find, columns[0], table)
-
-    def count(self, tally: WordCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        tally.count(*self.read_all(tally.vocabulary.learn, columns, table), y, weights)
+        check_weights([], (0,), self.unit)
 
 
 @dataclass(frozen=True)
 class LabelCharacters(LabelText, Characters):
-    pass
+    """A text counts each distinct run of characters once."""
 
 
 @dataclass(frozen=True)
-class LabelBag(LabelText, Bag):
-    """A bag's distinct keys, whatever their amounts."""
+class LabelBag(OfKeys, LabelText):
+    """A bag counts each distinct key once, whatever its amount."""
+
+    name = "bag"
 
 
 @dataclass(frozen=True)
@@ -80,25 +70,15 @@ class LabelColumns(LabelText):
     one_column_per_block = dense = reads_text = False
     reads_numbers = True
 
-    def read_all(self, number: Any, columns: Names, table: Table) -> tuple[Array, Array]:
+    def read(self, number: Numbering, columns: Names, table: Table) -> tuple[Array, Array]:
         (bounds, positions, present), _ = read_amounts(table, columns, binary=True)
         entries, (letters, spans) = np.flatnonzero(present), _spelt(columns)
         return entries.searchsorted(bounds), number(letters, spans[positions[entries]])
 
-    def trace_all(self, vocabulary: Vocabulary, columns: Names, table: Table) -> KnownTokens:
-        return known_tokens(*self.read_all(vocabulary.find, columns, table), vocabulary)
-
-    def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
-        return {}
-
 
 @lru_cache(1)
 def _spelt(columns: Names) -> tuple[Array, Array]:
-    names = [str(name).encode(errors="replace") for name in columns]
-    edges = np.cumsum([0, *map(len, names)])
-    return np.frombuffer(b"".join([*names, bytes(SLACK)]), np.uint8), np.stack(
-        [edges[:-1], edges[1:]], axis=1
-    )
+    return spelt_out(map(str, columns))
 
 
 def title_of(columns: Names) -> Name:
@@ -133,7 +113,7 @@ class TunedWords(WordEvidence):
         self._is_pair[edges.searchsorted(spaces, "right") - 1] = True
 
     def _read(self, table: Table) -> tuple[Array, Array]:
-        bounds, ids = self._family.read_all(self.tally.vocabulary.find, self.columns, table)
+        bounds, ids = self._family.read(self.tally.vocabulary.find, self.columns, table)
         if len(new := np.sort(ids[(ids >= 0) & self._pending[ids]])):
             for entries in entries_of(self.tally, new[np.diff(new, prepend=-1) > 0]):
                 self._estimate(entries)
@@ -164,13 +144,10 @@ class TunedWords(WordEvidence):
     def _sums(self, bounds: Array, ids: Array) -> Array:
         """By text and label: the gains, the cubes, the log odds of the words and those of the pairs."""
         tally, sums = self.tally, np.zeros((4, len(bounds) - 1, self.labels + 1))
-        sum_word_views(
-            bounds, ids, tally.runs, tally.entry_class, self._firsts, self._values, self._is_pair, sums
-        )
-        texts = rows_of(bounds)
-        absent = np.bincount(
-            2 * texts + self._is_pair[ids], self._absent[ids] * (ids >= 0), 2 * sums.shape[1]
-        )
+        stored = tally.runs, tally.entry_class, self._firsts, self._values, self._is_pair
+        sum_word_views(bounds, ids, *stored, sums)
+        kinds = 2 * rows_of(bounds) + self._is_pair[ids]
+        absent = np.bincount(kinds, self._absent[ids] * (ids >= 0), 2 * sums.shape[1])
         sums[2:] += absent.reshape(-1, 2).T[:, :, None]
         return sums[:, :, 1:]
 
@@ -196,11 +173,11 @@ class TunedWords(WordEvidence):
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         """Share each logarithm among a text's words, in proportion to what they add to its sum."""
         title, lengths = title_of(self.columns), known_counts(*self._read(table))
-        tokens = self._family.trace_all(self.tally.vocabulary, self.columns, table)
+        tokens = self._family.trace(self.tally.vocabulary, self.columns, table)
         labels, length = self._chosen(classes, tokens.rows), lengths[tokens.rows]
         views = self._token_values(tokens.ids, labels) * tokens.shares
         for view in views[:2]:
-            totals = np.maximum(tokens.row_sums(view, table.rows), np.finfo(float).tiny)
+            totals = np.maximum(tokens.row_sums(view, table.rows), TINY)
             view *= (np.log1p(totals) / totals)[:, tokens.rows]
         views[2:] /= length**0.5
         scores = (views * self.weights[:4, labels]).sum(axis=0)
@@ -210,9 +187,7 @@ class TunedWords(WordEvidence):
         return [tokens.word_parts(title, scores, table.rows), silent]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
-        if len(self.columns) > 1:
-            return {}
-        return Words(self.columns[0], self._read, self.tally, *np.zeros((3, 0))).unseen(table)
+        return unseen_words(table, self.columns[0], *self._read(table)) if len(self.columns) == 1 else {}
 
 
 def smoothed_shares(weights: Array, unit: float) -> Array:
@@ -266,7 +241,7 @@ class CellEvidence(LabelEvidence):
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         if isinstance(self._axis, Categories):
-            return Lookup((self._name,), [self._axis.index], np.zeros((0, 1))).unseen(table)
+            return unseen_values(table, [(self._name, self._axis.index)])
         return {}
 
 
@@ -277,7 +252,7 @@ class LabelCategories(Categorical):
     unit: float  # the weight of a typical row
 
     def __post_init__(self) -> None:
-        checked_weights([], (0,), self.unit)
+        check_weights([], (0,), self.unit)
 
 
 @evidence_of.register
@@ -291,17 +266,14 @@ def _categories(family: LabelCategories, tally: Counts, context: Context) -> lis
 @dataclass(frozen=True)
 class LabelBins(Gridded):
     name = "binned"
+    constructor_name = "gaussian"
     multilabel = True
 
     edges: list[list[float]]  # by column
     unit: float
 
     def __post_init__(self) -> None:
-        checked_weights([], (0,), self.unit)
-
-    @property
-    def constructor_name(self) -> str:
-        return "gaussian"
+        check_weights([], (0,), self.unit)
 
     @cached_property
     def layout(self) -> GridLayout:
@@ -319,7 +291,7 @@ def _bins(family: LabelBins, tally: GridCounts, context: Context) -> list[LabelE
 
 
 @dataclass(frozen=True, eq=False)
-class LabelWeights(Family[GridCounts]):
+class LabelWeights(Columnless):
     """What tuning chose for the whole model. It has no columns, and is the model's last block.
 
     A label's score is a weighted sum of the views, its prior log odds and 1. Its log odds are
@@ -336,24 +308,11 @@ class LabelWeights(Family[GridCounts]):
     unit: float
 
     def __post_init__(self) -> None:
-        checked_weights(self.weights, (len(set(self.labels)) + 1, max(self.weights.shape[-1], 3)), self.unit)
-        checked_weights([*self.calibration, self.threshold], (4,))
-
-    @property
-    def constructor_name(self) -> None:
-        return None
-
-    def tally(self, columns: int, classes: int) -> GridCounts:
-        return GridCounts(np.zeros(0, np.int64), [], classes)
-
-    def count(self, tally: GridCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        pass
+        check_weights(self.weights, (len(set(self.labels)) + 1, max(self.weights.shape[-1], 3)), self.unit)
+        check_weights([*self.calibration, self.threshold], (4,))
 
     def estimate(self, tally: GridCounts, context: Context) -> Term:
         return Constant(np.zeros(len(context.classes)))
-
-    def summarise(self, tally: GridCounts, context: Context) -> list[ColumnSummary]:
-        return []
 
 
 @evidence_of.register

@@ -12,7 +12,7 @@ from tallybayes._columns.tokens import Tokenizer, Tokens
 from tallybayes._families import FAMILIES
 from tallybayes._families.base import Context, Family
 from tallybayes._families.categorical import Categorical, levels_of
-from tallybayes._families.gridded import Gridded, summarise_grids
+from tallybayes._families.gridded import Columnless, Gridded, summarise_grids
 from tallybayes._families.multinomial import absences
 from tallybayes._families.ratios import (
     BANDWIDTHS,
@@ -22,7 +22,7 @@ from tallybayes._families.ratios import (
     bell_ratio,
     bin_ratio,
     category_ratio,
-    checked_weights,
+    check_weights,
     interaction,
     joint_evidence,
     powers,
@@ -68,15 +68,12 @@ class Binned(TunedGrids):
     """Numbers, and differences between them, in bins: seen at several bandwidths, and as a bell curve."""
 
     name = "binned"
+    constructor_name = "gaussian"
 
     def __post_init__(self) -> None:
-        checked_weights(self.weights, (len(self.axes), VIEWS), self.unit)
+        check_weights(self.weights, (len(self.axes), VIEWS), self.unit)
         if not all("edges" in axis for axis in self.axes):
             raise ValueError("its bins have no edges")
-
-    @property
-    def constructor_name(self) -> str:
-        return "gaussian"
 
     @cached_property
     def layout(self) -> GridLayout:
@@ -104,13 +101,9 @@ class Binned(TunedGrids):
 class TunedDate(Binned):
     """The parts of a date, each binned as a number is."""
 
-    name = "date"
+    name = constructor_name = "date"
     one_column_per_block = True
     reads_numbers = False
-
-    @property
-    def constructor_name(self) -> str:
-        return self.name
 
 
 def categories_of(tally: Counts, column: int, weights: Array) -> tuple[Categories, Array]:
@@ -128,7 +121,7 @@ class TunedCategorical(Categorical):
     unit: float
 
     def __post_init__(self) -> None:
-        checked_weights(self.weights, (len(self.weights),), self.unit)
+        check_weights(self.weights, (len(self.weights),), self.unit)
 
     def tally(self, columns: int, classes: int) -> Counts:
         if columns != len(self.weights):
@@ -179,10 +172,8 @@ class _CategoryScores(CellScores):
         return counts.T
 
     def _scores(self, codes: Array, columns: Array) -> Array:
-        counts, shares = (
-            self.counts(codes, columns) / self._family.unit,
-            shares_of(self._class_weights)[:, None],
-        )
+        counts = self.counts(codes, columns) / self._family.unit
+        shares = shares_of(self._class_weights)[:, None]
         return np.take(self._family.weights, columns) * np.log(category_ratio(counts, shares))
 
     def at(self, cells: Array) -> Array:
@@ -201,6 +192,7 @@ def _code(index: LevelIndex, value: Any) -> int:
 @dataclass(frozen=True, eq=False)
 class Pairs(TunedGrids):
     name = "pair"
+    constructor_name = None
 
     pairs: list[list[int]]  # places among the axes
     # A pair of two large sets of categories has cells only for the combinations that tuning saw.
@@ -208,16 +200,12 @@ class Pairs(TunedGrids):
     keys: Array  # of all the pairs, end to end
 
     def __post_init__(self) -> None:
-        checked_weights(self.weights, (len(self.pairs), PAIR_VIEWS), self.unit)
+        check_weights(self.weights, (len(self.pairs), PAIR_VIEWS), self.unit)
         if not all(0 <= first < second < len(self.axes) for first, second in self.pairs):
             raise ValueError("a pair names a column that does not exist")
         counts = self.key_counts
         if (self.keys.dtype, self.keys.shape, len(counts)) != (np.int64, (sum(counts),), len(self.pairs)):
             raise ValueError("its keys do not fit its pairs")
-
-    @property
-    def constructor_name(self) -> None:
-        return None
 
     @cached_property
     def layout(self) -> GridLayout:
@@ -241,10 +229,8 @@ class Pairs(TunedGrids):
         weights = self._view_weights[:, layout.index.grids[cells]]
         scores = weights[-1] * joint_evidence(joint[0], shares)
         for view, alone in enumerate(blurred[:, :, len(cells) :]):
-            ratios = bin_ratio(alone, shares)
-            scores += weights[view] * interaction(
-                joint[view], ratios[:, places[0]], ratios[:, places[1]], shares
-            )
+            first, second = (bin_ratio(alone, shares)[:, places]).swapaxes(0, 1)
+            scores += weights[view] * interaction(joint[view], first, second, shares)
         return scores
 
 
@@ -258,7 +244,7 @@ class Weighted(Family[Any]):
     stop_words: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        checked_weights(self.weight, ())
+        check_weights(self.weight, ())
         object.__setattr__(self, "stop_words", tuple(self.stop_words))
         for trait in ("name", "one_column_per_block", "dense", "reads_text", "reads_numbers", "binary"):
             object.__setattr__(self, trait, getattr(self.plain, trait, False))
@@ -270,10 +256,8 @@ class Weighted(Family[Any]):
 
     @cached_property
     def plain(self) -> Family[Any]:
-        options = (
-            {} if self.tokenizer is None else {"tokenizer": self.tokenizer, "stop_words": self.stop_words}
-        )
-        return FAMILIES[self.family](**options)
+        options = {"tokenizer": self.tokenizer, "stop_words": self.stop_words}
+        return FAMILIES[self.family](**({} if self.tokenizer is None else options))
 
     def tally(self, columns: int, classes: int) -> Any:
         return self.plain.tally(columns, classes)
@@ -295,7 +279,7 @@ class Weighted(Family[Any]):
 
 
 @dataclass(frozen=True)
-class Offsets(Family[GridCounts]):
+class Offsets(Columnless):
     """What each class adds to its log prior. It has no columns, and a class learned later adds nothing."""
 
     name = "offsets"
@@ -304,21 +288,8 @@ class Offsets(Family[GridCounts]):
     offsets: list[float]
 
     def __post_init__(self) -> None:
-        checked_weights(self.offsets, (len(set(self.classes)),))
-
-    @property
-    def constructor_name(self) -> None:
-        return None
-
-    def tally(self, columns: int, classes: int) -> GridCounts:
-        return GridCounts([], [], classes)
-
-    def count(self, tally: GridCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        pass
+        check_weights(self.offsets, (len(set(self.classes)),))
 
     def estimate(self, tally: GridCounts, context: Context) -> Term:
         offsets = dict(zip(self.classes, self.offsets, strict=False))
         return Constant(np.array([offsets.get(label, 0.0) for label in context.classes], float))
-
-    def summarise(self, tally: GridCounts, context: Context) -> list[ColumnSummary]:
-        return []

@@ -7,9 +7,8 @@ import numpy as np
 
 from tallybayes._columns.column import Column
 from tallybayes._columns.table import FrameTable, Table
-from tallybayes._columns.tokens import Tokens, with_pieces
 from tallybayes._families.base import Context
-from tallybayes._families.ratios import checked_weights, shares_of
+from tallybayes._families.ratios import check_weights, shares_of
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.text import Text
 from tallybayes._kernels import tuned_text as kernels
@@ -60,11 +59,9 @@ class ScaledWords(Words):
     """
 
     def __init__(self, family: "TunedText", column: Name, tally: WordCounts) -> None:
-        read = partial(family.read, tally.vocabulary.find, column)
-        trace = partial(family.trace, tally.vocabulary.find, column)
-        super().__init__(
-            column, read, tally, np.zeros(0), np.zeros(0), np.zeros((2, len(tally.tokens))), trace=trace
-        )
+        read = partial(family.read, tally.vocabulary.find, [column])
+        blanks = np.zeros(0), np.zeros(0), np.zeros((2, len(tally.tokens)))
+        super().__init__(column, read, partial(family.trace, tally.vocabulary, [column]), tally, *blanks)
         self._family = family
         self.mark_stale()
 
@@ -99,7 +96,7 @@ class ScaledWords(Words):
         return super().scores_of(words)
 
     def known_tokens(self, table: Table) -> KnownTokens:
-        found = super().known_tokens(table)
+        found = self.trace(table)
         scales = self.add_read(*self.read(table), np.zeros((table.rows, len(self.tally.tokens))))
         sections = found.rows * self._family.sections + _are_pieces(self.tally.vocabulary, found.ids)
         return found._replace(shares=found.shares * scales[sections])
@@ -122,9 +119,9 @@ class TunedText(Text):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checked_weights(self.weights, (TOKEN_VIEWS * self.sections,), self.unit)
-        checked_weights([*self.usual_weights, self.tolerated or 0], (self.sections + 1,))
-        checked_weights(self.word_weights, (len(self.fingerprints),))
+        check_weights(self.weights, (TOKEN_VIEWS * self.sections,), self.unit)
+        check_weights([*self.usual_weights, self.tolerated or 0], (self.sections + 1,))
+        check_weights(self.word_weights, (len(self.fingerprints),))
         fingerprints = self.fingerprints
         types = fingerprints.dtype, fingerprints.ndim, self.word_weights.dtype
         if types != (np.int64, 1, np.float32) or (fingerprints[1:] < fingerprints[:-1]).any():
@@ -137,9 +134,8 @@ class TunedText(Text):
     @cached_property
     def by_kind(self) -> Array:
         """The weights as `estimate_words` takes them."""
-        return np.column_stack([np.reshape(self.weights, (-1, TOKEN_VIEWS)), self.usual_weights])[
-            [0, -1]
-        ].astype(float)
+        kinds = np.column_stack([np.reshape(self.weights, (-1, TOKEN_VIEWS)), self.usual_weights])
+        return kinds[[0, -1]].astype(float)
 
     @cached_property
     def _buckets(self) -> Array:
@@ -153,8 +149,9 @@ class TunedText(Text):
         kernels.look_up_weights(wanted, self.fingerprints, self._buckets, self.word_weights, out)
         return out
 
-    def tokens_to_count(self, words: Tokens) -> tuple[Tokens, Array | None]:
-        return with_pieces(words, *PIECE_LENGTHS, keep_tokens=True) if self.sections > 1 else (words, None)
+    @cached_property
+    def pieces(self) -> tuple[int, int, bool] | None:  # type: ignore[override]
+        return (*PIECE_LENGTHS, True) if self.sections > 1 else None
 
     def estimate(self, tally: WordCounts, context: Context) -> Term:
         return ScaledWords(self, context.columns[0], tally)

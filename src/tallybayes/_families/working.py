@@ -55,17 +55,12 @@ def event(part: Part) -> str:
 def bare_factor(part: Part, k: int) -> Factor:
     name = event(part)
     bracketed = not shown(part.value) and name.startswith("(") and name.endswith(")")
-    return Factor(
-        f"factor{name}" if bracketed else f"factor({name})", "", float(part.scores[k]), probability=False
-    )
+    name = f"factor{name}" if bracketed else f"factor({name})"
+    return Factor(name, "", float(part.scores[k]), probability=False)
 
 
 def no_evidence(name: str) -> Factor:
     return Factor(f"factor({name})", "no evidence", 0.0, Fraction(1))
-
-
-def conditional(outcome: str, label: Label) -> str:
-    return f"P({outcome} | {shown(label)})"
 
 
 def density(part: Part, label: Label, k: int, working: str) -> Factor:
@@ -84,8 +79,3 @@ def share(name: str, count: float, total: float, alpha: float = 0, outcomes: int
     if top is None or bottom is None or added_to_each is None:
         return Factor(name, working, log)
     return Factor(name, working, log, (top + added_to_each) / (bottom + added_to_each * outcomes))
-
-
-def pooled(factor: Factor, needed: bool) -> Factor:
-    """Say so, where a class that has no value in a column takes the counts of all classes."""
-    return factor._replace(working=f"{factor.working} over all classes") if needed else factor

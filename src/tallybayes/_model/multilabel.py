@@ -49,7 +49,7 @@ def count_under_labels(blocks: list[Block], chunk: Table, sets: LabelSets) -> Ar
     for block in blocks:
         family, tally = cast(Any, block.family), cast(Any, block.tally)
         if family.reads_text:  # a text is cut into words only once
-            bounds, ids = family.read(tally.vocabulary.learn, block.columns[0], chunk)
+            bounds, ids = family.read(tally.vocabulary.learn, block.columns, chunk)
             bounds, tokens = gather(bounds, rows)
             tally.count(bounds, ids[tokens], y, weights)
         elif block.columns:

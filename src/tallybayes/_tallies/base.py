@@ -103,9 +103,9 @@ class Tally(ABC):
         """The position of a column whose statistics have passed the largest float, if there is one."""
         return None
 
-    @abstractmethod
     def occupied(self) -> Array:
-        """For each class, whether anything is counted for it."""
+        """Return whether anything is counted for each class. A tally without `filled` must override this."""
+        return np.asarray(self.filled().any(axis=1))
 
     def filled(self) -> Array:
         """By class and column, the weight of the rows that had a value, where the tally knows it."""

@@ -146,9 +146,8 @@ class Counts(Tally):
 
     def filled(self) -> Array:
         if self._totals is None:
-            in_order = (
-                [rows[key] for key in sorted(rows)] for rows in self.rows
-            )  # whatever order they came in
+            # The keys are summed in sorted order, whatever order they came in.
+            in_order = ([rows[key] for key in sorted(rows)] for rows in self.rows)
             self._totals = np.array([self.counts[rows].sum(axis=0) for rows in in_order])
         return self._totals.T
 

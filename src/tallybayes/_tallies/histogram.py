@@ -59,9 +59,8 @@ class HistogramBins(NamedTuple):
         dropped = max(self.dropped, other.dropped)
         keys = np.concatenate([side.keys >> (dropped - side.dropped) for side in (self, other)])
         order = keys.argsort()
-        bins = HistogramBins(keys[order], np.append(self.weights, other.weights)[order], dropped).coarsened(
-            dropped
-        )
+        weights = np.append(self.weights, other.weights)
+        bins = HistogramBins(keys[order], weights[order], dropped).coarsened(dropped)
         if len(bins.keys) <= MOST_BINS:
             return bins
         # Neighbours fall together once the highest bit in which they differ is dropped.
@@ -79,11 +78,8 @@ class HistogramBins(NamedTuple):
         if places[-1] == len(self.keys) or (self.keys[places] != other.keys).any():
             raise refusal()
         weights[places] = remaining(weights[places], other.weights, refusal)
-        return (
-            HistogramBins(self.keys[weights > 0], weights[weights > 0], self.dropped)
-            if weights.any()
-            else _EMPTY
-        )
+        kept = weights > 0
+        return HistogramBins(self.keys[kept], weights[kept], self.dropped) if kept.any() else _EMPTY
 
 
 _EMPTY = HistogramBins(np.zeros(0, np.int64), np.zeros(0))
@@ -119,9 +115,6 @@ class Histogram(Tally):
         for theirs, place in zip(other.bins, places, strict=True):
             if len(theirs.keys):
                 self.bins[place] = self.bins[place].minus(theirs)
-
-    def occupied(self) -> Array:
-        return np.array([len(bins.keys) > 0 for bins in self.bins], bool)
 
     def filled(self) -> Array:
         return np.array([bins.weights.sum() for bins in self.bins])[:, None]

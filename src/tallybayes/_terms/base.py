@@ -1,7 +1,7 @@
 """What every term can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,7 @@ from tallybayes._kernels.lanes import padded
 from tallybayes._types import Array, Name
 
 MISSING = "(missing)"
+TINY = float(np.finfo(float).tiny)  # A divisor is kept at or above this, so that 0 / 0 is 0.
 PartColumns = Name | tuple[Name, ...]  # a column, or several that give evidence together
 
 
@@ -86,21 +87,6 @@ def summary_parts(column: Name, value: Any, scores: Array) -> Parts:
     return cell_parts([column], scores[..., None], lambda *_: value, literal=False)
 
 
-def by_row(splits: Iterable[Parts], rows: int) -> list[list[Part]]:
-    """Each row's parts that are evidence, one by one."""
-    found: list[list[Part]] = [[] for _ in range(rows)]
-    for parts in splits:
-        kept = np.flatnonzero(~np.isnan(parts.scores).all(axis=0))
-        positions = kept % len(parts.columns) if parts.positions is None else parts.positions[kept]
-        owners, values = parts.bounds.searchsorted(kept, "right") - 1, parts.values(kept)
-        values = values.tolist() if isinstance(values, np.ndarray) else values
-        for row, j, *rest in zip(
-            owners.tolist(), positions.tolist(), values, parts.scores.T[kept], strict=True
-        ):
-            found[row].append(Part(name_of(parts.columns[j]), *rest))
-    return found
-
-
 Log = Callable[[Any], Any]
 
 
@@ -115,7 +101,14 @@ class Term(ABC):
 
     def parts(self, row: Table) -> list[Part]:
         """For a table of one row, and all the classes."""
-        return by_row(self.split(row, None), 1)[0]
+        found = []
+        for parts in self.split(row, None):
+            kept = np.flatnonzero(~np.isnan(parts.scores).all(axis=0))
+            positions = kept if parts.positions is None else parts.positions[kept]
+            values = values.tolist() if isinstance(values := parts.values(kept), np.ndarray) else values
+            for j, value, scores in zip(positions.tolist(), values, parts.scores.T[kept], strict=True):
+                found.append(Part(name_of(parts.columns[j]), value, scores))
+        return found
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         """The columns whose values are mostly ones that the term does not know, with examples."""

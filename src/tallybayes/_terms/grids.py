@@ -8,8 +8,8 @@ import numpy as np
 
 from tallybayes._columns.table import Table
 from tallybayes._terms.base import MISSING, Parts, Term, cell_parts, joint_name, looked_up
-from tallybayes._terms.layout import Bins, Categories, GridLayout
-from tallybayes._terms.lookup import Lookup
+from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
+from tallybayes._terms.lookup import unseen_values
 from tallybayes._types import Array, Name, Names
 
 # The cost of estimating the cells of a few rows, in cells of a whole table: for each call, and each cell.
@@ -110,8 +110,8 @@ class Grids(Term):
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         """Pairs know only the commoner values, so the columns that stand alone are the ones to ask."""
         alone = {self.sources[j][0]: self.layout.axes[j] for j, *others in self.layout.grids if not others}
-        indexes = {name: axis.index for name, axis in alone.items() if isinstance(axis, Categories)}
-        return Lookup(tuple(indexes), list(indexes.values()), np.zeros((0, 1))).unseen(table)
+        indexes = ((name, axis.index) for name, axis in alone.items() if isinstance(axis, Categories))
+        return unseen_values(table, indexes)
 
 
 class _Tabulated(Term):
@@ -125,23 +125,20 @@ class _Tabulated(Term):
     def _joined(self) -> tuple[Any, Array]:
         columns = tuple({name: None for term in self._terms for names in term.sources for name in names})
         places = {name: j for j, name in enumerate(columns)}
-        axes: list[Any] = []
-        keys: list[Any] = []
-        grids, sources, tables = [], [], []
+        axes: list[Axis] = []
+        grids = []
         for term in self._terms:
-            layout = term.layout
             grids += [[len(axes) + j for j in grid] for grid in term.layout.grids]
-            axes += layout.axes
-            sources += [[places[name] for name in each] for each in term.sources]
-            keys += layout.keys
-            tables.append(term.table)
-        return GridLayout(axes, grids, sources, keys).reader(columns), np.concatenate(tables)
+            axes += term.layout.axes
+        sources = [[places[name] for name in each] for term in self._terms for each in term.sources]
+        keys = [each for term in self._terms for each in term.layout.keys]
+        reader = GridLayout(axes, grids, sources, keys).reader(columns)
+        return reader, np.concatenate([term.table for term in self._terms])
 
     def add_scores(self, table: Table, scores: Array) -> None:
         if self._whole is None:
-            self._spent += sum(
-                _CALL_COST + _CELL_COST * table.rows * term.cells.grids for term in self._terms
-            )
+            cells = table.rows * sum(term.cells.grids for term in self._terms)
+            self._spent += _CALL_COST * len(self._terms) + _CELL_COST * cells
             if self._spent < max(4 * _CALL_COST, sum(term.cells.size for term in self._terms)):
                 for term in self._terms:
                     term.add_scores(table, scores)

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
@@ -49,53 +50,21 @@ class Index:
             key = category_key(float(np.float32(value))) or key
         return self.loose.get(folded(key), -1)
 
-
-class Lookup(Term):
-    def __init__(self, columns: Names, indexes: Sequence[Index], table: Array) -> None:
-        """`table` has a score for each row that the indexes name, and each class."""
-        self.table = table
-        self._index_by(columns, indexes)
-
-    def _index_by(self, columns: Names, indexes: Sequence[Index]) -> None:
-        self.columns, self.indexes = columns, indexes
-        self._coders = [index.find for index in indexes]
-        self._starts = np.zeros(len(columns), np.int64)
-        self._sizes = np.full(len(columns), np.iinfo(np.int64).max)  # every code but -1 is a row
-
-    @cached_property
-    def _padded(self) -> Array:
-        return padded(self.table)
-
-    def _rows_for(self, codes: Array) -> tuple[Array, Array]:
-        """A padded table that has these codes' scores, after the codes as its rows."""
-        return codes, self._padded
-
-    def add_scores(self, table: Table, scores: Array) -> None:
-        codes, rows = self._rows_for(table.codes(self.columns, self._coders))
-        add_lookups(codes, self._starts, self._sizes, rows, scores)
-
-    def split(self, table: Table, classes: Array | None) -> list[Parts]:
-        scores = looked_up(self._with_unseen, table.codes(self.columns, self._coders), classes)
-        texts = cache(table.texts)
-        return [cell_parts(self.columns, scores, lambda row, j: self._shown(texts(self.columns[j])[row]))]
-
-    def _shown(self, cell: Any) -> Any:
+    def shown(self, cell: Any) -> Any:
+        """Return a cell as an explanation lists it."""
         return cell
 
-    @cached_property
-    def _with_unseen(self) -> Array:
-        """The table with a last row, which the code -1 finds, for no evidence."""
-        return np.vstack([self.table, np.full(self.table.shape[1], np.nan)])
 
-    def unseen(self, table: Table) -> dict[Name, list[Any]]:
-        found = {}
-        for name, index in zip(self.columns, self.indexes, strict=True):
-            codes, values = table.column(name).distinct()
-            filled = np.array([not is_placeholder(as_text(value)) for value in values])
-            new = filled & np.array([index.find(value) < 0 for value in values])
-            if 2 * new[codes].sum() > filled[codes].sum():
-                found[name] = [values[code] for code in np.flatnonzero(new)[:3]]
-        return found
+def unseen_values(table: Table, indexes: Iterable[tuple[Name, Index]]) -> dict[Name, list[Any]]:
+    """Return the columns in which most values are unknown to their index, each with a few examples."""
+    found = {}
+    for name, index in indexes:
+        codes, values = table.column(name).distinct()
+        filled = np.array([not is_placeholder(as_text(value)) for value in values])
+        new = filled & np.array([index.find(value) < 0 for value in values])
+        if 2 * new[codes].sum() > filled[codes].sum():
+            found[name] = [values[code] for code in np.flatnonzero(new)[:3]]
+    return found
 
 
 BLANK, FILLED = "(blank)", "(filled)"
@@ -107,13 +76,8 @@ class PresenceIndex(Index):
     def find(self, value: Any) -> int:
         return self.exact[BLANK if is_unticked(value) else FILLED]
 
-
-class Filled(Lookup):
-    def _shown(self, cell: Any) -> Any:
+    def shown(self, cell: Any) -> Any:
         return BLANK if is_unticked(cell) else cell
-
-    def unseen(self, table: Table) -> dict[Name, list[Any]]:
-        return {}
 
 
 _TWO_LETTER_CODE = re.compile("[A-Z]{2}")
@@ -265,25 +229,59 @@ class TallyLevels:
         return totals
 
 
-class LazyLookup(Lookup):
-    """Works out only the scores that are asked for, until the whole table would have cost no more."""
+@dataclass
+class Lookup(Term):
+    """Each cell adds the scores of its value's code.
 
-    def __init__(self, columns: Names, levels: TallyLevels, scores: Callable[[Array], Array]) -> None:
-        self.levels, self._scores, self._worked_out = levels, scores, 0
-        self._index_by(columns, levels.indexes)
+    Only the scores that are asked for are worked out, until the whole table would have cost no more.
+    """
+
+    columns: Names
+    indexes: Sequence[Index]
+    size: int  # Every code is below this.
+    scores_of: Callable[[Array], Array]  # This gives some codes' scores, by code and class.
+    levels: TallyLevels | None = None  # The indexes belong to these, if they follow a tally.
+
+    def __post_init__(self) -> None:
+        self._coders, self._worked_out = [index.find for index in self.indexes], 0
+        self._starts = np.zeros(len(self.columns), np.int64)
+        self._sizes = np.full(len(self.columns), np.iinfo(np.int64).max)  # Every code but -1 is a row.
 
     @cached_property
-    def table(self) -> Array:  # type: ignore[override]
-        return self._scores(np.arange(len(self.levels.tally.keys)))
+    def table(self) -> Array:
+        """The scores of all the codes, by code and class."""
+        return self.scores_of(np.arange(self.size))
 
-    def _rows_for(self, codes: Array) -> tuple[Array, Array]:
+    @cached_property
+    def _padded(self) -> Array:
+        return padded(self.table)
+
+    @cached_property
+    def _with_unseen(self) -> Array:
+        """The table, with a last row for no evidence, which the code -1 finds."""
+        return np.vstack([self.table, np.full(self.table.shape[1], np.nan)])
+
+    def add_scores(self, table: Table, scores: Array) -> None:
+        codes = table.codes(self.columns, self._coders)
         self._worked_out += codes.size + _CALL_COST
-        if self._worked_out >= len(self.levels.tally.keys):
-            return super()._rows_for(codes)
-        known = codes >= 0
-        return np.where(known, known.cumsum().reshape(codes.shape) - 1, -1), padded(
-            self._scores(codes[known])
-        )
+        if self._worked_out >= self.size:
+            rows = self._padded
+        else:
+            rows = padded(self.scores_of(codes[known := codes >= 0]))
+            codes = np.where(known, known.cumsum().reshape(codes.shape) - 1, -1)
+        add_lookups(codes, self._starts, self._sizes, rows, scores)
+
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        scores = looked_up(self._with_unseen, table.codes(self.columns, self._coders), classes)
+        texts = cache(table.texts)
+
+        def value(row: int, j: int) -> Any:
+            return self.indexes[j].shown(texts(self.columns[j])[row])
+
+        return [cell_parts(self.columns, scores, value)]
+
+    def unseen(self, table: Table) -> dict[Name, list[Any]]:
+        return unseen_values(table, zip(self.columns, self.indexes, strict=True))
 
 
 class NumberedLookup(Term):

@@ -52,15 +52,22 @@ def _dense(x: Compressed, width: int) -> Array:
 
 
 class Linear(Term):
-    """`slope * x + intercept` for each cell that is not missing; both have a row per column.
+    """Each cell that is not missing adds `slope * x + intercept`. Both tables are by column and class.
 
-    Amounts cannot be negative. With `binary`, any positive one is 1.
+    With a `threshold`, a number above it counts as 1 and any other as 0. Unless the term is `signed`, it
+    refuses negative numbers, and the only threshold is 0.
     """
 
     def __init__(
-        self, columns: Names, slope: Array, intercept: Array | None = None, binary: bool = False
+        self,
+        columns: Names,
+        slope: Array,
+        intercept: Array | None = None,
+        threshold: float | None = None,
+        signed: bool = False,
     ) -> None:
-        self.columns, self.intercept, self.binary = columns, intercept, binary
+        self.columns, self.intercept, self.threshold, self.signed = columns, intercept, threshold, signed
+        self.binary = threshold is not None
         self._padded = padded(slope)
         self._narrow = slope.shape[1] <= LANES // 2
         self.slope = np.ascontiguousarray(slope, float) if self._narrow else self._padded[:, : slope.shape[1]]
@@ -73,6 +80,8 @@ class Linear(Term):
         return padded(-self.intercept)
 
     def _read(self, table: Table) -> Amounts:
+        if self.signed:
+            return read_numbers(table, self.columns, self.threshold, signed=True)
         return read_amounts(table, self.columns, self.binary)
 
     def add_scores(self, table: Table, scores: Array) -> None:
@@ -91,9 +100,9 @@ class Linear(Term):
         x, width = _sparse(amounts), len(self.columns)
         gaps = None if missing is None else _sparse(missing)
         if self.intercept is not None and width <= _LISTED:
-            cells = (
-                _dense(x, width) if gaps is None else np.where(_dense(gaps, width), np.nan, _dense(x, width))
-            )
+            cells = _dense(x, width)
+            if gaps is not None:
+                cells[_dense(gaps, width) > 0] = np.nan
             scores = cells * for_each_row(self.slope, classes) + for_each_row(self.intercept, classes)
             return [cell_parts(self.columns, scores, cells.item)]
         scores = x.values * looked_up(self.slope, x.columns, classes, rows_of(x.bounds))
@@ -113,36 +122,24 @@ class Linear(Term):
         return summary_parts("(other columns)", 0.0, scores)
 
 
-class SignedLinear(Linear):
-    """Takes negative numbers too. With a `threshold`, a number above it is 1 and any other is 0."""
-
-    def __init__(
-        self, columns: Names, slope: Array, intercept: Array | None = None, threshold: float | None = None
-    ) -> None:
-        super().__init__(columns, slope, intercept, binary=threshold is not None)
-        self.threshold = threshold
-
-    def _read(self, table: Table) -> Amounts:
-        return read_numbers(table, self.columns, self.threshold, signed=True)
-
-
 _FARTHEST = 1e300  # past it, the two halves of a Poisson logarithm would both overflow
 
 
-class Rates(Linear):
-    """`slope * x + intercept` for each cell that is not missing.
+@dataclass
+class Rates(Term):
+    """Each cell that is not missing adds `slope * x + intercept`, however large the intercept is.
 
     Where a column's `reference` is positive, every class also scores the log Poisson probability of `x`
-    at that rate. That changes no posterior, so whoever needs only posteriors can treat this as `Linear`.
+    at that rate. That changes no posterior.
     """
 
+    columns: Names
+    slope: Array
     intercept: Array
+    reference: Array | None = None
 
-    def __init__(
-        self, columns: Names, slope: Array, intercept: Array, reference: Array | None = None
-    ) -> None:
-        super().__init__(columns, slope, intercept)
-        self.reference, self._intercepts = reference, padded(intercept)
+    def __post_init__(self) -> None:
+        self._padded, self._intercepts = padded(self.slope), padded(self.intercept)
 
     def _shared(self, x: Array) -> Array:
         if self.reference is None:
@@ -169,57 +166,55 @@ class Rates(Linear):
             return [cell_parts(self.columns, scores + self._shared(x), x.item)]
 
 
+@dataclass
 class Quadratic(Term):
-    """`peak - ((x - centre) * scale) ** 2`; each table has a row per column and a cell per class."""
+    """Each cell adds `peak - ((x - centre) * scale) ** 2`. The three tables are by column and class.
 
-    def __init__(self, columns: Names, centre: Array, scale: Array, peak: Array) -> None:
-        self.columns, self.centre, self.scale, self.peak = columns, centre, scale, peak
-        # Summed in order, as the kernel sums them in a row that has gaps.
-        peaks = np.concatenate([peak, peak.cumsum(axis=0)[-1:]])
-        self._padded = padded(centre), padded(scale), padded(peaks)
+    A `logarithmic` term takes `log x` for `x`, and also subtracts `log x` in each column that gives evidence.
+    That makes it a density of `x`, and changes no posterior.
+    """
+
+    columns: Names
+    centre: Array
+    scale: Array
+    peak: Array
+    logarithmic: bool = False
+
+    def __post_init__(self) -> None:
+        # The peaks are summed in order, as the kernel sums them in a row that has gaps.
+        peaks = np.concatenate([self.peak, self.peak.cumsum(axis=0)[-1:]])
+        self._padded = padded(self.centre), padded(self.scale), padded(peaks)
+
+    def _read(self, table: Table) -> Array:
+        if self.logarithmic:
+            return np.log(POSITIVE.read(table, self.columns, LARGEST))
+        return table.numbers(self.columns)
+
+    @cached_property
+    def _varies(self) -> Array:
+        return np.asarray(self.scale.any(axis=1))
+
+    def _shared(self, logs: Array) -> Array:
+        return np.where(self._varies & (logs == logs), -logs, 0.0)
 
     def add_scores(self, table: Table, scores: Array) -> None:
-        x = table.numbers(self.columns)
+        x = self._read(table)
         if add_quadratics(x, *self._padded, scores):
             table.check_unusual(x, self.columns, LARGEST)
+        if self.logarithmic:
+            scores += self._shared(x).sum(axis=1, keepdims=True)
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
-        x = table.numbers(self.columns)
+        x = self._read(table)
         tables = [np.ascontiguousarray(each.T) for each in (self.centre, self.scale, self.peak)]
         if classes is None:
             classes = np.arange(self.peak.shape[1])[:, None].repeat(len(x), axis=1)
         scores = np.empty((len(classes), *x.shape))
         for own, out in zip(classes, scores, strict=True):
             split_quadratics(x, *tables, np.ascontiguousarray(own), out)
+        if self.logarithmic:
+            scores, x = scores + self._shared(x), table.numbers(self.columns)
         return [cell_parts(self.columns, scores, x.item)]
-
-
-@dataclass
-class Logarithmic(Term):
-    """`inner` at `log x`, less `log x` in each column that gives evidence.
-
-    That last part makes it a density of `x`. It is the same for every class, so it changes no posterior.
-    """
-
-    inner: Quadratic
-
-    def __post_init__(self) -> None:
-        self.columns = self.inner.columns
-        self._varies = self.inner.scale.any(axis=1)
-
-    def _shared(self, logs: Array) -> Array:
-        return np.where(self._varies & (logs == logs), -logs, 0.0)
-
-    def add_scores(self, table: Table, scores: Array) -> None:
-        logs = np.log(POSITIVE.read(table, self.columns, LARGEST))
-        self.inner.add_scores(MatrixTable(logs, self.columns), scores)
-        scores += self._shared(logs).sum(axis=1, keepdims=True)
-
-    def split(self, table: Table, classes: Array | None) -> list[Parts]:
-        x = POSITIVE.read(table, self.columns, LARGEST)
-        logs = np.log(x)
-        (parts,) = self.inner.split(MatrixTable(logs, self.columns), classes)
-        return [parts._replace(scores=parts.scores + self._shared(logs).ravel(), values=x.take)]
 
 
 class Piecewise(Term):

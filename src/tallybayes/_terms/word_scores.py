@@ -61,6 +61,14 @@ def known_counts(bounds: Array, ids: Array) -> Array:
     return np.diff(np.append(0, np.cumsum(ids >= 0))[bounds])
 
 
+def unseen_words(table: Table, column: Name, bounds: Array, ids: Array) -> dict[Name, list[Any]]:
+    """Return the column with a few examples if most of its texts have no known word, and else nothing."""
+    bounds = bounds[:: max((len(bounds) - 1) // max(table.rows, 1), 1)]  # A text may have sections.
+    filled = np.diff(bounds) > 0
+    strange = np.flatnonzero(filled & (known_counts(bounds, ids) == 0))
+    return {column: list(table[strange[:3]].texts(column))} if 2 * len(strange) > filled.sum() else {}
+
+
 @dataclass
 class Words(Term):
     """A word scores `per_word[word] + per_class[0]`, plus `per_entry` in the classes that have counted it.
@@ -71,12 +79,12 @@ class Words(Term):
 
     column: Name
     read: Callable[[Table], tuple[Array, Array]]  # each document's bounds, and word numbers or -1
+    trace: Callable[[Table], KnownTokens]  # This gives the same tokens, as an explanation needs them.
     tally: WordCounts
     per_entry: Array
     per_word: Array
     per_class: Array
     absent: Callable[[Array], Array] | None = None
-    trace: Callable[[Table], KnownTokens] | None = None  # where tokens are pieces of the words to list
 
     def add_scores(self, table: Table, scores: Array) -> None:
         self.add_read(*self.read(table), scores)
@@ -93,7 +101,8 @@ class Words(Term):
         return scores
 
     def known_tokens(self, table: Table) -> KnownTokens:
-        return self.trace(table) if self.trace else known_tokens(*self.read(table), self.tally.vocabulary)
+        """Return the tokens that an explanation lists, each with its share of its score."""
+        return self.trace(table)
 
     def _token_scores(self, tokens: KnownTokens, classes: Array | None) -> Array:
         """Return what one occurrence of each token adds, by class and token."""
@@ -110,19 +119,12 @@ class Words(Term):
             return [tokens.word_parts(self.column, scores, table.rows)]
         absent = tokens.looked_up(self.absent, classes)
         lacking = for_each_row(self.per_class[1:], classes)[..., 0] - tokens.row_sums(absent, table.rows)
-        rest = summary_parts(
-            self.column, ABSENT_WORDS, np.where(np.diff(self.read(table)[0]), lacking, np.nan)
-        )
+        bounds, _ = self.read(table)
+        rest = summary_parts(self.column, ABSENT_WORDS, np.where(np.diff(bounds), lacking, np.nan))
         return [tokens.word_parts(self.column, scores + absent, table.rows), rest]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
-        bounds, ids = self.read(table)
-        bounds = bounds[:: max((len(bounds) - 1) // max(table.rows, 1), 1)]  # a text may have sections
-        filled = np.diff(bounds) > 0
-        strange = np.flatnonzero(filled & (known_counts(bounds, ids) == 0))
-        if 2 * len(strange) <= filled.sum():
-            return {}
-        return {self.column: list(table[strange[:3]].texts(self.column))}
+        return unseen_words(table, self.column, *self.read(table))
 
 
 _CHUNK_SCORES = 2**20
@@ -137,10 +139,8 @@ def by_key(column: Name, bags: Bags) -> Table:
     return FrameTable({column: Keys(bags.keys)}, len(bags.keys))
 
 
-@dataclass
-class KeyAmounts(Term):
-    column: Name
-    words: Term
+class KeyAmounts(Words):
+    """Each key of a bag scores as a text of one word does, multiplied by the key's amount."""
 
     def add_scores(self, table: Table, scores: Array) -> None:
         bags = read_bags(self.column, table.column(self.column))
@@ -148,16 +148,12 @@ class KeyAmounts(Term):
         for start in range(0, keys.rows, step):
             some = slice(start, start + step)
             each = np.zeros((len(rows[some]), scores.shape[1]))
-            self.words.add_scores(keys[some], each)
+            super().add_scores(keys[some], each)
             np.add.at(scores, rows[some], each * bags.amounts[some, None])
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         bags = read_bags(self.column, table.column(self.column))
-        (parts,) = self.words.split(
-            by_key(self.column, bags), None if classes is None else classes[:, bags.rows()]
-        )
+        of_keys = None if classes is None else classes[:, bags.rows()]
+        (parts,) = super().split(by_key(self.column, bags), of_keys)
         amounts = bags.amounts.repeat(np.diff(parts.bounds))
         return [parts._replace(bounds=parts.bounds[bags.bounds], scores=parts.scores * amounts)]
-
-    def unseen(self, table: Table) -> dict[Name, list[Any]]:
-        return self.words.unseen(table)

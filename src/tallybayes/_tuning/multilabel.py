@@ -14,7 +14,7 @@ from tallybayes._columns.amounts import read_amounts
 from tallybayes._columns.labels import indexes_in
 from tallybayes._columns.table import Table
 from tallybayes._families.categorical import Categorical, Presence
-from tallybayes._families.gaussian import Gaussian
+from tallybayes._families.parametric import Gaussian
 from tallybayes._families.tuned_evidence import (
     LabelBag,
     LabelBins,

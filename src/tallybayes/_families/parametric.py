@@ -1,26 +1,129 @@
-"""Counts and waiting times, whose distributions are fixed by their means.
-
-mean = (the class's sum + alpha * the column's mean) / (the class's values + alpha)
-"""
+"""Measurements: a normal density for each class."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.amounts import NOT_NEGATIVE
+from tallybayes._columns.amounts import NOT_NEGATIVE, POSITIVE
 from tallybayes._columns.table import MatrixTable, Table
 from tallybayes._errors import quoted
 from tallybayes._families.base import Context, Family
-from tallybayes._families.gaussian import FLOOR
-from tallybayes._families.sampling import Draw, Random, poisson_counts
+from tallybayes._families.sampling import Draw, Random, blanked, poisson_counts
 from tallybayes._families.summary import ColumnSummary, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence, shown
 from tallybayes._kernels.lanes import padded
 from tallybayes._tallies.moments import Moments
-from tallybayes._terms.base import Part, Term, Vanishing, finite_log
-from tallybayes._terms.numeric import Rates
+from tallybayes._terms.base import TINY, Part, Term, Vanishing, finite_log
+from tallybayes._terms.numeric import Quadratic, Rates
 from tallybayes._types import Array, Names
+
+FLOOR = 1e-9  # the least variance of a class, as a share of its column's
+
+
+class GaussianParameters(NamedTuple):
+    """By class and column. A column that does not vary has no variance, and gives no evidence."""
+
+    means: Array
+    variances: Array
+
+    def term(self, columns: Names, logarithmic: bool) -> Quadratic:
+        varies = self.variances.T > 0
+        variances = np.where(varies, self.variances.T, 1.0)
+        scale, peak = np.sqrt(0.5 / variances), -0.5 * np.log(2 * np.pi * variances)
+        return Quadratic(columns, self.means.T, scale * varies, peak * varies, logarithmic)
+
+
+def estimate_gaussians(tally: Moments, ddof: float) -> GaussianParameters:
+    def divisor(weights: Array) -> Array:
+        # Boosting passes weights that total less than one.
+        return np.maximum(np.maximum(weights - ddof, weights / 2), TINY)
+
+    weights, squares = tally.weights, tally.squares
+    total, column_mean, column_squares = tally.pooled()
+    column_variance = column_squares / divisor(total)
+
+    # One value says nothing about its class's spread, so it borrows that of the other classes.
+    own = (squares > 0) | (weights > 1 + 1e-9)
+    within = squares.sum(axis=0) / np.maximum((divisor(weights) * own).sum(axis=0), TINY)
+    variances = np.where(own, squares / divisor(weights), np.where(own.any(axis=0), within, column_variance))
+    variances = np.maximum(np.where(weights > 0, variances, column_variance), FLOOR * column_variance)
+    varies = FLOOR * column_variance > TINY
+    means = np.where(weights > 0, tally.means, column_mean)
+    return GaussianParameters(means, np.where(varies, variances, 0.0))
+
+
+@dataclass(frozen=True)
+class Gaussian(Family[Moments]):
+    """Each column has a normal density in each class."""
+
+    name = "gaussian"
+    logarithmic: ClassVar[bool] = False  # This says whether the tally holds the numbers' logarithms.
+    formula: ClassVar[str] = "normal({0}; mean {1}, variance {2})"
+
+    def tally(self, columns: int, classes: int) -> Moments:
+        return Moments(columns, classes)
+
+    def count(self, tally: Moments, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        x = table.numbers(columns)
+        if tally.count(x, y, weights):
+            table.check_unusual(x, columns)
+
+    def parameters(self, tally: Moments, context: Context) -> GaussianParameters:
+        return estimate_gaussians(tally, context.ddof)
+
+    def estimate(self, tally: Moments, context: Context) -> Term:
+        return self.parameters(tally, context).term(context.columns, self.logarithmic)
+
+    def sampler(self, tally: Moments, context: Context) -> Draw:
+        (means, variances), learned = self.parameters(tally, context), tally.filled().sum(axis=0) > 0
+        return lambda y, random: blanked(random.normal(means[y], np.sqrt(variances[y])), learned)
+
+    def working(self, tally: Moments, context: Context, row: Table, parts: list[Part], k: int) -> Working:
+        means, variances = self.parameters(tally, context)
+        places = {name: j for j, name in enumerate(context.columns)}
+        for part in parts:
+            mean, variance = means[k, places[part.column]], variances[k, places[part.column]]
+            working = self.formula.format(shown(part.value), figure(mean, variance**0.5), figure(variance))
+            factor = density(part, context.classes[k], k, working) if variance else no_evidence(event(part))
+            yield part.column, factor
+
+    def summarise(self, tally: Moments, context: Context) -> list[ColumnSummary]:
+        (means, variances), summaries = self.parameters(tally, context), []
+        for name, mean, deviation in zip(context.columns, means.T, np.sqrt(variances.T), strict=True):
+            statistics = {"mean": mean, "standard deviation": deviation}
+            points = np.unique(mean + deviation * np.linspace(-5, 5, max(3, 401 // len(mean) | 1))[:, None])
+            spread = deviation if deviation.all() else np.ones_like(deviation)
+            densities = np.exp(-0.5 * ((points[:, None] - mean) / spread) ** 2) / spread / np.sqrt(2 * np.pi)
+            summaries.append(summarise_curve(name, self.name, statistics, points, densities, context.weights))
+        return summaries
+
+
+_FARTHEST = 600.0  # a logarithm whose exponential, either way, is well within the range of a float
+
+
+@dataclass(frozen=True)
+class LogNormal(Gaussian):
+    """Each column's logarithm has a normal density in each class."""
+
+    name = "lognormal"
+    logarithmic = True
+    formula = "normal(ln {0}; mean {1}, variance {2}) / {0}"
+
+    def count(self, tally: Moments, table: Table, columns: Names, y: Array, weights: Array) -> None:
+        tally.count(np.log(POSITIVE.read(table, columns)), y, weights)
+
+    def sampler(self, tally: Moments, context: Context) -> Draw:
+        draw = super().sampler(tally, context)
+        return lambda y, random: [np.exp(logs.clip(-_FARTHEST, _FARTHEST)) for logs in draw(y, random)]
+
+    def summarise(self, tally: Moments, context: Context) -> list[ColumnSummary]:
+        return [
+            replace(each, rows=[f"{row} of log" for row in each.rows], logarithmic=True)
+            for each in super().summarise(tally, context)
+        ]
+
 
 _POINTS = 400  # of a summary's curve, shared between the classes
 
@@ -100,9 +203,8 @@ class RateFamily(Family[Moments]):
             term = self.term([name], means[:, [j]], varies[[j]])
             term.add_scores(MatrixTable(points[:, None], [name]), scores)
             densities = np.exp(scores[:, : len(mean)])
-            summaries.append(
-                summarise_curve(name, self.name, {"mean": mean}, points, densities, context.weights)
-            )
+            statistics = {"mean": mean}
+            summaries.append(summarise_curve(name, self.name, statistics, points, densities, context.weights))
         return summaries
 
 
