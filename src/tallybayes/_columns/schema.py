@@ -1,4 +1,4 @@
-"""Matches the columns of new data to a model's, and reads their cells as the model read its own."""
+"""Match the columns of new data to a model's, and read their cells as the model read its own."""
 
 import difflib
 from collections.abc import Collection, Iterable, Mapping
@@ -44,7 +44,7 @@ def find_column(name: Name, offered: Names, purpose: str) -> Name:
 
 @dataclass(frozen=True)
 class Schema:
-    """Lists a model's columns, and says how their cells are read."""
+    """A schema lists a model's columns, and says how their cells are read."""
 
     names: Names  # These are all the columns of the training data, in order.
     used: Names  # These are the columns that are not ignored.
@@ -61,7 +61,7 @@ class Schema:
 
     @cached_property
     def required(self) -> Names:
-        """Return the columns that a frame or a file must have."""
+        """The columns that a frame or a file must have."""
         return () if self.bag else self._used_except(self.optional)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Bags of features with an open vocabulary: the formulas of text, with a bag's keys for its words."""
+"""Model bags of features with an open vocabulary by the formulas of text, with a bag's keys as its words."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ def spelt_out(words: Iterable[str]) -> tuple[Array, Array]:
 
 
 class OfKeys:
-    """Makes a text family take each key as one word, exactly as it is written."""
+    """This mixin makes a text family take each key as one word, exactly as it is written."""
 
     reads_text = False
 
@@ -53,7 +53,7 @@ class Bag(OfKeys, Text):
         rows, filled = bags.rows(), np.diff(bags.bounds) > 0
         documents = tally.documents + np.bincount(y, weights * filled, len(tally.documents))
         super().count(tally, by_key(columns[0], bags), columns, y[rows], weights[rows] * bags.amounts)
-        tally.documents[:] = documents  # not one for each key
+        tally.documents[:] = documents  # A bag is one document, however many keys it has.
 
     def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         (column,) = context.columns

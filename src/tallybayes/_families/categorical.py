@@ -1,4 +1,4 @@
-"""Any values: P(value | class) = (count + alpha) / (class total + alpha * number of values)."""
+"""Model columns of any values as categories, or by whether each cell is filled."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,10 +25,10 @@ _STRAY_WORDS, _STRAY_SHARE = 3, 0.05
 
 
 class Levels(NamedTuple):
-    """One column's values, as the model tells them apart."""
+    """Levels are one column's values, as the model tells them apart."""
 
-    spellings: list[list[str]]  # for each value, its keys in the tally, commonest first
-    counts: Array  # by value and class
+    spellings: list[list[str]]  # Each value has these keys in the tally, commonest first.
+    counts: Array  # They are by value and class.
 
     def probabilities(self, alpha: float) -> Array:
         return smoothed_probabilities(self.counts.T, alpha).T
@@ -59,7 +59,7 @@ def _log_probabilities(levels: TallyLevels, alpha: float, codes: Array) -> Array
 
 
 def typed(keys: list[str]) -> Array:
-    """Categories as truth values or numbers, where all of them would be read back as they are."""
+    """Return categories as truth values or numbers, if all of them would be read back as they are."""
     if set(keys) <= {"true", "false"}:
         return np.array([key == "true" for key in keys])
     for kind in (int, float):
@@ -71,12 +71,12 @@ def typed(keys: list[str]) -> Array:
 
 
 def _row(tally: Counts, column: int, value: Any) -> int:
-    row = tally.rows[column].get(value) if type(value) is str else None  # a key is its own key
+    row = tally.rows[column].get(value) if type(value) is str else None  # A key is its own key.
     return tally.row(column, category_key(value)) if row is None else row
 
 
 def _stray_words(tally: Counts, column: int) -> list[str]:
-    """The few rare, undeclared words of a column that otherwise holds numbers."""
+    """Return the few rare, undeclared words of a column that otherwise holds numbers."""
     rows = {key: row for key, row in tally.present(column).items() if not is_placeholder(key)}
     words = list(islice((key for key in rows if not is_number_key(key)), _STRAY_WORDS + 1))
     if not 0 < len(words) <= _STRAY_WORDS or any(rows[word] in tally.declared for word in words):
@@ -87,6 +87,8 @@ def _stray_words(tally: Counts, column: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Categorical(Family[Counts]):
+    """P(value | class) = (count + alpha) / (class total + alpha * number of values)."""
+
     name = "categorical"
     reads_numbers = False
 
@@ -113,7 +115,7 @@ class Categorical(Family[Counts]):
         return self.term(term.levels, context)
 
     def term(self, levels: TallyLevels, context: Context) -> Term:
-        """Made at no cost in the number of values, since it is made again after every change."""
+        """Make the term at no cost in the number of values, since it is made again after every change."""
         scores_of = partial(_log_probabilities, levels, context.alpha)
         return Lookup(context.columns, levels.indexes, len(levels.tally.keys), scores_of, levels)
 
@@ -169,8 +171,9 @@ _STATES = (BLANK, FILLED)
 
 
 def _counts(tally: Counts) -> Array:
-    """By column, state and class."""
-    counts = np.vstack([tally.counts, np.zeros(tally.counts.shape[1])])  # for a state that no row has had
+    """Return the counts of blank and of filled cells, by column, state and class."""
+    # The last row serves a state that no cell has had.
+    counts = np.vstack([tally.counts, np.zeros(tally.counts.shape[1])])
     return counts[[[rows.get(state, -1) for state in _STATES] for rows in tally.rows]]
 
 
@@ -181,6 +184,8 @@ def _chances(tally: Counts, alpha: float) -> Array:
 
 @dataclass(frozen=True)
 class Presence(Family[Counts]):
+    """A cell is blank or filled, and what fills it does not matter."""
+
     name = "presence"
     reads_numbers = False
 
@@ -195,7 +200,7 @@ class Presence(Family[Counts]):
 
     def estimate(self, tally: Counts, context: Context) -> Term:
         chances = _chances(tally, context.alpha)
-        chances[~chances.any(axis=2)] = 1  # never seen: no evidence
+        chances[~chances.any(axis=2)] = 1  # A state that was never seen gives no evidence.
         indexes = [PresenceIndex({BLANK: 2 * j, FILLED: 2 * j + 1}) for j in range(len(chances))]
         with np.errstate(divide="ignore"):
             table = np.log(np.concatenate(chances))
@@ -208,7 +213,7 @@ class Presence(Family[Counts]):
         ]
 
     def sampler(self, tally: Counts, context: Context) -> Draw:
-        """What filled a cell is not kept, so a filled one holds an x."""
+        """Return a function that draws blanks and an x for each filled cell, whose content was not kept."""
         filled = _chances(tally, context.alpha)[:, 1]
 
         def draw(y: Array, random: Random) -> list[Array]:

@@ -1,4 +1,4 @@
-"""The families that follow scikit-learn's rules. They import none of it, so the command line can use them."""
+"""Follow scikit-learn's rules without importing it, so that the command line can use the drop-ins' models."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +22,7 @@ from tallybayes._types import Array, Names
 
 
 def _check(option: Any, name: str) -> None:
-    """Options may come from a damaged file."""
+    """Refuse an option that is not made of finite numbers from 0 up, as one from a damaged file may be."""
     values = np.asarray(0 if option is None else option)
     if values.ndim > 1 or values.dtype.kind not in "fiu" or not (np.isfinite(values) & (values >= 0)).all():
         raise InputError(f"{name} must be finite, and 0 or more, not {quoted(option)}.")
@@ -69,9 +69,9 @@ class _DropInSums(SumFamily):
     """Scikit-learn lets each column have its own smoothing, and scores negative numbers too."""
 
     keeps_zero_weight = signed = True
-    alpha_by_column: list[float] | None = None  # multiplies the model's alpha
+    alpha_by_column: list[float] | None = None  # This multiplies the model's alpha.
 
-    working = Family.working  # the textbook's formulas have one alpha
+    working = Family.working  # The textbook's formulas have one alpha.
 
     def __post_init__(self) -> None:
         _check(self.alpha_by_column, "alpha")
@@ -90,6 +90,8 @@ class DropInMultinomial(_DropInSums, Multinomial):
 
 @dataclass(frozen=True)
 class DropInComplement(DropInMultinomial, Complement):
+    """With `norm`, each class's scores are scaled so that they sum to 1."""
+
     norm: bool = False
 
     def unit_scores(self, tally: Sums, context: Context) -> Array:
@@ -117,7 +119,7 @@ class DropInBernoulli(_DropInSums, Bernoulli):
         return "" if self.binarize is None else super().contradiction(tally, context)
 
     def absent(self, tally: Sums, context: Context) -> Array:
-        """Numbers above 1 that are not binarized make it negative, as they do in scikit-learn."""
+        """Return the counts of absence. Unbinarized numbers above 1 make them negative, as scikit-learn's."""
         absent, rows, present = super().absent(tally, context), context.weights[:, None], tally.accounted()
         return np.where(exceeds(present, rows), rows - present, absent) if self.binarize is None else absent
 
@@ -150,7 +152,7 @@ class DropInCategorical(Family[NumberedCounts]):
         return np.maximum(np.maximum(tally.sizes, 1), _by_column(least, "min_categories", columns))
 
     def probabilities(self, tally: NumberedCounts, context: Context) -> tuple[Array, Array]:
-        """Each column's number of categories, and a row of probabilities for each category."""
+        """Return each column's number of categories, and a row of probabilities for each category."""
         sizes = self.sizes(tally, context.columns)
         counts = tally.widened(sizes) + context.alpha
 

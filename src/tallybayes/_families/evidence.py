@@ -1,4 +1,4 @@
-"""Evidence gives log odds for each label, as a term gives scores. Any plain family yields some."""
+"""Turn any plain family's tally into evidence, which gives log odds for each label as a term gives scores."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -19,11 +19,11 @@ from tallybayes._terms.base import Parts, Term, rows_of, summary_parts
 from tallybayes._terms.word_scores import ABSENT_WORDS, known_tokens
 from tallybayes._types import Array, Name
 
-_LOWEST = -1e150  # in place of minus infinity, so that the difference of two scores is always a number
+_LOWEST = -1e150  # This stands for minus infinity, so that the difference of two scores is a number.
 
 
 class LabelEvidence(Term):
-    """A term whose classes are labels, and whose scores are log odds. They need no padding.
+    """This kind of term has labels for classes, and log odds for scores, which need no padding.
 
     It is a weighted sum of views, each of which gives a number for every row and label.
     """
@@ -32,7 +32,7 @@ class LabelEvidence(Term):
 
     def __init__(self, context: Context) -> None:
         self.columns, self.labels = context.columns, len(context.classes) - 1
-        self.weights: Array = np.outer(self.untuned, np.ones(self.labels))  # by view and label
+        self.weights: Array = np.outer(self.untuned, np.ones(self.labels))  # They are by view and label.
 
     @abstractmethod
     def views(self, table: Table) -> Iterator[Array]:
@@ -58,7 +58,7 @@ def _difference(scores: Array) -> Array:
 
 
 class LikelihoodRatio(LabelEvidence):
-    """log P(cells | label) - log P(cells | no label), from a term that scores labels and then complements."""
+    """A term scores labels and then their complements, for log P(cells | label) - log P(cells | no label)."""
 
     def __init__(self, term: Term, context: Context) -> None:
         super().__init__(context)
@@ -80,14 +80,14 @@ class LikelihoodRatio(LabelEvidence):
 
 
 def with_complements(tally: OwnTally, context: Context) -> tuple[OwnTally, Context]:
-    """A tally whose classes are the labels and then their complements.
+    """Return a tally whose classes are the labels and then their complements, and its context.
 
     Raises CannotForget if a label has counts that all the rows together lack.
     """
     labels = len(context.classes) - 1
     own = np.arange(-1, labels)
     copies, whole = 1, tally.regrouped(np.where(own < 0, 0, -1), 1)
-    while copies < labels:  # by doubling, since each addition walks all the keys
+    while copies < labels:  # The copies are made by doubling, since each addition walks all the keys.
         doubled = whole.regrouped(np.arange(copies), 2 * copies)
         doubled.add(whole, copies + np.arange(copies))
         copies, whole = 2 * copies, doubled
@@ -100,13 +100,13 @@ def with_complements(tally: OwnTally, context: Context) -> tuple[OwnTally, Conte
 
 @singledispatch
 def evidence_of(family: Family[Any], tally: Any, context: Context) -> list[LabelEvidence]:
-    """Serves any family that estimates a class from its own counts and from those of all rows."""
+    """Return a family's evidence. By default it must estimate a class from its own and all rows' counts."""
     return [LikelihoodRatio(family.estimate(*with_complements(tally, context)), context)]
 
 
 @evidence_of.register
 def _complement(family: Complement, tally: Any, context: Context) -> list[LabelEvidence]:
-    """Between two classes, it gives the multinomial's odds."""
+    """Return the multinomial's evidence, whose odds a complement family gives between two classes."""
     return evidence_of(Multinomial(), tally, context)
 
 
@@ -124,21 +124,21 @@ def _gaussian(family: Gaussian, tally: Moments, context: Context) -> list[LabelE
     return [LikelihoodRatio(term, context)]
 
 
-_ENTRIES_AT_ONCE = 2**15  # so that the temporary arrays stay in the processor's cache
+_ENTRIES_AT_ONCE = 2**15  # With so few, the temporary arrays stay in the processor's cache.
 
 
 class Entries(NamedTuple):
-    """Some pairs of a word and a class."""
+    """Each entry is a pair of a word and a class."""
 
-    indexes: Array  # in the tally
+    indexes: Array  # These are the entries' places in the tally.
     words: Array
     classes: Array
     counts: Array
-    totals: Array  # the word's count in all rows
+    totals: Array  # These are the words' counts in all rows.
 
 
 def entries_of(tally: WordCounts, words: Array | None = None) -> Iterator[Entries]:
-    """Of some words or of all, a batch at a time."""
+    """Yield the entries of some words or of all, a batch at a time."""
     words = np.arange(tally.vocabulary.size) if words is None else words
     ends = tally.runs[words, 1].cumsum()
     for some in np.split(words, np.flatnonzero(np.diff(ends // _ENTRIES_AT_ONCE)) + 1):
@@ -149,23 +149,25 @@ def entries_of(tally: WordCounts, words: Array | None = None) -> Iterator[Entrie
 
 
 def word_totals(tally: WordCounts) -> Array:
-    """Each word's count in all rows. That class comes first, and so does its entry."""
+    """Return each word's count in all rows. That class comes first, and so does its entry."""
     starts, lengths = tally.runs.T
     return np.where(lengths > 0, tally.counts[starts], 0.0)
 
 
 class WordEvidence(LabelEvidence):
+    """This kind of evidence comes from the counts of words."""
+
     def __init__(self, tally: WordCounts, context: Context) -> None:
         super().__init__(context)
         self.tally = tally
 
     @abstractmethod
     def alone(self, entries: Entries) -> Array:
-        """What each word adds to the log odds of its entry's label, as a text's only word."""
+        """Return what each word adds to the log odds of its entry's label, as a text's only word."""
 
 
 class WordOdds(WordEvidence):
-    """The formula of `text` for the label, less the same for its complement.
+    """A label's odds are the formula of `text` for the label, less the same for its complement.
 
     Its term gives log odds for each class, of which the first, that of all rows, is no label.
     """
@@ -206,7 +208,7 @@ def _text(family: Text, tally: WordCounts, context: Context) -> list[LabelEviden
 
 
 class PresenceOdds(WordEvidence):
-    """The formula of `text-bernoulli`, in which a word's odds differ between labels that never had it.
+    """Under the formula of `text-bernoulli`, a word's odds differ between labels that never had it.
 
     So they are worked out for each text's words as it is scored, and none is stored.
     """
@@ -217,7 +219,7 @@ class PresenceOdds(WordEvidence):
         self._totals = totals = word_totals(tally)
         every = np.arange(self.labels + 1)
         self._read = partial(family.read, tally.vocabulary.find, context.columns)
-        self._wordless = np.zeros(len(every))  # the log odds of lacking every word
+        self._wordless = np.zeros(len(every))  # These are the log odds of lacking every word.
         for total, words in zip(*np.unique(totals[totals > 0], return_counts=True), strict=True):
             self._wordless += words * self._odds(0, total, every)[1]
         for _, _, classes, counts, own_totals in entries_of(tally):
@@ -225,7 +227,7 @@ class PresenceOdds(WordEvidence):
             self._wordless += np.bincount(classes, changes, len(every))
 
     def _odds(self, counts: Any, totals: Array, classes: Array) -> tuple[Array, Array]:
-        """The log odds that a word's presence adds, and those that its absence adds."""
+        """Return the log odds that a word's presence adds, and those that its absence adds."""
         alpha, texts, elsewhere = self._alpha, self.tally.documents[classes], np.maximum(totals - counts, 0)
         others = np.maximum(self.tally.documents[0] - texts, 0)
         sizes = (others + 2 * alpha) / (texts + 2 * alpha)

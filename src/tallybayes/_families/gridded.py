@@ -1,4 +1,4 @@
-"""What the families that count rows in fixed cells have in common."""
+"""Count rows in the fixed cells of grids, and summarise them. Dates and most tuned families work so."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from tallybayes._terms.layout import GridLayout, calendar_bins
 from tallybayes._types import Array, Name, Names
 
 _SHOWN_RANGES = 8
-_SHOWN_CELLS = 1200  # of a pair, the fullest first
+_SHOWN_CELLS = 1200  # A summary shows only so many of a pair's cells, which are the fullest.
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class Gridded(Family[GridCounts]):
 
     @property
     def tally_layout(self) -> GridLayout:
-        """The grids that are counted: those of `layout`, and after them any others."""
+        """The grids that are counted, which are those that give evidence and after them any others."""
         return self.layout
 
     @abstractmethod
     def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
-        """By class and cell."""
+        """Return some cells' scores, by class and cell."""
 
     def grid_weights(self) -> Sequence[float | None]:
         return [None] * len(self.layout.grids)
@@ -72,7 +72,7 @@ class Gridded(Family[GridCounts]):
 def summarise_grids(
     term: Grids, family: str, counts: list[Array], weights: Sequence[float | None], context: Context
 ) -> list[ColumnSummary]:
-    """Each grid's counts are shaped as its scores are."""
+    """Summarise each grid of a term, given its counts in the shape of its scores."""
     layout, summaries = term.layout, []
     for g, (grid, own, scores) in enumerate(zip(layout.grids, counts, term.scores, strict=True)):
         by_cell = own.reshape(len(own), -1)
@@ -91,7 +91,7 @@ def summarise_grids(
 
 
 def _shown(layout: GridLayout, grid: int, counts: Array) -> tuple[list[str], Array]:
-    """Names and counts for a reader. Bins are shown a few together, and empty cells are left out."""
+    """Return a grid's names and counts for a reader, with bins in groups and without the empty cells."""
     axes = [layout.axes[j] for j in layout.grids[grid]]
     names, starts = zip(*(axis.groups(_SHOWN_RANGES // len(axes)) for axis in axes), strict=True)
     filled, shape = counts.any(axis=0), [len(each) for each in names]
@@ -109,7 +109,7 @@ def _shown(layout: GridLayout, grid: int, counts: Array) -> tuple[list[str], Arr
 
 @dataclass(frozen=True, eq=False)
 class Columnless(Family[GridCounts]):
-    """A family that reads no column and counts nothing, but keeps what tuning chose for the whole model."""
+    """This kind of family reads no column, and only keeps what tuning chose for the whole model."""
 
     constructor_name = None
 
@@ -128,13 +128,16 @@ _PARTS = ("hour", "weekday", "month", "year")
 
 @dataclass(frozen=True)
 class Date(Gridded):
-    """The position in time is the year. A year that was never seen gives no evidence, so no trend runs on."""
+    """A date's hour, weekday, month and year are each a category.
+
+    A year that was never seen gives no evidence, so no trend runs on.
+    """
 
     name = "date"
     one_column_per_block = True
     reads_numbers = False
 
-    day_first: bool | None = None  # in cells such as 03/04/2024
+    day_first: bool | None = None  # This settles cells such as 03/04/2024.
 
     def __post_init__(self) -> None:
         if self.day_first not in (None, True, False):

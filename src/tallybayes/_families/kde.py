@@ -1,4 +1,4 @@
-"""Numbers of any shape: a Gaussian kernel density estimate over a bounded histogram."""
+"""Model numbers of any shape by a Gaussian kernel density estimate over a bounded histogram."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,33 +18,36 @@ from tallybayes._terms.base import Part, Term
 from tallybayes._terms.numeric import Piecewise
 from tallybayes._types import Array, Names
 
-TOLERANCE = 1e-3  # of a piece, in the logarithm; deep in a tail, that share of the depth below the top
-_TAIL = 256  # widths beyond the outermost bell, from where that bell alone shapes the curve
-_PROBES = np.linspace(0, 1, 5)  # a parabola goes through three of them, and the other two test it
-_ROUNDS = 400  # enough halvings to come down from the widest gap to the narrowest bell
+# A piece's logarithm may be off by this much, or deep in a tail by this share of its depth below the top.
+TOLERANCE = 1e-3
+_TAIL = 256  # From so many widths beyond the outermost bell, that bell alone shapes the curve.
+_PROBES = np.linspace(0, 1, 5)  # A parabola goes through three of these, and the other two test it.
+_ROUNDS = 400  # So many halvings come down from the widest gap to the narrowest bell.
 
 
 class Mixture(NamedTuple):
-    centres: Array  # sorted
-    widths: Array  # standard deviations
+    """One class's density is a weighted mean of bell curves."""
+
+    centres: Array  # They are sorted.
+    widths: Array  # They are standard deviations.
     weights: Array
 
     def log_density(self, origins: Array, offsets: Array) -> Array:
-        """At `origins + offsets`, a sum that is never formed, since it would round the offsets."""
+        """Return the log density at `origins + offsets`. The sum is never formed, since it would round."""
         peaks = np.log(self.weights) - np.log(self.weights.sum()) - np.log(self.widths * np.sqrt(2 * np.pi))
         out = np.empty(len(origins))
         sum_bells(origins, offsets, self.centres, np.sqrt(0.5) / self.widths, peaks, out)
         return out
 
     def landmarks(self) -> Array:
-        """The outermost centres, and enough others that none is over two widths from one of them."""
+        """Return the outermost centres, and enough others that no centre is over two widths from one."""
         cells = (self.centres - self.centres[len(self.centres) // 2]) // (2 * self.widths.min())
         kept = np.append(True, cells[1:] != cells[:-1])
         kept[-1] = True
         return self.centres[kept]
 
     def pieces(self) -> Array:
-        """A curve for `Piecewise`. A lone bell's logarithm is a parabola, so gaps and tails take few."""
+        """Fit the log density with parabolas. A lone bell's logarithm is one, so gaps and tails take few."""
         marks, reach = self.landmarks(), _TAIL * self.widths[[0, -1]]
         halves, zeros = np.diff(marks) / 2, np.zeros(len(marks))
         top = self.log_density(marks, zeros).max()
@@ -76,7 +79,7 @@ class Mixture(NamedTuple):
         return pieces
 
     def _parabolas(self, origins: Array, lows: Array, highs: Array, top: float) -> tuple[list[Array], Array]:
-        """The coefficients for each stretch, and whether they are close enough."""
+        """Return the coefficients of a parabola for each stretch, and whether it is close enough."""
         t = lows + (highs - lows) * _PROBES[:, None]
         y = self.log_density(np.tile(origins, len(t)), t.ravel()).reshape(t.shape)
         half = (highs - lows) / 2
@@ -87,12 +90,15 @@ class Mixture(NamedTuple):
         return [constant, slope, bend], ~(error > TOLERANCE * np.maximum(1, top - y.max(axis=0)))
 
 
-_FLAT = np.array([[-np.inf, 0, 0, 0, 0]])  # the curve that gives no evidence
-_POINTS = 600  # of a summary's curve, shared between the classes
+_FLAT = np.array([[-np.inf, 0, 0, 0, 0]])  # This curve gives no evidence.
+_POINTS = 600  # The classes share so many points of a summary's curve.
 
 
 def _mixture(bins: HistogramBins, variance: float) -> Mixture:
-    """Scott's rule, unless outliers have blown the deviation up to over twice the interquartile range."""
+    """Put a bell on each bin, as wide as Scott's rule says.
+
+    Outliers can blow the deviation up, so the rule is given at most twice the interquartile range.
+    """
     centres, widths = bins.spans()
     if not variance:
         return Mixture(centres, np.zeros_like(widths), bins.weights)
@@ -100,14 +106,14 @@ def _mixture(bins: HistogramBins, variance: float) -> Mixture:
     # The margin keeps rounding in the weights from moving a quartile that falls between two values.
     lower, upper = centres[np.searchsorted(below, below[-1] * np.array([0.25 - 1e-9, 0.75 + 1e-9]))]
     spread = min(np.sqrt(variance), 2 * (upper - lower) or np.inf)
-    narrowest = max(1e-100 * (centres[-1] - centres[0]), 1e-140)  # so that squared distances stay finite
+    narrowest = max(1e-100 * (centres[-1] - centres[0]), 1e-140)  # This keeps squared distances finite.
     bandwidth = max(spread * max(below[-1], 1) ** -0.2, narrowest)
     # A bin's values may lie anywhere in it, so no bell is narrower than its bin.
     return Mixture(centres, np.maximum(widths, bandwidth), bins.weights)
 
 
 def mixtures(tally: Histogram, ddof: float) -> list[Mixture]:
-    """By class. Their widths are zero if the column does not vary, and there are none if it is empty."""
+    """Return each class's mixture, of zero width if the column does not vary, or none if it is empty."""
     if not tally.occupied().any():
         return []
     moments = Moments(1, len(tally.bins))
@@ -127,6 +133,8 @@ def _varies(found: list[Mixture]) -> bool:
 
 @dataclass(frozen=True)
 class KernelDensity(Family[Histogram]):
+    """Each class has a density of any shape, made of a bell curve around each of its values."""
+
     name = "kde"
     one_column_per_block = True
 
@@ -180,7 +188,7 @@ class KernelDensity(Family[Histogram]):
 
 
 def _along(mixture: Mixture, count: int) -> Array:
-    """At most `count` points that cover the bells and pass over the gaps between them."""
+    """Return at most `count` points that cover the bells and pass over the gaps between them."""
     bandwidth, middle = mixture.widths.min(), mixture.centres[len(mixture.centres) // 2]
     near = np.round((mixture.landmarks() - middle) / bandwidth * 4)[:, None] + np.arange(-20, 21)
     steps = np.unique(near)

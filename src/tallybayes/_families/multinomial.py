@@ -1,4 +1,4 @@
-"""Numeric columns that together are one bag of counts: the multinomial and complement families."""
+"""Model numeric columns by their sums: the multinomial, complement and Bernoulli families."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ LEAST_COMPLEMENT_ALPHA = 1e-100
 
 
 def smoothed_probabilities(counts: Array, alpha: float | Array) -> Array:
-    """By class and word. A class that has no counts, and no smoothing, takes those of all classes."""
+    """Return probabilities by class and outcome. An empty class that is not smoothed pools all the counts."""
     smoothed = counts + alpha
     if not np.count_nonzero(alpha):
         smoothed[~counts.any(axis=1)] = counts.sum(axis=0)
@@ -33,14 +33,14 @@ def smoothed_probabilities(counts: Array, alpha: float | Array) -> Array:
 
 
 def ignoring_unseen(probabilities: Array, class_axis: int = 0) -> Array:
-    """Without smoothing, what no class has seen would rule out every class. It gives no evidence instead."""
+    """Put 1 where no class has any probability, so that it is no evidence rather than ruling all out."""
     return np.where(probabilities.any(axis=class_axis, keepdims=True), probabilities, 1.0)
 
 
 def occurrences(
     word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
 ) -> Factor:
-    """A word's factor, from each class's count of it and of all `size` words."""
+    """Return the factor of a word or another outcome, from each class's count of it and of all `size`."""
     if not (context.alpha or counts.any()):
         return no_evidence(word)
     empty = not (context.alpha or totals[k])
@@ -52,7 +52,7 @@ def occurrences(
 def occurrences_elsewhere(
     word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
 ) -> Factor:
-    """The same for the complement families, which divide by the word's probability in the other classes."""
+    """Return a word's factor in a complement family, which divides by its probability in other classes."""
     name, alpha = f"P({word} | not {shown(context.classes[k])})", max(context.alpha, LEAST_COMPLEMENT_ALPHA)
     factor = share(name, np.delete(counts, k).sum(), np.delete(totals, k).sum(), alpha, size)
     return factor._replace(power=-times)
@@ -70,7 +70,7 @@ def _work_columns(factor: Occurrences, tally: Sums, context: Context, parts: lis
 
 @dataclass(frozen=True)
 class SumFamily(Family[Sums]):
-    """A family that is linear in its columns, and is estimated from their sums."""
+    """This kind of family is linear in its columns, and is estimated from their sums."""
 
     dense = False
     signed: ClassVar[bool] = False  # This says whether negative numbers can be scored.
@@ -94,11 +94,11 @@ class SumFamily(Family[Sums]):
             tally.count_gaps(missing, y, weights)
 
     def alpha(self, context: Context) -> float | Array:
-        """The smoothing of all the columns, or of each."""
+        """Return the smoothing of all the columns, or of each."""
         return context.alpha
 
     def linear(self, columns: Names, slope: Array, intercept: Array | None = None) -> Term:
-        """The term, from tables by class and column. Only presence and absence have an intercept."""
+        """Make the term from tables by class and column. Only presence and absence have an intercept."""
         return Linear(
             columns, slope.T, None if intercept is None else intercept.T, self.threshold, self.signed
         )
@@ -111,7 +111,7 @@ class SumFamily(Family[Sums]):
         parameters: int,
         scores: Array | None = None,
     ) -> ColumnSummary:
-        """All the columns as one bag, in which their names are the words."""
+        """Summarise all the columns as one bag, in which their names are the words."""
         common = commonest(tally.sums.sum(axis=0), len(context.classes))
         sources = tuple(context.columns[j] for j in common)
         return summarise_bag(
@@ -137,7 +137,7 @@ class Multinomial(SumFamily):
         return smoothed_probabilities(tally.sums, self.alpha(context))
 
     def unit_scores(self, tally: Sums, context: Context) -> Array:
-        """What one unit of a column adds to a class's score, by class and column."""
+        """Return what one unit of a column adds to a class's score, by class and column."""
         with np.errstate(divide="ignore"):
             return np.log(self.probabilities(tally, context))
 
@@ -148,7 +148,7 @@ class Multinomial(SumFamily):
         return with_zeros(lambda log: self.linear(context.columns, log(probabilities)), smoothed)
 
     def sampler(self, tally: Sums, context: Context) -> Draw:
-        """A bag's size is taken to be Poisson about its class's mean, which makes each count Poisson."""
+        """Return a function that draws Poisson counts, so that a bag's size is Poisson about its mean."""
         sizes = tally.sums.sum(axis=1) / np.maximum(context.weights, TINY)
         means = self.probabilities(tally, context) * sizes[:, None]
         return lambda y, random: list(poisson_counts(means[y], random).T)
@@ -180,11 +180,11 @@ class Complement(Multinomial):
         return _work_columns(occurrences_elsewhere, tally, context, parts, k)
 
 
-_LISTED = 1000  # more columns than this are summarised as a bag of words
+_LISTED = 1000  # More columns than this are summarised as a bag of words.
 
 
 def absences(rows: Array, present: Array) -> Array:
-    """The two were summed in different orders, so a difference within rounding of zero is zero."""
+    """Return the rows less the presences. They were summed in different orders, so a tiny rest is zero."""
     absent = rows - present
     absent[absent <= 1e-10 * rows] = 0
     return absent
@@ -192,6 +192,8 @@ def absences(rows: Array, present: Array) -> Array:
 
 @dataclass(frozen=True)
 class Bernoulli(SumFamily):
+    """P(present | class) = (rows with it + alpha) / (rows + 2 alpha), and an absence is evidence too."""
+
     name = "bernoulli"
     binary = True
 
@@ -201,15 +203,15 @@ class Bernoulli(SumFamily):
         return f"in column {column}, the count of absences would be negative" if excess.any() else ""
 
     def absent(self, tally: Sums, context: Context) -> Array:
-        """The counts of absence, by class and column."""
+        """Return the counts of absence, by class and column."""
         return absences(context.weights[:, None], tally.accounted())
 
     def chances(self, tally: Sums, context: Context) -> tuple[Array, Array]:
-        """Of presence and of absence, by class and column. Both are zero in a column never filled."""
+        """Return the chances of presence and of absence, by class and column. Both are 0 if never filled."""
         alpha = self.alpha(context)
         present, absent = tally.sums + alpha, self.absent(tally, context)
         absent += alpha
-        if not np.all(alpha):  # a class that has no values takes those of all classes
+        if not np.all(alpha):  # A class that has no values takes those of all classes.
             undefined = present + absent == 0
             present, absent = (np.where(undefined, side.sum(axis=0), side) for side in (present, absent))
         rows = present + absent
@@ -218,7 +220,7 @@ class Bernoulli(SumFamily):
 
     def estimate(self, tally: Sums, context: Context) -> Term:
         present, absent = self.chances(tally, context)
-        if (rarest := absent.min()) < 0:  # which only numbers that are not binarized can bring about
+        if (rarest := absent.min()) < 0:  # Only numbers that are not binarized can bring this about.
             raise InputError(
                 f"Column {quoted(context.columns[int(absent.min(axis=0).argmin())])} is present more often "
                 "than there are rows. With binarize=None, learn from 0s and 1s; or else set binarize=0."
@@ -247,7 +249,8 @@ class Bernoulli(SumFamily):
         places = {name: j for j, name in enumerate(context.columns)}
         present, absent = tally.sums, self.absent(tally, context)
         for part in parts:
-            if (j := places.get(part.column)) is None:  # the many zeros of a wide table, taken together
+            # This part is the many zeros of a wide table, taken together.
+            if (j := places.get(part.column)) is None:
                 yield part.column, bare_factor(part, k)
                 continue
             counts, rows = (present if part.value else absent)[:, j], present[:, j] + absent[:, j]

@@ -1,4 +1,4 @@
-"""Measurements: a normal density for each class."""
+"""Model numbers by distributions that their moments fix: normal, log-normal, Poisson and exponential."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -19,11 +19,11 @@ from tallybayes._terms.base import TINY, Part, Term, Vanishing, finite_log
 from tallybayes._terms.numeric import Quadratic, Rates
 from tallybayes._types import Array, Names
 
-FLOOR = 1e-9  # the least variance of a class, as a share of its column's
+FLOOR = 1e-9  # A class's variance is at least this share of its column's.
 
 
 class GaussianParameters(NamedTuple):
-    """By class and column. A column that does not vary has no variance, and gives no evidence."""
+    """Both tables are by class and column. A column that does not vary has no variance, and no evidence."""
 
     means: Array
     variances: Array
@@ -100,7 +100,7 @@ class Gaussian(Family[Moments]):
         return summaries
 
 
-_FARTHEST = 600.0  # a logarithm whose exponential, either way, is well within the range of a float
+_FARTHEST = 600.0  # The exponential of this, or of its negative, is well within the range of a float.
 
 
 @dataclass(frozen=True)
@@ -125,12 +125,17 @@ class LogNormal(Gaussian):
         ]
 
 
-_POINTS = 400  # of a summary's curve, shared between the classes
+_POINTS = 400  # The classes share so many points of a summary's curve.
 
 
 @dataclass(frozen=True)
 class RateFamily(Family[Moments]):
-    """Moments hold more than the sums that are needed, which lets `forget` notice values never learned."""
+    """The distribution of counts or of waiting times is fixed by its mean, which is smoothed.
+
+    mean = (the class's sum + alpha * the column's mean) / (the class's values + alpha)
+
+    Moments hold more than the sums that are needed, which lets `forget` notice values never learned.
+    """
 
     def tally(self, columns: int, classes: int) -> Moments:
         return Moments(columns, classes)
@@ -144,7 +149,7 @@ class RateFamily(Family[Moments]):
         return f"in column {column}, the sum would be negative" if negative.any() else ""
 
     def means(self, tally: Moments, alpha: float) -> tuple[Array, Array]:
-        """The smoothed means by class and column, and whether each column varies."""
+        """Return the smoothed means, by class and column, and whether each column varies."""
         own, weights = np.maximum(tally.resolved_means, 0), tally.weights
         total, _, squares = tally.pooled()
         pooled = (own * weights).sum(axis=0) / np.where(total > 0, total, 1)
@@ -157,14 +162,14 @@ class RateFamily(Family[Moments]):
 
     @abstractmethod
     def points(self, means: Array, count: int) -> Array:
-        """Where to draw the distributions of these means: `count` points for each."""
+        """Return the points at which to plot the distributions of these means, `count` for each."""
 
     def estimate(self, tally: Moments, context: Context) -> Term:
         return self.term(context.columns, *self.means(tally, context.alpha))
 
     @abstractmethod
     def cells(self, means: Array, random: Random) -> Array:
-        """One draw at each mean."""
+        """Draw one cell at each mean."""
 
     def sampler(self, tally: Moments, context: Context) -> Draw:
         means, varies = self.means(tally, context.alpha)
@@ -215,7 +220,7 @@ class Poisson(RateFamily):
     name = "poisson"
 
     def term(self, columns: Names, means: Array, varies: Array) -> Term:
-        # Measured from the largest rate, so that counts near 1e9 do not cancel each other's digits.
+        # Scores are measured from the largest rate, so that counts near 1e9 do not cancel their digits.
         rates = np.where(varies, means, 0.0)
         reference = rates.max(axis=0)
         gaps = (rates - reference) / np.where(varies, reference, 1.0)
@@ -240,7 +245,7 @@ class Exponential(RateFamily):
     name = "exponential"
 
     def means(self, tally: Moments, alpha: float) -> tuple[Array, Array]:
-        """A class of zeros would have an infinite density, so it gets a floor, as a variance does."""
+        """Return the means with a floor, like a variance's, since a class of zeros has no finite density."""
         means, varies = super().means(tally, alpha)
         return np.maximum(means, FLOOR * means.max(axis=0)), varies
 

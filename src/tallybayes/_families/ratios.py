@@ -1,4 +1,4 @@
-"""The statistics of a tuned table, which estimation applies to bins and tuning to held-out rows.
+"""Work out a tuned table's statistics, which estimation applies to bins and tuning to held-out rows.
 
 The class is the first axis of every array. Counts are in rows of typical weight.
 """
@@ -10,49 +10,49 @@ import numpy as np
 from tallybayes._terms.layout import Axis, Bins, GridLayout
 from tallybayes._types import Array
 
-# The standard deviations by which neighbouring bins are blurred, as shares of a column's range of ranks.
+# Neighbouring bins are blurred by these standard deviations, as shares of a column's range of ranks.
 BANDWIDTHS = (0.0, 0.03, 0.12)
 PAIR_BANDWIDTHS = (0.02, 0.08)
-# The pseudo-rows that pull a bin toward giving no evidence, and a pair's toward its columns' independence.
+# These pseudo-rows pull a bin toward giving no evidence, and a pair's toward its columns' independence.
 SMOOTHING, PAIR_SMOOTHING = 4.0, 6.0
-_LEAST_PSEUDO_ROWS = 0.25  # of any one class, in a category
-VIEWS = len(BANDWIDTHS) + 1  # of a numeric column: the last is a bell curve
-PAIR_VIEWS = len(PAIR_BANDWIDTHS) + 1  # the last is the joint evidence, at the first bandwidth
+_LEAST_PSEUDO_ROWS = 0.25  # Every class has at least so many in a category.
+VIEWS = len(BANDWIDTHS) + 1  # A numeric column has so many, of which the last is a bell curve.
+PAIR_VIEWS = len(PAIR_BANDWIDTHS) + 1  # The last is the joint evidence, at the first bandwidth.
 _JOINT_SMOOTHING = 1.0
-_TRACE = 1e-3  # of a row, or of a ratio: keeps divisions and logarithms finite
+_TRACE = 1e-3  # This much of a row, or of a ratio, keeps divisions and logarithms finite.
 
 
 def blurred(axis: Axis, counts: Array, bandwidth: float) -> Array:
-    """One axis's counts, with what neighbouring bins lend each other."""
+    """Return one axis's counts, with what neighbouring bins lend each other."""
     by_code = np.ascontiguousarray(counts.T, float)
     return GridLayout([axis]).blurred(by_code, np.arange(axis.size), [bandwidth])[0]
 
 
 def bin_ratio(counts: Array, shares: Array, smoothing: Any = SMOOTHING, expected: Any = 1) -> Array:
-    """P(bin | class) / P(bin), shrunk toward `expected`. `shares` are the classes' shares of all rows."""
+    """Return P(bin | class) / P(bin), shrunk toward `expected`, given the classes' shares of all rows."""
     return (counts / shares + smoothing * expected) / (counts.sum(axis=0) + smoothing)
 
 
 def category_ratio(counts: Array, shares: Array) -> Array:
-    """A category has no neighbours to borrow from, so a rare class needs more than its share of smoothing."""
+    """Return a category's ratio. It has no neighbours to borrow from, so a rare class is smoothed more."""
     return bin_ratio(counts, shares, np.maximum(SMOOTHING, _LEAST_PSEUDO_ROWS / shares))
 
 
 def interaction(counts: Array, first: Array, second: Array, shares: Array) -> Array:
-    """The logarithm of a pair's ratio over what its two columns' own ratios imply."""
+    """Return the logarithm of a pair's ratio over what its two columns' own ratios imply."""
     expected = first * second
     expected /= (expected * shares).sum(axis=0)
     observed = bin_ratio(counts, shares, PAIR_SMOOTHING, expected)
-    return np.log(observed / expected) * counts.any(axis=0)  # an empty cell gives exactly nothing
+    return np.log(observed / expected) * counts.any(axis=0)  # An empty cell gives exactly nothing.
 
 
 def joint_evidence(counts: Array, shares: Array) -> Array:
-    """A pair's cell as a category of its own, which can overrule its columns where they mislead."""
+    """Score a pair's cell as a category of its own, which can overrule its columns where they mislead."""
     return np.log(bin_ratio(counts, shares, _JOINT_SMOOTHING))
 
 
 def powers(axis: Bins) -> Array:
-    """For each bin: 1, its middle and the square of that. Then zeros, for the codes that are no numbers."""
+    """Return 1, the middle and its square for each bin, and zeros for the codes that are no numbers."""
     edges = axis.edges[: axis.ordered - 1]
     if len(edges) > 1:
         inner = (edges - edges[len(edges) // 2]) / (edges[-1] - edges[0])
@@ -64,7 +64,7 @@ def powers(axis: Bins) -> Array:
 
 
 def bell_ratio(moments: Array, at: Array, shares: Array) -> Array:
-    """The ratio of normal densities, given each class's sums of `powers`, at some of those `powers`.
+    """Return the ratio of normal densities at some bins' powers, given each class's sums of those powers.
 
     Variances are shrunk toward the pooled one, and ratios are kept off zero, so no outlier settles a row.
     """
@@ -84,7 +84,7 @@ def shares_of(weights: Array) -> Array:
 
 
 def check_weights(weights: Any, shape: tuple[int, ...], unit: float = 1.0) -> None:
-    """A family's fields may come from a file."""
+    """Raise ValueError unless weights of this shape and their unit are sound, as a file's may not be."""
     array = np.array(weights, float)
     if array.shape != shape or not (np.abs(array) < 1e100).all() or not 0 < unit < np.inf:
         raise ValueError("its tuned weights do not fit its columns")

@@ -1,4 +1,4 @@
-"""What the families share when they draw cells at random."""
+"""Draw categories, counts and texts at random, for the families' samplers."""
 
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
@@ -11,19 +11,19 @@ from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._types import Array, Name
 
 Random: TypeAlias = "np.random.Generator"
-# From each row's class to an array of cells for each column. NaN and None are missing cells.
+# This takes each row's class, and gives an array of cells for each column. NaN and None are missing cells.
 Draw: TypeAlias = Callable[[Array, Random], list[Array]]
 
-_LARGEST_RATE = 1e18  # whose counts fit 64 bits
+_LARGEST_RATE = 1e18  # The counts of a larger rate might not fit 64 bits.
 
 
 def rows_by_class(y: Array) -> Iterator[tuple[int, Array]]:
-    """Each class that occurs, and its rows."""
+    """Yield each class that occurs, with its rows."""
     return ((k, np.flatnonzero(y == k)) for k in np.unique(y).tolist())
 
 
 def pick(weights: Array, count: int, random: Random) -> Array:
-    """Places in `weights`, each as likely as its weight."""
+    """Draw some places in `weights`, each as likely as its weight."""
     below = weights.cumsum()
     return np.searchsorted(below / below[-1], random.random(count), "right")
 
@@ -50,21 +50,21 @@ def poisson_counts(means: Array, random: Random) -> Array:
 
 
 def blanked(cells: Array, learned: Array) -> list[Array]:
-    """A matrix's columns. One in which no value was learned is all missing."""
+    """Return a matrix's columns, of which any that has no learned value is all missing."""
     return [
         column if known else np.full(len(column), np.nan)
         for column, known in zip(cells.T, learned, strict=True)
     ]
 
 
-_MOST_LEFT_OUT = 0.01  # of all the words counted
+_MOST_LEFT_OUT = 0.01  # At most this share of all the words counted may be impossible to write.
 
-# From a class, its count of each word and a number of texts, to each word's weight and each text's length.
+# Given a class, its count of each word and a number of texts, this gives word weights and text lengths.
 WordMix = Callable[[int, Array, int, Random], tuple[Array, Array]]
 
 
 def _writable(tally: WordCounts, words: Array, column: Name, tokenizer: Tokenizer, ngrams: int) -> Array:
-    """Whether each word, beside another, is read back as itself alone."""
+    """Return a mask of the words that are read back as themselves alone, even beside another word."""
     letters, spans, bounds = tokenize([f"{word} {word}" for word in words], column, tokenizer, ngrams)
     ids = np.append(tally.vocabulary.find(letters, spans), [-1, -1])
     own = np.arange(len(words))
@@ -87,6 +87,7 @@ def _writable(tally: WordCounts, words: Array, column: Name, tokenizer: Tokenize
 def writer(
     tally: WordCounts, column: Name, tokenizer: Tokenizer, ngrams: int, mix: WordMix, repeats: bool
 ) -> Draw:
+    """Return a function that draws texts of a tally's words, which hold each word once unless `repeats`."""
     words = np.array([tally.vocabulary.word(number) for number in range(tally.vocabulary.size)], object)
     if not len(words):
         return lambda y, _: [np.full(len(y), None)]

@@ -12,7 +12,7 @@ from tallybayes._tallies.word_counts import Vocabulary
 
 
 def checked_stop_words(option: Any) -> tuple[str, ...]:
-    """The option in the form that a family holds, in which equal lists are equal."""
+    """Return the option in the form that a family holds, in which equal lists are equal."""
     listed = isinstance(option, Iterable) and not isinstance(option, str | bytes)
     words: list[Any] = list(option) if listed else [] if option is None else [None]
     if not all(isinstance(word, str) for word in words):
@@ -32,9 +32,9 @@ class StopWords:
         self._vocabulary.learn(letters, np.stack([units[firsts, 0], units[lasts, 1]], axis=1))
 
     def removed_from(self, units: Tokens) -> Tokens:
-        """Overwrites `units`."""
+        """Return the units that are in no stop word. The arrays of `units` are overwritten."""
         letters, spans, bounds = units
-        ends = bounds[1:].repeat(np.diff(bounds))  # of each unit's text
+        ends = bounds[1:].repeat(np.diff(bounds))  # Each unit's text ends here.
         dropped = np.zeros(len(spans), np.uint8)
         for length in self._lengths:
             firsts = np.flatnonzero(np.arange(len(spans)) + length <= ends)

@@ -1,4 +1,4 @@
-"""What a family has learned about a column, as data for whoever draws it."""
+"""Describe what a family has learned about a column, as data for whoever draws it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -10,17 +10,17 @@ from tallybayes._terms.base import TINY, finite_log
 from tallybayes._types import Array, Name, Names
 
 _TELLING = 20
-_CANDIDATE_CELLS = 2**22  # rare words are never telling, so only the commonest are weighed
+_CANDIDATE_CELLS = 2**22  # Rare words are never telling, so only the commonest are weighed.
 
 
 class Outcomes(NamedTuple):
-    """What a column's cells can be (values, bins or words), and what the model makes of each."""
+    """Outcomes are what a column's cells can be (values, bins or words), each with its scores."""
 
-    frequencies: Array  # how often each occurs in a training row, on average
-    scores: Array  # by outcome and class: what one occurrence adds to the class's score
+    frequencies: Array  # Each outcome occurs so often in an average training row.
+    scores: Array  # One occurrence adds these scores, which are by outcome and class.
 
     def bits(self, priors: Array) -> Array:
-        """For each outcome, its frequency times how far it alone moves the classes from their priors.
+        """Return each outcome's frequency times how far it alone moves the classes from their priors.
 
         Where the scores are the logarithms of the true probabilities, these sum to the mutual information.
         """
@@ -32,28 +32,32 @@ class Outcomes(NamedTuple):
 
 @dataclass
 class ColumnSummary:
-    column: Name  # or a title, if it describes several columns, or one part of a column
+    """A summary holds a table of what was learned about a column, and how much the column tells."""
+
+    column: Name  # This is a title if the summary describes several columns, or one part of a column.
     family: str
-    rows: list[str]  # values, words, or the names of statistics
-    table: Array  # a number for each of `rows` and each class
-    parameters: int  # the free ones
-    information: float  # bits that one cell, or one word, tells about the class
-    probabilities: bool = True  # whether `table` holds probabilities of `rows`, rather than statistics
-    telling: list[dict[str, int]] = field(default_factory=list)  # by class: words, and their outcomes
-    curve: tuple[Array, Array] | None = None  # points along a numeric column, and densities by class
-    logarithmic: bool = False  # whether the curve is that of the column's natural logarithm
-    weight: float | None = None  # of its evidence, in a tuned model
-    outcomes: Outcomes | None = None  # needed unless they are `rows`, and score the logarithms of `table`
-    sources: Names = ()  # the columns that it reads, if `column` is a title. A bag has one for each outcome
-    importance: float = 0.0  # its share of all the model's evidence, once the model has ranked its summaries
+    rows: list[str]  # These are values, words, or the names of statistics.
+    table: Array  # This has a number for each of `rows` and each class.
+    parameters: int  # Only the free ones are counted.
+    information: float  # One cell, or one word, tells so many bits about the class.
+    probabilities: bool = True  # If so, `table` holds the probabilities of `rows`, rather than statistics.
+    # Each class maps its telling words to their outcomes.
+    telling: list[dict[str, int]] = field(default_factory=list)
+    # A numeric column has some points, and each class's densities there.
+    curve: tuple[Array, Array] | None = None
+    logarithmic: bool = False  # If so, the curve is that of the column's natural logarithm.
+    weight: float | None = None  # A tuned model multiplies the column's evidence by this.
+    outcomes: Outcomes | None = None  # If None, the outcomes are `rows`, and score the logarithms of `table`.
+    sources: Names = ()  # A title stands for these columns. A bag of counts has one for each outcome.
+    importance: float = 0.0  # This is its share of all the model's evidence, once the summaries are ranked.
 
     @property
     def unit(self) -> str:
-        """What a bag holds: the words of one column, or the counts of many."""
+        """The name for what a bag holds, which is the words of one column or the counts of many."""
         return "count" if self.outcomes and len(self.sources) == len(self.outcomes.scores) > 0 else "word"
 
     def factors(self, k: int, priors: Array) -> dict[str, float]:
-        """The telling words of class `k`, each with what it multiplies the class's odds by."""
+        """Return the telling words of class `k`, each with what it multiplies the class's odds by."""
         factors = _odds_factors(self.scored(priors).scores[list(self.telling[k].values())], priors)[:, k]
         return {word: each for word, each in zip(self.telling[k], factors.tolist(), strict=True) if each > 1}
 
@@ -61,7 +65,7 @@ class ColumnSummary:
         return self.outcomes or _outcomes_of(self.table, priors)
 
     def weighted(self, weight: float, weights: Array) -> "ColumnSummary":
-        """The summary once its evidence is multiplied by `weight`. `weights` are the classes'."""
+        """Return the summary with its evidence multiplied by `weight`. `weights` are those of the classes."""
         frequencies, scores = self.scored(weights / weights.sum())
         scores = weight * scores if weight else np.zeros_like(scores)
         return replace(self, weight=weight, outcomes=Outcomes(frequencies, scores))
@@ -73,14 +77,14 @@ def _log(probabilities: Array) -> Array:
 
 
 def _odds_factors(scores: Array, priors: Array) -> Array:
-    """By outcome and class: by how much it multiplies the class's odds against all the others together."""
+    """Return by how much each outcome multiplies each class's odds against all the others together."""
     with np.errstate(all="ignore"):
         likelihoods = np.exp(scores - scores.max(axis=1, keepdims=True))
         return likelihoods * _sums_of_others(priors[None]) / _sums_of_others(likelihoods * priors)
 
 
 def _sums_of_others(x: Array) -> Array:
-    """Along each row. Subtracting from the total would cancel where one class has nearly all."""
+    """Sum each cell's others in its row. Subtracting from the total would cancel where one has nearly all."""
     edged = np.pad(x, ((0, 0), (1, 1)))
     return edged.cumsum(axis=1)[:, :-2] + edged[:, ::-1].cumsum(axis=1)[:, ::-1][:, 2:]
 
@@ -90,7 +94,7 @@ def _outcomes_of(probabilities: Array, priors: Array) -> Outcomes:
 
 
 def information(probabilities: Array, weights: Array) -> float:
-    """Mutual information in bits, from each class's probabilities of some outcomes."""
+    """Return the mutual information in bits, from each class's probabilities of some outcomes."""
     priors = weights / weights.sum()
     return float(_outcomes_of(probabilities, priors).bits(priors).sum())
 
@@ -105,7 +109,7 @@ def summarise_table(
 def summarise_curve(
     column: Name, family: str, statistics: dict[str, Array], points: Array, densities: Array, weights: Array
 ) -> ColumnSummary:
-    """For a numeric column, given its densities at sorted points that cover every class."""
+    """Summarise a numeric column, given its densities at sorted points that cover every class."""
     masses = densities * (np.gradient(points)[:, None] if len(points) > 1 else 1.0)
     masses /= np.maximum(masses.sum(axis=0), TINY)
     table, bits = np.array(list(statistics.values())), information(masses, weights)
@@ -114,7 +118,7 @@ def summarise_curve(
 
 
 def commonest(totals: Array, classes: int) -> Array:
-    """The words that are worth weighing for a summary, commonest first."""
+    """Return the words that are worth weighing for a summary, commonest first."""
     return np.argsort(-totals, kind="stable")[: _CANDIDATE_CELLS // classes]
 
 
@@ -129,7 +133,7 @@ def summarise_bag(
     scores: Array | None = None,
     sources: Names = (),
 ) -> ColumnSummary:
-    """For a bag of words, given the counts and the probabilities of its commonest, by word and class.
+    """Summarise a bag, given the counts and the probabilities of its commonest words, by word and class.
 
     `scores` is what each adds to each class as an explanation lists it, if that is not the logarithm of
     its probability. `sources` names each word's column, in a bag of counts.

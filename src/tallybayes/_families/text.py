@@ -1,4 +1,4 @@
-"""Raw strings as bags of words.
+"""Model raw strings as bags of words, or of the pieces of words.
 
 Each formula splits into a part for each stored count, which is zero where the count is, and parts for
 each word and each class. So terms are as sparse as tallies, and a new message changes only its own words.
@@ -46,7 +46,7 @@ from tallybayes._types import Array, Name, Names
 
 Numbering = Callable[[Array, Array], Array]  # This is a vocabulary's `find` or `learn`.
 
-_LISTED_ABSENT = 30  # more absent words than this are worked out together
+_LISTED_ABSENT = 30  # More absent words than this are worked out together.
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,7 @@ class Text(Family[WordCounts]):
     one_column_per_block = True
     reads_text = True
     reads_numbers = False
-    binary: ClassVar[bool] = False  # whether a word counts once in a text, however often it occurs
-    punctuation: ClassVar[bool] = False  # whether punctuation marks are tokens
+    punctuation: ClassVar[bool] = False  # If so, punctuation marks are tokens.
     sections: ClassVar[int] = 1  # `read` divides each text into so many.
     # If words are cut into pieces, these are their least and greatest length, and whether words count too.
     pieces: ClassVar[tuple[int, int, bool] | None] = None
@@ -82,7 +81,7 @@ class Text(Family[WordCounts]):
         return StopWords(self.stop_words, self.tokenizer, self.punctuation)
 
     def words(self, table: Table, column: Name) -> Tokens:
-        """The words and their n-grams, by which a text is explained."""
+        """Return a column's words and their n-grams, by which a text is explained."""
         units, paired = split_units(table.texts(column), column, self.tokenizer, self.punctuation)
         if self.stop_words:
             units = self._stop_words.removed_from(units)
@@ -125,7 +124,7 @@ class Text(Family[WordCounts]):
         return f"in column {column}, the word {quoted(word)} would be in more texts than remain"
 
     def sizes(self, tally: WordCounts) -> Array:
-        """What each class's counts are a share of."""
+        """Return the totals that each class's counts are a share of."""
         return tally.tokens
 
     def estimate(self, tally: WordCounts, context: Context) -> Term:
@@ -170,14 +169,14 @@ class Text(Family[WordCounts]):
         return pooled
 
     def outcomes(self, tally: WordCounts) -> int:
-        """How many outcomes share each class's smoothing."""
+        """Return how many outcomes share each class's smoothing."""
         return tally.vocabulary.known
 
     def free_parameters(self, tally: WordCounts) -> int:
         return max(tally.vocabulary.known - 1, 0) * len(tally.tokens)
 
     def sampler(self, tally: WordCounts, context: Context) -> Draw:
-        """A text's length is taken to be one word plus a Poisson number, about its class's mean."""
+        """Return a function that draws texts of one word plus a Poisson number, about the class's mean."""
         # A binary formula gives some probability to repeats, which it never counts, and pieces overlap.
         if self.binary or self.pieces:
             return super().sampler(tally, context)
@@ -206,11 +205,11 @@ class Text(Family[WordCounts]):
         return self._work(occurrences, tally, context, row, k)
 
     def listed(self, tally: WordCounts) -> Array:
-        """The tokens that a summary may show."""
+        """Return the tokens that a summary may show."""
         return tally.vocabulary.known_words()
 
     def scores_alone(self, tally: WordCounts, context: Context, words: Array) -> Array | None:
-        """What each word adds to each class, if that is not the logarithm of its probability."""
+        """Return what each word adds to each class, or None if that is the logarithm of its probability."""
         return None
 
     def summarise(self, tally: WordCounts, context: Context) -> list[ColumnSummary]:
@@ -233,20 +232,22 @@ class Text(Family[WordCounts]):
 
 @dataclass(frozen=True)
 class TextBinary(Text):
+    """The formula of `text` counts each word at most once in a text."""
+
     name = "text-binary"
     binary = True
 
 
 @dataclass(frozen=True)
 class Characters(Text):
-    """The formula of `text`, over the runs of 2 to 5 characters in each word and the spaces around it."""
+    """The formula of `text` counts the runs of 2 to 5 characters in each word and the spaces around it."""
 
     name = "characters"
     pieces = 2, 5, False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "ngrams", 1)  # no piece reaches across words
+        object.__setattr__(self, "ngrams", 1)  # No piece reaches across words.
 
 
 @dataclass(frozen=True)
@@ -291,7 +292,7 @@ class TextBernoulli(Text):
         return tally.vocabulary.known * len(tally.tokens)
 
     def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
-        return self.estimate(tally, context)  # one more text changes every word's chance of absence
+        return self.estimate(tally, context)  # One more text changes every word's chance of absence.
 
     def fill(self, term: Words, words: Array, alpha: float, log: Log) -> None:
         tally, documents = term.tally, term.tally.documents

@@ -1,4 +1,4 @@
-"""A tuned multi-label model's words: those of a text, a bag's keys, or a sparse matrix's columns."""
+"""Hold a tuned multi-label model's families and their evidence: words, categories, bins and weights."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,21 +29,21 @@ from tallybayes._types import Array, Label, Name, Names
 
 # Each is a number of imagined texts that have the word and say nothing of the label.
 _GAIN_SMOOTHING, _PRECISION_SMOOTHING, _ODDS_SMOOTHING = 3.0, 4.0, 10.0
-_GAIN_FLOOR, _PRECISION_FLOOR = 0.1, 0.003  # sums below these hardly count
-_PAIR_WEIGHT = 0.5  # a pair partly repeats what its two words have said
+_GAIN_FLOOR, _PRECISION_FLOOR = 0.1, 0.003  # Sums below these hardly count.
+_PAIR_WEIGHT = 0.5  # A pair partly repeats what its two words have said.
 NO_KNOWN_WORDS = "(no known words)"
 
 
 @dataclass(frozen=True)
 class LabelText(Text):
-    """A text's distinct words, punctuation marks and pairs of those."""
+    """A text counts each distinct word, punctuation mark and pair of those once."""
 
     multilabel = True
     binary = True
     punctuation = True
 
     ngrams: int = 2
-    unit: float = 1.0  # the weight of a typical row
+    unit: float = 1.0  # A typical row weighs this much.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,7 +64,7 @@ class LabelBag(OfKeys, LabelText):
 
 @dataclass(frozen=True)
 class LabelColumns(LabelText):
-    """Columns of counts that are mostly zero. A row's words are the names of those that are not."""
+    """In columns of counts that are mostly zero, a row's words are the names of those that are not."""
 
     name = "multinomial"
     one_column_per_block = dense = reads_text = False
@@ -106,7 +106,8 @@ class TunedWords(WordEvidence):
         # A word is estimated when a text first has it, so that learning a few rows costs little afterwards.
         self._pending, self._absent = np.ones(len(tally.runs), bool), np.zeros(len(tally.runs))
         self._firsts = tally.runs[:, 1].cumsum() - tally.runs[:, 1]
-        self._values = np.zeros((tally.runs[:, 1].sum(), 3), np.float32)  # by entry, without the tally's gaps
+        # They are by entry, without the tally's gaps.
+        self._values = np.zeros((tally.runs[:, 1].sum(), 3), np.float32)
         self._is_pair = np.zeros(len(tally.runs), bool)
         edges = tally.vocabulary.edges[: tally.vocabulary.size + 1]
         spaces = np.flatnonzero(tally.vocabulary.letters[: edges[-1]] == SPACE)
@@ -121,7 +122,7 @@ class TunedWords(WordEvidence):
         return bounds, ids
 
     def _estimate(self, entries: Entries) -> Array:
-        """Returns the entries' places in `_values`. Two threads may both do so, and write the same there."""
+        """Estimate some entries, and return their places. Threads may do so at once, and write the same."""
         indexes, words, classes, counts, totals = entries
         shares, strength = self._shares[classes], np.where(self._is_pair[words], _PAIR_WEIGHT, 1.0)
         precision = counts / (totals + _GAIN_SMOOTHING * self._unit)
@@ -142,7 +143,7 @@ class TunedWords(WordEvidence):
         return (np.array(views) * self.weights[:5, entries.classes - 1]).sum(axis=0)
 
     def _sums(self, bounds: Array, ids: Array) -> Array:
-        """By text and label: the gains, the cubes, the log odds of the words and those of the pairs."""
+        """Return the sums of gains, cubes, words' log odds and pairs' log odds, each by text and label."""
         tally, sums = self.tally, np.zeros((4, len(bounds) - 1, self.labels + 1))
         stored = tally.runs, tally.entry_class, self._firsts, self._values, self._is_pair
         sum_word_views(bounds, ids, *stored, sums)
@@ -191,12 +192,12 @@ class TunedWords(WordEvidence):
 
 
 def smoothed_shares(weights: Array, unit: float) -> Array:
-    """Each class's share of all the rows, kept off 0 and 1."""
+    """Return each class's share of all the rows, kept off 0 and 1."""
     return (np.minimum(weights, weights[0]) + unit / 2) / (weights[0] + unit)
 
 
 def log_odds_ratio(counts: Array, totals: Array, shares: Array, unit: float) -> Array:
-    """How far a value moves the log odds of a label, which has `counts` of the value's `totals` rows.
+    """Return how far a value moves the log odds of a label that has `counts` of its `totals` rows.
 
     It is shrunk toward zero by imagined rows, of which the label has its usual share.
     """
@@ -210,14 +211,15 @@ def _tuned(family: LabelText, tally: WordCounts, context: Context) -> list[Label
     return [TunedWords(family, tally, context)]
 
 
-_BANDWIDTHS = (0.03, 0.2)  # as shares of a column's range of ranks: one for its detail, one for its trend
+# These are shares of a column's range of ranks: one for its detail, and one for its trend.
+_BANDWIDTHS = (0.03, 0.2)
 
 
 class CellEvidence(LabelEvidence):
-    """One column, whose cells are looked up by bin or by category. Missing is a value."""
+    """One column's cells are looked up by bin or by category, and missing is a value."""
 
     def __init__(self, name: Name, axis: Axis, counts: Array, context: Context, unit: float) -> None:
-        """`counts` is by class and code."""
+        """Estimate the views of a column from its counts, which are by class and code."""
         self._name, self._axis, self._reader = name, axis, GridLayout([axis]).reader((name,))
         shares = smoothed_shares(context.weights, unit)[1:]
         smoothed = (blurred(axis, counts, each).T for each in (_BANDWIDTHS if axis.ordered else (0.0,)))
@@ -247,9 +249,11 @@ class CellEvidence(LabelEvidence):
 
 @dataclass(frozen=True)
 class LabelCategories(Categorical):
+    """Categories are counted as usual, and give each label its own shrunken log odds."""
+
     multilabel = True
 
-    unit: float  # the weight of a typical row
+    unit: float  # A typical row weighs this much.
 
     def __post_init__(self) -> None:
         check_weights([], (0,), self.unit)
@@ -265,11 +269,13 @@ def _categories(family: LabelCategories, tally: Counts, context: Context) -> lis
 
 @dataclass(frozen=True)
 class LabelBins(Gridded):
+    """Numbers are counted in bins, and give each label its own shrunken log odds."""
+
     name = "binned"
     constructor_name = "gaussian"
     multilabel = True
 
-    edges: list[list[float]]  # by column
+    edges: list[list[float]]  # Each column has its own.
     unit: float
 
     def __post_init__(self) -> None:
@@ -280,7 +286,7 @@ class LabelBins(Gridded):
         return GridLayout([Bins(np.array(edges)) for edges in self.edges])
 
     def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
-        """Only for summaries, since labels are scored by `CellEvidence`."""
+        """Return some cells' scores for a summary. The labels themselves are scored by `CellEvidence`."""
         return np.log((counts[cells] + self.unit) / (context.weights + self.unit)).T
 
 
@@ -292,7 +298,7 @@ def _bins(family: LabelBins, tally: GridCounts, context: Context) -> list[LabelE
 
 @dataclass(frozen=True, eq=False)
 class LabelWeights(Columnless):
-    """What tuning chose for the whole model. It has no columns, and is the model's last block.
+    """This family holds what tuning chose for the whole model, and is that of the model's last block.
 
     A label's score is a weighted sum of the views, its prior log odds and 1. Its log odds are
     `calibration` times that score, its rivals' and 1.
@@ -302,9 +308,9 @@ class LabelWeights(Columnless):
     multilabel = True
 
     labels: list[Label]
-    weights: Array  # a row for each of `labels`, and a last one for any label that is learned later
+    weights: Array  # There is a row for each of `labels`, and a last one for any label learned later.
     calibration: list[float]
-    threshold: float  # the probability at which a label is given
+    threshold: float  # A label is given at this probability.
     unit: float
 
     def __post_init__(self) -> None:

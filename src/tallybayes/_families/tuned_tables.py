@@ -1,4 +1,7 @@
-"""Single columns of a tuned model: a weight times log P(value | class) / P(value). Missing is a value."""
+"""Model a tuned table's numbers, dates, categories and pairs, and weigh its other columns and its classes.
+
+A column's score is a weight times log P(value | class) / P(value), and missing is a value.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,17 +39,17 @@ from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout, is_miss
 from tallybayes._terms.lookup import LevelIndex, TallyLevels
 from tallybayes._types import Array, Name, Names
 
-_MISSING, _UNSEEN = -2, -1  # beside the codes of a tally's values
+_MISSING, _UNSEEN = -2, -1  # These stand beside the codes of a tally's values.
 
 
 @dataclass(frozen=True)
 class TunedGrids(Gridded):
-    """A family whose cells tuning has fixed."""
+    """Tuning has fixed the cells of this kind of family, and the weights of their views."""
 
-    weights: list[list[float]]  # by grid, and by view of it
-    unit: float  # the weight of a typical row
-    axes: list[dict[str, Any]]  # each one's bins or categories
-    sources: list[list[int]]  # the columns that each axis reads, by position
+    weights: list[list[float]]  # They are by grid and view.
+    unit: float  # A typical row weighs this much.
+    axes: list[dict[str, Any]]  # Each holds its bins or its categories.
+    sources: list[list[int]]  # Each axis reads the columns at these positions.
 
     def _restored_axes(self) -> list[Axis]:
         axes = [restored_axis(axis) for axis in self.axes]
@@ -56,7 +59,7 @@ class TunedGrids(Gridded):
 
     @cached_property
     def _view_weights(self) -> Array:
-        """By view and grid."""
+        """The weights, by view and grid."""
         return np.array(self.weights, float).T.copy()
 
     def grid_weights(self) -> Sequence[float]:
@@ -65,7 +68,7 @@ class TunedGrids(Gridded):
 
 @dataclass(frozen=True)
 class Binned(TunedGrids):
-    """Numbers, and differences between them, in bins: seen at several bandwidths, and as a bell curve."""
+    """Numbers and their differences are put in bins, and seen at several bandwidths and as a bell curve."""
 
     name = "binned"
     constructor_name = "gaussian"
@@ -86,7 +89,7 @@ class Binned(TunedGrids):
     def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
         layout, shares = self.layout, shares_of(context.weights)[:, None]
         grids = layout.index.grids[cells]
-        # The moments of just the grids from the first to the last, since a wide table comes in pieces.
+        # Only the grids from the first to the last get moments, since a wide table comes in pieces.
         first, last = grids.min(), grids.max()
         starts = np.array(layout.starts[first : last + 1])
         run = slice(starts[0], starts[-1] + layout.sizes[last])
@@ -99,7 +102,7 @@ class Binned(TunedGrids):
 
 @dataclass(frozen=True)
 class TunedDate(Binned):
-    """The parts of a date, each binned as a number is."""
+    """Each part of a date is binned as a number is."""
 
     name = constructor_name = "date"
     one_column_per_block = True
@@ -107,7 +110,7 @@ class TunedDate(Binned):
 
 
 def categories_of(tally: Counts, column: int, weights: Array) -> tuple[Categories, Array]:
-    """A column's axis, and its counts by class and code. The rows that it did not count were missing."""
+    """Return a column's axis, and its counts by class and code. Rows that it did not count were missing."""
     spellings, counts = levels_of(tally, column)
     missing = absences(weights, counts.sum(axis=0))
     return Categories(spellings), np.vstack([counts, missing, np.zeros_like(missing)]).T
@@ -153,7 +156,7 @@ class _CategoryScores(CellScores):
 
     @cached_property
     def _axes(self) -> tuple[GridLayout, Array, Array]:
-        """The layout, each cell's code among the levels, and its column."""
+        """The layout, and for each of its cells the code among the levels and the column."""
         spellings = [index.spellings() for index in self.levels.indexes]
         layout = GridLayout([Categories(list(each.values())) for each in spellings])
         codes = np.array([code for each in spellings for code in (*each, _MISSING, _UNSEEN)], np.int64)
@@ -164,7 +167,7 @@ class _CategoryScores(CellScores):
         return self._axes[0]
 
     def counts(self, codes: Array, columns: Array) -> Array:
-        """By class and code."""
+        """Return the counts of some columns' codes, by class and code."""
         counts, known = np.zeros((len(codes), len(self._class_weights))), codes >= 0
         counts[known] = self.levels.counts(codes[known])
         if (missing := codes == _MISSING).any():
@@ -191,13 +194,15 @@ def _code(index: LevelIndex, value: Any) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Pairs(TunedGrids):
+    """A pair of axes adds what the two say together, beyond what they say apart."""
+
     name = "pair"
     constructor_name = None
 
-    pairs: list[list[int]]  # places among the axes
+    pairs: list[list[int]]  # Each pair is two places among the axes.
     # A pair of two large sets of categories has cells only for the combinations that tuning saw.
-    key_counts: list[int]  # by pair; 0 if it has all its cells
-    keys: Array  # of all the pairs, end to end
+    key_counts: list[int]  # Each pair has so many keys, or 0 if it has all its cells.
+    keys: Array  # The keys of all the pairs lie end to end.
 
     def __post_init__(self) -> None:
         check_weights(self.weights, (len(self.pairs), PAIR_VIEWS), self.unit)
@@ -229,18 +234,19 @@ class Pairs(TunedGrids):
         weights = self._view_weights[:, layout.index.grids[cells]]
         scores = weights[-1] * joint_evidence(joint[0], shares)
         for view, alone in enumerate(blurred[:, :, len(cells) :]):
-            first, second = (bin_ratio(alone, shares)[:, places]).swapaxes(0, 1)
+            ratios = bin_ratio(alone, shares)
+            first, second = ratios[:, places[0]], ratios[:, places[1]]
             scores += weights[view] * interaction(joint[view], first, second, shares)
         return scores
 
 
 @dataclass(frozen=True)
 class Weighted(Family[Any]):
-    """A plain family, with its evidence multiplied by one weight."""
+    """A plain family's evidence is multiplied by one weight."""
 
     family: str
     weight: float
-    tokenizer: Tokenizer | None = None  # of a text family
+    tokenizer: Tokenizer | None = None  # Only a text family has one.
     stop_words: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -280,7 +286,7 @@ class Weighted(Family[Any]):
 
 @dataclass(frozen=True)
 class Offsets(Columnless):
-    """What each class adds to its log prior. It has no columns, and a class learned later adds nothing."""
+    """Each class adds an offset to its log prior. A class that is learned later adds nothing."""
 
     name = "offsets"
 

@@ -1,4 +1,4 @@
-"""A tuned text column: the count ratios of its distinct words, word pairs and pieces, each with a weight."""
+"""Model a tuned text by the count ratios of its distinct words, word pairs and pieces, each with a weight."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -19,10 +19,10 @@ from tallybayes._terms.base import Term
 from tallybayes._terms.word_scores import KnownTokens, Words
 from tallybayes._types import Array, Name
 
-TOKEN_VIEWS = 3  # of each kind of token: see `estimate_words`
+TOKEN_VIEWS = 3  # Each kind of token has so many, which the kernel `estimate_words` describes.
 PIECE_LENGTHS = 1, 5
 _SMOOTHING = 0.5
-_SCORED_ALONE = 50_000  # words of a summary: rarer ones are never telling
+_SCORED_ALONE = 50_000  # A summary scores only so many words alone, since rarer ones are never telling.
 
 
 def fingerprints_of(vocabulary: Vocabulary, words: Array) -> Array:
@@ -36,7 +36,7 @@ def _are_pieces(vocabulary: Vocabulary, tokens: Array) -> Array:
 
 
 def class_smoothing(tally: WordCounts) -> Array:
-    """In step with each class's share of the tokens, so that a word that is spread evenly says nothing."""
+    """Return each class's smoothing, which follows its share of the tokens so that an even word is silent."""
     tokens = tally.tokens
     return _SMOOTHING * (len(tokens) * shares_of(tokens) if np.count_nonzero(tokens) else tokens + 1)
 
@@ -81,7 +81,7 @@ class ScaledWords(Words):
             self._stale = False
 
     def add_read(self, bounds: Array, ids: Array, scores: Array) -> Array:  # type: ignore[override]
-        """Returns the factor by which each section of each text was scaled."""
+        """Add the scores of texts that have been read, and return the factor that scaled each section."""
         if self._stale:
             self._refresh(ids)
         family, scales = self._family, np.empty(len(bounds) - 1)
@@ -104,17 +104,21 @@ class ScaledWords(Words):
 
 @dataclass(frozen=True, eq=False)
 class TunedText(Text):
+    """Each distinct token of a text counts once, by the weights that tuning chose."""
+
     binary = True
     punctuation = True
 
     ngrams: int = 2
-    weights: list[float] | tuple[float, ...] = (1.0, 0.0, 0.0)  # of the views of words, then of any pieces
-    # Weights are kept by fingerprint, so that a word whose counts are forgotten is no longer spelt out.
-    fingerprints: Array = field(default_factory=partial(np.zeros, 0, np.int64))  # sorted
+    # These weigh the views of words, and then those of any pieces.
+    weights: list[float] | tuple[float, ...] = (1.0, 0.0, 0.0)
+    # Weights are kept by sorted fingerprint, so that a word whose counts are forgotten is not spelt out.
+    fingerprints: Array = field(default_factory=partial(np.zeros, 0, np.int64))
     word_weights: Array = field(default_factory=partial(np.zeros, 0, np.float32))
-    # Of any other word or piece: a rare one, or one that is first seen after tuning.
+    # These serve any other word or piece: a rare one, or one that is first seen after tuning.
     usual_weights: list[float] | tuple[float, ...] = (1.0,)
-    tolerated: float | None = 1.0  # the share of a text's words that may be unknown; None to overlook them
+    # This share of a text's words may be unknown. With None, all unknown words are overlooked.
+    tolerated: float | None = 1.0
     unit: float = 1.0
 
     def __post_init__(self) -> None:
@@ -133,7 +137,7 @@ class TunedText(Text):
 
     @cached_property
     def by_kind(self) -> Array:
-        """The weights as `estimate_words` takes them."""
+        """The weights of the views and the usual weight, in one row for words and one for pieces."""
         kinds = np.column_stack([np.reshape(self.weights, (-1, TOKEN_VIEWS)), self.usual_weights])
         return kinds[[0, -1]].astype(float)
 
@@ -144,7 +148,7 @@ class TunedText(Text):
         return np.append(starts, len(self.fingerprints))
 
     def weights_of(self, vocabulary: Vocabulary, words: Array) -> Array:
-        """NaN for a word that has no weight of its own."""
+        """Return some words' own weights, with NaN for a word that has none."""
         wanted, out = fingerprints_of(vocabulary, words), np.empty(len(words))
         kernels.look_up_weights(wanted, self.fingerprints, self._buckets, self.word_weights, out)
         return out
@@ -166,7 +170,7 @@ class TunedText(Text):
         return words[~_are_pieces(tally.vocabulary, words)]
 
     def scores_alone(self, tally: WordCounts, context: Context, words: Array) -> Array:
-        """A common word scores as a text of just that word does, pieces and all."""
+        """Return what each word adds. A common one scores as a text of just it does, pieces and all."""
         (column,), common = context.columns, words[:_SCORED_ALONE].tolist()
         term = ScaledWords(self, column, tally)
         texts = FrameTable({column: Column([*map(tally.vocabulary.word, common)])}, len(common))

@@ -1,4 +1,4 @@
-"""The factors of one class's joint probability, written out as a textbook would."""
+"""Write out the factors of one class's joint probability, as a textbook would."""
 
 import math
 from collections.abc import Iterator
@@ -9,21 +9,21 @@ from tallybayes._columns.cells import as_text
 from tallybayes._terms.base import Part
 from tallybayes._types import Label, Name
 
-_LONGEST = 60  # characters of a name or a value
+_LONGEST = 60  # A name or a value is cut to so many characters.
 
 
 class Factor(NamedTuple):
-    """`name = working = exp(log)`, which enters the joint probability raised to `power`."""
+    """A factor reads `name = working = exp(log)`, and enters the joint probability raised to `power`."""
 
     name: str
     working: str
     log: float
     exact: Fraction | None = None
     power: float = 1
-    probability: bool = True  # or a density, rather than a bare factor
+    probability: bool = True  # This is true of a probability or a density, and false of a bare factor.
 
 
-Working = Iterator[tuple[Name, Factor]]  # each with its column
+Working = Iterator[tuple[Name, Factor]]  # Each factor comes with its column.
 
 
 def shown(value: Any) -> str:
@@ -34,7 +34,7 @@ def shown(value: Any) -> str:
 
 
 def figure(number: float, spread: float = 0) -> str:
-    """A whole number in full, and another to six digits, or to as many more as show its `spread`."""
+    """Write a whole number in full, and another to six digits, or to as many more as show its `spread`."""
     if number % 1 == 0 and abs(number) < 1e15:
         return str(int(number))
     more = int(math.log10(abs(number)) - math.log10(spread)) - 2 if 0 < spread < abs(number) else 0
@@ -42,7 +42,7 @@ def figure(number: float, spread: float = 0) -> str:
 
 
 def exactly(number: float) -> Fraction | None:
-    """The fraction that `figure` prints, if that is all of the number."""
+    """Return a number as the fraction that is printed for it, or None if the printing rounds it."""
     text = figure(number)
     return Fraction(text) if abs(float(text) - number) <= 1e-13 * abs(number) else None
 
@@ -53,6 +53,7 @@ def event(part: Part) -> str:
 
 
 def bare_factor(part: Part, k: int) -> Factor:
+    """Return what a part multiplies class `k` by, as a number without a formula."""
     name = event(part)
     bracketed = not shown(part.value) and name.startswith("(") and name.endswith(")")
     name = f"factor{name}" if bracketed else f"factor({name})"
@@ -68,7 +69,7 @@ def density(part: Part, label: Label, k: int, working: str) -> Factor:
 
 
 def share(name: str, count: float, total: float, alpha: float = 0, outcomes: int = 1) -> Factor:
-    """(count + alpha) / (total + alpha * outcomes)"""
+    """Return the factor (count + alpha) / (total + alpha * outcomes), with its working."""
     count, total = float(count), float(total)
     working = f"{figure(count)}/{figure(total)}"
     if alpha:

@@ -1,4 +1,4 @@
-"""The model file: a zip of a JSON manifest, NumPy arrays and a checksum. Opening one runs no code."""
+"""Save and open the model file: a zip of a JSON manifest, arrays and a checksum. Opening it runs no code."""
 
 import hashlib
 import io
@@ -31,10 +31,10 @@ from tallybayes._types import Array, Label, Names
 
 FORMAT, VERSION = "tallybayes", 2
 _MANIFEST, _CHECKSUM = "manifest.json", "sha256"
-_FREE_CELLS = 2**22  # past this, no table may be larger than what the file stores to fill it
+_FREE_CELLS = 2**22  # Past this, no table may be larger than what the file stores to fill it.
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # of the archive
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),  # of what it holds
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # These come from the archive.
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),  # These come from what it holds.
 )
 
 # A model file names each block's family by one of these kinds.
@@ -63,10 +63,11 @@ KINDS: dict[str, type[Family[Any]]] = {
 
 
 class _Refusal(InputError):
-    """A file that cannot be opened for a reason other than damage."""
+    """A file cannot be opened, for a reason other than damage."""
 
 
 def save(model: Model, path: FilePath) -> None:
+    """Write a model to a file, wholly or not at all."""
     with model.lock.reading():
         model.check()
         members = _members(model)
@@ -78,7 +79,7 @@ def save(model: Model, path: FilePath) -> None:
             if deflated := len(content) <= room and (name[-4:] != ".npy" or _array(content).itemsize <= 2):
                 room -= len(content)
             method = zipfile.ZIP_DEFLATED if deflated else zipfile.ZIP_STORED
-            # Undated, so that equal models give equal files.
+            # The members are undated, so that equal models give equal files.
             archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
 
 
@@ -138,6 +139,7 @@ def _listed(names: Names) -> int | list[Any]:
 
 
 def load(path: FilePath, tokenizer: Callable[[str], Any] | None = None) -> Model:
+    """Open a model file of any format, or refuse it by name. A model's own `tokenizer` must be passed in."""
     with open(path, "rb") as file:
         try:
             return _model(_unpack(file), tokenizer)
@@ -158,7 +160,7 @@ def _unpack(file: Any) -> dict[str, bytes]:
             raise _Refusal("unpacks to more than a model file may. Use the file as tallybayes saved it.")
         if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
             raise ValueError("it is compressed in an unknown way")
-        # Bounded reads, since an entry may hold more than it declares.
+        # The reads are bounded, since an entry may hold more than it declares.
         return {entry.filename: archive.open(entry).read(entry.file_size + 1) for entry in entries}
 
 
@@ -192,7 +194,7 @@ def _classes(listed: list[Any], multilabel: bool) -> list[Label]:
 
 def _used(names: Names, blocks: list[Block]) -> Names:
     if names and len(blocks) == 1 and blocks[0].columns is names:
-        return names  # at no cost in the width of a sparse matrix
+        return names  # This costs nothing, however wide a sparse matrix is.
     read = {column for block in blocks for column in block.columns}
     used = tuple(name for name in names if name in read)
     if len(used) < len(read) or not used:

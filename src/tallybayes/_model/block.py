@@ -1,4 +1,4 @@
-"""A block holds some columns, their family and their tally, with the term that was last estimated from it."""
+"""Keep some columns' family and tally together, with the term that was last estimated from them."""
 
 from typing import Any
 
@@ -10,15 +10,17 @@ from tallybayes._tallies.base import CannotForget, Journal, State, Tally, exceed
 from tallybayes._terms.base import Term
 from tallybayes._types import Array, Names
 
-_REMEMBERED_CHANGES = 1000  # past this many, estimating afresh is no dearer than catching up
+_REMEMBERED_CHANGES = 1000  # Past this many, estimating afresh is no dearer than catching up.
 
 
 class Block:
+    """A block changes its tally, and brings its term up to date when that is next asked for."""
+
     def __init__(self, family: Family[Any], columns: Names, tally: Tally | None = None) -> None:
         self.family, self.columns = family, columns
         self.tally = family.tally(len(columns), 0) if tally is None else tally
         self._term: Term | None = None
-        self._changes: list[Array] = []  # the keys that have changed since the term was estimated
+        self._changes: list[Array] = []  # These keys have changed since the term was estimated.
 
     def holding(self, tally: Tally) -> "Block":
         return Block(self.family, self.columns, tally)
@@ -58,7 +60,7 @@ class Block:
     def term(self, context: Context) -> Term:
         term, changes = self._term, self._changes
         if term is None or changes:
-            self.drop_term()  # so that an interrupt leaves no half-revised term behind
+            self.drop_term()  # An interrupt must leave no half-revised term behind.
             if term is None:
                 term = self.family.estimate(self.tally, context)
             else:

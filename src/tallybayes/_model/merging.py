@@ -13,9 +13,10 @@ _FIX = "Train every shard with the same columns and options. To share a tuning, 
 
 
 def merge(first: Model, second: Model) -> Model:
+    """Return a model of both models' rows, or refuse if they count or estimate differently."""
     if difference := _difference(first, second):
         raise InputError(f"The models cannot be merged: {difference}. {_FIX}")
-    one, other = sorted((first, second), key=id)  # locking in a fixed order prevents deadlock
+    one, other = sorted((first, second), key=id)  # Locking in a fixed order prevents deadlock.
     with one.lock.reading(), other.lock.reading():
         merged = first.merged(second)
     # The merged model claims both sides' lessons, or a server would teach them again.

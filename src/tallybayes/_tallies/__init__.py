@@ -1,1 +1,1 @@
-"""Sufficient statistics that add, subtract and serialise. They are a model's only state."""
+"""Tallies are sufficient statistics that add, subtract and serialise. They are a model's only state."""

@@ -1,4 +1,4 @@
-"""What every tally can do."""
+"""Define what every tally can do, and the journal that lets one change in place, yet wholly or not at all."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
@@ -12,25 +12,25 @@ from tallybayes._types import Array
 
 
 class Journal:
-    """Whoever is about to write to a tally first records here how to take that write back."""
+    """A journal is an undo log. Whoever is about to write to a tally records how to take the write back."""
 
     def __init__(self) -> None:
         self._steps: list[Callable[[], object]] = []
 
     def on_undo(self, step: Callable[[], object]) -> None:
-        """`step` must be safe to run twice, and to run although the write never happened."""
+        """Record a step, which must be safe to run twice, and to run although the write never happened."""
         self._steps.append(step)
 
     def keep(self, array: Array, index: Any) -> None:
-        """Before `array[index]` is written."""
+        """Record the cells `array[index]`, which are about to be written."""
         self.on_undo(partial(array.__setitem__, index, np.array(array[index])))
 
     def keep_attributes(self, owner: object) -> None:
-        """Before any of the owner's attributes is bound to another value."""
+        """Record an object's attributes, some of which are about to be bound to other values."""
         self.on_undo(partial(setattr, owner, "__dict__", vars(owner).copy()))
 
     def _undo(self) -> None:
-        """If this is interrupted, another call finishes it."""
+        """Run the recorded steps, latest first. If this is interrupted, another call finishes it."""
         while self._steps:
             self._steps[-1]()
             self._steps.pop()
@@ -47,10 +47,12 @@ class Journal:
         try:
             self._attempt(change)
         finally:
-            self._undo()  # an interrupt may have cut short the undoing of a refusal
+            self._undo()  # An interrupt may have cut short the undoing of a refusal.
 
 
 class _Unrecorded(Journal):
+    """This journal records nothing, and copies no cells."""
+
     def on_undo(self, step: Callable[[], object]) -> None:
         pass
 
@@ -58,14 +60,14 @@ class _Unrecorded(Journal):
         pass
 
 
-UNRECORDED = _Unrecorded()  # for a tally that is thrown away if anything goes wrong
+UNRECORDED = _Unrecorded()  # This serves a tally that is thrown away if anything goes wrong.
 
 
-State = dict[str, Any]  # arrays, and values that JSON can hold
+State = dict[str, Any]  # The values are arrays, or things that JSON can hold.
 
 
 class CannotForget(InputError):
-    """Raised with the column's position in its tally, which the block turns into a name."""
+    """Some rows cannot have been learned. The block turns the column's `position` into its name."""
 
     def __init__(self, position: int, problem: str) -> None:
         super().__init__(position, problem)
@@ -73,34 +75,38 @@ class CannotForget(InputError):
 
 
 class Tally(ABC):
-    """In `add` and `subtract`, `places[k]` is this tally's number for the other's class `k`.
+    """A tally holds the statistics of some columns, by class.
 
-    Both work in place, and may raise half way, so they record each write in the journal before they make
-    it. Both return the keys that changed, where a term can make use of them.
+    In `add` and `subtract`, `places[k]` is this tally's number for the other's class `k`. Both work in place,
+    and may raise half way, so they record each write in the journal before they make it. Both return the keys
+    that changed, where a term can make use of them.
     """
 
     @abstractmethod
     def blank(self, classes: int) -> Self:
-        """A tally of the same columns that has counted nothing."""
+        """Return a tally of the same columns that has counted nothing."""
 
     @abstractmethod
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array | None:
-        """Leaves out keys that count zero, and classes placed at -1."""
+        """Add another tally, without its keys that count zero and its classes that are placed at -1."""
 
     @abstractmethod
     def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array | None:
-        """Raises CannotForget if `other` cannot be a part of this tally. Keys left at zero act as absent."""
+        """Subtract another tally, or raise CannotForget if it is no part of this one.
+
+        Keys that are left at zero act as if they were absent.
+        """
 
     def subtract_part(self, other: Self, places: Array) -> None:
         """Subtract what is known to be a part of this tally, even if little precision is left."""
         self.subtract(other, places)
 
     def wasteful(self) -> bool:
-        """Whether so many keys have been forgotten that a compact copy should replace this tally."""
+        """Return whether so many keys have been forgotten that a compact copy should replace this tally."""
         return False
 
     def overflowed(self) -> int | None:
-        """The position of a column whose statistics have passed the largest float, if there is one."""
+        """Return the position of a column whose statistics have passed the largest float, if there is one."""
         return None
 
     def occupied(self) -> Array:
@@ -108,7 +114,7 @@ class Tally(ABC):
         return np.asarray(self.filled().any(axis=1))
 
     def filled(self) -> Array:
-        """By class and column, the weight of the rows that had a value, where the tally knows it."""
+        """Return the weight of the rows that had a value, by class and column, or zero if it is unknown."""
         return np.zeros((1, 1))
 
     @abstractmethod
@@ -116,7 +122,7 @@ class Tally(ABC):
 
     @abstractmethod
     def restore(self, state: State) -> None:
-        """Fill a blank tally from a state that cannot be trusted. Raises ValueError if it is unsound."""
+        """Fill a blank tally from a state that cannot be trusted, or raise ValueError if it is unsound."""
 
     def prune(self, min_count: float) -> None:  # noqa: B027
         """Zero the rare keys, if the tally has any that may go."""
@@ -125,31 +131,35 @@ class Tally(ABC):
         """Record how the data writes a missing cell, if the tally counts cells as they are written."""
 
     def levels(self) -> dict[int, list[str]]:
-        """The declared values of each column that has any."""
+        """Return the declared values of each column that has any."""
         return {}
 
     def regrouped(self, places: Array, classes: int) -> Self:
-        """A compact copy, with its classes in new places."""
+        """Return a compact copy, with its classes in new places."""
         copy = self.blank(classes)
         copy.add(self, places)
         return copy
 
 
 def placed(places: Array) -> tuple[Array, Array]:
-    """The classes that have a place, and those places."""
+    """Return the classes that have a place, and those places."""
     (kept,) = (places >= 0).nonzero()
     return kept, places[kept]
 
 
 def _rounding(counts: Array) -> Array:
-    """How far fractional counts may be off. A small one may keep the error of the large one it was."""
+    """Return how far fractional counts may be off. A small one may keep the error of the large one it was."""
     return np.minimum(np.maximum(1e-5, 1e-11 * counts), 1e-6 * counts)
 
 
 def remaining(counts: Array, forgotten: Array, refusal: Callable[[tuple[int, ...]], InputError]) -> Array:
-    """The difference, with rounding errors around zero removed. `refusal` gets a negative one's index."""
+    """Subtract counts, and remove the rounding errors around zero.
+
+    If a count would be negative, this raises the error that `refusal` makes from its index.
+    """
     rest = counts - forgotten
-    if np.count_nonzero(rest[rest <= 1e-6 * counts]):  # most differences are well above zero, or exactly it
+    # Most differences are well above zero, or exactly zero.
+    if np.count_nonzero(rest[rest <= 1e-6 * counts]):
         # Whole numbers subtract exactly, however small the rest is beside them.
         rest[(np.abs(rest) <= _rounding(counts)) & ((rest != rest.round()) | (counts > 2**53))] = 0
         if (rest < 0).any():
@@ -158,12 +168,13 @@ def remaining(counts: Array, forgotten: Array, refusal: Callable[[tuple[int, ...
 
 
 def exceeds(counts: Array, rows: Array) -> Array:
+    """Return a mask of the counts that are above the rows by more than rounding explains."""
     above = counts > rows
     return counts - rows > _rounding(rows) if np.count_nonzero(above) else above
 
 
 def grown(array: Array, length: int) -> Array:
-    """The array itself if it has `length` rows, or else a copy with room to spare."""
+    """Return an array itself if it has `length` rows, or else a copy with room to spare."""
     if len(array) >= length:
         return array
     larger = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
@@ -172,7 +183,7 @@ def grown(array: Array, length: int) -> Array:
 
 
 def checked(state: State, key: str, dtype: Any, shape: tuple[int | None, ...], signed: bool = False) -> Array:
-    """A private copy of a stored array, once its type, shape and range are known to be right."""
+    """Return a private copy of a stored array, or raise ValueError if its type, shape or range is wrong."""
     array = state[key]
     if not (
         isinstance(array, np.ndarray)

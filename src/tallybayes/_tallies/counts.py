@@ -1,4 +1,4 @@
-"""Counts by column, key and class."""
+"""Count rows by class in cells: those of named categories, of numbered categories, and of fixed grids."""
 
 from collections.abc import Collection, Sequence
 from functools import partial
@@ -22,25 +22,26 @@ from tallybayes._tallies.base import (
 )
 from tallybayes._types import Array
 
-_CANCELLED = 1e-3  # a total that falls below this share of itself has lost digits, and is summed afresh
+_CANCELLED = 1e-3  # A total that falls below this share of itself has lost digits, and is summed afresh.
 
 
 class Counts(Tally):
-    """One table for all the columns: `rows[column][key]` is a row of `counts`, which has a cell per class.
+    """All the columns share one table: `rows[column][key]` is a row of `counts`, with a cell per class.
 
     A key that counts zero, and is not declared, is as good as absent.
     """
 
     def __init__(self, columns: int, classes: int) -> None:
         self.rows: list[dict[str, int]] = [{} for _ in range(columns)]
-        self.keys: list[tuple[int, str]] = []  # each row's column and key
-        self.declared: set[int] = set()  # rows that are values even at count zero
-        # How the data writes a missing cell. Such cells are counted all the same, and left out in estimation,
+        self.keys: list[tuple[int, str]] = []  # These are each row's column and key.
+        self.declared: set[int] = set()  # These rows are values even when they count zero.
+        # These spell a missing cell. Such cells are counted all the same, and left out in estimation,
         # so that a shard which did not know of them can still be merged and forgotten.
         self.placeholders: frozenset[str] = frozenset()
         self._table = np.zeros((0, classes))
-        self._totals: Array | None = None  # by column and class; kept up to date once it has been summed
-        self._emptied = 0  # rows that forgetting has left at zero
+        # These are by column and class, and are kept up to date once they have been summed.
+        self._totals: Array | None = None
+        self._emptied = 0  # Forgetting has left so many rows at zero.
 
     @property
     def counts(self) -> Array:
@@ -48,7 +49,7 @@ class Counts(Tally):
         return self._table[: len(self.keys)]
 
     def row(self, column: int, key: str | None) -> int:
-        """A key's row, added if it is new; -1 for a missing cell."""
+        """Return a key's row, which is added if it is new, or -1 for a missing cell."""
         if key is None:
             return -1
         row = self.rows[column].get(key)
@@ -63,10 +64,10 @@ class Counts(Tally):
         return row
 
     def present(self, column: int) -> dict[str, int]:
-        """The rows of a column's keys that are counted or declared."""
+        """Return the rows of a column's keys that are counted or declared."""
         rows = self.rows[column]
-        counted: Any = self.counts[list(rows.values())].any(axis=1).tolist()
-        pairs = zip(rows.items(), counted, strict=True)
+        nonzero: Any = self.counts[list(rows.values())].any(axis=1).tolist()
+        pairs = zip(rows.items(), nonzero, strict=True)
         return {key: row for (key, row), some in pairs if some or row in self.declared}
 
     def declare(self, column: int, key: str) -> None:
@@ -82,7 +83,7 @@ class Counts(Tally):
         return levels
 
     def count(self, codes: Array, y: Array, weights: Array) -> None:
-        """Count a matrix of rows, as `row` numbered them."""
+        """Count a matrix of cells, each of which is given as its key's row in the table."""
         starts = np.zeros(codes.shape[1], np.int64)
         count_codes(codes, starts, starts + len(self.keys), y, weights, self.counts)
         self._totals = None
@@ -96,11 +97,11 @@ class Counts(Tally):
 
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array | None:
         kept, places = placed(places)
-        counted = np.flatnonzero(other.counts.any(axis=1))
-        keys = [other.keys[row] for row in counted.tolist()]
+        nonzero = np.flatnonzero(other.counts.any(axis=1))
+        keys = [other.keys[row] for row in nonzero.tolist()]
         rows = np.array([self.row(*key) for key in keys], np.int64)
         declared = {self.row(*other.keys[row]) for row in sorted(other.declared)} - self.declared
-        added, cells = other.counts[counted[:, None], kept], (rows[:, None], places)
+        added, cells = other.counts[nonzero[:, None], kept], (rows[:, None], places)
         self._write(cells, self.counts[cells] + added, journal)
         self._move_totals(keys, places, added, journal)
         if not declared and other.placeholders <= self.placeholders:
@@ -125,7 +126,8 @@ class Counts(Tally):
 
     def _write(self, cells: tuple[Array, Array], counts: Array, journal: Journal) -> None:
         before = self.counts[cells]
-        journal.on_undo(lambda: self.counts.__setitem__(cells, before))  # the table may grow in between
+        # The table may grow before the undoing.
+        journal.on_undo(lambda: self.counts.__setitem__(cells, before))
         self.counts[cells] = counts
 
     def _move_totals(
@@ -159,7 +161,7 @@ class Counts(Tally):
             "counts": self.counts[order],
             "declared": np.array([row in self.declared for row in order], bool),
             "placeholders": sorted(self.placeholders),
-            "totals": self.filled().T,  # with their rounding, so that a copy predicts exactly alike
+            "totals": self.filled().T,  # Their rounding is kept, so that a copy predicts exactly alike.
         }
 
     def restore(self, state: State) -> None:
@@ -182,7 +184,7 @@ def starts_of(sizes: Array) -> Array:
 
 
 def _leading_rows(starts: Array, sizes: Array) -> Array:
-    """The first `sizes[j]` rows from each `starts[j]`."""
+    """Return the numbers of the first `sizes[j]` rows from each `starts[j]`."""
     return np.arange(sizes.sum()) + np.repeat(starts - starts_of(sizes), sizes)
 
 
@@ -195,14 +197,14 @@ def check_room(sizes: Array, classes: int) -> None:
 
 
 class NumberedCounts(Tally):
-    """`counts[starts[column] + code, class]`, for each code below `sizes[column]`, its largest plus one."""
+    """A code's counts are `counts[starts[column] + code]`. A column's size is its largest code plus one."""
 
     def __init__(self, columns: int, classes: int) -> None:
         self.sizes, self.starts = np.zeros(columns, np.int64), np.zeros(columns, np.int64)
         self.counts = np.zeros((0, classes))
 
     def widened(self, sizes: Array) -> Array:
-        """The counts, with `sizes[j]` rows for each column. None may be smaller than it is now."""
+        """Return the counts with `sizes[j]` rows for each column, which must be at least as many as now."""
         check_room(sizes, self.counts.shape[1])
         counts = np.zeros((sizes.sum(), self.counts.shape[1]))
         counts[_leading_rows(starts_of(sizes), self.sizes)] = self.counts
@@ -214,18 +216,18 @@ class NumberedCounts(Tally):
             self.counts, self.sizes, self.starts = self.widened(sizes), sizes, starts_of(sizes)
 
     def count(self, codes: Array, y: Array, weights: Array) -> bool:
-        """Returns whether a code was negative, which is skipped."""
+        """Count a matrix of codes, and return whether one was negative, and so was skipped."""
         if len(self.counts):
             if not count_codes(codes, self.starts, self.sizes, y, weights, self.counts):
                 return False
             # Only the new codes are left to count, and only their rows are read again.
             rows = np.flatnonzero((codes.view(np.uint64) >= self.sizes.view(np.uint64)).any(axis=1))
             codes, y, weights = codes[rows], y[rows], weights[rows]
-        counted = self.sizes
+        before = self.sizes
         self._widen(np.minimum(codes.max(axis=0), 2**62) + 1)
         negative = bool(codes.min() < 0)
-        if counted.any():
-            codes[codes < counted] = -1
+        if before.any():
+            codes[codes < before] = -1
         count_codes(codes, self.starts, self.sizes, y, weights, self.counts)
         return negative
 
@@ -233,7 +235,7 @@ class NumberedCounts(Tally):
         return type(self)(len(self.sizes), classes)
 
     def _cells(self, other: Self, places: Array, journal: Journal) -> tuple[Array, Array, Array]:
-        """Where the other's nonzero counts belong here, as rows and classes, and those counts."""
+        """Make room for another tally's nonzero counts, and return their rows, classes and amounts."""
         journal.keep_attributes(self)
         self._widen(other.sizes)
         rows, classes = other.counts.nonzero()
@@ -257,7 +259,7 @@ class NumberedCounts(Tally):
             self._narrow()
 
     def _narrow(self) -> None:
-        """The number of categories is part of the smoothing, so a forgotten largest code must go."""
+        """Drop the largest codes that are forgotten, since the number of codes is part of the smoothing."""
         live = np.flatnonzero(self.counts.any(axis=1))
         columns = np.repeat(np.arange(len(self.sizes)), self.sizes)[live]
         sizes = np.zeros_like(self.sizes)
@@ -279,7 +281,7 @@ class NumberedCounts(Tally):
 
 
 class GridCounts(Tally):
-    """`counts[cell, class]`. The cells come in runs of `sizes`, each of which describes one of `columns`."""
+    """Counts are by cell and class. The cells come in runs of `sizes`, each about one of `columns`."""
 
     def __init__(self, sizes: Sequence[int] | Array, columns: Sequence[int], classes: int) -> None:
         if (size := int(sum(sizes))) * classes > TABLE_CELLS:
@@ -288,7 +290,7 @@ class GridCounts(Tally):
                 "Tune again, on rows of all the classes."
             )
         self._shape, self._sizes, self._columns = (size, classes), sizes, columns
-        # Until the whole table is needed, only the cells that a few rows touched, and their counts.
+        # Until the whole table is needed, only the cells that a few rows touched are kept, with their counts.
         self._kept: tuple[Array | None, Array] = np.zeros(0, np.int64), np.zeros((0, classes))
 
     @property
@@ -301,7 +303,7 @@ class GridCounts(Tally):
         return self._kept[1]
 
     def count(self, cells: Array, y: Array, weights: Array) -> None:
-        """`cells` has a row for each run, and a column for each row of data."""
+        """Count the cells that some rows of data fall in, which are given by run and row."""
         if len(self._kept[1]) or 16 * cells.size > self._shape[0]:
             counts, codes = self.counts, cells
         else:
@@ -315,7 +317,7 @@ class GridCounts(Tally):
         return type(self)(self._sizes, self._columns, classes)
 
     def _index(self, places: Array) -> Any:
-        """Of the counts that this tally keeps, in a whole table that has its classes at `places`."""
+        """Return the index of the kept counts in a whole table that has this tally's classes at `places`."""
         cells = self._kept[0]
         return slice(None) if cells is None else cells[:, None], places
 

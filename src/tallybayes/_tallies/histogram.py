@@ -1,4 +1,4 @@
-"""A bounded histogram of one numeric column, by class, that is the same in whatever order it is merged.
+"""Keep a bounded histogram of one numeric column by class, which is the same in any order of merging.
 
 A value's key is its 64 bits, read so that keys sort as values do. A class keeps every key until it has too
 many, and then drops just enough of their last bits. How many depends only on the set of values.
@@ -22,29 +22,30 @@ from tallybayes._tallies.base import (
 )
 from tallybayes._types import Array
 
-MOST_BINS = 4096  # of one class; as many as there are signs and exponents, so those are never dropped
+# A class has at most as many as there are signs and exponents, so those bits are never dropped.
+MOST_BINS = 4096
 _MANTISSA = 52
 _UNSIGNED = np.int64(2**63 - 1)
 
 
 def _flipped(bits: Array) -> Array:
-    """Negative floats sort backwards as integers. This mends that, and undoes itself."""
+    """Flip the bits of negative floats, which sort backwards as integers. A second flip undoes the first."""
     return bits ^ (bits >> 63 & _UNSIGNED)
 
 
 def _keys(values: Array) -> Array:
-    return _flipped((values + 0.0).view(np.int64))  # adding zero turns -0 into 0
+    return _flipped((values + 0.0).view(np.int64))  # Adding zero turns -0 into 0.
 
 
 class HistogramBins(NamedTuple):
-    """Never changed in place, so tallies can share them."""
+    """One class's bins are never changed in place, so tallies can share them."""
 
-    keys: Array  # sorted, without their dropped bits
-    weights: Array  # positive
+    keys: Array  # They are sorted, and lack their dropped bits.
+    weights: Array  # All are positive.
     dropped: int = 0
 
     def spans(self) -> tuple[Array, Array]:
-        """Each bin's middle and width. Until a bit is dropped, they are the value itself and zero."""
+        """Return each bin's middle and width, which are the value itself and zero until a bit is dropped."""
         first = self.keys << self.dropped
         low, high = _flipped(first).view(float), _flipped(first + (1 << self.dropped) - 1).view(float)
         return low + (high - low) / 2, high - low
@@ -55,7 +56,7 @@ class HistogramBins(NamedTuple):
         return HistogramBins(keys[firsts], np.add.reduceat(self.weights, firsts), dropped)
 
     def plus(self, other: "HistogramBins") -> "HistogramBins":
-        """`other` is not empty, but its keys may repeat and be in any order."""
+        """Return these bins with others added, which are not empty but may repeat and be in any order."""
         dropped = max(self.dropped, other.dropped)
         keys = np.concatenate([side.keys >> (dropped - side.dropped) for side in (self, other)])
         order = keys.argsort()
@@ -86,6 +87,8 @@ _EMPTY = HistogramBins(np.zeros(0, np.int64), np.zeros(0))
 
 
 class Histogram(Tally):
+    """Each class has bins of its own."""
+
     def __init__(self, classes: int) -> None:
         self.bins = [_EMPTY] * classes
 

@@ -1,4 +1,4 @@
-"""Centred moments of numeric columns, by class."""
+"""Sum numeric columns by class: as plain sums, and as centred moments with or without the rows' weights."""
 
 from typing import Self
 
@@ -32,14 +32,14 @@ from tallybayes._types import Array
 
 def _count(x: Array | Compressed, y: Array, weights: Array, out: Array) -> None:
     if isinstance(x, Compressed):
-        # Class by class, so that one class's sums stay in the cache. NumPy sorts 16 bits in linear time.
+        # Going class by class keeps one class's sums in the cache. NumPy sorts 16 bits in linear time.
         count_sums(*x, y.astype(np.uint16).argsort(kind="stable"), y, weights, out)
     else:
         count_dense_sums(x, y, weights, out)
 
 
 def _subtract(mine: Array, theirs: Array, places: Array, journal: Journal) -> None:
-    """Only the cells that hold something, of which a row of a wide matrix has few."""
+    """Subtract only the cells that hold something, of which a row of a wide matrix has few."""
     classes, columns = np.divmod(np.flatnonzero(theirs != 0), theirs.shape[1])
     cells = places[classes], columns
     journal.keep(mine, cells)
@@ -51,11 +51,11 @@ def _subtract(mine: Array, theirs: Array, places: Array, journal: Journal) -> No
 
 
 class Sums(Tally):
-    """`sums[class, column]`, and in `gaps` the weight of the missing cells, for families that need it."""
+    """Sums are by class and column. So are `gaps`, the weights of missing cells, if a family counts them."""
 
     def __init__(self, columns: int, classes: int) -> None:
         self.sums = np.zeros((classes, columns))
-        self.gaps: Array | None = None  # a wide matrix seldom has any, and would pay for a second table
+        self.gaps: Array | None = None  # A wide matrix seldom has any, and would pay for a second table.
 
     def _gaps(self) -> Array:
         if self.gaps is None:
@@ -102,7 +102,7 @@ class Sums(Tally):
 
 EPSILON = float(np.finfo(float).eps)
 _PLANES = ("weight", "origin", "offset", "squares", "noise")
-_UNIT = 0.25  # less noise than this cannot hide the spread of whole numbers
+_UNIT = 0.25  # Less noise than this cannot hide the spread of whole numbers.
 
 
 def _share(part: Array, whole: Array) -> Array:
@@ -110,12 +110,15 @@ def _share(part: Array, whole: Array) -> Array:
 
 
 def _gap(mine: Array, theirs: Array) -> Array:
-    """The other's mean less this one's, to full precision."""
+    """Return the second cells' means less the first's, to full precision."""
     return (theirs[:, ORIGIN] - mine[:, ORIGIN]) + (theirs[:, OFFSET] - mine[:, OFFSET])
 
 
 def _agree(mean: Array, other: Array, weights: Array, noise: Array) -> Array:
-    """Forgetting leaves means twice the digits of variances: too many for them to agree by chance."""
+    """Return a mask of the means that are equal but for noise.
+
+    Forgetting leaves means twice the digits of variances, which is too many for them to agree by chance.
+    """
     return weights * (mean - other) ** 2 <= 1e-10 * noise + weights * (EPSILON * other) ** 2
 
 
@@ -129,8 +132,10 @@ def _recentre(cells: Array) -> None:
 
 
 class Moments(Tally):
-    """For each class and column: the weight, the mean as origin plus offset, and the centred sum of
-    squares. The noise bounds the rounding error that forgetting has left in that sum."""
+    """Each class and column has a weight, a mean as origin plus offset, and a centred sum of squares.
+
+    Its noise bounds the rounding error that forgetting has left in that sum.
+    """
 
     def __init__(self, columns: int, classes: int) -> None:
         self._columns, self._padded = columns, padded_zeros((classes, len(_PLANES), columns))
@@ -140,7 +145,7 @@ class Moments(Tally):
         return self._padded[..., : self._columns]
 
     def count(self, x: Array, y: Array, weights: Array) -> bool:
-        """Returns whether a cell was NaN, which is skipped, or too large, which spoils the tally."""
+        """Count a matrix, and return whether a cell was NaN, which is skipped, or so large as to spoil it."""
         return bool(count_moments(x, y, weights, self._padded))
 
     @property
@@ -153,13 +158,13 @@ class Moments(Tally):
 
     @property
     def resolved_means(self) -> Array:
-        """The means; zero where forgetting has left only rounding errors around zero."""
+        """The means, with zero where forgetting has left only rounding errors around zero."""
         means = self.means
         return np.where((self.squares == 0) & (self.weights * means**2 < self._cells[:, NOISE]), 0.0, means)
 
     @property
     def squares(self) -> Array:
-        """The centred sums of squares; zero where they are within rounding of it."""
+        """The centred sums of squares, with zero where they are within rounding of it."""
         return self._resolved(self._cells[:, SQUARES], self._cells[:, NOISE], self.weights, self.means)
 
     @staticmethod
@@ -167,7 +172,7 @@ class Moments(Tally):
         return np.where(squares > noise + weights * (EPSILON * means) ** 2, squares, 0.0)
 
     def pooled(self) -> tuple[Array, Array, Array]:
-        """Each column's weight, mean and centred sum of squares, over all classes."""
+        """Return each column's weight, mean and centred sum of squares, over all classes."""
         weights, total = self.weights, self.weights.sum(axis=0)
         heaviest = np.take_along_axis(self._cells, weights.argmax(axis=0)[None, None], axis=0)
         gaps = np.where(weights > 0, _gap(heaviest, self._cells), 0.0)
@@ -179,7 +184,7 @@ class Moments(Tally):
     def blank(self, classes: int) -> Self:
         return type(self)(self._cells.shape[2], classes)
 
-    @np.errstate(over="ignore", invalid="ignore")  # which `overflowed` reports
+    @np.errstate(over="ignore", invalid="ignore")  # An overflow is reported by `overflowed`.
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
         kept, places = placed(places)
         journal.keep(self._padded, places)
@@ -210,7 +215,7 @@ class Moments(Tally):
         before, gone = mine[:, WEIGHT].copy(), theirs[:, WEIGHT]
         after = remaining(before, gone, refusal)
         gap = np.where(gone > 0, _gap(mine, theirs), 0.0)
-        shift = gap * _share(gone, after)  # of the mean
+        shift = gap * _share(gone, after)  # The mean moves by this much.
         between = gap**2 * gone * np.where(after > 0, _share(before, after), 1.0)
         squares = mine[:, SQUARES] - theirs[:, SQUARES] - between
         # Each step of learning or forgetting rounds once, and those errors add up as a random walk does.
@@ -247,7 +252,10 @@ class Moments(Tally):
             )
 
     def _sound(self, places: Array, before: Array, rounding: Array, known_flat: Array) -> Array:
-        """Where the noise spares what forgetting has left. `rounding` is that of the latest rows alone."""
+        """Return a mask of the variances that can still be trusted after a subtraction.
+
+        `rounding` is the error of the latest subtraction alone.
+        """
         weights, squares, noise = (self._cells[places, plane] for plane in (WEIGHT, SQUARES, NOISE))
         total, mean, pooled = self.pooled()
         negligible = noise <= _share(pooled, total) * np.maximum(1e-11 * before, 1e-9 * weights)
@@ -257,7 +265,8 @@ class Moments(Tally):
         # Zero and a small variance look alike under the noise, so a zero needs a witness.
         all_noise = self._cells[:, NOISE].sum(axis=0)
         constant = _agree(self.means, mean, self.weights, all_noise).all(axis=0) & ~self.squares.any(axis=0)
-        constant &= all_noise < np.maximum(_UNIT, 1e-6 * mean**2)  # or it would drown the rows yet to come
+        # More noise would drown the rows yet to come.
+        constant &= all_noise < np.maximum(_UNIT, 1e-6 * mean**2)
         several = (self.weights > 0).sum(axis=0) > 1
         flat = (squares == 0) & (known_flat | (constant & (noise < np.where(several, _UNIT, 1e-6))))
         return negligible | precise | (flat & (constant | (all_noise <= 1e-4 * pooled)))
@@ -287,7 +296,7 @@ _PLAIN = "plain_"
 
 
 class TwinMoments(Tally):
-    """The twins are one object until a row weighs something other than 1."""
+    """Moments are kept with the rows' weights and without, in one object until a weight is not 1."""
 
     def __init__(self, columns: int, classes: int) -> None:
         self.weighted = self.plain = Moments(columns, classes)
@@ -305,7 +314,7 @@ class TwinMoments(Tally):
         return pairs[:1] if self.plain is self.weighted else pairs
 
     def count(self, x: Array, y: Array, weights: Array) -> bool:
-        """Returns whether a cell was unusual, as `Moments.count` does."""
+        """Count a matrix, and return whether a cell was NaN or too large."""
         if self.plain is self.weighted and (weights == 1).all():
             return self.weighted.count(x, y, weights)
         self._separate()

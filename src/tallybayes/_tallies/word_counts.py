@@ -1,4 +1,4 @@
-"""A set of words, numbered in order of arrival, that the kernels can search."""
+"""Number words in a vocabulary that the kernels can search, and count them sparsely by class."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -33,18 +33,20 @@ class Vocabulary:
     def __init__(self, room: int = 64, letters: int = 1024) -> None:
         self.letters = np.zeros(letters + SLACK, np.uint8)
         self.edges = np.zeros(room + 1, np.int64)
-        self._slots = np.zeros((2 << (room - 1).bit_length(), 2), np.int64)  # kept at most half full
-        self._used = np.zeros(1, np.int64)  # the kernel's to write, so that no interrupt can come between
+        # They are kept at most half full.
+        self._slots = np.zeros((2 << (room - 1).bit_length(), 2), np.int64)
+        # The kernel writes this itself, so that no interrupt can come between a word and its count.
+        self._used = np.zeros(1, np.int64)
         self._hidden, self._hidden_count = np.zeros(0, bool), 0
 
     @property
     def size(self) -> int:
-        """How many words have a number."""
+        """The number of words that have a number."""
         return self._used.item()
 
     @property
     def known(self) -> int:
-        """How many of them are not hidden."""
+        """The number of words that are not hidden."""
         return self.size - self._hidden_count
 
     def known_words(self) -> Array:
@@ -52,14 +54,14 @@ class Vocabulary:
         return words[~self._is_hidden()[words]] if self._hidden_count else words
 
     def spans(self, words: Array | None = None) -> Array:
-        """Where some words, or all, start and end in `letters`."""
+        """Return where some words, or all, start and end in `letters`."""
         return self.edges.take((np.arange(self.size) if words is None else words)[:, None] + _START_AND_END)
 
     def word(self, number: int) -> str:
         return self.letters[self.edges[number] : self.edges[number + 1]].tobytes().decode(errors="ignore")
 
     def find(self, letters: Array, spans: Array) -> Array:
-        """Each token's number, or -1."""
+        """Return each token's number, or -1 if it is unknown or hidden."""
         ids = np.empty(len(spans), np.int32)
         number_tokens(letters, spans, 0, False, self._used, self._slots, self.letters, self.edges, ids)
         if self._hidden_count:
@@ -67,7 +69,7 @@ class Vocabulary:
         return ids
 
     def learn(self, letters: Array, spans: Array) -> Array:
-        """Each token's number, after adding those that are new or hidden."""
+        """Add the tokens that are new or hidden, and return each token's number."""
         ids, reached = np.empty(len(spans), np.int32), 0
         while True:
             table = self._used, self._slots, self.letters, self.edges
@@ -84,7 +86,7 @@ class Vocabulary:
         return ids
 
     def hide(self, words: Array, only: bool = False) -> None:
-        """Hide some distinct words: as well as those that are hidden already, or `only` these."""
+        """Hide some distinct words. With `only`, all the others come back."""
         if only:
             self._hidden, self._hidden_count = np.zeros(0, bool), 0
         self._is_hidden()[words] = True
@@ -101,12 +103,12 @@ class Vocabulary:
         self._slots, self.edges = larger._slots, larger.edges
 
 
-_BATCH = 2**16  # entries that are copied at a time
-_COMMON_SHARE = 0.75  # of a class's texts
+_BATCH = 2**16  # So many entries are copied at a time.
+_COMMON_SHARE = 0.75  # A word is common in a class if more than this share of its texts have it.
 
 
 class _CommonWords(NamedTuple):
-    """The words in most texts of a class, and how many texts may go before another can be in them all."""
+    """These words are in most texts of a class. No other can be in all until the spare texts have gone."""
 
     ids: Array
     classes: Array
@@ -124,8 +126,8 @@ class WordCounts(Tally):
         self.runs = np.zeros((64, 2), np.int64)
         self.entry_class = np.zeros(128, np.int32)
         self.counts = np.zeros(128)
-        self.documents = np.zeros(classes)  # the weight of the texts that had any token
-        self.tokens = np.zeros(classes)  # the sum of all counts
+        self.documents = np.zeros(classes)  # This is the weight of the texts that had any token.
+        self.tokens = np.zeros(classes)  # This is the sum of each class's counts.
         self._used = np.zeros(1, np.int64)
         self._has_zeros = False
         self._common: _CommonWords | None = None
@@ -153,7 +155,7 @@ class WordCounts(Tally):
         self._count(np.arange(len(ids) + 1), ids, classes, counts)
 
     def entries(self, words: Array | None = None) -> tuple[Array, Array]:
-        """The entries of some words or of all: each one's index among those words, and its own index."""
+        """Return for each entry of some words, or of all, its word's index among them and its own index."""
         runs = self.runs[: self.vocabulary.size] if words is None else self.runs.take(words, axis=0)
         owners = np.arange(len(runs)).repeat(runs[:, 1])
         entries = np.empty(len(owners), np.int64)
@@ -161,7 +163,7 @@ class WordCounts(Tally):
         return owners, entries
 
     def _batches(self) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """In batches: the words that have a count, and each count's index among them, class and amount."""
+        """Yield batches of the counted words, and for each count its word among them, class and amount."""
         runs, reached = self.runs[: self.vocabulary.size], 0
         room = min(self._used.item(), _BATCH + len(self.documents))
         while reached < len(runs):
@@ -178,20 +180,20 @@ class WordCounts(Tally):
         return entries, counts
 
     def find_each(self, ids: Array, classes: Array) -> tuple[Array, Array]:
-        """Do as `find` does, for a matrix of classes that has a column for each word, or one for all."""
+        """Find entries and counts for a matrix of classes that has a column per word, or one for all."""
         words, classes = np.broadcast_arrays(ids, classes)
         entries, counts = self.find(words.flatten(), classes.astype(np.int64, order="C").ravel())
         return entries.reshape(words.shape), counts.reshape(words.shape)
 
     def dense(self, words: Array) -> Array:
-        """The counts of a few words, by class."""
+        """Return the counts of a few words, by word and class."""
         owners, entries = self.entries(words)
         counts = np.zeros((len(words), len(self.documents)))
         counts[owners, self.entry_class[entries]] = self.counts[entries]
         return counts
 
     def totals(self, words: Array | None = None) -> Array:
-        """The count of some words, or of each, over all classes."""
+        """Return the count of some words, or of every word, over all classes."""
         runs = self.runs[: self.vocabulary.size] if words is None else self.runs.take(words, axis=0)
         sum_runs(runs, self.counts, totals := np.empty(len(runs)))
         return totals
@@ -200,7 +202,7 @@ class WordCounts(Tally):
         return type(self)(classes)
 
     def compact(self) -> Self:
-        """This tally, or a copy without the entries that are at zero."""
+        """Return this tally or, if some entries may be at zero, a copy without them."""
         classes = len(self.documents)
         return self.regrouped(np.arange(classes), classes) if self._has_zeros else self
 
@@ -250,7 +252,7 @@ class WordCounts(Tally):
             journal.on_undo(partial(self._settle, self.documents.copy(), self.tokens.copy()))
 
     def _put_back(self, ids: Array, classes: Array, counts: Array) -> None:
-        """Counts are recorded by word and class, since entries move as their runs grow."""
+        """Write counts back by word and class, since entries move as their runs grow."""
         entries, _ = self.find(ids, classes)
         self.counts[entries[entries >= 0]] = counts[entries >= 0]
 
@@ -264,7 +266,7 @@ class WordCounts(Tally):
         return self.vocabulary.size > 2 * self.vocabulary.known
 
     def overcounted(self) -> str | None:
-        """A word that is counted more often than its class has texts. Texts must count each word once."""
+        """Return a word that is in more texts than its class has. Texts must count each word once."""
         if self._common is None or self._common.spare_texts.min(initial=0) < 0:
             least = _COMMON_SHARE * self.documents
             words = np.flatnonzero(self.totals() > least.min(initial=np.inf)).astype(np.int32)
@@ -289,7 +291,7 @@ class WordCounts(Tally):
         return self.documents[:, None]
 
     def state(self) -> State:
-        tally = self.compact()  # so that no forgotten word is spelt out
+        tally = self.compact()  # No forgotten word may be spelt out in a file.
         _, entries = tally.entries()
         edges = tally.vocabulary.edges[: tally.vocabulary.size + 1]
         return {
@@ -309,7 +311,7 @@ class WordCounts(Tally):
         counts = _widened(state, "counts", np.float64, classes.shape)
         self.documents = checked(state, "documents", np.float64, self.documents.shape)
         ends = lengths.cumsum()
-        # With some room to spare, or the first new word would have all the others hashed again.
+        # Some room is left, or the first new word would have all the others hashed again.
         self.vocabulary = Vocabulary(len(ends) + len(ends) // 16 + 64, len(letters) + len(letters) // 16)
         ids = self.vocabulary.learn(np.pad(letters, (0, SLACK)), np.stack([ends - lengths, ends], axis=1))
         if self.vocabulary.size < len(ids) or classes.max(initial=-1) >= len(self.documents):
@@ -323,7 +325,7 @@ def _joined(batches: list[Array]) -> Array:
 
 
 def _narrowed(numbers: Array) -> Array:
-    """In the smallest unsigned type that holds them exactly, if there is one."""
+    """Return numbers in the smallest unsigned type that holds them exactly, if there is one."""
     if (most := numbers.max(initial=0)) >= 2**32:
         return numbers
     narrow = numbers.astype(np.min_scalar_type(int(most)))
@@ -331,7 +333,7 @@ def _narrowed(numbers: Array) -> Array:
 
 
 def _widened(state: State, key: str, dtype: Any, shape: tuple[int | None, ...]) -> Array:
-    """A stored array of `dtype` or of a type that `_narrowed` gives, in 64 bits."""
+    """Check a stored array, which is of `dtype` or of a narrow unsigned type, and return it in 64 bits."""
     stored = getattr(state[key], "dtype", None)
     array = checked(state, key, stored if stored in (np.uint8, np.uint16, np.uint32) else dtype, shape)
     return array.astype(float if dtype is np.float64 else np.int64, copy=False)

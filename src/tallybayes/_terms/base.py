@@ -1,4 +1,4 @@
-"""What every term can do."""
+"""Define what every term can do, the parts that it splits into, and the terms that adjust other scores."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -13,11 +13,11 @@ from tallybayes._types import Array, Name
 
 MISSING = "(missing)"
 TINY = float(np.finfo(float).tiny)  # A divisor is kept at or above this, so that 0 / 0 is 0.
-PartColumns = Name | tuple[Name, ...]  # a column, or several that give evidence together
+PartColumns = Name | tuple[Name, ...]  # Evidence comes from one column, or from several together.
 
 
 class Part(NamedTuple):
-    """What one cell, or one word of it, adds to each class's score."""
+    """A part is what one cell, or one word of it, adds to each class's score."""
 
     column: Name
     value: Any
@@ -25,15 +25,17 @@ class Part(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """Row `i` has the parts from `bounds[i]` to `bounds[i + 1]`."""
+    """The parts of many rows lie end to end: row `i` has those from `bounds[i]` to `bounds[i + 1]`."""
 
     columns: Sequence[PartColumns]
     bounds: Array
-    scores: Array  # by class and part; NaN where a part is no evidence, as a missing cell is not
-    values: Callable[[Array], Sequence[Any] | Array]  # of some parts, since most are never shown
-    # Each part's index in `columns`. If None, the parts are whole cells: one from each column in every row.
+    scores: Array  # They are by class and part, and NaN where a part is no evidence, like a missing cell.
+    # This gives some parts' values, since most are never shown.
+    values: Callable[[Array], Sequence[Any] | Array]
+    # These are the parts' indexes in `columns`. If None, every row has one whole cell from each column.
     positions: Array | None = None
-    literal: bool = True  # false for a part that names nothing in the row, such as the words that it lacks
+    # This is false for parts that name nothing in the row, such as the words that it lacks.
+    literal: bool = True
 
 
 def joint_name(names: Sequence[Any]) -> Any:
@@ -45,12 +47,12 @@ def name_of(source: PartColumns) -> Name:
 
 
 def for_each_row(table: Array, classes: Array | None) -> Array:
-    """A table by column and class, arranged by class, row and column."""
+    """Rearrange a table by column and class so that it is by class, row and column."""
     return table.T[:, None] if classes is None else np.ascontiguousarray(table.T).take(classes, axis=0)
 
 
 def looked_up(table: Array, keys: Array, classes: Array | None, rows: Array | None = None) -> Array:
-    """`table[keys, class]`, with the class first. `rows` holds each key's row, unless keys are by row."""
+    """Return `table[keys, class]`, class first. `rows` holds each key's row, unless the keys are by row."""
     if classes is None:
         return np.moveaxis(table[keys], -1, 0)
     if rows is not None:
@@ -66,14 +68,14 @@ def looked_up(table: Array, keys: Array, classes: Array | None, rows: Array | No
 
 
 def rows_of(bounds: Array) -> Array:
-    """The row of each entry, given where each row's entries start and end."""
+    """Return the row of each entry, given where each row's entries start and end."""
     return np.arange(len(bounds) - 1).repeat(np.diff(bounds))
 
 
 def cell_parts(
     columns: Sequence[PartColumns], scores: Array, value: Callable[[int, int], Any], literal: bool = True
 ) -> Parts:
-    """`scores` are by class, row and column. `value` gives a cell from its row and its column's index."""
+    """Make parts of scores by class, row and column. `value` gives a cell from its row and column index."""
     classes, rows, width = scores.shape
 
     def values(parts: Array) -> list[Any]:
@@ -83,7 +85,7 @@ def cell_parts(
 
 
 def summary_parts(column: Name, value: Any, scores: Array) -> Parts:
-    """One part in each row that stands for no one cell or word. `scores` are by class and row."""
+    """Make one part in each row that stands for no one cell or word, from scores by class and row."""
     return cell_parts([column], scores[..., None], lambda *_: value, literal=False)
 
 
@@ -91,16 +93,18 @@ Log = Callable[[Any], Any]
 
 
 class Term(ABC):
+    """A term adds the evidence of some columns to each class's score."""
+
     @abstractmethod
     def add_scores(self, table: Table, scores: Array) -> None:
-        """Add to `scores`, which has a row for each of the table's and is padded to whole lanes."""
+        """Add a table's evidence to `scores`, which is by row and class, and is padded to whole lanes."""
 
     @abstractmethod
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
-        """What `add_scores` adds, piece by piece: to each row's own few `classes`, or to all if None."""
+        """Return a table's evidence part by part, for each row's own few `classes`, or for all if None."""
 
     def parts(self, row: Table) -> list[Part]:
-        """For a table of one row, and all the classes."""
+        """Return the parts that are evidence in a table of one row, with the scores of all the classes."""
         found = []
         for parts in self.split(row, None):
             kept = np.flatnonzero(~np.isnan(parts.scores).all(axis=0))
@@ -111,28 +115,28 @@ class Term(ABC):
         return found
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
-        """The columns whose values are mostly ones that the term does not know, with examples."""
+        """Return the columns whose values are mostly unknown to the term, each with a few examples."""
         return {}
 
     @classmethod
     def combined(cls, terms: list[Self]) -> list["Term"]:
-        """Fewer terms that add the same scores as these, so that a row makes fewer calls."""
+        """Return fewer terms that add the same scores as these, so that a row makes fewer calls."""
         return [*terms]
 
 
 def finite_log(x: Any) -> Array:
-    """The logarithm, but 0 at zero."""
+    """Return the logarithm, but 0 at zero."""
     return np.log(np.where(x > 0, x, 1.0))
 
 
 def zero_log(x: Any) -> Array:
-    """-1 at zero and otherwise 0, so that a sum of these logarithms counts a product's zero factors."""
+    """Return -1 at zero and otherwise 0, so that a sum of these logarithms counts the zero factors."""
     return np.where(x > 0, 0.0, -1.0)
 
 
 @dataclass
 class Vanishing(Term):
-    """A term in which probabilities may be zero, as they are without smoothing.
+    """This term's probabilities may be zero, as they are without smoothing.
 
     Sums that are kept sparse add and subtract logarithms, which infinities would turn into NaN. So the
     same term is built twice: with `finite_log` for the size, and with `zero_log` to count the zeros.
@@ -153,6 +157,7 @@ class Vanishing(Term):
 
 
 def with_zeros(build: Callable[[Log], Term], smoothed: bool) -> Term:
+    """Build a term with plain logarithms if it is smoothed, and else one that can rule classes out."""
     return build(np.log) if smoothed else Vanishing(build(finite_log), build(zero_log))
 
 
@@ -161,6 +166,8 @@ CLASS_OFFSET = "(class offset)"
 
 @dataclass
 class Scaled(Term):
+    """Another term's evidence is multiplied by a weight."""
+
     term: Term
     weight: float
 
@@ -184,9 +191,9 @@ class Scaled(Term):
 
 @dataclass
 class Constant(Term):
-    """The same for every row."""
+    """Every row gets the same scores."""
 
-    scores: Array  # by class
+    scores: Array  # Each class has one.
 
     def __post_init__(self) -> None:
         self._padded = padded(self.scores[None])

@@ -1,4 +1,4 @@
-"""A term that looks up one column, or a pair, after putting each cell in a bin."""
+"""Score single columns and pairs by the cell of a grid that each row falls in."""
 
 from collections.abc import Callable
 from functools import cache, cached_property, partial
@@ -12,21 +12,21 @@ from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
 from tallybayes._terms.lookup import unseen_values
 from tallybayes._types import Array, Name, Names
 
-# The cost of estimating the cells of a few rows, in cells of a whole table: for each call, and each cell.
+# Estimating a few rows' cells costs as much as so many cells of a whole table, per call and per cell.
 _CALL_COST, _CELL_COST = 300, 4
-_ESTIMATED_SCORES = 2**17  # at a time, which bounds the memory that a large table takes
+_ESTIMATED_SCORES = 2**17  # Estimating only so many at a time bounds the memory that a large table takes.
 
 
 class CellScores:
-    """Works out cells' scores from the counts, when they are asked for."""
+    """Cells' scores are worked out from the counts when they are asked for."""
 
     def __init__(self, layout: GridLayout, at: Callable[[Array], Array]) -> None:
-        """`at` gives some cells' scores, by class and cell."""
+        """Keep a layout, and the function `at`, which gives some cells' scores by class and cell."""
         self.layout, self.at = layout, at
         self.grids, self.size = len(layout.grids), layout.size
 
     def of_rows(self, table: Table, columns: Names) -> Array:
-        """By class, grid and row."""
+        """Return the scores of the cells that a table's rows fall in, by class, grid and row."""
         cells = self.layout.reader(columns).cells(table)
         return self.at(cells.ravel()).reshape(-1, *cells.shape)
 
@@ -52,7 +52,7 @@ class Grids(Term):
 
     @cached_property
     def table(self) -> Array:
-        """By cell and class."""
+        """The scores of the whole layout, by cell and class."""
         table, step = np.empty((self.layout.size, self._classes)), _ESTIMATED_SCORES // self._classes + 1
         for start in range(0, self.layout.size, step):
             cells = np.arange(start, min(start + step, self.layout.size))
@@ -61,13 +61,13 @@ class Grids(Term):
 
     @property
     def scores(self) -> list[Array]:
-        """For each grid: by class, and then by its axes or, if it is sparse, by its cells."""
+        """Each grid's scores, indexed by class and then by its axes or, if it is sparse, by its cells."""
         return self.layout.split(self.table)
 
     def add_scores(self, table: Table, scores: Array) -> None:
         found, own = self.cells.of_rows(table, self._columns), scores[:, : self._classes]
         found[:, 0] += own.T
-        own[:] = found.cumsum(axis=1)[:, -1].T  # one by one, as the table's kernel adds them
+        own[:] = found.cumsum(axis=1)[:, -1].T  # They are added one by one, as the table's kernel adds them.
 
     @classmethod
     def combined(cls, terms: list[Self]) -> list[Term]:
@@ -75,7 +75,7 @@ class Grids(Term):
 
     @cached_property
     def _evidence(self) -> Array:
-        """`table`, with NaN where a missing or unknown value adds nothing."""
+        """The scores by cell and class, with NaN where a missing or unknown value adds nothing."""
         layout, unknown = self.layout, []
         for g, grid in enumerate(layout.grids):
             special = np.array([[layout.axes[j].missing, layout.axes[j].silent] for j in grid])
@@ -108,14 +108,14 @@ class Grids(Term):
         return [cell_parts(names, scores, value)]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
-        """Pairs know only the commoner values, so the columns that stand alone are the ones to ask."""
+        """Return the unfamiliar columns among those that stand alone. Pairs know only the commoner values."""
         alone = {self.sources[j][0]: self.layout.axes[j] for j, *others in self.layout.grids if not others}
         indexes = ((name, axis.index) for name, axis in alone.items() if isinstance(axis, Categories))
         return unseen_values(table, indexes)
 
 
 class _Tabulated(Term):
-    """All of a model's grids, which share one reading of the columns and one table once that pays."""
+    """All of a model's grids share one reading of the columns and one table, once that pays."""
 
     def __init__(self, terms: list[Any]) -> None:
         self._terms: list[Grids] = terms

@@ -1,4 +1,4 @@
-"""Where the cells of some grids lie in one table, and how rows are put in them."""
+"""Lay the cells of some grids out in one table, and find the cells that each row falls in."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -32,10 +32,10 @@ class Bins:
     """A number's code is the count of `edges` at or below it. The last code is for a missing cell."""
 
     edges: Array
-    slope: float | None = None  # if set, the number is one column less this multiple of another
-    part: str | None = None  # if set, the number is this part of a date
+    slope: float | None = None  # If this is set, the number is one column less this multiple of another.
+    part: str | None = None  # If this is set, the number is this part of a date.
     day_first: bool | None = None
-    lenient: bool = False  # whether a cell that cannot be read is missing, rather than refused
+    lenient: bool = False  # If so, a cell that cannot be read is missing, rather than refused.
 
     def __post_init__(self) -> None:
         self.edges = edges = np.array(self.edges, float)
@@ -47,10 +47,10 @@ class Bins:
         self.size = self.missing + 1
         # What was learned of one period says nothing of a later one, so time's last bin gives no evidence.
         self.silent = len(edges) if self.part == "time" else -1
-        self.ordered = self.missing - (self.part == "time")  # how many of the first codes are neighbours
+        self.ordered = self.missing - (self.part == "time")  # So many of the first codes are neighbours.
 
     def codes(self, numbers: Array) -> Array:
-        return np.append(self.edges, np.nan).searchsorted(numbers, "right")  # NaN sorts last
+        return np.append(self.edges, np.nan).searchsorted(numbers, "right")  # NaN sorts last.
 
     def title(self, columns: Sequence[Name]) -> Name:
         if self.slope is None:
@@ -59,11 +59,11 @@ class Bins:
         return f"{columns[0]} {'−' if self.slope > 0 else '+'} {multiple}{columns[1]}"
 
     def name_of(self, code: int) -> str:
-        """Of a bin that holds one hour, weekday, month or year."""
+        """Return the name of a bin that holds one hour, weekday, month or year."""
         return spelt(self.edges[code - 1] if code else self.edges[0] - 1, self.part or "")
 
     def groups(self, ranges: int) -> tuple[list[str], list[int]]:
-        """For a reader: the names of a few runs of codes, and the first code of each."""
+        """Group the codes into a few runs for a reader, and return each run's name and first code."""
         if self.part not in (None, "time"):
             return [*map(self.name_of, range(self.missing)), MISSING], list(range(self.size))
         step = len(self.edges) // ranges + 1
@@ -82,7 +82,7 @@ class Bins:
 
 
 def calendar_bins(part: str, day_first: bool | None, lenient: bool) -> Bins:
-    """A bin for each hour, weekday, month or year."""
+    """Return an axis that has a bin for each hour, weekday, month or year."""
     first, last = {"hour": (0, 23), "weekday": (0, 6), "month": (1, 12), "year": (1900, 2100)}[part]
     return Bins(np.arange(first, last) + 1, part=part, day_first=day_first, lenient=lenient)
 
@@ -99,7 +99,7 @@ class Categories:
     lenient = True
 
     def __init__(self, spellings: list[list[str]], are_codes: bool = False) -> None:
-        """`are_codes` is for numbers that another axis reads as measurements."""
+        """Index the spellings. `are_codes` marks numbers that another axis reads as measurements."""
         self.spellings, self.are_codes = spellings, are_codes
         self.index = Index({key: code for code, keys in enumerate(spellings) for key in keys})
         self.missing, self.other, self.size = len(spellings), len(spellings) + 1, len(spellings) + 2
@@ -128,19 +128,19 @@ def restored_axis(stored: dict[str, Any]) -> Axis:
 
 
 _NO_KEYS = np.zeros(0, np.int64)
-_REMEMBERED_CELLS = 2**14  # of each column, as they were written
+_REMEMBERED_CELLS = 2**14  # For each column, so many cells' codes are remembered by their spelling.
 
 
 class CellIndex(NamedTuple):
-    """For every cell of a layout."""
+    """Each field has an entry for every cell of a layout."""
 
     grids: Array
-    margins: Array  # for each of the cell's two axes, the cell of the grid that has that axis alone
-    speaks: Array  # false where one of its codes gives no evidence
+    margins: Array  # For each of a cell's two axes, this is its cell in the grid of that axis alone.
+    speaks: Array  # This is false where one of a cell's codes gives no evidence.
 
 
 class GridLayout:
-    """Grids of one or two axes each, laid end to end: a grid's cells are in C order from its start.
+    """Grids of one or two axes each are laid end to end, and a grid's cells are in C order from its start.
 
     `grids` lists each grid's axes; by default each axis is a grid. `sources` lists the columns that each
     axis reads, by position. A sparse grid has `keys`: the sorted positions that its cells would have in a
@@ -171,7 +171,7 @@ class GridLayout:
         return self._readers[columns]
 
     def split(self, table: Array) -> list[Array]:
-        """A table of cells by class, as one array for each grid: by class, and then by its axes."""
+        """Cut a table by cell and class into an array for each grid, by class and then by its axes."""
         runs = zip(self.starts, self.sizes, self.shapes, strict=True)
         return [table[start : start + size].T.reshape(-1, *shape) for start, size, shape in runs]
 
@@ -179,12 +179,12 @@ class GridLayout:
         return self.reader(columns).cells(table).T - self.starts
 
     def with_margins(self) -> "GridLayout":
-        """These grids, and after them a grid for each axis."""
+        """Return a layout of these grids, and after them a grid for each axis alone."""
         alone = [[j] for j in range(len(self.axes))]
         return GridLayout(self.axes, [*self.grids, *alone], self.sources, [*self.keys, *[None] * len(alone)])
 
     def codes_of(self, grid: int) -> Array:
-        """By axis, the codes of each of a grid's cells."""
+        """Return the codes of a grid's cells, by axis and cell."""
         axes, keys = [self.axes[j] for j in self.grids[grid]], self.keys[grid]
         shape = [axis.size for axis in axes]
         # A sparse grid's last cell is given the last codes, which are those of other values.
@@ -197,7 +197,7 @@ class GridLayout:
 
     @cached_property
     def index(self) -> CellIndex:
-        """This and `blurred` need each axis to have a grid of its own."""
+        """The grid and the margins of every cell. Each axis must have a grid of its own."""
         margins, speaks = [], []
         for g, grid in enumerate(self.grids):
             codes = self.codes_of(g)
@@ -211,7 +211,7 @@ class GridLayout:
 
     @cached_property
     def _blurring(self) -> tuple[Array, int, int]:
-        """What `blur_cells` takes as `shapes`, the most ordered codes of an axis, and the widest grid."""
+        """The `shapes` that `blur_cells` takes, the most ordered codes of any axis, and the widest grid."""
         shapes = np.zeros((len(self.grids), 6), np.int64)
         for row, grid, start, shape in zip(shapes, self.grids, self.starts, self.shapes, strict=True):
             described = [start, shape[1] if len(shape) > 1 else 1]
@@ -221,9 +221,10 @@ class GridLayout:
         return shapes, max(axis.ordered for axis in self.axes), int(shapes[:, 1].max())
 
     def blurred(self, counts: Array, cells: Array, bandwidths: Sequence[float]) -> Array:
-        """By bandwidth, class and cell: some cells' counts, with what neighbouring bins lend them.
+        """Return some cells' counts with what neighbouring bins lend them, by bandwidth, class and cell.
 
-        A bandwidth is a standard deviation, as a share of an axis's range of ranks.
+        A bandwidth is a standard deviation, as a share of an axis's range of ranks. Each axis must have a
+        grid of its own.
         """
         (shapes, bins, width), classes = self._blurring, counts.shape[1]
         out = np.empty((len(bandwidths) * classes, len(cells)))
@@ -233,7 +234,7 @@ class GridLayout:
 
 
 def _coder(first: Categories, second: Categories | None = None) -> Coder:
-    """From a cell to its codes on one axis or two, packed in one number."""
+    """Return a function that gives a cell's codes on one axis or two, packed in one number."""
     known: dict[Any, int] = {}
 
     def code(value: Any) -> int:
@@ -248,7 +249,7 @@ def _coder(first: Categories, second: Categories | None = None) -> Coder:
 
 
 class CellReader:
-    """Puts a table's rows in a layout's cells. It reads each column once, however many axes share it."""
+    """A reader puts rows in a layout's cells. It reads each column once, however many axes share it."""
 
     def __init__(self, layout: GridLayout, columns: Names) -> None:
         sources = [tuple(columns[j] for j in each) for each in layout.sources]
@@ -257,7 +258,8 @@ class CellReader:
         self._plan_categories([(sources[j][0], axis) for j, axis in coded.items()])
         self._plan_bins([(sources[j], axis) for j, axis in binned.items()])
 
-        self._rows = {j: row for row, j in enumerate([*binned, *coded])}  # of each axis, in the codes
+        # Each axis has this row among the codes.
+        self._rows = {j: row for row, j in enumerate([*binned, *coded])}
         keys = [_NO_KEYS if each is None else each for each in layout.keys]
         described, passed = [], 0
         for grid, start, kept in zip(layout.grids, layout.starts, keys, strict=True):
@@ -319,11 +321,11 @@ class CellReader:
         return codes
 
     def codes(self, table: Table) -> Array:
-        """By axis and row."""
+        """Return the codes of a table's rows, by axis and row."""
         return self._codes(table)[[self._rows[j] for j in range(len(self._rows))]]
 
     def cells(self, table: Table) -> Array:
-        """By grid and row."""
+        """Return the cells that a table's rows fall in, by grid and row."""
         cells = np.empty((len(self._grids[0]), table.rows), np.int64)
         find_cells(self._codes(table), *self._grids, cells)
         return cells

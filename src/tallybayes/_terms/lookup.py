@@ -1,4 +1,4 @@
-"""A term that looks each cell's value up in a table."""
+"""Tell a categorical column's values apart, and score each cell by looking its value up in a table."""
 
 import re
 from collections import Counter
@@ -27,7 +27,7 @@ from tallybayes._types import Array, Name, Names
 
 
 class Index:
-    """From one column's cells to rows of a table: by key, or else by a key that differs only in case."""
+    """An index finds a cell's row in a table: by its key, or else by a key that differs only in case."""
 
     def __init__(self, rows: Mapping[str, int]) -> None:
         self.exact = dict(rows)
@@ -37,7 +37,7 @@ class Index:
             self.loose[loose] = row if self.loose.get(loose, row) == row else -1
 
     def find(self, value: Any) -> int:
-        """The row, or -1 for a value that is missing or unseen."""
+        """Return a value's row, or -1 if it is missing or unseen."""
         if type(value) is str and value in self.exact:
             return self.exact[value]
         key = category_key(value)
@@ -71,7 +71,7 @@ BLANK, FILLED = "(blank)", "(filled)"
 
 
 class PresenceIndex(Index):
-    """Has just the keys BLANK and FILLED."""
+    """This index has just the keys BLANK and FILLED, and every cell is one or the other."""
 
     def find(self, value: Any) -> int:
         return self.exact[BLANK if is_unticked(value) else FILLED]
@@ -81,7 +81,7 @@ class PresenceIndex(Index):
 
 
 _TWO_LETTER_CODE = re.compile("[A-Z]{2}")
-_CALL_COST = 50  # working out any scores at all takes about as long as working out this many
+_CALL_COST = 50  # Working out any scores at all takes about as long as working out this many.
 
 
 def _traits(key: str) -> list[str]:
@@ -90,7 +90,7 @@ def _traits(key: str) -> list[str]:
 
 
 class LevelIndex(Index):
-    """One column's values. A value's code is the tally's row for the first of its spellings.
+    """This index follows a column of a tally. A value's code is the tally's row for its first spelling.
 
     It is decided from the whole tally, so that it cannot depend on the batches.
     """
@@ -101,17 +101,17 @@ class LevelIndex(Index):
 
     def _rebuild(self) -> None:
         self.exact, self.loose = {}, {}
-        self.size = 0  # the number of values
-        self.shared: dict[int, list[int]] = {}  # the rows of each value that has several spellings
+        self.size = 0  # This is the number of values.
+        self.shared: dict[int, list[int]] = {}  # These are the rows of each value that has several spellings.
         self._keys = self._tally.present(self._column)
-        self._traits: Counter[str] = Counter()  # of the keys that are not placeholders
+        self._traits: Counter[str] = Counter()  # Placeholders' traits are not counted.
         self._placeholders: set[str] = set()
         declared = [key for key, row in self._keys.items() if row in self._tally.declared]
         self._declared_by_case = len(set(map(folded, declared))) < len(declared)
         for key in self._keys:
             self._count(key, 1)
         self.missing, self._cased = self._rules()
-        self._alike: dict[str, list[str]] = {}  # the spellings that fold to each text
+        self._alike: dict[str, list[str]] = {}  # These are the spellings that fold to each text.
         groups: dict[str, list[str]] = {}
         for key in sorted(self._keys.keys() - self.missing):
             groups.setdefault(folded(key), []).append(key)
@@ -126,14 +126,14 @@ class LevelIndex(Index):
                 self._traits[trait] += step
 
     def _rules(self) -> tuple[set[str], bool]:
-        """The keys that stand for a missing cell, and whether case tells the others apart."""
+        """Return the keys that stand for a missing cell, and whether case tells the others apart."""
         traits = self._traits
         if traits["number"] and not traits["word"]:
             missing = set(self._placeholders)
         else:
             missing = self._placeholders & self._tally.placeholders
             if 2 * traits["code"] > traits["number"] + traits["word"]:
-                missing.discard("NA")  # Namibia, or North America
+                missing.discard("NA")  # It means Namibia, or North America.
         # Case tells short codes apart, such as the genotypes AA, Aa and aa.
         short = not traits["long"] and all(len(key) <= 2 for key in self._placeholders - missing)
         return missing, short or self._declared_by_case
@@ -181,7 +181,7 @@ class LevelIndex(Index):
         return [self._keys[key] for key in sorted(self.missing)]
 
     def spellings(self) -> dict[int, list[str]]:
-        """Each value's keys, commonest first, by its code. The values are in sorted order."""
+        """Return each value's keys, commonest first, by its code. The values are in sorted order."""
         found: dict[int, list[str]] = {}
         for key in sorted(self.exact):
             found.setdefault(self.exact[key], []).append(key)
@@ -191,7 +191,7 @@ class LevelIndex(Index):
 
 
 class TallyLevels:
-    """The values of all of a tally's columns."""
+    """Each column of a tally has an index of its values, which is kept up to date as the tally changes."""
 
     def __init__(self, tally: Counts) -> None:
         self.tally = tally
@@ -200,18 +200,18 @@ class TallyLevels:
     def update(self, changed: Array) -> None:
         """Follow the rows that `Counts.add` or `Counts.subtract` has returned."""
         tally = self.tally
-        counted = np.asarray(tally.counts.take(changed, axis=0).any(axis=1))
-        for row, some in zip(changed.tolist(), counted.tolist(), strict=True):
+        nonzero = np.asarray(tally.counts.take(changed, axis=0).any(axis=1))
+        for row, some in zip(changed.tolist(), nonzero.tolist(), strict=True):
             column, key = tally.keys[row]
             self.indexes[column].update(key, row, some or row in tally.declared)
 
     def columns(self, codes: Array) -> list[int]:
-        """The column of each code."""
+        """Return the column of each code."""
         keys = self.tally.keys
         return [keys[code][0] for code in codes.tolist()]
 
     def counts(self, codes: Array) -> Array:
-        """By code and class, with each value's spellings together."""
+        """Return some codes' counts, by code and class, with each value's spellings added together."""
         counts = self.tally.counts.take(codes, axis=0)
         if any(index.shared for index in self.indexes):
             for place, (code, column) in enumerate(zip(codes.tolist(), self.columns(codes), strict=True)):
@@ -220,12 +220,13 @@ class TallyLevels:
         return counts
 
     def totals(self) -> Array:
-        """By column and class, the weight of the rows that had a value."""
+        """Return the weight of the rows that had a value, by column and class."""
         totals = self.tally.filled().T.copy()
         for column, index in enumerate(self.indexes):
             if index.missing:
                 rest = totals[column] - self.tally.counts[index.missing_rows()].sum(axis=0)
-                totals[column] = np.where(rest > 1e-10 * totals[column], rest, 0)  # rounding is no row
+                # A rounding error is no row.
+                totals[column] = np.where(rest > 1e-10 * totals[column], rest, 0)
         return totals
 
 
@@ -285,7 +286,7 @@ class Lookup(Term):
 
 
 class NumberedLookup(Term):
-    """`table[starts[column] + code]`. A code of `sizes[column]` or more gives no evidence."""
+    """Each cell adds `table[starts[column] + code]`. A code of `sizes[column]` or more gives no evidence."""
 
     def __init__(self, columns: Names, starts: Array, sizes: Array, table: Array) -> None:
         self.columns, self.table = columns, table

@@ -1,4 +1,4 @@
-"""Terms that are linear in numeric columns, dense or sparse."""
+"""Score numeric columns by straight lines, by parabolas, and by curves that are pieced from parabolas."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,7 +28,7 @@ from tallybayes._terms.base import (
 )
 from tallybayes._types import Array, Name, Names
 
-_LISTED = 1000  # in a wider table, the columns that are zero are explained together
+_LISTED = 1000  # In a wider table, the columns that are zero are explained together.
 
 
 def _add(x: Array | Compressed, table: Array, scores: Array) -> None:
@@ -39,7 +39,7 @@ def _add(x: Array | Compressed, table: Array, scores: Array) -> None:
 
 
 def _sparse(x: Array | Compressed) -> Compressed:
-    """The entries that are not zero."""
+    """Return the entries of a matrix that are not zero."""
     if not isinstance(x, Compressed):
         x = MatrixTable(x).compressed(range(x.shape[1]))
     kept = np.flatnonzero(x.values)
@@ -75,7 +75,7 @@ class Linear(Term):
 
     @cached_property
     def _withdrawn(self) -> Array:
-        """What a missing cell takes back from the score of a row of zeros."""
+        """The scores that a missing cell takes back from those of a row of zeros."""
         assert self.intercept is not None
         return padded(-self.intercept)
 
@@ -113,7 +113,7 @@ class Linear(Term):
         return [listed, self._zeros(x, gaps, classes)]
 
     def _zeros(self, x: Compressed, gaps: Compressed | None, classes: Array | None) -> Parts:
-        """All the cells of each row that are zero, as one part."""
+        """Return one part for each row, which stands for all its cells that are zero."""
         assert self._all_zero is not None
         scores = np.tile(self._all_zero, (len(x.bounds) - 1, 1))
         for cells in (x,) if gaps is None else (x, gaps):
@@ -122,7 +122,7 @@ class Linear(Term):
         return summary_parts("(other columns)", 0.0, scores)
 
 
-_FARTHEST = 1e300  # past it, the two halves of a Poisson logarithm would both overflow
+_FARTHEST = 1e300  # Past this, the two halves of a Poisson logarithm would both overflow.
 
 
 @dataclass
@@ -218,7 +218,7 @@ class Quadratic(Term):
 
 
 class Piecewise(Term):
-    """`curves[class]` has a row `(start, origin, a, b, c)` for each piece, sorted by start.
+    """Each class has a curve, with a row `(start, origin, a, b, c)` for each piece, sorted by start.
 
     A cell scores `a + t * (b + t * c)`, with `t = x - origin`, in the last piece that starts at or below
     it. Each class's first piece starts at minus infinity. A missing cell scores nothing.

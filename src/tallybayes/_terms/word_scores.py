@@ -1,4 +1,4 @@
-"""A term that is linear in a text's words, and as sparse as their counts."""
+"""Score the words of texts and the keys of bags, with terms that are as sparse as the words' counts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,13 +19,13 @@ _FEW_CLASSES = 64  # Up to this many, a table of every word and class is quicker
 
 
 class KnownTokens(NamedTuple):
-    """The known tokens of some texts, in order, each with the word that an explanation lists it under."""
+    """These are the known tokens of some texts, in order, each with the word that explanations list it as."""
 
     rows: Array
     ids: Array
-    shares: Any  # of the token's score, that each occurrence adds
+    shares: Any  # Each occurrence adds this share of its token's score.
     words: Array
-    vocabulary: Vocabulary  # which spells `words`
+    vocabulary: Vocabulary  # This spells `words`.
 
     def looked_up(self, scores_of: Callable[[Array], Array], classes: Array | None) -> Array:
         """Return scores by class and token, from a function that gives some words' scores in every class."""
@@ -78,7 +78,8 @@ class Words(Term):
     """
 
     column: Name
-    read: Callable[[Table], tuple[Array, Array]]  # each document's bounds, and word numbers or -1
+    # This gives the texts' bounds, and each token's word number or -1.
+    read: Callable[[Table], tuple[Array, Array]]
     trace: Callable[[Table], KnownTokens]  # This gives the same tokens, as an explanation needs them.
     tally: WordCounts
     per_entry: Array
@@ -94,7 +95,7 @@ class Words(Term):
         add_words(bounds, ids, runs, entry_class, self.per_entry, self.per_word, self.per_class, scores)
 
     def scores_of(self, words: Array) -> Array:
-        """What one occurrence of each word adds to each class."""
+        """Return what one occurrence of each word adds, by word and class."""
         owners, entries = self.tally.entries(words)
         scores = self.per_word[words, None] + self.per_class[0]
         scores[owners, self.tally.entry_class[entries]] += self.per_entry[entries]
@@ -131,11 +132,11 @@ _CHUNK_SCORES = 2**20
 
 
 class Keys(Column):
-    """A list of strings, each of which is one whole key."""
+    """Each string of this column is one whole key."""
 
 
 def by_key(column: Name, bags: Bags) -> Table:
-    """A table with a row for each key of each bag."""
+    """Return a table that has a row for each key of each bag."""
     return FrameTable({column: Keys(bags.keys)}, len(bags.keys))
 
 
