@@ -1,4 +1,4 @@
-"""Candidate terms for single columns of numbers or categories."""
+"""Offer candidate terms for columns of numbers, categories or dates, and for differences of numbers."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,38 +18,38 @@ from tallybayes._tuning.weights import WeightFit
 from tallybayes._types import Array, Name, Names
 
 _BINS = 256
-_HIDDEN_SHARE = 0.1  # of the judged rows, in which a value that is also read as text counts as unseen
+_HIDDEN_SHARE = 0.1  # In this share of the judged rows, a value that is also read as text counts as unseen.
 
 _ROWS_PER_CODE = 3
-_FEWEST_CODES = 33  # fewer values have a bin each, even in pairs
-_MANY_CODES = 100  # with more, a word that turns up among them later is one more code
-_JAGGED = 3  # codes beyond doubt say this many times as much as they do when blurred
+_FEWEST_CODES = 33  # Fewer values have a bin each, even in pairs.
+_MANY_CODES = 100  # With more, a word that turns up among them later is one more code.
+_JAGGED = 3  # Codes beyond doubt say this many times as much as they do when blurred.
 _MOST_CODED_COLUMNS = 32
-_LEAST_CORRELATION, _FEWEST_VALUES = 0.75, 16  # of two columns whose difference is tried
+_LEAST_CORRELATION, _FEWEST_VALUES = 0.75, 16  # Two columns need these for their difference to be tried.
 _MOST_DIFFERENCES, _COMPARED_COLUMNS, _COMPARED_ROWS = 16, 256, 2000
-_SAME_UNITS = 1.25  # columns whose spreads differ by less than this factor are subtracted as they are
+_SAME_UNITS = 1.25  # Columns whose spreads differ by less than this factor are subtracted as they are.
 
 _CYCLES = {"hour": DAY, "weekday": WEEK, "month": YEAR}
 _FEWEST_CYCLES = 1.25
-_STRAY_SHARE = 0.002  # of the dates, the latest, which may be slips or stand for "never"
+_STRAY_SHARE = 0.002  # This share of the dates, the latest, may be slips or stand for "never".
 
 
 class Coded(NamedTuple):
-    """One reading of a column of the sample, or of the difference between two."""
+    """Holds one reading of a column of the sample, or of the difference between two."""
 
     columns: tuple[Name, ...]
     axis: Axis
     codes: Array
     holdout: Holdout
-    cycle: float = 0  # the seconds after which a part of a date comes round again
-    hidden: Array | None = None  # the judged rows whose value is to give no evidence
+    cycle: float = 0  # A part of a date comes round again after this many seconds.
+    hidden: Array | None = None  # This masks the judged rows whose value is to give no evidence.
 
     @property
     def transient(self) -> bool:
         return self.axis.part == "time"
 
     def speaks(self, judged: int) -> Array:
-        """For each judged row, whether its code gives evidence."""
+        """Return a mask of the judged rows whose codes give evidence."""
         speaks = self.codes[:judged] != self.axis.silent
         return speaks if self.hidden is None else speaks & ~self.hidden
 
@@ -59,22 +59,22 @@ class Coded(NamedTuple):
         return holdout.counts_at(GridLayout([self.axis]), counts, self.codes, bandwidths)
 
     def evidence(self, bandwidths: Sequence[float]) -> Array:
-        """By bandwidth, class and judged row."""
+        """Return the held-out log ratios, indexed by bandwidth, class and judged row."""
         shares, smoothed = self.holdout.shares, bin_ratio if self.axis.ordered else category_ratio
         ratios = [smoothed(counts, shares) for counts in self.held_out_counts(bandwidths)]
         return np.log(ratios) * self.speaks(shares.shape[1])
 
 
 class ColumnReading(NamedTuple):
-    """One way to read some columns."""
+    """Holds one way to read some columns."""
 
     candidates: Candidates
-    paired: Sequence[Coded] = ()  # what may stand in pairs
-    on_trial: bool = False  # whether it is left out unless it adds to the other readings
+    paired: Sequence[Coded] = ()  # These may stand in pairs.
+    on_trial: bool = False  # If true, the reading is left out unless it adds to the others.
 
 
 def cuts(rows: Array, most: int) -> Array:
-    """Given how many rows have each value, in order: the values after which one of `most` bins ends."""
+    """Return the places of the values at which `most` bins end, given how many rows have each, in order."""
     if len(rows) <= most:
         return np.arange(len(rows) - 1)
     # By the square root, a crowded value does not use up the bins that the rarer ones need.
@@ -83,6 +83,7 @@ def cuts(rows: Array, most: int) -> Array:
 
 
 def choose_bins(numbers: Array, most: int, **options: Any) -> Bins:
+    """Return at most `most` bins, whose edges lie halfway between values that occur."""
     values, rows = np.unique(numbers[numbers == numbers], return_counts=True)
     ends = cuts(rows, most)
     return Bins(np.unique(values[ends] / 2 + values[ends + 1] / 2), **options)
@@ -93,7 +94,7 @@ def most_bins(columns: int, sample: Sample) -> int:
 
 
 def informative(columns: Sequence[Coded]) -> list[int]:
-    """The places of the columns that vary, leaving out any that splits the rows as an earlier one does."""
+    """Return the places of the columns that vary, but for any that splits the rows as an earlier one does."""
     places: dict[bytes, int] = {}
     for place, (_, axis, codes, *_) in enumerate(columns):
         # Each row is named by the last row with its code, which is the same however the values are named.
@@ -105,22 +106,21 @@ def informative(columns: Sequence[Coded]) -> list[int]:
 
 
 def _views(column: Coded) -> list[Array]:
+    """Return a binned column's held-out evidence at each bandwidth, and then that of a bell curve."""
     axis, holdout = column.axis, column.holdout
     assert isinstance(axis, Bins)
     by_code = powers(axis)
     at = by_code.take(column.codes[: len(holdout.fold_of)], axis=1)
-    moments = (
-        (by_code @ holdout.count(column.codes, axis.size)).transpose(1, 2, 0).take(holdout.fold_of, axis=2)
-    )
+    by_fold = by_code @ holdout.count(column.codes, axis.size)
+    moments = by_fold.transpose(1, 2, 0).take(holdout.fold_of, axis=2)
     bell = bell_ratio(moments - at[:, None] * holdout.own, at, holdout.shares)
     return [*column.evidence(BANDWIDTHS), np.log(bell.astype(np.float32))]
 
 
 def stored_axes(columns: Sequence[Coded], names: Names = ()) -> tuple[Names, list[Any], list[list[int]]]:
-    """A block's columns, which begin with `names`, and its family's `axes` and `sources`."""
-    places = {
-        name: j for j, name in enumerate(dict.fromkeys([*names, *(n for c in columns for n in c.columns)]))
-    }
+    """Return a block's columns, which begin with `names`, and its family's `axes` and `sources`."""
+    read = dict.fromkeys([*names, *(name for column in columns for name in column.columns)])
+    places = {name: j for j, name in enumerate(read)}
     sources = [[places[name] for name in column.columns] for column in columns]
     return names if len(names) == len(places) else tuple(places), [c.axis.stored() for c in columns], sources
 
@@ -128,7 +128,7 @@ def stored_axes(columns: Sequence[Coded], names: Names = ()) -> tuple[Names, lis
 def for_bins(
     columns: Sequence[Coded], sample: Sample, names: Names = (), family: type[Binned] = Binned
 ) -> ColumnReading:
-    """The block holds the columns `names` whatever their weights, and the rest only if they earn one."""
+    """Offer terms for binned columns. The block keeps those in `names`, and others that earn a weight."""
     kept = informative(columns)
 
     def blocks(found: Array) -> list[Block]:
@@ -145,15 +145,14 @@ def for_bins(
     varied = [columns[j] for j in kept]
     evidence = [view for views in sample.map(_views, varied) for view in views]
     # The plain model's share is the bell curve of each number as it stands.
-    untuned = np.outer(
-        [not (each.axis.part or each.axis.slope) for each in varied], np.eye(VIEWS)[-1]
-    ).ravel()
+    as_it_stands = [not (each.axis.part or each.axis.slope) for each in varied]
+    untuned = np.outer(as_it_stands, np.eye(VIEWS)[-1]).ravel()
     transient = {j for j in range(len(evidence)) if varied[j // VIEWS].transient}
     return ColumnReading(Candidates(evidence, untuned, blocks, transient=transient), varied)
 
 
 def categories(names: Names, sample: Sample, tally: Any = None, are_codes: bool = False) -> list[Coded]:
-    """`tally` is a blank one, with any levels that are declared."""
+    """Read columns as categories. `tally` is a blank one, with any levels that are declared."""
     family = TunedCategorical([0.0] * len(names), 1.0)
     tally = family.tally(len(names), 1) if tally is None else tally.blank(1)
     family.count(tally, sample.table, names, np.zeros_like(sample.y), np.ones(len(sample.y)))
@@ -163,21 +162,20 @@ def categories(names: Names, sample: Sample, tally: Any = None, are_codes: bool 
 
 
 def sometimes_unseen(column: Coded, sample: Sample) -> Coded:
-    """A value that is spelt in a new way is unseen, so its words must earn the weight to stand in for it."""
+    """Hide a column's value in some rows, so that its words earn the weight to stand in for a new one."""
     return column._replace(hidden=sample.random.random(sample.judged) < _HIDDEN_SHARE)
 
 
 def for_categories(columns: Sequence[Coded], sample: Sample, plain: Block | None = None) -> ColumnReading:
-    """The plain model's categories all stay in the block. Others stay only if they earn a weight."""
+    """Offer terms for categories. The block keeps all of the `plain` one, or those that earn a weight."""
     kept = informative(columns)
 
     def blocks(found: Array) -> list[Block]:
         weights = np.zeros(len(columns))
         weights[kept] = found
         if plain is not None:
-            return [
-                Block(TunedCategorical(weights.tolist(), sample.unit), plain.columns, plain.tally.blank(0))
-            ]
+            family = TunedCategorical(weights.tolist(), sample.unit)
+            return [Block(family, plain.columns, plain.tally.blank(0))]
         names = tuple(columns[j].columns[0] for j in np.flatnonzero(weights).tolist())
         return [Block(TunedCategorical(weights[weights > 0].tolist(), sample.unit), names)] if names else []
 
@@ -194,6 +192,7 @@ def _repeats_whole_numbers(numbers: Array) -> bool:
 
 
 def _has_words(name: Name, numbers: Array, sample: Sample) -> bool:
+    """Say whether a column of numbers also holds words, other than those that stand for a gap."""
     values = sample.table.column(name)[np.flatnonzero(numbers != numbers)].distinct()[1]
     return any(
         isinstance(value, str) and not (is_placeholder(value) or looks_like_number(value)) for value in values
@@ -201,6 +200,7 @@ def _has_words(name: Name, numbers: Array, sample: Sample) -> bool:
 
 
 def for_numbers(block: Block, sample: Sample) -> list[ColumnReading]:
+    """Offer numbers in bins and, where whole numbers may be codes, as categories too."""
     names, most = block.columns, most_bins(len(block.columns), sample)
     numbers = sample.table.numbers(names, lenient=set(names))
     sample.table.check_unusual(numbers, names)
@@ -217,7 +217,7 @@ def for_numbers(block: Block, sample: Sample) -> list[ColumnReading]:
     prior, varied = sample.fit([]), {each.columns for each in measurements.paired}
 
     def merit(j: int) -> float:
-        """How much better the column does as codes. A measurement says far more once it is blurred."""
+        """Return how much better the column does as codes. A measurement says far more once blurred."""
         values, codes = np.unique(numbers[:, j], return_inverse=True)
         as_codes = columns[j]._replace(axis=Categories([[]] * len(values)), codes=codes)
         terms = [*as_codes.evidence([0]), *columns[j].evidence(BANDWIDTHS[1:])]
@@ -236,15 +236,14 @@ def for_numbers(block: Block, sample: Sample) -> list[ColumnReading]:
 
 
 def _correlated(numbers: Array) -> list[tuple[int, int, float]]:
-    """The closest pairs of columns, each with the multiple of the second that is most like the first."""
+    """Return the closest pairs of columns, each with the multiple of the second that best fits the first."""
     clipped = np.clip(numbers, *np.nanquantile(numbers, [0.01, 0.99], axis=0))
     centred = np.nan_to_num(clipped - np.nanmean(clipped, axis=0))
     spreads = centred.std(axis=0)
     centred /= np.where(spreads > 0, spreads, 1)
     correlations = np.triu(centred.T @ centred / len(centred), 1)
-    closest = np.argsort(-np.abs(correlations), axis=None, kind="stable")[
-        : min(len(spreads), _MOST_DIFFERENCES)
-    ]
+    most = min(len(spreads), _MOST_DIFFERENCES)
+    closest = np.argsort(-np.abs(correlations), axis=None, kind="stable")[:most]
     found = []
     for first, second in zip(*np.unravel_index(closest, correlations.shape), strict=True):
         if abs(correlations[first, second]) >= _LEAST_CORRELATION:
@@ -255,7 +254,7 @@ def _correlated(numbers: Array) -> list[tuple[int, int, float]]:
 
 
 def for_differences(singles: Sequence[Coded], sample: Sample, fit: WeightFit) -> ColumnReading:
-    """Where two columns move together, the gap between them may tell, and be too fine for a pair's bins."""
+    """Offer the gaps between columns that move together, which may be too fine for a pair's bins."""
     measured = [
         each
         for each in singles
@@ -281,16 +280,17 @@ def for_differences(singles: Sequence[Coded], sample: Sample, fit: WeightFit) ->
 
 
 def _position_bins(moments: Array, most: int, day_first: bool | None) -> Bins:
-    """The last bin begins where the sample ends."""
+    """Return bins of the position in time, of which the last begins where the sample ends."""
     end = np.quantile(moments, 1 - _STRAY_SHARE, method="higher")
     edges = choose_bins(moments[moments <= end], most).edges
     return Bins(np.unique([*np.ceil(edges), end + 1]), part="time", day_first=day_first, lenient=True)
 
 
 def for_date(block: Block, sample: Sample, optional: bool) -> ColumnReading:
-    """A part of the calendar is judged on other cycles than it was counted in: a month, on other years.
+    """Offer a date's position in time, and its hour, weekday and month.
 
-    Otherwise it would be rewarded for knowing which day a row is from, which no later row can use.
+    Each part is judged on other cycles than it was counted in: a month, on other years. Otherwise it would
+    be rewarded for knowing which day a row is from, which no later row can use.
     """
     (name,), day_first = block.columns, block.family.options()["day_first"]
     moments = seconds(sample.table.column(name), day_first)
@@ -302,9 +302,8 @@ def for_date(block: Block, sample: Sample, optional: bool) -> ColumnReading:
         axis = calendar_bins(part, day_first, lenient=True)
         codes = axis.codes(part_of(moments, part))
         if end - start > _FEWEST_CYCLES * cycle:
-            columns.append(
-                Coded((name,), axis, codes, sample.holdout.split_by((moments - start) // cycle), cycle)
-            )
-        elif cycle == DAY:  # times without dates
+            holdout = sample.holdout.split_by((moments - start) // cycle)
+            columns.append(Coded((name,), axis, codes, holdout, cycle))
+        elif cycle == DAY:  # The column may hold times without dates.
             columns.append(Coded((name,), axis, codes, sample.holdout))
     return for_bins(columns, sample, () if optional else block.columns, TunedDate)

@@ -1,4 +1,4 @@
-"""Candidate terms for the pairs of columns in which the single terms' mistakes gather."""
+"""Offer candidate terms for the pairs of columns in which the single terms' mistakes gather."""
 
 from dataclasses import replace
 from functools import cache
@@ -18,19 +18,21 @@ from tallybayes._tuning.sample import Candidates, Holdout, Sample
 from tallybayes._tuning.weights import WeightFit
 from tallybayes._types import Array
 
-_COLUMNS = 64  # whose pairs are all looked at
+_COLUMNS = 64  # All the pairs of this many columns are looked at.
 _BINS, _SCREENING_BINS = 32, 6
-_FEWEST_ROWS = 3  # of a category that has a place in a pair
+_FEWEST_ROWS = 3  # A category needs this many rows to have a place in a pair.
 _MOST_CATEGORIES = 20_000
-_DENSE_CELLS = 4096  # a larger pair of categories has cells only for the combinations that occur
-_SCREENED_PAIRS, _SCREENING_SUMS = 64, 2**20  # at a time, and the room for each one's sums
-_LEAST_PROMISE = 0.5  # in standard deviations
-_PENALTY = 1.5  # a pair was chosen for suiting these very rows
+_DENSE_CELLS = 4096  # A larger pair of categories has cells only for the combinations that occur.
+_SCREENED_PAIRS, _SCREENING_SUMS = 64, 2**20  # So many are screened at a time, with this room for their sums.
+_LEAST_PROMISE = 0.5  # A pair's residuals must exceed chance by this many standard deviations.
+_PENALTY = 1.5  # A pair was chosen for suiting these very rows.
 
 
 class Pair(NamedTuple):
-    places: tuple[int, int]  # among the columns
-    keys: Array | None  # as GridLayout takes them
+    """Describes the grid of two columns."""
+
+    places: tuple[int, int]  # These are the two columns' places among all.
+    keys: Array | None  # A grid that lacks some cells lists the others, as `GridLayout` takes them.
     size: int
 
 
@@ -39,15 +41,14 @@ def most_pairs(columns: int) -> int:
 
 
 def coarsened(column: Coded, most: int) -> Coded:
-    """With neighbouring bins joined, or without the rare categories."""
+    """Return a column with neighbouring bins joined, or without the rare categories."""
     axis = column.axis
     rows = np.bincount(column.codes, minlength=axis.size)[: axis.missing]
     if isinstance(axis, Bins):
         ends = np.append(cuts(rows[: axis.ordered], most), np.arange(axis.ordered - 1, len(axis.edges)))
         bins = replace(axis, edges=axis.edges[ends])
-        return column._replace(
-            axis=bins, codes=np.append(ends.searchsorted(np.arange(len(rows))), bins.missing)[column.codes]
-        )
+        recoded = np.append(ends.searchsorted(np.arange(len(rows))), bins.missing)
+        return column._replace(axis=bins, codes=recoded[column.codes])
     common = np.argsort(-rows, kind="stable")[: min(_MOST_CATEGORIES, (rows >= _FEWEST_ROWS).sum())]
     categories = Categories([axis.spellings[code] for code in common], axis.are_codes)
     recoded = np.full(axis.size, categories.other)
@@ -56,10 +57,9 @@ def coarsened(column: Coded, most: int) -> Coded:
 
 
 def promises(columns: list[Coded], pairs: Array, residuals: Array, sample: Sample) -> Array:
-    """For each pair, by how many deviations its cells' residuals exceed those of chance."""
-    by_row = np.ascontiguousarray(
-        (residuals[:1] if len(residuals) == 2 else residuals).T, float
-    )  # two mirror each other
+    """Return, for each pair, by how many deviations its cells' residuals exceed those of chance."""
+    # The residuals of two classes mirror each other, so one's will do.
+    by_row = np.ascontiguousarray((residuals[:1] if len(residuals) == 2 else residuals).T, float)
     codes = np.array([column.codes[: len(by_row)] for column in columns])
     sizes, out = np.array([column.axis.size for column in columns]), np.zeros(len(pairs))
     room = 1 << int(min((sizes.max() + 1) ** 2, _SCREENING_SUMS // (2 * by_row.shape[1]))).bit_length()
@@ -91,11 +91,12 @@ def _laid_out(columns: list[Coded], first: int, second: int) -> Pair:
 
 
 def _may_pair(first: Coded, second: Coded) -> bool:
-    """Of two readings of one column, only parts of the calendar say anything new together."""
+    """Say whether two readings may say anything new together. Of one column's, only a date's parts do."""
     return first.columns != second.columns or bool(first.cycle and second.cycle)
 
 
 def _choose(columns: list[Coded], sample: Sample, residuals: Array) -> list[Pair]:
+    """Return the most promising pairs, as far as there is room for their cells."""
     pairs = [(a, b) for a, b in combinations(range(len(columns)), 2) if _may_pair(columns[a], columns[b])]
     if not pairs:
         return []
@@ -103,9 +104,8 @@ def _choose(columns: list[Coded], sample: Sample, residuals: Array) -> list[Pair
     promise = promises(screened, np.array(pairs), residuals, sample)
     best = np.argsort(-promise, kind="stable")[: most_pairs(len(columns))]
     chosen, room = [], TABLE_CELLS // 16 // sample.classes
-    for pair in sample.map(
-        lambda place: _laid_out(columns, *pairs[place]), best[promise[best] >= _LEAST_PROMISE].tolist()
-    ):
+    promising = [pairs[place] for place in best if promise[place] >= _LEAST_PROMISE]
+    for pair in sample.map(lambda places: _laid_out(columns, *places), promising):
         if pair.size <= room:
             chosen.append(pair)
             room -= pair.size
@@ -113,6 +113,7 @@ def _choose(columns: list[Coded], sample: Sample, residuals: Array) -> list[Pair
 
 
 def for_pairs(singles: list[Coded], sample: Sample, fit: WeightFit) -> Candidates:
+    """Offer terms for the pairs that promise to explain what a fit to the single columns has left."""
     # Categories come first, since blurring is quick only along the rows of a grid.
     columns = _most_telling(sample.map(lambda column: coarsened(column, _BINS), singles), sample)
     columns.sort(key=lambda column: bool(column.axis.ordered))
@@ -120,26 +121,24 @@ def for_pairs(singles: list[Coded], sample: Sample, fit: WeightFit) -> Candidate
 
     @cache
     def alone(column: int, holdout: Holdout) -> tuple[Array, list[Array]]:
-        """A column's counts, and its held-out ratios at each bandwidth."""
+        """Return a column's counts, and its held-out ratios at each bandwidth."""
         own = columns[column]
         ratios = [bin_ratio(each, holdout.shares) for each in own.held_out_counts(PAIR_BANDWIDTHS, holdout)]
         return holdout.count(own.codes, own.axis.size), ratios
 
     def views(pair: Pair) -> dict[int, Array]:
+        """Return a pair's held-out evidence, under the place of each view that it has."""
         down, across = (columns[j] for j in pair.places)
-        holdout, cells = (
-            max(down, across, key=lambda each: each.cycle).holdout,
-            down.codes * across.axis.size + across.codes,
-        )
+        holdout = max(down, across, key=lambda each: each.cycle).holdout
+        cells = down.codes * across.axis.size + across.codes
         if pair.keys is not None:
             places = pair.keys.searchsorted(cells)
             cells = np.where(pair.keys.take(places, mode="clip") == cells, places, len(pair.keys))
         margins, ratios = zip(*(alone(j, holdout) for j in pair.places), strict=True)
         layout = GridLayout([down.axis, across.axis], [[0, 1], [0], [1]], keys=[pair.keys, None, None])
         counts = np.concatenate([holdout.count(cells, pair.size), *margins], axis=1)
-        joint = holdout.counts_at(
-            layout, counts, cells, PAIR_BANDWIDTHS[: None if across.axis.ordered else 1]
-        )
+        bandwidths = PAIR_BANDWIDTHS if across.axis.ordered else PAIR_BANDWIDTHS[:1]
+        joint = holdout.counts_at(layout, counts, cells, bandwidths)
         joint *= down.speaks(sample.judged) & across.speaks(sample.judged)
         found = {
             j: interaction(own, ratios[0][j], ratios[1][j], holdout.shares) for j, own in enumerate(joint)

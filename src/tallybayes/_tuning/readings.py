@@ -1,4 +1,4 @@
-"""The ways in which tuning tries to read each column, by the family that the plain model would give it."""
+"""Choose the ways to try reading each column, by the family that the plain model would give it."""
 
 import re
 from functools import partial
@@ -30,18 +30,19 @@ from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._tuning.words import for_text, untuned_text
 from tallybayes._types import Array, Name
 
-_WORST = -1e4  # no row that a density all but rules out may outweigh the rest
+_WORST = -1e4  # No row that a density all but rules out may outweigh the rest.
 
 _LAST_NUMBER = re.compile(r"(.{0,60}?)(\d{1,15})(\D{0,60})")
-_LONGEST_STEP = 100  # between neighbouring row numbers, since the sample may be a small share of the rows
+_LONGEST_STEP = 100  # Row numbers may lie this far apart, since the sample may be a small share of the rows.
 
 _TEXTS = ("text", "text-binary", "text-complement", "characters")  # These families have a tuned form.
-_FEWEST_PHRASES, _FEWEST_WORDS = 10, 20  # distinct values, for their spelling to be worth reading
-_PHRASE_SHARE = 0.2  # of the values, that have several words
-_REPEATED_SHARE = 0.5  # of a text column's rows, for its texts to be tried as categories
+_FEWEST_PHRASES, _FEWEST_WORDS = 10, 20  # The spelling of fewer distinct values is not worth reading.
+_PHRASE_SHARE = 0.2  # Values are phrases if this share of them have several words.
+_REPEATED_SHARE = 0.5  # Texts are also tried as categories if this share of the rows repeat one.
 
 
 def _held_out(block: Block, sample: Sample, fold: slice) -> Array:
+    """Return a plain block's scores for a fold, by class and row, from the counts of the other rows."""
     rest = np.flatnonzero(sample.weights_without(fold))
     tally, weights, settings = block.tally.blank(sample.classes), sample.weights * sample.unit, Settings()
     step = chunk_rows(sample.table, len(block.columns) * block.family.dense)
@@ -66,7 +67,7 @@ def _as_it_is(block: Block, sample: Sample) -> ColumnReading:
 
 
 def counts_sorted_rows(column: Column, y: Array) -> bool:
-    """Whether the column numbers rows that were sorted by class, as new rows will not be."""
+    """Say whether the column numbers rows that were sorted by class, as new rows will not be."""
     if not any(_LAST_NUMBER.fullmatch(as_text(value)) for value in column[:10].values()):
         return False
     parts = [_LAST_NUMBER.fullmatch(as_text(value)) for value in column.values()]
@@ -84,13 +85,15 @@ def counts_sorted_rows(column: Column, y: Array) -> bool:
 
 
 class PlainBlocks(NamedTuple):
+    """Holds what the plain model would count, from which tuning starts."""
+
     blocks: list[Block]
-    optional: frozenset[Name]  # the columns that the plain model leaves out
+    optional: frozenset[Name]  # The plain model leaves these columns out.
     options: CountingOptions
 
 
 def _is_spelt_out(column: Coded) -> bool:
-    """Whether the values are names or phrases, in which a new value may share words with a known one."""
+    """Say whether the values are names or phrases, so that a new one may share words with a known one."""
     assert isinstance(column.axis, Categories)
     values = [
         keys[0] for keys in column.axis.spellings if not looks_like_number(keys[0]) and len(keys[0]) > 3
@@ -100,11 +103,12 @@ def _is_spelt_out(column: Coded) -> bool:
 
 
 def _added(candidates: Candidates) -> ColumnReading:
-    """A reading that the plain model does not have."""
+    """Put on trial a reading that the plain model does not have."""
     return ColumnReading(candidates._replace(untuned=0 * candidates.untuned), on_trial=True)
 
 
 def _categories(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
+    """Offer categories as they are and, where they are names or phrases, as texts too."""
     columns, texts = categories(block.columns, sample, block.tally), []
     for j in informative(columns):
         if _is_spelt_out(columns[j]):
@@ -114,6 +118,7 @@ def _categories(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnR
 
 
 def _text(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
+    """Offer the better of a text's tuned and plain terms and, where texts repeat, each as a category."""
     column, optional = sample.table.column(block.columns[0]), block.columns[0] in plan.optional
     if counts_sorted_rows(column, sample.y):
         return [] if optional else [_as_it_is(block, sample)]
@@ -131,7 +136,7 @@ def _text(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading
 
 
 def _presence(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
-    """A tick box is a category of one value, whose blank is a value too. So it can stand in pairs."""
+    """Offer tick boxes as categories, whose blank is a value too, so that they can stand in pairs."""
     columns = categories(block.columns, sample)
     if any(column.axis.missing > 1 for column in columns):
         return [_as_it_is(block, sample)]

@@ -1,4 +1,4 @@
-"""The rows that tuning looks at, and what it makes of a block of their columns."""
+"""Hold the rows that tuning looks at, keep each from the counts that score it, and weigh terms on them."""
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -64,30 +64,30 @@ class FoldVisibility(NamedTuple):
         return cls(np.zeros(rows.table.rows, np.int64), np.ones((1, 1), bool))
 
     def split_by(self, cycles: Array) -> "FoldVisibility":
-        """These folds, with no row scored by another of the same day, week or year."""
+        """Return these folds, split so that no row is scored by another of the same day, week or year."""
         own = np.nan_to_num(cycles).astype(np.int64) % _CYCLE_FOLDS
-        return FoldVisibility(
-            self.of_rows * _CYCLE_FOLDS + own, np.kron(self.visible, ~np.eye(_CYCLE_FOLDS, dtype=bool))
-        )
+        visible = np.kron(self.visible, ~np.eye(_CYCLE_FOLDS, dtype=bool))
+        return FoldVisibility(self.of_rows * _CYCLE_FOLDS + own, visible)
 
 
 class Holdout:
-    """All the rows are counted, and the first `judged` are scored. Arrays are by class and judged row."""
+    """Counts all the rows, to score the first `judged`. Its arrays are indexed by class and judged row."""
 
     def __init__(self, folds: FoldVisibility, y: Array, weights: Array, classes: int, judged: int) -> None:
         self.folds, self._y, self._weights, self._classes = folds, y, weights, classes
         self.fold_of = folds.of_rows[:judged]
         self._rows = {int(fold): np.flatnonzero(self.fold_of == fold) for fold in np.unique(self.fold_of)}
-        self.own = np.zeros((classes, judged), np.float32)  # what a row adds to the counts that score it
+        self.own = np.zeros((classes, judged), np.float32)  # A row adds this to the counts that score it.
         self.own[y[:judged], np.arange(judged)] = weights[:judged] * folds.visible.diagonal()[self.fold_of]
         others = np.maximum(self.count(np.zeros(len(y), np.int64), 1)[self.fold_of, 0].T - self.own, 0.5)
-        self.shares = np.ascontiguousarray(others / others.sum(axis=0), np.float32)  # of the classes
+        # These are the classes' shares among the rows that score each judged row.
+        self.shares = np.ascontiguousarray(others / others.sum(axis=0), np.float32)
 
     def split_by(self, cycles: Array) -> "Holdout":
         return Holdout(self.folds.split_by(cycles), self._y, self._weights, *self.own.shape)
 
     def count(self, codes: Array, size: int) -> Array:
-        """By fold, code and class: the counts that score that fold."""
+        """Return the counts that score each fold, indexed by fold, code and class."""
         visible = self.folds.visible
         cells = (codes if len(visible) == 1 else self.folds.of_rows * size + codes) * self._classes + self._y
         counts = np.bincount(cells, self._weights, len(visible) * size * self._classes)
@@ -98,7 +98,7 @@ class Holdout:
     def counts_at(
         self, layout: GridLayout, counts: Array, cells: Array, bandwidths: Sequence[float]
     ) -> Array:
-        """By bandwidth: the blurred counts at each judged row's cell, had the row itself been left out."""
+        """Return the counts at each judged row's cell, without the row itself, blurred by each bandwidth."""
         found = np.empty((len(bandwidths), *self.own.shape), np.float32)
         for fold, rows in self._rows.items():
             wanted = np.zeros(layout.size, bool)
@@ -113,17 +113,17 @@ class Holdout:
 
 
 class Candidates(NamedTuple):
-    """Terms that await their weights."""
+    """Holds terms that await their weights."""
 
-    evidence: list[Array]  # for each term, by class and judged row: scores that the row had no part in
-    untuned: Array  # the weights at which the terms amount to plain naive Bayes
-    blocks: Callable[[Array], list[Block]]  # from the weights to the blank blocks that hold them
-    penalty: float = 1.0  # how strongly the weights are pulled toward zero
-    transient: Collection[int] = ()  # the terms that read a position in time, and say nothing of later rows
+    evidence: list[Array]  # Each term's held-out scores are indexed by class and judged row.
+    untuned: Array  # At these weights the terms amount to plain naive Bayes.
+    blocks: Callable[[Array], list[Block]]  # This makes the blank blocks that hold some weights.
+    penalty: float = 1.0  # The weights are pulled toward zero this strongly.
+    transient: Collection[int] = ()  # These terms read a position in time, so say nothing of later rows.
 
 
 class Sample:
-    """Shuffled rows. All of them are counted, and the terms are judged by their scores for the first ones."""
+    """Holds shuffled rows of one class each. All are counted, and terms are judged on the first ones."""
 
     def __init__(
         self, rows: TuningRows, terms: int, random: np.random.Generator, n_jobs: int | None = None
@@ -131,7 +131,7 @@ class Sample:
         self.random, self._n_jobs, self.classes = random, n_jobs, len(rows.labels.classes)
         self.unit, count = rows.unit(), rows.table.rows
         totals = np.bincount(rows.labels.codes, rows.labels.row_weights() / self.unit)
-        # What a row is worth, where one of two even classes is worth 1: a class is told only from others.
+        # A row of two even classes is worth 1. Others are worth less, as a class is told only from the rest.
         self.worth = min(totals.sum(), 2 * max(totals.sum() - totals.max(), 1)) / count
         wanted = min(max(1000, _JUDGED_SCORES // self.classes), max(8000, _ROWS_PER_TERM * terms))
         wanted = max(wanted, int(_LEAST_WORTH / self.worth))
@@ -158,7 +158,7 @@ class Sample:
         self.holdout = Holdout(self._folds, self.y, weights, self.classes, self.judged)
 
     def folds(self, rows: int) -> Iterator[slice]:
-        """The judged rows, in runs to hold out in turn: by group, by period, or a third of `rows` each."""
+        """Yield runs of the judged rows to hold out: by group, by period, or a third of `rows` each."""
         if len(self._folds.visible) > 1:
             starts = np.unique(self.holdout.fold_of, return_index=True)[1].tolist()
         else:
@@ -166,21 +166,21 @@ class Sample:
         return (slice(start, stop) for start, stop in pairwise([*starts, self.judged]))
 
     def weights_without(self, fold: slice) -> Array:
-        """The rows' weights, with zero for a fold and for all the other rows that may not score it."""
+        """Return the rows' weights, with zero for a fold and for all the other rows that may not score it."""
         of_rows, visible = self._folds
         weights = self.weights * visible[of_rows[fold.start], of_rows]
         weights[fold] = 0
         return weights
 
     def without(self, fold: slice, random: np.random.Generator) -> Self:
-        """A sample in which a fold's rows are still scored, but count for nothing."""
+        """Return a sample in which a fold's rows are still scored, but count for nothing."""
         rest = copy.copy(self)
         rest.random = random
         rest._weigh(self.weights_without(fold))
         return rest
 
     def map(self, work: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
-        """Each item's result, in order. A thread takes the next item as soon as it is free."""
+        """Return each item's result, in order. A thread takes the next item as soon as it is free."""
         threads, waiting = min(thread_count(self._n_jobs), len(items)), iter(range(len(items)))
 
         def take(turns: Iterator[slice]) -> dict[int, Result]:
@@ -191,7 +191,7 @@ class Sample:
         return [results[i] for i in range(len(items))]
 
     def _design_effect(self, evidence: Array) -> float:
-        """How many rows it takes to prove as much for a term as one would, were the rows not in groups."""
+        """Return how many rows in groups it takes to prove as much for a term as one unrelated row does."""
         if self._groups is None:
             return 1.0
         weights, shares = self.weights[: self.judged], self.totals / self.totals.sum()
@@ -200,18 +200,15 @@ class Sample:
         return max(float((np.bincount(self._groups, merits) ** 2).sum() / (merits @ merits + 1e-9)), 1.0)
 
     def fit(self, candidates: Sequence[Candidates], last: WeightFit | None = None) -> WeightFit:
-        """The weights of all the terms. `last`, a fit to the first of them, is where to start.
+        """Fit the weights of all the terms, starting from `last`, which is a fit to the first of them.
 
         Transient terms are weighed afterwards, on what the others leave. So a later row, of which they say
         nothing, is scored just as if its date had no position in time.
         """
         evidence = [term for each in candidates for term in each.evidence]
-        penalty = np.array(
-            [each.penalty * self._design_effect(term) for each in candidates for term in each.evidence]
-        )
-        transient = np.array(
-            [j in each.transient for each in candidates for j in range(len(each.evidence))], bool
-        )
+        places = [(each, j) for each in candidates for j in range(len(each.evidence))]
+        penalty = np.array([each.penalty * self._design_effect(each.evidence[j]) for each, j in places])
+        transient = np.array([j in each.transient for each, j in places], bool)
         weights = np.zeros(len(evidence))
         if last is not None:
             weights[: len(last.weights)] = last.weights
@@ -225,15 +222,14 @@ class Sample:
             weights[terms] = fit.weights
             return fit
 
-        lasting = fit = fitted(
-            ~transient, np.log(np.maximum(self.totals / self.totals.sum(), 1e-6))[:, None], True
-        )
+        log_prior = np.log(np.maximum(self.totals / self.totals.sum(), 1e-6))
+        lasting = fit = fitted(~transient, log_prior[:, None], True)
         if transient.any():
             fit = fitted(transient, lasting.scores, False)
         return fit._replace(weights=weights, offsets=lasting.offsets)
 
     def gain(self, evidence: Array, fit: WeightFit) -> float:
-        """About how many nats one more term would take off a fit's total loss: a score test."""
+        """Estimate, by a score test, how many nats one more term would take off a fit's total loss."""
         slope, probabilities = float(np.vdot(evidence, fit.residuals)), np.exp(fit.scores)
         centred = evidence - (probabilities * evidence).sum(axis=0)
         curvature = float((probabilities * centred**2).sum(axis=0) @ self.weights[: self.judged])

@@ -1,4 +1,4 @@
-"""Gather the candidate terms and weigh them; where rows are few, test that search itself."""
+"""Tune a model of one label: gather candidate terms, weigh them and, if rows are few, test that search."""
 
 from typing import NamedTuple
 
@@ -17,20 +17,20 @@ from tallybayes._tuning.sample import LEAST_GAIN, Advance, Candidates, Sample, T
 from tallybayes._tuning.weights import WeightFit
 from tallybayes._types import Array
 
-_AMPLE_ROWS, _AMPLE_ROWS_PER_TERM = 1500, 8  # with fewer, the choice of pairs and weights overfits
+_AMPLE_ROWS, _AMPLE_ROWS_PER_TERM = 1500, 8  # With fewer, the choice of pairs and weights overfits.
 _BLEND_PENALTY = 0.15
-_LEAST_SPREAD = 0.1  # in nats: enough to rank rows, and too little to mislead
+_LEAST_SPREAD = 0.1  # This many nats are enough to rank rows, and too few to mislead.
 
 
 class Search(NamedTuple):
-    """Three models of the same terms, each freer than the last: untuned, without pairs, and with them."""
+    """Holds three ever freer models of the same terms: untuned, without pairs, and with them."""
 
     candidates: list[Candidates]
-    weights: Array  # by model and term
-    offsets: Array  # by model and class
+    weights: Array  # They are indexed by model and term.
+    offsets: Array  # They are indexed by model and class.
 
     def scores(self, rows: slice) -> Array:
-        """By model, class and row."""
+        """Return the scores, indexed by model, class and row."""
         scores = self.offsets[:, :, None] + np.zeros(rows.stop - rows.start)
         evidence = [term[:, rows] for each in self.candidates for term in each.evidence]
         return scores + np.tensordot(self.weights, evidence, 1) if evidence else scores
@@ -90,6 +90,7 @@ def _model_of(plain: Model, blocks: list[Block]) -> Model:
 
 
 def _search(plan: PlainBlocks, sample: Sample, advance: Advance = lambda share: None) -> Search:
+    """Weigh the readings of single columns, then those that add to them, and last the pairs."""
     offered = []
     for done, block in enumerate(plan.blocks):
         advance(0.4 * done / len(plan.blocks))
@@ -117,11 +118,12 @@ def _search(plan: PlainBlocks, sample: Sample, advance: Advance = lambda share: 
 
 
 def _adds(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
+    """Say whether any of the terms would improve the fit beyond chance."""
     return any(sample.gain(term, fit) > LEAST_GAIN for term in candidates.evidence)
 
 
 def _blend(plan: PlainBlocks, sample: Sample) -> WeightFit:
-    """A weight for each of the three models, by how they score folds left out of the whole search."""
+    """Fit a weight for each of the three models, by how they score folds left out of the whole search."""
     folds = list(sample.folds(sample.judged))
     tests = list(zip(folds, sample.random.spawn(len(folds)), strict=True))
     scores = sample.map(lambda test: _search(plan, sample.without(*test)).scores(test[0]), tests)

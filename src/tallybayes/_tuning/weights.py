@@ -10,37 +10,39 @@ import numpy as np
 
 from tallybayes._types import Array
 
-_SPARSITY = 0.5  # nats that a whole unit of weight must earn
-_RIDGE = 15.0  # for each nat of loss per row: noisy labels call for more caution than clean ones
-_OFFSET_RIDGE = 4.0  # felt only by classes of a few rows
+_SPARSITY = 0.5  # A whole unit of weight must earn this many nats.
+_RIDGE = 15.0  # This is multiplied by the mean loss, as noisy labels call for more caution than clean ones.
+_OFFSET_RIDGE = 4.0  # Only classes of a few rows feel this.
 _USUAL_LOSS = 0.3
-_FEW_TERMS = 20  # which are cheap to fit closely, and may be so alike that the search stalls on the way
-_SHARE_CELLS, _MOST_SHARES = 2**20, 8  # the rows are shared out by size alone, so threads change no result
+_FEW_TERMS = 20  # So few are cheap to fit closely, and may be so alike that the search stalls on the way.
+_SHARE_CELLS, _MOST_SHARES = 2**20, 8  # Rows are shared out by size alone, so threads change no result.
 
 
 class WeightFit(NamedTuple):
+    """Holds the fitted weights and offsets, and what they make of the rows."""
+
     weights: Array
     offsets: Array
-    scores: Array  # by class and row: the logarithms of the probabilities
-    residuals: Array  # by class and row: what was observed less what was predicted
-    loss: float  # the mean negative log-likelihood
+    scores: Array  # These are the logarithms of the probabilities, indexed by class and row.
+    residuals: Array  # These are what was observed less what was predicted, indexed by class and row.
+    loss: float  # This is the mean negative log-likelihood.
 
 
 @cache
 def _thread_pools() -> Any:
-    import scipy.optimize  # noqa: F401  (it brings a BLAS of its own, which the controller must find)
+    import scipy.optimize  # noqa: F401  (It brings a BLAS of its own, which the controller must find.)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """Tuning makes thousands of small products. On a busy machine, threads slow them some twentyfold."""
+    """Keep BLAS to one thread. On a busy machine, more slow tuning's many small products twentyfold."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
 class _Share:
-    """Some of the rows, for one thread to score."""
+    """Holds some of the rows, for one thread to score."""
 
     def __init__(
         self, evidence: Sequence[Array], y: Array, row_weights: Array, base: Array, rows: slice
@@ -54,22 +56,19 @@ class _Share:
         self.sums = self.evidence.sum(axis=2)
 
     def scored(self, weights: Array, offsets: Array) -> tuple[float, Array, Array]:
-        """The total loss, and how fast it falls with each weight and each offset."""
+        """Return the total loss, and how fast it falls with each weight and each offset."""
         self.scores = scores = weights.astype(np.float32).dot(self.flat).reshape(self.base.shape)
         scores += self.base + offsets.astype(np.float32)[:, None]
         scores -= scores.max(axis=0)
-        self.residuals = residuals = np.exp(
-            np.maximum(scores, -50)
-        )  # smaller numbers are slow, and change nothing
+        # Smaller numbers than these are slow, and change nothing.
+        self.residuals = residuals = np.exp(np.maximum(scores, -50))
         totals = residuals.sum(axis=0)
         scores -= np.log(totals)
         residuals *= (-self.row_weights / totals).astype(np.float32)
         residuals.ravel()[self.truth] += self.row_weights
-        return (
-            -self.row_weights @ scores.ravel()[self.truth],
-            self.flat.dot(residuals.ravel()),  # unlike @, it lets other threads run however short its result
-            residuals.sum(axis=1),
-        )
+        # Unlike @, `dot` lets other threads run however short its result.
+        by_weight = self.flat.dot(residuals.ravel())
+        return -self.row_weights @ scores.ravel()[self.truth], by_weight, residuals.sum(axis=1)
 
 
 def fit_weights(
@@ -82,7 +81,7 @@ def fit_weights(
     with_offsets: bool = True,
     mapped: Callable[..., Any] = map,
 ) -> WeightFit:
-    """Penalised logistic regression, with no weight below zero, on `evidence[term][class, row]`.
+    """Fit a penalised logistic regression, with no weight below zero, on `evidence[term][class, row]`.
 
     `base` has the scores to which the terms add, and `penalty` scales each term's ridge penalty.
     """
@@ -125,8 +124,6 @@ def fit_weights(
     found = minimize(objective, first / scales, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     weights, offsets = unscaled(found.x)
     loss, *_ = scored(weights, offsets)
-    scores, residuals = (
-        np.hstack([each.scores for each in shares]),
-        np.hstack([each.residuals for each in shares]),
-    )
+    scores = np.hstack([each.scores for each in shares])
+    residuals = np.hstack([each.residuals for each in shares])
     return WeightFit(weights, offsets, scores, residuals, float(loss / total))

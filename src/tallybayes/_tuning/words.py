@@ -1,4 +1,4 @@
-"""Weights for the tokens of a text column, and what they make of rows that are held out."""
+"""Weigh the tokens of a text column, and offer candidate terms from what they make of held-out rows."""
 
 import copy
 from collections.abc import Iterable, Iterator
@@ -25,22 +25,26 @@ from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._types import Array
 
-_WEIGHED_WORDS, _WEIGHED_CELLS = 500_000, 2**23  # at most, and times the classes
+_WEIGHED_WORDS, _WEIGHED_CELLS = 500_000, 2**23  # These bound the words, and the words times the classes.
 _PASSES = 4
-_SOFTNESS = 1.0  # 1 / 2C, in the terms of a support vector machine
-_TRACE = 1e-9  # a count that is only the rounding left by subtraction
+_SOFTNESS = 1.0  # This is 1 / 2C, in the terms of a support vector machine.
+_TRACE = 1e-9  # A smaller count is only the rounding left by subtraction.
 
-_UNTUNED = np.array([0, 0.4, 0.3, 0, 0.4, 0])  # of words and then pieces: the count ratios, by rarity alone
-_PENALTY = 0.01  # a handful of weights, of which the first is several times larger than a column's
+# These fixed weights, of words and then of pieces, weigh the count ratios by rarity alone.
+_UNTUNED = np.array([0, 0.4, 0.3, 0, 0.4, 0])
+_PENALTY = 0.01  # A text has a handful of weights, of which the first is several times a column's.
 # Pieces are several times as many as words, and longer texts have words enough to do without them.
-_LONGEST_FOR_PIECES, _LETTERS_FOR_PIECES = 200, 10_000_000  # in bytes: of the mean text, and of all
-_LEAST_GAIN = 0.01  # of the held-out loss, for which pieces are worth their time
-_AMPLE_ROWS = 1500  # fewer cannot show so small a gain, and their pieces cost little
-_TOLERANCE = 1.25  # how many times the usual share of unknown words a text may have before it is doubted
+_LONGEST_FOR_PIECES, _LETTERS_FOR_PIECES = (
+    200,
+    10_000_000,
+)  # These bound the bytes of the mean text, and of all.
+_GAIN_OF_PIECES = 0.01  # Pieces are worth their time if they take this share off the held-out loss.
+_AMPLE_ROWS = 1500  # Fewer cannot show so small a gain, and their pieces cost little.
+_TOLERANCE = 1.25  # A text is doubted if it has over this many times the usual share of unknown words.
 
 
 class TokenIds(NamedTuple):
-    """The distinct tokens of each text, as numbers."""
+    """Holds the distinct tokens of each text, as numbers."""
 
     bounds: Array
     ids: Array
@@ -55,17 +59,17 @@ class TokenIds(NamedTuple):
 class WordWeights(NamedTuple):
     words: Array
     own: Array
-    usual: float  # of all other words
+    usual: float  # All other words get this weight.
 
 
 class HeldOut(NamedTuple):
-    scores: Array  # by view, class and row
-    unknown: int  # of the rows' tokens
+    scores: Array  # They are indexed by view, class and row.
+    unknown: int  # This many of the rows' `tokens` are in no other row.
     tokens: int
 
 
 class TokenCounts:
-    """One kind of token in a column of the sample. `text_of_row` numbers the texts that `chunks` hold."""
+    """Counts one kind of token in a column of the sample. `text_of_row` numbers the texts in `chunks`."""
 
     def __init__(self, chunks: Iterable[Tokens], text_of_row: Array, sample: Sample) -> None:
         self._text_of_row, self._sample, self._tally = text_of_row, sample, WordCounts(sample.classes)
@@ -83,25 +87,24 @@ class TokenCounts:
         return np.bincount(self._text_of_row, row_weights, len(self._y))
 
     def _counted_with(self, weights: Array) -> WordCounts:
-        """The tally, had the texts these lower weights. It shares the whole tally's words and entries."""
+        """Return the tally, had the texts these lower weights. It shares this one's words and entries."""
         tally, lighter = copy.copy(self._tally), np.flatnonzero(weights != self._weights)
-        tally.counts, tally.documents, tally.tokens = map(
-            np.copy, (tally.counts, tally.documents, tally.tokens)
-        )
+        tally.counts, tally.documents = tally.counts.copy(), tally.documents.copy()
+        tally.tokens = tally.tokens.copy()
         tally.count(*self._texts.take(lighter), self._y[lighter], (weights - self._weights)[lighter])
         for counts in tally.counts, tally.documents, tally.tokens:
             counts[counts < _TRACE] = 0
         return tally
 
     def weigh_words(self, random: np.random.Generator) -> tuple[Array, Array, float]:
-        """From all the rows: the fingerprints of the weighed words, their weights, and the usual weight."""
+        """Weigh words on all the rows, and return their fingerprints, their weights and the usual weight."""
         words, own, usual = self._weigh(self._tally, self._tally.totals(), self._weights, random)
         return fingerprints_of(self._tally.vocabulary, words), own, usual
 
     def _weigh(
         self, tally: WordCounts, totals: Array, weights: Array, random: np.random.Generator
     ) -> WordWeights:
-        """Weights for the words of more than one text, by which their ratios best set the classes apart."""
+        """Fit weights for the words of more than one text, by which their ratios best part the classes."""
         classes, (bounds, ids) = self._sample.classes, self._texts
         words = np.flatnonzero(totals > 1.5).astype(np.int32)
         if len(words) > (most := min(_WEIGHED_WORDS, _WEIGHED_CELLS // classes)):
@@ -111,10 +114,8 @@ class TokenCounts:
         places[words] = np.arange(len(words))
         owners, entries = tally.entries(words)
         counts, entry_class = tally.counts[entries], tally.entry_class[entries]
-        ratios, smoothing = (
-            np.zeros((len(words) + 1, 2, classes), np.float32),
-            class_smoothing(tally)[entry_class],
-        )
+        ratios = np.zeros((len(words) + 1, 2, classes), np.float32)
+        smoothing = class_smoothing(tally)[entry_class]
         ratios[owners, 0, entry_class] = np.log1p(counts / smoothing)
         # A text's own count makes each of its rare words point to its class, which among many classes is
         # telling enough to hide what the text needs. So most of that count is left out.
@@ -128,7 +129,7 @@ class TokenCounts:
         return WordWeights(words, found[:-1], float(np.abs(found[:-1]).mean()) if found.any() else 1.0)
 
     def held_out(self, fold: slice, overlook_unknown: bool, random: np.random.Generator) -> HeldOut:
-        """The fold's scores, from the counts and weights of the other rows."""
+        """Return the fold's scores, from the counts and weights of the other rows."""
         weights = self._pooled(self._sample.weights_without(fold))
         tally = self._counted_with(weights)
         totals, word_weights = tally.totals(), np.full(tally.vocabulary.size, np.nan)
@@ -154,7 +155,7 @@ def _tuned_family(block: Block) -> TunedText:
 
 
 def _token_counts(block: Block, sample: Sample) -> list[TokenCounts]:
-    """Of the words and, in short texts, of the pieces. Rows of one string and class are one text."""
+    """Count the words and, in short texts, the pieces. Rows of one string and class are one text."""
     family, (column,) = _tuned_family(block), block.columns
     strings, _ = sample.table.column(column).distinct()
     text_of_row, firsts = number_distinct(strings * sample.classes + sample.y)
@@ -162,7 +163,7 @@ def _token_counts(block: Block, sample: Sample) -> list[TokenCounts]:
     step = chunk_rows(table, 0)
 
     def words() -> Iterator[Tokens]:
-        """A chunk at a time, since tokens take many times the room of their text until they are numbered."""
+        """Yield tokens a chunk at a time, as they take many times their text's room until numbered."""
         for start in range(0, table.rows, step):
             tokens = family.words(table[start : start + step], column)
             letters.append(tokens.spans[-1:, 1].sum())
@@ -176,7 +177,7 @@ def _token_counts(block: Block, sample: Sample) -> list[TokenCounts]:
 
 
 def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
-    """Words and their pairs, with pieces beside them where held-out rows gain by those.
+    """Offer words and their pairs, with pieces beside them where held-out rows gain by those.
 
     Unknown words make a text doubtful. But if the strings are `names`, they are only noise around one.
     """
@@ -207,7 +208,7 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
     if len(kinds) == 1 or len(sample.y) < _AMPLE_ROWS:
         return both
     with_them, without = sample.map(lambda each: sample.fit([each]).loss, [both, words])
-    return both if with_them < (1 - _LEAST_GAIN) * without else words
+    return both if with_them < (1 - _GAIN_OF_PIECES) * without else words
 
 
 def untuned_text(block: Block) -> Block:
