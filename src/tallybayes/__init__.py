@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from tallybayes._estimators.dropins.gaussian import GaussianNB
     from tallybayes._estimators.functions import audit, cross_validate, load
     from tallybayes._estimators.multilabel import MultiLabelNaiveBayes
-    from tallybayes._estimators.naive_bayes import NaiveBayes
-    from tallybayes._estimators.tuned import TunedNaiveBayes
+    from tallybayes._estimators.naive_bayes import NaiveBayes, TunedNaiveBayes
     from tallybayes._tasks.evaluation.classes import Evaluation
     from tallybayes._tasks.explanation import Contribution, Explanation
 
@@ -57,7 +56,7 @@ _MODULES = {
     "MultinomialNB": "_estimators.dropins.discrete",
     "NaiveBayes": "_estimators.naive_bayes",
     "Note": "_errors",
-    "TunedNaiveBayes": "_estimators.tuned",
+    "TunedNaiveBayes": "_estimators.naive_bayes",
     "audit": "_estimators.functions",
     "cross_validate": "_estimators.functions",
     "load": "_estimators.functions",

@@ -31,7 +31,7 @@ def test_every_argument_is_described(name):
         lacking = [
             name for name in names if not re.search(rf"^[\w, *]*\b{name}\b[\w, ]*( :|$)", manual, re.M)
         ]
-        assert manual and (not lacking or manual.startswith("Not for")), (each, lacking)
+        assert manual and (not lacking or manual.startswith("Refuse, since")), (each, lacking)
     assert f"::: tallybayes.{name}\n" in (ROOT / "docs/reference/api.md").read_text(encoding="utf-8")
 
 

@@ -1,1 +1,1 @@
-"""The library: scikit-learn estimators that pass their parameters on to the tasks."""
+"""Offer the library: scikit-learn estimators that pass their parameters on to the tasks."""

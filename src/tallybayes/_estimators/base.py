@@ -1,6 +1,7 @@
-"""What all the estimators share: predicting, forgetting, merging and saving."""
+"""Give every estimator its methods to predict, forget, merge, save, evaluate, explain and export."""
 
 import copy
+from collections.abc import Callable, Mapping, Sequence, Sized
 from contextlib import suppress
 from functools import partial
 from typing import Any, Self
@@ -11,42 +12,44 @@ from sklearn.exceptions import NotFittedError
 
 from tallybayes._atomic import FilePath, locked
 from tallybayes._columns.inputs import as_table
-from tallybayes._columns.labels import as_labels
 from tallybayes._columns.table import Table
 from tallybayes._dataset.base import Dataset, MemoryDataset
 from tallybayes._dataset.reading import Files
-from tallybayes._errors import InputError, note, quoted
-from tallybayes._estimators.inspection import Inspection
+from tallybayes._errors import InputError, quoted
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
 from tallybayes._model.policy import label_array
-from tallybayes._model.settings import Settings
+from tallybayes._tasks.evaluation import evaluate
+from tallybayes._tasks.evaluation.classes import Evaluation
+from tallybayes._tasks.explanation import Explanation, explain
 from tallybayes._tasks.scoring import score, scores_of
-from tallybayes._tasks.training import Training, count
-from tallybayes._types import Array
+from tallybayes._tasks.summary import ModelSummary
+from tallybayes._tasks.training import count
+from tallybayes._types import Array, Label
 
-NO_LABELS: Any = object()  # in place of y, for rows that are only to be scored
+NO_LABELS: Any = object()  # This stands in for y where rows are only to be scored.
+_WHOLE = int, np.integer  # Every prediction checks `n_jobs`, so these types are put together only once.
 
 
-class Estimator(Inspection, ClassifierMixin, BaseEstimator):
-    """The base of all estimators. A subclass makes `_model`, and turns its parameters into settings."""
+class Estimator(ClassifierMixin, BaseEstimator):
+    """Passes data and parameters on to the tasks. A subclass makes `_model`, and reads the labels."""
 
     n_jobs: int | None
     _model: Model
+    _labels: Callable[[Any, int, Any], Any]  # It takes y, the number of rows and their weights.
     _several_labels = False
 
-    def _settings(self) -> Settings:
-        raise NotImplementedError
-
-    def _training(self) -> Training:
-        """Return how `fit` would make a model."""
-        raise NotImplementedError
+    @classmethod
+    def _parameters_of(cls, model: Model) -> Mapping[str, Any]:
+        """Return the constructor's arguments that would have made a loaded model."""
+        return model.about.parameters
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:
-        """Return the estimator that would have made a loaded model."""
-        raise NotImplementedError
+        estimator = cls(**cls._parameters_of(model))
+        estimator._model = model
+        return estimator
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in self.__dict__
@@ -65,28 +68,15 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
 
     def _current(self) -> Model:
         """Return the model, with the parameters as they now stand."""
-        model, settings = self._fitted(), self._settings()
-        try:
-            changed = settings != model.settings
-        except ValueError:  # an array, where none belongs
-            changed = True
-        if changed:
-            before = model.settings.misspelt(model.labels)
-            model.configure(settings)
-            if (misspelt := model.settings.misspelt(model.labels)) not in ("", before):
-                note(misspelt)
-        return model
+        return self._fitted()
 
-    def _table(self, X: Any, model: Any) -> Table:
+    def _table(self, X: Any) -> Table:
         return as_table(X)
-
-    def _labels(self, y: Any, rows: int, sample_weight: Any) -> Any:
-        return as_labels(y, rows, sample_weight)
 
     def _dataset(self, X: Any, y: Any = NO_LABELS, sample_weight: Any = None) -> Dataset:
         """Wrap whatever the user passed as a dataset, which is not yet bound to a model."""
         if not isinstance(X, Files):
-            table = self._table(X, self.__dict__.get("_model"))
+            table = self._table(X)
             labels = None if y is NO_LABELS else self._labels(y, table.rows, sample_weight)
             return MemoryDataset(table, labels, type(self).__name__, y)
         if not (y is None or y is NO_LABELS) or sample_weight is not None:
@@ -94,12 +84,12 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
                 "X is from tallybayes.read, which also reads the labels and the weights. Name their columns "
                 "there, with label= and weight=, and leave out y and sample_weight."
             )
-        from tallybayes._dataset.files import FileDataset  # which imports Polars
+        from tallybayes._dataset.files import FileDataset  # This imports Polars.
 
         return FileDataset(X, self._several_labels)
 
     def _n_jobs(self) -> int | None:
-        if self.n_jobs is not None and (not isinstance(self.n_jobs, int | np.integer) or self.n_jobs == 0):
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, _WHOLE) or self.n_jobs == 0):
             raise InputError(f"n_jobs must be a number of threads, or -1 for all, not {quoted(self.n_jobs)}.")
         return self.n_jobs
 
@@ -119,7 +109,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
 
     @property
     def feature_names_in_(self) -> Array:
-        """The names of those columns, if they are all strings."""
+        """The names of the training data's columns, if they are all strings."""
         schema = self._fitted().schema
         if not (schema.named and all(isinstance(name, str) for name in schema.names)):
             raise AttributeError("The training data had no column names.")
@@ -186,10 +176,9 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         """
         return self._score("joint", X)
 
-    def _counted(self, X: Any, y: Any, sample_weight: Any) -> Model:
+    def _model_of_rows(self, X: Any, y: Any, sample_weight: Any) -> Model:
         """Return a model like this one, of these rows alone."""
-        model = self._current()
-        return count(model, self._dataset(X, y, sample_weight), self._n_jobs())
+        return count(self._current(), self._dataset(X, y, sample_weight), self._n_jobs())
 
     def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Unlearn rows in place, as if they had never been seen.
@@ -212,7 +201,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         InputError
             If the rows cannot have been learned. The model is then unchanged.
         """
-        self._fitted().forget(self._counted(X, y, sample_weight))
+        self._fitted().forget(self._model_of_rows(X, y, sample_weight))
         return self
 
     def merge(self, other: Self) -> Self:
@@ -253,7 +242,7 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         y : ndarray of shape (n,)
             The rows' classes.
         """
-        from tallybayes._tasks.sampling import sample  # which imports Polars
+        from tallybayes._tasks.sampling import sample  # This imports Polars.
 
         model = self._current()
         with model.lock.reading():
@@ -271,3 +260,121 @@ class Estimator(Inspection, ClassifierMixin, BaseEstimator):
         model = self._current()
         with locked(path):
             archive.save(model, path)
+
+    def evaluate(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, positive: Label = None
+    ) -> Evaluation:
+        """Measure how well the model predicts some labelled rows.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows that the model has not learned.
+        y : sequence of labels
+            Their true labels. Leave it out with `Files`.
+        sample_weight : sequence of float, optional
+            How many rows each one counts as.
+        positive : label, optional
+            The class that the ROC AUC and the table of thresholds are about. Of two, the rarer by default.
+
+        Returns
+        -------
+        Evaluation
+            The accuracy, the log-loss and the other measures. A notebook displays it.
+        """
+        return evaluate(self._current(), self._dataset(X, y, sample_weight), positive, self._n_jobs())
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """Show why each row gets its class.
+
+        Parameters
+        ----------
+        X : table, Files, str or dict
+            Some rows; or one row, as a text or a dict of cells.
+
+        Returns
+        -------
+        list of Explanation
+            For each row, the prior and what every cell or word adds to each class's score.
+        """
+        return explain(self._current(), self._dataset(as_rows(X)))
+
+    def summary(self) -> ModelSummary:
+        """Say what the model has learned.
+
+        Returns
+        -------
+        ModelSummary
+            What the `show` command prints. Print it, display it in a notebook, or call its ``to_dict``.
+        """
+        return ModelSummary(self._current(), repr(self))
+
+    def report(
+        self,
+        path: FilePath,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        positive: Label = None,
+        keep: str | Sequence[str] = (),
+    ) -> None:
+        """Draw the model, and how well it does, on one HTML page. It needs the [plot] extra.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write, whose name ends in ``.html``.
+        X : table or Files, optional
+            Rows that the model has not learned. Without them, the page shows the model alone.
+        y : sequence of labels
+            Their true labels. Leave it out with `Files`.
+        sample_weight : sequence of float, optional
+            How many rows each one counts as.
+        positive : label, optional
+            The class that the table of thresholds is about.
+        keep : str or list of str, optional
+            Columns of `X`, such as an ID, to show beside each mistake.
+        """
+        from tallybayes._display.report import report
+
+        model, data = self._current(), None if X is None else self._dataset(X, y, sample_weight)
+        title = type(self).__name__
+        report(model, path, data, keep=names_of(keep), title=title, positive=positive, n_jobs=self._n_jobs())
+
+    def export(
+        self,
+        path: FilePath,
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        keep: str | Sequence[str] = (),
+    ) -> None:
+        """Write the model as one SQL query, or as an ONNX graph, which needs the [onnx] extra.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write, whose name ends in ``.sql`` or ``.onnx``.
+        dialect : {"sqlite", "duckdb", "postgres"}, optional
+            The database that the query is for. SQLite by default.
+        table : str, optional
+            The table that the query reads. ``data`` by default.
+        keep : str or list of str, optional
+            Columns of that table to copy to the query's result.
+        """
+        from tallybayes._export import export
+
+        export(self._current(), path, dialect=dialect, table=table, keep=names_of(keep))
+
+
+def names_of(columns: str | Sequence[str]) -> Sequence[str]:
+    """Put one column's name in a list. Anything else already holds names."""
+    return [columns] if isinstance(columns, str) else columns
+
+
+def as_rows(X: Any) -> Any:
+    """Put one text, or one dict of cells, in a list. Anything else is already a table."""
+    if isinstance(X, Mapping):
+        return [X] if all(isinstance(cell, str) or not isinstance(cell, Sized) for cell in X.values()) else X
+    return [X] if isinstance(X, str) else X

@@ -1,4 +1,4 @@
-"""The library's functions, which open, cross-validate and audit an estimator."""
+"""Offer the library's functions, which open, cross-validate and audit an estimator."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -11,14 +11,12 @@ from sklearn.base import clone
 from tallybayes._atomic import FilePath
 from tallybayes._dataset.base import Dataset
 from tallybayes._errors import InputError, quoted
-from tallybayes._estimators.base import Estimator
+from tallybayes._estimators.base import Estimator, names_of
 from tallybayes._estimators.dropins.discrete import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
 from tallybayes._estimators.dropins.gaussian import GaussianNB
-from tallybayes._estimators.inspection import names_of
 from tallybayes._estimators.multilabel import MultiLabelNaiveBayes
-from tallybayes._estimators.naive_bayes import NaiveBayes
+from tallybayes._estimators.naive_bayes import NaiveBayes, TunedNaiveBayes
 from tallybayes._estimators.table import TableEstimator
-from tallybayes._estimators.tuned import TunedNaiveBayes
 from tallybayes._model import archive
 from tallybayes._tasks import evaluation
 from tallybayes._tasks.evaluation.classes import Evaluation
@@ -122,12 +120,11 @@ def _data_and_training(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[
         raise InputError(f"A {type(model).__name__} is not one of tallybayes' estimators. Pass one of those.")
     fresh = clone(model)
     if isinstance(fresh, TableEstimator):
-        return fresh._dataset(X, y, sample_weight), fresh._training()
-    # A drop-in plans its model only by fitting.
-    like = fresh.fit(X, y, sample_weight)._fitted()
-    return fresh._dataset(X, y, sample_weight), Training(
-        settings=like.settings, like=like, n_jobs=fresh._n_jobs()
-    )
+        training = fresh._training()
+    else:  # A drop-in plans its model only by fitting.
+        like = fresh.fit(X, y, sample_weight)._fitted()
+        training = Training(settings=like.settings, like=like, n_jobs=fresh._n_jobs())
+    return fresh._dataset(X, y, sample_weight), training
 
 
 def audit(

@@ -1,7 +1,7 @@
-"""Naive Bayes for rows that have any number of labels."""
+"""Offer the estimator for rows that have any number of labels, and answer in the form of those labels."""
 
-import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn, Self, cast
 
@@ -11,23 +11,20 @@ from sklearn.utils import Tags
 from tallybayes._columns.column import library_of
 from tallybayes._columns.inputs import is_partitioned
 from tallybayes._columns.labels import as_label_sets, indexes_in, sorted_classes
-from tallybayes._errors import InputError, quoted
-from tallybayes._estimators.inspection import as_rows
-from tallybayes._estimators.table import TableEstimator, text_options
+from tallybayes._estimators.base import as_rows
+from tallybayes._estimators.table import TableEstimator
 from tallybayes._limits import CLASSES
-from tallybayes._model.model import Model
 from tallybayes._model.multilabel import not_for_labels
-from tallybayes._model.planning import CountingOptions
 from tallybayes._model.policy import label_array
-from tallybayes._model.settings import Settings
 from tallybayes._tasks.explanation import Explanation, explain
 from tallybayes._tasks.scoring import Scored, score, scores_of
-from tallybayes._tasks.training import Training
+from tallybayes._tasks.training import train
 from tallybayes._types import Array, Label
 
 _WITHOUT_ROWS = {"probabilities": 0.0, "log_probabilities": -np.inf, "joint": -np.inf, "indicators": 0}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MultiLabelNaiveBayes(TableEstimator):
     """Naive Bayes for tagging: each row has any number of labels, and each label its own probability.
 
@@ -86,28 +83,18 @@ class MultiLabelNaiveBayes(TableEstimator):
 
     _several_labels = True
 
-    def __init__(
-        self,
-        *,
-        tune: bool = True,
-        thresholds: Mapping[Any, float | str] | float | None = None,
-        families: str | Mapping[Any, str] | None = None,
-        alpha: float = 1.0,
-        ngrams: int = 1,
-        tokenizer: str | Callable[[str], Iterable[str]] | None = None,
-        stop_words: Iterable[str] | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = 0,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.tune = tune
-        self.thresholds = thresholds
-        self.families = families
-        self.alpha = alpha
-        self.ngrams = ngrams
-        self.tokenizer = tokenizer
-        self.stop_words = stop_words
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    tune: bool = True
+    thresholds: Mapping[Any, float | str] | float | None = None
+    families: str | Mapping[Any, str] | None = None
+    alpha: float = 1.0
+    ngrams: int = 1
+    tokenizer: str | Callable[[str], Iterable[str]] | None = None
+    stop_words: Iterable[str] | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = 0
+    n_jobs: int | None = -1
+
+    def _tunes(self) -> bool:
+        return self.tune
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -115,30 +102,10 @@ class MultiLabelNaiveBayes(TableEstimator):
         tags.target_tags.single_output = False
         return tags
 
-    def _settings(self) -> Settings:
-        # The command line may have saved a prior_alpha or a ddof, which have no parameter here.
-        saved = self._model.settings if self.__sklearn_is_fitted__() else Settings()
-        return saved._replace(alpha=self.alpha, thresholds=self.thresholds)
-
-    def _training(self) -> Training:
-        if not isinstance(self.tune, bool | np.bool_):
-            raise InputError(f"tune must be True or False, not {quoted(self.tune)}.")
-        counting = CountingOptions(self.families, None, self.ngrams, self.tokenizer, self.stop_words)
-        return Training(counting, self._settings(), bool(self.tune), self.random_state, n_jobs=self._n_jobs())
-
-    @classmethod
-    def _from_model(cls, model: Model) -> Self:
-        settings, tuned = model.settings.checked(), model.label_tuning is not None
-        options = {"thresholds": settings.thresholds, "alpha": settings.alpha, **text_options(model)}
-        estimator = cls(tune=tuned, families=dict(model.families), **options)
-        estimator._model = model
-        return estimator
-
     @property
     def _labels(self) -> Callable[..., Any]:  # type: ignore[override]
-        return partial(
-            as_label_sets, form=self._current().about.form if self.__sklearn_is_fitted__() else None
-        )
+        form = self._current().about.form if self.__sklearn_is_fitted__() else None
+        return partial(as_label_sets, form=form)
 
     @property
     def classes_(self) -> Array:
@@ -169,17 +136,15 @@ class MultiLabelNaiveBayes(TableEstimator):
         -------
         self
         """
-        unfitted = copy.copy(self)  # so that the form of earlier labels has no say in how these are read
-        unfitted.__dict__.pop("_model", None)
-        self._model = TableEstimator.fit(unfitted, X, y, sample_weight)._model
+        # An unfitted estimator reads the labels, so that the form of earlier ones has no say.
+        self._model = train(MultiLabelNaiveBayes()._dataset(X, y, sample_weight), self._training())
         return self
 
     def _score(self, method: str, X: Any) -> Any:
-        model, data = self._current(), self._dataset(X)
-        scores = data.scored(
-            model, partial(score, partial(_scores, method, not is_partitioned(X)), self._n_jobs())
-        )
-        if is_partitioned(X) and method != "predictions":
+        model, lazy = self._current(), is_partitioned(X)
+        work = partial(score, partial(_scores, method, not lazy), self._n_jobs())
+        scores = self._dataset(X).scored(model, work)
+        if lazy and method != "predictions":
             return scores.map_partitions(_reindexed, _columns_of(model), _WITHOUT_ROWS[method])
         return scores
 
@@ -204,9 +169,8 @@ class MultiLabelNaiveBayes(TableEstimator):
         if matrix is None:
             return lists
         index = X.index if library_of(X) == "pandas" else None
-        return as_label_sets(np.fromiter(lists, object), len(lists)).matrix(
-            matrix, _columns_of(self._model), index
-        )
+        sets = as_label_sets(np.fromiter(lists, object), len(lists))
+        return sets.matrix(matrix, _columns_of(self._model), index)
 
     def predict_proba(self, X: Any) -> Array:
         """Give each label's own probability. A row's need not sum to 1.
@@ -276,15 +240,15 @@ class MultiLabelNaiveBayes(TableEstimator):
 
     @property
     def feature_importances_(self) -> NoReturn:
-        """Not for a multi-label model, in which each label has its own evidence: see `summary`."""
+        """A multi-label model has none, since each label has its own evidence. See `summary`."""
         raise AttributeError(not_for_labels("feature_importances_"))
 
     def predict_joint_log_proba(self, X: Any) -> NoReturn:
-        """Not for a multi-label model: see `decision_function`."""
+        """Refuse, since a multi-label model has no joint probabilities. See `decision_function`."""
         raise not_for_labels("predict_joint_log_proba")
 
     def predict_risk(self, X: Any) -> NoReturn:
-        """Not for a multi-label model, which has no costs: see `thresholds`."""
+        """Refuse, since a multi-label model has no costs. See `thresholds`."""
         raise not_for_labels("predict_risk")
 
 
@@ -293,7 +257,7 @@ def _columns_of(model: Any) -> list[Label]:
     taught = list(model.about.form.columns)
     later = sorted_classes(set(model.labels).difference(taught))
     if later and model.about.form.matrix in ("numpy", "scipy") and set(later) <= set(range(CLASSES)):
-        return list(range(later[-1] + 1))  # a wider matrix brought them
+        return list(range(later[-1] + 1))  # A wider matrix brought them.
     return taught + later
 
 

@@ -1,4 +1,4 @@
-"""What the estimators of raw tables and text share."""
+"""Give the estimators of raw tables and text their parameters' meaning, and their further methods."""
 
 import copy
 import warnings
@@ -14,24 +14,64 @@ from tallybayes._columns.labels import as_labels
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._columns.tokens import tokenizer_option
 from tallybayes._dataset.base import Dataset
-from tallybayes._errors import InputError, listing, quoted, require
-from tallybayes._estimators.base import NO_LABELS, Estimator
-from tallybayes._estimators.inspection import names_of
+from tallybayes._errors import InputError, listing, note, quoted, require
+from tallybayes._estimators.base import NO_LABELS, Estimator, names_of
 from tallybayes._model.model import Model
+from tallybayes._model.planning import CountingOptions
+from tallybayes._model.settings import Settings
 from tallybayes._tasks.evaluation import accuracy
 from tallybayes._tasks.summary import feature_importances
 from tallybayes._tasks.thresholds import Budget, choose_threshold
-from tallybayes._tasks.training import train
+from tallybayes._tasks.training import Training, train
 from tallybayes._types import Array, Label, Name
 
 if TYPE_CHECKING:
-    import polars as pl  # the tasks that need it are imported late, as it is slow to import
+    import polars as pl  # It is slow to import, so the tasks that need it are imported late.
 
 
 class TableEstimator(Estimator):
-    """An estimator that reads columns of any kind, and matches them by name."""
+    """Reads columns of any kind, and matches them by name.
+
+    A subclass only declares its parameters. Each goes to the field of the same name in `Settings`,
+    `CountingOptions` or `Training`.
+    """
 
     families: Any
+
+    def _tunes(self) -> bool:
+        return False
+
+    def _settings(self, saved: Settings) -> Settings:
+        """Return the parameters as settings. `saved` fills in those that only the command line can set."""
+        return Settings._make(map(self.__dict__.get, Settings._fields, saved))
+
+    def _training(self) -> Training:
+        """Return how `fit` would make a model."""
+        names = "families", "levels", "ngrams", "tokenizer", "stop_words"
+        counting = CountingOptions(**{name: getattr(self, name) for name in names if hasattr(self, name)})
+        tune, seed = self._tunes(), getattr(self, "random_state", 0)
+        return Training(counting, self._settings(Settings()), tune, seed, n_jobs=self._n_jobs())
+
+    @classmethod
+    def _parameters_of(cls, model: Model) -> dict[str, Any]:
+        """Spell out what was inferred as parameters, so that a clone learns a shard that merges."""
+        known = {"families": dict(model.families), "tune": model.label_tuning is not None}
+        known |= model.settings.checked()._asdict() | _text_options(model)
+        return {name: known[name] for name in cls._get_param_names() if name in known}
+
+    def _current(self) -> Model:
+        model = self._fitted()
+        settings = self._settings(model.settings)
+        try:
+            changed = settings != model.settings
+        except ValueError:  # An array stands where none belongs, which `configure` will refuse.
+            changed = True
+        if changed:
+            before = model.settings.misspelt(model.labels)
+            model.configure(settings)
+            if (misspelt := model.settings.misspelt(model.labels)) not in ("", before):
+                note(misspelt)
+        return model
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -109,7 +149,7 @@ class TableEstimator(Estimator):
         self
         """
         if fitted := self.__sklearn_is_fitted__():
-            batch = self._counted(X, y, sample_weight)
+            batch = self._model_of_rows(X, y, sample_weight)
         else:
             batch = train(self._dataset(X, y, sample_weight), self._training(), whole=False)
         # Weights given as the third argument, as `fit` takes them, must not pass unread.
@@ -154,8 +194,7 @@ class TableEstimator(Estimator):
         float
             The accuracy. An unsure row is not right.
         """
-        model = self._current()
-        return accuracy(model, self._dataset(X, y, sample_weight), self._n_jobs())
+        return accuracy(self._current(), self._dataset(X, y, sample_weight), self._n_jobs())
 
     def predict_proba_one(self, row: Any) -> dict[Label, float]:
         """Give one row's probabilities, in microseconds.
@@ -331,11 +370,11 @@ class TableEstimator(Estimator):
         return found.columns if by == "column" else found.classes
 
 
-def text_options(model: Model) -> dict[str, Any]:
+def _text_options(model: Model) -> dict[str, Any]:
     """Return the `ngrams`, `tokenizer` and `stop_words` of a model's texts, as constructors take them."""
     families: list[Any] = [block.family for block in model.blocks if getattr(block.family, "tokenizer", None)]
     if not families:
-        return {"ngrams": 1, "tokenizer": None, "stop_words": None}
+        return {}
     return {
         "ngrams": max(getattr(family, "ngrams", 1) for family in families),
         "tokenizer": tokenizer_option(families[0].tokenizer),

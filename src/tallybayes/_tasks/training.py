@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.labels import LabelSets, joined_note, looks_measured
+from tallybayes._columns.labels import Labels, LabelSets, joined_note, looks_measured
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.folds import split_numbers
 from tallybayes._dataset.rows import Rows
@@ -20,25 +20,27 @@ from tallybayes._model.model import NO_TEXT, Model
 from tallybayes._model.planning import DEFAULT_FAMILIES, CountingOptions, inference_rows, plan
 from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings, check_seed
 
-_ENOUGH_ROWS = 20  # the fewest that a family can be inferred from
-_COMPARED_ROWS = 200  # the rows on which two models must agree to be taken for the same
-_PLAIN_OPTIONS = ("levels", "ngrams", *SMOOTHING_OPTIONS)  # tuning a model of one class decides these itself
+_ENOUGH_ROWS = 20  # A family cannot be inferred from fewer rows.
+_COMPARED_ROWS = 200  # Two models that agree on this many rows are taken for the same.
+_PLAIN_OPTIONS = ("levels", "ngrams", *SMOOTHING_OPTIONS)  # With one label, tuning decides these itself.
 
 
 @dataclass(frozen=True)
 class Training:
-    """Everything but the data that decides a new model."""
+    """Holds everything but the data that decides a new model."""
 
     counting: CountingOptions = field(default_factory=CountingOptions)
     settings: Settings = field(default_factory=Settings)
-    tune: bool | None = False  # None tunes only a multi-label model
+    tune: bool | None = False  # None tunes only a multi-label model.
     random_state: Any = 0
-    like: Model | None = None  # whose columns, families and tuning to take, in place of the three above
-    strict: bool = False  # whether what is probably a slip is refused
+    like: Model | None = None  # This model's columns, families and tuning are taken, and none are chosen.
+    strict: bool = False  # If true, what is probably a slip is refused.
     n_jobs: int | None = -1
-    named: Collection[str] = ()  # the options that the user gave, even at their default values
+    named: Collection[str] = ()  # The user gave these options, if only at their default values.
 
     def __post_init__(self) -> None:
+        if not isinstance(self.tune, bool | np.bool_ | None):
+            raise InputError(f"tune must be True or False, not {quoted(self.tune)}.")
         check_seed(self.random_state)
 
     def tunes(self, multilabel: bool) -> bool:
@@ -52,16 +54,13 @@ class Training:
 
     def tuning_by_default(self) -> "Training":
         """Return this training with tuning on, unless it is off or an option asks for the plain model."""
-        return (
-            replace(self, tune=True) if self.tune is None and not {*_PLAIN_OPTIONS} & {*self.named} else self
-        )
+        undecided = self.tune is None and set(_PLAIN_OPTIONS).isdisjoint(self.named)
+        return replace(self, tune=True) if undecided else self
 
     def sample_size(self, columns: int) -> int:
-        return (
-            min(TUNING_ROWS, 10 * inference_rows(columns))
-            if self.tune is not False
-            else inference_rows(columns)
-        )
+        """Return how many rows of so many columns a model is planned on."""
+        rows = inference_rows(columns)
+        return min(TUNING_ROWS, 10 * rows) if self.tune is None or self.tune else rows
 
 
 def train(data: Dataset, training: Training, whole: bool = True) -> Model:
@@ -82,6 +81,7 @@ def train(data: Dataset, training: Training, whole: bool = True) -> Model:
 
 
 def blank_model(data: Dataset, training: Training, whole: bool = True) -> Model:
+    """Return a model that suits a sample of the data, and has counted nothing."""
     if training.like is not None:
         model = training.like.untaught()
         model.configure(training.settings)
@@ -93,6 +93,7 @@ def blank_model(data: Dataset, training: Training, whole: bool = True) -> Model:
 
 
 def _checked_plan(training: Training, about: About, split_by: str | None, whole: bool, sample: Rows) -> Model:
+    """Return a blank model for a sample, after any notes on its labels and on its size."""
     _check_labels(sample, about.label, whole, training.strict)
     model = planned(training, sample, split_by)
     model.about = model.about._replace(label=about.label, label_position=about.label_position)
@@ -108,9 +109,8 @@ def _checked_plan(training: Training, about: About, split_by: str | None, whole:
 
 def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
     """Return a blank model that suits some unbound rows."""
+    check_some_weight(sample.labels)
     if (weights := sample.labels.weights) is not None and not weights.all():
-        if not weights.any():
-            raise InputError("Every sample weight is zero. Give at least one row a non-zero weight.")
         sample = sample[np.flatnonzero(weights)]
     table, labels = sample.table, sample.labels
     tunes = training.tunes(isinstance(labels, LabelSets))
@@ -131,13 +131,19 @@ def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
     return tune(plain, counting, rows, training.random_state, training.n_jobs)
 
 
+def check_some_weight(labels: Labels | LabelSets) -> None:
+    """Refuse rows that all weigh nothing."""
+    if labels.weights is not None and not labels.weights.any():
+        raise InputError("Every sample weight is zero. Give at least one row a non-zero weight.")
+
+
 def count(like: Model, data: Dataset, n_jobs: int | None) -> Model:
     """Return a model like this one, of the data's rows alone."""
     return data.bind(like, scored=False).total(_Counter(like, n_jobs))
 
 
 class _Counter:
-    """Work that counts rows as a model does, and travels to workers without that model's counts."""
+    """Counts rows as a model does, and travels to workers without that model's counts."""
 
     def __init__(self, like: Model, n_jobs: int | None) -> None:
         self._like, self._n_jobs = like, n_jobs
@@ -164,12 +170,13 @@ def review(model: Model) -> None:
 
 
 def _check_labels(sample: Rows, column: str | None, whole: bool, strict: bool) -> None:
+    """Refuse or note labels that look like measurements, like IDs, or like several joined together."""
     if isinstance(sample.labels, LabelSets):
         return
     classes, subject = sample.labels.classes, "y" if column is None else f"The label column {quoted(column)}"
     fix = "Choose the column that holds the classes, or group its values first."
     if looks_measured(classes):
-        raise InputError(  # which starts as scikit-learn expects
+        raise InputError(  # The message starts as scikit-learn expects.
             f"Unknown label type: continuous. {subject} looks like a measurement: it holds "
             f"{listing(classes, 3)}. {fix}"
         )
@@ -188,10 +195,10 @@ def is_training_data(model: Model, data: Dataset, weight: float, n_jobs: int | N
     """
     if not math.isclose(weight, model.rows):
         return False
-    with collecting_notes():  # the caller's own pass has given them
+    with collecting_notes():  # The caller's own pass has given the notes.
         try:
             afresh = data.total(_Counter(model, n_jobs))
-        except InputError:  # what cannot be learned was not
+        except InputError:  # What cannot be learned was not.
             return False
         if afresh.classes != model.classes:
             return False

@@ -1,4 +1,4 @@
-"""Fitted attributes, which are read off the tally until one is assigned."""
+"""Read a drop-in's fitted attributes off its tally, until one is assigned."""
 
 import copy
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from tallybayes._types import Array
 
 
 class fitted:
-    """An attribute derived from the family, the tally and the context, when it is first read after a change.
+    """Derives an attribute from the family, the tally and the context, when it is first read after a change.
 
     Predictions would not notice a change inside a derived array, so the arrays are read-only.
     """
@@ -32,9 +32,8 @@ class fitted:
             known = model.derived
             if self.name not in known:
                 block = model.blocks[0]
-                known[self.name] = _frozen(
-                    self.derive(estimator, block.family, block.tally, model.context(block))
-                )
+                derived = self.derive(estimator, block.family, block.tally, model.context(block))
+                known[self.name] = _frozen(derived)
             return known[self.name]
 
     def __set__(self, estimator: Any, value: Any) -> None:
@@ -42,7 +41,7 @@ class fitted:
         estimator.__dict__[self.name] = value
 
     def __delete__(self, estimator: Any) -> None:
-        self.__get__(estimator)  # which raises if there is none
+        self.__get__(estimator)  # This raises if there is no such attribute.
         detach(estimator)
         del estimator.__dict__[self.name]
 

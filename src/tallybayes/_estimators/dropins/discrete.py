@@ -1,16 +1,22 @@
-"""The drop-ins for counts, flags and categories."""
+"""Replace scikit-learn's estimators for counts, flags and categories."""
 
 import warnings
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn import naive_bayes
 from sklearn.utils import Tags
 
 from tallybayes._errors import InputError
+from tallybayes._estimators.dropins import (
+    DropIn,
+    as_stored,
+    constraints_of,
+    fitted_prior,
+    priors_by_class,
+)
 from tallybayes._estimators.dropins.attributes import fitted
-from tallybayes._estimators.dropins.base import DropIn, constraints_of, fitted_prior, plain, priors_by_class
 from tallybayes._families.base import Context
 from tallybayes._families.dropins import (
     DropInBernoulli,
@@ -25,17 +31,18 @@ from tallybayes._tallies.counts import NumberedCounts, check_room
 from tallybayes._tallies.moments import Sums
 from tallybayes._types import Array, Label
 
-Constraints = dict[str, list[Any]]
-_LEAST_ALPHA = 1e-10  # unless it is forced
+_LEAST_ALPHA = 1e-10  # A smaller alpha is raised to this, unless it is forced.
 
 
 def _priors(class_prior: Any, fit_prior: bool, classes: list[Label]) -> Any:
+    """Return scikit-learn's two parameters as the one setting `priors`."""
     if class_prior is not None:
         return priors_by_class(class_prior, classes)
     return None if fit_prior else "uniform"
 
 
 def _log_prior(priors: Any, context: Context) -> Array:
+    """Return each class's log prior. Given priors are not scaled to sum to 1, as in scikit-learn."""
     given = isinstance(priors, dict) and all(label in priors for label in context.classes)
     shares = Settings(priors=priors).prior(context.classes, context.weights)
     with np.errstate(divide="ignore"):
@@ -43,6 +50,8 @@ def _log_prior(priors: Any, context: Context) -> Array:
 
 
 class _Discrete(DropIn):
+    """Reads the parameters of smoothing and priors that the four drop-ins of this module share."""
+
     alpha: Any
     force_alpha: bool
     fit_prior: bool
@@ -70,7 +79,7 @@ class _Discrete(DropIn):
     def _from_model(cls, model: Model) -> Self:
         estimator = super()._from_model(model)
         if not np.ndim(estimator.alpha) and estimator._alpha() != model.settings.alpha:
-            estimator.alpha = model.settings.alpha  # the command line changed it
+            estimator.alpha = model.settings.alpha  # The command line changed it.
         return estimator
 
     @fitted_prior
@@ -83,6 +92,8 @@ class _Discrete(DropIn):
 
 
 class _Summing(_Discrete):
+    """Has the attributes of a drop-in that sums each column by class."""
+
     _takes_sparse = True
 
     @fitted
@@ -96,6 +107,7 @@ class _Summing(_Discrete):
         return family.unit_scores(tally, context)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MultinomialNB(_Summing, naive_bayes.MultinomialNB):
     """Stands in for `sklearn.naive_bayes.MultinomialNB`: each row is a bag of counts.
 
@@ -137,27 +149,19 @@ class MultinomialNB(_Summing, naive_bayes.MultinomialNB):
     [[0.25, 0.75]]
     """
 
-    _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.MultinomialNB)
+    _parameter_constraints = constraints_of(naive_bayes.MultinomialNB)
 
-    def __init__(
-        self,
-        *,
-        alpha: Any = 1.0,
-        force_alpha: bool = True,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.n_jobs = n_jobs
+    alpha: Any = 1.0
+    force_alpha: bool = True
+    fit_prior: bool = True
+    class_prior: Any = None
+    n_jobs: int | None = -1
 
     def _family(self, columns: int) -> DropInMultinomial:
         return DropInMultinomial(self._alpha_by_column(columns))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ComplementNB(_Summing, naive_bayes.ComplementNB):
     """Stands in for `sklearn.naive_bayes.ComplementNB`: a count weighs by how rare it is in other classes.
 
@@ -203,24 +207,14 @@ class ComplementNB(_Summing, naive_bayes.ComplementNB):
     ['rare']
     """
 
-    _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.ComplementNB)
+    _parameter_constraints = constraints_of(naive_bayes.ComplementNB)
 
-    def __init__(
-        self,
-        *,
-        alpha: Any = 1.0,
-        force_alpha: bool = True,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        norm: bool = False,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.norm = norm
-        self.n_jobs = n_jobs
+    alpha: Any = 1.0
+    force_alpha: bool = True
+    fit_prior: bool = True
+    class_prior: Any = None
+    norm: bool = False
+    n_jobs: int | None = -1
 
     def _family(self, columns: int) -> DropInComplement:
         return DropInComplement(self._alpha_by_column(columns), bool(self.norm))
@@ -245,6 +239,7 @@ class ComplementNB(_Summing, naive_bayes.ComplementNB):
         return tally.sums.sum(axis=0)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BernoulliNB(_Summing, naive_bayes.BernoulliNB):
     """Stands in for `sklearn.naive_bayes.BernoulliNB`: each column is present or absent.
 
@@ -288,24 +283,14 @@ class BernoulliNB(_Summing, naive_bayes.BernoulliNB):
     [[0.2, 0.8]]
     """
 
-    _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.BernoulliNB)
+    _parameter_constraints = constraints_of(naive_bayes.BernoulliNB)
 
-    def __init__(
-        self,
-        *,
-        alpha: Any = 1.0,
-        force_alpha: bool = True,
-        binarize: float | None = 0.0,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.binarize = binarize
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.n_jobs = n_jobs
+    alpha: Any = 1.0
+    force_alpha: bool = True
+    binarize: float | None = 0.0
+    fit_prior: bool = True
+    class_prior: Any = None
+    n_jobs: int | None = -1
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -313,7 +298,7 @@ class BernoulliNB(_Summing, naive_bayes.BernoulliNB):
         return tags
 
     def _family(self, columns: int) -> DropInBernoulli:
-        return DropInBernoulli(self._alpha_by_column(columns), plain(self.binarize))
+        return DropInBernoulli(self._alpha_by_column(columns), as_stored(self.binarize))
 
     @fitted
     def feature_log_prob_(self, family: DropInBernoulli, tally: Sums, context: Context) -> Array:
@@ -322,17 +307,18 @@ class BernoulliNB(_Summing, naive_bayes.BernoulliNB):
             return np.log(family.chances(tally, context)[0])
 
     def _current(self) -> Model:
-        """Scikit-learn reads this one parameter whenever it reads data."""
+        """Return the model with `binarize` as it now stands, since scikit-learn reads that with any data."""
         model = super()._current()
         family: Any = model.blocks[0].family
         if family.binarize != self.binarize:
-            binarize = plain(self.binarize)
+            binarize = as_stored(self.binarize)
             about = model.about._replace(parameters={**model.about.parameters, "binarize": binarize})
             block = Block(replace(family, binarize=binarize), model.schema.used)
             model.adopt(Model(model.schema, [block], model.settings, about))
         return model
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
     """Stands in for `sklearn.naive_bayes.CategoricalNB`: each cell is a category's number, from 0.
 
@@ -380,28 +366,18 @@ class CategoricalNB(_Discrete, naive_bayes.CategoricalNB):
     [[0.75, 0.25]]
     """
 
-    _parameter_constraints: ClassVar[Constraints] = constraints_of(naive_bayes.CategoricalNB)
-    _input_dtype = None  # so that strings of digits are read
+    _parameter_constraints = constraints_of(naive_bayes.CategoricalNB)
+    _input_dtype = None  # Strings of digits are then read.
 
-    def __init__(
-        self,
-        *,
-        alpha: float = 1.0,
-        force_alpha: bool = True,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        min_categories: Any = None,
-        n_jobs: int | None = -1,
-    ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.min_categories = min_categories
-        self.n_jobs = n_jobs
+    alpha: float = 1.0
+    force_alpha: bool = True
+    fit_prior: bool = True
+    class_prior: Any = None
+    min_categories: Any = None
+    n_jobs: int | None = -1
 
     def _family(self, columns: int) -> DropInCategorical:
-        return DropInCategorical(plain(self.min_categories))
+        return DropInCategorical(as_stored(self.min_categories))
 
     def _check(self, model: Model) -> None:
         block: Any = model.blocks[0]

@@ -1,14 +1,15 @@
-"""The drop-in for measurements."""
+"""Replace scikit-learn's estimator for measurements."""
 
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn import naive_bayes
 from sklearn.utils import Tags
 
 from tallybayes._errors import InputError
+from tallybayes._estimators.dropins import DropIn, constraints_of, fitted_prior, priors_by_class
 from tallybayes._estimators.dropins.attributes import fitted
-from tallybayes._estimators.dropins.base import DropIn, constraints_of, fitted_prior, priors_by_class
 from tallybayes._families.base import Context
 from tallybayes._families.dropins import DropInGaussian
 from tallybayes._model.settings import Settings
@@ -16,6 +17,7 @@ from tallybayes._tallies.moments import TwinMoments
 from tallybayes._types import Array, Label
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class GaussianNB(DropIn, naive_bayes.GaussianNB):
     """Stands in for `sklearn.naive_bayes.GaussianNB`: each column is normal within each class.
 
@@ -57,12 +59,11 @@ class GaussianNB(DropIn, naive_bayes.GaussianNB):
     ['low', 'high']
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = constraints_of(naive_bayes.GaussianNB)
+    _parameter_constraints = constraints_of(naive_bayes.GaussianNB)
 
-    def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9, n_jobs: int | None = -1) -> None:
-        self.priors = priors
-        self.var_smoothing = var_smoothing
-        self.n_jobs = n_jobs
+    priors: Any = None
+    var_smoothing: float = 1e-9
+    n_jobs: int | None = -1
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -94,7 +95,7 @@ class GaussianNB(DropIn, naive_bayes.GaussianNB):
 
     @fitted
     def epsilon_(self, family: DropInGaussian, tally: TwinMoments, context: Context) -> np.float64:
-        """What is added to every variance."""
+        """The amount that is added to every variance."""
         return np.float64(family.var_smoothing * family.widest(tally))
 
     @fitted_prior

@@ -10,13 +10,13 @@ from sklearn.utils.multiclass import unique_labels
 from tallybayes._columns.column import NUMERIC_KINDS, library_of
 from tallybayes._columns.labels import Labels, as_labels
 from tallybayes._columns.table import Compressed, MatrixTable, SparseTable, Table, refuse_where
-from tallybayes._errors import InputError
 from tallybayes._limits import MAGNITUDE
+from tallybayes._tasks.training import check_some_weight
 from tallybayes._types import Array, Names
 
 
 class _Dense(MatrixTable):
-    """A table in which no cell may be missing."""
+    """Holds a matrix in which no cell may be missing."""
 
     def check_unusual(self, x: Array | Compressed, columns: Names, limit: float = MAGNITUDE) -> None:
         refuse_where(x, columns, np.isnan, "Input X contains NaN. Impute it, or use tallybayes.NaiveBayes.")
@@ -25,11 +25,11 @@ class _Dense(MatrixTable):
 
 
 class _Sparse(SparseTable, _Dense):
-    pass
+    """Holds a sparse matrix in which no cell may be missing."""
 
 
 class _Stacked(_Dense):
-    """Columns that are stored apart, and are put side by side a chunk at a time."""
+    """Holds columns that are stored apart, and puts them side by side a chunk at a time."""
 
     fewest_rows = 256
 
@@ -45,24 +45,24 @@ class _Stacked(_Dense):
         return np.array(self._arrays).T
 
 
-def is_plain(X: Any) -> bool:
-    """Whether X is a matrix that the kernels can check for themselves."""
+def is_numeric_matrix(X: Any) -> bool:
+    """Say whether X is a matrix that the kernels can check for themselves."""
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in NUMERIC_KINDS and X.size > 0
 
 
 def can_tally(y: Any, sample_weight: Any) -> bool:
-    """Scikit-learn also takes times as labels, and negative weights."""
+    """Say whether tallies can hold the rows. Only scikit-learn takes times as labels, or negative weights."""
     if getattr(getattr(y, "dtype", None), "kind", None) in ("m", "M"):
         return False
     return sample_weight is None or not np.asarray(sample_weight, float).min(initial=0) < 0
 
 
 def _separate_columns(X: Any) -> list[Array]:
-    """The columns of a frame that would have to be copied to become a matrix."""
+    """Return a frame's columns if it would have to be copied to become a matrix, and otherwise none."""
     library = library_of(X)
     if library not in ("pandas", "polars") or len(getattr(X, "shape", ())) != 2:
         return []
-    if library == "polars":  # which makes a matrix on its thread pool, and that hangs in a forked process
+    if library == "polars":  # It makes a matrix on its thread pool, which hangs in a forked process.
         return [series.to_numpy() for series in X] if len(X) else []
     if len(X) <= 4096:
         return []
@@ -74,8 +74,8 @@ def _separate_columns(X: Any) -> list[Array]:
 
 
 def strict_table(X: Any, names: Names | None, sparse: bool, dtype: Any) -> Table:
-    """X under these names, which the caller has checked. `dtype` is what other types are converted to."""
-    if is_plain(X):
+    """Return X as a table, under names that the caller has checked. Other types are converted to `dtype`."""
+    if is_numeric_matrix(X):
         return _Dense(X, names)
     if arrays := _separate_columns(X):
         if all(array.dtype.kind in NUMERIC_KINDS and array.ndim == 1 for array in arrays):
@@ -88,21 +88,19 @@ def strict_table(X: Any, names: Names | None, sparse: bool, dtype: Any) -> Table
 
 
 def strict_labels(y: Any, rows: int, sample_weight: Any) -> tuple[Labels, np.dtype[Any]]:
-    """The labels, and the type that scikit-learn would give `classes_`."""
-    if y is None:
-        raise InputError("Learning requires y to be passed, but the target y is None.")
+    """Return the labels, and the type that scikit-learn would give `classes_`."""
     # A frame's strings are numbered faster where they are than as Python objects.
     strings = getattr(y, "ndim", 1) == 1 and str(getattr(y, "dtype", "")).lower() in ("str", "string")
-    if not strings and not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"):
+    flat = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"
+    if not (strings or flat or y is None):  # `as_labels` refuses None in the words that scikit-learn expects.
         y = column_or_1d(y, warn=True)
     labels = as_labels(y, rows, sample_weight)
-    if labels.weights is not None and not labels.weights.any():
-        raise InputError("Every sample weight is zero. Give at least one row a non-zero weight.")
+    check_some_weight(labels)
     return labels, class_array(np.array(labels.classes, object if strings else y.dtype)).dtype
 
 
 def class_array(classes: Any) -> Array:
-    """The distinct labels, sorted. Raises ValueError if they are measurements, or of mixed types."""
+    """Return the distinct labels, sorted, or raise ValueError if they are measurements or of mixed types."""
     if isinstance(classes, np.ndarray) and classes.ndim == 1 and classes.dtype.kind in "iub":
         return np.unique(classes)
     return unique_labels(classes)
