@@ -63,7 +63,7 @@ def filling(folder: FilePath) -> Iterator[str]:
     """Make a draft folder, whose files move into this new or empty one once the block has written them."""
     target = Path(folder).resolve()
     if (existed := target.exists()) and (not target.is_dir() or any(target.iterdir())):
-        raise InputError(f"{folder} is not an empty folder. Give -o a new one, or empty it.")
+        raise InputError(f"{folder} is not an empty folder. Give `output=` a new one, or empty it.")
     target.mkdir(exist_ok=True)
     draft = target / f".{secrets.token_hex(4)}.tmp"
     try:

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 
 import tallybayes as tb
-from tallybayes._kernels.decisions import select_largest
+from tallybayes._kernels.scoring import select_largest
 from tallybayes._tasks import reasons as task
 
 FAMILIES = [

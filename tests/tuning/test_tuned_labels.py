@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 import tallybayes as tb
-from tallybayes._kernels.tuned_text import sum_word_views
+from tallybayes._kernels.words import sum_word_views
 from tallybayes._tasks.training import Training, blank_model
 from tallybayes._tuning.multilabel import Cases, regress
 

@@ -60,7 +60,7 @@ def pinned_categories() -> Array:
 
 
 def character_kinds(pinned: bool, punctuation: bool) -> Array:
-    """Return each code point's kind, by which `split_units` cuts."""
+    """Return each code point's kind, by which `cut_units` cuts."""
     categories = pinned_categories() if pinned else python_categories()
     kinds = np.full(len(categories), GAP, np.uint8)
     for category, kind in {b"L": LETTER, b"M": MARK, b"O": SIGN, b"P": SIGN if punctuation else GAP}.items():
@@ -155,7 +155,7 @@ def _joined(encoded: list[bytes]) -> Array:
 
 
 def _folded(data: Array, folding: Callable[[str], str]) -> Array:
-    """Return UTF-8 with all but its ASCII folded. Python is slow to fold, so `split_units` does the rest."""
+    """Return UTF-8 with all but its ASCII folded. Python is slow to fold, so `cut_units` does the rest."""
     gathered, stretches = np.empty(2 * len(data), np.uint8), np.empty((len(data) // 2 + 1, 2), np.int64)
     count, length = kernels.gather_non_ascii(data, gathered, stretches)
     original = gathered[:length].tobytes()
@@ -196,7 +196,7 @@ def split_units(
     _check_lengths(data, column)
     letters = np.empty(2 * len(data) + SLACK, np.uint8)
     edges, bounds = np.empty(2 * len(data), np.int64), np.empty(len(texts) + 1, np.int64)
-    count, paired = kernels.split_units(data, *rules, letters, edges, bounds)
+    count, paired = kernels.cut_units(data, *rules, letters, edges, bounds)
     return Tokens(letters, edges[: 2 * count].reshape(count, 2), bounds), paired
 
 
@@ -205,7 +205,7 @@ def join_units(units: Tokens, paired: bool, ngrams: int) -> Tokens:
     if ngrams == 1 and not paired:
         return units
     spans = np.empty((len(units.spans) * max(ngrams, 2), 2), np.int64)
-    count = kernels.join_units(units.spans, ngrams, units.bounds, spans)
+    count = kernels.list_ngrams(units.spans, ngrams, units.bounds, spans)
     return Tokens(units.letters, spans[:count], units.bounds)
 
 

@@ -6,7 +6,7 @@ from tallybayes._export import formulas as f
 from tallybayes._export.cells import CellFormulas
 from tallybayes._export.formulas import Formula, Outputs
 from tallybayes._export.texts import all_addends
-from tallybayes._kernels.decisions import CERTAIN
+from tallybayes._kernels.scoring import CERTAIN
 from tallybayes._model.model import Model
 from tallybayes._model.policy import TIED_RISKS, Policy
 

@@ -18,7 +18,7 @@ from tallybayes._families.ratios import blurred, check_weights
 from tallybayes._families.text import Characters, Numbering, Text
 from tallybayes._families.tuned_tables import categories_of
 from tallybayes._kernels.tokens import SPACE
-from tallybayes._kernels.tuned_text import sum_word_views
+from tallybayes._kernels.words import sum_word_views
 from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import MISSING, TINY, Constant, Parts, Term, cell_parts, rows_of, summary_parts

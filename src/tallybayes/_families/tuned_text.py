@@ -11,7 +11,7 @@ from tallybayes._families.base import Context
 from tallybayes._families.ratios import check_weights, shares_of
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.text import Text
-from tallybayes._kernels import tuned_text as kernels
+from tallybayes._kernels import words as kernels
 from tallybayes._kernels.tokens import PIECE
 from tallybayes._tallies.base import grown
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
@@ -47,7 +47,7 @@ def score_entries(
     """Write the scores of these words' entries to `out`."""
     stored = tally.vocabulary.letters, tally.vocabulary.edges, tally.runs, tally.entry_class, tally.counts
     texts, smoothing = tally.documents.sum(), class_smoothing(tally)
-    kernels.estimate_words(words, word_weights, *stored, unit, texts, smoothing, weights, out)
+    kernels.estimate_entries(words, word_weights, *stored, unit, texts, smoothing, weights, out)
 
 
 class ScaledWords(Words):

@@ -10,15 +10,7 @@ from tallybayes._columns.bags import BAG
 from tallybayes._errors import InputError, note
 from tallybayes._files.decoding import TextFile
 from tallybayes._files.header import Hints
-from tallybayes._files.reader import (
-    FEW_COLUMNS,
-    PARSED_BYTES,
-    Batch,
-    Reader,
-    Span,
-    bag,
-    check_width,
-)
+from tallybayes._files.reader import FEW_COLUMNS, PARSED_BYTES, Batch, Reader, Span, bag, check_width
 
 FASTTEXT_LABEL = r"(?:^|\s)__label__[^\s,]+,?"
 LIBSVM_LINE = re.compile(r"(?:\s*+([-+.,\w]++)(?!:))?(?:\s+qid:\d+)?((?:\s+\d{1,9}:[-+.\w]++)*+)\s*(?:#.*)?")

@@ -1,1 +1,1 @@
-"""Holds the few compiled loops. They take plain arrays, check no bounds and release the interpreter."""
+"""Hold the few compiled loops. They take plain arrays, check no bounds and release the interpreter."""

@@ -1,4 +1,4 @@
-"""Compiles each kernel on first use, for the one signature that its annotations give.
+"""Compile each kernel on first use, for the one signature that its annotations give.
 
 The code is kept on disk in Numba's cache, which is not trusted to notice changes or damage.
 """
@@ -15,7 +15,6 @@ from typing import Annotated, Any, TypeAlias
 import llvmlite
 import numba
 from numba import extending, types
-from numba.core import event
 
 from tallybayes._types import Array
 
@@ -40,10 +39,9 @@ def _load_cached(dispatcher: Any, signature: tuple[Any, ...]) -> None:
 
     Numba's public way to its cache first imports half a second's worth of modules that only compiling needs.
     """
-    if not hasattr(dispatcher._cache, "_load_overload"):
-        return
+    load = getattr(dispatcher._cache, "_load_overload", dispatcher._cache.load_overload)
     try:
-        if cached := dispatcher._cache._load_overload(signature, dispatcher.targetctx):
+        if cached := load(signature, dispatcher.targetctx):
             dispatcher.add_overload(cached)
     except Exception:  # Unpickling a damaged file can raise nearly anything.
         dispatcher._cache.flush()
@@ -87,27 +85,20 @@ def _announce() -> None:
     print("tallybayes: compiling for this machine; this happens on first use only.", file=sys.stderr)
 
 
-class _Announcer(event.Listener):
-    def on_start(self, event: Any) -> None:
-        _announce()
-
-    def on_end(self, event: Any) -> None:
-        pass
-
-
 def _compile(function: Callable[..., Any], cached: bool) -> Callable[..., Any]:
     hints = function.__annotations__
     signature = tuple(hint.__metadata__[0] for name, hint in hints.items() if name != "return")
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
-    with event.install_listener("numba:compile", _Announcer()):
-        if cached:
-            with suppress(Exception):  # A cache that cannot be read or written is done without.
-                dispatcher.enable_caching()
-                _load_cached(dispatcher, signature)
-                if not dispatcher.signatures:
-                    dispatcher.compile(signature)
-        if not dispatcher.signatures:
-            dispatcher = numba.njit(signature, nogil=True, **_OPTIONS)(function)
+    if cached:
+        with suppress(Exception):  # A cache that cannot be read or written is done without.
+            dispatcher.enable_caching()
+            _load_cached(dispatcher, signature)
+            if not dispatcher.signatures:
+                _announce()
+                dispatcher.compile(signature)
+    if not dispatcher.signatures:
+        _announce()
+        dispatcher = numba.njit(signature, nogil=True, **_OPTIONS)(function)
     dispatcher.disable_compile()
     return dispatcher
 

@@ -1,31 +1,9 @@
-"""These kernels add rows to tallies. `y` holds each row's class, and `weights` its weight."""
+"""Add rows to tallies. `y` holds each row's class, and `weights` its weight."""
 
 import numpy as np
 
-from tallybayes._kernels.compiler import (
-    Codes,
-    Floats,
-    Ids,
-    Ints,
-    Matrix,
-    OutCube,
-    OutMatrix,
-    kernel,
-)
-from tallybayes._kernels.lanes import (
-    LANES,
-    if_less,
-    load,
-    load_until,
-    minus,
-    over,
-    plus,
-    prefetch,
-    spread,
-    store,
-    summed,
-    times,
-)
+from tallybayes._kernels.compiler import Codes, Floats, Ids, Ints, Matrix, OutCube, OutMatrix, kernel
+from tallybayes._kernels.lanes import LANES, if_less, lane_sum, lanes_at, lanes_until, prefetch, spread, store
 from tallybayes._limits import MAGNITUDE
 
 WEIGHT, ORIGIN, OFFSET, SQUARES, NOISE = range(5)  # These are the planes of a table of moments.
@@ -57,19 +35,19 @@ def count_moments(x: Matrix, y: Ints, weights: Floats, out: OutCube) -> int:
     for i in range(x.shape[0]):
         cells, weight = out[np.uint64(y[i])], spread(weights[i])
         for j in range(0, x.shape[1] if weights[i] else 0, LANES):
-            value = load_until(x, i, j, x.shape[1], zero)
-            before, origin = load(cells, WEIGHT, j), load(cells, ORIGIN, j)
-            offset, squares = load(cells, OFFSET, j), load(cells, SQUARES, j)
+            value = lanes_until(x, i, j, x.shape[1], zero)
+            before, origin = lanes_at(cells, WEIGHT, j), lanes_at(cells, ORIGIN, j)
+            offset, squares = lanes_at(cells, OFFSET, j), lanes_at(cells, SQUARES, j)
             origin = if_less(value, infinity, if_less(zero, before, origin, value), origin)
-            gap = if_less(value, infinity, minus(minus(value, origin), offset), zero)
-            after = plus(before, weight)
-            step = over(times(gap, weight), after)
+            gap = if_less(value, infinity, value - origin - offset, zero)
+            after = before + weight
+            step = gap * weight / after
             store(cells, WEIGHT, j, if_less(value, infinity, after, before))
             store(cells, ORIGIN, j, origin)
-            store(cells, OFFSET, j, plus(offset, step))
-            store(cells, SQUARES, j, plus(squares, times(times(gap, step), before)))
-            size = plus(size, times(value, value))
-    return int(not summed(size) < MAGNITUDE**2)
+            store(cells, OFFSET, j, offset + step)
+            store(cells, SQUARES, j, squares + gap * step * before)
+            size += value * value
+    return int(not lane_sum(size) < MAGNITUDE**2)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""These kernels put rows in the cells of grids, score them, and blur the cells' counts.
+"""Put rows in the cells of grids, score them, and blur the cells' counts.
 
 `codes` has a row for each axis. `grids` has a row for each grid, with the fields below.
 """
@@ -21,7 +21,7 @@ from tallybayes._kernels.compiler import (
     inlined,
     kernel,
 )
-from tallybayes._kernels.lanes import LANES, load, load_until, plus, spread, store, store_until, times
+from tallybayes._kernels.lanes import LANES, lanes_at, lanes_until, spread, store, store_until
 from tallybayes._limits import MAGNITUDE
 
 # A grid has its first cell; its axes' rows in `codes`; what the first code is multiplied by; and, if it is
@@ -118,9 +118,9 @@ def add_cells(
                 scores[row, 0], scores[row, 1] = a, b
                 continue
             for k in range(0, classes, LANES):
-                total = load(scores, row, k)
+                total = lanes_at(scores, row, k)
                 for g in range(np.uint64(len(grids))):
-                    total = plus(total, load_until(table, band[g, i], k, classes, zero))
+                    total += lanes_until(table, band[g, i], k, classes, zero)
                 store(scores, row, k, total)
 
 
@@ -198,8 +198,8 @@ def blur_cells(
                     for k in range(0, classes, LANES):
                         sums = zeros = spread(0.0)
                         for a in range(height):
-                            lender = load_until(counts, start + a * width + b, k, classes, zeros)
-                            sums = plus(sums, times(spread(shares[a]), lender))
+                            lender = lanes_until(counts, start + a * width + b, k, classes, zeros)
+                            sums += spread(shares[a]) * lender
                         store_until(line, b, k, classes, sums)
             if j < span and not ready[j]:
                 ready[j] = 1

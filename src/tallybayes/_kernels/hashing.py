@@ -1,4 +1,4 @@
-"""These kernels hash keys, tokens and strings, and number the distinct ones."""
+"""Hash keys, tokens and strings, and number the distinct ones."""
 
 from typing import Any
 

@@ -1,18 +1,19 @@
-"""Gives kernels what Numba has no words for: vectors of eight classes, unaligned loads and prefetching.
+"""Give kernels what Numba has no words for: vectors of eight classes, unaligned loads and prefetching.
 
 LLVM will not vectorise a loop over a handful of classes whose number it does not know. So scores and tables
-are padded to a multiple of LANES, and the kernels name their vector operations. LLVM lowers them to whatever
-width the processor has.
+are padded to a multiple of LANES, and the kernels load whole vectors, on which + - * and / work. LLVM lowers
+them to whatever width the processor has.
 """
 
 import math
+from operator import add, iadd, mul, sub, truediv
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from tallybayes._kernels.compiler import intrinsic
 from tallybayes._types import Array
@@ -48,18 +49,23 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, _VECTOR)
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, whole: bool = True) -> Any:
-    kind, (_, row, column, *_) = signature.args[0], arguments
-    array = context.make_array(kind)(context, builder, arguments[0])
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, cells: int, target: Any) -> Any:
+    """Return a pointer to a `target` at an index. Where bounds are checked, so many `cells` must fit."""
+    array = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
-        last = builder.add(column, column.type(LANES - 1 if whole else 0))
-        cgutils.get_item_pointer(context, builder, kind, array, [row, last], boundscheck=True)
-    first = cgutils.get_item_pointer(context, builder, kind, array, [row, column])
-    return builder.bitcast(first, _VECTOR.as_pointer())
+        last = [*index[:-1], builder.add(index[-1], index[-1].type(cells - 1))]
+        cgutils.get_item_pointer(context, builder, kind, array, last, boundscheck=True)
+    first = cgutils.get_item_pointer(context, builder, kind, array, index)
+    return builder.bitcast(first, target.as_pointer())
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, cells: int = LANES) -> Any:
+    """Return a pointer to the vector at the matrix, row and column that are the first arguments."""
+    return _address(context, builder, signature.args[0], arguments[0], arguments[1:3], cells, _VECTOR)
 
 
 @intrinsic
-def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+def lanes_at(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_pointer(context, builder, signature, arguments), align=8)
 
@@ -90,11 +96,11 @@ def _masked(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple
     column, end = arguments[2:4]
     places = ir.VectorType(column.type, LANES)(list(range(LANES)))
     mask = builder.icmp_signed("<", places, _repeated(builder, builder.sub(end, column)))
-    return _pointer(context, builder, signature, arguments, whole=False), ir.IntType(32)(8), mask
+    return _pointer(context, builder, signature, arguments, cells=1), ir.IntType(32)(8), mask
 
 
 @intrinsic
-def load_until(_: Any, matrix: Any, row: Any, column: Any, end: Any, filling: Any) -> Any:
+def lanes_until(_: Any, matrix: Any, row: Any, column: Any, end: Any, filling: Any) -> Any:
     """Load from a matrix that is not padded. The lanes from the column `end` on are taken from `filling`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -126,7 +132,7 @@ def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
-def summed(_: Any, lanes: Any) -> Any:
+def lane_sum(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         name, zero = f"llvm.vector.reduce.fadd.v{LANES}f64", ir.DoubleType()(-0.0)
         return _call(builder, name, zero.type, zero, *arguments, fastmath=["reassoc"])
@@ -135,7 +141,7 @@ def summed(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def largest(_: Any, lanes: Any) -> Any:
+def lane_max(_: Any, lanes: Any) -> Any:
     """Return the largest of some lanes, none of which is NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -166,19 +172,21 @@ def spread(_: Any, number: Any) -> Any:
     return Lanes()(types.float64), generate
 
 
-def _arithmetic(instruction: str) -> Any:
-    @intrinsic
-    def operation(_: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            # Allows fused multiply-add and nothing else: NaN and infinity keep their meaning.
-            return getattr(builder, instruction)(*arguments, flags=["contract"])
+def _define_operator(operation: Any, instruction: str) -> None:
+    """Make an arithmetic operator work on two vectors, lane by lane."""
 
-        return Lanes()(left, right), generate
+    @type_callable(operation)
+    def result(_: Any) -> Any:
+        return lambda left, right: left if left == right == Lanes() else None
 
-    return operation
+    @lower_builtin(operation, Lanes, Lanes)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # This allows fused multiply-add and nothing else: NaN and infinity keep their meaning.
+        return getattr(builder, instruction)(*arguments, flags=["contract"])
 
 
-plus, minus, times, over = map(_arithmetic, ("fadd", "fsub", "fmul", "fdiv"))
+for _pair in {add: "fadd", iadd: "fadd", sub: "fsub", mul: "fmul", truediv: "fdiv"}.items():
+    _define_operator(*_pair)
 
 
 @intrinsic
@@ -186,12 +194,8 @@ def eight_bytes(_: Any, data: Any, position: Any) -> Any:
     """Return the eight bytes from any position of an array, as one number."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, first = context.make_array(data)(context, builder, arguments[0]), arguments[1]
-        if context.enable_boundscheck:
-            last = builder.add(first, first.type(7))
-            cgutils.get_item_pointer(context, builder, data, array, [last], boundscheck=True)
-        pointer = cgutils.get_item_pointer(context, builder, data, array, [first])
-        return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
+        pointer = _address(context, builder, data, arguments[0], arguments[1:], 8, ir.IntType(64))
+        return builder.load(pointer, align=1)
 
     return types.uint64(data, types.intp), generate
 
@@ -203,9 +207,7 @@ def prefetch(_: Any, array: Any, cell: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data, number = context.make_array(array)(context, builder, arguments[0]).data, ir.IntType(32)
         pointer = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type, number, number, number])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         # The numbers mean: to read, to keep, as data.
-        builder.call(function, [pointer, number(0), number(3), number(1)])
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, number(0), number(3), number(1))
 
     return types.void(array, types.intp), generate

@@ -1,6 +1,7 @@
-"""These kernels add terms to `scores`, which has a row per input row and a padded column per class.
+"""Add terms to scores, and turn scores into probabilities, log odds and reasons.
 
-Beside them stand the softmax of such scores, and the sum of bell curves to which a curve's pieces are fitted.
+`scores` has a row for each input row, and a padded column for each class. The sum of bell curves, to which a
+curve's pieces are fitted, is here too.
 """
 
 import math
@@ -15,6 +16,8 @@ from tallybayes._kernels.compiler import (
     Ints,
     Matrix,
     OutFloats,
+    OutIntMatrix,
+    OutInts,
     OutMatrix,
     inlined,
     kernel,
@@ -23,17 +26,14 @@ from tallybayes._kernels.lanes import (
     LANES,
     as_exponent,
     if_less,
-    largest,
-    load,
-    load_until,
-    minus,
-    plus,
+    lane_max,
+    lane_sum,
+    lanes_at,
+    lanes_until,
     prefetch,
     spread,
     store,
     store_until,
-    summed,
-    times,
 )
 
 # A band has so many columns: where a table has many rows for each column, and where it has one.
@@ -65,10 +65,10 @@ def add_lookups(codes: Codes, starts: Ints, sizes: Ints, table: Matrix, scores: 
         band = range(np.uint64(first), np.uint64(min(first + _BAND, codes.shape[1])))
         for i in range(codes.shape[0]):
             for k in range(0, scores.shape[1], LANES):
-                total = load(scores, i, k)
+                total = lanes_at(scores, i, k)
                 for j in band:
                     if np.uint64(codes[i, j]) < np.uint64(sizes[j]):
-                        total = plus(total, load(table, starts[j] + codes[i, j], k))
+                        total += lanes_at(table, starts[j] + codes[i, j], k)
                     else:
                         skipped = 1
                 store(scores, i, k, total)
@@ -77,8 +77,8 @@ def add_lookups(codes: Codes, starts: Ints, sizes: Ints, table: Matrix, scores: 
 
 @inlined
 def _plus_square(total: Any, x: float, centre: Any, scale: Any, gaps: bool) -> Any:
-    z = times(minus(spread(x), centre), scale)
-    added = plus(total, times(z, z))
+    z = (spread(x) - centre) * scale
+    added = total + z * z
     return if_less(spread(x), spread(np.inf), added, total) if gaps else added
 
 
@@ -88,17 +88,13 @@ def _subtract_squares(x: Any, i: int, centres: Any, scales: Any, scores: Any, ga
     for k in range(0, scores.shape[1], LANES):
         a = b = c = d = spread(0.0)
         for j in range(x.shape[1]):
-            centre, scale = load(centres, j, k), load(scales, j, k)
-            a, b = (
-                _plus_square(a, x[i, j], centre, scale, gaps),
-                _plus_square(b, x[i1, j], centre, scale, gaps),
-            )
-            c, d = (
-                _plus_square(c, x[i2, j], centre, scale, gaps),
-                _plus_square(d, x[i3, j], centre, scale, gaps),
-            )
-        a, b = minus(load(scores, i, k), a), minus(load(scores, i1, k), b)
-        c, d = minus(load(scores, i2, k), c), minus(load(scores, i3, k), d)
+            centre, scale = lanes_at(centres, j, k), lanes_at(scales, j, k)
+            a = _plus_square(a, x[i, j], centre, scale, gaps)
+            b = _plus_square(b, x[i1, j], centre, scale, gaps)
+            c = _plus_square(c, x[i2, j], centre, scale, gaps)
+            d = _plus_square(d, x[i3, j], centre, scale, gaps)
+        a, b = lanes_at(scores, i, k) - a, lanes_at(scores, i1, k) - b
+        c, d = lanes_at(scores, i2, k) - c, lanes_at(scores, i3, k) - d
         store(scores, i, k, a)
         store(scores, i1, k, b)
         store(scores, i2, k, c)
@@ -117,9 +113,9 @@ def add_quadratics(x: Matrix, centres: Matrix, scales: Matrix, peaks: Matrix, sc
         total = spread(0.0)
         for row in range(i, min(i + 4, rows)):
             for j in range(0, columns, LANES):
-                total = plus(total, load_until(x, row, j, columns, spread(0.0)))
+                total += lanes_until(x, row, j, columns, spread(0.0))
                 prefetch(x, (row + 4) * columns + j)
-        gaps = not abs(summed(total)) < np.inf
+        gaps = not abs(lane_sum(total)) < np.inf
         unusual |= gaps
         # This is spelt out, so that rows without gaps are compiled without a test for them.
         if gaps:
@@ -128,10 +124,10 @@ def add_quadratics(x: Matrix, centres: Matrix, scales: Matrix, peaks: Matrix, sc
             _subtract_squares(x, i, centres, scales, scores, False)
         for row in range(i, min(i + 4, rows)):
             for k in range(0, scores.shape[1], LANES):
-                total = spread(0.0) if gaps else load(peaks, columns, k)
+                total = spread(0.0) if gaps else lanes_at(peaks, columns, k)
                 for j in range(columns if gaps else 0):
-                    total = if_less(spread(x[row, j]), spread(np.inf), plus(total, load(peaks, j, k)), total)
-                store(scores, row, k, plus(load(scores, row, k), total))
+                    total = if_less(spread(x[row, j]), spread(np.inf), total + lanes_at(peaks, j, k), total)
+                store(scores, row, k, lanes_at(scores, row, k) + total)
     return int(unusual)
 
 
@@ -143,12 +139,12 @@ def add_products(bounds: Ints, columns: Ids, values: Floats, table: Matrix, scor
         # A large table misses the cache, and neighbouring lines are fetched fastest together.
         for k in range(0, scores.shape[1], 3 * LANES):
             k1, k2 = min(k + LANES, last), min(k + 2 * LANES, last)
-            a, b, c = load(scores, i, k), load(scores, i, k1), load(scores, i, k2)
+            a, b, c = lanes_at(scores, i, k), lanes_at(scores, i, k1), lanes_at(scores, i, k2)
             for entry in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
                 value, j = spread(values[entry]), columns[entry]
-                a = plus(a, times(value, load(table, j, k)))
-                b = plus(b, times(value, load(table, j, k1)))
-                c = plus(c, times(value, load(table, j, k2)))
+                a += value * lanes_at(table, j, k)
+                b += value * lanes_at(table, j, k1)
+                c += value * lanes_at(table, j, k2)
             store(scores, i, k, a)
             store(scores, i, k1, b)
             store(scores, i, k2, c)
@@ -178,13 +174,14 @@ def add_dense_products(x: Matrix, table: Matrix, scores: OutMatrix) -> None:
         for i in range(0, x.shape[0], 4):
             i1, i2, i3 = _next_three(i, x.shape[0])
             for k in range(0, scores.shape[1], LANES):
-                a, b, c, d = load(scores, i, k), load(scores, i1, k), load(scores, i2, k), load(scores, i3, k)
+                a, b = lanes_at(scores, i, k), lanes_at(scores, i1, k)
+                c, d = lanes_at(scores, i2, k), lanes_at(scores, i3, k)
                 for j in band:
-                    slope = load(table, j, k)
-                    a = plus(a, times(spread(x[i, j]), slope))
-                    b = plus(b, times(spread(x[i1, j]), slope))
-                    c = plus(c, times(spread(x[i2, j]), slope))
-                    d = plus(d, times(spread(x[i3, j]), slope))
+                    slope = lanes_at(table, j, k)
+                    a += spread(x[i, j]) * slope
+                    b += spread(x[i1, j]) * slope
+                    c += spread(x[i2, j]) * slope
+                    d += spread(x[i3, j]) * slope
                 store(scores, i, k, a)
                 store(scores, i1, k, b)
                 store(scores, i2, k, c)
@@ -196,13 +193,13 @@ def _exp(x: Any) -> Any:
     """Return the exponential of numbers up to 0, as 2 ** n * exp(r), where n is whole and r is small."""
     underflow = spread(-746.0)
     bounded = if_less(x, underflow, underflow, x)
-    rounded = plus(times(bounded, spread(_LOG2_E)), spread(_ROUNDER))
-    n = minus(rounded, spread(_ROUNDER))
-    r = minus(minus(bounded, times(n, spread(_LN2_HIGH))), times(n, spread(_LN2_LOW)))
+    rounded = bounded * spread(_LOG2_E) + spread(_ROUNDER)
+    n = rounded - spread(_ROUNDER)
+    r = bounded - n * spread(_LN2_HIGH) - n * spread(_LN2_LOW)
     series = spread(0.0)
     for coefficient in _TAYLOR:
-        series = plus(times(series, r), spread(coefficient))
-    return times(times(series, as_exponent(rounded)), if_less(x, underflow, spread(0.0), spread(2.0**-64)))
+        series = series * r + spread(coefficient)
+    return series * as_exponent(rounded) * if_less(x, underflow, spread(0.0), spread(2.0**-64))
 
 
 @kernel
@@ -215,27 +212,27 @@ def softmax(scores: Matrix, out: OutMatrix) -> int:
         for i in range(first, end):
             best = nothing
             for k in range(0, classes, LANES):
-                score = load_until(scores, i, k, classes, nothing)
+                score = lanes_until(scores, i, k, classes, nothing)
                 best = if_less(best, score, score, best)
-            best = spread(largest(best))
+            best = spread(lane_max(best))
             for k in range(0, classes, LANES):
-                store_until(out, i, k, classes, minus(load_until(scores, i, k, classes, best), best))
+                store_until(out, i, k, classes, lanes_until(scores, i, k, classes, best) - best)
         # The dearest step runs on from row to row, so that no lane is spent on padding.
         for cell in range(first * classes, end * classes, LANES):
             store_until(
-                cells, 0, cell, end * classes, _exp(load_until(cells, 0, cell, end * classes, nothing))
+                cells, 0, cell, end * classes, _exp(lanes_until(cells, 0, cell, end * classes, nothing))
             )
         # Neighbouring rows share a vector, and one would have to wait for the other's store.
         for start in range(first, min(first + LANES, end)):
             for i in range(start, end, LANES):
                 total = spread(0.0)
                 for k in range(0, classes, LANES):
-                    total = plus(total, load_until(out, i, k, classes, spread(0.0)))
-                whole = summed(total)
+                    total += lanes_until(out, i, k, classes, spread(0.0))
+                whole = lane_sum(total)
                 undefined += whole != whole
                 share = spread(1 / whole)
                 for k in range(0, classes, LANES):
-                    store_until(out, i, k, classes, times(load_until(out, i, k, classes, total), share))
+                    store_until(out, i, k, classes, lanes_until(out, i, k, classes, total) * share)
     return undefined
 
 
@@ -281,3 +278,79 @@ def add_pieces(x: Floats, bounds: Ints, pieces: Matrix, scores: OutMatrix) -> in
             t = x[i] - pieces[piece, _ORIGIN]
             scores[i, k] += pieces[piece, _CONSTANT] + t * (pieces[piece, _SLOPE] + t * pieces[piece, _BEND])
     return skipped
+
+
+CERTAIN = 1e300  # This stands for infinite log odds, so that they can still be subtracted and sorted.
+_UNSIGNED, _INFINITY, _NOTHING = 2**63 - 1, 0x7FF << 52, 1 - 2**63
+
+
+@kernel
+def fill_log_odds(scores: Matrix, out: OutMatrix) -> None:
+    """Fill `out` with log P - log (1 - P), which still ranks rows whose probability rounds to 0 or 1."""
+    classes = out.shape[1]
+    for i in range(out.shape[0]):
+        best, second = 0, -math.inf
+        for k in range(1, classes):
+            second = max(second, min(scores[i, k], scores[i, best]))
+            if scores[i, k] > scores[i, best]:
+                best = k
+        top = scores[i, best]
+        if second == -math.inf:
+            for k in range(classes):
+                out[i, k] = CERTAIN if k == best else -CERTAIN
+        elif classes == 2:
+            out[i, best] = min(top - second, CERTAIN)
+            out[i, 1 - best] = -out[i, best]
+        else:
+            # The others are summed relative to the runner-up, beside which they cannot all underflow.
+            others, scale = 0.0, math.exp(second - top)
+            for k in range(classes):
+                out[i, k] = 0.0 if k == best else math.exp(scores[i, k] - second)
+                others += out[i, k]
+            for k in range(classes):
+                out[i, k] = max(scores[i, k] - top - math.log1p((others - out[i, k]) * scale), -CERTAIN)
+            out[i, best] = min(top - second - math.log1p(others - 1), CERTAIN)
+
+
+@kernel
+def add_margins(first: Matrix, second: Matrix, slots: Ints, out: OutMatrix) -> None:
+    """Add each column of `first - second` to the column of `out` that `slots` gives, skipping NaN."""
+    for i in range(out.shape[0]):
+        for j in range(len(slots)):
+            margin = first[i, j] - second[i, j]
+            out[i, np.uint64(slots[j])] += margin if margin == margin else 0.0
+
+
+@kernel
+def select_largest(bounds: Ints, bits: Ints, scratch: OutInts, out: OutIntMatrix) -> None:
+    """Fill `out` with the indexes of each row's largest floats but 0 and NaN, in order, and then -1.
+
+    Ties go to the earlier. The floats are passed as their bits, since a search of integers can be vectorised.
+    `scratch` can hold any row.
+    """
+    for i in range(out.shape[0]):
+        own = bits[bounds[i] : bounds[i + 1]]
+        row = scratch[: len(own)]
+        for j in range(len(row)):
+            size = own[j] & _UNSIGNED
+            row[j] = _NOTHING if (size == 0) | (size > _INFINITY) else -size if own[j] < 0 else size
+        for place in range(out.shape[1]):
+            largest, first = _NOTHING, len(row)
+            for j in range(len(row)):
+                largest = max(largest, row[j])
+            for j in range(len(row)):
+                first = min(first, j if row[j] == largest else len(row))
+            out[i, place] = -1 if largest == _NOTHING else bounds[i] + first
+            if largest != _NOTHING:
+                row[first] = _NOTHING
+
+
+@kernel
+def split_quadratics(
+    x: Matrix, centre: Matrix, scale: Matrix, peak: Matrix, classes: Ints, out: OutMatrix
+) -> None:
+    """Fill `out` with each cell's score for its row's class. The tables are indexed by class and column."""
+    for i in range(x.shape[0]):
+        k = classes[i]
+        for j in range(x.shape[1]):
+            out[i, j] = peak[k, j] - ((x[i, j] - centre[k, j]) * scale[k, j]) ** 2

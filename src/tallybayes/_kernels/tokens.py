@@ -1,4 +1,4 @@
-"""These kernels cut UTF-8 bytes into tokens."""
+"""Cut UTF-8 bytes into tokens."""
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def replace_stretches(text: Bytes, stretches: IntMatrix, replacements: Bytes, ou
 
 
 @kernel
-def split_units(
+def cut_units(
     text: Bytes, kinds: Bytes, ascii_forms: Bytes, out: OutBytes, edges: OutInts, bounds: OutInts
 ) -> tuple[int, bool]:
     """Copy each word or lone character to `out`, and record its start and then its end in `edges`.
@@ -124,7 +124,7 @@ def split_units(
 
 
 @kernel
-def join_units(units: IntMatrix, longest: Int, bounds: OutInts, spans: OutIntMatrix) -> int:
+def list_ngrams(units: IntMatrix, longest: Int, bounds: OutInts, spans: OutIntMatrix) -> int:
     """List every run of up to `longest` units, and every pair of adjacent ideographs. Updates `bounds`."""
     count, first = 0, 0
     for document in range(1, len(bounds)):
@@ -143,7 +143,7 @@ def join_units(units: IntMatrix, longest: Int, bounds: OutInts, spans: OutIntMat
 
 @kernel
 def drop_units(dropped: Bytes, letters: OutBytes, units: OutIntMatrix, bounds: OutInts) -> int:
-    """Leave what `split_units` would have made of the texts without some units. Returns the number kept."""
+    """Leave what `cut_units` would have made of the texts without some units. Returns the number kept."""
     kept, first, end, last_end = 0, 0, 0, -1
     for document in range(1, len(bounds)):
         for unit in range(first, bounds[document]):

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes._columns.labels import LabelSets
 from tallybayes._errors import InputError, quoted
-from tallybayes._kernels.decisions import CERTAIN, fill_log_odds
+from tallybayes._kernels.scoring import CERTAIN, fill_log_odds
 from tallybayes._model.settings import Settings, by_class, to_log_odds
 from tallybayes._types import Array, Label
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from tallybayes._columns.labels import python_scalar
 from tallybayes._errors import InputError, listing, quoted, suggestion
-from tallybayes._kernels.decisions import CERTAIN
+from tallybayes._kernels.scoring import CERTAIN
 from tallybayes._types import Array, Label
 
 # A threshold is a probability, or a text such as "logit:83.5" for log odds that no float probability has.

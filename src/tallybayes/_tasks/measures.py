@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from tallybayes._kernels.decisions import CERTAIN
+from tallybayes._kernels.scoring import CERTAIN
 from tallybayes._model.settings import Threshold, threshold_between, to_log_odds
 from tallybayes._types import Array
 

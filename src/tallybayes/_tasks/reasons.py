@@ -16,7 +16,7 @@ from tallybayes._columns.polars import check_polars
 from tallybayes._columns.table import MatrixTable, Table
 from tallybayes._dataset.base import Dataset
 from tallybayes._errors import InputError, quoted
-from tallybayes._kernels.decisions import CERTAIN, add_margins, select_largest
+from tallybayes._kernels.scoring import CERTAIN, add_margins, select_largest
 from tallybayes._model.model import Model
 from tallybayes._model.settings import is_count
 from tallybayes._tasks.scoring import Scored, scoring

@@ -15,7 +15,7 @@ import numpy as np
 from tallybayes._dataset.base import Dataset
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._formats import counted, percent, rate
-from tallybayes._kernels.decisions import CERTAIN
+from tallybayes._kernels.scoring import CERTAIN
 from tallybayes._model.model import Model
 from tallybayes._model.policy import Policy
 from tallybayes._model.settings import Threshold, class_index, threshold_between

@@ -7,7 +7,6 @@ import numpy as np
 
 from tallybayes._columns.amounts import LARGEST, NOT_NEGATIVE, POSITIVE, Amounts, read_amounts, read_numbers
 from tallybayes._columns.table import Compressed, MatrixTable, Table
-from tallybayes._kernels.decisions import split_quadratics
 from tallybayes._kernels.lanes import LANES, padded
 from tallybayes._kernels.scoring import (
     add_dense_products,
@@ -15,6 +14,7 @@ from tallybayes._kernels.scoring import (
     add_pieces,
     add_products,
     add_quadratics,
+    split_quadratics,
 )
 from tallybayes._terms.base import (
     Parts,

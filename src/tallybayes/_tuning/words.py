@@ -17,8 +17,7 @@ from tallybayes._families.tuned_text import (
     fingerprints_of,
     score_entries,
 )
-from tallybayes._kernels.tuned_text import add_scaled_words, widen_margins
-from tallybayes._kernels.words import list_entries
+from tallybayes._kernels.words import add_scaled_words, list_entries, widen_margins
 from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows
 from tallybayes._tallies.word_counts import WordCounts
