@@ -1,4 +1,6 @@
-"""Share work between threads. The kernels release the interpreter's lock, so threads run them at once.
+"""Share work between threads, and wait for none that a fork has left behind.
+
+The kernels release the interpreter's lock, so threads run them at once.
 
 KeyboardInterrupt can arise between any two steps of Python code, and so inside `threading.Condition`,
 `Thread.join` and a `Future`, which it leaves locked or wrong. What a model depends on is therefore built
@@ -9,6 +11,7 @@ import _thread
 import contextvars
 import math
 import os
+import sys
 import threading
 import weakref
 from collections import defaultdict
@@ -20,7 +23,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from tallybayes._errors import collecting_notes, note
+from tallybayes._errors import InputError, collecting_notes, note
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -165,6 +168,32 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
+
+
+_FIRST_PROCESS = os.getpid()
+_PATIENCE = 3  # A query that takes a millisecond is given so many seconds.
+
+
+def check_polars() -> None:
+    """Raise an error if a query would hang, because this process was forked after Polars had started."""
+    workers = sys.modules.get("multiprocessing")
+    maybe_forked = os.getpid() != _FIRST_PROCESS or (workers and workers.parent_process())
+    if maybe_forked and not _polars_answers(os.getpid()):
+        raise InputError(
+            "Polars cannot run a LazyFrame or read files in a process that was forked after it had started "
+            "its threads. Collect the rows before forking, or start processes with the method 'spawn'."
+        )
+
+
+@cache
+def _polars_answers(process: int) -> bool:
+    import polars as pl
+
+    query = pl.LazyFrame({"x": [1, 2]}).select(a=pl.col("x").sum(), b=pl.col("x").sort().first())
+    trial = threading.Thread(target=query.collect, daemon=True)
+    trial.start()
+    trial.join(_PATIENCE)
+    return not trial.is_alive()
 
 
 _END: Any = object()

@@ -132,6 +132,6 @@ def test_a_forked_child_never_waits_for_polars(monkeypatch):
     expected, arrow, lazy = model.predict_proba(X).sum(axis=0).tolist(), X.to_arrow(), X.lazy()
     for frame in (X, arrow):
         assert in_a_fork(lambda frame=frame: model.predict_proba(frame).sum(axis=0).tolist()) == expected
-    monkeypatch.setattr("tallybayes._columns.polars._PATIENCE", 0.5)
+    monkeypatch.setattr("tallybayes._threads._PATIENCE", 0.5)
     answer = in_a_fork(lambda: model.predict_proba(lazy).sum(axis=0).tolist())
     assert answer == expected or "Collect the rows before forking" in answer

@@ -22,7 +22,7 @@ import xlsxwriter
 
 import tallybayes as tb
 from tallybayes._errors import InputError
-from tallybayes._files import ReadOptions, compression, decoding, json_objects, open_source, workbook
+from tallybayes._files import ReadOptions, decoding, json_objects, open_source, workbook
 from tallybayes._limits import COLUMNS
 
 ARFF = """% a comment
@@ -308,7 +308,7 @@ PACKERS = {
     "gz": gzip.compress,
     "bz2": bz2.compress,
     "xz": lambda content: lzma.compress(content, preset=0),
-    "zst": compression.zstd.compress,
+    "zst": decoding.zstd.compress,
     "zip": lambda content: zipped({"data/t": content, "README.txt": "Read me", "__MACOSX/._t": ""}),
 }
 
@@ -320,8 +320,8 @@ def test_packed_tables_are_read_under_one_limit(read, monkeypatch, packer):
         assert read(pack(table), "data", label="label").rows == [["1", "x"]]
     with pytest.raises(InputError, match="cut short"):
         read(pack(b"a,label\n1,x\n")[:-5], "data", label="label")
-    monkeypatch.setattr(compression, "FREE_BYTES", 2**16)
-    monkeypatch.setattr(compression, "MAX_RATIO", 20)
+    monkeypatch.setattr(decoding, "FREE_BYTES", 2**16)
+    monkeypatch.setattr(decoding, "MAX_RATIO", 20)
     with pytest.raises(InputError, match="times its size"):
         read(pack(b"a,label\n" + b"1,x\n" * 2**18), "data", label="label")
 

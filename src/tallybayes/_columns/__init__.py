@@ -1,1 +1,1 @@
-"""Reads any input by column name, as numbers, categories, tokens or labels."""
+"""Read any input by column name, as numbers, categories, tokens or labels."""

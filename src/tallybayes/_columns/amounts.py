@@ -1,4 +1,4 @@
-"""Reads columns as counts, presences, codes or measurements, and refuses the numbers that cannot be such."""
+"""Read columns as counts, presences, codes or measurements, and refuse the numbers that cannot be such."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias, TypeVar

@@ -1,4 +1,4 @@
-"""Reads an Arrow column with PyArrow itself, since Polars lacks some of its types and hangs after a fork."""
+"""Read an Arrow column with PyArrow itself, since Polars lacks some of its types and hangs after a fork."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Reads bags of features, such as {"cheap": True} or a Counter, whose keys are not known in advance."""
+"""Read bags of features, such as {"cheap": True} or a Counter, whose keys are not known in advance."""
 
 import json
 from collections import Counter

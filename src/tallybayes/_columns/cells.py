@@ -1,4 +1,4 @@
-"""Says what one cell means. Frames, files and single rows all come through here, so they cannot disagree."""
+"""Say what one cell means. Frames, files and single rows all come through here, so they cannot disagree."""
 
 import math
 import numbers

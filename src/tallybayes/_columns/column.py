@@ -1,4 +1,4 @@
-"""Puts one column of a list, a NumPy array or a frame behind one interface."""
+"""Put one column of a list, a NumPy array or a frame behind one interface."""
 
 from collections.abc import Sequence
 from functools import cached_property

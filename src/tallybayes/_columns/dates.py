@@ -1,4 +1,4 @@
-"""Reads dates and times, in any usual spelling or type, as seconds since 1970 by the clock on the wall."""
+"""Read dates and times, in any usual spelling or type, as seconds since 1970 by the clock on the wall."""
 
 import datetime
 import math
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.cells import MISSING_NUMBERS, as_text
+from tallybayes._columns.cells import as_text, is_placeholder
 from tallybayes._columns.column import Column, library_of
 from tallybayes._errors import CellError, note, quoted
 from tallybayes._types import Array, Name
@@ -152,7 +152,7 @@ def _of_cell(value: Any, day_first: bool | None) -> float:
     if isinstance(value, datetime.datetime) and value == value:  # The NaT of pandas is a datetime too.
         return (value.replace(tzinfo=None) - _EPOCH).total_seconds() // 1
     text = as_text(value).strip()
-    if text.lower() in MISSING_NUMBERS:
+    if is_placeholder(text):
         return math.nan
     if text.replace(".", "", 1).isdigit():
         return _of_number(float(text))

@@ -1,4 +1,4 @@
-"""Chooses each column's family from a sample of its cells."""
+"""Choose each column's family from a sample of its cells."""
 
 import datetime
 import re
@@ -201,7 +201,7 @@ def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool) -
         spelt = not few and any(1.9 * unit < ordered[0] <= largest < 2.1 * unit for unit in (1e7, 1e13))
         if spelt and _are_dates([f"{n:.0f}" for n in numbers[:_LOOKED_AT]]):
             return _DATES
-        if are_identifiers(name, numbers, distinct):
+        if _are_identifiers(name, numbers, distinct):
             return _DATES if if_tuned else _IDENTIFIER
         if if_tuned:
             return _MEASUREMENT._replace(if_tuned=if_tuned)
@@ -211,7 +211,7 @@ def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool) -
         return _TICKS
     # No measurement is known to 16 digits, so repeated numbers that long are accounts or the like.
     codes = 2 * distinct <= count and any(len(key.strip("-0")) >= 16 for key in keys)
-    return _NUMBERED_CATEGORIES if few or codes or are_codes(name, numbers) else _MEASUREMENT
+    return _NUMBERED_CATEGORIES if few or codes or _are_codes(name, numbers) else _MEASUREMENT
 
 
 def _for_strings(name: Name, column: Column, may_ignore: bool) -> Choice:
@@ -268,7 +268,7 @@ def _for_prose(name: Name, looked_at: list[str], counts: Counter[str], may_ignor
         if unspaced >= 0.5 * np.mean([len(cell) for cell in looked_at]):
             return _TEXT
         has_digits = all(any(map(str.isdigit, cell)) for cell in looked_at)
-        if cells >= 20 or has_digits or is_id_name(name):
+        if cells >= 20 or has_digits or _is_id_name(name):
             return _IDENTIFIER._replace(if_tuned="characters")
     return None
 
@@ -286,16 +286,16 @@ _AMOUNT_NAME = re.compile(
 )
 
 
-def is_id_name(name: Name) -> bool:
+def _is_id_name(name: Name) -> bool:
     return _ID_NAME.search(str(name)) is not None
 
 
-def are_codes(name: Name, numbers: Array) -> bool:
+def _are_codes(name: Name, numbers: Array) -> bool:
     """Return whether whole numbers that repeat name something, as an order's number does on its lines."""
-    return bool(np.mean(numbers >= _LONG) >= 0.85 and (is_id_name(name) or _NUMBER_NAME.search(str(name))))
+    return bool(np.mean(numbers >= _LONG) >= 0.85 and (_is_id_name(name) or _NUMBER_NAME.search(str(name))))
 
 
-def are_identifiers(name: Name, numbers: Array, distinct: int) -> bool:
+def _are_identifiers(name: Name, numbers: Array, distinct: int) -> bool:
     """Return whether whole numbers only name their rows, as order numbers do, and measure nothing.
 
     The numbers are in the rows' order, and `distinct` of them differ.
@@ -307,7 +307,7 @@ def are_identifiers(name: Name, numbers: Array, distinct: int) -> bool:
         return True
     if distinct < 0.98 * count:
         return False
-    if is_id_name(name) or ((np.diff(numbers) == 1).all() and (count >= 5 or numbers[0] in (0, 1))):
+    if _is_id_name(name) or ((np.diff(numbers) == 1).all() and (count >= 5 or numbers[0] in (0, 1))):
         return True
     # Measurements this close together would repeat by chance: some ten pairs of them, at least.
     return distinct == count and bool(count**2 / 2 > 20 * np.subtract(*np.percentile(numbers, [75, 25])))
@@ -321,7 +321,7 @@ def _are_long_codes(name: Name, numbers: Array) -> bool:
     long = numbers[numbers >= _LONG]
     if len(long) < 0.85 * len(numbers):
         return False
-    if are_codes(name, numbers):
+    if _are_codes(name, numbers):
         return True
     digits = np.log10(long).astype(int) + 1
     if (

@@ -1,4 +1,4 @@
-"""Wraps whatever the user passes as X in a `Table`, and as one column in a `Column`."""
+"""Wrap whatever the user passes as X in a `Table`, and as one column in a `Column`."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -18,9 +18,9 @@ from tallybayes._columns.column import (
     is_flat,
     library_of,
 )
-from tallybayes._columns.polars import PolarsColumn, check_polars
 from tallybayes._columns.table import FrameTable, MatrixTable, RowTable, SparseTable, Table, TextTable
 from tallybayes._errors import InputError, listing
+from tallybayes._threads import check_polars
 from tallybayes._types import Names
 
 
@@ -39,13 +39,9 @@ def as_column(cells: Any) -> Column:
         return Column(cells if isinstance(cells, list) else list(cells))
     library = library_of(cells)
     if library == "polars":
-        import polars as pl
+        from tallybayes._columns.polars import polars_column
 
-        # NumPy can view such numbers where they lie, and slices them many times faster.
-        viewable = cells.dtype in (pl.Float64, pl.Int64) and cells.n_chunks() == 1 and not cells.has_nulls()
-        if not viewable and cells.dtype != pl.Duration:
-            return PolarsColumn(cells)
-        cells = cells.to_numpy()
+        return polars_column(cells)
     if library == "pyarrow" or (library == "pandas" and type(cells.dtype).__name__ == "ArrowDtype"):
         from tallybayes._columns.arrow import arrow_column
 

@@ -1,4 +1,4 @@
-"""Tells how a column writes its numbers, such as 1.234,5 or (12) or $1,200, and reads them."""
+"""Tell how a column writes its numbers, such as 1.234,5 or (12) or $1,200, and read them."""
 
 import re
 from collections import Counter
@@ -103,7 +103,7 @@ class Notation:
         return Notation(self.mark if self.mark == other.mark else ".", units.pop() if len(units) == 1 else "")
 
 
-PLAIN = Notation()
+PLAIN_NOTATION = Notation()
 
 
 class _Evidence(NamedTuple):
@@ -163,7 +163,9 @@ def find_notations(
     if marks != {"."}:  # Beside decimal commas, even 1.250 does not read as it stands.
         found |= evidence([name for name in columns if name not in found and name not in spelt])
     shown = {seen.mark for seen in found.values() if seen.mark}
-    differs = any(seen.mark not in (None, learned.get(name, PLAIN).mark) for name, seen in found.items())
+    differs = any(
+        seen.mark not in (None, learned.get(name, PLAIN_NOTATION).mark) for name, seen in found.items()
+    )
 
     notations = {}
     for name, (mark, unit, example) in found.items():

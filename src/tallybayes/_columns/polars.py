@@ -1,21 +1,17 @@
-"""Reads Polars' columns without its thread pool.
+"""Read Polars' columns without its thread pool.
 
 Polars' threads do not survive a fork, and a query in the child then waits for them for ever.
 """
 
 import ctypes
-import os
-import sys
-import threading
 from collections.abc import Sequence
 from ctypes import CFUNCTYPE, Structure, byref, c_char_p, c_int, c_int64, c_void_p
-from functools import cache
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from tallybayes._columns.column import ArrayColumn, Column, number_distinct
-from tallybayes._errors import InputError
+from tallybayes._columns.column import ArrayColumn, Column, as_array, number_distinct
 from tallybayes._kernels.hashing import hash_views
 from tallybayes._types import Array
 
@@ -27,13 +23,9 @@ class PolarsColumn(Column):
 
     @property
     def kind(self) -> str:
-        import polars as pl
-
         return "f" if self.cells.dtype.is_numeric() else "b" if self.cells.dtype == pl.Boolean else "O"
 
     def followed_by(self, others: Sequence[Column]) -> Column:
-        import polars as pl
-
         cells = self.cells.clone()
         for other in others:
             cells.append(other.cells)
@@ -48,8 +40,6 @@ class PolarsColumn(Column):
         return self.cells.to_list()
 
     def distinct(self) -> tuple[Array, Sequence[Any]]:
-        import polars as pl
-
         cells, dtype = self.cells, self.cells.dtype
         if dtype.is_nested() or dtype.is_object():
             return super().distinct()
@@ -61,8 +51,6 @@ class PolarsColumn(Column):
         return codes, self[firsts].values()
 
     def plain_numbers(self) -> tuple[Array | None, Array | None]:
-        import polars as pl
-
         cells = self.cells
         if cells.dtype in (pl.Float64, pl.Int64):
             return cells.to_numpy(), None
@@ -74,9 +62,15 @@ class PolarsColumn(Column):
         return numbers.to_numpy(), np.flatnonzero(numbers.is_null().to_numpy())
 
     def levels(self) -> Sequence[Any]:
-        import polars as pl
-
         return self.cells.dtype.categories.to_list() if isinstance(self.cells.dtype, pl.Enum) else ()
+
+
+def polars_column(cells: pl.Series) -> Column:
+    # NumPy can view such numbers where they lie, and slices them many times faster.
+    viewable = cells.dtype in (pl.Float64, pl.Int64) and cells.n_chunks() == 1 and not cells.has_nulls()
+    if viewable or cells.dtype == pl.Duration:
+        return ArrayColumn(as_array(cells.to_numpy()))
+    return PolarsColumn(cells)
 
 
 _Release, _Get = CFUNCTYPE(None, c_void_p), CFUNCTYPE(c_int, c_void_p, c_void_p)
@@ -137,29 +131,3 @@ def string_hashes(series: Any) -> Array:
                 filled += array.length
         finally:
             array.release(byref(array))
-
-
-_FIRST_PROCESS = os.getpid()
-_PATIENCE = 3  # A query that takes a millisecond is given so many seconds.
-
-
-def check_polars() -> None:
-    """Raise an error if a query would hang, because this process was forked after Polars had started."""
-    workers = sys.modules.get("multiprocessing")
-    maybe_forked = os.getpid() != _FIRST_PROCESS or (workers and workers.parent_process())
-    if maybe_forked and not _polars_answers(os.getpid()):
-        raise InputError(
-            "Polars cannot run a LazyFrame or read files in a process that was forked after it had started "
-            "its threads. Collect the rows before forking, or start processes with the method 'spawn'."
-        )
-
-
-@cache
-def _polars_answers(process: int) -> bool:
-    import polars as pl
-
-    query = pl.LazyFrame({"x": [1, 2]}).select(a=pl.col("x").sum(), b=pl.col("x").sort().first())
-    trial = threading.Thread(target=query.collect, daemon=True)
-    trial.start()
-    trial.join(_PATIENCE)
-    return not trial.is_alive()

@@ -11,7 +11,7 @@ import numpy as np
 from tallybayes._columns.bags import gathered
 from tallybayes._columns.cells import folded
 from tallybayes._columns.column import ArrayColumn
-from tallybayes._columns.notation import PLAIN, Notation, find_notations
+from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
 from tallybayes._types import Name, Names
@@ -77,7 +77,7 @@ class Schema:
         if not (notations := self._numeric and find_notations(table, self._numeric, self.notations)):
             return table
         for name, notation in notations.items():
-            notation.announce(name, self.notations.get(name, PLAIN))
+            notation.announce(name, self.notations.get(name, PLAIN_NOTATION))
         return table.replaced({name: each.read(name, table.column(name)) for name, each in notations.items()})
 
     def select(self, table: Table, owner: str = "the model") -> Table:

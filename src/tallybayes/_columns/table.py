@@ -1,4 +1,4 @@
-"""Presents the input as the families read it: blocks of named columns, as numbers, codes or texts."""
+"""Present the input as the families read it: blocks of named columns, as numbers, codes or texts."""
 
 import operator
 from abc import ABC, abstractmethod
@@ -22,14 +22,10 @@ _PLAIN = {int, float}
 _WORDS_TRIED = 50  # If none of so many different strings is a spelt number, the column holds words.
 
 
+@lru_cache(8)
 def sample_rows(rows: int, most: int = SAMPLE_ROWS) -> Array:
     """Return rows from throughout, in order. They are random, since a stride can fall in with a cycle."""
-    return np.arange(rows) if rows <= most else _drawn(rows, most)
-
-
-@lru_cache(8)
-def _drawn(rows: int, most: int) -> Array:
-    drawn = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    drawn = np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
     drawn.flags.writeable = False
     return drawn
 

@@ -1,4 +1,4 @@
-"""Cuts texts into tokens: words, Chinese and Japanese characters, and n-grams of words or of characters.
+"""Cut texts into tokens: words, Chinese and Japanese characters, and n-grams of words or of characters.
 
 Each Python knows another version of Unicode. The categories used here are those of Unicode 14, the version of
 the oldest Python that is supported, and are read from a file. Unicode promises never to change how a

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from tallybayes._columns.polars import check_polars
 from tallybayes._columns.schema import Schema, find_column, match_names
 from tallybayes._dataset.base import Dataset, FileArguments, Result
 from tallybayes._dataset.binding import Binding, matched_columns
@@ -23,7 +22,7 @@ from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._progress import progress
 from tallybayes._tallies.moments import Moments
-from tallybayes._threads import ahead
+from tallybayes._threads import ahead, check_polars
 from tallybayes._types import Names
 
 _JOINED_BYTES = 2**21

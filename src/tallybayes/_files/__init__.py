@@ -1,4 +1,4 @@
-"""Reads users' files as batches of cells as they were written, and writes predictions."""
+"""Read users' files as batches of cells as they were written, and write predictions."""
 
 from tallybayes._files.decoding import decoded
 from tallybayes._files.documents import expand_paths

@@ -1,26 +1,26 @@
-"""Reads CSV and its kin. Polars parses each block that is strict CSV, and `CsvDialect` any other."""
+"""Read CSV and its kin. Polars parses each block that is strict CSV, and `CsvDialect` any other."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from statistics import mode
 
 import numpy as np
 import polars as pl
 
 from tallybayes._errors import InputError, note, quoted
 from tallybayes._files import reader
-from tallybayes._files.decoding import HEAD_BYTES, ByteBlock, TextFile
+from tallybayes._files.decoding import START_BYTES, ByteBlock, TextFile
 from tallybayes._files.dialect import NO_DELIMITER, choose_dialect
 from tallybayes._files.header import Hints, find_header, without_repeated_header, without_totals
 from tallybayes._files.reader import (
     SAMPLE_BYTES,
     TOP_ROWS,
     Batch,
+    Extent,
     Reader,
     ReadOptions,
-    Span,
     check_width,
     text_schema,
 )
@@ -39,7 +39,7 @@ class Delimited(Reader):
         self.dialect = dialect = choose_dialect(head, options.delimiter, hints)
         self.decimal_mark = "," if dialect.delimiter == b";" else "."
         if len(head) < file.raw.size or not file.seekable:
-            head = next(file.blocks(dialect.last_record_end, size=HEAD_BYTES)).data
+            head = next(file.blocks(dialect.last_record_end, size=START_BYTES)).data
         if not dialect.gap:
             check_width(self.name, head.partition(b"\n")[0].count(dialect.delimiter) // 2)
         top = list(islice(dialect.records(head), TOP_ROWS))
@@ -47,7 +47,7 @@ class Delimited(Reader):
         header = find_header(self.name, rows, options.header, hints)
         first, self.label, self.families = header.first_row, header.label, header.families
         self.has_header = header.names is not None
-        self.names = header.names or [""] * _usual_width(rows[first:])
+        self.names = header.names or [""] * mode(len(row) for row in rows[first:] if any(map(str.strip, row)))
         if self.has_header and _lacks_first_name(self.names, rows[first:]):
             note(f"{self.name}: the header is one cell short, as R writes it. The first column is '1'.")
             self.names = ["", *self.names]
@@ -68,13 +68,13 @@ class Delimited(Reader):
         self.between_cells = rf"\x{dialect.delimiter[0]:02x}" + ("" if spaced else r"[^ \r\n]")
         self.row_bytes = max(1, (top[-1][0] - skipped) // max(1, len(top) - first - 1))
 
-    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
+    def read(self, extent: Extent = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         integers = [at for at in numbers if at in self.integers]
 
         def attempt(block: ByteBlock) -> pl.DataFrame | None:
             return None if block.last else self._strict(block.data, integers)
 
-        blocks = self._blocks(span)
+        blocks = self._blocks(extent)
         # Polars leaves cores idle at the start and the end of a block.
         attempts = two_at_once(attempt, blocks) if self.is_large else ((block, None) for block in blocks)
         for block, frame in attempts:
@@ -130,7 +130,7 @@ class Delimited(Reader):
         frame = None if tiny else self._strict(block.data)
         return self._from_records(self._records(block)) if frame is None else frame
 
-    def spans(self) -> Sequence[Span]:
+    def extents(self) -> Sequence[Extent]:
         if not self.file.seekable:
             return [None]
         return [(block.offset, block.offset + len(block.data)) for block in self._blocks(None)]
@@ -146,10 +146,7 @@ class Delimited(Reader):
         with open(self.file.raw.path, "rb") as file:
             for offset in np.linspace(self.start, max(self.start, self.file.raw.size - window), count):
                 file.seek(int(offset))
-                data = file.read(window)
-                pieces.append(
-                    self.dialect.whole_records(data.replace(b"\r", b"\n") if self.file.bare_returns else data)
-                )
+                pieces.append(self.dialect.whole_records(self.file.with_newlines(file.read(window))))
         # A fault is left for the reading proper, which knows its line.
         data = b"".join(pieces).decode(errors="replace").encode()
         frame = self._strict(data)
@@ -161,8 +158,8 @@ class Delimited(Reader):
         frame = without_repeated_header(self.name, frame, self.names) if self.has_header else frame
         return frame[np.linspace(0, frame.height - 1, min(rows, frame.height)).astype(int)]
 
-    def _blocks(self, span: Span) -> Iterator[ByteBlock]:
-        return self.file.blocks(self.dialect.last_record_end, span or (self.start, -1))
+    def _blocks(self, extent: Extent) -> Iterator[ByteBlock]:
+        return self.file.blocks(self.dialect.last_record_end, extent or (self.start, -1))
 
     def _without_blank_end(self, block: ByteBlock) -> ByteBlock:
         """Drop the bare delimiters that spreadsheets save below a table, and a closing code fence."""
@@ -204,8 +201,6 @@ class Delimited(Reader):
 
     def _polars(self, data: bytes, quotes: bool, integers: Sequence[int]) -> pl.DataFrame:
         schema = text_schema(len(self.names)) | {str(at + 1): pl.Int64() for at in integers}
-        if not data:
-            return pl.DataFrame(schema=schema)
         delimiter = self.dialect.delimiter
         # Polars treats the start of its input specially: it skips blank lines, looks for the marks of packed
         # files, and makes a column for each cell of the first line, however many.
@@ -265,10 +260,6 @@ class Delimited(Reader):
         return f"{self.file.place(offset)}: the row{split} has {len(cells):,} cells, not {len(self.names):,}"
 
 
-def _usual_width(rows: list[list[str]]) -> int:
-    return Counter(len(row) for row in rows if any(map(str.strip, row))).most_common(1)[0][0]
-
-
 def _are_integers(cells: pl.Series) -> bool:
     return cells.cast(pl.Int64, strict=False).null_count() == cells.null_count()
 
@@ -278,12 +269,8 @@ def _lacks_first_name(names: Sequence[str], rows: list[list[str]]) -> bool:
     rows = [row for row in rows if any(row)]
     longer = len(rows) > 1 and all(len(row) == len(names) + 1 for row in rows)
     # Text that follows a comma in a sentence starts with a space.
-    return (
-        longer
-        and len(names) > 1
-        and any(row[-1].strip() for row in rows)
-        and all(row[-1][:1] != " " for row in rows)
-    )
+    prose = any(row[-1].startswith(" ") for row in rows)
+    return longer and len(names) > 1 and not prose and any(row[-1].strip() for row in rows)
 
 
 def _quotes_pair_up(data: bytes, delimiter: bytes) -> bool:

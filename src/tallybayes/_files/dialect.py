@@ -1,4 +1,4 @@
-"""Finds the grammar of a delimited text, and by it where cells and records end.
+"""Find the grammar of a delimited text, and by it where cells and records end.
 
 A cell is quoted only if a quote opens it and the matching quote ends it. Any other quote is an ordinary
 character, so a stray one never swallows the rows that follow.

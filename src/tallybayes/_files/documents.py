@@ -1,4 +1,4 @@
-"""Walks folders, and reads the files that are each a row or a mailbox of rows: texts and mail."""
+"""Walk folders, and read the files that are each a row or a mailbox of rows: texts and mail."""
 
 import glob
 import os
@@ -13,11 +13,9 @@ from urllib.parse import unquote
 
 from tallybayes._errors import InputError, listing, note
 from tallybayes._files import mail, reader
-from tallybayes._files.compression import NOT_A_TABLE, SUFFIX, TABLE_NAME, ByteFile
-from tallybayes._files.decoding import decoded
+from tallybayes._files.decoding import NOT_A_TABLE, SUFFIX, TABLE_NAME, ByteFile, decoded
 from tallybayes._files.header import Hints
-from tallybayes._files.mail import is_mbox
-from tallybayes._files.reader import Batch, Reader, ReadOptions, Span
+from tallybayes._files.reader import Batch, Extent, Reader, ReadOptions
 from tallybayes._limits import CELL_BYTES
 
 # Thunderbird keeps an index beside each mailbox, and Apple Mail a table of contents.
@@ -37,7 +35,7 @@ def _parts(folder: Path) -> list[str]:
     """Return the files of a folder of tables, at any depth, or of mailboxes. Any other folder gives none."""
     parts = []
     try:
-        for file in files_under(folder):
+        for file in _files_under(folder):
             inner = file.relative_to(folder)
             # Spark leaves _SUCCESS and the like beside its files.
             if any(name[0] == "_" for name in inner.parts) or NOT_A_TABLE.search(file.name):
@@ -60,7 +58,7 @@ def _holds_many_rows(path: Path) -> bool:
     file = ByteFile(str(path), str(path))
     head = file.start(2**20)
     several = file.suffix == ".mbox" or path.name == "mbox" or b"\n\nFrom " in head.replace(b"\r", b"")
-    return file.suffix == ".json" or (several and is_mbox(head, file.suffix))
+    return file.suffix == ".json" or (several and mail.is_mbox(head, file.suffix))
 
 
 def partition_cells(path: str) -> dict[str, str | None]:
@@ -74,28 +72,28 @@ def partition_cells(path: str) -> dict[str, str | None]:
     return cells
 
 
-def is_maildir(folder: Path) -> bool:
+def _is_maildir(folder: Path) -> bool:
     return os.path.isdir(folder / "cur") and os.path.isdir(folder / "new")
 
 
-def visible(folder: Path) -> list[Path]:
+def _visible(folder: Path) -> list[Path]:
     return sorted(entry for entry in folder.iterdir() if not CLUTTER.fullmatch(entry.name))
 
 
-def files_under(folder: Path) -> Iterator[Path]:
+def _files_under(folder: Path) -> Iterator[Path]:
     """Yield a folder's files at any depth. A Maildir gives only the messages that have been delivered."""
-    maildir = is_maildir(folder)
+    maildir = _is_maildir(folder)
     # Maildir++ keeps Junk, Sent and Trash inside the inbox, and they are not of its class.
-    if maildir and (inner := sorted(entry for entry in folder.iterdir() if is_maildir(entry))):
+    if maildir and (inner := sorted(entry for entry in folder.iterdir() if _is_maildir(entry))):
         note(
             f"{folder}: its subfolders are not read with it: {listing((each.name for each in inner), 3)}. "
             f"To read one, give its own path, such as {inner[0]}."
         )
-    for entry in [folder / "cur", folder / "new"] if maildir else visible(folder):
+    for entry in [folder / "cur", folder / "new"] if maildir else _visible(folder):
         if entry.is_file():
             yield entry
         elif entry.is_dir() and not entry.is_symlink():
-            yield from files_under(entry)
+            yield from _files_under(entry)
 
 
 class Document(NamedTuple):
@@ -107,14 +105,14 @@ class Document(NamedTuple):
 def open_folder(path: str, name: str, options: ReadOptions, hints: Hints) -> Reader:
     """Open a folder with a subfolder for each class, or else one whose files' class is named after it."""
     root = Path(path)
-    entries = [] if is_maildir(root) else visible(root)
-    by_class = {_class_name(entry.name): list(files_under(entry)) for entry in entries if entry.is_dir()}
+    entries = [] if _is_maildir(root) else _visible(root)
+    by_class = {_class_name(entry.name): list(_files_under(entry)) for entry in entries if entry.is_dir()}
     labelled = any(by_class.values())
     if labelled and (loose := [entry.name for entry in entries if not entry.is_dir()]):
         note(f"{name}: skipped files that are in no class's subfolder: {listing(loose, 3)}.")
     documents = [
         Document(str(file), _printable(os.path.join(name, file.relative_to(root))), label)
-        for label, files in (by_class.items() if labelled else [(None, list(files_under(root)))])
+        for label, files in (by_class.items() if labelled else [(None, list(_files_under(root)))])
         for file in files
     ]
     if not documents:
@@ -170,7 +168,7 @@ class Documents(Reader):
     def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:
         """Yield each row's cells by column, with the share of the document read so far."""
 
-    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
+    def read(self, extent: Extent = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         keys = [*self.keys, *["label"] * (self.documents[0].label is not None), *self.extras]
         rows, size = [], 0
         for done, document in enumerate(self.documents):
@@ -195,12 +193,11 @@ class Texts(Documents):
         self.encoding = encoding
 
     def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:
-        data = b""
-        for chunk, _, _ in ByteFile(document.path, document.name).chunks(reader.BATCH_BYTES):
-            if len(data := data + chunk) > CELL_BYTES:
-                raise InputError(
-                    f"{document.name} is longer than {CELL_BYTES >> 20} MB, the limit for one text. Split it."
-                )
+        data = ByteFile(document.path, document.name).start(CELL_BYTES + 1)
+        if len(data) > CELL_BYTES:
+            raise InputError(
+                f"{document.name} is longer than {CELL_BYTES >> 20} MB, the limit for one text. Split it."
+            )
         text, encoding = decoded(document.name, data, self.encoding)
         if not self.encoding and encoding != "utf-8":
             note(f"{self.name}: read some files as {encoding}. If that is wrong, give `encoding=`.")

@@ -1,8 +1,8 @@
-"""Tells a table's data from its titles, header and totals, and names the columns."""
+"""Tell a table's data from its titles, header and totals, name its columns, and read one in memory."""
 
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile, zip_longest
@@ -14,7 +14,7 @@ from tallybayes._columns.cells import DIGIT, folded, is_placeholder, looks_like_
 from tallybayes._columns.dates import looks_like_date
 from tallybayes._columns.schema import match_names
 from tallybayes._errors import InputError, listing, note, quoted
-from tallybayes._files.reader import positions
+from tallybayes._files.reader import BATCH_CELLS, Batch, Extent, Reader, check_width, positions
 
 TITLE_ROWS = 30  # So many rows may come before the header.
 SURE = 4  # So many signs make a row part of the header.
@@ -318,3 +318,19 @@ def without_totals(name: str, frame: pl.DataFrame) -> pl.DataFrame:
 def _adds_up(cells: pl.Series) -> bool:
     numbers = cells.str.strip_chars().cast(pl.Float64, strict=False)
     return numbers[-1] not in (None, 0, 1) and math.isclose(numbers[-1], float(numbers.head(-1).sum()))
+
+
+class Sheet(Reader):
+    """Reads rows of equal width that are all in memory, with "" for an empty cell."""
+
+    def __init__(self, name: str, rows: Sequence[Sequence[str]], header: Header) -> None:
+        self.name, self.label, self.families = name, header.label, header.families
+        self.has_header, self.names = header.names is not None, header.names or [""] * len(rows[0])
+        check_width(name, len(self.names))
+        table = self.frame(rows[header.first_row :]).select(pl.all().replace("", None))
+        self.table = without_totals(name, without_repeated_header(name, table, self.names))
+
+    def read(self, extent: Extent = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
+        height, step = self.table.height, max(1, BATCH_CELLS // self.table.width)
+        for start in range(0, height, step):
+            yield Batch(self.table.slice(start, step), min(1, (start + step) / height))

@@ -1,4 +1,4 @@
-"""Reads JSON: an object for each row, on lines of their own or in an array, or an array for each row."""
+"""Read JSON: an object for each row, on lines of their own or in an array, or an array for each row."""
 
 import json
 import re
@@ -10,19 +10,18 @@ from tallybayes._columns.bags import BAG, column_keys
 from tallybayes._columns.table import SAMPLE_ROWS
 from tallybayes._errors import InputError
 from tallybayes._files.decoding import TextFile
-from tallybayes._files.header import Hints, by_name_or_position, find_header
+from tallybayes._files.header import Hints, Sheet, by_name_or_position, find_header
 from tallybayes._files.reader import (
     PARSED_BYTES,
     TOP_ROWS,
     Batch,
+    Extent,
     Reader,
-    Span,
     bag,
     check_width,
     encodable,
     unambiguous,
 )
-from tallybayes._files.workbook import Sheet
 from tallybayes._limits import CELL_BYTES
 
 # Numbers keep their spelling, so none is rounded, whatever else its column holds.
@@ -34,25 +33,24 @@ _GAP = re.compile(r"[\s,\[\]]*")  # This may stand between two objects.
 Object = dict[str, Any]
 
 
-class JsonArrays(Sheet):
-    def __init__(self, file: TextFile, header: bool | None, hints: Hints) -> None:
-        text, arrays = "", None
-        for block in file.blocks(_last_ascii_end):
-            if len(text := text + file.decode(block)) > CELL_BYTES:
-                break
-        with suppress(ValueError, RecursionError):
-            arrays, end = _decode(text := text.strip())
-        if (
-            not arrays
-            or end < len(text)
-            or any(type(row) is not list or len(row) != len(arrays[0]) for row in arrays)
-        ):
-            raise InputError(
-                f"{file.name} is not one whole JSON array of rows of equal length, and of under "
-                f'{CELL_BYTES >> 20} MB. Write each row as an object, such as {{"text": "hello"}}.'
-            )
-        rows = [[_printed(cell) or "" for cell in row] for row in arrays]
-        super().__init__(file.name, rows, find_header(file.name, rows[:TOP_ROWS], header, hints))
+def open_json_arrays(file: TextFile, header: bool | None, hints: Hints) -> Sheet:
+    text, arrays = "", None
+    for block in file.blocks(_last_ascii_end):
+        if len(text := text + file.decode(block)) > CELL_BYTES:
+            break
+    with suppress(ValueError, RecursionError):
+        arrays, end = _decode(text := text.strip())
+    if (
+        not arrays
+        or end < len(text)
+        or any(type(row) is not list or len(row) != len(arrays[0]) for row in arrays)
+    ):
+        raise InputError(
+            f"{file.name} is not one whole JSON array of rows of equal length, and of under "
+            f'{CELL_BYTES >> 20} MB. Write each row as an object, such as {{"text": "hello"}}.'
+        )
+    rows = [[_printed(cell) or "" for cell in row] for row in arrays]
+    return Sheet(file.name, rows, find_header(file.name, rows[:TOP_ROWS], header, hints))
 
 
 class JsonObjects(Reader):
@@ -76,7 +74,7 @@ class JsonObjects(Reader):
         self.bag_column = None if columns is None else len(self.keys)
         self.list_columns = [at for at, key in enumerate(self.keys) if key == label and key in holds_lists]
 
-    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
+    def read(self, extent: Extent = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         for objects, progress in self._objects():
             yield from self.batches(map(self._cells, objects), progress)
 

@@ -1,4 +1,4 @@
-"""Splits a mailbox into messages, and a message into the cells of a row."""
+"""Split a mailbox into messages, and a message into the cells of a row."""
 
 import email
 import email.errors
@@ -11,8 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from tallybayes._errors import InputError
-from tallybayes._files.compression import ByteFile
-from tallybayes._files.decoding import choose_encoding
+from tallybayes._files.decoding import ByteFile, choose_encoding
 from tallybayes._files.reader import PARSED_BYTES
 from tallybayes._limits import CELL_BYTES
 

@@ -1,4 +1,4 @@
-"""Writes frames, one after another, as CSV, JSON Lines or Parquet."""
+"""Write frames, one after another, as CSV, JSON Lines or Parquet."""
 
 import gzip
 import io
@@ -64,9 +64,8 @@ def _for_json(column: pl.Series) -> pl.Series:
 
 
 def _printed(column: pl.Series) -> pl.Series:
-    return pl.Series(
-        column.name, [cell if cell is None else str(cell) for cell in column.to_list()], pl.String
-    )
+    cells = [cell if cell is None else str(cell) for cell in column.to_list()]
+    return pl.Series(column.name, cells, pl.String)
 
 
 def _to_standard_output(data: bytes) -> None:
@@ -100,11 +99,8 @@ class _Csv:
             return column
         if isinstance(dtype, pl.Enum):
             safe = _neutralised(dtype.categories)
-            return (
-                column
-                if safe.equals(dtype.categories)
-                else safe.gather(column.to_physical()).alias(column.name)
-            )
+            if not safe.equals(dtype.categories):
+                return safe.gather(column.to_physical()).alias(column.name)
         return _neutralised(column.cast(pl.String)) if column.dtype in (pl.String, pl.Categorical) else column
 
 
@@ -113,11 +109,8 @@ def _neutralised(cells: pl.Series) -> pl.Series:
     risky = cells.str.contains(FORMULA)
     if not risky.any():
         return cells
-    return (
-        ("'" + cells)
-        .zip_with((risky & ~cells.str.contains(HARMLESS)).fill_null(False), cells)
-        .alias(cells.name)
-    )
+    risky = (risky & ~cells.str.contains(HARMLESS)).fill_null(False)
+    return ("'" + cells).zip_with(risky, cells).alias(cells.name)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Reads Parquet, in its own types."""
+"""Read Parquet, in its own types."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import polars as pl
 
 from tallybayes._errors import InputError, listing, note
 from tallybayes._files import reader
-from tallybayes._files.reader import Batch, Reader, Span, check_width, positions
+from tallybayes._files.reader import Batch, Extent, Reader, check_width, positions
 
 DECIMAL_DIGITS = 38  # Polars can hold no more.
 
@@ -45,13 +45,13 @@ class Parquet(Reader):
         row_bytes = int(top.estimated_size()) // max(1, top.height) + 8 * top.width
         self.step = max(1, 2 * reader.BATCH_BYTES // max(1, row_bytes))
 
-    def spans(self) -> Sequence[tuple[int, int]]:
+    def extents(self) -> Sequence[tuple[int, int]]:
         return [
             (start, min(self.height, start + self.step)) for start in range(0, self.height or 1, self.step)
         ]
 
-    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
-        for start, end in [span] if span else self.spans():
+    def read(self, extent: Extent = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
+        for start, end in [extent] if extent else self.extents():
             yield Batch(self._rows(start, end), end / self.height if self.height else 1)
 
     def _rows(self, start: int, end: int) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Defines what the reader of every format provides."""
+"""Define what the reader of every format provides."""
 
 import json
 from abc import ABC, abstractmethod
@@ -22,7 +22,7 @@ TOP_ROWS = 200  # A file's layout is judged from so many rows.
 
 BAG_TYPE = pl.List(pl.Struct({"key": pl.String, "value": pl.String}))
 
-Span = tuple[int, int] | None  # A span is a range of bytes or rows, or None for the whole file.
+Extent = tuple[int, int] | None  # An extent is a range of bytes or rows, or None for the whole file.
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Batch:
 
 
 class Reader(ABC):
-    """Reads the rows of one file, in columns named by position. It pickles, so a worker can read a span.
+    """Reads the rows of one file, in columns named by position. It pickles, so a worker can read an extent.
 
     The attributes are those of `Source`, but give a column by its index.
     """
@@ -67,10 +67,10 @@ class Reader(ABC):
     height: int | None = None  # This is the number of rows, once it is known.
 
     @abstractmethod
-    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
-        """Yield the rows of one of `spans()`. The columns at `numbers` may come as numbers, not as text."""
+    def read(self, extent: Extent = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
+        """Yield the rows of one of `extents()`. The columns at `numbers` may come as numbers, not as text."""
 
-    def spans(self) -> Sequence[Span]:
+    def extents(self) -> Sequence[Extent]:
         return [None]
 
     def sample(self, rows: int) -> pl.DataFrame:
@@ -123,6 +123,11 @@ def encodable(cells: Any) -> Any:
 def unambiguous(number: str) -> str:
     """Return a stored number's text, with a fourth decimal where three might be read as thousands."""
     return number + "0" if number[-4:-3] == "." and number[-3:].isdigit() and number[0] != "0" else number
+
+
+def filled(cells: pl.Series) -> pl.Series:
+    """Return the cells that are neither missing nor blank."""
+    return cells.filter(cells.cast(pl.String).str.strip_chars() != "")
 
 
 def positions(width: int) -> list[str]:

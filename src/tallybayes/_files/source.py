@@ -1,4 +1,4 @@
-"""Opens a user's file as named columns. Its content tells its format if it can, and otherwise its name."""
+"""Open a user's file as named columns. Its content tells its format if it can, and otherwise its name."""
 
 import os
 import re
@@ -8,7 +8,6 @@ import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -16,28 +15,18 @@ import polars as pl
 
 from tallybayes._columns.table import SAMPLE_ROWS
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
-from tallybayes._files.arff import Arff
-from tallybayes._files.compression import OPENERS, TABLE_NAME, ByteFile
-from tallybayes._files.decoding import HEAD_BYTES, TextFile
+from tallybayes._files.decoding import OPENERS, START_BYTES, TABLE_NAME, ByteFile, TextFile
 from tallybayes._files.delimited import Delimited
-from tallybayes._files.dialect import (
-    DELIMITERS,
-    CsvDialect,
-    aligned_dialect,
-    is_delimited,
-    named_delimiter,
-    names_in_words,
-)
+from tallybayes._files.dialect import named_delimiter
 from tallybayes._files.documents import open_folder, open_mail, partition_cells
 from tallybayes._files.header import Hints, by_name_or_position, unique_names
-from tallybayes._files.json_objects import JsonArrays, JsonObjects
-from tallybayes._files.lines import LIBSVM_LINE, FastText, LabelThenText, Libsvm, PlainLines
+from tallybayes._files.json_objects import JsonObjects, open_json_arrays
+from tallybayes._files.lines import Arff, open_lines
 from tallybayes._files.mail import is_mail
 from tallybayes._files.parquet import Parquet
-from tallybayes._files.reader import BATCH_BYTES, TOP_ROWS, Batch, Reader, ReadOptions, Span
-from tallybayes._files.workbook import Workbook
+from tallybayes._files.reader import BATCH_BYTES, Batch, Extent, Reader, ReadOptions, filled
 
-PROBE_BYTES = 2**18  # The format of a text is judged from so many bytes.
+PROBE_BYTES = 2**18  # The layout of a text is judged from so many bytes.
 WORKBOOK = rb"PK\x03\x04|\xd0\xcf\x11\xe0"
 PARQUET = rb"PAR1.{0,3}[\0-\x08\x0e-\x1f]"
 UNSUPPORTED = {
@@ -51,10 +40,6 @@ UNSUPPORTED = {
 }
 JSON_OBJECTS = rb'\s*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:'
 JSON_ARRAYS = rb'\s*+\[\s*+\[\s*+(?:[\[{"]|[-.\w]++\s*+,)'
-# A line starts or ends with a label. One after a delimiter, or before a semicolon, is a table's cell.
-FASTTEXT = re.compile(
-    rb"^[ \t]*+__label__[^\s,;]++[\s,]|(?:[^\s,;] +|\t)__label__[^\s,;]++[ \r]*$", re.MULTILINE
-)
 
 
 def open_source(
@@ -167,11 +152,11 @@ class Source:
         """Return the batches in pieces that pickle, and that another process can read by itself."""
         self._all_rows = None  # They would travel with every piece.
         with _naming_os_errors(self.name):
-            return [partial(self._read, span) for span in self._reader.spans()]
+            return [partial(self._read, extent) for extent in self._reader.extents()]
 
-    def _read(self, span: Span) -> Iterator[Batch]:
+    def _read(self, extent: Extent) -> Iterator[Batch]:
         with _naming_os_errors(self.name):
-            for batch in self._reader.read(span, self._numbers):
+            for batch in self._reader.read(extent, self._numbers):
                 if batch.frame.height:
                     yield Batch(self._named(batch.frame), batch.progress)
 
@@ -179,7 +164,7 @@ class Source:
         """Return a reader's frame under the source's names, with the path's cells and no spare column."""
         frame = frame.clone()
         frame.columns = self._names
-        if any(_filled(frame[name]) for name in self._spare):
+        if any(len(filled(frame[name])) for name in self._spare):
             note(f"{self.name}: left out the nameless, nearly empty columns {listing(self._spare)}.")
         if self._spare or self._constants:
             cells = (pl.lit(cell, pl.String).alias(name) for name, cell in self._constants.items())
@@ -208,14 +193,10 @@ def _spare_columns(reader: Reader, names: list[str]) -> Iterator[str]:
     sample = reader.sample(SAMPLE_ROWS)
     most = sample.height // 20 if reader.has_header else 0
     for at in reversed(range(len(names))):
-        if not reader.names[at] and _filled(sample.to_series(at)) <= most:
+        if not reader.names[at] and len(filled(sample.to_series(at))) <= most:
             yield names[at]
         elif not reader.has_header:
             return
-
-
-def _filled(cells: pl.Series) -> int:
-    return int((cells.cast(pl.String).str.strip_chars() != "").sum())
 
 
 @contextmanager
@@ -229,9 +210,11 @@ def _naming_os_errors(name: str) -> Iterator[None]:
 
 
 def _open_reader(file: ByteFile, options: ReadOptions, hints: Hints, spooled: bool) -> Reader:
-    head = file.start(HEAD_BYTES)
+    head = file.start(START_BYTES)
     if re.match(WORKBOOK, head):
-        return Workbook(file.path, file.name, options, hints)
+        from tallybayes._files.workbook import open_workbook
+
+        return open_workbook(file.path, file.name, options, hints)
     if re.match(PARQUET, head):
         return Parquet(file.path, file.name)
     may_be_mail = not (options.delimiter or TABLE_NAME.search(file.suffix))
@@ -253,70 +236,8 @@ def _text_reader(file: TextFile, options: ReadOptions, hints: Hints) -> Reader:
     if suffix == ".arff" or re.match(rb"(?i)(?:\s++|%.*+)*+@relation\s", head):
         return Arff(file)
     if re.match(JSON_ARRAYS, head) and suffix in (".json", "", ".txt"):
-        return JsonArrays(file, options.header, hints)
+        return open_json_arrays(file, options.header, hints)
     if suffix in (".jsonl", ".ndjson", ".json") or re.match(JSON_OBJECTS, head):
         return JsonObjects(file, hints)
-    if options.delimiter or options.header:
-        return Delimited(file, head, options, hints)
-    named_as_table = suffix in (".csv", ".tsv", ".tab") and options.header is None
-    has_header = options.header is None and named_delimiter(head, hints)
-    # A row may have no label. Whoever gives a column's position means a comma as a delimiter.
-    labelled = not has_header and FASTTEXT.search(head, 0, 2**14)
-    if labelled and not (labelled[0].endswith(b",") and (hints.label or "").isdecimal()):
-        return FastText(file, hints.text_column)
-    if not has_header and (not named_as_table or hints.label == "1"):
-        return _line_reader(file, head, hints) or Delimited(file, head, options, hints)
-    return Delimited(file, head, options, hints)
-
-
-def _line_reader(file: TextFile, head: bytes, hints: Hints) -> Reader | None:
-    """Return a reader for a file whose lines are no rows of a table, or None if they are."""
-    lines = list(filter(str.strip, head.decode(errors="replace").split("\n", TOP_ROWS)[:TOP_ROWS]))
-    pairs = [LIBSVM_LINE.fullmatch(line) for line in lines]
-    if all(pairs) and any(each and each[2] for each in pairs):
-        return Libsvm(file, hints)
-    if len(hints.expected) == 1 and hints.label is None:
-        is_table = any(_is_table(head, delimiter.encode()) for delimiter in DELIMITERS)
-        return None if is_table else PlainLines(file, hints.text_column)
-    may_be_labelled = len(hints.expected) <= 1 and hints.label in (None, "1", "label")
-    if may_be_labelled and _is_label_then_text(head, lines, hints):
-        return LabelThenText(file, hints.text_column)
-    return None
-
-
-def _is_table(head: bytes, delimiter: bytes) -> bool:
-    """Return whether all lines split alike, and not as the clauses of sentences do."""
-    rows = [cells for _, cells in islice(CsvDialect(delimiter).records(head), 20) if any(cells)]
-    if len(rows) < 2 or len(rows[0]) < 2 or any(len(row) != len(rows[0]) for row in rows):
-        return False
-    return delimiter == b"\t" or (b" " not in rows[0][0] and rows[0][0].isascii() and rows[0][1][:1] != b" ")
-
-
-def _is_label_then_text(head: bytes, lines: list[str], hints: Hints) -> bool:
-    """Return whether lines start with a word that is likely a label, go on with more, and are no table."""
-    labels = [start[1] for line in lines if (start := re.match(r'([^\s,;|"]+) +\S', line))]
-    told = hints.label == "1"
-    if len(labels) < max(2, 0.95 * len(lines)) or not (told or _recur(labels)):
-        return False
-    if (
-        hints.label
-        and not told
-        and labels.count(labels[0]) == 1
-        and names_in_words(head, Hints(hints.label, ()))
-    ):
-        return False
-    # Each sentence may have a comma. A table's first cells would recur, or its commas lack a space.
-    # Nor has a table without a header any column called "label".
-    clauses = hints.label == "label" or (told and not _recur([line.split(",")[0] for line in lines]))
-    if is_delimited(head) and (not clauses or re.search(rb",\S|[\t;|]", head)):
-        return False
-    # Rows of numbers that differ in length are a table with a fault.
-    words = [word for line in lines for word in line.split()[1:50]]
-    worded = sum(any(map(str.isalpha, word)) for word in words)
-    # One word after each label may be a text in Chinese, unless the first line is a header.
-    two_columns = len(lines[0].split()) == 2 and labels[0] in labels[1:]
-    return worded * 2 > len(words) and (two_columns or not aligned_dialect(head))
-
-
-def _recur(cells: list[str]) -> bool:
-    return len(set(cells)) <= max(2, len(cells) / 2)
+    lines = None if options.delimiter or options.header else open_lines(file, head, options.header, hints)
+    return lines or Delimited(file, head, options, hints)

@@ -1,36 +1,17 @@
-"""Reads one sheet of a workbook (xlsx, xls, xlsb or ods), as text."""
+"""Read one sheet of a workbook (xlsx, xls, xlsb or ods), as text."""
 
 import datetime
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import polars as pl
+import python_calamine as calamine
 
 from tallybayes._columns.cells import folded
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
-from tallybayes._files.compression import DAMAGE
-from tallybayes._files.header import (
-    TITLE_ROWS,
-    TOTALS,
-    Header,
-    Hints,
-    by_name_or_position,
-    find_header,
-    without_repeated_header,
-    without_totals,
-)
-from tallybayes._files.reader import (
-    BATCH_CELLS,
-    TOP_ROWS,
-    Batch,
-    Reader,
-    ReadOptions,
-    Span,
-    check_width,
-    unambiguous,
-)
+from tallybayes._files.decoding import DAMAGE
+from tallybayes._files.header import TITLE_ROWS, TOTALS, Hints, Sheet, by_name_or_position, find_header
+from tallybayes._files.reader import TOP_ROWS, ReadOptions, unambiguous
 
 # A sheet is read whole, as a rectangle from A1 to its furthest cell.
 WORKBOOK_BYTES = 400 * 2**20
@@ -47,43 +28,24 @@ class Merge(NamedTuple):
     right: int
 
 
-class Sheet(Reader):
-    """Reads rows of equal width that are all in memory, with "" for an empty cell."""
-
-    def __init__(self, name: str, rows: Sequence[Sequence[str]], header: Header) -> None:
-        self.name, self.label, self.families = name, header.label, header.families
-        self.has_header, self.names = header.names is not None, header.names or [""] * len(rows[0])
-        check_width(name, len(self.names))
-        table = self.frame(rows[header.first_row :]).select(pl.all().replace("", None))
-        self.table = without_totals(name, without_repeated_header(name, table, self.names))
-
-    def read(self, span: Span = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
-        height, step = self.table.height, max(1, BATCH_CELLS // self.table.width)
-        for start in range(0, height, step):
-            yield Batch(self.table.slice(start, step), min(1, (start + step) / height))
-
-
-class Workbook(Sheet):
-    def __init__(self, path: str, name: str, options: ReadOptions, hints: Hints) -> None:
-        import python_calamine
-
-        try:
-            if zipfile.is_zipfile(path):
-                _check_parts(path, name)
-            with open(path, "rb") as file:  # A path would be judged by its extension.
-                book = python_calamine.CalamineWorkbook.from_filelike(file)
-            cells, merges = _cells(_choose_sheet(book, name, options.sheet, hints))
-        except (python_calamine.CalamineError, RuntimeError, *DAMAGE) as error:
-            raise InputError(
-                f"{name} is not a readable workbook ({str(error).partition(chr(10))[0]}). "
-                "Save it again as xlsx or CSV, without a password."
-            ) from None
-        # A title or a group's name that was spread across its columns would look like the header.
-        _spread(cells, [merge for merge in merges if merge.right == merge.left + 1])
-        rows = [row for row in cells if any(map(str.strip, row))]
-        header = find_header(name, rows[:TOP_ROWS], options.header, hints)
-        _spread(cells, merges)
-        super().__init__(name, rows, header)
+def open_workbook(path: str, name: str, options: ReadOptions, hints: Hints) -> Sheet:
+    try:
+        if zipfile.is_zipfile(path):
+            _check_parts(path, name)
+        with open(path, "rb") as file:  # A path would be judged by its extension.
+            book = calamine.CalamineWorkbook.from_filelike(file)
+        cells, merges = _cells(_choose_sheet(book, name, options.sheet, hints))
+    except (calamine.CalamineError, RuntimeError, *DAMAGE) as error:
+        raise InputError(
+            f"{name} is not a readable workbook ({str(error).partition(chr(10))[0]}). "
+            "Save it again as xlsx or CSV, without a password."
+        ) from None
+    # A title or a group's name that was spread across its columns would look like the header.
+    _spread(cells, [merge for merge in merges if merge.right == merge.left + 1])
+    rows = [row for row in cells if any(map(str.strip, row))]
+    header = find_header(name, rows[:TOP_ROWS], options.header, hints)
+    _spread(cells, merges)
+    return Sheet(name, rows, header)
 
 
 def _check_parts(path: str, name: str) -> None:
@@ -123,9 +85,7 @@ def _column_number(letters: bytes) -> int:
 
 def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> Any:
     """Return the sheet asked for, or else the visible one that names most known columns, or the largest."""
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if wanted is not None:
         if (found := by_name_or_position(wanted, names)) is None:
@@ -137,7 +97,7 @@ def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> Any
         matches = max(map(hints.matches, top), default=0)
         return matches, sheet.width > 1 if matches else sheet.height * sheet.width
 
-    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    visible = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible] or names
     if not visible:
         raise InputError(f"{name} has no sheet of cells. Give a file that has rows.")
     best = max((_load_sheet(book, each) for each in visible), key=merit)
@@ -150,20 +110,16 @@ def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> Any
 
 
 def _load_sheet(book: Any, name: str) -> Any:
-    from python_calamine import MergedCellsNotSupported
-
     try:
         return book.get_sheet_by_name(name, load_merged_cells=True)
-    except MergedCellsNotSupported:  # which an ods file raises
+    except calamine.MergedCellsNotSupported:  # An ods file raises this.
         return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _cells(sheet: Any) -> tuple[list[list[str]], list[Merge]]:
-    from python_calamine import MergedCellsNotSupported
-
     try:
         ranges = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
+    except calamine.MergedCellsNotSupported:
         ranges = []
     rows = sheet.to_python()
     for row in rows:

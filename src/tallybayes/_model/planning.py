@@ -14,7 +14,7 @@ from tallybayes._columns.inference import (
     word_weights,
     words_for_missing,
 )
-from tallybayes._columns.notation import PLAIN, Notation, find_notations
+from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations
 from tallybayes._columns.schema import Schema, find_column, match_names
 from tallybayes._columns.table import SAMPLE_ROWS, RowTable, SparseTable, Table, TextTable
 from tallybayes._columns.tokens import stored_tokenizer
@@ -124,7 +124,7 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
     )
     kept = {name: each for name, each in notations.items() if chosen[name] != IGNORE and name not in verbatim}
     for name, notation in kept.items():
-        notation.announce(name, PLAIN)
+        notation.announce(name, PLAIN_NOTATION)
     notations = {name: replace(each, doubtful="") for name, each in kept.items()}
     schema = Schema(
         table.names, used, table.named, verbatim, notations, optional, bag if bag in used else None
@@ -212,7 +212,7 @@ def _stays_as_written(
     """Say whether a column of words keeps its spelling. 1,000 is a number, but 10% keeps its unit."""
     return (
         family.reads_text
-        or bool(notations.get(name, PLAIN).unit)
+        or bool(notations.get(name, PLAIN_NOTATION).unit)
         or not holds_only_numbers(sample.column(name))
     )
 

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from tallybayes._columns.labels import sorted_classes
-from tallybayes._columns.polars import check_polars
 from tallybayes._dataset.base import Dataset
 from tallybayes._errors import InputError, listing, quoted
 from tallybayes._model.policy import to_probabilities
@@ -17,6 +16,7 @@ from tallybayes._model.settings import is_count
 from tallybayes._tasks.folds import fold_models
 from tallybayes._tasks.scoring import Scored, truth_of
 from tallybayes._tasks.training import Training
+from tallybayes._threads import check_polars
 
 _DOUBT = "(doubt)"  # what the rows are sorted by
 

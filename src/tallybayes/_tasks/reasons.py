@@ -12,7 +12,6 @@ from tallybayes._columns.cells import as_text
 from tallybayes._columns.column import Column
 from tallybayes._columns.inputs import as_column
 from tallybayes._columns.labels import indexes_in
-from tallybayes._columns.polars import check_polars
 from tallybayes._columns.table import MatrixTable, Table
 from tallybayes._dataset.base import Dataset
 from tallybayes._errors import InputError, quoted
@@ -21,7 +20,7 @@ from tallybayes._model.model import Model
 from tallybayes._model.settings import is_count
 from tallybayes._tasks.scoring import Scored, scoring
 from tallybayes._terms.base import MISSING, Parts, Term, name_of
-from tallybayes._threads import in_shares
+from tallybayes._threads import check_polars, in_shares
 from tallybayes._types import Array, Label, Name
 
 SCHEMA = pl.Schema(

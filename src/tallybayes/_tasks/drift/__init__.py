@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from tallybayes._columns.labels import Labels, LabelSets
-from tallybayes._columns.polars import check_polars
 from tallybayes._columns.schema import find_column
 from tallybayes._dataset.base import Dataset
 from tallybayes._errors import InputError, note
 from tallybayes._model.model import Model
 from tallybayes._tasks.drift.comparison import GROUPS, ColumnShift, column_shifts
 from tallybayes._tasks.scoring import Scored, scoring
+from tallybayes._threads import check_polars
 from tallybayes._types import Array, Name
 
 _FALSE_ALARMS = 0.001  # at most the chance that rows from the same source have any column called drifted
