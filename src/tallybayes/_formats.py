@@ -44,8 +44,8 @@ def _narrow(text: str, width: int) -> str:
 def distinctive(names: Sequence[str], width: int) -> list[str]:
     """Cut names to a width. If any is too long, all first lose the start that they share."""
     if any(_narrow(name, width) != name for name in names):
-        # Digits stay, or the classes 10 to 19 would read 0 to 9.
-        shared = len(os.path.commonprefix(names).rstrip("0123456789"))  # noqa: RUF071, as these are no paths
+        # These are no paths, so they are compared by character. Digits stay, or 10 to 19 would read 0 to 9.
+        shared = len(os.path.commonprefix(names).rstrip("0123456789"))  # noqa: RUF071
         names = [f"…{name[shared:]}" for name in names] if shared > 1 else names
     return [_narrow(name, width) for name in names]
 

@@ -40,9 +40,9 @@ def report(
     """Write the page, with the columns in `keep` beside each mistake. The path "-" is standard output."""
     check_path(path)
     if data is None and (keep or positive is not None):
-        raise InputError("The options keep and positive are for labelled rows, and none were given.")
+        raise InputError("`keep=` and `positive=` are for labelled rows, and none were given.")
     if keep:
-        model.check_single_label("The option keep, which names mistakes,")
+        model.check_single_label("`keep=`, which names mistakes,")
     findings: Any = None
     if data is not None and model.multilabel:
         findings = evaluate(model, data, positive, n_jobs)

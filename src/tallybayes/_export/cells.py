@@ -1,22 +1,93 @@
-"""Cells as formulas, read as the library reads them."""
+"""Read cells in formulas as the library does, in every spelling, and refuse those that it refuses."""
 
+import itertools
 import math
+import unicodedata
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from tallybayes._columns.amounts import Support
+from tallybayes._columns.cells import (
+    FLAGS,
+    MISSING_NUMBERS,
+    PLAIN_NUMBER,
+    category_key,
+    folded,
+    is_number_key,
+)
 from tallybayes._export import formulas as f
 from tallybayes._export.dates import Moment, read_date
-from tallybayes._export.formulas import Formula
-from tallybayes._export.spellings import Spellings
+from tallybayes._export.formulas import Formula, Spellings
+from tallybayes._terms.lookup import Index
 from tallybayes._types import Name
+
+_PLANE = "".join(map(chr, range(0x10000)))
+SPACES = "".join(filter(str.isspace, _PLANE))
+LONGEST_PATTERN = 200  # Engines limit the size of patterns, so a longer text must be spelt exactly.
+# A double would confuse longer whole numbers with their neighbours, so those are compared as text.
+MOST_DIGITS = 15
+
+
+@cache
+def _alike() -> dict[str, str]:
+    """Map each character to those that differ from it only in case or width, their representative first."""
+    groups: dict[str, str] = {}
+    for character in _PLANE:
+        form = unicodedata.decomposition(character)
+        if not form.startswith("<") or form.startswith(("<wide>", "<narrow>")):
+            groups[folded(character)] = groups.get(folded(character), "") + character
+    groups[""] = " " + SPACES.replace(" ", "")
+    ordered = ("".join(sorted(group, key=lambda each: each != key)) for key, group in groups.items())
+    return {character: group for group in ordered for character in group}
+
+
+def variants(character: str) -> str:
+    """Return the characters that the library takes for this one, their representative first."""
+    return _alike().get(character, character)
+
+
+def simplified(text: str) -> str:
+    """Fold a text's case, width and spaces, as far as that can be done one character at a time."""
+    return "".join(variants(character)[0] for character in " ".join(text.split()))
+
+
+def _in_every_case(word: str) -> list[str]:
+    return sorted(map("".join, itertools.product(*({letter, letter.upper()} for letter in word))))
+
+
+def _spellings(index: Index, code: Callable[[Any], int], other: int) -> Spellings:
+    """Tabulate what `code`, the term's own way to read a cell, gives for all that `index` knows."""
+    gaps = [spelling for word in sorted(MISSING_NUMBERS) for spelling in _in_every_case(word)]
+    exact = {text: code(text) for text in ["", *index.exact]}
+    exact |= {text: code(text) for text in gaps if code(text) != other}
+    known = [*index.exact, *index.loose]
+    loose = {
+        simplified(text): index.loose[folded(text)]
+        for text in known
+        if index.loose.get(folded(text), -1) >= 0 and len(text) <= LONGEST_PATTERN
+    }
+    for truth in ("true", "false"):
+        # DuckDB loads a file's Yes and No as booleans, which would otherwise be unseen.
+        alike = {code(word) for word in FLAGS if FLAGS[word] == FLAGS[truth]}
+        if len(meant := {code(truth)} - {other} or alike - {other}) == 1:
+            loose[truth] = meant.pop()
+    numbers = {}
+    for text in filter(is_number_key, known):
+        if category_key(value := float(text)) == text:
+            numbers[value] = code(text)
+        elif PLAIN_NUMBER.fullmatch(text):  # It has more digits than a double holds.
+            numbers.setdefault(value, code(text))
+    return Spellings(exact, numbers, loose, other)
 
 
 class CellFormulas:
+    """A reader of cells, which gathers the columns that must be text and the faults that refuse a row."""
+
     def __init__(self) -> None:
-        self.faults: dict[tuple[object, ...], Formula] = {}  # the conditions under which a cell is refused
-        self.texts: set[str] = set()  # the columns whose spelling matters
-        self._dates: dict[tuple[Name, bool | None], Moment] = {}
+        self.faults: dict[tuple[object, ...], Formula] = {}  # The keys keep a fault from being listed twice.
+        self.texts: set[str] = set()
+        self._number, self._date = cache(f.cell_number), cache(read_date)
 
     def number(
         self,
@@ -26,24 +97,24 @@ class CellFormulas:
         flags: bool = False,
         lenient: bool = False,
     ) -> Formula:
-        """A word is infinity, which is refused unless the column is `lenient`."""
-        x = f.number(column, flags)
+        """Read a cell as a number. A word is infinity, which is refused unless the column is `lenient`."""
+        x = self._number(column, flags)
         fault = (abs(x) > limit) & (abs(x) < math.inf) if lenient else abs(x) > limit
         if support:
-            excludes: Callable[[Any], Any] = support.excludes  # a comparison, which a formula can make too
+            excludes: Callable[[Any], Any] = support.excludes  # A formula can make this comparison too.
             fault |= excludes(x)
         self.faults[column, limit, support, flags, lenient] = fault
         return x
 
-    def category(self, column: Name, spellings: Spellings) -> Formula:
+    def category(self, column: Name, index: Index, code: Callable[[Any], int], other: int) -> Formula:
+        """Read a cell as `code` reads the values that `index` knows, and any other value as `other`."""
         self.texts.add(str(column))
-        return f.category(column, spellings)
+        return f.category(column, _spellings(index, code, other))
 
     def date(self, column: Name, day_first: bool | None, lenient: bool) -> Moment:
+        """Read a cell as a date. One that is no date is refused, unless the column is `lenient`."""
         self.texts.add(str(column))
-        if (column, day_first) not in self._dates:
-            self._dates[column, day_first] = read_date(column, day_first)
-        moment = self._dates[column, day_first]
+        moment = self._date(column, day_first)
         if not lenient:
             self.faults[column, day_first] = moment.unreadable
         return moment

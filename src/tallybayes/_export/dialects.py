@@ -1,20 +1,19 @@
-"""Where the SQL engines differ. Every method takes and returns the text of expressions."""
+"""Write what differs between the SQL engines. Every method takes and returns the text of expressions."""
 
 import math
 import re
 import sys
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import ClassVar
 
 from tallybayes._columns.cells import NUMBER, PLAIN_NUMBER
 from tallybayes._errors import InputError, quoted
+from tallybayes._export.cells import MOST_DIGITS, SPACES, variants
 from tallybayes._export.formulas import checked_name, checked_text
-from tallybayes._export.spellings import MOST_DIGITS, SPACES, variants
 
-# Written by number, since a text editor, a client or a server's settings could change their meaning.
+# These are written by number, since a text editor, a client or a server's settings could change them.
 _FRAGILE = re.compile(r"([\\\x01-\x1f\x7f-\x9f]|[^\S ])")
-_LONGEST_CHAIN = 200  # an engine parses a + b + ... as a tree, whose depth it limits to about 1,000
+_LONGEST_CHAIN = 200  # An engine parses a + b + ... as a tree, whose depth it limits to about 1,000.
 _MOST_ARGUMENTS = 100
 _LARGEST = sys.float_info.max
 _NEGLIGIBLE = 1e-300
@@ -31,11 +30,12 @@ def _grouped(items: Sequence[str], size: int, join: Callable[[Sequence[str]], st
 
 
 def chained(operator: str, items: Sequence[str]) -> str:
+    """Join expressions with an operator, in groups that are short enough for any engine."""
     return _grouped(items, _LONGEST_CHAIN, lambda some: f"({operator.join(some)})")
 
 
 def _branched(x: str, edges: Sequence[str], results: Sequence[str]) -> str:
-    """The result after the last edge at or below `x`. The tree is shallow, as SQLite's parser needs."""
+    """Choose the result after the last edge at or below `x`, in a tree as shallow as SQLite needs."""
     if len(set(results)) == 1:
         return results[0]
     step = math.ceil(len(results) / 16)
@@ -46,18 +46,23 @@ def _branched(x: str, edges: Sequence[str], results: Sequence[str]) -> str:
     return f"CASE {' '.join(f'WHEN {x} < {edge} THEN {branch}' for edge, branch in tests)} ELSE {last} END"
 
 
-class SqlDialect(ABC):
-    name: ClassVar[str]  # as users name it
+def _spells(cell: str, number: re.Pattern[str]) -> str:
+    pattern = number.pattern.replace(r"\d", "[0-9]").replace(r"\.", "[.]")
+    return f"lower({cell}) ~ '^({pattern})$'"
+
+
+class SqlDialect:
+    """The SQL of an engine that has arrays, regular expressions and `translate`. Others override it."""
+
     title: ClassVar[str]
     most_columns: ClassVar[float] = math.inf
     name_bytes: ClassVar[float] = math.inf
-    ignores_case = True  # of ASCII letters, even in quoted names
-    fence = (
-        ""  # ends a step, and stops the engine from copying its expressions into each place that uses them
-    )
-    _character, _greatest = "chr", "greatest"
+    ignores_case = True  # The case of ASCII letters then tells no names apart, even quoted ones.
+    fence = ""  # This ends a step, and stops the engine from copying its expressions into each use.
+    _character, _greatest, _list = "chr", "greatest", "{%s}"
 
     def identifier(self, name: str) -> str:
+        """Quote a column's or a table's name, and refuse one that the engine would cut short."""
         if len(checked_name(name).encode()) > self.name_bytes:
             raise InputError(
                 f"Cannot export the name {quoted(name)}: {self.title} cuts names to {self.name_bytes} bytes. "
@@ -66,6 +71,7 @@ class SqlDialect(ABC):
         return _enclosed(name, '"')
 
     def string(self, text: str) -> str:
+        """Write a text as a constant that no editor or client can alter."""
         pieces = [
             f"{self._character}({ord(piece)})" if i % 2 else _enclosed(piece, "'")
             for i, piece in enumerate(_FRAGILE.split(checked_text(text)))
@@ -95,40 +101,53 @@ class SqlDialect(ABC):
         return f"power({x} * {self.real(scale)}, 2)"
 
     def headroom(self, addends: int) -> int:
-        """The power of two by which to shrink addends, if their sum must not overflow."""
+        """Return the power of two by which to shrink addends, if their sum must not overflow."""
         return 1
 
-    @abstractmethod
-    def real(self, value: float) -> str: ...
+    def real(self, value: float) -> str:
+        """Write a double so that the engine reads it back exactly."""
+        return f"'{value}'::float8"
 
-    @abstractmethod
     def cell(self, column: str) -> str:
-        """A column of any type as the methods below take it: text without padding, and empty for NULL."""
+        """Read a column of any type as the methods below take it: text without padding, empty for NULL."""
+        return f"trim(coalesce(CAST({column} AS text), '') COLLATE \"C\", {self.string(SPACES)})"
 
-    @abstractmethod
-    def as_real(self, cell: str) -> str: ...
+    def as_real(self, cell: str) -> str:
+        """Convert a cell that spells a number to a double."""
+        return f"CAST({cell} AS float8)"
 
-    @abstractmethod
-    def is_number(self, cell: str) -> str: ...
+    def is_number(self, cell: str) -> str:
+        """Return the condition that a cell spells a number."""
+        return _spells(cell, NUMBER)
 
-    @abstractmethod
     def is_plain_number(self, cell: str) -> str:
-        """Whether a category is to be compared as a double."""
+        """Return the condition that a category is to be compared as a double."""
+        return f"{_spells(cell, PLAIN_NUMBER)} AND (length({cell}) <= {MOST_DIGITS} OR {cell} ~ '.*[.eE].*')"
 
-    @abstractmethod
     def find(self, x: str, codes: Mapping[str, int]) -> str:
-        """The code of the expression that equals `x`, or NULL."""
+        """Look up the code of the expression that equals `x`, or else NULL."""
+        return f"{self._array(codes.values(), 'integer')}[array_position(ARRAY[{', '.join(codes)}], {x})]"
 
-    @abstractmethod
     def find_loosely(self, cell: str, codes: Mapping[str, int]) -> str:
-        """The code of the text that equals the cell once that is `simplified`, or NULL."""
+        """Look up the code of the text that equals the cell once that is `simplified`, or else NULL."""
+        # Unlike `lower`, `translate` is the same in every locale.
+        changes = {other: each for each in sorted({*"".join(codes)}) for other in variants(each)[1:]}
+        old, new = self.string("".join(changes)), self.string("".join(changes.values()))
+        keys = {self.string(text): code for text, code in codes.items()}
+        return self.find(f"regexp_replace(translate({cell}, {old}, {new}), ' +', ' ', 'g')", keys)
 
-    @abstractmethod
-    def take(self, values: Sequence[float], code: str) -> str: ...
+    def take(self, values: Sequence[float], code: str) -> str:
+        """Look up the value that a code numbers, from 0."""
+        return f"{self._array(values, 'float8')}[CAST({code} AS integer) + 1]"
+
+    def _array(self, values: Iterable[float], kind: str) -> str:
+        return f"(CAST('{self._list % ','.join(map(str, values))}' AS {kind}[]))"
 
 
 class SQLite(SqlDialect):
-    name, title, most_columns = "sqlite", "SQLite", 2000
+    """The SQL of SQLite, which has no arrays and no regular expressions."""
+
+    title, most_columns = "SQLite", 2000
     fence = "LIMIT -1 OFFSET 0"
     _character, _greatest = "char", "max"
 
@@ -169,86 +188,34 @@ class SQLite(SqlDialect):
             # In brackets ^ must not come first, while ] and - must.
             return f"[{alike[::-1] if character == '^' else alike}]"
 
-        for space in "\t\n\r\xa0\u202f\u3000":  # calls cannot nest deeply enough for the rare ones too
+        for space in "\t\n\r\xa0\u202f\u3000":  # Calls cannot nest deeply enough for the rare ones too.
             cell = f"replace({cell}, {self.string(space)}, ' ')"
-        mark = "char(64976)"  # a code point that is reserved for a program's own use
+        mark = "char(64976)"  # This code point is reserved for a program's own use.
         squeezed = f"replace(replace(replace({cell}, ' ', ' ' || {mark}), {mark} || ' ', ''), {mark}, '')"
         rows = ", ".join(f"({self.string(''.join(map(glob, text)))}, {code})" for text, code in codes.items())
         return f"(SELECT column2 FROM (VALUES {rows}) WHERE {squeezed} GLOB column1)"
 
     def take(self, values: Sequence[float], code: str) -> str:
-        # One constant of fixed-width numbers: compiling takes time in the square of the number of constants.
+        # The numbers share one constant, as compiling takes time in the square of the number of constants.
         reals = [*map(self.real, values)]
         width = max(map(len, reals))
         packed = "".join(each.rjust(width) for each in reals)
-        size = f"length(CAST('{'0' * width}' AS BLOB))"  # in bytes, which a UTF-16 database doubles
+        size = f"length(CAST('{'0' * width}' AS BLOB))"  # A UTF-16 database doubles the bytes.
         return f"CAST(substr(CAST('{packed}' AS BLOB), {code} * {size} + 1, {size}) AS REAL)"
 
 
-class _WithArrays(SqlDialect):
-    """An engine that has arrays, regular expressions and `translate`."""
+class DuckDB(SqlDialect):
+    """The SQL of DuckDB, which writes an array in square brackets."""
 
-    @abstractmethod
-    def _matches(self, cell: str, pattern: str) -> str: ...
-
-    def _array(self, values: Sequence[Any], kind: str) -> str:
-        return f"CAST('{{{','.join(map(str, values))}}}' AS {kind}[])"
-
-    def real(self, value: float) -> str:
-        return f"'{value}'::float8"
-
-    def cell(self, column: str) -> str:
-        return f"trim(coalesce(CAST({column} AS text), '') COLLATE \"C\", {self.string(SPACES)})"
-
-    def as_real(self, cell: str) -> str:
-        return f"CAST({cell} AS float8)"
-
-    def _spells(self, cell: str, number: re.Pattern[str]) -> str:
-        return self._matches(f"lower({cell})", number.pattern.replace(r"\d", "[0-9]").replace(r"\.", "[.]"))
-
-    def is_number(self, cell: str) -> str:
-        return self._spells(cell, NUMBER)
-
-    def is_plain_number(self, cell: str) -> str:
-        brief = f"length({cell}) <= {MOST_DIGITS} OR {self._matches(cell, '.*[.eE].*')}"
-        return f"{self._spells(cell, PLAIN_NUMBER)} AND ({brief})"
-
-    def find(self, x: str, codes: Mapping[str, int]) -> str:
-        place = f"array_position(ARRAY[{', '.join(codes)}], {x})"
-        return f"({self._array([*codes.values()], 'integer')})[{place}]"
-
-    def find_loosely(self, cell: str, codes: Mapping[str, int]) -> str:
-        # Unlike `lower`, this is the same in every locale.
-        changes = {other: each for each in sorted({*"".join(codes)}) for other in variants(each)[1:]}
-        changed = (
-            f"translate({cell}, {self.string(''.join(changes))}, {self.string(''.join(changes.values()))})"
-        )
-        keys = {self.string(text): code for text, code in codes.items()}
-        return self.find(f"regexp_replace({changed}, ' +', ' ', 'g')", keys)
-
-    def take(self, values: Sequence[float], code: str) -> str:
-        return f"({self._array(values, 'float8')})[CAST({code} AS integer) + 1]"
+    title, _list = "DuckDB", "[%s]"
 
 
-class DuckDB(_WithArrays):
-    name, title = "duckdb", "DuckDB"
+class PostgreSQL(SqlDialect):
+    """The SQL of PostgreSQL, which fails where arithmetic overflows or underflows, so that is avoided."""
 
-    def _matches(self, cell: str, pattern: str) -> str:
-        return f"regexp_full_match({cell}, '{pattern}')"
-
-    def _array(self, values: Sequence[Any], kind: str) -> str:
-        return super()._array(values, kind).translate(str.maketrans("{}", "[]"))
-
-
-class PostgreSQL(_WithArrays):
-    """It raises an error where arithmetic would overflow or underflow, so those cases are taken out."""
-
-    name, title, most_columns, name_bytes = "postgres", "PostgreSQL", 1664, 63
+    title, most_columns, name_bytes = "PostgreSQL", 1664, 63
     ignores_case = False
     fence = "OFFSET 0"
-
-    def _matches(self, cell: str, pattern: str) -> str:
-        return f"{cell} ~ '^({pattern})$'"
 
     def _within(self, x: str, least: float, most: float, result: str, beyond: str) -> str:
         return (
@@ -285,4 +252,4 @@ class PostgreSQL(_WithArrays):
         return 1 << addends.bit_length()
 
 
-DIALECTS = {dialect.name: dialect() for dialect in (SQLite, DuckDB, PostgreSQL)}
+DIALECTS = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgres": PostgreSQL()}

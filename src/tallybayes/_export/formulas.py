@@ -1,60 +1,47 @@
-"""The few operations in which a model is described, and which every target provides.
+"""Define the few operations in which a model is described, and which every target provides.
 
 For each row, a formula is one number or one number per class, and the first kind broadcasts to the second.
 Arithmetic is a double's: it overflows to infinity and underflows to zero.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallybayes._columns.cells import FLAGS, MISSING_NUMBERS
 from tallybayes._errors import InputError, quoted
-from tallybayes._export.spellings import Spellings
 from tallybayes._types import Array, Name
+
+
+def _operator(name: str) -> Callable[["Formula", Any], "Formula"]:
+    return lambda x, y: _elementwise(name, x, y)
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """`operation` names a method of the targets. Arguments that are formulas reach it translated."""
+    """A call of the targets' method `operation`. Arguments that are formulas reach it translated."""
 
     operation: str
     arguments: tuple[Any, ...]
 
-    def __add__(self, other: "Operand") -> "Formula":
-        return _elementwise("Add", self, other)
-
-    def __sub__(self, other: "Operand") -> "Formula":
-        return _elementwise("Sub", self, other)
-
-    def __truediv__(self, other: "Operand") -> "Formula":
-        return _elementwise("Div", self, other)
-
-    def __lt__(self, other: Any) -> "Formula":
-        return _elementwise("Less", self, other)
-
-    def __le__(self, other: Any) -> "Formula":
-        return _elementwise("LessOrEqual", self, other)
+    __add__ = _operator("Add")
+    __sub__ = _operator("Sub")
+    __truediv__ = _operator("Div")
+    __lt__ = _operator("Less")
+    __le__ = _operator("LessOrEqual")
+    __gt__ = _operator("Greater")
+    __ge__ = _operator("GreaterOrEqual")
+    __and__ = _operator("And")
+    __or__ = _operator("Or")
 
     def __abs__(self) -> "Formula":
         return _elementwise("Abs", self)
 
-    def __gt__(self, other: Any) -> "Formula":
-        return _elementwise("Greater", self, other)
-
-    def __ge__(self, other: Any) -> "Formula":
-        return _elementwise("LessOrEqual", other, self)
-
-    def __and__(self, other: "Formula") -> "Formula":
-        return _elementwise("And", self, other)
-
-    def __or__(self, other: "Formula") -> "Formula":
-        return _elementwise("Or", self, other)
-
     def __mul__(self, factor: "Operand") -> "Formula":
         if isinstance(factor, Formula):
-            return _elementwise("Mul", shared(self), shared(factor))
+            return _elementwise("Mul", once(self), once(factor))
         # With a constant, a target can work out beforehand when the product overflows.
         return Formula("times", (self, np.atleast_1d(factor).astype(float)))
 
@@ -62,124 +49,141 @@ class Formula:
 Operand = Formula | Array | float
 
 
+class Spellings(NamedTuple):
+    """The codes of a column's categories, as tables that an engine can use without Python's Unicode.
+
+    A cell, less its padding, gets the code in `exact`, or else in `numbers` if it is a plain number and in
+    `loose` if not, or else `other`. A missing cell is the empty text.
+    """
+
+    exact: dict[str, int]
+    numbers: dict[float, int]
+    loose: dict[str, int]  # Its keys are `simplified` texts.
+    other: int
+
+
 def constant(operand: Operand) -> Formula:
-    """Of a number, or one for each class. A formula passes through."""
+    """Return the formula of a number, or of one for each class. A formula passes through."""
     if isinstance(operand, Formula):
         return operand
     return Formula("constant", (np.atleast_1d(operand).astype(float),))
 
 
 def _elementwise(name: str, *operands: Operand) -> Formula:
-    """The names are ONNX's."""
+    """Apply the operator that has this name in ONNX."""
     return Formula("elementwise", (name, *map(constant, operands)))
 
 
-def log(x: Formula) -> Formula:
-    """Of a positive number: choose another branch of `where` for the rest."""
+def ln(x: Formula) -> Formula:
+    """Return the logarithm of a number, which must be positive even in a branch that `where` discards."""
     return _elementwise("Log", x)
 
 
 def exp(x: Formula) -> Formula:
-    """Of a number that is not positive."""
+    """Return the exponential of a number that is not positive."""
     return _elementwise("Exp", x)
 
 
 def floor(x: Formula) -> Formula:
+    """Round a number down to a whole one."""
     return _elementwise("Floor", x)
 
 
 def equal(x: Formula, y: Operand) -> Formula:
+    """Return the condition that two numbers are the same."""
     return _elementwise("Equal", x, y)
 
 
-def is_missing(x: Formula) -> Formula:
+def is_nan(x: Formula) -> Formula:
+    """Return the condition that a number is missing: NaN in ONNX, and NULL in SQL."""
     return _elementwise("IsNaN", x)
 
 
 def where(condition: Formula, then: Operand, otherwise: Operand) -> Formula:
-    """A comparison with a missing number is false."""
+    """Choose one of two numbers by a condition. A comparison with a missing number is false."""
     return _elementwise("Where", condition, then, otherwise)
 
 
 def square(x: Formula, scale: Array) -> Formula:
-    """`(x * scale) ** 2`."""
+    """Return `(x * scale) ** 2`."""
     return Formula("square", (x, scale))
 
 
 def total(operands: Iterable[Operand]) -> Formula:
-    """Added from the left, as the kernels add, so that ties round the same way."""
-    return shared(Formula("total", tuple(map(constant, operands))))
+    """Add numbers from the left, as the kernels do, so that ties round the same way."""
+    return once(Formula("total", tuple(map(constant, operands))))
 
 
-def shared(x: Formula) -> Formula:
-    """The same value, marked as worth working out only once."""
-    return x if x.operation == "shared" else Formula("shared", (x,))
+def once(x: Formula) -> Formula:
+    """Mark a value as worth working out only once."""
+    return x if x.operation == "once" else Formula("once", (x,))
 
 
-def number(column: Name, flags: bool = False) -> Formula:
-    """A cell as a number, or infinity if it is a word. With `flags`, yes and no are 1 and 0."""
-    return Formula("number", (str(column), flags))
+def cell_number(column: Name, flags: bool = False) -> Formula:
+    """Read a cell as a number, or as infinity if it is a word. With `flags`, yes and no are 1 and 0."""
+    words = dict.fromkeys(sorted(MISSING_NUMBERS), np.nan) | (FLAGS if flags else {})
+    return Formula("number", (str(column), words))
 
 
 def category(column: Name, spellings: Spellings) -> Formula:
-    """A cell's code."""
+    """Read a cell as the code of its category."""
     return Formula("category", (str(column), spellings))
 
 
 def digit_run(column: Name, index: int, field: str) -> Formula:
-    """Of one run of digits in a cell: its "value", its "length", or whether a "colon" follows it."""
+    """Read one run of digits in a cell: its "value", its "length", or whether a "colon" follows it."""
     return Formula("digit_run", (str(column), index, field))
 
 
 def contains(column: Name, word: str) -> Formula:
-    """1 if a cell holds this word, given in lower case, in any case of ASCII. Otherwise 0."""
+    """Return 1 if a cell holds this lower-case word in any case of ASCII, and otherwise 0."""
     return Formula("contains", (str(column), word))
 
 
 def bin_of(x: Formula, edges: Array) -> Formula:
-    """The count of the sorted `edges` at or below a number that is not missing."""
+    """Count the sorted `edges` that lie at or below a number that is not missing."""
     return Formula("bin", (x, edges))
 
 
 def take(table: Array, code: Formula) -> Formula:
-    """A row of a table that has one column, or one per class."""
+    """Return the row that a code numbers, of a table that has one column or one per class."""
     return Formula("take", (table, code))
 
 
 def of_class(x: Formula, k: int) -> Formula:
+    """Return one class's number, from a formula that has one per class."""
     return Formula("of_class", (x, k))
 
 
-def by_class(formulas: Iterable[Formula]) -> Formula:
-    return Formula("by_class", tuple(formulas))
+def stacked(formulas: Iterable[Formula]) -> Formula:
+    """Join one formula for each class into a formula that has one number per class."""
+    return Formula("stacked", tuple(formulas))
 
 
-def largest(x: Formula) -> Formula:
-    """Over the classes."""
-    return shared(Formula("largest", (x,)))
+def maximum(x: Formula) -> Formula:
+    """Return the largest of the classes' numbers."""
+    return once(Formula("maximum", (x,)))
 
 
-def first_equal(x: Formula, value: Formula) -> Formula:
-    """The number of the first class for which `x` is `value`."""
-    return Formula("first_equal", (x, value))
+class ModelFormulas(NamedTuple):
+    """A whole model, ready to translate. A row that the library refuses has no answer or probabilities."""
 
-
-class Outputs(NamedTuple):
+    columns: list[str]
+    texts: set[str]  # These columns are read as text, whether or not also as numbers.
     classes: list[str]
-    answers: list[str | None]  # the classes, and any label for unsure rows
-    texts: set[str]  # the columns that are read as text, whether or not also as numbers
-    decision: Formula  # an index into `answers`
+    answers: list[str | None]  # These are the classes, any label for unsure rows, and None.
+    decision: Formula  # This is an index into `answers`.
     probabilities: Formula
-    unreadable: Formula  # whether the library would refuse one of the row's cells
 
 
 class Target:
-    """Has a method for each operation."""
+    """A language to translate formulas into. A subclass has a method for each operation."""
 
     def __init__(self) -> None:
         self._translated: dict[Formula, Any] = {}
 
     def translate(self, formula: Formula) -> Any:
+        """Return a formula in this language. Each is translated only once, however often it is used."""
         if formula not in self._translated:
             arguments = (
                 self.translate(each) if isinstance(each, Formula) else each for each in formula.arguments
@@ -189,7 +193,7 @@ class Target:
 
 
 def checked_text(text: str) -> str:
-    """NUL ends a string in most engines, and UTF-8 has no bytes for half of a surrogate pair."""
+    """Refuse NUL, which ends a string in most engines, and half a surrogate pair, which UTF-8 lacks."""
     if "\0" in text or text.encode(errors="replace").decode() != text:
         raise InputError(
             f"Cannot export {quoted(text)}: it holds a NUL character or a lone surrogate. "
@@ -199,6 +203,7 @@ def checked_text(text: str) -> str:
 
 
 def checked_name(name: str) -> str:
+    """Refuse a column's or a table's name that the engines cannot hold."""
     if not name:
         raise InputError("Cannot export an empty name. Give every column and table a name.")
     return checked_text(name)

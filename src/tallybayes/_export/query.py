@@ -6,13 +6,9 @@ import string
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tallybayes._columns.cells import FLAGS, MISSING_NUMBERS
 from tallybayes._errors import InputError, quoted
-from tallybayes._export.decision import describe
 from tallybayes._export.dialects import SqlDialect, chained
-from tallybayes._export.formulas import Target
-from tallybayes._export.spellings import Spellings
-from tallybayes._model.model import Model
+from tallybayes._export.formulas import ModelFormulas, Spellings, Target
 from tallybayes._types import Array
 
 _TEMPLATES = {
@@ -23,6 +19,7 @@ _TEMPLATES = {
     "LessOrEqual": "({} <= {})",
     "Abs": "abs({})",
     "Greater": "({} > {})",
+    "GreaterOrEqual": "({} >= {})",
     "Equal": "({} = {})",
     "And": "({} AND {})",
     "Floor": "floor({})",
@@ -31,15 +28,19 @@ _TEMPLATES = {
     "IsNaN": "({} IS NULL)",
     "Where": "CASE WHEN {} THEN {} ELSE {} END",
 }
-_BETWEEN_DIGITS = string.ascii_lowercase + " ,-./:+_年月日时分上下午\xa0\u202f"  # in a date
+_PLUS = "\n      + "
+# These may stand between the runs of digits in a date.
+_BETWEEN_DIGITS = string.ascii_lowercase + " ,-./:+_年月日时分上下午\xa0\u202f"
 
 
 class Expression(NamedTuple):
+    """A piece of SQL, and the columns of earlier steps that it names."""
+
     text: str
-    uses: frozenset[str] = frozenset()  # the columns of earlier steps that it names
+    uses: frozenset[str] = frozenset()
 
 
-Value = list[Expression]  # one, or one for each class
+Value = list[Expression]  # A value is one expression, or one for each class.
 
 
 def _each(write: Callable[..., str], *operands: Value | Array) -> Value:
@@ -53,18 +54,16 @@ def _each(write: Callable[..., str], *operands: Value | Array) -> Value:
     return result
 
 
-def _across(write: Callable[[Sequence[str]], str], *operands: Value) -> Value:
-    return _each(lambda *texts: write(texts), *operands)
-
-
 class Query(Target):
+    """A SELECT in the making, in which each value that is worked out once is a column of some step."""
+
     def __init__(self, dialect: SqlDialect) -> None:
         super().__init__()
         self.dialect = dialect
         self._names: dict[Expression, str] = {}
-        self._steps: dict[str, int] = {}  # the step that works out each named expression
+        self._steps: dict[str, int] = {}  # This gives the step that works out each named expression.
 
-    def shared(self, x: Value) -> Value:
+    def once(self, x: Value) -> Value:
         for each in x:
             if each not in self._names:
                 self._names[each] = name = f"v{len(self._names) + 1}"
@@ -76,7 +75,7 @@ class Query(Target):
         return [Expression(f"source.{self.dialect.identifier(name)}")]
 
     def constant(self, values: Array) -> Value:
-        return _each(self.dialect.real, values)
+        return _each(lambda x: "NULL" if math.isnan(x) else self.dialect.real(x), values)
 
     def elementwise(self, name: str, *operands: Value) -> Value:
         own: dict[str, Callable[..., str]] = {"Exp": self.dialect.exp, "Mul": self.dialect.product}
@@ -90,30 +89,24 @@ class Query(Target):
 
     def total(self, *addends: Value) -> Value:
         if (room := self.dialect.headroom(len(addends))) == 1:
-            return _across(lambda texts: chained("\n      + ", texts), *addends)
-        shrunk = _across(
-            lambda texts: chained("\n      + ", [f"{text} / {room}" for text in texts]), *addends
-        )
-        return _each(lambda x: self.dialect.times(x, float(room)), self.shared(shrunk))
+            return _each(lambda *texts: chained(_PLUS, texts), *addends)
+        shrunk = _each(lambda *texts: chained(_PLUS, [f"{text} / {room}" for text in texts]), *addends)
+        return _each(lambda x: self.dialect.times(x, float(room)), self.once(shrunk))
 
     def _read(self, column: str, write: Callable[[str], str]) -> Value:
-        return self.shared(_each(write, self.shared(_each(self.dialect.cell, self.column(column)))))
+        return self.once(_each(write, self.once(_each(self.dialect.cell, self.column(column)))))
 
-    def number(self, column: str, flags: bool) -> Value:
-        sql = self.dialect
-        # A boolean column cannot be told from its text.
-        words = FLAGS if flags else {truth: FLAGS[truth] for truth in ("true", "false")}
-        meanings = " ".join(
-            f"WHEN {sql.string(word)} THEN {sql.real(value)}" for word, value in words.items()
-        )
-        gaps = ", ".join(map(sql.string, sorted(MISSING_NUMBERS)))
-        return self._read(
-            column,
-            lambda cell: (
-                f"CASE WHEN {sql.is_number(cell)} THEN {sql.as_real(cell)} WHEN lower({cell}) IN ({gaps}) "
-                f"THEN NULL ELSE CASE lower({cell}) {meanings} ELSE {sql.real(math.inf)} END END"
-            ),
-        )
+    def number(self, column: str, words: dict[str, float]) -> Value:
+        sql, words = self.dialect, {"true": 1.0, "false": 0.0} | words  # A boolean column is read as text.
+        gaps = ", ".join(sql.string(word) for word, x in words.items() if math.isnan(x))
+        flags = [f"WHEN {sql.string(word)} THEN {sql.real(x)}" for word, x in words.items() if x == x]
+
+        def write(cell: str) -> str:
+            flag = f"CASE lower({cell}) {' '.join(flags)} ELSE {sql.real(math.inf)} END"
+            number = f"WHEN {sql.is_number(cell)} THEN {sql.as_real(cell)}"
+            return f"CASE {number} WHEN lower({cell}) IN ({gaps}) THEN NULL ELSE {flag} END"
+
+        return self._read(column, write)
 
     def category(self, column: str, spellings: Spellings) -> Value:
         sql = self.dialect
@@ -130,7 +123,7 @@ class Query(Target):
 
     def digit_run(self, column: str, index: int, field: str) -> Value:
         def trimmed(text: Value, characters: str) -> Value:
-            return self.shared(_each(lambda x: f"ltrim({x}, {self.dialect.string(characters)})", text))
+            return self.once(_each(lambda x: f"ltrim({x}, {self.dialect.string(characters)})", text))
 
         after = self._read(column, "lower({})".format)
         for _ in range(index + 1):
@@ -141,13 +134,12 @@ class Query(Target):
             "length": "length({0}) - length({1})",
             "colon": "CASE substr({1}, 1, 1) WHEN ':' THEN 1 ELSE 0 END",
         }[field]
-        return self.shared(_each(self.dialect.as_real(template).format, run, after))
+        return self.once(_each(self.dialect.as_real(template).format, run, after))
 
     def contains(self, column: str, word: str) -> Value:
         template = f"CASE replace({{0}}, {self.dialect.string(word)}, '') WHEN {{0}} THEN 0 ELSE 1 END"
-        return self.shared(
-            _each(self.dialect.as_real(template).format, self._read(column, "lower({})".format))
-        )
+        cell = self._read(column, "lower({})".format)
+        return self.once(_each(self.dialect.as_real(template).format, cell))
 
     def bin(self, x: Value, edges: Array) -> Value:
         return _each(lambda text: self.dialect.bin(text, edges.tolist()), x)
@@ -158,22 +150,17 @@ class Query(Target):
     def of_class(self, x: Value, k: int) -> Value:
         return [x[k]]
 
-    def by_class(self, *values: Value) -> Value:
+    def stacked(self, *values: Value) -> Value:
         return [each for (each,) in values]
 
-    def largest(self, x: Value) -> Value:
-        return _across(self.dialect.greatest, *([each] for each in x))
-
-    def first_equal(self, x: Value, value: Value) -> Value:
-        def write(wanted: str, *texts: str) -> str:
-            return f"CASE {wanted} {' '.join(f'WHEN {text} THEN {k}' for k, text in enumerate(texts))} END"
-
-        return _each(write, value, *([each] for each in x))
+    def maximum(self, x: Value) -> Value:
+        return _each(lambda *texts: self.dialect.greatest(texts), *([each] for each in x))
 
     def select(self, outputs: dict[str, Expression], table: str) -> str:
-        """Going backwards, each step lists what later ones use: its own expressions, and earlier names."""
+        """Write the steps from the last back, so that each lists only what later ones use."""
         definitions = {name: expression for expression, name in self._names.items()}
-        prefix = "stage" if table.lower().startswith('"step') else "step"  # a step would hide its namesake
+        # A step would hide a table of the same name.
+        prefix = "stage" if table.lower().startswith('"step') else "step"
         last = max(self._steps.values())
         final = self._selection([f"{each.text} AS {name}" for name, each in outputs.items()])
         needed, steps = frozenset().union(*(each.uses for each in outputs.values())), []
@@ -209,25 +196,16 @@ def _check_distinct(names: Iterable[str], dialect: SqlDialect, place: str) -> No
         seen[key] = name
 
 
-def to_sql(model: Model, dialect: SqlDialect, table: str, keep: Sequence[str]) -> str:
-    """In `table`, dots separate a schema from a table, except within double quotes."""
-    outputs, query = describe(model), Query(dialect)
-    names = [*keep, "prediction", *(f"p_{label}" for label in outputs.classes)]
+def to_sql(model: ModelFormulas, dialect: SqlDialect, table: str, keep: Sequence[str]) -> str:
+    """Return the query. In `table`, dots separate a schema from a table, except within double quotes."""
+    names = [*keep, "prediction", *(f"p_{label}" for label in model.classes)]
     _check_distinct(names, dialect, "the output")
-    _check_distinct(map(str, model.schema.used), dialect, "the table")
-
-    def label(code: str) -> str:
-        answers = ((k, text) for k, text in enumerate(outputs.answers) if text is not None)
-        cases = " ".join(f"WHEN {k} THEN {dialect.string(text)}" for k, text in answers)
-        return f"CASE {code} {cases} END"
-
-    def answer(value: Value) -> Value:
-        unreadable = query.translate(outputs.unreadable)
-        return _each("CASE WHEN NOT {} THEN {} END".format, unreadable, value)
-
-    kept = [query.shared(query.column(name))[0] for name in keep]
-    prediction = _each("CAST({} AS text)".format, answer(_each(label, query.translate(outputs.decision))))
-    columns = [*kept, *prediction, *answer(query.translate(outputs.probabilities))]
+    _check_distinct(model.columns, dialect, "the table")
+    query, answers = Query(dialect), ((k, text) for k, text in enumerate(model.answers) if text is not None)
+    cases = " ".join(f"WHEN {k} THEN {dialect.string(text)}" for k, text in answers)
+    kept = [query.once(query.column(name))[0] for name in keep]
+    prediction = _each(lambda code: f"CAST(CASE {code} {cases} END AS text)", query.translate(model.decision))
+    columns = [*kept, *prediction, *query.translate(model.probabilities)]
     path = re.findall(r'(?:^|\.)(?:"([^"]+)"(?=\.|$)|([^.]*))', table)
     source = ".".join(dialect.identifier(within or bare) for within, bare in path)
     return query.select(dict(zip(map(dialect.identifier, names), columns, strict=True)), source)

@@ -1,4 +1,4 @@
-"""Each kind of term, described once for every target."""
+"""Describe in formulas what each kind of term adds to the scores, once for every target."""
 
 from collections.abc import Iterator
 from functools import singledispatch
@@ -7,22 +7,24 @@ import numpy as np
 
 from tallybayes._columns.amounts import LARGEST, NOT_NEGATIVE, POSITIVE, Support
 from tallybayes._columns.cells import is_unticked
-from tallybayes._errors import InputError
+from tallybayes._columns.table import RowTable
+from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._export import formulas as f
 from tallybayes._export.cells import CellFormulas
 from tallybayes._export.formulas import Formula, Operand
-from tallybayes._export.grids import grid_scores
-from tallybayes._export.spellings import spellings_of
+from tallybayes._kernels.lanes import padded
 from tallybayes._limits import MAGNITUDE
+from tallybayes._model.model import Model
 from tallybayes._terms.base import Constant, Scaled, Term, Vanishing
 from tallybayes._terms.grids import Grids
+from tallybayes._terms.layout import Axis, Bins, Categories
 from tallybayes._terms.lookup import Index, Lookup, NumberedLookup, PresenceIndex
 from tallybayes._terms.numeric import Linear, Piecewise, Quadratic, Rates
-from tallybayes._types import Name
+from tallybayes._types import Array, Name, Names
 
 
-def addends(term: Term, cells: CellFormulas) -> list[Operand]:
-    """What the term adds to each class's score, in the order of `add_scores`, less any part common to all."""
+def _addends(term: Term, cells: CellFormulas) -> list[Operand]:
+    """List what a term adds to the scores, in the order of `add_scores`, less any part common to all."""
     # A subclass may score in its own way, so it does not inherit its parent's description.
     if type(term) not in _describe.registry:
         raise InputError(
@@ -38,20 +40,18 @@ def _describe(term: object, cells: CellFormulas) -> Iterator[Operand]:
 
 
 def _unless_missing(x: Formula, score: Operand) -> Formula:
-    return f.where(f.is_missing(x), 0, score)
+    return f.where(f.is_nan(x), 0, score)
 
 
 def _looked_up(column: Name, index: Index, term: Lookup, cells: CellFormulas) -> Formula:
     rows = sorted(set(index.exact.values()))
     if isinstance(index, PresenceIndex):
-        spellings = spellings_of(Index({}), lambda value: int(not is_unticked(value)), other=1)
-        return f.take(term.table[rows], cells.category(column, spellings))
+        code = cells.category(column, Index({}), lambda value: int(not is_unticked(value)), other=1)
+        return f.take(term.table[rows], code)
     places = {row: place for place, row in enumerate([*rows, -1])}
     own = Index({key: places[row] for key, row in index.exact.items()})
-    spellings = spellings_of(own, lambda value: places[index.find(value)], other=len(rows))
-    return f.take(
-        np.vstack([term.table[rows], np.zeros(term.table.shape[1])]), cells.category(column, spellings)
-    )
+    code = cells.category(column, own, lambda value: places[index.find(value)], other=len(rows))
+    return f.take(np.vstack([term.table[rows], np.zeros(term.table.shape[1])]), code)
 
 
 @_describe.register
@@ -60,19 +60,12 @@ def _lookup(term: Lookup, cells: CellFormulas) -> Iterator[Operand]:
         yield _looked_up(column, index, term, cells)
 
 
-def _parabolas(term: Quadratic, j: int, x: Formula) -> Formula:
-    return f.constant(term.peak[j]) - f.square(x - term.centre[j], term.scale[j])
-
-
 @_describe.register
 def _quadratic(term: Quadratic, cells: CellFormulas) -> Iterator[Operand]:
-    for j, column in enumerate(term.columns):
-        if term.logarithmic:
-            x = cells.number(column, LARGEST, POSITIVE)
-            yield _unless_missing(x, _parabolas(term, j, f.shared(f.log(f.where(x > 0, x, 1)))))
-        else:
-            x = cells.number(column, LARGEST)
-            yield _unless_missing(x, _parabolas(term, j, x))
+    for column, peak, centre, scale in zip(term.columns, term.peak, term.centre, term.scale, strict=True):
+        cell = cells.number(column, LARGEST, POSITIVE if term.logarithmic else None)
+        x = f.once(f.ln(f.where(cell > 0, cell, 1))) if term.logarithmic else cell
+        yield _unless_missing(cell, f.constant(peak) - f.square(x - centre, scale))
 
 
 @_describe.register
@@ -87,7 +80,7 @@ def _unsigned_linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
     if term.intercept is not None:
         yield term.intercept.sum(axis=0)
         for x, intercept in zip(amounts, term.intercept, strict=True):
-            yield f.where(f.is_missing(x), -intercept, 0)
+            yield f.where(f.is_nan(x), -intercept, 0)
 
 
 def _signed_linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
@@ -104,7 +97,7 @@ _CODES = Support(lambda x: x <= -1, "{} is negative, so it numbers no category."
 def _numbered(term: NumberedLookup, cells: CellFormulas) -> Iterator[Operand]:
     for column, start, size in zip(term.columns, term.starts, term.sizes, strict=True):
         x = cells.number(column, MAGNITUDE, _CODES)
-        code = f.shared(f.where(f.is_missing(x), size, f.bin_of(x, np.arange(1.0, size + 1))))
+        code = f.once(f.where(f.is_nan(x), size, f.bin_of(x, np.arange(1.0, size + 1))))
         yield f.take(np.vstack([term.table[start : start + size], np.zeros(term.table.shape[1])]), code)
 
 
@@ -120,29 +113,121 @@ def _piecewise(term: Piecewise, cells: CellFormulas) -> Iterator[Operand]:
     x = cells.number(term.column, LARGEST)
     scores = []
     for curve in term.curves:
-        piece = f.shared(f.bin_of(x, curve[1:, 0]))
+        piece = f.once(f.bin_of(x, curve[1:, 0]))
         origin, a, b, c = (f.take(curve[:, [cell]], piece) for cell in range(1, 5))
-        t = f.shared(x - origin)
+        t = f.once(x - origin)
         scores.append(a + t * (b + t * c))
-    yield _unless_missing(x, f.by_class(scores))
-
-
-_describe.register(Grids, grid_scores)
+    yield _unless_missing(x, f.stacked(scores))
 
 
 @_describe.register
 def _vanishing(term: Vanishing, cells: CellFormulas) -> Iterator[Operand]:
-    yield from addends(term.finite, cells)
-    yield f.where(f.total(addends(term.zeros, cells)) < 0, -np.inf, 0)
+    yield from _addends(term.finite, cells)
+    yield f.where(f.total(_addends(term.zeros, cells)) < 0, -np.inf, 0)
 
 
 @_describe.register
 def _scaled(term: Scaled, cells: CellFormulas) -> Iterator[Operand]:
-    own = f.total(addends(term.term, cells))
-    if term.weight:  # zero times an infinite score is still no evidence
+    own = f.total(_addends(term.term, cells))
+    if term.weight:  # Zero times an infinite score is still no evidence.
         yield own * term.weight
 
 
 @_describe.register
 def _constant(term: Constant, cells: CellFormulas) -> Iterator[Operand]:
     yield term.scores
+
+
+def _code_along(columns: Names, axis: Axis, cells: CellFormulas) -> Formula:
+    """Return each row's code along an axis, which reads one column, or the two of a difference."""
+    if not isinstance(axis, Bins):
+        return cells.category(columns[0], axis.index, axis.code, axis.other)
+    if axis.part:
+        moment = cells.date(columns[0], axis.day_first, axis.lenient)
+        x, known = moment.parts[axis.part], moment.known
+    else:
+        x, *others = (cells.number(column, MAGNITUDE, lenient=axis.lenient) for column in columns)
+        known = abs(x) < np.inf
+        for other in others:
+            x, known = f.once(x - other * (axis.slope or 0)), known & (abs(other) < np.inf)
+    return f.once(f.where(known, f.bin_of(x, axis.edges), axis.missing))
+
+
+def _search(keys: Array, x: Formula) -> Formula:
+    """Find the last key at or below `x`, or else 0. With thousands, this is far shorter than `bin_of`."""
+    levels, index = (len(keys) - 1).bit_length(), f.constant(0)
+    keys = np.pad(keys, (0, 2**levels - len(keys)), constant_values=np.inf)
+    for level in reversed(range(levels)):
+        middles = keys[2**level :: 2 ** (level + 1), None]
+        middle = f.take(middles, index) if len(middles) > 1 else middles[0]
+        index = f.once(index + index + f.where(x < middle, 0, 1))
+    return index
+
+
+@_describe.register
+def _grids(term: Grids, cells: CellFormulas) -> Iterator[Formula]:
+    layout = term.layout
+    codes = [
+        _code_along(columns, axis, cells) for columns, axis in zip(term.sources, layout.axes, strict=True)
+    ]
+    for (first, *others), keys, scores in zip(layout.grids, layout.keys, term.scores, strict=True):
+        cell = codes[first]
+        for j in others:
+            cell = f.once(cell * layout.axes[j].size + codes[j])
+        if keys is not None:  # The grid is sparse, and its last cell takes the rows that have no key.
+            nearest = _search(keys.astype(float), cell)
+            listed = f.equal(f.take(keys[:, None].astype(float), nearest), cell)
+            cell = f.once(f.where(listed, nearest, len(keys)))
+        yield f.take(scores.reshape(len(scores), -1).T, cell)
+
+
+def _categories(terms: list[Term]) -> dict[Name, Categories]:
+    """Return, for each column that a grid reads as categories, the axis with the most values."""
+    axes = [
+        (columns[0], axis)
+        for term in terms
+        if isinstance(term, Grids)
+        for columns, axis in zip(term.sources, term.layout.axes, strict=True)
+        if isinstance(axis, Categories)
+    ]
+    return dict(sorted(axes, key=lambda pair: pair[1].size))
+
+
+def _by_category(term: Term, column: Name, axis: Categories, classes: int, cells: CellFormulas) -> Operand:
+    """Score a text term beforehand for each category. A missing or unseen one scores as an empty text."""
+    values = [*(spellings[0] for spellings in axis.spellings), None, None]
+    scores = padded(np.zeros((len(values), classes)))
+    term.add_scores(RowTable([{column: value} for value in values], (column,)), scores)
+    return f.take(scores[:, :classes], _code_along((column,), axis, cells))
+
+
+def all_addends(model: Model, terms: list[Term], cells: CellFormulas) -> Iterator[Operand]:
+    """Yield what a model's terms add to each class's score.
+
+    No target can cut text into words, so text is refused, left out, or scored beforehand for each category.
+    """
+    categories, added = _categories(terms), model.about.added_text
+    texts = dict.fromkeys(name for block in model.blocks if block.family.reads_text for name in block.columns)
+    for column in texts:
+        if column not in added:
+            raise InputError(
+                f"Cannot export column {quoted(column)}: it is raw text, which neither ONNX nor SQL can cut "
+                "into the same words. Train again with the family 'ignore' for it, or on counts of its words."
+            )
+    for block, term in zip(model.blocks, terms, strict=True):
+        if not block.family.reads_text:
+            yield from _addends(term, cells)
+        elif (column := block.columns[0]) in categories:
+            yield _by_category(term, column, categories[column], len(model.classes), cells)
+    if partly := [column for column in texts if column in categories]:
+        note(
+            f"The model also reads {listing(partly)} as text, which an export cannot do. Values that it has "
+            "learned score as in the library, but new ones give no evidence. For an export that agrees on "
+            "every row, train with the family 'categorical' for them."
+        )
+    if absent := [column for column in texts if column not in categories]:
+        note(
+            f"The export leaves out {listing(absent)}, which the model reads only as text, so it answers as "
+            "the library does where those cells are empty. For an export that agrees on every row, train "
+            "with the family 'ignore' for them."
+        )

@@ -94,7 +94,7 @@ class TimedProtocol(HttpToolsProtocol):
 
     _timer: asyncio.TimerHandle
     _deadline = math.inf  # The client must send a request by then, unless it waits for an answer.
-    _head: int | None = 0  # This counts the bytes of a request's head, and is None in its body.
+    _head: int | None = None  # This counts the bytes of a request's head, while one is arriving.
     _begun = False
 
     def connection_made(self, transport: Any) -> None:
@@ -111,7 +111,7 @@ class TimedProtocol(HttpToolsProtocol):
             if self.transport.is_closing():
                 return
             super().data_received(piece := data[start : start + _PIECE_BYTES])
-            if self._head is not None and self._begun:
+            if self._head is not None:
                 self._head += len(piece)
                 if self._head > _HEADER_BYTES:
                     self._refuse(b"431 Request Header Fields Too Large")
