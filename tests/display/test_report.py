@@ -62,7 +62,7 @@ def test_the_figures_are_scikit_learns(report, read):
     ("train", "test", "verdicts"),
     [
         (overlapping(3000, 0), overlapping(2000, 1), ["beats the baseline", "probabilities hold up"]),
-        (overlapping(3000, 0, copies=8), overlapping(2000, 1, copies=8), ["overconfident.", "--tune"]),
+        (overlapping(3000, 0, copies=8), overlapping(2000, 1, copies=8), ["overconfident.", "a tuned"]),
         (overlapping(3000, 0, gap=1), overlapping(2000, 1, gap=3), ["It is underconfident"]),
         (overlapping(3000, 0, gap=0), overlapping(2000, 1, gap=0), ["not clearly better", "misses most"]),
         (overlapping(3000, 0), overlapping(2000, 1, gap=-2), ["does worse than the baseline"]),
@@ -78,8 +78,10 @@ def test_the_figures_are_scikit_learns(report, read):
     ],
 )
 def test_the_verdict_follows_the_data(report, read, train, test, verdicts):
-    verdict = read(re.search(r'<ul class="verdict">.*?</ul>', report(train, test), re.DOTALL)[0])
+    page = report(train, test)
+    verdict = read(re.search(r'<ul class="verdict">.*?</ul>', page, re.DOTALL)[0])
     assert [each for each in verdicts if each not in verdict] == []
+    assert "--" not in read(page)  # The library writes the same page, so it advises no flag.
     assert ("training rows" in verdict) == train.equals(test)
 
 

@@ -24,6 +24,11 @@ def fitted(penguins):
     return NaiveBayes().fit(frame.drop("species"), frame["species"])
 
 
+def test_a_summary_that_is_cut_short_advises_no_flag():
+    text = str(NaiveBayes().fit({"x": list("pq") * 12}, [*range(12)] * 2).summary())
+    assert "the 10 commonest of the 12 classes" in text and "--" not in text
+
+
 def test_it_prints_as_show_does(cli, fitted):
     fitted.save("model.tb")
     assert str(fitted.summary()) == cli("show", "model.tb").out.rstrip("\n")
