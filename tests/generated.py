@@ -80,7 +80,7 @@ def mixed(questions):
     return make
 
 
-def _mixed_rows(rows, seed):
+def make_mixed_rows(rows, seed):
     """Three classes, told by a number, by two flags together, by a gap, by words and by a weekday."""
     random = np.random.default_rng(seed)
     k = random.choice(3, rows, p=[0.5, 0.3, 0.2])
@@ -106,10 +106,10 @@ def _mixed_rows(rows, seed):
 
 @pytest.fixture(scope="session")
 def mixed_rows():
-    return _mixed_rows
+    return make_mixed_rows
 
 
 @pytest.fixture(scope="session")
 def tuned():
     """Has a block of every tuned family. Tests must not change it."""
-    return TunedNaiveBayes(families={"visits": "multinomial", "seen": "date"}).fit(*_mixed_rows(900, 0))
+    return TunedNaiveBayes(families={"visits": "multinomial", "seen": "date"}).fit(*make_mixed_rows(900, 0))

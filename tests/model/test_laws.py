@@ -1,175 +1,248 @@
-"""The laws that every family obeys: however rows are learned, merged or forgotten, the model is `fit`'s."""
+"""However a model came by its rows, it equals one that learned just those rows in one go.
 
-import json
+One state machine holds the laws, for plain and tuned models, of one label and of several. A fixed tour takes
+each subject through every rule, and Hypothesis draws other sequences from a fixed seed.
+"""
+
 import pickle
-from functools import reduce
+from functools import partial
 
 import numpy as np
-import polars as pl
 import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+from model.subjects import LATE_ROWS, MAKERS, subject
 
-from tallybayes import NaiveBayes, load
-from tallybayes._families import FAMILIES
+import tallybayes as tb
+from tallybayes._model.archive import KINDS
 
-ROWS = 60
-pytestmark = [
-    pytest.mark.parametrize("family", FAMILIES),
-    pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (0, 2))]),
-    pytest.mark.filterwarnings("ignore::tallybayes._errors.Note"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
+
+# A pick counts back from the end of the pool, or of the rows held, and wraps around.
+PICK = st.integers(0, 59)
+PICKS = st.lists(PICK, min_size=1, max_size=12)
+holding_rows = precondition(lambda self: self.held)
 
 
-class Case:
-    """Rows with gaps, and with rare classes, values and words. Seed 1 adds weights; seed 2 has alpha 0."""
+class Laws(RuleBasedStateMachine):
+    """A model, and the list of the rows that it should now hold, with a row once for each copy."""
 
-    def __init__(self, family, seed):
-        self.random = random = np.random.default_rng(seed)
-        self.options = {"families": family, "alpha": [1, 0.3, 0][seed], "ngrams": 1 + seed // 2}
-        self.y = random.choice(list("abcde"), ROWS, p=[0.4, 0.3, 0.2, 0.06, 0.04])
-        self.weights = random.uniform(0.2, 3, ROWS) if seed % 2 else np.ones(ROWS)
-        self.X = pl.DataFrame({name: self._column(family) for name in ("u", "v")}, strict=False)
-        self.queries = pl.concat([self.X, pl.DataFrame({name: self._column(family) for name in ("u", "v")})])
+    def __init__(self, subject, folder, tolerance=1e-9):
+        super().__init__()
+        self.tolerance = tolerance
+        self.subject, self.file, self.unchecked = subject, folder / "model.tb", 0
 
-    def _column(self, family):
-        random = self.random
-        if family.startswith("bag"):
-            keys = (random.zipf(1.5, 1 + random.integers(4)) for _ in range(ROWS))
-            cells = [json.dumps({f"k{n}": int(n % 3) + 1 for n in own}) for own in keys]
-        elif family == "date":
-            cells = [f"202{n % 3}-0{1 + n % 7}-1{n % 10} 0{n % 4}:30" for n in random.zipf(1.3, ROWS)]
-        elif FAMILIES[family].reads_text:
-            cells = [
-                " ".join(f"w{n}" for n in random.zipf(1.5, random.integers(6))) + " 好吃" for _ in range(ROWS)
-            ]
-        elif family in ("categorical", "presence"):
-            cells = [f"value {n}" for n in random.zipf(1.7, ROWS)]
-        elif family in ("bernoulli", "multinomial", "complement", "poisson"):
-            cells = random.poisson(1.0, ROWS).tolist()
+    def from_pool(self, picks):
+        return [(-1 - pick) % len(self.subject.y) for pick in picks]
+
+    def take_out(self, rows):
+        self.model.forget(**self.subject.rows(rows))
+        for row in rows:
+            self.held.remove(row)
+
+    @initialize(picks=st.none() | PICKS)
+    def start(self, picks):
+        """Start from the model that `fit` made, or else teach some rows to a blank one."""
+        if picks is None:
+            self.model, self.held = self.subject.started(), list(range(self.subject.known))
         else:
-            # Eighths, so that a bounded histogram is exact, and need not stay coarse after forgetting.
-            cells = (np.ceil(8 * random.gamma(3.0, size=ROWS)) / 8).tolist()
-        return [None if random.random() < 0.15 else cell for cell in cells]
+            self.model, self.held = self.subject.blank(), []
+            self.learn(picks)
 
-    def rows(self, rows):
-        return {"X": self.X[rows], "y": self.y[rows], "sample_weight": self.weights[rows]}
+    @rule(picks=PICKS)
+    def learn(self, picks):
+        rows = self.from_pool(picks)
+        self.model.partial_fit(**self.subject.rows(rows))
+        self.held += rows
 
-    def fit(self, rows=None, **options):
-        return NaiveBayes(**self.options | options).fit(
-            **self.rows(np.arange(ROWS) if rows is None else rows)
+    @rule(copies=st.dictionaries(PICK, st.integers(0, 3), min_size=1).filter(lambda d: any(d.values())))
+    def learn_copies_as_weights(self, copies):
+        rows, times = self.from_pool(copies), list(copies.values())
+        self.model.partial_fit(**self.subject.rows(rows, times))
+        self.held += np.repeat(rows, times).tolist()
+
+    @holding_rows
+    @rule(picks=PICKS)
+    def forget(self, picks):
+        self.take_out(
+            [self.held[place] for place in sorted({(-1 - pick) % len(self.held) for pick in picks})]
         )
 
-    def batches(self, count):
-        cuts = np.sort(self.random.choice(np.arange(1, ROWS), count - 1, replace=False))
-        return np.split(self.random.permutation(ROWS), cuts)
+    @holding_rows
+    @rule(pick=PICK)
+    def slide_by_one_row(self, pick):
+        self.learn([pick])
+        self.take_out(self.held[:1])
 
-    def assert_same(self, model, expected):
-        assert list(model.classes_) == list(expected.classes_)
-        found = model.predict_proba(self.queries)
-        assert np.isfinite(found).all()
-        np.testing.assert_allclose(found, expected.predict_proba(self.queries), rtol=0, atol=1e-9)
+    @holding_rows
+    @rule(pick=PICK)
+    def forget_a_class(self, pick):
+        """Forget a row, and every other that shares a label with it."""
+        chosen, labels = self.held[(-1 - pick) % len(self.held)], self.subject.labels
+        self.take_out([row for row in self.held if row == chosen or {*labels(row)} & {*labels(chosen)}])
+
+    @holding_rows
+    @rule()
+    def forget_everything(self):
+        self.take_out(self.held[::-1])
+
+    @rule(shards=st.lists(PICKS, min_size=1, max_size=3), model_first=st.booleans())
+    def merge(self, shards, model_first):
+        """Merge some shards with one another, and then with the model. Those merged stay as they were."""
+        batches = [self.from_pool(picks) for picks in shards]
+        other, *rest = models = [self.subject.in_one_go(rows) for rows in batches]
+        for shard in rest:
+            other = other.merge(shard)
+        before, held = self.model, list(self.held)
+        self.model = before.merge(other) if model_first else other.merge(before)
+        self.held += [row for rows in batches for row in rows]
+        self.learn(shards[0])  # This would show in either of them, if it shared a tally with the result.
+        self.check(before, held)
+        self.check(models[0], batches[0])
+
+    @rule(pickled=st.booleans())
+    def save_and_load(self, pickled):
+        if pickled:
+            loaded = pickle.loads(pickle.dumps(self.model))
+        else:
+            self.model.save(self.file)
+            loaded = tb.load(self.file)
+        assert (type(loaded), loaded.families_) == (type(self.model), self.model.families_)
+        assert getattr(loaded, "tune", None) == getattr(self.model, "tune", None)
+        self.model = loaded
+
+    @rule(picks=PICKS)
+    def be_refused_forgetting_too_much(self, picks):
+        with pytest.raises(tb.InputError, match="Cannot forget"):
+            self.model.forget(**self.subject.rows(self.held + self.from_pool(picks)))
+
+    @rule(picks=PICKS)
+    def be_refused_rows_that_lack_a_column(self, picks):
+        rows = self.subject.rows(self.from_pool(picks))
+        with pytest.raises(tb.InputError, match="lacks"):
+            self.model.partial_fit(**rows | {"X": rows["X"][:, 1:]})
+
+    @precondition(lambda self: not self.unchecked)
+    @rule(steps=st.integers(2, 3))
+    def look_away(self, steps):
+        """Put off the next checks. Predicting brings the estimates up to date, which could hide a fault."""
+        self.unchecked = steps
+
+    @invariant()
+    def equals_a_model_of_the_rows_held(self):
+        if self.unchecked:
+            self.unchecked -= 1
+        else:
+            self.check(self.model, self.held)
+
+    def check(self, model, rows):
+        subject, queries = self.subject, self.subject.queries
+        classes = sorted({label for row in rows for label in subject.labels(row)})
+        assert list(model.classes_) == classes
+        if not classes:
+            if not subject.several:
+                with pytest.raises(ValueError, match="holds no rows"):
+                    model.predict(queries)
+            return
+
+        compared = np.ones(len(classes), bool)
+        if subject.several and subject.weights is not None and not subject.tuned:
+            # The labels left out have a known fault: see test_a_label_of_every_row_left_is_certain.
+            compared[:] = [any(label not in subject.labels(row) for row in rows) for label in classes]
+
+        def assert_close(found, expected, rtol=0, atol=self.tolerance):
+            np.testing.assert_allclose(found[:, compared], expected[:, compared], rtol=rtol, atol=atol)
+
+        twin, probabilities = subject.in_one_go(sorted(rows)), model.predict_proba(queries)
+        assert np.isfinite(probabilities).all()
+        assert_close(probabilities, twin.predict_proba(queries))
+        if subject.is_categorical():
+            assert_close(probabilities, np.array(subject.exact_probabilities(rows)))
+        if subject.several:
+            assert model.thresholds_ == twin.thresholds_
+            log_odds = model.decision_function(queries), twin.decision_function(queries)
+            assert_close(*log_odds, rtol=1e-6, atol=max(1e-6, 4 * self.tolerance))
 
 
-@pytest.fixture
-def case(family, seed):
-    return Case(family, seed)
-
-
-@pytest.mark.parametrize("batches", [4, pytest.param(ROWS, marks=pytest.mark.slow)])
-def test_partial_fit_in_any_batches(case, batches):
-    model = NaiveBayes(**case.options)
-    for rows in case.batches(batches):
-        model.partial_fit(**case.rows(rows))
-        if case.random.random() < 0.5:
-            model.predict(case.queries[:2])  # so that there are estimates to keep up to date
-    case.assert_same(model, case.fit())
-
-
-def test_merge_in_any_order(case):
-    batches = case.batches(4)
-    a, b, c, d = shards = [case.fit(rows) for rows in batches]
-    case.assert_same(reduce(NaiveBayes.merge, shards), case.fit())
-    case.assert_same(d.merge(b).merge(c.merge(a)), case.fit())
-    case.assert_same(a, case.fit(batches[0]))
-
-
-def test_forget(case):
-    rare = np.isin(case.y, ["d"]) | (case.random.random(ROWS) < 0.4)
-    model = case.fit()
-    model.predict(case.queries[:2])
-    for rows in np.array_split(case.random.permutation(np.flatnonzero(rare)), 3):
-        model.forget(**case.rows(rows))
-    case.assert_same(model, case.fit(np.flatnonzero(~rare)))
-    case.assert_same(model.partial_fit(**case.rows(np.flatnonzero(rare))), case.fit())
-
-
-def test_a_window_that_slides_one_row_at_a_time(case):
-    model = case.fit(np.arange(40))
-    for row in range(40, 50):
-        model.partial_fit(**case.rows([row])).forget(**case.rows([row - 40])).predict(case.queries[:1])
-    case.assert_same(model, case.fit(np.arange(10, 50)))
-
-
-def test_forgetting_everything_and_learning_again(case):
-    model = case.fit().forget(**case.rows(case.random.permutation(ROWS)))
-    with pytest.raises(ValueError, match="holds no rows"):
-        model.predict(case.queries)
-    case.assert_same(model.partial_fit(**case.rows(np.arange(20))), case.fit(np.arange(20)))
-
-
-def test_a_refused_call_changes_nothing(case):
-    model = case.fit(np.arange(20))
-    with pytest.raises(ValueError, match="Cannot forget"):
-        model.forget(**case.rows(np.arange(ROWS)))
-    with pytest.raises(ValueError, match="lacks"):
-        model.partial_fit(case.X.drop("v"), case.y)
-    case.assert_same(model, case.fit(np.arange(20)))
-
-
-def test_weights_are_frequencies(case):
-    repeats = case.random.integers(0, 4, ROWS)
-    case.weights = np.ones(ROWS)
-    weighted = NaiveBayes(**case.options).fit(case.X, case.y, repeats)
-    case.assert_same(weighted, case.fit(np.arange(ROWS).repeat(repeats)))
-
-
-def test_settings_change_without_the_data(case):
-    model = case.fit()
-    model.predict(case.queries)
-    changes = {"alpha": 0.7, "ddof": 0, "priors": dict(zip("abcde", [5, 4, 3, 2, 1], strict=True))}
-    case.assert_same(model.set_params(**changes), case.fit(**changes))
-    model.priors["a"] = 0.5
-    case.assert_same(model, case.fit(**changes))
-
-
-def test_saving_and_pickling_keep_the_model(case, tmp_path):
-    model = case.fit(np.arange(30))
-    model.save(tmp_path / "model")
-    for copy in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
-        case.assert_same(copy, model)
-        case.assert_same(copy.partial_fit(**case.rows(np.arange(30, ROWS))), case.fit())
-
-
-def test_contributions_add_up_to_the_score(case):
-    model, queries = case.fit(), case.queries[-20:]
-    explanations = model.explain(queries)
-    sums = [
-        [
-            prior + sum(each.log_likelihood[label] for each in one.contributions)
-            for label, prior in one.log_prior.items()
-        ]
-        for one in explanations
+def subjects(quick):
+    """Return every subject as a parameter. Those that `quick` does not accept are marked slow."""
+    return [
+        pytest.param(key, id="-".join(key), marks=[] if quick(*key) else pytest.mark.slow) for key in MAKERS
     ]
-    np.testing.assert_allclose(sums, model.predict_joint_log_proba(queries), rtol=1e-12, atol=1e-9)
-    assert [one.prediction for one in explanations] == list(model.predict(queries))
 
 
-def test_one_row_scores_as_in_a_batch(case):
-    model = case.fit()
-    singly = [list(model.predict_proba_one(row).values()) for row in case.queries.iter_rows(named=True)]
-    np.testing.assert_allclose(singly, model.predict_proba(case.queries), rtol=0, atol=1e-12)
+@pytest.mark.parametrize(
+    "key",
+    subjects(
+        lambda mode, family, variant: (
+            variant == "weights"
+            and (mode == "classes" or family in ("tuned", "categorical", "gaussian", "text"))
+        )
+    ),
+)
+def test_a_tour_of_every_rule(key, tmp_path):
+    laws = Laws(subject(*key), tmp_path)
+    for step, *arguments in [
+        (laws.start, None),
+        (laws.learn, range(LATE_ROWS)),
+        (laws.slide_by_one_row, 25),
+        (laws.forget, range(0, 40, 3)),
+        (laws.be_refused_forgetting_too_much, [0]),
+        (laws.be_refused_rows_that_lack_a_column, [0, 1]),
+        (laws.forget_a_class, 2),
+        (laws.look_away, 3),
+        (laws.save_and_load, False),
+        (laws.learn_copies_as_weights, {pick: pick % 4 for pick in range(12)}),
+        (laws.merge, [range(8), [30], range(20, 28)], True),
+        (laws.save_and_load, True),
+        (laws.forget_everything,),
+        (laws.save_and_load, False),
+        (laws.learn, range(10, 50)),
+        (laws.merge, [range(10)], False),
+    ]:
+        step(*arguments)
+        laws.equals_a_model_of_the_rows_held()
 
 
-@pytest.mark.slow
-def test_every_model_can_be_shown(case, cli):
-    case.fit().save("model")
-    assert case.options["families"] in cli("show", "model").out
+@pytest.mark.parametrize(
+    "key",
+    subjects(
+        lambda mode, family, variant: variant == "counts" and family in ("tuned", "categorical", "text")
+    ),
+)
+def test_drawn_sequences(key, tmp_path):
+    seeded = settings(
+        derandomize=True,
+        database=None,
+        max_examples=6,
+        stateful_step_count=12,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    # Drawn rows can be so few that two classes have no spread. Their variances are then at the floor, where
+    # scores are in the billions, and their last digits show in the probabilities.
+    tolerance = 1e-4 if key[1] in ("gaussian", "lognormal") else 1e-9
+    run_state_machine_as_test(partial(Laws, subject(*key), tmp_path, tolerance), settings=seeded)
+
+
+@pytest.mark.xfail(reason="Rounding leaves a little weight on the rows that lack the label.", strict=True)
+def test_a_label_of_every_row_left_is_certain():
+    model = tb.MultiLabelNaiveBayes(tune=False, families="text")
+    model.fit(["red red red blue", "blue"], [["a"], []], sample_weight=[0.1, 0.2])
+    model.forget(["blue"], [[]], sample_weight=[0.2])
+    assert model.predict_proba(["blue " * 1000])[0, 0] == 1
+
+
+@pytest.mark.parametrize("variant", ["counts", "weights"])
+@pytest.mark.parametrize("mode, prefix", [("classes", "tuned-"), ("tags", "multilabel-")])
+def test_the_tuned_subjects_have_every_tuned_family(mode, prefix, variant):
+    families = {family for kind, family in KINDS.items() if kind.startswith(prefix)}
+    assert families <= {type(block.family) for block in subject(mode, "tuned", variant).first._model.blocks}

@@ -1,17 +1,14 @@
-"""After tuning, the counts still obey the laws."""
+"""A tuned model keeps learning, forgetting and merging, in ways that the laws do not cover."""
 
 import copy
-import pickle
 import zipfile
-from functools import reduce
 
 import numpy as np
 import polars as pl
 import pytest
 
-from tallybayes import TunedNaiveBayes, load
+from tallybayes import TunedNaiveBayes
 from tallybayes._errors import InputError
-from tallybayes._model.archive import KINDS
 
 
 @pytest.fixture
@@ -29,32 +26,6 @@ def later(mixed_rows):
 def assert_same(model, expected, X):
     assert list(model.classes_) == list(expected.classes_)
     np.testing.assert_allclose(model.predict_proba(X), expected.predict_proba(X), rtol=0, atol=1e-9)
-
-
-def test_the_shared_model_has_every_tuned_family(tuned):
-    families = {family for kind, family in KINDS.items() if kind.startswith("tuned-")}
-    assert {type(block.family) for block in tuned._model.blocks} == families
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_batches_and_shards_in_any_order(tuned, mixed_rows, later, seed):
-    (X, y), random = mixed_rows(900, 0), np.random.default_rng(seed)
-    X, y = pl.concat([X, later[0]]), np.append(y, later[1])
-    expected = copy.deepcopy(tuned).partial_fit(*later)
-    batches = np.split(random.permutation(len(y)), [1, 2, 300, 700])
-    streamed = tuned.blank()
-    for rows in batches:
-        streamed.partial_fit(X[rows], y[rows]).predict(X[:2])
-    assert_same(streamed, expected, X)
-    shards = [tuned.blank().partial_fit(X[rows], y[rows]) for rows in batches]
-    assert_same(reduce(TunedNaiveBayes.merge, shards), expected, X)
-
-
-def test_forgetting_undoes_learning(tuned, later):
-    weights = np.random.default_rng(0).uniform(0.2, 3, 200)
-    model = copy.deepcopy(tuned).partial_fit(*later, sample_weight=weights)
-    assert "ab" in model.classes_
-    assert_same(model.forget(*later, sample_weight=weights), tuned, later[0])
 
 
 @pytest.mark.parametrize("row", [{"town": "newtown"}, {"note": "zebra"}])
@@ -89,18 +60,8 @@ def test_rows_that_were_never_learned_are_refused(tuned, mixed_rows, column, cel
     assert_same(model, tuned, X)
 
 
-def test_saved_and_pickled_models_predict_and_merge(tuned, later, tmp_path):
-    tuned.save(tmp_path / "model")
-    for twin in (load(tmp_path / "model"), pickle.loads(pickle.dumps(tuned))):
-        assert type(twin) is TunedNaiveBayes
-        assert twin.families_ == tuned.families_
-        assert_same(twin, tuned, later[0])
-        merged = twin.merge(tuned.blank().partial_fit(*later))
-        assert_same(merged, copy.deepcopy(tuned).partial_fit(*later), later[0])
-
-
 @pytest.mark.slow
 def test_models_tuned_apart_do_not_merge(tuned, mixed_rows):
     other = TunedNaiveBayes(**tuned.get_params()).fit(*mixed_rows(900, 9))
-    with pytest.raises(InputError, match="--like"):
+    with pytest.raises(InputError, match=r"tuned apart.*`blank\(\)`"):
         tuned.merge(other)
