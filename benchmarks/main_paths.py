@@ -16,7 +16,7 @@ from harness import race, settle
 
 import tallybayes as tb
 
-STEPS = 50
+STEPS = 25
 
 
 def texts(random, topics, length):
@@ -126,7 +126,7 @@ def command(*arguments):
 
 
 def train_command():
-    X, y = table(300_000)
+    X, y = table(100_000)
     X.with_columns(y).write_csv("rows.csv")
     return command("train", "rows.csv", "--label", "label", "-o", "model.tb")
 
@@ -149,7 +149,7 @@ MODELS = {
     "plain-table": (tb.NaiveBayes, table, 300_000),
     "plain-text": (tb.NaiveBayes, text, 50_000),
     "tuned-table": (tb.TunedNaiveBayes, table, 10_000),
-    "tuned-text": (tb.TunedNaiveBayes, text, 3000),
+    "tuned-text": (tb.TunedNaiveBayes, text, 2000),
     "plain-tags": (partial(tb.MultiLabelNaiveBayes, tune=False), tags, 20_000),
     "tuned-tags": (partial(tb.MultiLabelNaiveBayes, tune=True), tags, 3000),
     "dropin-gaussian": (tb.GaussianNB, numbers, 100_000),
@@ -158,22 +158,22 @@ MODELS = {
     "dropin-complement": (tb.ComplementNB, word_counts, 100_000),
     "dropin-bernoulli": (tb.BernoulliNB, word_counts, 100_000),
 }
-BATCH_ROWS = {table: 300_000, text: 50_000, tags: 20_000, numbers: 100_000, word_counts: 100_000}
 
 
 def paths():
     """Yield the name of each path, and the function that prepares it."""
     for name, recipe in MODELS.items():
-        data = recipe[1]
+        _, data, rows = recipe
+        batch = 4 * rows if name.startswith("tuned") else rows  # Tuning takes far longer than predicting.
         yield f"{name}-fit", partial(fit, *recipe)
         method = "predict" if data is tags else "predict_proba"
-        yield f"{name}-predict", partial(score, method, recipe, BATCH_ROWS[data])
+        yield f"{name}-predict", partial(score, method, recipe, batch)
         if data in (table, text):
             yield f"{name}-one-predict", partial(predict_one, recipe)
             yield f"{name}-one-learn", partial(learn_one, recipe)
-            yield f"{name}-reasons", partial(score, "reasons", recipe, BATCH_ROWS[data] // 5)
+            yield f"{name}-reasons", partial(score, "reasons", recipe, batch // 4)
         if name.startswith("plain"):
-            yield f"{name}-evaluate", partial(score, "evaluate", recipe, BATCH_ROWS[data])
+            yield f"{name}-evaluate", partial(score, "evaluate", recipe, batch)
     yield "command-help", partial(command, "--help")
     yield "command-start", start_command
     yield "command-train", train_command
