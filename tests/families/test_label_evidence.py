@@ -79,7 +79,7 @@ def test_one_label_for_each_row_takes_no_table_of_words_by_labels(options):
     model = tb.MultiLabelNaiveBayes(**options).fit(X, [[row, (row + 1) % labels] for row in range(rows)])
     table = model._model.schema.bind(as_table(X))
     with model._model.scorer() as scorer:
-        (term,), chosen = scorer.terms, np.arange(rows)[None]
+        term, chosen = scorer.terms[0], np.arange(rows)[None]
         term.add_scores(table, scores := np.zeros((rows, labels)))
         term.split(table[:2], chosen[:, :2])  # compiles the kernels
         tracemalloc.start()
