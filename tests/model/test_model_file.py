@@ -109,6 +109,20 @@ def test_released_models_predict_the_same_once_saved_again(path, tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore::tallybayes.Note")
+def test_a_model_of_format_1_takes_the_tokenizer_of_a_newer_one_that_it_merges_with(tmp_path):
+    def tokenizers(model):
+        model.save(tmp_path / "model")
+        blocks = json.loads(members_of(tmp_path / "model")["manifest.json"])["blocks"]
+        return {block["options"].get("tokenizer") for block in blocks} - {None}
+
+    (path,) = (path for path in RELEASED if path.stem == "1-plain")
+    old, rows = load(path), case_of(path)["rows"]
+    new = clone(old).fit(rows * 3, np.arange(3 * len(rows)) % 3)
+    assert tokenizers(old.merge(load(path))) == {"built-in 1"}
+    assert tokenizers(old.merge(new)) == {"built-in 2"}
+
+
 @pytest.mark.parametrize("labels", [[1, 2], ["1", "2"], [False, True], [0.5, 2.0], ["好", "\ud800"]])
 def test_labels_keep_their_type(labels, tmp_path):
     NaiveBayes(costs={labels[0]: {labels[1]: 9}}).fit(["a", "b"], labels).save(tmp_path / "model")
