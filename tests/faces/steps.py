@@ -26,13 +26,10 @@ def check_model(face, expected):
 
 
 class Case:
-    """A model and the steps that it goes through. `refused` is for a model that cannot be made at all.
+    """A model and the steps that it goes through. `refused` is for a model that cannot be made at all."""
 
-    `xfail` gives, for each face that is known to fail, the reason.
-    """
-
-    def __init__(self, recipe, *steps, refused=None, xfail=None):
-        self.recipe, self.steps, self.refused, self.xfail = recipe, steps, refused, xfail or {}
+    def __init__(self, recipe, *steps, refused=None):
+        self.recipe, self.steps, self.refused = recipe, steps, refused
 
     def faces(self):
         """Return the names of the faces that offer all of the steps."""

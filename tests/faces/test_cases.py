@@ -91,10 +91,6 @@ UNSURE_IS_A_CLASS = "'unsure' is a class"
 CANNOT_FORGET = "Cannot forget"
 
 
-def everywhere(reason):
-    return dict.fromkeys(["library", "commands", "server"], reason)
-
-
 CASES = {
     # Predictions
     "plain": Case(DAYS, Predict((*FINE, "go"), (*FOUL, "stay"), ("rain", 4.5, "shop shop", "wait"))),
@@ -193,7 +189,6 @@ CASES = {
     "a drop-in's reasons": Case(
         COUNTS,
         Reasons((2, 0, 1, "spam"), (1, 1, 2, "ham"), top=2),
-        xfail={"library": "A drop-in has no `reasons` method."},
     ),
     "the tags take turns at reasons": Case(
         TAGS,
@@ -314,8 +309,7 @@ CASES = {
 def each_face_of_each_case():
     for name, case in CASES.items():
         for face in case.faces():
-            marks = [pytest.mark.xfail(reason=case.xfail[face], strict=False)] if face in case.xfail else []
-            yield pytest.param(case, face, id=f"{name}-{face}", marks=marks)
+            yield pytest.param(case, face, id=f"{name}-{face}")
 
 
 @pytest.mark.parametrize("case, face", list(each_face_of_each_case()))

@@ -25,6 +25,7 @@ def noisy_rows(form):
     [
         (tb.TunedNaiveBayes, "numbers", "all"),
         (tb.TunedNaiveBayes, "numbers", "one label"),
+        (tb.TunedNaiveBayes, "counts", "all"),
         (tb.MultiLabelNaiveBayes, "numbers", "all"),
         (tb.MultiLabelNaiveBayes, "numbers", "one label"),
         (tb.MultiLabelNaiveBayes, "counts", "all"),

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence, Sized
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -27,6 +27,9 @@ from tallybayes._tasks.scoring import score, scores_of
 from tallybayes._tasks.summary import ModelSummary
 from tallybayes._tasks.training import count
 from tallybayes._types import Array, Label
+
+if TYPE_CHECKING:
+    import polars as pl
 
 NO_LABELS: Any = object()  # This stands in for y where rows are only to be scored.
 _WHOLE = int, np.integer  # Every prediction checks `n_jobs`, so these types are put together only once.
@@ -298,6 +301,29 @@ class Estimator(ClassifierMixin, BaseEstimator):
             For each row, the prior and what every cell or word adds to each class's score.
         """
         return explain(self._current(), self._dataset(as_rows(X)))
+
+    def reasons(self, X: Any, top: int = 3) -> "pl.DataFrame":
+        """List the cells and words that speak most for each row's prediction.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+        top : int, default=3
+            The most reasons for a row. It has fewer if fewer of its cells or words are evidence.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``row`` counts from 0, and ``rank`` from 1. ``column`` and ``value`` are the cell or the word, as
+            strings. ``log_odds`` is what it adds to the log odds of the prediction against the likeliest
+            other class, so a negative one speaks against. An unsure row's are for the class that it leans to.
+            A multi-label model's reasons are each for one ``label``, against its absence. The labels that
+            the row is given take turns, or else they are all for the likeliest.
+        """
+        from tallybayes._tasks.reasons import reasons
+
+        return reasons(self._current(), self._dataset(X), top, self._n_jobs())
 
     def summary(self) -> ModelSummary:
         """Say what the model has learned.

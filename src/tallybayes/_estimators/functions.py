@@ -3,9 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import polars as pl
 from sklearn.base import clone
 
 from tallybayes._atomic import FilePath
@@ -22,6 +21,9 @@ from tallybayes._tasks import evaluation
 from tallybayes._tasks.evaluation.classes import Evaluation
 from tallybayes._tasks.training import Training
 from tallybayes._types import Label
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _ESTIMATORS: tuple[type[Estimator], ...] = (
     *(NaiveBayes, TunedNaiveBayes, MultiLabelNaiveBayes),

@@ -317,29 +317,6 @@ class TableEstimator(Estimator):
             print(*sentences, sep="\n")
         return self
 
-    def reasons(self, X: Any, top: int = 3) -> "pl.DataFrame":
-        """List the cells and words that speak most for each row's prediction.
-
-        Parameters
-        ----------
-        X : table or Files
-            Rows with the model's columns, in any form that `fit` takes.
-        top : int, default=3
-            The most reasons for a row. It has fewer if fewer of its cells or words are evidence.
-
-        Returns
-        -------
-        polars.DataFrame
-            ``row`` counts from 0, and ``rank`` from 1. ``column`` and ``value`` are the cell or the word, as
-            strings. ``log_odds`` is what it adds to the log odds of the prediction against the likeliest
-            other class, so a negative one speaks against. An unsure row's are for the class that it leans to.
-            A multi-label model's reasons are each for one ``label``, against its absence. The labels that
-            the row is given take turns, or else they are all for the likeliest.
-        """
-        from tallybayes._tasks.reasons import reasons
-
-        return reasons(self._current(), self._dataset(X), top, self._n_jobs())
-
     def drift(
         self, X: Any, by: Literal["column", "class"] = "column", *, ignore: str | Sequence[str] = ()
     ) -> "pl.DataFrame":

@@ -14,7 +14,7 @@ from tallybayes._columns.table import Table
 from tallybayes._families.text import Text
 from tallybayes._model.model import Model
 from tallybayes._tuning.sample import FEWEST_ROWS, TuningRows
-from tallybayes._types import Array
+from tallybayes._types import Array, Names
 
 # Copies make up a share of some class, and a few rows more. Short of that, rows to come may repeat them too.
 _COPIED_SHARE, _COPIED_ROWS = 0.4, 10
@@ -24,6 +24,7 @@ _CHANCE_TWINS = 0.01  # Were the columns independent, a row could expect at most
 _PROBES = 24  # The nearest neighbours of this many rows show how copies differ.
 _JITTER = 0.01  # A copy's number differs by at most this many of its column's standard deviations.
 _STAMPED_SHARE = 0.25  # This share of the columns may tell copies apart, as a batch number does.
+_MOST_COMPARED = 50  # More columns of counts than this are compared together, as the words of a text are.
 _MOST_REPEATS = 10  # Texts that come more often than this, on average, are rather categories.
 
 
@@ -50,6 +51,9 @@ class ComparedColumn(NamedTuple):
 def _columns(plain: Model, table: Table) -> list[ComparedColumn]:
     columns = []
     for block in plain.blocks:
+        if not block.family.dense and len(block.columns) > _MOST_COMPARED:
+            columns.append(ComparedColumn(_word_codes(table, block.columns, counts=True), None, True))
+            continue
         for name in (name for name in block.columns if name not in plain.schema.optional):
             numbers = None
             if block.family.reads_numbers and name not in plain.schema.verbatim:
@@ -76,6 +80,16 @@ def _set_codes(bounds: Array, members: Array) -> Array:
     # Sums of random 64-bit numbers are as good as unique, and the same in any order.
     marks = np.random.default_rng(0).integers(2**64, size=members.max(initial=0) + 1, dtype=np.uint64)
     return number_distinct(np.diff(np.append(np.uint64(0), marks[members].cumsum())[bounds]))[0]
+
+
+def _word_codes(table: Table, columns: Names, counts: bool) -> Array:
+    """Return a code that rows share if the same columns are above zero and, given `counts`, equal."""
+    bounds, positions, amounts = table.compressed(columns, True)
+    present = np.flatnonzero(amounts > 0)
+    words = positions[present].astype(np.int64)
+    if counts and len(words):
+        words = _refined(words, np.unique(amounts[present], return_inverse=True)[1])
+    return _set_codes(present.searchsorted(bounds), words)
 
 
 def _classes_and_outcomes(labels: Labels | LabelSets) -> tuple[Array, Array]:
@@ -139,9 +153,6 @@ def _as_copied(columns: list[ComparedColumn], rows: int) -> list[ComparedColumn]
 
 def with_copies_pooled(plain: Model, rows: TuningRows) -> TuningRows:
     """Return one row for each set of copies or near-copies, with the weight of them all."""
-    # Columns of counts may be far too many to compare one by one. `word_twins` compares them as sets.
-    if not all(block.family.dense for block in plain.blocks):
-        return rows
     columns, (y, outcomes) = _columns(plain, rows.table), _classes_and_outcomes(rows.labels)
     copies = _copies(_as_copied(columns, len(y)), y, outcomes)
     if copies is None and (copies := _copies(columns, y, outcomes)) is None:
@@ -162,7 +173,5 @@ def word_twins(plain: Model, table: Table) -> Array | None:
         if isinstance(block.family, Text):
             groups = _refined(groups, table.column(block.columns[0]).distinct()[0])
         elif not block.family.dense:
-            bounds, positions, amounts = table.compressed(block.columns, True)
-            present = np.flatnonzero(amounts > 0)
-            groups = _refined(groups, _set_codes(present.searchsorted(bounds), positions[present]))
+            groups = _refined(groups, _word_codes(table, block.columns, counts=False))
     return groups if max(FEWEST_ROWS, table.rows / _MOST_REPEATS) <= groups.max() + 1 < table.rows else None
