@@ -44,30 +44,23 @@ __all__ = [
 
 # Imported on first use: scikit-learn takes over a second, and the command line does without it.
 _MODULES = {
-    "BernoulliNB": "_estimators.dropins.discrete",
-    "CategoricalNB": "_estimators.dropins.discrete",
-    "ComplementNB": "_estimators.dropins.discrete",
-    "Contribution": "_tasks.explanation",
-    "Evaluation": "_tasks.evaluation.classes",
-    "Explanation": "_tasks.explanation",
-    "GaussianNB": "_estimators.dropins.gaussian",
-    "InputError": "_errors",
-    "MultiLabelNaiveBayes": "_estimators.multilabel",
-    "MultinomialNB": "_estimators.dropins.discrete",
-    "NaiveBayes": "_estimators.naive_bayes",
-    "Note": "_errors",
-    "TunedNaiveBayes": "_estimators.naive_bayes",
-    "audit": "_estimators.functions",
-    "cross_validate": "_estimators.functions",
-    "load": "_estimators.functions",
-    "read": "_dataset.reading",
+    "_dataset.reading": ("read",),
+    "_errors": ("InputError", "Note"),
+    "_estimators.dropins.discrete": ("BernoulliNB", "CategoricalNB", "ComplementNB", "MultinomialNB"),
+    "_estimators.dropins.gaussian": ("GaussianNB",),
+    "_estimators.functions": ("audit", "cross_validate", "load"),
+    "_estimators.multilabel": ("MultiLabelNaiveBayes",),
+    "_estimators.naive_bayes": ("NaiveBayes", "TunedNaiveBayes"),
+    "_tasks.evaluation.classes": ("Evaluation",),
+    "_tasks.explanation": ("Contribution", "Explanation"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'tallybayes' has no attribute {name!r}")
-    return getattr(import_module(f"tallybayes.{_MODULES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"tallybayes.{module}"), name)
+    raise AttributeError(f"module 'tallybayes' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
+from tallybayes._formats import some
+
 
 class InputError(ValueError):
     """Bad input. The message names the file, row or column, and the fix. The model is left as it was.
@@ -103,8 +105,7 @@ def collecting_notes() -> Iterator[list[str]]:
 
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items for a message, and say how many more there are."""
-    shown = [quoted(item) for item in items]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+    return some([*map(quoted, items)], most)
 
 
 def quoted(value: object, longest: int = 60) -> str:

@@ -19,14 +19,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route, Router
 
-from tallybayes._dataset.rows import Rows
 from tallybayes._display.results import render
 from tallybayes._errors import CellError, InputError, collecting_notes, listing
 from tallybayes._server.guard import COUNT_RANGES, Body, Guard, body_of
 from tallybayes._server.openapi import describe_routes
 from tallybayes._server.served import LearningModel, ServedModel, StillCounted, UnknownLesson, logger
 from tallybayes._tasks.explanation import explain_rows
-from tallybayes._tasks.records import answers, as_written
+from tallybayes._tasks.measures import as_count
+from tallybayes._tasks.records import answers, as_batch
 from tallybayes._tasks.summary import ModelSummary
 
 _REFRESH_SECONDS, _SAVE_SECONDS, _LAST_SAVE_WAIT = 0.5, 5, 20
@@ -175,7 +175,7 @@ class Service:
         return await asyncio.wrap_future(self._writer.submit(work, *arguments))
 
     def _rows(self) -> float:
-        return int(rows) if (rows := self._served.model.rows) == int(rows) else rows
+        return as_count(self._served.model.rows)
 
     async def predict(self, request: Request) -> Response:
         content, model = await body_of(request), self._served.model
@@ -206,7 +206,7 @@ class Service:
         records = Body(await body_of(request), "rows").rows(model)[:1]
 
         def draw() -> dict[str, Any]:
-            (explanation,) = explain_rows(model, Rows.of(model.schema.bind(as_written(model, records))))
+            (explanation,) = explain_rows(model, as_batch(model, records))
             return {"html": render("explanation.html", explanation=explanation)}
 
         return await asyncio.to_thread(_noted, draw)

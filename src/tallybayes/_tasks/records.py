@@ -41,6 +41,11 @@ def as_written(model: Model, records: Sequence[Any]) -> Table:
     return RowTable(rows, tuple({name: None for row in rows for name in row}))
 
 
+def as_batch(model: Model, records: Sequence[Any]) -> Rows:
+    """Bind records to a model. They begin no source, so they are not checked for unseen values."""
+    return Rows.of(model.schema.bind(as_written(model, records)), first=False)
+
+
 def _flat(cell: Any) -> Any:
     """Keep a list or an object as JSON, as a file would hold it."""
     return json.dumps(cell, ensure_ascii=False) if type(cell) in (list, dict) else cell
@@ -75,8 +80,7 @@ def answers(
     model: Model, records: Sequence[Any], top: int | None, reasons: int | None
 ) -> list[dict[str, Any]]:
     """Return each row's prediction and probabilities, or only the `top` likeliest, and any reasons."""
-    rows = Rows.of(model.schema.bind(as_written(model, records)), first=False)
-    return score(partial(_answers, top, reasons), 1, model, rows)
+    return score(partial(_answers, top, reasons), 1, model, as_batch(model, records))
 
 
 def _answers(top: int | None, reasons: int | None, batch: Scored) -> list[dict[str, Any]]:
@@ -117,7 +121,7 @@ def count_records(model: Model, records: Sequence[Any], labels: Sequence[Any]) -
 def row_meant(model: Model, row: str) -> Hashable:
     """Return a key that is the same for every way to write a record's JSON. A refused one is only itself."""
     try:
-        table = model.schema.bind(as_written(model, [json.loads(row)]))
+        table = as_batch(model, [json.loads(row)]).table
         return tuple(_cell_meant(table.texts(name)[0]) for name in model.schema.used)
     except (InputError, RecursionError):
         return row
