@@ -153,13 +153,8 @@ class Laws(RuleBasedStateMachine):
                     model.predict(queries)
             return
 
-        compared = np.ones(len(classes), bool)
-        if subject.several and subject.weights is not None and not subject.tuned:
-            # The labels left out have a known fault: see test_a_label_of_every_row_left_is_certain.
-            compared[:] = [any(label not in subject.labels(row) for row in rows) for label in classes]
-
         def assert_close(found, expected, rtol=0, atol=self.tolerance):
-            np.testing.assert_allclose(found[:, compared], expected[:, compared], rtol=rtol, atol=atol)
+            np.testing.assert_allclose(found, expected, rtol=rtol, atol=atol)
 
         twin, probabilities = subject.in_one_go(sorted(rows)), model.predict_proba(queries)
         assert np.isfinite(probabilities).all()
@@ -233,7 +228,6 @@ def test_drawn_sequences(key, tmp_path):
     run_state_machine_as_test(partial(Laws, subject(*key), tmp_path, tolerance), settings=seeded)
 
 
-@pytest.mark.xfail(reason="Rounding leaves a little weight on the rows that lack the label.", strict=True)
 def test_a_label_of_every_row_left_is_certain():
     model = tb.MultiLabelNaiveBayes(tune=False, families="text")
     model.fit(["red red red blue", "blue"], [["a"], []], sample_weight=[0.1, 0.2])

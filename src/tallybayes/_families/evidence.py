@@ -13,6 +13,7 @@ from tallybayes._families.multinomial import Complement, Multinomial
 from tallybayes._families.parametric import Gaussian, GaussianParameters, estimate_gaussians
 from tallybayes._families.text import Text, TextBernoulli
 from tallybayes._kernels.lanes import padded_zeros
+from tallybayes._tallies.base import weights_without
 from tallybayes._tallies.moments import Moments
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import Parts, Term, rows_of, summary_parts
@@ -94,7 +95,7 @@ def with_complements(tally: OwnTally, context: Context) -> tuple[OwnTally, Conte
     both = tally.regrouped(own, 2 * labels)
     both.add(whole, np.where(np.arange(copies) < labels, labels + np.arange(copies), -1))
     both.subtract_part(tally.regrouped(own, labels), labels + np.arange(labels))
-    weights = np.append(context.weights[1:], np.maximum(context.weights[0] - context.weights[1:], 0))
+    weights = np.append(context.weights[1:], weights_without(context.weights))
     return both, context._replace(classes=list(range(2 * labels)), weights=weights)
 
 

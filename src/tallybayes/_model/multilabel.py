@@ -17,7 +17,7 @@ from tallybayes._families.evidence import LabelEvidence, entries_of, with_comple
 from tallybayes._families.tuned_evidence import LabelWeights
 from tallybayes._model.block import Block, cannot_forget
 from tallybayes._model.settings import Settings
-from tallybayes._tallies.base import CannotForget, exceeds
+from tallybayes._tallies.base import CannotForget, exceeds, weights_without
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import Parts, Term, cell_parts, looked_up
 from tallybayes._types import Array, Label
@@ -86,7 +86,7 @@ def _excess(block: Block, forgotten: Block, context: Context) -> int | None:
 def smoothed_prior(weights: Array, unit: float) -> Array:
     """Return each label's log odds, given the weight of all rows and then that of each label's."""
     with np.errstate(divide="ignore"):  # without smoothing, a label that every row has is certain
-        return np.log(weights[1:] + unit / 2) - np.log(np.maximum(weights[0] - weights[1:], 0) + unit / 2)
+        return np.log(weights[1:] + unit / 2) - np.log(weights_without(weights) + unit / 2)
 
 
 def tuned_terms(

@@ -167,6 +167,12 @@ def remaining(counts: Array, forgotten: Array, refusal: Callable[[tuple[int, ...
     return rest
 
 
+def weights_without(weights: Array) -> Array:
+    """Return the weight of the rows that lack each label, given that of all rows and then each label's."""
+    rest = weights[0] - weights[1:]
+    return np.where(rest > 1e-12 * weights[0], rest, 0)  # Any less is what rounding left after forgetting.
+
+
 def exceeds(counts: Array, rows: Array) -> Array:
     """Return a mask of the counts that are above the rows by more than rounding explains."""
     above = counts > rows
