@@ -144,7 +144,7 @@ def test_a_full_histogram_merges_and_forgets():
     [("sizes", [3]), ("dropped", [64]), ("keys", [5, 5]), ("keys", [0, 2**63 - 1]), ("weights", [1.0, 0])],
 )
 def test_an_unsound_histogram_is_refused(name, values):
-    tally = Histogram(1)
+    tally = Histogram(1, 1)
     tally.count(np.array([1.0, 2.0]), np.zeros(2, int), np.ones(2))
     with pytest.raises(ValueError, match=r"histogram|array"):
-        Histogram(1).restore(tally.state() | {name: np.array(values)})
+        Histogram(1, 1).restore(tally.state() | {name: np.array(values)})

@@ -95,7 +95,7 @@ def test_moments(classes, random):
 
 def test_word_counts(classes, random):
     ids, y = (random.zipf(1.3, 5000) % 300).astype(np.int32), random.integers(0, classes, 5000)
-    amounts, tally, expected = random.random(5000), WordCounts(classes), np.zeros((300, classes))
+    amounts, tally, expected = random.random(5000), WordCounts(1, classes), np.zeros((300, classes))
     letters = np.frombuffer("".join(f"{n:03}" for n in range(303)).encode(), np.uint8)
     tally.vocabulary.learn(letters, 3 * np.arange(300)[:, None] + [0, 3])
     tally.add_entries(ids, y, amounts)

@@ -56,7 +56,7 @@ def test_held_out_evidence_is_what_the_model_says_without_the_row(mixed_rows, he
     pairs = for_pairs(singles, sample, sample.fit([]))
     assert any(pairs.blocks(np.ones(len(pairs.evidence)))[0].family.key_counts)
     # Leaving one row out shifts the ranks by which bins are blurred, which the shortcut ignores.
-    for candidates in [*(each.candidates for each in readings), pairs]:
+    for candidates in [*readings, pairs]:
         assert candidates.evidence
         weights = random.random(len(candidates.evidence))
         found = np.tensordot(weights, candidates.evidence, 1)

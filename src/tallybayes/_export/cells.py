@@ -82,7 +82,7 @@ def _spellings(index: Index, code: Callable[[Any], int], other: int) -> Spelling
 
 
 class CellFormulas:
-    """A reader of cells, which gathers the columns that must be text and the faults that refuse a row."""
+    """This reader of cells gathers the columns that must be text and the faults that refuse a row."""
 
     def __init__(self) -> None:
         self.faults: dict[tuple[object, ...], Formula] = {}  # The keys keep a fault from being listed twice.

@@ -14,7 +14,7 @@ _MARCH_OF_YEAR_0 = -719_468  # These are days since 1970. A year from March on e
 
 
 class DigitRun(NamedTuple):
-    """Some digits that follow one another in a cell. Each field is 0 where the cell has no such run."""
+    """A run is some adjacent digits in a cell. Each field is 0 where the cell has no such run."""
 
     value: Formula
     length: Formula
@@ -22,7 +22,7 @@ class DigitRun(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """A cell's date. Its parts are those of the start of 1970 where it is missing or `unreadable`."""
+    """A moment is a cell's date, or the start of 1970 where that is missing or `unreadable`."""
 
     parts: dict[str, Formula]
     known: Formula
@@ -132,13 +132,13 @@ def read_date(column: Name, day_first: bool | None) -> Moment:
     days, is_day, start = _date(runs, named, day_first)
     time, is_time = _time(column, runs, start)
 
-    counted = (number > 0) & (joined < 1) & ((number < 1e7) | (number >= 1e8))
+    elapsed = (number > 0) & (joined < 1) & ((number < 1e7) | (number >= 1e8))
     serial = f.floor((where(number < 1e5, number, 0) - SERIAL_EPOCH) * DAY + 0.5)
     unit = f.constant(UNIX_UNITS[-1])
     for coarser in UNIX_UNITS[-2::-1]:
         unit = where(number < UNIX_END * coarser, coarser, unit)
     unix = f.floor(number / unit)
-    seconds = where(counted, where(number < 1e5, serial, unix), days * DAY + time)
+    seconds = where(elapsed, where(number < 1e5, serial, unix), days * DAY + time)
     in_range = where(number < UNIX_END * UNIX_UNITS[-1], 1, 0)
-    known = once(where(counted, in_range, where(is_day & is_time, 1, 0)))
+    known = once(where(elapsed, in_range, where(is_day & is_time, 1, 0)))
     return Moment(_parts(once(where(known > 0, seconds, 0))), known > 0, where(f.is_nan(cell), 1, known) < 1)

@@ -52,7 +52,7 @@ def _spells(cell: str, number: re.Pattern[str]) -> str:
 
 
 class SqlDialect:
-    """The SQL of an engine that has arrays, regular expressions and `translate`. Others override it."""
+    """This SQL needs arrays, regular expressions and `translate`. An engine without them overrides it."""
 
     title: ClassVar[str]
     most_columns: ClassVar[float] = math.inf
@@ -145,7 +145,7 @@ class SqlDialect:
 
 
 class SQLite(SqlDialect):
-    """The SQL of SQLite, which has no arrays and no regular expressions."""
+    """SQLite has no arrays and no regular expressions."""
 
     title, most_columns = "SQLite", 2000
     fence = "LIMIT -1 OFFSET 0"
@@ -205,13 +205,13 @@ class SQLite(SqlDialect):
 
 
 class DuckDB(SqlDialect):
-    """The SQL of DuckDB, which writes an array in square brackets."""
+    """DuckDB writes an array in square brackets."""
 
     title, _list = "DuckDB", "[%s]"
 
 
 class PostgreSQL(SqlDialect):
-    """The SQL of PostgreSQL, which fails where arithmetic overflows or underflows, so that is avoided."""
+    """PostgreSQL fails where arithmetic overflows or underflows, so that is avoided."""
 
     title, most_columns, name_bytes = "PostgreSQL", 1664, 63
     ignores_case = False

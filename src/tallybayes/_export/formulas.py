@@ -21,7 +21,7 @@ def _operator(name: str) -> Callable[["Formula", Any], "Formula"]:
 
 @dataclass(frozen=True, eq=False)
 class Formula:
-    """A call of the targets' method `operation`. Arguments that are formulas reach it translated."""
+    """A formula calls the targets' method `operation`. Arguments that are formulas reach it translated."""
 
     operation: str
     arguments: tuple[Any, ...]
@@ -50,7 +50,7 @@ Operand = Formula | Array | float
 
 
 class Spellings(NamedTuple):
-    """The codes of a column's categories, as tables that an engine can use without Python's Unicode.
+    """The codes of a column's categories are kept in tables that an engine can use without Python's Unicode.
 
     A cell, less its padding, gets the code in `exact`, or else in `numbers` if it is a plain number and in
     `loose` if not, or else `other`. A missing cell is the empty text.
@@ -166,7 +166,7 @@ def maximum(x: Formula) -> Formula:
 
 
 class ModelFormulas(NamedTuple):
-    """A whole model, ready to translate. A row that the library refuses has no answer or probabilities."""
+    """These describe a whole model. A row that the library refuses has no answer or probabilities."""
 
     columns: list[str]
     texts: set[str]  # These columns are read as text, whether or not also as numbers.
@@ -177,7 +177,7 @@ class ModelFormulas(NamedTuple):
 
 
 class Target:
-    """A language to translate formulas into. A subclass has a method for each operation."""
+    """A target is a language to translate formulas into. A subclass has a method for each operation."""
 
     def __init__(self) -> None:
         self._translated: dict[Formula, Any] = {}

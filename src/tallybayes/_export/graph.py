@@ -28,7 +28,7 @@ def _loosely(text: str) -> str:
 
 
 class Graph(Target):
-    """An ONNX graph in the making. The inputs that `texts` names are strings, and the others doubles."""
+    """This is an ONNX graph in the making. The inputs in `texts` are strings, and the others doubles."""
 
     def __init__(self, columns: list[str], texts: set[str]) -> None:
         super().__init__()

@@ -34,7 +34,7 @@ _BETWEEN_DIGITS = string.ascii_lowercase + " ,-./:+_年月日时分上下午\xa0
 
 
 class Expression(NamedTuple):
-    """A piece of SQL, and the columns of earlier steps that it names."""
+    """An expression is a piece of SQL, with the columns of earlier steps that it names."""
 
     text: str
     uses: frozenset[str] = frozenset()
@@ -55,7 +55,7 @@ def _each(write: Callable[..., str], *operands: Value | Array) -> Value:
 
 
 class Query(Target):
-    """A SELECT in the making, in which each value that is worked out once is a column of some step."""
+    """A query is a SELECT in the making. Each value that is worked out once is a column of some step."""
 
     def __init__(self, dialect: SqlDialect) -> None:
         super().__init__()

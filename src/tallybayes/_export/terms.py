@@ -70,24 +70,16 @@ def _quadratic(term: Quadratic, cells: CellFormulas) -> Iterator[Operand]:
 
 @_describe.register
 def _linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
-    return (_signed_linear if term.signed else _unsigned_linear)(term, cells)
-
-
-def _unsigned_linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
-    amounts = [cells.number(column, MAGNITUDE, NOT_NEGATIVE, flags=term.binary) for column in term.columns]
+    support, flags = None if term.signed else NOT_NEGATIVE, term.binary and not term.signed
+    amounts = [cells.number(column, MAGNITUDE, support, flags) for column in term.columns]
     for x, slope in zip(amounts, term.slope, strict=True):
-        yield f.where(x > 0, slope if term.binary else x * slope, 0)
+        yield (
+            _unless_missing(x, x * slope) if term.threshold is None else f.where(x > term.threshold, slope, 0)
+        )
     if term.intercept is not None:
         yield term.intercept.sum(axis=0)
         for x, intercept in zip(amounts, term.intercept, strict=True):
             yield f.where(f.is_nan(x), -intercept, 0)
-
-
-def _signed_linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
-    for j, column in enumerate(term.columns):
-        x, slope = cells.number(column, MAGNITUDE), term.slope[j]
-        score = x * slope if term.threshold is None else f.where(x > term.threshold, slope, 0)
-        yield _unless_missing(x, score if term.intercept is None else score + term.intercept[j])
 
 
 _CODES = Support(lambda x: x <= -1, "{} is negative, so it numbers no category.")
@@ -170,7 +162,9 @@ def _grids(term: Grids, cells: CellFormulas) -> Iterator[Formula]:
     codes = [
         _code_along(columns, axis, cells) for columns, axis in zip(term.sources, layout.axes, strict=True)
     ]
-    for (first, *others), keys, scores in zip(layout.grids, layout.keys, term.scores, strict=True):
+    for (first, *others), keys, scores in zip(
+        layout.grids, layout.keys, layout.split(term.table), strict=True
+    ):
         cell = codes[first]
         for j in others:
             cell = f.once(cell * layout.axes[j].size + codes[j])
@@ -178,7 +172,7 @@ def _grids(term: Grids, cells: CellFormulas) -> Iterator[Formula]:
             nearest = _search(keys.astype(float), cell)
             listed = f.equal(f.take(keys[:, None].astype(float), nearest), cell)
             cell = f.once(f.where(listed, nearest, len(keys)))
-        yield f.take(scores.reshape(len(scores), -1).T, cell)
+        yield f.take(scores.T, cell)
 
 
 def _categories(terms: list[Term]) -> dict[Name, Categories]:

@@ -34,6 +34,7 @@ class Family(ABC, Generic[OwnTally]):
     """A family holds no counts. Its fields, which are JSON values or numeric arrays, never change."""
 
     name: ClassVar[str]  # Users see this name.
+    tally_type: ClassVar[type[Any]]  # The family counts into a tally of this type.
     one_column_per_block: ClassVar[bool] = False  # If so, each column needs a tally of its own.
     reads_numbers: ClassVar[bool] = True  # If so, a cell such as $1,200 reaches the family as a number.
     reads_text: ClassVar[bool] = False  # If so, the family cuts its cells into tokens.
@@ -41,13 +42,6 @@ class Family(ABC, Generic[OwnTally]):
     multilabel: ClassVar[bool] = False  # If so, only a multi-label model can hold the family.
     dense: ClassVar[bool] = True  # If so, the family reads the zeros of a sparse matrix.
     keeps_zero_weight: ClassVar[bool] = False  # If so, rows and classes that weigh nothing are kept.
-
-    def __init_subclass__(cls) -> None:
-        """Withhold the parent's sampler and formulas from a family that estimates in its own way."""
-        super().__init_subclass__()
-        if "estimate" in vars(cls):
-            for hook in {"sampler", "working"} - set(vars(cls)):
-                setattr(cls, hook, getattr(Family, hook))
 
     def suited_to(self, name: Name, column: Column) -> Self:
         """Return this family, with any field set that depends on how a sample of the column is written."""
@@ -58,9 +52,9 @@ class Family(ABC, Generic[OwnTally]):
         """The name that asks for this family in `families=`, or None if it only adds to other families."""
         return self.name
 
-    @abstractmethod
     def tally(self, columns: int, classes: int) -> OwnTally:
         """Return a blank tally."""
+        return self.tally_type(columns, classes)
 
     @abstractmethod
     def count(self, tally: OwnTally, table: Table, columns: Names, y: Array, weights: Array) -> None:

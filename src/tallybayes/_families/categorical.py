@@ -1,47 +1,43 @@
 """Model columns of any values as categories, or by whether each cell is filled."""
 
+from abc import abstractmethod
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tallybayes._columns.cells import category_key, folded, is_number_key, is_placeholder
 from tallybayes._columns.table import Table
 from tallybayes._errors import listing, quoted
-from tallybayes._families.base import Context, Family
+from tallybayes._families.base import Context, Family, OwnTally
 from tallybayes._families.multinomial import occurrences, smoothed_probabilities
 from tallybayes._families.sampling import Draw, Random, picker
 from tallybayes._families.summary import ColumnSummary, summarise_table
 from tallybayes._families.working import Working, event, shown
 from tallybayes._tallies.counts import Counts
-from tallybayes._terms.base import TINY, Part, Term
+from tallybayes._terms.base import TINY, Part, Term, quiet_log
+from tallybayes._terms.grids import Grids
 from tallybayes._terms.lookup import BLANK, FILLED, Index, LevelIndex, Lookup, PresenceIndex, TallyLevels
 from tallybayes._types import Array, Names
+
+Tables = Iterator[tuple[list[str], Array]]
 
 _STRAY_WORDS, _STRAY_SHARE = 3, 0.05
 
 
-class Levels(NamedTuple):
-    """Levels are one column's values, as the model tells them apart."""
-
-    spellings: list[list[str]]  # Each value has these keys in the tally, commonest first.
-    counts: Array  # They are by value and class.
-
-    def probabilities(self, alpha: float) -> Array:
-        return smoothed_probabilities(self.counts.T, alpha).T
-
-
-def levels_of(tally: Counts, column: int) -> Levels:
+def levels_of(tally: Counts, column: int) -> tuple[list[list[str]], Array]:
+    """Return the keys of each of a column's values, commonest first, and the counts by value and class."""
     index = LevelIndex(tally, column)
     spellings = index.spellings()
     merged = tally.counts[list(spellings)]
     for value, code in enumerate(spellings):
         if code in index.shared:
             merged[value] = tally.counts[index.shared[code]].sum(axis=0)
-    return Levels(list(spellings.values()), merged)
+    return list(spellings.values()), merged
 
 
 def _log_probabilities(levels: TallyLevels, alpha: float, codes: Array) -> Array:
@@ -54,11 +50,10 @@ def _log_probabilities(levels: TallyLevels, alpha: float, codes: Array) -> Array
     empty, unseen = totals == 0, ~counts.any(axis=1, keepdims=True)
     counts, totals = (np.where(empty, each.sum(axis=1, keepdims=True), each) for each in (counts, totals))
     counts = np.where(unseen, totals, counts)
-    with np.errstate(divide="ignore"):
-        return np.log(np.divide(counts, totals, out=np.ones_like(counts), where=totals > 0))
+    return quiet_log(np.divide(counts, totals, out=np.ones_like(counts), where=totals > 0))
 
 
-def typed(keys: list[str]) -> Array:
+def _typed(keys: list[str]) -> Array:
     """Return categories as truth values or numbers, if all of them would be read back as they are."""
     if set(keys) <= {"true", "false"}:
         return np.array([key == "true" for key in keys])
@@ -86,14 +81,28 @@ def _stray_words(tally: Counts, column: int) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Categorical(Family[Counts]):
+class TableFamily(Family[OwnTally]):
+    """This kind of family gives each value of a column a probability in each class."""
+
+    @abstractmethod
+    def tables(self, tally: OwnTally, context: Context) -> Tables:
+        """Yield each column's values, and their probabilities by value and class."""
+
+    def summarise(self, tally: OwnTally, context: Context) -> list[ColumnSummary]:
+        columns = zip(context.columns, self.tables(tally, context), strict=True)
+        return [summarise_table(name, self.name, *each, context.weights) for name, each in columns]
+
+    def sampler(self, tally: OwnTally, context: Context) -> Draw:
+        return picker([(_typed(values), table) for values, table in self.tables(tally, context)])
+
+
+@dataclass(frozen=True)
+class Categorical(TableFamily[Counts]):
     """P(value | class) = (count + alpha) / (class total + alpha * number of values)."""
 
     name = "categorical"
+    tally_type = Counts
     reads_numbers = False
-
-    def tally(self, columns: int, classes: int) -> Counts:
-        return Counts(columns, classes)
 
     def declare(self, tally: Counts, column: int, levels: Any) -> bool:
         for key in map(category_key, levels):
@@ -110,7 +119,7 @@ class Categorical(Family[Counts]):
         return self.term(TallyLevels(tally), context)
 
     def revise(self, term: Term, changed: Array, tally: Counts, context: Context) -> Term:
-        assert isinstance(term, Lookup) and term.levels
+        assert isinstance(term, Lookup | Grids) and term.levels
         term.levels.update(changed)
         return self.term(term.levels, context)
 
@@ -119,18 +128,10 @@ class Categorical(Family[Counts]):
         scores_of = partial(_log_probabilities, levels, context.alpha)
         return Lookup(context.columns, levels.indexes, len(levels.tally.keys), scores_of, levels)
 
-    def summarise(self, tally: Counts, context: Context) -> list[ColumnSummary]:
-        summaries = []
-        for j, name in enumerate(context.columns):
-            levels = levels_of(tally, j)
-            values, table = [keys[0] for keys in levels.spellings], levels.probabilities(context.alpha)
-            summaries.append(summarise_table(name, self.name, values, table, context.weights))
-        return summaries
-
-    def sampler(self, tally: Counts, context: Context) -> Draw:
-        columns = [levels_of(tally, j) for j in range(len(context.columns))]
-        values = [typed([keys[0] for keys in levels.spellings]) for levels in columns]
-        return picker(values, [levels.probabilities(context.alpha) for levels in columns])
+    def tables(self, tally: Counts, context: Context) -> Tables:
+        for j in range(tally.columns):
+            spellings, counts = levels_of(tally, j)
+            yield [keys[0] for keys in spellings], smoothed_probabilities(counts.T, context.alpha).T
 
     def working(self, tally: Counts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         for part in parts:
@@ -173,7 +174,7 @@ _STATES = (BLANK, FILLED)
 def _counts(tally: Counts) -> Array:
     """Return the counts of blank and of filled cells, by column, state and class."""
     # The last row serves a state that no cell has had.
-    counts = np.vstack([tally.counts, np.zeros(tally.counts.shape[1])])
+    counts = np.vstack([tally.counts, np.zeros(tally.classes)])
     return counts[[[rows.get(state, -1) for state in _STATES] for rows in tally.rows]]
 
 
@@ -183,14 +184,12 @@ def _chances(tally: Counts, alpha: float) -> Array:
 
 
 @dataclass(frozen=True)
-class Presence(Family[Counts]):
+class Presence(TableFamily[Counts]):
     """A cell is blank or filled, and what fills it does not matter."""
 
     name = "presence"
+    tally_type = Counts
     reads_numbers = False
-
-    def tally(self, columns: int, classes: int) -> Counts:
-        return Counts(columns, classes)
 
     def count(self, tally: Counts, table: Table, columns: Names, y: Array, weights: Array) -> None:
         indexes = [
@@ -202,15 +201,11 @@ class Presence(Family[Counts]):
         chances = _chances(tally, context.alpha)
         chances[~chances.any(axis=2)] = 1  # A state that was never seen gives no evidence.
         indexes = [PresenceIndex({BLANK: 2 * j, FILLED: 2 * j + 1}) for j in range(len(chances))]
-        with np.errstate(divide="ignore"):
-            table = np.log(np.concatenate(chances))
+        table = quiet_log(np.concatenate(chances))
         return Lookup(context.columns, indexes, len(table), table.__getitem__)
 
-    def summarise(self, tally: Counts, context: Context) -> list[ColumnSummary]:
-        return [
-            summarise_table(name, self.name, list(_STATES), table, context.weights)
-            for name, table in zip(context.columns, _chances(tally, context.alpha), strict=True)
-        ]
+    def tables(self, tally: Counts, context: Context) -> Tables:
+        return ((list(_STATES), table) for table in _chances(tally, context.alpha))
 
     def sampler(self, tally: Counts, context: Context) -> Draw:
         """Return a function that draws blanks and an x for each filled cell, whose content was not kept."""

@@ -9,14 +9,14 @@ from tallybayes._columns.amounts import Amounts, read_codes, read_numbers, refus
 from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted
 from tallybayes._families.base import Context, Family
+from tallybayes._families.categorical import TableFamily, Tables
 from tallybayes._families.multinomial import Bernoulli, Complement, Multinomial, SumFamily, ignoring_unseen
 from tallybayes._families.parametric import FLOOR, Gaussian, GaussianParameters
-from tallybayes._families.sampling import Draw, picker
-from tallybayes._families.summary import ColumnSummary, summarise_table
+from tallybayes._families.sampling import Draw
 from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.counts import NumberedCounts, starts_of
 from tallybayes._tallies.moments import Sums, TwinMoments
-from tallybayes._terms.base import TINY, Term
+from tallybayes._terms.base import TINY, Term, quiet_log
 from tallybayes._terms.lookup import NumberedLookup
 from tallybayes._types import Array, Names
 
@@ -39,14 +39,12 @@ def _by_column(option: Any, name: str, columns: Names) -> Array:
 class DropInGaussian(Gaussian):
     """Variances divide by n, and all gain a share of the largest unweighted variance of any column."""
 
+    tally_type = TwinMoments
     keeps_zero_weight = True
     var_smoothing: float = 1e-9
 
     def __post_init__(self) -> None:
         _check(float(self.var_smoothing), "var_smoothing")
-
-    def tally(self, columns: int, classes: int) -> Any:
-        return TwinMoments(columns, classes)
 
     def widest(self, tally: TwinMoments) -> float:
         rows, _, squares = tally.plain.pooled()
@@ -129,19 +127,17 @@ class DropInBernoulli(_DropInSums, Bernoulli):
 
 
 @dataclass(frozen=True)
-class DropInCategorical(Family[NumberedCounts]):
+class DropInCategorical(TableFamily[NumberedCounts]):
     """A column's categories are all the whole numbers from 0 to its largest, seen or not."""
 
     name = "categorical"
+    tally_type = NumberedCounts
     keeps_zero_weight = True
     min_categories: int | list[int] | None = None
 
     def __post_init__(self) -> None:
         if self.min_categories is not None and np.asarray(self.min_categories).dtype.kind != "i":
             raise InputError(f"min_categories must have integral type, unlike {quoted(self.min_categories)}.")
-
-    def tally(self, columns: int, classes: int) -> NumberedCounts:
-        return NumberedCounts(columns, classes)
 
     def count(self, tally: NumberedCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
         if tally.count(read_codes(table, columns), y, weights):
@@ -165,20 +161,10 @@ class DropInCategorical(Family[NumberedCounts]):
 
     def estimate(self, tally: NumberedCounts, context: Context) -> Term:
         sizes, probabilities = self.probabilities(tally, context)
-        with np.errstate(divide="ignore"):
-            logs = np.log(ignoring_unseen(probabilities, 1))
+        logs = quiet_log(ignoring_unseen(probabilities, 1))
         return NumberedLookup(context.columns, starts_of(sizes), sizes, logs)
 
-    def _tables(self, tally: NumberedCounts, context: Context) -> list[Array]:
+    def tables(self, tally: NumberedCounts, context: Context) -> Tables:
         sizes, probabilities = self.probabilities(tally, context)
-        return np.split(probabilities, np.cumsum(sizes)[:-1])
-
-    def sampler(self, tally: NumberedCounts, context: Context) -> Draw:
-        tables = self._tables(tally, context)
-        return picker([np.arange(len(table)) for table in tables], tables)
-
-    def summarise(self, tally: NumberedCounts, context: Context) -> list[ColumnSummary]:
-        return [
-            summarise_table(name, self.name, [*map(str, range(len(table)))], table, context.weights)
-            for name, table in zip(context.columns, self._tables(tally, context), strict=True)
-        ]
+        for table in np.split(probabilities, np.cumsum(sizes)[:-1]):
+            yield [*map(str, range(len(table)))], table

@@ -83,7 +83,7 @@ class LikelihoodRatio(LabelEvidence):
 def with_complements(tally: OwnTally, context: Context) -> tuple[OwnTally, Context]:
     """Return a tally whose classes are the labels and then their complements, and its context.
 
-    Raises CannotForget if a label has counts that all the rows together lack.
+    This raises CannotForget if a label has counts that all the rows together lack.
     """
     labels = len(context.classes) - 1
     own = np.arange(-1, labels)

@@ -12,10 +12,10 @@ from tallybayes._columns.column import Column
 from tallybayes._columns.dates import day_order
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
-from tallybayes._families.categorical import Levels
+from tallybayes._families.multinomial import smoothed_probabilities
 from tallybayes._families.summary import ColumnSummary, Outcomes, information
 from tallybayes._tallies.counts import GridCounts
-from tallybayes._terms.base import TINY, joint_name
+from tallybayes._terms.base import TINY, joint_name, quiet_log
 from tallybayes._terms.grids import CellScores, Grids
 from tallybayes._terms.layout import GridLayout, calendar_bins
 from tallybayes._types import Array, Name, Names
@@ -59,10 +59,8 @@ class Gridded(Family[GridCounts]):
         tally.count(self.tally_layout.reader(columns).cells(table), y, weights)
 
     def estimate(self, tally: GridCounts, context: Context) -> Grids:
-        def scores(cells: Array) -> Array:
-            return self.cell_scores(tally.counts, context, cells)
-
-        return Grids(context.columns, CellScores(self.layout, scores), len(context.classes))
+        scores = CellScores(self.layout, lambda cells: self.cell_scores(tally.counts, context, cells))
+        return Grids(context.columns, scores, tally.classes)
 
     def summarise(self, tally: GridCounts, context: Context) -> list[ColumnSummary]:
         term = self.estimate(tally, context)
@@ -72,18 +70,16 @@ class Gridded(Family[GridCounts]):
 def summarise_grids(
     term: Grids, family: str, counts: list[Array], weights: Sequence[float | None], context: Context
 ) -> list[ColumnSummary]:
-    """Summarise each grid of a term, given its counts in the shape of its scores."""
+    """Summarise each grid of a term, given its counts by class and cell."""
     layout, summaries = term.layout, []
-    for g, (grid, own, scores) in enumerate(zip(layout.grids, counts, term.scores, strict=True)):
-        by_cell = own.reshape(len(own), -1)
-        rows, table = _shown(layout, g, by_cell)
+    for g, (grid, own, scores) in enumerate(zip(layout.grids, counts, layout.split(term.table), strict=True)):
+        rows, table = _shown(layout, g, own)
         table /= np.maximum(context.weights, TINY)
         title = joint_name([layout.axes[j].title(term.sources[j]) for j in grid])
-        parameters = max(int(np.count_nonzero(by_cell.any(axis=0))) - 1, 0) * len(own)
-        summary = ColumnSummary(title, family, rows, table, parameters, information(table, context.weights))
-        summary.weight = weights[g]
-        frequencies = by_cell.sum(axis=0) / context.weights.sum()
-        summary.outcomes = Outcomes(frequencies, scores.reshape(len(own), -1).T)
+        parameters = max(int(np.count_nonzero(own.any(axis=0))) - 1, 0) * len(own)
+        bits = information(table, context.weights)
+        outcomes = Outcomes(own.sum(axis=0) / context.weights.sum(), scores.T)
+        summary = ColumnSummary(title, family, rows, table, parameters, bits, outcomes, weight=weights[g])
         if (sources := tuple({name: None for j in grid for name in term.sources[j]})) != (title,):
             summary.sources = sources
         summaries.append(summary)
@@ -155,6 +151,5 @@ class Date(Gridded):
         probabilities = np.ones_like(counts)
         for start, axis in zip(self.layout.starts, self.layout.axes, strict=True):
             seen = start + np.flatnonzero(counts[start : start + axis.missing].any(axis=1))
-            probabilities[seen] = Levels([], counts[seen]).probabilities(context.alpha)
-        with np.errstate(divide="ignore"):
-            return np.log(probabilities[cells].T)
+            probabilities[seen] = smoothed_probabilities(counts[seen].T, context.alpha).T
+        return quiet_log(probabilities[cells].T)

@@ -136,10 +136,8 @@ class KernelDensity(Family[Histogram]):
     """Each class has a density of any shape, made of a bell curve around each of its values."""
 
     name = "kde"
+    tally_type = Histogram
     one_column_per_block = True
-
-    def tally(self, columns: int, classes: int) -> Histogram:
-        return Histogram(classes)
 
     def count(self, tally: Histogram, table: Table, columns: Names, y: Array, weights: Array) -> None:
         x = table.numbers(columns)

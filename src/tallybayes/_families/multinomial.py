@@ -1,6 +1,5 @@
 """Model numeric columns by their sums: the multinomial, complement and Bernoulli families."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -15,7 +14,7 @@ from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag
 from tallybayes._families.working import Factor, Working, bare_factor, event, no_evidence, share, shown
 from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.moments import Sums
-from tallybayes._terms.base import TINY, Log, Part, Term, with_zeros
+from tallybayes._terms.base import TINY, Log, Part, Term, quiet_log, with_zeros
 from tallybayes._terms.numeric import Linear
 from tallybayes._types import Array, Names
 
@@ -49,29 +48,28 @@ def occurrences(
     return factor._replace(working=factor.working + " over all classes" * empty, power=times)
 
 
-def occurrences_elsewhere(
-    word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
-) -> Factor:
-    """Return a word's factor in a complement family, which divides by its probability in other classes."""
-    name, alpha = f"P({word} | not {shown(context.classes[k])})", max(context.alpha, LEAST_COMPLEMENT_ALPHA)
-    factor = share(name, np.delete(counts, k).sum(), np.delete(totals, k).sum(), alpha, size)
-    return factor._replace(power=-times)
+class Complementary:
+    """This mixin makes a family divide by a word's probability in the other classes."""
 
+    sampler = Family.sampler  # Such scores are of no distribution.
 
-Occurrences = Callable[[str, float, Array, Array, int, Context, int], Factor]
-
-
-def _work_columns(factor: Occurrences, tally: Sums, context: Context, parts: list[Part], k: int) -> Working:
-    places, totals = {name: j for j, name in enumerate(context.columns)}, tally.sums.sum(axis=1)
-    for column, times, _ in parts:
-        counts = tally.sums[:, places[column]]
-        yield column, factor(shown(column), times, counts, totals, len(places), context, k)
+    @staticmethod
+    def factor(
+        word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
+    ) -> Factor:
+        name, alpha = (
+            f"P({word} | not {shown(context.classes[k])})",
+            max(context.alpha, LEAST_COMPLEMENT_ALPHA),
+        )
+        factor = share(name, np.delete(counts, k).sum(), np.delete(totals, k).sum(), alpha, size)
+        return factor._replace(power=-times)
 
 
 @dataclass(frozen=True)
 class SumFamily(Family[Sums]):
     """This kind of family is linear in its columns, and is estimated from their sums."""
 
+    tally_type = Sums
     dense = False
     signed: ClassVar[bool] = False  # This says whether negative numbers can be scored.
 
@@ -79,9 +77,6 @@ class SumFamily(Family[Sums]):
     def threshold(self) -> float | None:
         """The number above which a cell counts as 1, or None if it counts as it stands."""
         return 0.0 if self.binary else None
-
-    def tally(self, columns: int, classes: int) -> Sums:
-        return Sums(columns, classes)
 
     def read(self, table: Table, columns: Names) -> Amounts:
         """Return the amounts to learn, and ones at the missing cells if there are any."""
@@ -104,12 +99,7 @@ class SumFamily(Family[Sums]):
         )
 
     def summarise_together(
-        self,
-        tally: Sums,
-        context: Context,
-        probabilities: Array,
-        parameters: int,
-        scores: Array | None = None,
+        self, tally: Sums, context: Context, probabilities: Array, scores: Array, parameters: int
     ) -> ColumnSummary:
         """Summarise all the columns as one bag, in which their names are the words."""
         common = commonest(tally.sums.sum(axis=0), len(context.classes))
@@ -122,8 +112,8 @@ class SumFamily(Family[Sums]):
             probabilities.T[common],
             parameters,
             context.weights,
-            scores=None if scores is None else scores.T[common],
-            sources=sources,
+            scores.T[common],
+            sources,
         )
 
 
@@ -132,14 +122,14 @@ class Multinomial(SumFamily):
     """P(column | class) = (sum + alpha) / (class total + alpha * number of columns), once per unit."""
 
     name = "multinomial"
+    factor = staticmethod(occurrences)
 
     def probabilities(self, tally: Sums, context: Context) -> Array:
         return smoothed_probabilities(tally.sums, self.alpha(context))
 
     def unit_scores(self, tally: Sums, context: Context) -> Array:
         """Return what one unit of a column adds to a class's score, by class and column."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.probabilities(tally, context))
+        return quiet_log(self.probabilities(tally, context))
 
     def estimate(self, tally: Sums, context: Context) -> Term:
         probabilities = self.probabilities(tally, context)
@@ -154,16 +144,18 @@ class Multinomial(SumFamily):
         return lambda y, random: list(poisson_counts(means[y], random).T)
 
     def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
-        return _work_columns(occurrences, tally, context, parts, k)
+        places, totals = {name: j for j, name in enumerate(context.columns)}, tally.sums.sum(axis=1)
+        for column, times, _ in parts:
+            counts = tally.sums[:, places[column]]
+            yield column, self.factor(shown(column), times, counts, totals, tally.columns, context, k)
 
     def summarise(self, tally: Sums, context: Context) -> list[ColumnSummary]:
-        classes, width = tally.sums.shape
         probabilities, scores = self.probabilities(tally, context), self.unit_scores(tally, context)
-        return [self.summarise_together(tally, context, probabilities, classes * (width - 1), scores)]
+        return [self.summarise_together(tally, context, probabilities, scores, scores[:, 1:].size)]
 
 
 @dataclass(frozen=True)
-class Complement(Multinomial):
+class Complement(Complementary, Multinomial):
     """Each unit counts against a class by its probability in all the other classes."""
 
     name = "complement"
@@ -175,9 +167,6 @@ class Complement(Multinomial):
 
     def estimate(self, tally: Sums, context: Context) -> Term:
         return self.linear(context.columns, self.unit_scores(tally, context))
-
-    def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
-        return _work_columns(occurrences_elsewhere, tally, context, parts, k)
 
 
 _LISTED = 1000  # More columns than this are summarised as a bag of words.
@@ -259,7 +248,7 @@ class Bernoulli(SumFamily):
     def summarise(self, tally: Sums, context: Context) -> list[ColumnSummary]:
         chances = self.chances(tally, context)[0]
         if len(context.columns) > _LISTED:
-            return [self.summarise_together(tally, context, chances, chances.size)]
+            return [self.summarise_together(tally, context, chances, quiet_log(chances), chances.size)]
         tables = np.stack([1 - chances.T, chances.T], axis=1)
         columns = zip(context.columns, tables, strict=True)
         return [summarise_table(name, self.name, ["0", "1"], each, context.weights) for name, each in columns]

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -59,11 +59,9 @@ class Gaussian(Family[Moments]):
     """Each column has a normal density in each class."""
 
     name = "gaussian"
+    tally_type: ClassVar[type[Any]] = Moments
     logarithmic: ClassVar[bool] = False  # This says whether the tally holds the numbers' logarithms.
     formula: ClassVar[str] = "normal({0}; mean {1}, variance {2})"
-
-    def tally(self, columns: int, classes: int) -> Moments:
-        return Moments(columns, classes)
 
     def count(self, tally: Moments, table: Table, columns: Names, y: Array, weights: Array) -> None:
         x = table.numbers(columns)
@@ -137,8 +135,7 @@ class RateFamily(Family[Moments]):
     Moments hold more than the sums that are needed, which lets `forget` notice values never learned.
     """
 
-    def tally(self, columns: int, classes: int) -> Moments:
-        return Moments(columns, classes)
+    tally_type = Moments
 
     def count(self, tally: Moments, table: Table, columns: Names, y: Array, weights: Array) -> None:
         tally.count(NOT_NEGATIVE.read(table, columns), y, weights)
@@ -215,7 +212,7 @@ class RateFamily(Family[Moments]):
 
 @dataclass(frozen=True)
 class Poisson(RateFamily):
-    """P(x | class) = mean ** x * exp(-mean) / x!"""
+    """P(x | class) = mean ** x * exp(-mean) / x! for a count x."""
 
     name = "poisson"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._terms.layout import Axis, Bins, GridLayout
+from tallybayes._terms.layout import Bins
 from tallybayes._types import Array
 
 # Neighbouring bins are blurred by these standard deviations, as shares of a column's range of ranks.
@@ -20,12 +20,6 @@ VIEWS = len(BANDWIDTHS) + 1  # A numeric column has so many, of which the last i
 PAIR_VIEWS = len(PAIR_BANDWIDTHS) + 1  # The last is the joint evidence, at the first bandwidth.
 _JOINT_SMOOTHING = 1.0
 _TRACE = 1e-3  # This much of a row, or of a ratio, keeps divisions and logarithms finite.
-
-
-def blurred(axis: Axis, counts: Array, bandwidth: float) -> Array:
-    """Return one axis's counts, with what neighbouring bins lend each other."""
-    by_code = np.ascontiguousarray(counts.T, float)
-    return GridLayout([axis]).blurred(by_code, np.arange(axis.size), [bandwidth])[0]
 
 
 def bin_ratio(counts: Array, shares: Array, smoothing: Any = SMOOTHING, expected: Any = 1) -> Array:

@@ -28,12 +28,12 @@ def pick(weights: Array, count: int, random: Random) -> Array:
     return np.searchsorted(below / below[-1], random.random(count), "right")
 
 
-def picker(values: list[Array], tables: list[Array]) -> Draw:
-    """Return what draws each column's values by its table of probabilities, which is by value and class."""
+def picker(tables: list[tuple[Array, Array]]) -> Draw:
+    """Return a function that draws each column's values by their probabilities, by value and class."""
 
     def draw(y: Array, random: Random) -> list[Array]:
         groups, columns = list(rows_by_class(y)), []
-        for choices, table in zip(values, tables, strict=True):
+        for choices, table in tables:
             codes = np.empty(len(y), np.intp)
             for k, rows in groups if table.any() else ():
                 codes[rows] = pick(table[:, k], len(rows), random)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._terms.base import TINY, finite_log
+from tallybayes._terms.base import TINY, finite_log, quiet_log
 from tallybayes._types import Array, Name, Names
 
 _TELLING = 20
@@ -40,6 +40,7 @@ class ColumnSummary:
     table: Array  # This has a number for each of `rows` and each class.
     parameters: int  # Only the free ones are counted.
     information: float  # One cell, or one word, tells so many bits about the class.
+    outcomes: Outcomes
     probabilities: bool = True  # If so, `table` holds the probabilities of `rows`, rather than statistics.
     # Each class maps its telling words to their outcomes.
     telling: list[dict[str, int]] = field(default_factory=list)
@@ -47,33 +48,23 @@ class ColumnSummary:
     curve: tuple[Array, Array] | None = None
     logarithmic: bool = False  # If so, the curve is that of the column's natural logarithm.
     weight: float | None = None  # A tuned model multiplies the column's evidence by this.
-    outcomes: Outcomes | None = None  # If None, the outcomes are `rows`, and score the logarithms of `table`.
     sources: Names = ()  # A title stands for these columns. A bag of counts has one for each outcome.
     importance: float = 0.0  # This is its share of all the model's evidence, once the summaries are ranked.
 
     @property
     def unit(self) -> str:
         """The name for what a bag holds, which is the words of one column or the counts of many."""
-        return "count" if self.outcomes and len(self.sources) == len(self.outcomes.scores) > 0 else "word"
+        return "count" if len(self.sources) == len(self.outcomes.scores) > 0 else "word"
 
     def factors(self, k: int, priors: Array) -> dict[str, float]:
         """Return the telling words of class `k`, each with what it multiplies the class's odds by."""
-        factors = _odds_factors(self.scored(priors).scores[list(self.telling[k].values())], priors)[:, k]
+        factors = _odds_factors(self.outcomes.scores[list(self.telling[k].values())], priors)[:, k]
         return {word: each for word, each in zip(self.telling[k], factors.tolist(), strict=True) if each > 1}
 
-    def scored(self, priors: Array) -> Outcomes:
-        return self.outcomes or _outcomes_of(self.table, priors)
-
-    def weighted(self, weight: float, weights: Array) -> "ColumnSummary":
-        """Return the summary with its evidence multiplied by `weight`. `weights` are those of the classes."""
-        frequencies, scores = self.scored(weights / weights.sum())
-        scores = weight * scores if weight else np.zeros_like(scores)
-        return replace(self, weight=weight, outcomes=Outcomes(frequencies, scores))
-
-
-def _log(probabilities: Array) -> Array:
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)
+    def weighted(self, weight: float) -> "ColumnSummary":
+        """Return the summary with its evidence multiplied by `weight`."""
+        scores = weight * self.outcomes.scores if weight else np.zeros_like(self.outcomes.scores)
+        return replace(self, weight=weight, outcomes=self.outcomes._replace(scores=scores))
 
 
 def _odds_factors(scores: Array, priors: Array) -> Array:
@@ -89,21 +80,21 @@ def _sums_of_others(x: Array) -> Array:
     return edged.cumsum(axis=1)[:, :-2] + edged[:, ::-1].cumsum(axis=1)[:, ::-1][:, 2:]
 
 
-def _outcomes_of(probabilities: Array, priors: Array) -> Outcomes:
-    return Outcomes(probabilities @ priors, _log(probabilities))
+def _outcomes_of(probabilities: Array, weights: Array) -> Outcomes:
+    return Outcomes(probabilities @ (weights / weights.sum()), quiet_log(probabilities))
 
 
 def information(probabilities: Array, weights: Array) -> float:
     """Return the mutual information in bits, from each class's probabilities of some outcomes."""
-    priors = weights / weights.sum()
-    return float(_outcomes_of(probabilities, priors).bits(priors).sum())
+    return float(_outcomes_of(probabilities, weights).bits(weights / weights.sum()).sum())
 
 
 def summarise_table(
     column: Name, family: str, rows: list[str], table: Array, weights: Array
 ) -> ColumnSummary:
     """Summarise a column of a few values, given their probabilities by value and class."""
-    return ColumnSummary(column, family, rows, table, table[1:].size, information(table, weights))
+    bits, outcomes = information(table, weights), _outcomes_of(table, weights)
+    return ColumnSummary(column, family, rows, table, table[1:].size, bits, outcomes)
 
 
 def summarise_curve(
@@ -112,9 +103,11 @@ def summarise_curve(
     """Summarise a numeric column, given its densities at sorted points that cover every class."""
     masses = densities * (np.gradient(points)[:, None] if len(points) > 1 else 1.0)
     masses /= np.maximum(masses.sum(axis=0), TINY)
-    table, bits = np.array(list(statistics.values())), information(masses, weights)
-    summary = ColumnSummary(column, family, list(statistics), table, table.size, bits, probabilities=False)
-    return replace(summary, curve=(points, densities), outcomes=_outcomes_of(masses, weights / weights.sum()))
+    summary = summarise_table(column, family, list(statistics), masses, weights)
+    table = np.array(list(statistics.values()))
+    return replace(
+        summary, table=table, parameters=table.size, probabilities=False, curve=(points, densities)
+    )
 
 
 def commonest(totals: Array, classes: int) -> Array:
@@ -130,7 +123,7 @@ def summarise_bag(
     probabilities: Array,
     parameters: int,
     weights: Array,
-    scores: Array | None = None,
+    scores: Array | None,
     sources: Names = (),
 ) -> ColumnSummary:
     """Summarise a bag, given the counts and the probabilities of its commonest words, by word and class.
@@ -138,7 +131,7 @@ def summarise_bag(
     `scores` is what each adds to each class as an explanation lists it, if that is not the logarithm of
     its probability. `sources` names each word's column, in a bag of counts.
     """
-    scores, smoothed = _log(probabilities) if scores is None else scores, counts + 0.5
+    scores, smoothed = quiet_log(probabilities) if scores is None else scores, counts + 0.5
     strengths = np.log(np.clip(np.nan_to_num(_odds_factors(scores, weights / weights.sum())), 1, 1e9))
     # A word must be both strong and often met, but a word that is met everywhere gains little more by it.
     merits = strengths * np.log1p(counts)

@@ -26,19 +26,12 @@ from tallybayes._columns.tokens import (
 )
 from tallybayes._errors import quoted
 from tallybayes._families.base import Context, Family
-from tallybayes._families.multinomial import (
-    LEAST_COMPLEMENT_ALPHA,
-    Occurrences,
-    absences,
-    occurrences,
-    occurrences_elsewhere,
-)
+from tallybayes._families.multinomial import LEAST_COMPLEMENT_ALPHA, Complementary, absences, occurrences
 from tallybayes._families.sampling import Draw, Random, poisson_counts, writer
 from tallybayes._families.stop_words import StopWords, checked_stop_words
 from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag
 from tallybayes._families.working import Factor, Working, shown
 from tallybayes._limits import NGRAMS
-from tallybayes._tallies.base import grown
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import TINY, Log, Part, Term, rows_of, with_zeros
 from tallybayes._terms.word_scores import KnownTokens, Words, known_tokens
@@ -54,6 +47,7 @@ class Text(Family[WordCounts]):
     """P(word | class) = (count + alpha) / (class's words + alpha * vocabulary size), once per occurrence."""
 
     name = "text"
+    tally_type = WordCounts
     one_column_per_block = True
     reads_text = True
     reads_numbers = False
@@ -62,6 +56,7 @@ class Text(Family[WordCounts]):
     # If words are cut into pieces, these are their least and greatest length, and whether words count too.
     pieces: ClassVar[tuple[int, int, bool] | None] = None
     term_type: ClassVar[type[Words]] = Words
+    factor = staticmethod(occurrences)
 
     ngrams: int = 1
     tokenizer: Tokenizer = BUILT_IN
@@ -72,9 +67,6 @@ class Text(Family[WordCounts]):
         if not (known and type(self.ngrams) is int and 1 <= self.ngrams <= NGRAMS):
             raise ValueError("the tokenizer or the length of n-grams is unknown to this release")
         object.__setattr__(self, "stop_words", checked_stop_words(self.stop_words))
-
-    def tally(self, columns: int, classes: int) -> WordCounts:
-        return WordCounts(classes)
 
     @cached_property
     def _stop_words(self) -> StopWords:
@@ -135,8 +127,7 @@ class Text(Family[WordCounts]):
     def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
         if not isinstance(term, Words):
             return self.estimate(tally, context)
-        term.per_entry = grown(term.per_entry, len(tally.counts))
-        term.per_word = grown(term.per_word, len(tally.runs))
+        term.make_room()
         self.fill(term, changed, context.alpha, np.log)
         return term
 
@@ -144,8 +135,7 @@ class Text(Family[WordCounts]):
         """Return a term that reads texts as this family does, and whose scores are all zero."""
         read = partial(self.read, tally.vocabulary.find, columns)
         trace = partial(self.trace, tally.vocabulary, columns)
-        blanks = np.zeros(len(tally.counts)), np.zeros(len(tally.runs)), np.zeros((2, len(tally.tokens)))
-        return self.term_type(columns[0], read, trace, tally, *blanks)
+        return self.term_type(columns[0], read, trace, tally)
 
     def _build(self, tally: WordCounts, context: Context, log: Log) -> Words:
         term = self.blank_term(tally, context.columns)
@@ -160,20 +150,16 @@ class Text(Family[WordCounts]):
         term.per_class[0] = log(alpha) - log(tally.tokens + alpha * max(tally.vocabulary.known, 1))
 
     def _pooled_where_empty(self, tally: WordCounts) -> WordCounts:
-        classes = len(tally.tokens)
-        pooled = tally.regrouped(np.arange(classes), classes)
+        pooled = tally.copy()
         totals, documents = pooled.totals(), pooled.documents.sum()
         for k in np.flatnonzero(self.sizes(tally) == 0):
             pooled.add_entries(np.arange(len(totals), dtype=np.int32), np.full(len(totals), k), totals)
             pooled.documents[k] = documents
         return pooled
 
-    def outcomes(self, tally: WordCounts) -> int:
-        """Return how many outcomes share each class's smoothing."""
-        return tally.vocabulary.known
-
-    def free_parameters(self, tally: WordCounts) -> int:
-        return max(tally.vocabulary.known - 1, 0) * len(tally.tokens)
+    def distributions(self, tally: WordCounts) -> tuple[int, int]:
+        """Return how many distributions each class has, and how many outcomes each of those has."""
+        return 1, tally.vocabulary.known
 
     def sampler(self, tally: WordCounts, context: Context) -> Draw:
         """Return a function that draws texts of one word plus a Poisson number, about the class's mean."""
@@ -194,15 +180,12 @@ class Text(Family[WordCounts]):
         _, ids = self.read(tally.vocabulary.find, [column], row)
         return Counter(ids[ids >= 0].tolist())
 
-    def _work(self, factor: Occurrences, tally: WordCounts, context: Context, row: Table, k: int) -> Working:
+    def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         (column,), vocabulary = context.columns, tally.vocabulary
         words = self._words_of(tally, column, row)
         for (word, times), counts in zip(words.items(), tally.dense(np.array([*words], int)), strict=True):
             name = shown(vocabulary.word(word))
-            yield column, factor(name, times, counts, tally.tokens, vocabulary.known, context, k)
-
-    def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
-        return self._work(occurrences, tally, context, row, k)
+            yield column, self.factor(name, times, counts, tally.tokens, vocabulary.known, context, k)
 
     def listed(self, tally: WordCounts) -> Array:
         """Return the tokens that a summary may show."""
@@ -215,15 +198,15 @@ class Text(Family[WordCounts]):
     def summarise(self, tally: WordCounts, context: Context) -> list[ColumnSummary]:
         listed = self.listed(tally)
         common = listed[commonest(tally.totals(listed), len(context.classes))]
-        counts = tally.dense(common)
-        sizes = np.maximum(self.sizes(tally) + context.alpha * self.outcomes(tally), TINY)
+        counts, (distributions, outcomes) = tally.dense(common), self.distributions(tally)
+        sizes = np.maximum(self.sizes(tally) + context.alpha * outcomes, TINY)
         summary = summarise_bag(
             context.columns[0],
             self.name,
             lambda word: tally.vocabulary.word(common[word]),
             counts,
             (counts + context.alpha) / sizes,
-            self.free_parameters(tally),
+            tally.classes * distributions * max(outcomes - 1, 0),
             context.weights,
             self.scores_alone(tally, context, common),
         )
@@ -251,7 +234,7 @@ class Characters(Text):
 
 
 @dataclass(frozen=True)
-class TextComplement(Text):
+class TextComplement(Complementary, Text):
     """Each word counts against a class by its probability in all the other classes."""
 
     name = "text-complement"
@@ -261,9 +244,6 @@ class TextComplement(Text):
 
     def scores_alone(self, tally: WordCounts, context: Context, words: Array) -> Array | None:
         return self._build(tally, context, np.log).scores_of(words)
-
-    def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
-        return self._work(occurrences_elsewhere, tally, context, row, k)
 
     def fill(self, term: Words, words: Array, alpha: float, log: Log) -> None:
         tally, alpha = term.tally, max(alpha, LEAST_COMPLEMENT_ALPHA)
@@ -285,11 +265,8 @@ class TextBernoulli(Text):
     def sizes(self, tally: WordCounts) -> Array:
         return tally.documents
 
-    def outcomes(self, tally: WordCounts) -> int:
-        return 2
-
-    def free_parameters(self, tally: WordCounts) -> int:
-        return tally.vocabulary.known * len(tally.tokens)
+    def distributions(self, tally: WordCounts) -> tuple[int, int]:
+        return tally.vocabulary.known, 2
 
     def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
         return self.estimate(tally, context)  # One more text changes every word's chance of absence.

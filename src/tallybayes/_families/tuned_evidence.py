@@ -14,7 +14,7 @@ from tallybayes._families.base import Context
 from tallybayes._families.categorical import Categorical
 from tallybayes._families.evidence import Entries, LabelEvidence, WordEvidence, entries_of, evidence_of
 from tallybayes._families.gridded import Columnless, Gridded
-from tallybayes._families.ratios import blurred, check_weights
+from tallybayes._families.ratios import check_weights
 from tallybayes._families.text import Characters, Numbering, Text
 from tallybayes._families.tuned_tables import categories_of
 from tallybayes._kernels.tokens import SPACE
@@ -220,10 +220,11 @@ class CellEvidence(LabelEvidence):
 
     def __init__(self, name: Name, axis: Axis, counts: Array, context: Context, unit: float) -> None:
         """Estimate the views of a column from its counts, which are by class and code."""
-        self._name, self._axis, self._reader = name, axis, GridLayout([axis]).reader((name,))
-        shares = smoothed_shares(context.weights, unit)[1:]
-        smoothed = (blurred(axis, counts, each).T for each in (_BANDWIDTHS if axis.ordered else (0.0,)))
-        self._tables = [log_odds_ratio(each[:, 1:], each[:, :1], shares, unit) for each in smoothed]
+        layout, shares = GridLayout([axis]), smoothed_shares(context.weights, unit)[1:]
+        self._name, self._axis, self._reader = name, axis, layout.reader((name,))
+        bandwidths = _BANDWIDTHS if axis.ordered else (0.0,)
+        blurred = layout.blurred(np.ascontiguousarray(counts.T), np.arange(axis.size), bandwidths)
+        self._tables = [log_odds_ratio(each[1:].T, each[:1].T, shares, unit) for each in blurred]
         self.untuned = (1 / len(self._tables),) * len(self._tables)
         super().__init__(context)
 

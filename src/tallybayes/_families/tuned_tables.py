@@ -88,7 +88,7 @@ class Binned(TunedGrids):
 
     def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
         layout, shares = self.layout, shares_of(context.weights)[:, None]
-        grids = layout.index.grids[cells]
+        grids = layout.owners[cells]
         # Only the grids from the first to the last get moments, since a wide table comes in pieces.
         first, last = grids.min(), grids.max()
         starts = np.array(layout.starts[first : last + 1])
@@ -96,7 +96,7 @@ class Binned(TunedGrids):
         moments = np.add.reduceat(self._powers[:, None, run] * counts[run].T, starts - starts[0], axis=2)
         bell = bell_ratio(moments.take(grids - first, axis=2) / self.unit, self._powers[:, cells], shares)
         views = [bin_ratio(each, shares) for each in layout.blurred(counts, cells, BANDWIDTHS) / self.unit]
-        weights = self._view_weights[:, None, grids] * layout.index.speaks[cells]
+        weights = self._view_weights[:, None, grids] * layout.speaks[cells]
         return (weights * np.log([*views, bell])).sum(axis=0)
 
 
@@ -120,6 +120,8 @@ def categories_of(tally: Counts, column: int, weights: Array) -> tuple[Categorie
 class TunedCategorical(Categorical):
     """Only the weights are fixed, so values that are first seen after tuning count too."""
 
+    sampler, working = Family.sampler, Family.working  # Weighted ratios are no probabilities.
+
     weights: list[float]
     unit: float
 
@@ -131,20 +133,15 @@ class TunedCategorical(Categorical):
             raise ValueError("its tuned weights do not fit its columns")
         return super().tally(columns, classes)
 
-    def estimate(self, tally: Counts, context: Context) -> Grids:
-        return self.term(TallyLevels(tally), context)
-
-    def revise(self, term: Term, changed: Array, tally: Counts, context: Context) -> Term:
-        assert isinstance(term, Grids) and isinstance(term.cells, _CategoryScores)
-        term.cells.levels.update(changed)
-        return self.term(term.cells.levels, context)
-
     def term(self, levels: TallyLevels, context: Context) -> Grids:
-        return Grids(context.columns, _CategoryScores(self, levels, context.weights), len(context.classes))
+        scores = _CategoryScores(self, levels, context.weights)
+        return Grids(context.columns, scores, len(context.classes), levels)
 
     def summarise(self, tally: Counts, context: Context) -> list[ColumnSummary]:
         counts = [categories_of(tally, j, context.weights)[1] for j in range(len(self.weights))]
-        return summarise_grids(self.estimate(tally, context), self.name, counts, self.weights, context)
+        return summarise_grids(
+            self.term(TallyLevels(tally), context), self.name, counts, self.weights, context
+        )
 
 
 class _CategoryScores(CellScores):
@@ -155,33 +152,29 @@ class _CategoryScores(CellScores):
         self.grids, self.size = len(family.weights), len(levels.tally.keys)
 
     @cached_property
-    def _axes(self) -> tuple[GridLayout, Array, Array]:
-        """The layout, and for each of its cells the code among the levels and the column."""
-        spellings = [index.spellings() for index in self.levels.indexes]
-        layout = GridLayout([Categories(list(each.values())) for each in spellings])
-        codes = np.array([code for each in spellings for code in (*each, _MISSING, _UNSEEN)], np.int64)
-        return layout, codes, np.arange(self.grids).repeat(layout.sizes)
+    def _spellings(self) -> list[dict[int, list[str]]]:
+        return [index.spellings() for index in self.levels.indexes]
 
-    @property
+    @cached_property
     def layout(self) -> GridLayout:  # type: ignore[override]
-        return self._axes[0]
+        return GridLayout([Categories(list(each.values())) for each in self._spellings])
 
-    def counts(self, codes: Array, columns: Array) -> Array:
-        """Return the counts of some columns' codes, by class and code."""
+    @cached_property
+    def _codes(self) -> Array:
+        """The code among the levels of each of the layout's cells."""
+        return np.array([code for each in self._spellings for code in (*each, _MISSING, _UNSEEN)], np.int64)
+
+    def _scores(self, codes: Array, columns: Array) -> Array:
+        """Return the scores of some columns' codes, by class and code."""
         counts, known = np.zeros((len(codes), len(self._class_weights))), codes >= 0
         counts[known] = self.levels.counts(codes[known])
         if (missing := codes == _MISSING).any():
             counts[missing] = absences(self._class_weights, self.levels.totals())[columns[missing]]
-        return counts.T
-
-    def _scores(self, codes: Array, columns: Array) -> Array:
-        counts = self.counts(codes, columns) / self._family.unit
-        shares = shares_of(self._class_weights)[:, None]
-        return np.take(self._family.weights, columns) * np.log(category_ratio(counts, shares))
+        ratios = category_ratio(counts.T / self._family.unit, shares_of(self._class_weights)[:, None])
+        return np.take(self._family.weights, columns) * np.log(ratios)
 
     def at(self, cells: Array) -> Array:
-        _, codes, columns = self._axes
-        return self._scores(codes[cells], columns[cells])
+        return self._scores(self._codes[cells], self.layout.owners[cells])
 
     def of_rows(self, table: Table, columns: Names) -> Array:
         codes = table.codes(columns, [partial(_code, index) for index in self.levels.indexes]).T
@@ -228,10 +221,10 @@ class Pairs(TunedGrids):
 
     def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
         layout, shares = self.tally_layout, shares_of(context.weights)[:, None]
-        margins, places = np.unique(layout.index.margins[:, cells], return_inverse=True)
+        margins, places = np.unique(layout.margins[:, cells], return_inverse=True)
         blurred = layout.blurred(counts, np.concatenate([cells, margins]), PAIR_BANDWIDTHS) / self.unit
-        joint = blurred[:, :, : len(cells)] * layout.index.speaks[cells]
-        weights = self._view_weights[:, layout.index.grids[cells]]
+        joint = blurred[:, :, : len(cells)] * layout.speaks[cells]
+        weights = self._view_weights[:, layout.owners[cells]]
         scores = weights[-1] * joint_evidence(joint[0], shares)
         for view, alone in enumerate(blurred[:, :, len(cells) :]):
             ratios = bin_ratio(alone, shares)
@@ -275,7 +268,7 @@ class Weighted(Family[Any]):
         return Scaled(self.plain.estimate(tally, context), self.weight)
 
     def summarise(self, tally: Any, context: Context) -> list[ColumnSummary]:
-        return [each.weighted(self.weight, context.weights) for each in self.plain.summarise(tally, context)]
+        return [each.weighted(self.weight) for each in self.plain.summarise(tally, context)]
 
     def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
         return self.plain.tokens(table, columns)

@@ -7,13 +7,12 @@ import numpy as np
 
 from tallybayes._columns.column import Column
 from tallybayes._columns.table import FrameTable, Table
-from tallybayes._families.base import Context
+from tallybayes._families.base import Context, Family
 from tallybayes._families.ratios import check_weights, shares_of
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.text import Text
 from tallybayes._kernels import words as kernels
 from tallybayes._kernels.tokens import PIECE
-from tallybayes._tallies.base import grown
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Term
 from tallybayes._terms.word_scores import KnownTokens, Words
@@ -60,14 +59,12 @@ class ScaledWords(Words):
 
     def __init__(self, family: "TunedText", column: Name, tally: WordCounts) -> None:
         read = partial(family.read, tally.vocabulary.find, [column])
-        blanks = np.zeros(0), np.zeros(0), np.zeros((2, len(tally.tokens)))
-        super().__init__(column, read, partial(family.trace, tally.vocabulary, [column]), tally, *blanks)
+        super().__init__(column, read, partial(family.trace, tally.vocabulary, [column]), tally)
         self._family = family
         self.mark_stale()
 
     def mark_stale(self) -> None:
-        self.per_entry = grown(self.per_entry, len(self.tally.counts))
-        self.per_word = grown(self.per_word, len(self.tally.runs))
+        self.make_room()
         self._stale, self._estimated = True, 0
 
     def _refresh(self, ids: Array) -> None:
@@ -97,7 +94,7 @@ class ScaledWords(Words):
 
     def known_tokens(self, table: Table) -> KnownTokens:
         found = self.trace(table)
-        scales = self.add_read(*self.read(table), np.zeros((table.rows, len(self.tally.tokens))))
+        scales = self.add_read(*self.read(table), np.zeros((table.rows, self.tally.classes)))
         sections = found.rows * self._family.sections + _are_pieces(self.tally.vocabulary, found.ids)
         return found._replace(shares=found.shares * scales[sections])
 
@@ -108,6 +105,7 @@ class TunedText(Text):
 
     binary = True
     punctuation = True
+    working = Family.working  # The textbook's formula has no weights.
 
     ngrams: int = 2
     # These weigh the views of words, and then those of any pieces.
@@ -174,7 +172,7 @@ class TunedText(Text):
         (column,), common = context.columns, words[:_SCORED_ALONE].tolist()
         term = ScaledWords(self, column, tally)
         texts = FrameTable({column: Column([*map(tally.vocabulary.word, common)])}, len(common))
-        alone, scores = np.zeros((len(common), len(tally.tokens))), term.scores_of(words)
+        alone, scores = np.zeros((len(common), tally.classes)), term.scores_of(words)
         term.add_scores(texts, alone)
         single = np.flatnonzero(np.diff(self.words(texts, column).bounds) == 1)
         scores[single] = alone[single]

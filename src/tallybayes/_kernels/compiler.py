@@ -14,7 +14,7 @@ from typing import Annotated, Any, TypeAlias
 
 import llvmlite
 import numba
-from numba import extending, types
+from numba import types
 
 from tallybayes._types import Array
 
@@ -127,8 +127,3 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a function as a helper that only kernels call."""
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
     return numba.njit(forceinline=True, **options)(function)
-
-
-def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a helper that is written in LLVM's instructions. Kernels call it without its first parameter."""
-    return extending.intrinsic(definition)

@@ -11,7 +11,7 @@ WEIGHT, ORIGIN, OFFSET, SQUARES, NOISE = range(5)  # These are the planes of a t
 
 @kernel
 def count_codes(codes: Codes, starts: Ints, sizes: Ints, y: Ints, weights: Floats, out: OutMatrix) -> int:
-    """Count each cell in `out[starts[j] + code]`. Returns nonzero if it skipped a code out of range."""
+    """Count each cell in `out[starts[j] + code]`. Return nonzero if it skipped a code out of range."""
     skipped = 0
     for i in range(codes.shape[0]):
         k, weight = np.uint64(y[i]), weights[i]
@@ -27,7 +27,7 @@ def count_codes(codes: Codes, starts: Ints, sizes: Ints, y: Ints, weights: Float
 def count_moments(x: Matrix, y: Ints, weights: Floats, out: OutCube) -> int:
     """Apply Welford's update to `out[class, plane, padded column]`, skipping NaN and rows of no weight.
 
-    The mean is kept as an offset from the first value, so a column near 1e9 loses no digits. Returns nonzero
+    The mean is kept as an offset from the first value, so a column near 1e9 loses no digits. Return nonzero
     if a cell was NaN, or may have been past the limit.
     """
     zero, infinity = spread(0.0), spread(np.inf)

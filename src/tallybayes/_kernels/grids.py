@@ -40,7 +40,7 @@ _FARTHEST = 10.0
 def bin_numbers(
     numbers: Matrix, axes: IntMatrix, slopes: Floats, edges: Floats, band: OutFloats, codes: OutIntMatrix
 ) -> int:
-    """Fill the first rows of `codes`. Returns nonzero if a number was past the limit.
+    """Fill the first rows of `codes`. Return nonzero if a number was past the limit.
 
     A band of rows takes each step of the binary search together, so that none waits for its last step.
     """

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 
 from tallybayes._kernels.compiler import (
     Bytes,
@@ -17,10 +16,9 @@ from tallybayes._kernels.compiler import (
     OutIntMatrix,
     OutInts,
     inlined,
-    intrinsic,
     kernel,
 )
-from tallybayes._kernels.lanes import eight_bytes, prefetch
+from tallybayes._kernels.lanes import eight_bytes, intrinsic, prefetch
 from tallybayes._kernels.tokens import END, SLACK
 from tallybayes._types import Array
 
@@ -38,7 +36,7 @@ _PADDING = np.frombuffer(b"".join(bytes(n).ljust(_SPELT, bytes([END])) for n in 
 def number_keys(keys: Ints, slots: OutInts, codes: OutInts, firsts: OutInts) -> int:
     """Number the distinct keys in order of appearance, and record the row where each first stands.
 
-    `slots` is a zeroed hash table, a power of two in size and larger than `firsts`. Returns the number
+    `slots` is a zeroed hash table, a power of two in size and larger than `firsts`. Return the number
     of distinct keys, or -1 if `firsts` is too short for them.
     """
     mask, found = np.uint64(len(slots) - 1), 0
@@ -104,7 +102,7 @@ def number_tokens(
 
     Word `w` is `letters[edges[w]:edges[w + 1]]`, and `slots` is a hash table of keys, each with
     `w + 1` in its spare half.
-    Returns the span reached, early if the vocabulary needs more room.
+    Return the span reached, early if the vocabulary needs more room.
     """
     mask = np.uint64(len(slots) - 1)
     for token in range(np.uint64(first), np.uint64(len(spans))):
@@ -141,7 +139,7 @@ def number_tokens(
 
 @kernel
 def drop_repeats(bounds: OutInts, ids: OutIds, seen: OutInts) -> int:
-    """Keep the first of each id in each document, and every -1, in place. Returns the number kept.
+    """Keep the first of each id in each document, and every -1, in place. Return the number kept.
 
     `seen` is a zeroed hash table, a power of two in size and longer than any document. Its entries carry
     their document's number, so it is never cleared.
@@ -169,12 +167,9 @@ def _reader(bits: int) -> Any:
     """Return an intrinsic that reads an unsigned number of so many bits from an address."""
 
     @intrinsic
-    def read(_: Any, address: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            value = builder.load(builder.inttoptr(arguments[0], ir.IntType(bits).as_pointer()), align=1)
-            return builder.zext(value, ir.IntType(64))
-
-        return types.int64(types.int64), generate
+    def read(builder: Any, address: Int) -> Int:
+        value = builder.load(builder.inttoptr(address, ir.IntType(bits).as_pointer()), align=1)
+        return builder.zext(value, ir.IntType(64))
 
     return read
 

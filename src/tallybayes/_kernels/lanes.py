@@ -6,16 +6,18 @@ them to whatever width the processor has.
 """
 
 import math
+from collections.abc import Callable
+from functools import wraps
 from operator import add, iadd, mul, sub, truediv
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from tallybayes._kernels.compiler import intrinsic
+from tallybayes._kernels.compiler import Float, Int
 from tallybayes._types import Array
 
 LANES = 8
@@ -49,35 +51,54 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, _VECTOR)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, cells: int, target: Any) -> Any:
-    """Return a pointer to a `target` at an index. Where bounds are checked, so many `cells` must fit."""
-    array = context.make_array(kind)(context, builder, array)
-    if context.enable_boundscheck:
-        last = [*index[:-1], builder.add(index[-1], index[-1].type(cells - 1))]
-        cgutils.get_item_pointer(context, builder, kind, array, last, boundscheck=True)
-    first = cgutils.get_item_pointer(context, builder, kind, array, index)
-    return builder.bitcast(first, target.as_pointer())
+Vector: TypeAlias = Annotated[Any, Lanes()]
+Bits: TypeAlias = Annotated[Any, types.uint64]
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, cells: int = LANES) -> Any:
-    """Return a pointer to the vector at the matrix, row and column that are the first arguments."""
-    return _address(context, builder, signature.args[0], arguments[0], arguments[1:3], cells, _VECTOR)
+class AnyArray:
+    """An intrinsic is given this for an array, whatever its type."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self._context, self._builder, self._kind = context, builder, kind
+        self.fields = context.make_array(kind)(context, builder, value)
+
+    def pointer(self, *index: Any, cells: int = LANES, target: Any = _VECTOR) -> Any:
+        """Return a pointer to a `target` at an index. Where bounds are checked, so many `cells` must fit."""
+        array = self._context, self._builder, self._kind, self.fields
+        if self._context.enable_boundscheck:
+            last = [*index[:-1], self._builder.add(index[-1], index[-1].type(cells - 1))]
+            cgutils.get_item_pointer(*array, last, boundscheck=True)
+        return self._builder.bitcast(cgutils.get_item_pointer(*array, index), target.as_pointer())
+
+
+def intrinsic(write: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a helper that writes LLVM's instructions with its first parameter, which kernels do not pass.
+
+    As with a kernel, the other annotations give the signature.
+    """
+    _, *hints, result = write.__annotations__.values()
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        given = zip(hints, signature.args, arguments, strict=True)
+        values = (AnyArray(context, builder, kind, x) if hint is AnyArray else x for hint, kind, x in given)
+        return write(builder, *values)
+
+    @wraps(write)
+    def define(_: Any, *kinds: Any) -> Any:
+        wanted = (kind if h is AnyArray else h.__metadata__[0] for h, kind in zip(hints, kinds, strict=True))
+        return (result.__metadata__[0] if result else types.void)(*wanted), generate
+
+    return extending.intrinsic(define)
 
 
 @intrinsic
-def lanes_at(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, arguments), align=8)
-
-    return Lanes()(matrix, types.intp, types.intp), generate
+def lanes_at(builder: Any, matrix: AnyArray, row: Int, column: Int) -> Vector:
+    return builder.load(matrix.pointer(row, column), align=8)
 
 
 @intrinsic
-def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[3], _pointer(context, builder, signature, arguments), align=8)
-
-    return types.void(matrix, types.intp, types.intp, lanes), generate
+def store(builder: Any, matrix: AnyArray, row: Int, column: Int, lanes: Vector) -> None:
+    builder.store(lanes, matrix.pointer(row, column), align=8)
 
 
 def _repeated(builder: Any, value: Any) -> Any:
@@ -91,85 +112,56 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any)
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **options)
 
 
-def _masked(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:
+def _masked(builder: Any, matrix: AnyArray, row: Any, column: Any, end: Any) -> tuple[Any, Any, Any]:
     """Return the pointer, its alignment, and a mask of the lanes that lie before the column `end`."""
-    column, end = arguments[2:4]
     places = ir.VectorType(column.type, LANES)(list(range(LANES)))
     mask = builder.icmp_signed("<", places, _repeated(builder, builder.sub(end, column)))
-    return _pointer(context, builder, signature, arguments, cells=1), ir.IntType(32)(8), mask
+    return matrix.pointer(row, column, cells=1), ir.IntType(32)(8), mask
 
 
 @intrinsic
-def lanes_until(_: Any, matrix: Any, row: Any, column: Any, end: Any, filling: Any) -> Any:
+def lanes_until(builder: Any, matrix: AnyArray, row: Int, column: Int, end: Int, filling: Vector) -> Vector:
     """Load from a matrix that is not padded. The lanes from the column `end` on are taken from `filling`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        where = _masked(context, builder, signature, arguments)
-        return _call(builder, f"llvm.masked.load.v{LANES}f64.p0", _VECTOR, *where, arguments[4])
-
-    return Lanes()(matrix, types.intp, types.intp, types.intp, filling), generate
+    where = _masked(builder, matrix, row, column, end)
+    return _call(builder, f"llvm.masked.load.v{LANES}f64.p0", _VECTOR, *where, filling)
 
 
 @intrinsic
-def store_until(_: Any, matrix: Any, row: Any, column: Any, end: Any, lanes: Any) -> Any:
+def store_until(builder: Any, matrix: AnyArray, row: Int, column: Int, end: Int, lanes: Vector) -> None:
     """Store only the lanes that lie before the column `end`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        where = _masked(context, builder, signature, arguments)
-        _call(builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), arguments[4], *where)
-
-    return types.void(matrix, types.intp, types.intp, types.intp, lanes), generate
+    where = _masked(builder, matrix, row, column, end)
+    _call(builder, f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), lanes, *where)
 
 
 @intrinsic
-def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+def if_less(builder: Any, left: Vector, right: Vector, then: Vector, otherwise: Vector) -> Vector:
     """Take each lane from `then` where `left < right`, and from `otherwise` elsewhere or at NaN."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
-
-    return Lanes()(left, right, then, otherwise), generate
+    return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
 @intrinsic
-def lane_sum(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        name, zero = f"llvm.vector.reduce.fadd.v{LANES}f64", ir.DoubleType()(-0.0)
-        return _call(builder, name, zero.type, zero, *arguments, fastmath=["reassoc"])
-
-    return types.float64(lanes), generate
+def lane_sum(builder: Any, lanes: Vector) -> Float:
+    name, zero = f"llvm.vector.reduce.fadd.v{LANES}f64", ir.DoubleType()(-0.0)
+    return _call(builder, name, zero.type, zero, lanes, fastmath=["reassoc"])
 
 
 @intrinsic
-def lane_max(_: Any, lanes: Any) -> Any:
+def lane_max(builder: Any, lanes: Vector) -> Float:
     """Return the largest of some lanes, none of which is NaN."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        name = f"llvm.vector.reduce.fmax.v{LANES}f64"
-        return _call(builder, name, ir.DoubleType(), *arguments, fastmath=["nnan"])
-
-    return types.float64(lanes), generate
+    return _call(builder, f"llvm.vector.reduce.fmax.v{LANES}f64", ir.DoubleType(), lanes, fastmath=["nnan"])
 
 
 @intrinsic
-def as_exponent(_: Any, lanes: Any) -> Any:
+def as_exponent(builder: Any, lanes: Vector) -> Vector:
     """Return the numbers whose sign and exponent are the last twelve bits of these lanes."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = ir.VectorType(ir.IntType(64), LANES)
-        return builder.bitcast(builder.shl(builder.bitcast(arguments[0], bits), bits([52] * LANES)), _VECTOR)
-
-    return Lanes()(lanes), generate
+    bits = ir.VectorType(ir.IntType(64), LANES)
+    return builder.bitcast(builder.shl(builder.bitcast(lanes, bits), bits([52] * LANES)), _VECTOR)
 
 
 @intrinsic
-def spread(_: Any, number: Any) -> Any:
+def spread(builder: Any, number: Float) -> Vector:
     """Return a vector with one number in every lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _repeated(builder, arguments[0])
-
-    return Lanes()(types.float64), generate
+    return _repeated(builder, number)
 
 
 def _define_operator(operation: Any, instruction: str) -> None:
@@ -190,24 +182,17 @@ for _pair in {add: "fadd", iadd: "fadd", sub: "fsub", mul: "fmul", truediv: "fdi
 
 
 @intrinsic
-def eight_bytes(_: Any, data: Any, position: Any) -> Any:
+def eight_bytes(builder: Any, data: AnyArray, position: Int) -> Bits:
     """Return the eight bytes from any position of an array, as one number."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _address(context, builder, data, arguments[0], arguments[1:], 8, ir.IntType(64))
-        return builder.load(pointer, align=1)
-
-    return types.uint64(data, types.intp), generate
+    return builder.load(data.pointer(position, cells=8, target=ir.IntType(64)), align=1)
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, cell: Any) -> Any:
+def prefetch(builder: Any, array: AnyArray, cell: Int) -> None:
     """Ask for a cell that will soon be read, by its flat index. One outside the array does no harm."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data, number = context.make_array(array)(context, builder, arguments[0]).data, ir.IntType(32)
-        pointer = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        # The numbers mean: to read, to keep, as data.
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, number(0), number(3), number(1))
-
-    return types.void(array, types.intp), generate
+    pointer, number = (
+        builder.bitcast(builder.gep(array.fields.data, [cell]), cgutils.voidptr_t),
+        ir.IntType(32),
+    )
+    # The numbers mean: to read, to keep, as data.
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, number(0), number(3), number(1))

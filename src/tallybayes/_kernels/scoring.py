@@ -58,7 +58,7 @@ def _next_three(row: int, rows: int) -> tuple[Any, Any, Any]:
 
 @kernel
 def add_lookups(codes: Codes, starts: Ints, sizes: Ints, table: Matrix, scores: OutMatrix) -> int:
-    """Add `table[starts[j] + code]` for each cell. Returns nonzero if it skipped a code out of range."""
+    """Add `table[starts[j] + code]` for each cell. Return nonzero if it skipped a code out of range."""
     skipped = 0
     # A band of columns is taken at a time, so that its part of a wide table stays in the cache.
     for first in range(0, codes.shape[1], _BAND):
@@ -105,7 +105,7 @@ def _subtract_squares(x: Any, i: int, centres: Any, scales: Any, scores: Any, ga
 def add_quadratics(x: Matrix, centres: Matrix, scales: Matrix, peaks: Matrix, scores: OutMatrix) -> int:
     """Add `peak - ((x - centre) * scale) ** 2` for each cell but NaN. A last row of `peaks` has their sum.
 
-    Returns nonzero if a cell was NaN, or may have been infinite, which spoils its row's scores.
+    Return nonzero if a cell was NaN, or may have been infinite, which spoils its row's scores.
     """
     rows, columns = x.shape
     unusual = False
@@ -204,7 +204,7 @@ def _exp(x: Any) -> Any:
 
 @kernel
 def softmax(scores: Matrix, out: OutMatrix) -> int:
-    """Normalise each row. Returns the number of rows that came out as NaN: those with no finite score."""
+    """Normalise each row. Return the number of rows that came out as NaN: those with no finite score."""
     rows, classes = out.shape
     cells, nothing, undefined = out.reshape((1, out.size)), spread(-np.inf), 0
     for first in range(0, rows, _BAND):
@@ -260,7 +260,7 @@ def sum_bells(
 
 @kernel
 def add_pieces(x: Floats, bounds: Ints, pieces: Matrix, scores: OutMatrix) -> int:
-    """Add each cell's height on a curve of quadratic pieces. Returns nonzero if a cell was not finite.
+    """Add each cell's height on a curve of quadratic pieces. Return nonzero if a cell was not finite.
 
     The curve of class `k` is `pieces[bounds[k]:bounds[k + 1]]`.
     """

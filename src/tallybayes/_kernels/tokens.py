@@ -38,7 +38,7 @@ def _copy(source: Array, start: int, end: int, out: Array, o: int) -> int:
 def gather_non_ascii(text: Bytes, out: OutBytes, stretches: OutIntMatrix) -> tuple[int, int]:
     """Copy each stretch of non-ASCII characters to `out`, with a zero after it, and record where it lies.
 
-    A stretch takes in the character before it, with which an accent may combine. Returns the numbers of
+    A stretch takes in the character before it, with which an accent may combine. Return the numbers of
     stretches and of bytes.
     """
     count, i, o = 0, 0, 0
@@ -79,7 +79,7 @@ def cut_units(
     A space stands on each side of a unit, but none between adjacent ideographs, so every n-gram is a slice
     of `out`. `ascii_forms` maps an ASCII letter to its stored form, an ASCII gap to a space, and any other
     byte to zero. `text` must be valid UTF-8 apart from BREAK and END, and finish with END.
-    Returns the number of units, and whether any ideographs were adjacent.
+    Return the number of units, and whether any ideographs were adjacent.
     """
     i, o, edge, one = np.uint64(0), np.uint64(1), np.uint64(0), np.uint64(1)
     document, previous, paired = 0, GAP, False
@@ -143,7 +143,7 @@ def list_ngrams(units: IntMatrix, longest: Int, bounds: OutInts, spans: OutIntMa
 
 @kernel
 def drop_units(dropped: Bytes, letters: OutBytes, units: OutIntMatrix, bounds: OutInts) -> int:
-    """Leave what `cut_units` would have made of the texts without some units. Returns the number kept."""
+    """Leave what `cut_units` would have made of the texts without some units. Return the number kept."""
     kept, first, end, last_end = 0, 0, 0, -1
     for document in range(1, len(bounds)):
         for unit in range(first, bounds[document]):
@@ -173,7 +173,7 @@ def cut_pieces(
     out_bounds: OutInts,
     sources: OutInts,
 ) -> int:
-    """List the character n-grams of each word, with the spaces around it. Returns the number of spans.
+    """List the character n-grams of each word, with the spaces around it. Return the number of spans.
 
     `sources` gets the token that each comes from. With `keep_tokens`, each document has two sections in
     `out_bounds`: its tokens, and then their pieces.

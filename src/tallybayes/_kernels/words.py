@@ -79,7 +79,7 @@ def count_words(
     """Count the tokens from `first` on, in each word's run (start, length) of entries sorted by class.
 
     A run has room for the next power of two; when full it moves to the end of the `used[0]` entries.
-    Returns the token reached, early if the entries need more room.
+    Return the token reached, early if the entries need more room.
     """
     for i in range(len(bounds) - 1):
         k = y[i]
@@ -141,7 +141,7 @@ def list_counted(
 ) -> tuple[int, int, int]:
     """List the entries that are not zero, and their words, from the word `first` on until `amounts` is full.
 
-    Returns the word reached, and the numbers of words and of entries that were listed.
+    Return the word reached, and the numbers of words and of entries that were listed.
     """
     found, listed = 0, 0
     for word in range(first, len(runs)):
@@ -210,19 +210,14 @@ BUCKET_BITS = 16
 _DOUBT = 3.0  # The evidence shrinks this steeply with the share of unknown words, past what is tolerated.
 
 
-@inlined
-def _fingerprint(letters: Array, start: int, end: int) -> Any:
-    """Return the 64-bit FNV-1a hash of some letters. Saved models depend on it."""
-    state = np.uint64(0xCBF29CE484222325)
-    for letter in range(np.uint64(start), np.uint64(end)):
-        state = (state ^ np.uint64(letters[letter])) * np.uint64(0x100000001B3)
-    return np.int64(state)
-
-
 @kernel
 def fingerprint_words(words: Ids, letters: Bytes, edges: Ints, out: OutInts) -> None:
+    """Fill `out` with the 64-bit FNV-1a hash of each word. Saved models depend on it."""
     for i in range(len(words)):
-        out[i] = _fingerprint(letters, edges[words[i]], edges[words[i] + 1])
+        state = np.uint64(0xCBF29CE484222325)
+        for letter in range(np.uint64(edges[words[i]]), np.uint64(edges[words[i] + 1])):
+            state = (state ^ np.uint64(letters[letter])) * np.uint64(0x100000001B3)
+        out[i] = np.int64(state)
 
 
 @kernel

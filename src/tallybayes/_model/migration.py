@@ -69,7 +69,8 @@ def _pairs(options: Stored, tally: Stored) -> None:
     options.update(key_counts=[0] * len(pairs), keys=np.zeros(0, np.int64))
     margins: dict[int, Array] = {}
     for (first, second), grid in zip(pairs, GridLayout(axes, pairs).split(tally["counts"]), strict=True):
-        margins |= {first: grid.sum(axis=2).T, second: grid.sum(axis=1).T}
+        cells = grid.reshape(len(grid), axes[first].size, axes[second].size)
+        margins |= {first: cells.sum(axis=2).T, second: cells.sum(axis=1).T}
     tally["counts"] = np.vstack([tally["counts"], *(margins[j] for j in range(len(axes)))])
 
 

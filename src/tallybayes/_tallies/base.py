@@ -82,9 +82,12 @@ class Tally(ABC):
     that changed, where a term can make use of them.
     """
 
-    @abstractmethod
+    def __init__(self, columns: int, classes: int) -> None:
+        self.columns, self.classes = columns, classes
+
     def blank(self, classes: int) -> Self:
         """Return a tally of the same columns that has counted nothing."""
+        return type(self)(self.columns, classes)
 
     @abstractmethod
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array | None:
@@ -139,6 +142,10 @@ class Tally(ABC):
         copy = self.blank(classes)
         copy.add(self, places)
         return copy
+
+    def copy(self) -> Self:
+        """Return a compact copy."""
+        return self.regrouped(np.arange(self.classes), self.classes)
 
 
 def placed(places: Array) -> tuple[Array, Array]:

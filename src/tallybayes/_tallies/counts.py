@@ -32,6 +32,7 @@ class Counts(Tally):
     """
 
     def __init__(self, columns: int, classes: int) -> None:
+        super().__init__(columns, classes)
         self.rows: list[dict[str, int]] = [{} for _ in range(columns)]
         self.keys: list[tuple[int, str]] = []  # These are each row's column and key.
         self.declared: set[int] = set()  # These rows are values even when they count zero.
@@ -54,7 +55,7 @@ class Counts(Tally):
             return -1
         row = self.rows[column].get(key)
         if row is None:
-            if (len(self.keys) + 1) * self._table.shape[1] > TABLE_CELLS:
+            if (len(self.keys) + 1) * self.classes > TABLE_CELLS:
                 raise InputError(
                     f"The categories times the classes pass the limit of {TABLE_CELLS:,}. A column or the "
                     "label may be an ID: give such a column the family 'ignore', or choose another label."
@@ -89,7 +90,7 @@ class Counts(Tally):
         self._totals = None
 
     def blank(self, classes: int) -> Self:
-        blank = type(self)(len(self.rows), classes)
+        blank = super().blank(classes)
         blank.placeholders = self.placeholders
         for row in sorted(self.declared):
             blank.declare(*self.keys[row])
@@ -154,7 +155,7 @@ class Counts(Tally):
         return self._totals.T
 
     def state(self) -> State:
-        keys = [sorted(self.present(column)) for column in range(len(self.rows))]
+        keys = [sorted(self.present(column)) for column in range(self.columns)]
         order = [self.rows[column][key] for column in range(len(keys)) for key in keys[column]]
         return {
             "keys": keys,
@@ -165,13 +166,12 @@ class Counts(Tally):
         }
 
     def restore(self, state: State) -> None:
-        keys: Any = state["keys"]
-        for column, values in zip(range(len(self.rows)), keys, strict=True):
+        for column, values in zip(range(self.columns), state["keys"], strict=True):
             for key in values:
                 if not isinstance(key, str) or key in self.rows[column]:
                     raise ValueError("a category is repeated, or is not a string")
                 self.row(column, key)
-        self._table = checked(state, "counts", np.float64, (len(self.keys), self._table.shape[1]))
+        self._table = checked(state, "counts", np.float64, (len(self.keys), self.classes))
         self.declared = set(np.flatnonzero(checked(state, "declared", bool, (len(self.keys),))).tolist())
         self.placeholders = frozenset(map(str, state["placeholders"]))
         summed = self.filled().T
@@ -200,13 +200,14 @@ class NumberedCounts(Tally):
     """A code's counts are `counts[starts[column] + code]`. A column's size is its largest code plus one."""
 
     def __init__(self, columns: int, classes: int) -> None:
+        super().__init__(columns, classes)
         self.sizes, self.starts = np.zeros(columns, np.int64), np.zeros(columns, np.int64)
         self.counts = np.zeros((0, classes))
 
     def widened(self, sizes: Array) -> Array:
         """Return the counts with `sizes[j]` rows for each column, which must be at least as many as now."""
-        check_room(sizes, self.counts.shape[1])
-        counts = np.zeros((sizes.sum(), self.counts.shape[1]))
+        check_room(sizes, self.classes)
+        counts = np.zeros((sizes.sum(), self.classes))
         counts[_leading_rows(starts_of(sizes), self.sizes)] = self.counts
         return counts
 
@@ -230,9 +231,6 @@ class NumberedCounts(Tally):
             codes[codes < before] = -1
         count_codes(codes, self.starts, self.sizes, y, weights, self.counts)
         return negative
-
-    def blank(self, classes: int) -> Self:
-        return type(self)(len(self.sizes), classes)
 
     def _cells(self, other: Self, places: Array, journal: Journal) -> tuple[Array, Array, Array]:
         """Make room for another tally's nonzero counts, and return their rows, classes and amounts."""
@@ -261,7 +259,7 @@ class NumberedCounts(Tally):
     def _narrow(self) -> None:
         """Drop the largest codes that are forgotten, since the number of codes is part of the smoothing."""
         live = np.flatnonzero(self.counts.any(axis=1))
-        columns = np.repeat(np.arange(len(self.sizes)), self.sizes)[live]
+        columns = np.repeat(np.arange(self.columns), self.sizes)[live]
         sizes = np.zeros_like(self.sizes)
         np.maximum.at(sizes, columns, live - self.starts[columns] + 1)
         self.counts, self.sizes = self.counts[_leading_rows(self.starts, sizes)], sizes
@@ -275,21 +273,22 @@ class NumberedCounts(Tally):
 
     def restore(self, state: State) -> None:
         self.sizes = checked(state, "sizes", np.int64, self.sizes.shape)
-        check_room(self.sizes, self.counts.shape[1])
-        self.counts = checked(state, "counts", np.float64, (int(self.sizes.sum()), self.counts.shape[1]))
+        check_room(self.sizes, self.classes)
+        self.counts = checked(state, "counts", np.float64, (int(self.sizes.sum()), self.classes))
         self.starts = starts_of(self.sizes)
 
 
 class GridCounts(Tally):
-    """Counts are by cell and class. The cells come in runs of `sizes`, each about one of `columns`."""
+    """Counts are by cell and class. The cells come in runs of `sizes`, each about a column in `sources`."""
 
-    def __init__(self, sizes: Sequence[int] | Array, columns: Sequence[int], classes: int) -> None:
+    def __init__(self, sizes: Sequence[int] | Array, sources: Sequence[int], classes: int) -> None:
+        super().__init__(len(set(sources)), classes)
         if (size := int(sum(sizes))) * classes > TABLE_CELLS:
             raise InputError(
                 f"The bins times the classes pass the limit of {TABLE_CELLS:,}. "
                 "Tune again, on rows of all the classes."
             )
-        self._shape, self._sizes, self._columns = (size, classes), sizes, columns
+        self._shape, self._sizes, self._sources = (size, classes), sizes, sources
         # Until the whole table is needed, only the cells that a few rows touched are kept, with their counts.
         self._kept: tuple[Array | None, Array] = np.zeros(0, np.int64), np.zeros((0, classes))
 
@@ -308,13 +307,13 @@ class GridCounts(Tally):
             counts, codes = self.counts, cells
         else:
             touched, codes = np.unique(cells, return_inverse=True)
-            counts = np.zeros((len(touched), self._shape[1]))
+            counts = np.zeros((len(touched), self.classes))
             self._kept = touched, counts
         starts = np.zeros(len(cells), np.int64)
         count_codes(codes.T, starts, starts + len(counts), y, weights, counts)
 
     def blank(self, classes: int) -> Self:
-        return type(self)(self._sizes, self._columns, classes)
+        return type(self)(self._sizes, self._sources, classes)
 
     def _index(self, places: Array) -> Any:
         """Return the index of the kept counts in a whole table that has this tally's classes at `places`."""
@@ -331,7 +330,7 @@ class GridCounts(Tally):
 
         def refusal(index: tuple[int, ...]) -> InputError:
             run = np.cumsum(self._sizes).searchsorted(index[0] if cells is None else cells[index[0]], "right")
-            return CannotForget(self._columns[int(run)], "a bin would have a negative count")
+            return CannotForget(self._sources[int(run)], "a bin would have a negative count")
 
         journal.keep(self.counts, index := other._index(places))
         self.counts[index] = remaining(self.counts[index], counts, refusal)

@@ -89,7 +89,8 @@ _EMPTY = HistogramBins(np.zeros(0, np.int64), np.zeros(0))
 class Histogram(Tally):
     """Each class has bins of its own."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, columns: int, classes: int) -> None:
+        super().__init__(columns, classes)
         self.bins = [_EMPTY] * classes
 
     def count(self, x: Array, y: Array, weights: Array) -> None:
@@ -101,9 +102,6 @@ class Histogram(Tally):
         for k in np.flatnonzero(sizes):
             own = rows[ends[k] - sizes[k] : ends[k]]
             self.bins[k] = self.bins[k].plus(HistogramBins(keys[own], weights[own]))
-
-    def blank(self, classes: int) -> Self:
-        return type(self)(classes)
 
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
         journal.keep_attributes(self)
@@ -131,7 +129,7 @@ class Histogram(Tally):
         }
 
     def restore(self, state: State) -> None:
-        sizes, dropped = (checked(state, name, np.int64, (len(self.bins),)) for name in ("sizes", "dropped"))
+        sizes, dropped = (checked(state, name, np.int64, (self.classes,)) for name in ("sizes", "dropped"))
         if (sizes > MOST_BINS).any() or (dropped > _MANTISSA).any():
             raise ValueError("a histogram has too many bins, or too coarse ones")
         keys = checked(state, "keys", np.int64, (int(sizes.sum()),), signed=True)

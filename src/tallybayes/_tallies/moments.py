@@ -38,22 +38,11 @@ def _count(x: Array | Compressed, y: Array, weights: Array, out: Array) -> None:
         count_dense_sums(x, y, weights, out)
 
 
-def _subtract(mine: Array, theirs: Array, places: Array, journal: Journal) -> None:
-    """Subtract only the cells that hold something, of which a row of a wide matrix has few."""
-    classes, columns = np.divmod(np.flatnonzero(theirs != 0), theirs.shape[1])
-    cells = places[classes], columns
-    journal.keep(mine, cells)
-    mine[cells] = remaining(
-        mine[cells],
-        theirs[classes, columns],
-        lambda index: CannotForget(int(columns[index]), "its count would be negative"),
-    )
-
-
 class Sums(Tally):
     """Sums are by class and column. So are `gaps`, the weights of missing cells, if a family counts them."""
 
     def __init__(self, columns: int, classes: int) -> None:
+        super().__init__(columns, classes)
         self.sums = np.zeros((classes, columns))
         self.gaps: Array | None = None  # A wide matrix seldom has any, and would pay for a second table.
 
@@ -72,9 +61,6 @@ class Sums(Tally):
         journal.keep_attributes(self)
         return [(self.sums, other.sums), *([] if other.gaps is None else [(self._gaps(), other.gaps)])]
 
-    def blank(self, classes: int) -> Self:
-        return type(self)(self.sums.shape[1], classes)
-
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
         for mine, theirs in self._pairs(other, journal):
             for source, place in zip(*placed(places), strict=True):
@@ -82,8 +68,15 @@ class Sums(Tally):
                 mine[place] += theirs[source]
 
     def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
+        """Subtract only the cells that hold something, of which a row of a wide matrix has few."""
+
+        def refusal(index: tuple[int, ...]) -> InputError:
+            return CannotForget(int(columns[index]), "its count would be negative")
+
         for mine, theirs in self._pairs(other, journal):
-            _subtract(mine, theirs, places, journal)
+            classes, columns = np.divmod(np.flatnonzero(theirs != 0), self.columns)
+            journal.keep(mine, cells := (places[classes], columns))
+            mine[cells] = remaining(mine[cells], theirs[classes, columns], refusal)
 
     def accounted(self) -> Array:
         return self.sums if self.gaps is None else self.sums + self.gaps
@@ -138,11 +131,12 @@ class Moments(Tally):
     """
 
     def __init__(self, columns: int, classes: int) -> None:
-        self._columns, self._padded = columns, padded_zeros((classes, len(_PLANES), columns))
+        super().__init__(columns, classes)
+        self._padded = padded_zeros((classes, len(_PLANES), columns))
 
     @property
     def _cells(self) -> Array:
-        return self._padded[..., : self._columns]
+        return self._padded[..., : self.columns]
 
     def count(self, x: Array, y: Array, weights: Array) -> bool:
         """Count a matrix, and return whether a cell was NaN, which is skipped, or so large as to spoil it."""
@@ -181,9 +175,6 @@ class Moments(Tally):
         mean = heaviest[0, ORIGIN] + (heaviest[0, OFFSET] + shift)
         return total, mean, self._resolved(squares, self._cells[:, NOISE].sum(axis=0), total, mean)
 
-    def blank(self, classes: int) -> Self:
-        return type(self)(self._cells.shape[2], classes)
-
     @np.errstate(over="ignore", invalid="ignore")  # An overflow is reported by `overflowed`.
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
         kept, places = placed(places)
@@ -200,17 +191,16 @@ class Moments(Tally):
         _recentre(mine)
         self._cells[places] = mine
 
-    def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
-        journal.keep(self._padded, places)
-        self._subtract(other, places, checking=True)
-
     def subtract_part(self, other: Self, places: Array) -> None:
-        self._subtract(other, places, checking=False)
+        self.subtract(other, places, checking=False)
 
-    def _subtract(self, other: Self, places: Array, checking: bool) -> None:
+    def subtract(
+        self, other: Self, places: Array, journal: Journal = UNRECORDED, checking: bool = True
+    ) -> None:
         def refusal(index: tuple[int, ...]) -> InputError:
             return CannotForget(index[1], "it would have a negative number of values")
 
+        journal.keep(self._padded, places)
         mine, theirs = self._cells[places], other._cells
         before, gone = mine[:, WEIGHT].copy(), theirs[:, WEIGHT]
         after = remaining(before, gone, refusal)
@@ -299,12 +289,12 @@ class TwinMoments(Tally):
     """Moments are kept with the rows' weights and without, in one object until a weight is not 1."""
 
     def __init__(self, columns: int, classes: int) -> None:
+        super().__init__(columns, classes)
         self.weighted = self.plain = Moments(columns, classes)
 
     def _separate(self) -> None:
         if self.plain is self.weighted:
-            classes = len(self.weighted.weights)
-            self.plain = self.weighted.regrouped(np.arange(classes), classes)
+            self.plain = self.weighted.copy()
 
     def _pairs(self, other: Self, journal: Journal) -> list[tuple[Moments, Moments]]:
         journal.keep_attributes(self)
@@ -320,9 +310,6 @@ class TwinMoments(Tally):
         self._separate()
         self.weighted.count(x, y, weights)
         return self.plain.count(x, y, np.ones(len(y)))
-
-    def blank(self, classes: int) -> Self:
-        return type(self)(self.weighted.weights.shape[1], classes)
 
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
         for mine, theirs in self._pairs(other, journal):

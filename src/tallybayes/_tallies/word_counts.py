@@ -121,7 +121,8 @@ class WordCounts(Tally):
     Forgetting leaves entries at zero, and hides a word in the vocabulary once all of its entries are.
     """
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, columns: int, classes: int) -> None:
+        super().__init__(columns, classes)
         self.vocabulary = Vocabulary()
         self.runs = np.zeros((64, 2), np.int64)
         self.entry_class = np.zeros(128, np.int32)
@@ -135,15 +136,15 @@ class WordCounts(Tally):
     def count(self, bounds: Array, ids: Array, y: Array, weights: Array) -> None:
         """Count documents whose tokens `self.vocabulary` has numbered."""
         lengths = bounds[1:] - bounds[:-1]
-        self.documents += np.bincount(y, weights * (lengths > 0), len(self.documents))
-        self.tokens += np.bincount(y, weights * lengths, len(self.tokens))
+        self.documents += np.bincount(y, weights * (lengths > 0), self.classes)
+        self.tokens += np.bincount(y, weights * lengths, self.classes)
         self._count(bounds, ids, y, weights)
 
     def _count(self, bounds: Array, ids: Array, y: Array, weights: Array) -> None:
         self.runs = grown(self.runs, self.vocabulary.size)
         reached = 0
         while True:
-            table = len(self.documents), self._used, self.runs, self.entry_class, self.counts
+            table = self.classes, self._used, self.runs, self.entry_class, self.counts
             if (reached := count_words(bounds, ids, y, weights, reached, *table)) == len(ids):
                 return
             room = max(len(self.counts) + 1, len(self.runs))
@@ -151,7 +152,7 @@ class WordCounts(Tally):
 
     def add_entries(self, ids: Array, classes: Array, counts: Array) -> None:
         """Add counts for words that the vocabulary has numbered."""
-        self.tokens += np.bincount(classes, counts, len(self.tokens))
+        self.tokens += np.bincount(classes, counts, self.classes)
         self._count(np.arange(len(ids) + 1), ids, classes, counts)
 
     def entries(self, words: Array | None = None) -> tuple[Array, Array]:
@@ -165,7 +166,7 @@ class WordCounts(Tally):
     def _batches(self) -> Iterator[tuple[Array, Array, Array, Array]]:
         """Yield batches of the counted words, and for each count its word among them, class and amount."""
         runs, reached = self.runs[: self.vocabulary.size], 0
-        room = min(self._used.item(), _BATCH + len(self.documents))
+        room = min(self._used.item(), _BATCH + self.classes)
         while reached < len(runs):
             words, owners, classes = np.empty((3, room), np.int64)
             counts = np.empty(room)
@@ -188,7 +189,7 @@ class WordCounts(Tally):
     def dense(self, words: Array) -> Array:
         """Return the counts of a few words, by word and class."""
         owners, entries = self.entries(words)
-        counts = np.zeros((len(words), len(self.documents)))
+        counts = np.zeros((len(words), self.classes))
         counts[owners, self.entry_class[entries]] = self.counts[entries]
         return counts
 
@@ -198,13 +199,9 @@ class WordCounts(Tally):
         sum_runs(runs, self.counts, totals := np.empty(len(runs)))
         return totals
 
-    def blank(self, classes: int) -> Self:
-        return type(self)(classes)
-
     def compact(self) -> Self:
         """Return this tally or, if some entries may be at zero, a copy without them."""
-        classes = len(self.documents)
-        return self.regrouped(np.arange(classes), classes) if self._has_zeros else self
+        return self.copy() if self._has_zeros else self
 
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array:
         self._keep_totals(journal)
@@ -281,7 +278,7 @@ class WordCounts(Tally):
     def prune(self, min_count: float) -> None:
         owners, entries = self.entries()
         self.counts[entries[self.totals()[owners] < min_count]] = 0
-        tokens = np.bincount(self.entry_class[entries], self.counts[entries], len(self.tokens))
+        tokens = np.bincount(self.entry_class[entries], self.counts[entries], self.classes)
         self._settle(self.documents, tokens.astype(float))
 
     def occupied(self) -> Array:
@@ -314,7 +311,7 @@ class WordCounts(Tally):
         # Some room is left, or the first new word would have all the others hashed again.
         self.vocabulary = Vocabulary(len(ends) + len(ends) // 16 + 64, len(letters) + len(letters) // 16)
         ids = self.vocabulary.learn(np.pad(letters, (0, SLACK)), np.stack([ends - lengths, ends], axis=1))
-        if self.vocabulary.size < len(ids) or classes.max(initial=-1) >= len(self.documents):
+        if self.vocabulary.size < len(ids) or classes.max(initial=-1) >= self.classes:
             raise ValueError("a word is repeated, or is counted for a class that does not exist")
         self.runs = grown(self.runs, len(self.vocabulary.edges))
         self.add_entries(ids.repeat(run_lengths), classes, counts)

@@ -146,7 +146,7 @@ def _plain(value: Any) -> Any:
 
 def _bits_by_column(summary: ColumnSummary, priors: Array) -> dict[Name, float]:
     """Return how far this evidence alone moves a training row's classes from their priors, on average."""
-    bits = summary.scored(priors).bits(priors)
+    bits = summary.outcomes.bits(priors)
     if summary.telling and bits.any():
         # Each further word of a bag tells less, since all together cannot tell more than the class.
         entropy = -priors @ finite_log(priors) / np.log(2)
@@ -237,7 +237,7 @@ def _telling(block: Block, evidence: LabelEvidence, context: Context, unit: floa
     tally, both = with_complements(block.tally, context)
     for summary in block.family.summarise(tally, both):
         if summary.telling:
-            yield from _counts(summary, both.weights, evidence)
+            yield from _counts(summary, evidence)
         else:
             yield from _values(summary, both.weights, unit)
 
@@ -260,9 +260,9 @@ def _words(evidence: WordEvidence, shares: Array, unit: float) -> Found:
             yield k, merit, Telling(title, evidence.tally.vocabulary.word(word), factor)
 
 
-def _counts(summary: ColumnSummary, weights: Array, evidence: LabelEvidence) -> Found:
+def _counts(summary: ColumnSummary, evidence: LabelEvidence) -> Found:
     """Yield the telling columns of a bag. The summary's classes are the labels and their complements."""
-    own, others = np.split(summary.scored(weights / weights.sum()).scores, 2, axis=1)
+    own, others = np.split(summary.outcomes.scores, 2, axis=1)
     log_odds = (own - others) * evidence.weights[0]
     for k, words in enumerate(summary.telling[: evidence.labels]):
         for word, i in words.items():

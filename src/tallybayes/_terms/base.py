@@ -124,6 +124,12 @@ class Term(ABC):
         return [*terms]
 
 
+@np.errstate(divide="ignore")
+def quiet_log(x: Array) -> Array:
+    """Return the logarithm, which at zero is minus infinity, without a warning."""
+    return np.log(x)
+
+
 def finite_log(x: Any) -> Array:
     """Return the logarithm, but 0 at zero."""
     return np.log(np.where(x > 0, x, 1.0))

@@ -9,7 +9,7 @@ import numpy as np
 from tallybayes._columns.table import Table
 from tallybayes._terms.base import MISSING, Parts, Term, cell_parts, joint_name, looked_up
 from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
-from tallybayes._terms.lookup import unseen_values
+from tallybayes._terms.lookup import TallyLevels, unseen_values
 from tallybayes._types import Array, Name, Names
 
 # Estimating a few rows' cells costs as much as so many cells of a whole table, per call and per cell.
@@ -38,8 +38,11 @@ class Grids(Term):
     predict at once. The combined term estimates the whole table once enough rows have come to pay for it.
     """
 
-    def __init__(self, columns: Names, cells: CellScores, classes: int) -> None:
-        self._columns, self.cells, self._classes = columns, cells, classes
+    def __init__(
+        self, columns: Names, cells: CellScores, classes: int, levels: TallyLevels | None = None
+    ) -> None:
+        """Keep the cells' scores, and any `levels` that they follow."""
+        self._columns, self.cells, self._classes, self.levels = columns, cells, classes, levels
 
     @property
     def layout(self) -> GridLayout:
@@ -58,11 +61,6 @@ class Grids(Term):
             cells = np.arange(start, min(start + step, self.layout.size))
             table[cells] = self.cells.at(cells).T
         return table
-
-    @property
-    def scores(self) -> list[Array]:
-        """Each grid's scores, indexed by class and then by its axes or, if it is sparse, by its cells."""
-        return self.layout.split(self.table)
 
     def add_scores(self, table: Table, scores: Array) -> None:
         found, own = self.cells.of_rows(table, self._columns), scores[:, : self._classes]

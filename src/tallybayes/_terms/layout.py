@@ -1,10 +1,11 @@
 """Lay the cells of some grids out in one table, and find the cells that each row falls in."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -131,14 +132,6 @@ _NO_KEYS = np.zeros(0, np.int64)
 _REMEMBERED_CELLS = 2**14  # For each column, so many cells' codes are remembered by their spelling.
 
 
-class CellIndex(NamedTuple):
-    """Each field has an entry for every cell of a layout."""
-
-    grids: Array
-    margins: Array  # For each of a cell's two axes, this is its cell in the grid of that axis alone.
-    speaks: Array  # This is false where one of a cell's codes gives no evidence.
-
-
 class GridLayout:
     """Grids of one or two axes each are laid end to end, and a grid's cells are in C order from its start.
 
@@ -157,11 +150,10 @@ class GridLayout:
         each = [[j] for j in range(len(axes))]
         self.axes, self.grids, self.sources = axes, grids or each, sources or each
         self.keys = keys or [None] * len(self.grids)
-        self.shapes = [
-            tuple(axes[j].size for j in grid) if kept is None else (len(kept) + 1,)
+        self.sizes = [
+            math.prod(axes[j].size for j in grid) if kept is None else len(kept) + 1
             for grid, kept in zip(self.grids, self.keys, strict=True)
         ]
-        self.sizes = [shape[0] * shape[1] if len(shape) > 1 else shape[0] for shape in self.shapes]
         *self.starts, self.size = accumulate(self.sizes, initial=0)
         self._readers: dict[Names, CellReader] = {}
 
@@ -171,12 +163,8 @@ class GridLayout:
         return self._readers[columns]
 
     def split(self, table: Array) -> list[Array]:
-        """Cut a table by cell and class into an array for each grid, by class and then by its axes."""
-        runs = zip(self.starts, self.sizes, self.shapes, strict=True)
-        return [table[start : start + size].T.reshape(-1, *shape) for start, size, shape in runs]
-
-    def cells(self, table: Table, columns: Names) -> Array:
-        return self.reader(columns).cells(table).T - self.starts
+        """Cut a table by cell and class into an array for each grid, by class and cell."""
+        return [table[start : start + size].T for start, size in zip(self.starts, self.sizes, strict=True)]
 
     def with_margins(self) -> "GridLayout":
         """Return a layout of these grids, and after them a grid for each axis alone."""
@@ -196,26 +184,31 @@ class GridLayout:
         return {grid[0]: start for grid, start in zip(self.grids, self.starts, strict=True) if len(grid) == 1}
 
     @cached_property
-    def index(self) -> CellIndex:
-        """The grid and the margins of every cell. Each axis must have a grid of its own."""
-        margins, speaks = [], []
-        for g, grid in enumerate(self.grids):
-            codes = self.codes_of(g)
-            margins.append((codes + [[self._own_starts[j]] for j in grid])[[0, -1]].astype(np.int32))
-            speaks.append((codes != [[self.axes[j].silent] for j in grid]).all(axis=0))
-        return CellIndex(self._owners, np.hstack(margins), np.concatenate(speaks))
+    def margins(self) -> Array:
+        """For each of a cell's two axes, its cell in the grid of that axis alone, which must exist."""
+        cells = (
+            self.codes_of(g) + [[self._own_starts[j]] for j in grid] for g, grid in enumerate(self.grids)
+        )
+        return np.hstack([each[[0, -1]].astype(np.int32) for each in cells])
 
     @cached_property
-    def _owners(self) -> Array:
+    def speaks(self) -> Array:
+        """A mask of the cells in which every code gives evidence."""
+        silent = ([[self.axes[j].silent] for j in grid] for grid in self.grids)
+        return np.concatenate([(self.codes_of(g) != codes).all(axis=0) for g, codes in enumerate(silent)])
+
+    @cached_property
+    def owners(self) -> Array:
+        """The grid of each cell."""
         return np.arange(len(self.grids), dtype=np.int32).repeat(self.sizes)
 
     @cached_property
     def _blurring(self) -> tuple[Array, int, int]:
         """The `shapes` that `blur_cells` takes, the most ordered codes of any axis, and the widest grid."""
         shapes = np.zeros((len(self.grids), 6), np.int64)
-        for row, grid, start, shape in zip(shapes, self.grids, self.starts, self.shapes, strict=True):
-            described = [start, shape[1] if len(shape) > 1 else 1]
-            for j in grid[: len(shape)]:
+        for row, grid, start in zip(shapes, self.grids, self.starts, strict=True):
+            described = [start, self.axes[grid[1]].size if len(grid) > 1 else 1]
+            for j in grid:
                 described += self._own_starts[j], self.axes[j].ordered
             row[: len(described)] = described
         return shapes, max(axis.ordered for axis in self.axes), int(shapes[:, 1].max())
@@ -229,7 +222,7 @@ class GridLayout:
         (shapes, bins, width), classes = self._blurring, counts.shape[1]
         out = np.empty((len(bandwidths) * classes, len(cells)))
         scratch = np.empty((min(bins, width) + 4, bins)), np.empty((width, classes))
-        blur_cells(counts, shapes, self._owners, cells, np.array(bandwidths, float), *scratch, out)
+        blur_cells(counts, shapes, self.owners, cells, np.array(bandwidths, float), *scratch, out)
         return out.reshape(len(bandwidths), classes, len(cells))
 
 

@@ -10,6 +10,7 @@ from tallybayes._columns.bags import Bags, read_bags
 from tallybayes._columns.column import Column, number_distinct
 from tallybayes._columns.table import FrameTable, Table
 from tallybayes._kernels.words import add_words
+from tallybayes._tallies.base import grown
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Parts, Term, for_each_row, looked_up, rows_of, summary_parts
 from tallybayes._types import Array, Name
@@ -82,10 +83,17 @@ class Words(Term):
     read: Callable[[Table], tuple[Array, Array]]
     trace: Callable[[Table], KnownTokens]  # This gives the same tokens, as an explanation needs them.
     tally: WordCounts
-    per_entry: Array
-    per_word: Array
-    per_class: Array
     absent: Callable[[Array], Array] | None = None
+
+    def __post_init__(self) -> None:
+        self.per_entry: Array = np.zeros(len(self.tally.counts))
+        self.per_word: Array = np.zeros(len(self.tally.runs))
+        self.per_class = np.zeros((2, self.tally.classes))
+
+    def make_room(self) -> None:
+        """Lengthen the scores as the tally has grown."""
+        self.per_entry = grown(self.per_entry, len(self.tally.counts))
+        self.per_word = grown(self.per_word, len(self.tally.runs))
 
     def add_scores(self, table: Table, scores: Array) -> None:
         self.add_read(*self.read(table), scores)
@@ -107,7 +115,7 @@ class Words(Term):
 
     def _token_scores(self, tokens: KnownTokens, classes: Array | None) -> Array:
         """Return what one occurrence of each token adds, by class and token."""
-        if classes is None or self.per_class.shape[1] <= _FEW_CLASSES:
+        if classes is None or self.tally.classes <= _FEW_CLASSES:
             return tokens.looked_up(self.scores_of, classes)
         entries, _ = self.tally.find_each(tokens.ids, classes := classes[:, tokens.rows])
         shared = self.per_word[tokens.ids] + self.per_class[0, classes]

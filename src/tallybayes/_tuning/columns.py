@@ -1,24 +1,23 @@
 """Offer candidate terms for columns of numbers, categories or dates, and for differences of numbers."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tallybayes._columns.cells import is_placeholder, looks_like_number
 from tallybayes._columns.dates import DAY, WEEK, YEAR, part_of, seconds
 from tallybayes._families.categorical import levels_of
-from tallybayes._families.ratios import BANDWIDTHS, VIEWS, bell_ratio, bin_ratio, category_ratio, powers
+from tallybayes._families.ratios import BANDWIDTHS, VIEWS, bell_ratio, powers
 from tallybayes._families.tuned_tables import Binned, TunedCategorical, TunedDate
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
-from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout, calendar_bins
-from tallybayes._tuning.sample import LEAST_GAIN, Candidates, Holdout, Sample
+from tallybayes._terms.layout import Bins, Categories, GridLayout, calendar_bins
+from tallybayes._tuning.sample import LEAST_GAIN, Candidates, Coded, Sample
 from tallybayes._tuning.weights import WeightFit
 from tallybayes._types import Array, Name, Names
 
 _BINS = 256
-_HIDDEN_SHARE = 0.1  # In this share of the judged rows, a value that is also read as text counts as unseen.
 
 _ROWS_PER_CODE = 3
 _FEWEST_CODES = 33  # Fewer values have a bin each, even in pairs.
@@ -32,45 +31,6 @@ _SAME_UNITS = 1.25  # Columns whose spreads differ by less than this factor are 
 _CYCLES = {"hour": DAY, "weekday": WEEK, "month": YEAR}
 _FEWEST_CYCLES = 1.25
 _STRAY_SHARE = 0.002  # This share of the dates, the latest, may be slips or stand for "never".
-
-
-class Coded(NamedTuple):
-    """Holds one reading of a column of the sample, or of the difference between two."""
-
-    columns: tuple[Name, ...]
-    axis: Axis
-    codes: Array
-    holdout: Holdout
-    cycle: float = 0  # A part of a date comes round again after this many seconds.
-    hidden: Array | None = None  # This masks the judged rows whose value is to give no evidence.
-
-    @property
-    def transient(self) -> bool:
-        return self.axis.part == "time"
-
-    def speaks(self, judged: int) -> Array:
-        """Return a mask of the judged rows whose codes give evidence."""
-        speaks = self.codes[:judged] != self.axis.silent
-        return speaks if self.hidden is None else speaks & ~self.hidden
-
-    def held_out_counts(self, bandwidths: Sequence[float], holdout: Holdout | None = None) -> Array:
-        holdout = holdout or self.holdout
-        counts = holdout.count(self.codes, self.axis.size)
-        return holdout.counts_at(GridLayout([self.axis]), counts, self.codes, bandwidths)
-
-    def evidence(self, bandwidths: Sequence[float]) -> Array:
-        """Return the held-out log ratios, indexed by bandwidth, class and judged row."""
-        shares, smoothed = self.holdout.shares, bin_ratio if self.axis.ordered else category_ratio
-        ratios = [smoothed(counts, shares) for counts in self.held_out_counts(bandwidths)]
-        return np.log(ratios) * self.speaks(shares.shape[1])
-
-
-class ColumnReading(NamedTuple):
-    """Holds one way to read some columns."""
-
-    candidates: Candidates
-    paired: Sequence[Coded] = ()  # These may stand in pairs.
-    on_trial: bool = False  # If true, the reading is left out unless it adds to the others.
 
 
 def cuts(rows: Array, most: int) -> Array:
@@ -127,7 +87,7 @@ def stored_axes(columns: Sequence[Coded], names: Names = ()) -> tuple[Names, lis
 
 def for_bins(
     columns: Sequence[Coded], sample: Sample, names: Names = (), family: type[Binned] = Binned
-) -> ColumnReading:
+) -> Candidates:
     """Offer terms for binned columns. The block keeps those in `names`, and others that earn a weight."""
     kept = informative(columns)
 
@@ -148,7 +108,7 @@ def for_bins(
     as_it_stands = [not (each.axis.part or each.axis.slope) for each in varied]
     untuned = np.outer(as_it_stands, np.eye(VIEWS)[-1]).ravel()
     transient = {j for j in range(len(evidence)) if varied[j // VIEWS].transient}
-    return ColumnReading(Candidates(evidence, untuned, blocks, transient=transient), varied)
+    return Candidates(evidence, untuned, blocks, transient=transient, paired=varied)
 
 
 def categories(names: Names, sample: Sample, tally: Any = None, are_codes: bool = False) -> list[Coded]:
@@ -156,17 +116,12 @@ def categories(names: Names, sample: Sample, tally: Any = None, are_codes: bool 
     family = TunedCategorical([0.0] * len(names), 1.0)
     tally = family.tally(len(names), 1) if tally is None else tally.blank(1)
     family.count(tally, sample.table, names, np.zeros_like(sample.y), np.ones(len(sample.y)))
-    axes = [Categories(levels_of(tally, j).spellings, are_codes) for j in range(len(names))]
+    axes = [Categories(levels_of(tally, j)[0], are_codes) for j in range(len(names))]
     found = zip(names, axes, GridLayout(axes).reader(names).codes(sample.table), strict=True)
     return [Coded((name,), axis, codes, sample.holdout) for name, axis, codes in found]
 
 
-def sometimes_unseen(column: Coded, sample: Sample) -> Coded:
-    """Hide a column's value in some rows, so that its words earn the weight to stand in for a new one."""
-    return column._replace(hidden=sample.random.random(sample.judged) < _HIDDEN_SHARE)
-
-
-def for_categories(columns: Sequence[Coded], sample: Sample, plain: Block | None = None) -> ColumnReading:
+def for_categories(columns: Sequence[Coded], sample: Sample, plain: Block | None = None) -> Candidates:
     """Offer terms for categories. The block keeps all of the `plain` one, or those that earn a weight."""
     kept = informative(columns)
 
@@ -181,7 +136,7 @@ def for_categories(columns: Sequence[Coded], sample: Sample, plain: Block | None
 
     varied = [columns[j] for j in kept]
     evidence = sample.map(lambda column: column.evidence([0])[0], varied)
-    return ColumnReading(Candidates(evidence, np.full(len(kept), float(plain is not None)), blocks), varied)
+    return Candidates(evidence, np.full(len(kept), float(plain is not None)), blocks, paired=varied)
 
 
 def _repeats_whole_numbers(numbers: Array) -> bool:
@@ -192,14 +147,14 @@ def _repeats_whole_numbers(numbers: Array) -> bool:
 
 
 def _has_words(name: Name, numbers: Array, sample: Sample) -> bool:
-    """Say whether a column of numbers also holds words, other than those that stand for a gap."""
+    """Return whether a column of numbers also holds words, other than those that stand for a gap."""
     values = sample.table.column(name)[np.flatnonzero(numbers != numbers)].distinct()[1]
     return any(
         isinstance(value, str) and not (is_placeholder(value) or looks_like_number(value)) for value in values
     )
 
 
-def for_numbers(block: Block, sample: Sample) -> list[ColumnReading]:
+def for_numbers(block: Block, sample: Sample) -> list[Candidates]:
     """Offer numbers in bins and, where whole numbers may be codes, as categories too."""
     names, most = block.columns, most_bins(len(block.columns), sample)
     numbers = sample.table.numbers(names, lenient=set(names))
@@ -253,7 +208,7 @@ def _correlated(numbers: Array) -> list[tuple[int, int, float]]:
     return found
 
 
-def for_differences(singles: Sequence[Coded], sample: Sample, fit: WeightFit) -> ColumnReading:
+def for_differences(singles: Sequence[Coded], sample: Sample, fit: WeightFit) -> Candidates:
     """Offer the gaps between columns that move together, which may be too fine for a pair's bins."""
     measured = [
         each
@@ -286,7 +241,7 @@ def _position_bins(moments: Array, most: int, day_first: bool | None) -> Bins:
     return Bins(np.unique([*np.ceil(edges), end + 1]), part="time", day_first=day_first, lenient=True)
 
 
-def for_date(block: Block, sample: Sample, optional: bool) -> ColumnReading:
+def for_date(block: Block, sample: Sample, optional: bool) -> Candidates:
     """Offer a date's position in time, and its hour, weekday and month.
 
     Each part is judged on other cycles than it was counted in: a month, on other years. Otherwise it would

@@ -60,7 +60,7 @@ _TUNED_WORDS: dict[str, type[LabelText]] = {
 
 
 class Cases(NamedTuple):
-    """Holds a sample of cases, in which each stands for `multiples` of its kind."""
+    """In this sample of cases, each stands for `multiples` of its kind."""
 
     truth: Array
     weights: Array
@@ -71,7 +71,7 @@ class Cases(NamedTuple):
 
 
 class ScoredCases(NamedTuple):
-    """Holds the cases, sorted by label, with what a model that had not counted their rows made of them."""
+    """These cases are sorted by label, and were scored by a model that had not counted their rows."""
 
     rows: Array
     labels: Array

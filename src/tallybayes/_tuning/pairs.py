@@ -13,8 +13,8 @@ from tallybayes._kernels.grids import screen_pairs
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
 from tallybayes._terms.layout import Bins, Categories, GridLayout
-from tallybayes._tuning.columns import Coded, cuts, stored_axes
-from tallybayes._tuning.sample import Candidates, Holdout, Sample
+from tallybayes._tuning.columns import cuts, stored_axes
+from tallybayes._tuning.sample import Candidates, Coded, Holdout, Sample
 from tallybayes._tuning.weights import WeightFit
 from tallybayes._types import Array
 
@@ -29,7 +29,7 @@ _PENALTY = 1.5  # A pair was chosen for suiting these very rows.
 
 
 class Pair(NamedTuple):
-    """Describes the grid of two columns."""
+    """A pair is the grid of two columns."""
 
     places: tuple[int, int]  # These are the two columns' places among all.
     keys: Array | None  # A grid that lacks some cells lists the others, as `GridLayout` takes them.
@@ -91,7 +91,7 @@ def _laid_out(columns: list[Coded], first: int, second: int) -> Pair:
 
 
 def _may_pair(first: Coded, second: Coded) -> bool:
-    """Say whether two readings may say anything new together. Of one column's, only a date's parts do."""
+    """Return whether two readings may say anything new together. Of one column's, only a date's parts do."""
     return first.columns != second.columns or bool(first.cycle and second.cycle)
 
 

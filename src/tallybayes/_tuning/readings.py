@@ -16,18 +16,9 @@ from tallybayes._model.planning import CountingOptions
 from tallybayes._model.scorer import chunk_rows
 from tallybayes._model.settings import Settings
 from tallybayes._terms.layout import Categories
-from tallybayes._tuning.columns import (
-    Coded,
-    ColumnReading,
-    categories,
-    for_categories,
-    for_date,
-    for_numbers,
-    informative,
-    sometimes_unseen,
-)
-from tallybayes._tuning.sample import Candidates, Sample
-from tallybayes._tuning.words import for_text, untuned_text
+from tallybayes._tuning.columns import categories, for_categories, for_date, for_numbers, informative
+from tallybayes._tuning.sample import Candidates, Coded, Sample
+from tallybayes._tuning.words import TUNABLE_TEXTS, for_text
 from tallybayes._types import Array, Name
 
 _WORST = -1e4  # No row that a density all but rules out may outweigh the rest.
@@ -35,9 +26,9 @@ _WORST = -1e4  # No row that a density all but rules out may outweigh the rest.
 _LAST_NUMBER = re.compile(r"(.{0,60}?)(\d{1,15})(\D{0,60})")
 _LONGEST_STEP = 100  # Row numbers may lie this far apart, since the sample may be a small share of the rows.
 
-_TEXTS = ("text", "text-binary", "text-complement", "characters")  # These families have a tuned form.
 _FEWEST_PHRASES, _FEWEST_WORDS = 10, 20  # The spelling of fewer distinct values is not worth reading.
 _PHRASE_SHARE = 0.2  # Values are phrases if this share of them have several words.
+_HIDDEN_SHARE = 0.1  # In this share of the judged rows, a value that is also read as text counts as unseen.
 _REPEATED_SHARE = 0.5  # Texts are also tried as categories if this share of the rows repeat one.
 
 
@@ -56,18 +47,18 @@ def _held_out(block: Block, sample: Sample, fold: slice) -> Array:
     return np.maximum(scores - scores.max(axis=0), _WORST)
 
 
-def _as_it_is(block: Block, sample: Sample) -> ColumnReading:
+def _as_it_is(block: Block, sample: Sample) -> Candidates:
     """Offer a block's plain term, which gets one weight."""
 
     def blocks(found: Array) -> list[Block]:
         return [Block(Weighted.of(block.family, found.item()), block.columns)]
 
     scores = np.hstack(sample.map(partial(_held_out, block, sample), list(sample.folds(len(sample.y)))))
-    return ColumnReading(Candidates([scores], np.ones(1), blocks))
+    return Candidates([scores], np.ones(1), blocks)
 
 
 def counts_sorted_rows(column: Column, y: Array) -> bool:
-    """Say whether the column numbers rows that were sorted by class, as new rows will not be."""
+    """Return whether the column numbers rows that were sorted by class, as new rows will not be."""
     if not any(_LAST_NUMBER.fullmatch(as_text(value)) for value in column[:10].values()):
         return False
     parts = [_LAST_NUMBER.fullmatch(as_text(value)) for value in column.values()]
@@ -85,7 +76,7 @@ def counts_sorted_rows(column: Column, y: Array) -> bool:
 
 
 class PlainBlocks(NamedTuple):
-    """Holds what the plain model would count, from which tuning starts."""
+    """Tuning starts from what the plain model would count."""
 
     blocks: list[Block]
     optional: frozenset[Name]  # The plain model leaves these columns out.
@@ -93,7 +84,7 @@ class PlainBlocks(NamedTuple):
 
 
 def _is_spelt_out(column: Coded) -> bool:
-    """Say whether the values are names or phrases, so that a new one may share words with a known one."""
+    """Return whether the values are names or phrases, so that a new one may share words with a known one."""
     assert isinstance(column.axis, Categories)
     values = [
         keys[0] for keys in column.axis.spellings if not looks_like_number(keys[0]) and len(keys[0]) > 3
@@ -102,22 +93,27 @@ def _is_spelt_out(column: Coded) -> bool:
     return len(values) >= max(_FEWEST_PHRASES if phrases else _FEWEST_WORDS, column.axis.missing / 2)
 
 
-def _added(candidates: Candidates) -> ColumnReading:
+def _added(candidates: Candidates) -> Candidates:
     """Put on trial a reading that the plain model does not have."""
-    return ColumnReading(candidates._replace(untuned=0 * candidates.untuned), on_trial=True)
+    return candidates._replace(untuned=0 * candidates.untuned, on_trial=True)
 
 
-def _categories(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
+def _sometimes_unseen(column: Coded, sample: Sample) -> Coded:
+    """Hide a column's value in some rows, so that its words earn the weight to stand in for a new one."""
+    return column._replace(hidden=sample.random.random(sample.judged) < _HIDDEN_SHARE)
+
+
+def _categories(block: Block, sample: Sample, plan: PlainBlocks) -> list[Candidates]:
     """Offer categories as they are and, where they are names or phrases, as texts too."""
     columns, texts = categories(block.columns, sample, block.tally), []
     for j in informative(columns):
         if _is_spelt_out(columns[j]):
-            columns[j] = sometimes_unseen(columns[j], sample)
+            columns[j] = _sometimes_unseen(columns[j], sample)
             texts.append(for_text(Block(plan.options.family("text"), columns[j].columns), sample, names=True))
     return [for_categories(columns, sample, block), *map(_added, texts)]
 
 
-def _text(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
+def _text(block: Block, sample: Sample, plan: PlainBlocks) -> list[Candidates]:
     """Offer the better of a text's tuned and plain terms and, where texts repeat, each as a category."""
     column, optional = sample.table.column(block.columns[0]), block.columns[0] in plan.optional
     if counts_sorted_rows(column, sample.y):
@@ -126,16 +122,16 @@ def _text(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading
         return [_added(for_text(block, sample))]
     codes, _ = column.distinct()
     repeated = np.mean(np.bincount(codes)[codes] > 1) >= _REPEATED_SHARE
-    words = ColumnReading(for_text(block, sample, names=bool(repeated) and len(plan.blocks) > 1))
+    words = for_text(block, sample, names=bool(repeated) and len(plan.blocks) > 1)
     # Tuned text asks only whether a word occurs, which says little where texts share a small vocabulary.
-    readings = [min(words, _as_it_is(block, sample), key=lambda each: sample.fit([each.candidates]).loss)]
+    readings = [min(words, _as_it_is(block, sample), key=lambda each: sample.fit([each]).loss)]
     if repeated:
         (whole,) = categories(block.columns, sample)
-        readings.append(for_categories([sometimes_unseen(whole, sample)], sample))
+        readings.append(for_categories([_sometimes_unseen(whole, sample)], sample))
     return readings
 
 
-def _presence(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
+def _presence(block: Block, sample: Sample, plan: PlainBlocks) -> list[Candidates]:
     """Offer tick boxes as categories, whose blank is a value too, so that they can stand in pairs."""
     columns = categories(block.columns, sample)
     if any(column.axis.missing > 1 for column in columns):
@@ -143,7 +139,7 @@ def _presence(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnRea
     return [for_categories(columns, sample, Block(plan.options.family("categorical"), block.columns))]
 
 
-def readings_of(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnReading]:
+def readings_of(block: Block, sample: Sample, plan: PlainBlocks) -> list[Candidates]:
     """Return the ways to read one of the plain model's blocks."""
     match block.family.name:
         case "gaussian":
@@ -154,9 +150,4 @@ def readings_of(block: Block, sample: Sample, plan: PlainBlocks) -> list[ColumnR
             return _presence(block, sample, plan)
         case "date":
             return [for_date(block, sample, block.columns[0] in plan.optional)]
-    return _text(block, sample, plan) if block.family.name in _TEXTS else [_as_it_is(block, sample)]
-
-
-def untuned(block: Block) -> Block:
-    """Return a plain block as it is or, if it holds text, as words and pieces at fixed weights."""
-    return untuned_text(block) if block.family.name in _TEXTS else block
+    return _text(block, sample, plan) if block.family.name in TUNABLE_TEXTS else [_as_it_is(block, sample)]

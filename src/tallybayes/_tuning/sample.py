@@ -1,4 +1,4 @@
-"""Hold the rows that tuning looks at, keep each from the counts that score it, and weigh terms on them."""
+"""Hold tuning's rows and their codes, keep each row from the counts that score it, and weigh terms."""
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tallybayes._columns.table import Table
+from tallybayes._families.ratios import bin_ratio, category_ratio
 from tallybayes._model.block import Block
-from tallybayes._terms.layout import GridLayout
+from tallybayes._terms.layout import Axis, GridLayout
 from tallybayes._threads import Result, in_shares, thread_count
 from tallybayes._tuning.weights import WeightFit, fit_weights
-from tallybayes._types import Array
+from tallybayes._types import Array, Name
 
 FEWEST_ROWS = 60
 LEAST_GAIN = 5.0  # A useless term takes this many nats off the loss once in a thousand times.
@@ -26,7 +27,7 @@ Advance = Callable[[float], None]  # Such a function is told the share of the wo
 
 
 class TuningRows(NamedTuple):
-    """Holds the rows that either optimiser is given."""
+    """These are the rows that either optimiser is given."""
 
     table: Table
     labels: Any  # These are `Labels` or `LabelSets`.
@@ -44,7 +45,7 @@ class TuningRows(NamedTuple):
 
 
 class FoldVisibility(NamedTuple):
-    """Gives each row's fold, and which folds may score which. A lone fold is scored by its own other rows."""
+    """Each row has a fold, which only some folds may score. A lone fold is scored by its own other rows."""
 
     of_rows: Array
     visible: Array  # `visible[a, b]` is whether the rows of fold `a` are scored by those of fold `b`.
@@ -63,15 +64,9 @@ class FoldVisibility(NamedTuple):
                 return cls(random.permutation(len(distinct))[codes] % count, ~np.eye(count, dtype=bool))
         return cls(np.zeros(rows.table.rows, np.int64), np.ones((1, 1), bool))
 
-    def split_by(self, cycles: Array) -> "FoldVisibility":
-        """Return these folds, split so that no row is scored by another of the same day, week or year."""
-        own = np.nan_to_num(cycles).astype(np.int64) % _CYCLE_FOLDS
-        visible = np.kron(self.visible, ~np.eye(_CYCLE_FOLDS, dtype=bool))
-        return FoldVisibility(self.of_rows * _CYCLE_FOLDS + own, visible)
-
 
 class Holdout:
-    """Counts all the rows, to score the first `judged`. Its arrays are indexed by class and judged row."""
+    """A holdout counts all the rows, to score the first `judged`. Its arrays are by class and judged row."""
 
     def __init__(self, folds: FoldVisibility, y: Array, weights: Array, classes: int, judged: int) -> None:
         self.folds, self._y, self._weights, self._classes = folds, y, weights, classes
@@ -84,7 +79,11 @@ class Holdout:
         self.shares = np.ascontiguousarray(others / others.sum(axis=0), np.float32)
 
     def split_by(self, cycles: Array) -> "Holdout":
-        return Holdout(self.folds.split_by(cycles), self._y, self._weights, *self.own.shape)
+        """Return this holdout, in which no row is now scored by another of the same day, week or year."""
+        own = np.nan_to_num(cycles).astype(np.int64) % _CYCLE_FOLDS
+        visible = np.kron(self.folds.visible, ~np.eye(_CYCLE_FOLDS, dtype=bool))
+        folds = FoldVisibility(self.folds.of_rows * _CYCLE_FOLDS + own, visible)
+        return Holdout(folds, self._y, self._weights, *self.own.shape)
 
     def count(self, codes: Array, size: int) -> Array:
         """Return the counts that score each fold, indexed by fold, code and class."""
@@ -112,18 +111,51 @@ class Holdout:
         return np.maximum(found, 0, out=found)
 
 
+class Coded(NamedTuple):
+    """This is one reading of a column of the sample, or of the difference between two."""
+
+    columns: tuple[Name, ...]
+    axis: Axis
+    codes: Array
+    holdout: Holdout
+    cycle: float = 0  # A part of a date comes round again after this many seconds.
+    hidden: Array | None = None  # This masks the judged rows whose value is to give no evidence.
+
+    @property
+    def transient(self) -> bool:
+        return self.axis.part == "time"
+
+    def speaks(self, judged: int) -> Array:
+        """Return a mask of the judged rows whose codes give evidence."""
+        speaks = self.codes[:judged] != self.axis.silent
+        return speaks if self.hidden is None else speaks & ~self.hidden
+
+    def held_out_counts(self, bandwidths: Sequence[float], holdout: Holdout | None = None) -> Array:
+        holdout = holdout or self.holdout
+        counts = holdout.count(self.codes, self.axis.size)
+        return holdout.counts_at(GridLayout([self.axis]), counts, self.codes, bandwidths)
+
+    def evidence(self, bandwidths: Sequence[float]) -> Array:
+        """Return the held-out log ratios, indexed by bandwidth, class and judged row."""
+        shares, smoothed = self.holdout.shares, bin_ratio if self.axis.ordered else category_ratio
+        ratios = [smoothed(counts, shares) for counts in self.held_out_counts(bandwidths)]
+        return np.log(ratios) * self.speaks(shares.shape[1])
+
+
 class Candidates(NamedTuple):
-    """Holds terms that await their weights."""
+    """Candidates are the terms of one way to read some columns, which await their weights."""
 
     evidence: list[Array]  # Each term's held-out scores are indexed by class and judged row.
     untuned: Array  # At these weights the terms amount to plain naive Bayes.
     blocks: Callable[[Array], list[Block]]  # This makes the blank blocks that hold some weights.
     penalty: float = 1.0  # The weights are pulled toward zero this strongly.
     transient: Collection[int] = ()  # These terms read a position in time, so say nothing of later rows.
+    paired: Sequence[Coded] = ()  # These readings may stand in pairs.
+    on_trial: bool = False  # If so, the terms are left out unless they add to the others.
 
 
 class Sample:
-    """Holds shuffled rows of one class each. All are counted, and terms are judged on the first ones."""
+    """A sample's rows are shuffled, and of one class each. All are counted, and the first are judged."""
 
     def __init__(
         self, rows: TuningRows, terms: int, random: np.random.Generator, n_jobs: int | None = None

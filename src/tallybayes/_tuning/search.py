@@ -12,18 +12,19 @@ from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._tuning.columns import for_differences
 from tallybayes._tuning.pairs import for_pairs, most_pairs
-from tallybayes._tuning.readings import PlainBlocks, readings_of, untuned
+from tallybayes._tuning.readings import PlainBlocks, readings_of
 from tallybayes._tuning.sample import LEAST_GAIN, Advance, Candidates, Sample, TuningRows
 from tallybayes._tuning.weights import WeightFit
+from tallybayes._tuning.words import with_fixed_weights
 from tallybayes._types import Array
 
-_AMPLE_ROWS, _AMPLE_ROWS_PER_TERM = 1500, 8  # With fewer, the choice of pairs and weights overfits.
+_AMPLE_ROWS, _AMPLE_ROWS_PER_TERM = 1500, 16  # With fewer, the choice of pairs and weights overfits.
 _BLEND_PENALTY = 0.15
 _LEAST_SPREAD = 0.1  # This many nats are enough to rank rows, and too few to mislead.
 
 
 class Search(NamedTuple):
-    """Holds three ever freer models of the same terms: untuned, without pairs, and with them."""
+    """A search finds three ever freer models of the same terms: untuned, without pairs, and with them."""
 
     candidates: list[Candidates]
     weights: Array  # They are indexed by model and term.
@@ -53,8 +54,8 @@ def tune_classes(
     sample = Sample(rows, rough_terms, random, n_jobs)
     found = _search(plan, sample, lambda share: advance(0.6 * share))
     weights, offsets = found.weights[-1], found.offsets[-1]
-    counted, judged = sample.worth * len(sample.y), sample.worth * sample.judged
-    if counted < _AMPLE_ROWS or judged < _AMPLE_ROWS_PER_TERM * np.count_nonzero(weights) * 2:
+    worth, judged_worth = sample.worth * len(sample.y), sample.worth * sample.judged
+    if worth < _AMPLE_ROWS or judged_worth < _AMPLE_ROWS_PER_TERM * np.count_nonzero(weights):
         blend = _blend(plan, sample)
         weights, offsets = blend.weights @ found.weights, blend.weights @ found.offsets + blend.offsets
     advance(0.9)
@@ -66,7 +67,7 @@ def tune_classes(
 def untuned_model(plain: Model) -> Model:
     """Return the model for rows that are too few to tune on: the plain one, with fixed weights for text."""
     blocks = [block for block in plain.blocks if plain.schema.optional.isdisjoint(block.columns)]
-    return _model_of(plain, [untuned(block) for block in blocks or plain.blocks])
+    return _model_of(plain, [with_fixed_weights(block) for block in blocks or plain.blocks])
 
 
 def _model_of(plain: Model, blocks: list[Block]) -> Model:
@@ -96,18 +97,17 @@ def _search(plan: PlainBlocks, sample: Sample, advance: Advance = lambda share: 
         advance(0.4 * done / len(plan.blocks))
         offered += readings_of(block, sample, plan)
     advance(0.4)
-    readings = [each for each in offered if not each.on_trial]
-    alone = sample.fit([each.candidates for each in readings])
+    candidates = [each for each in offered if not each.on_trial]
+    alone = sample.fit(candidates)
 
-    added = [each for each in offered if each.on_trial and _adds(each.candidates, sample, alone)]
-    added.append(for_differences([column for each in readings for column in each.paired], sample, alone))
-    readings += added
-    candidates = [each.candidates for each in readings]
-    if any(each.candidates.evidence for each in added):
+    added = [each for each in offered if each.on_trial and _adds(each, sample, alone)]
+    added.append(for_differences([column for each in candidates for column in each.paired], sample, alone))
+    candidates += added
+    if any(each.evidence for each in added):
         alone = sample.fit(candidates, alone)
     advance(0.6)
 
-    candidates.append(for_pairs([column for each in readings for column in each.paired], sample, alone))
+    candidates.append(for_pairs([column for each in candidates for column in each.paired], sample, alone))
     advance(0.75)
     # The penalty follows the loss, which the pairs lower: the second fit corrects for that.
     paired = sample.fit(candidates, sample.fit(candidates, alone))
@@ -118,7 +118,7 @@ def _search(plan: PlainBlocks, sample: Sample, advance: Advance = lambda share: 
 
 
 def _adds(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
-    """Say whether any of the terms would improve the fit beyond chance."""
+    """Return whether any of the terms would improve the fit beyond chance."""
     return any(sample.gain(term, fit) > LEAST_GAIN for term in candidates.evidence)
 
 

@@ -19,7 +19,7 @@ _SHARE_CELLS, _MOST_SHARES = 2**20, 8  # Rows are shared out by size alone, so t
 
 
 class WeightFit(NamedTuple):
-    """Holds the fitted weights and offsets, and what they make of the rows."""
+    """A fit holds the weights and offsets, and what they make of the rows."""
 
     weights: Array
     offsets: Array
@@ -42,7 +42,7 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 
 class _Share:
-    """Holds some of the rows, for one thread to score."""
+    """A share holds some of the rows, for one thread to score."""
 
     def __init__(
         self, evidence: Sequence[Array], y: Array, row_weights: Array, base: Array, rows: slice

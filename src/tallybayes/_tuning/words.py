@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._columns.column import number_distinct
+from tallybayes._columns.labels import gather
 from tallybayes._columns.tokens import Tokens, with_pieces, without_repeats
 from tallybayes._families.tuned_text import (
     PIECE_LENGTHS,
@@ -17,12 +18,14 @@ from tallybayes._families.tuned_text import (
     fingerprints_of,
     score_entries,
 )
-from tallybayes._kernels.words import add_scaled_words, list_entries, widen_margins
+from tallybayes._kernels.words import add_scaled_words, widen_margins
 from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._types import Array
+
+TUNABLE_TEXTS = ("text", "text-binary", "text-complement", "characters")  # These families have a tuned form.
 
 _WEIGHED_WORDS, _WEIGHED_CELLS = 500_000, 2**23  # These bound the words, and the words times the classes.
 _PASSES = 4
@@ -33,54 +36,40 @@ _TRACE = 1e-9  # A smaller count is only the rounding left by subtraction.
 _UNTUNED = np.array([0, 0.4, 0.3, 0, 0.4, 0])
 _PENALTY = 0.01  # A text has a handful of weights, of which the first is several times a column's.
 # Pieces are several times as many as words, and longer texts have words enough to do without them.
-_LONGEST_FOR_PIECES, _LETTERS_FOR_PIECES = (
-    200,
-    10_000_000,
-)  # These bound the bytes of the mean text, and of all.
+_LONGEST_FOR_PIECES = 200  # The mean text may have so many bytes.
+_LETTERS_FOR_PIECES = 10_000_000  # All the texts together may have so many.
 _GAIN_OF_PIECES = 0.01  # Pieces are worth their time if they take this share off the held-out loss.
 _AMPLE_ROWS = 1500  # Fewer cannot show so small a gain, and their pieces cost little.
 _TOLERANCE = 1.25  # A text is doubted if it has over this many times the usual share of unknown words.
 
 
-class TokenIds(NamedTuple):
-    """Holds the distinct tokens of each text, as numbers."""
-
-    bounds: Array
-    ids: Array
-
-    def take(self, rows: Array) -> "TokenIds":
-        runs = np.stack([self.bounds[rows], self.bounds[rows + 1] - self.bounds[rows]], axis=1)
-        bounds = np.append(0, runs[:, 1].cumsum())
-        list_entries(runs, tokens := np.empty(bounds[-1], np.int64))
-        return TokenIds(bounds, self.ids.take(tokens))
-
-
-class WordWeights(NamedTuple):
-    words: Array
-    own: Array
-    usual: float  # All other words get this weight.
-
-
 class HeldOut(NamedTuple):
+    """This is what the other rows make of a fold's texts."""
+
     scores: Array  # They are indexed by view, class and row.
     unknown: int  # This many of the rows' `tokens` are in no other row.
     tokens: int
 
 
 class TokenCounts:
-    """Counts one kind of token in a column of the sample. `text_of_row` numbers the texts in `chunks`."""
+    """One kind of token is counted in a column. `text_of_row` numbers the texts in `chunks`."""
 
     def __init__(self, chunks: Iterable[Tokens], text_of_row: Array, sample: Sample) -> None:
-        self._text_of_row, self._sample, self._tally = text_of_row, sample, WordCounts(sample.classes)
+        self._text_of_row, self._sample, self._tally = text_of_row, sample, WordCounts(1, sample.classes)
         lengths, ids = [], []
         for letters, spans, bounds in chunks:
             ids.append(without_repeats(bounds, self._tally.vocabulary.learn(letters, spans)))
             lengths.append(np.diff(bounds))
-        self._texts = TokenIds(np.append(0, np.concatenate(lengths).cumsum()), np.concatenate(ids))
-        self._y = np.empty(len(self._texts.bounds) - 1, np.int64)
+        # These are the distinct tokens of each text, as numbers.
+        self._bounds, self._ids = np.append(0, np.concatenate(lengths).cumsum()), np.concatenate(ids)
+        self._y = np.empty(len(self._bounds) - 1, np.int64)
         self._y[text_of_row] = sample.y
         self._weights = self._pooled(sample.weights)
-        self._tally.count(*self._texts, self._y, self._weights)
+        self._tally.count(self._bounds, self._ids, self._y, self._weights)
+
+    def _tokens_of(self, texts: Array) -> tuple[Array, Array]:
+        bounds, tokens = gather(self._bounds, texts)
+        return bounds, self._ids.take(tokens)
 
     def _pooled(self, row_weights: Array) -> Array:
         return np.bincount(self._text_of_row, row_weights, len(self._y))
@@ -90,7 +79,7 @@ class TokenCounts:
         tally, lighter = copy.copy(self._tally), np.flatnonzero(weights != self._weights)
         tally.counts, tally.documents = tally.counts.copy(), tally.documents.copy()
         tally.tokens = tally.tokens.copy()
-        tally.count(*self._texts.take(lighter), self._y[lighter], (weights - self._weights)[lighter])
+        tally.count(*self._tokens_of(lighter), self._y[lighter], (weights - self._weights)[lighter])
         for counts in tally.counts, tally.documents, tally.tokens:
             counts[counts < _TRACE] = 0
         return tally
@@ -102,9 +91,12 @@ class TokenCounts:
 
     def _weigh(
         self, tally: WordCounts, totals: Array, weights: Array, random: np.random.Generator
-    ) -> WordWeights:
-        """Fit weights for the words of more than one text, by which their ratios best part the classes."""
-        classes, (bounds, ids) = self._sample.classes, self._texts
+    ) -> tuple[Array, Array, float]:
+        """Fit weights for the words of more than one text, by which their ratios best part the classes.
+
+        Return those words, their weights, and the usual weight, which all other words get.
+        """
+        classes, bounds, ids = self._sample.classes, self._bounds, self._ids
         words = np.flatnonzero(totals > 1.5).astype(np.int32)
         if len(words) > (most := min(_WEIGHED_WORDS, _WEIGHED_CELLS // classes)):
             words = np.sort(words[np.argsort(-totals[words], kind="stable")[:most]])
@@ -125,7 +117,7 @@ class TokenCounts:
         scratch = np.zeros((len(weights), classes)), np.zeros(classes), np.zeros(classes, np.float32)
         found, flat = np.zeros(len(ratios), np.float32), ratios.reshape(len(ratios), -1)
         widen_margins(bounds, places.take(ids), self._y, order, scales, softness, flat, *scratch, found)
-        return WordWeights(words, found[:-1], float(np.abs(found[:-1]).mean()) if found.any() else 1.0)
+        return words, found[:-1], float(np.abs(found[:-1]).mean()) if found.any() else 1.0
 
     def held_out(self, fold: slice, overlook_unknown: bool, random: np.random.Generator) -> HeldOut:
         """Return the fold's scores, from the counts and weights of the other rows."""
@@ -136,7 +128,7 @@ class TokenCounts:
         word_weights[weighed] = own
 
         scored, text_of_row = np.unique(self._text_of_row[fold], return_inverse=True)
-        bounds, ids = self._texts.take(scored)
+        bounds, ids = self._tokens_of(scored)
         words = np.flatnonzero(np.bincount(ids, minlength=len(totals)) * totals).astype(np.int32)
         ids[totals.take(ids) == 0] = -1
         scores = np.zeros((TOKEN_VIEWS, len(scored), self._sample.classes))
@@ -210,7 +202,9 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
     return both if with_them < (1 - _GAIN_OF_PIECES) * without else words
 
 
-def untuned_text(block: Block) -> Block:
-    """Return a text's words and pieces at fixed weights, for rows that are too few to tune on."""
+def with_fixed_weights(block: Block) -> Block:
+    """Return a plain block as it is or, if it holds text, as words and pieces at fixed weights."""
+    if block.family.name not in TUNABLE_TEXTS:
+        return block
     family = replace(_tuned_family(block), weights=_UNTUNED.tolist(), usual_weights=[1, 1])
     return Block(family, block.columns)
