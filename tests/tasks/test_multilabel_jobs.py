@@ -127,6 +127,21 @@ def test_a_budget_for_all_labels_holds_even_if_a_rows_labels_go_together(budget,
     assert np.mean(shares) < 0.88
 
 
+def test_one_labels_budget_leaves_the_general_threshold_to_labels_learned_later(tmp_path):
+    texts, tags = ["red", "blue"] * 100, [["warm"], ["cold"]] * 100
+    model = tb.MultiLabelNaiveBayes(tune=False, thresholds=0.6).fit(texts[:50], tags[:50])
+    model.choose_threshold(texts, tags, positive="warm", min_recall=0.8, verbose=False)
+    model.save(tmp_path / "m.tb")
+    thresholds = tb.load(tmp_path / "m.tb").partial_fit(["green"], [["fresh"]]).thresholds_
+    assert thresholds == {"cold": 0.6, "fresh": 0.6, "warm": model.thresholds["warm"]}
+    assert thresholds["warm"] != 0.6
+
+
+def test_an_audit_needs_a_label_outside_each_fold():
+    with pytest.raises(tb.InputError, match="too few rows with a label"):
+        tb.audit(tb.MultiLabelNaiveBayes(tune=False), ["red"] * 50, [["warm"]] + [[]] * 49)
+
+
 def test_a_recall_counts_the_labels_that_the_model_lacks(questions):
     model, (held, truth) = tb.MultiLabelNaiveBayes(tune=False).fit(*questions(150)), questions(500, seed=1)
     truth = [[*own, "new"] if row % 3 == 0 else own for row, own in enumerate(truth)]

@@ -33,8 +33,8 @@ def train(
 
 def update(model: Model, data: Dataset, n_jobs: int) -> None:
     more = tasks.count(model, data, n_jobs)
-    tasks.note_new_labels(model, more)
-    model.learn(more)
+    with tasks.noting_new_labels(model):
+        model.learn(more)
     tasks.review(model)
 
 

@@ -42,7 +42,7 @@ class MultiLabelNaiveBayes(TableEstimator):
         If False, each label's probability is that of a `NaiveBayes` of the label against the rest.
     thresholds : float or dict, optional
         The probability from which a label is given: one for all, or ``{label: probability}``. Any other
-        label keeps the tuned threshold, or 0.5 without tuning. It takes effect on a fitted model.
+        label has that of the key None, or else the tuned one, or 0.5. It takes effect on a fitted model.
     families : str or dict, optional
         One family's name for all columns, or ``{column: name}``. The others are inferred.
     alpha : float, default=1.0

@@ -1,6 +1,5 @@
 """Turn scores into decisions, by thresholds, costs and the least confidence. No probability changes."""
 
-from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -51,9 +50,8 @@ class Policy:
     ) -> None:
         self.settings, self.classes, self.unsure = settings, classes, len(classes)
         self.multilabel = label_threshold is not None
-        given = {} if settings.thresholds is None else settings.thresholds
-        given = by_class(given if isinstance(given, Mapping) else dict.fromkeys(classes, given), classes)
-        self.written = given  # the thresholds as the user knows them, by class index
+        # These are the thresholds as the user knows them, by class index.
+        self.written = given = settings.thresholds_of(classes)
         # The least log odds of each class, NaN where it has no threshold, and those of the favourite.
         default = np.nan if label_threshold is None else to_log_odds(label_threshold)
         self.thresholds = np.full(len(classes), default - _ROUNDING)
@@ -67,7 +65,7 @@ class Policy:
         if self.abstains and by_class({settings.unsure: None}, classes):
             raise InputError(
                 f"{quoted(settings.unsure)} is a class, so it cannot also mark the rows that get no answer. "
-                "Give those another label, with `unsure=`."
+                "Rename the class, or train or predict with another label for those rows, in `unsure=`."
             )
 
     @cached_property

@@ -137,7 +137,7 @@ def _as_pairs(value: Any) -> Any:
     """Turn dicts into lists of pairs, since the keys of a JSON object would lose a label's type."""
     if not isinstance(value, dict):
         return value
-    return [(storable(key), _as_pairs(inner)) for key, inner in value.items()]
+    return [(None if key is None else storable(key), _as_pairs(inner)) for key, inner in value.items()]
 
 
 def _as_dicts(value: Any) -> Any:
@@ -176,6 +176,19 @@ class Settings(NamedTuple):
         """Read what `stored` returned. A field that is absent takes its default."""
         return cls(**{name: _as_dicts(value) for name, value in stored.items()}).checked()
 
+    @property
+    def named_thresholds(self) -> dict[Label, Threshold]:
+        """The thresholds by label. That of all the labels which are not named has the key None."""
+        if isinstance(self.thresholds, Mapping):
+            return dict(self.thresholds)
+        return {} if self.thresholds is None else {None: self.thresholds}
+
+    def thresholds_of(self, classes: list[Label]) -> dict[int, Threshold]:
+        """Return the threshold of each class that has one, by its index."""
+        named = self.named_thresholds
+        others = dict.fromkeys(range(len(classes)), named.pop(None)) if None in named else {}
+        return others | by_class(named, classes)
+
     def without_thresholds(self) -> "Settings":
         """Return the settings that models must share to merge. Thresholds are chosen for one model alone."""
         return Settings(self.alpha, self.prior_alpha, self.priors, self.ddof, self.costs)
@@ -209,7 +222,7 @@ class Settings(NamedTuple):
         named = {
             "priors": self.priors if isinstance(self.priors, Mapping) else (),
             "costs": [label for true, row in (self.costs or {}).items() for label in (true, *row)],
-            "thresholds": self.thresholds if isinstance(self.thresholds, Mapping) else (),
+            "thresholds": [label for label in self.named_thresholds if label is not None],
         }
         indexes = _places(classes)
         for option, labels in named.items():

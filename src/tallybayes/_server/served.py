@@ -14,7 +14,7 @@ from tallybayes._model import archive
 from tallybayes._model.model import Model
 from tallybayes._server.lessons import Lesson, LessonStore
 from tallybayes._tasks.records import answers, count_records, label_meant, row_meant
-from tallybayes._tasks.training import note_new_labels
+from tallybayes._tasks.training import noting_new_labels
 
 logger = logging.getLogger("tallybayes")
 
@@ -99,13 +99,13 @@ class LearningModel(ServedModel):
         self.refresh()
         lessons = [Lesson.of(*each) for each in zip(rows, labels, ids, strict=True)]
         gained = _count(self.model, lessons)  # All are counted, so that an error names the request's row.
-        note_new_labels(self.model, gained)
         latest = {number if each.id is None else each.id: each for number, each in enumerate(lessons)}
         pairs = [(each, None if each.id is None else self._store.find(each.id)) for each in latest.values()]
         pairs = [(new, old) for new, old in pairs if old is None or old.unfit or old[:2] != new[:2]]
         if added := [new for new, _ in pairs]:
             gained = gained if len(added) == len(lessons) else _count(self.model, added)
-            self._change(gained, added, [old for _, old in pairs if old])
+            with noting_new_labels(self.model):
+                self._change(gained, added, [old for _, old in pairs if old])
 
     def forget_ids(self, ids: Sequence[str]) -> None:
         """Unlearn and erase the lessons with these IDs."""

@@ -45,8 +45,8 @@ def fold_models(
         parts = data.total(partial(_count_each_fold, plain, training.n_jobs))
         merged = folds.merged([parts.get(fold, plain) for fold in range(folds.count)], plain)
         models = FoldModels(zip(folds.tested, merged, strict=True))
-    if not all(fold in models and models[fold].classes for fold in folds.tested):
-        raise InputError(f"{data.name} has too few rows to cross-validate. Add rows.")
+    if not all(fold in models and models[fold].labels for fold in folds.tested):
+        raise InputError(f"{data.name} has too few rows with a label to cross-validate. Add rows.")
     classes = sorted({label for model in models.values() for label in model.labels})
     doubt(training.settings.misspelt(classes), training.strict)
     return data.for_scoring(len(classes)), models

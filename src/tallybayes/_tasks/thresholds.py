@@ -192,7 +192,10 @@ def choose_threshold(
         changes = {"thresholds": None, "min_confidence": threshold}
     else:
         rule = f"Predicting {quoted(label)} where its probability reaches {threshold}."
-        changes = {"thresholds": _kept_thresholds(model) | {label: threshold}, "min_confidence": None}
+        # Labels are decided apart, so the others keep theirs. This one's may be named in its printed form.
+        kept = old.named_thresholds if model.multilabel else {}
+        kept.pop(str(label), None)
+        changes = {"thresholds": kept | {label: threshold}, "min_confidence": None}
     if _drops_thresholds(model, k):
         note("The model's other thresholds were dropped, since the promise is for this one alone.")
     model.configure(old._replace(**changes))
@@ -215,14 +218,6 @@ def _positive_index(model: Model, budget: Budget, positive: Label) -> int | None
     if len(model.classes) == 1:
         raise InputError("The model has only one class, so a threshold has nothing to tell apart.")
     return class_index(positive, model.labels, "The positive class")
-
-
-def _kept_thresholds(model: Model) -> dict[Label, Any]:
-    """Return the thresholds that stay beside a new one: those of labels, which are decided apart."""
-    if not model.multilabel:
-        return {}
-    with model.scorer() as scorer:
-        return {scorer.classes[k]: threshold for k, threshold in scorer.policy.written.items()}
 
 
 def _drops_thresholds(model: Model, k: int | None) -> bool:
@@ -291,8 +286,9 @@ def _refusal(budget: Budget, curve: Curve, clump: Any, rows: int, label: Label) 
     if times := budget.times_more_rows(curve, clump):
         return f"{promise} takes about {times * rows:,} rows like these, and there are {rows:,}. Give more."
     best = curve.precision[curve.rows >= fewest].max()
+    cases = "labels" if label is None and budget.name != "min_accuracy" else "of these rows"
     return (
-        f"No threshold can promise {budget}: the best that any gives on {fewest:,} or more of these rows is "
+        f"No threshold can promise {budget}: the best that any gives on {fewest:,} or more {cases} is "
         f"{percent(best)}. Ask for less, or train a better model: with more rows, or tuned if it is plain."
     )
 

@@ -1,8 +1,8 @@
 """Make a model of some data, and teach it more."""
 
 import math
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -155,9 +155,12 @@ class _Counter:
         return _Counter, (self._like.blank(), self._n_jobs)
 
 
-def note_new_labels(model: Model, more: Model) -> None:
-    """Note the labels that a model is about to gain from `more`, since a new label may be a slip."""
-    if new := sorted(set(more.labels) - set(model.labels)):
+@contextmanager
+def noting_new_labels(model: Model) -> Iterator[None]:
+    """Note the labels that a model gains within the block, since a new label may be a slip."""
+    known = model.classes
+    yield
+    if model.classes is not known and (new := sorted(set(model.labels).difference(known))):
         note(f"Learned the new {'label' if model.multilabel else 'class'} {listing(new)}.")
 
 
