@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from tallybayes import NaiveBayes, load
+from tallybayes import MultiLabelNaiveBayes, NaiveBayes, load
 
 
 def fitted(a, b, convert=list, **options):
@@ -269,3 +269,16 @@ def test_labels_are_the_users(cli, tmp_path):
     rows = list(csv.DictReader(io.StringIO(cli("predict", "model", "a.csv").out)))
     assert [row["prediction"] for row in rows] == labels * 2
     assert list(rows[0])[1:] == [f"p_{label}" for label in sorted(labels)]
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (NaiveBayes(families="text", alpha=0), ["spam", "ham"]),
+        (MultiLabelNaiveBayes(families="text-bernoulli", tune=False), [["spam"], ["ham"]]),
+    ],
+)
+def test_texts_of_unknown_words_are_noted(model, y):
+    model.fit(["cheap pills", "lunch today"], y)
+    with pytest.warns(UserWarning, match="were not seen in training"):
+        model.predict(["guten Morgen"] * 200)

@@ -14,7 +14,7 @@ from tallybayes._columns.cells import category_key, folded, is_number_key, is_pl
 from tallybayes._columns.table import Table
 from tallybayes._errors import listing, quoted
 from tallybayes._families.base import Context, Family, OwnTally
-from tallybayes._families.multinomial import occurrences, smoothed_probabilities
+from tallybayes._families.multinomial import ignoring_unseen, occurrences, smoothed_probabilities
 from tallybayes._families.sampling import Draw, Random, picker
 from tallybayes._families.summary import ColumnSummary, summarise_table
 from tallybayes._families.working import Working, event, shown
@@ -198,10 +198,8 @@ class Presence(TableFamily[Counts]):
         tally.count(table.codes(columns, [index.find for index in indexes]), y, weights)
 
     def estimate(self, tally: Counts, context: Context) -> Term:
-        chances = _chances(tally, context.alpha)
-        chances[~chances.any(axis=2)] = 1  # A state that was never seen gives no evidence.
-        indexes = [PresenceIndex({BLANK: 2 * j, FILLED: 2 * j + 1}) for j in range(len(chances))]
-        table = quiet_log(np.concatenate(chances))
+        table = quiet_log(ignoring_unseen(np.concatenate(_chances(tally, context.alpha)), class_axis=1))
+        indexes = [PresenceIndex({BLANK: 2 * j, FILLED: 2 * j + 1}) for j in range(tally.columns)]
         return Lookup(context.columns, indexes, len(table), table.__getitem__)
 
     def tables(self, tally: Counts, context: Context) -> Tables:

@@ -17,7 +17,7 @@ from tallybayes._tallies.base import weights_without
 from tallybayes._tallies.moments import Moments
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import Parts, Term, rows_of, summary_parts
-from tallybayes._terms.word_scores import ABSENT_WORDS, known_tokens
+from tallybayes._terms.word_scores import ABSENT_WORDS, known_tokens, unseen_words
 from tallybayes._types import Array, Name
 
 _LOWEST = -1e150  # This stands for minus infinity, so that the difference of two scores is a number.
@@ -257,6 +257,9 @@ class PresenceOdds(WordEvidence):
 
     def alone(self, entries: Entries) -> Array:
         return self._odds(entries.counts, entries.totals, entries.classes)[0]
+
+    def unseen(self, table: Table) -> dict[Name, list[Any]]:
+        return unseen_words(table, self._column, *self._read(table))
 
 
 @evidence_of.register

@@ -161,6 +161,9 @@ class Vanishing(Term):
         pairs = zip(self.finite.split(table, classes), self.zeros.split(table, classes), strict=True)
         return [own._replace(scores=np.where(zeros.scores < 0, -np.inf, own.scores)) for own, zeros in pairs]
 
+    def unseen(self, table: Table) -> dict[Name, list[Any]]:
+        return self.finite.unseen(table)
+
 
 def with_zeros(build: Callable[[Log], Term], smoothed: bool) -> Term:
     """Build a term with plain logarithms if it is smoothed, and else one that can rule classes out."""
