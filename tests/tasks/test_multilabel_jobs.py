@@ -7,6 +7,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 from scipy.stats import binom
 
 import tallybayes as tb
@@ -37,6 +38,17 @@ def test_a_rows_labels_take_turns_with_their_strongest_evidence(mixed, tune):
         assert own["log_odds"].to_list() == pytest.approx([value for _, value in expected], abs=1e-6)
         sizes.add(len(why.prediction))
     assert sizes >= {0, 1, 2}
+
+
+def test_a_tuned_models_reasons_name_the_cells_of_a_sparse_matrix():
+    random = np.random.default_rng(0)
+    X = random.integers(1, 9, (400, 300)) * (random.random((400, 300)) < 0.02)
+    X[::2, 7] = random.integers(1, 9, 200)
+    X[1::2, 7] = 0
+    model = tb.MultiLabelNaiveBayes().fit(sparse.csr_array(X), [["even"], ["odd"]] * 200)
+    reasons = model.reasons(sparse.csr_array(X[:20]), top=3)
+    assert reasons.filter(label="even", rank=1)["column"].to_list() == ["7"] * 10
+    assert reasons["value"].to_list() == [str(X[row, int(j)]) for row, j in reasons["row", "column"].rows()]
 
 
 def test_no_rows_have_no_reasons(questions):

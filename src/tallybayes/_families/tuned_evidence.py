@@ -185,10 +185,27 @@ class TunedWords(WordEvidence):
         scores += tokens.shares * self.weights[4, labels] * np.log1p(length) / length
         silence = (self.weights[5] + self.weights[6] * self._prior)[self._chosen(classes)]
         silent = summary_parts(title, NO_KNOWN_WORDS, np.where(lengths, np.nan, silence))
-        return [tokens.word_parts(title, scores, table.rows), silent]
+        words = tokens.word_parts(title, scores, table.rows)
+        return [
+            _as_cells(words, self.columns, table) if isinstance(self._family, LabelColumns) else words,
+            silent,
+        ]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         return unseen_words(table, self.columns[0], *self._read(table)) if len(self.columns) == 1 else {}
+
+
+def _as_cells(words: Parts, columns: Names, table: Table) -> Parts:
+    """Turn parts whose words are the names of columns into parts of those columns, with their cells."""
+    index, rows = {str(name): j for j, name in enumerate(columns)}, rows_of(words.bounds)
+    positions = np.array([index[name] for name in words.values(np.arange(len(rows)))], np.int32)
+
+    def cells(some: Array) -> Array:
+        bounds, stored, amounts = table.compressed(columns, True)
+        order = (keys := rows_of(bounds) << 32 | stored).argsort()
+        return amounts[order[keys.searchsorted(rows[some] << 32 | positions[some], sorter=order)]]
+
+    return words._replace(columns=columns, positions=positions, values=cells)
 
 
 def smoothed_shares(weights: Array, unit: float) -> Array:
