@@ -1,4 +1,4 @@
-"""Replace a file all at once or not at all, and keep two writers of one model apart."""
+"""Write a file or a folder all at once or not at all, and keep two writers of one model apart."""
 
 import os
 import secrets
@@ -83,7 +83,7 @@ def _copy_access(source: Path, copy: Path) -> None:
     for owner, group in ((-1, status.st_gid), (status.st_uid, -1)) if hasattr(os, "chown") else ():
         with suppress(OSError):
             os.chown(copy, owner, group)
-    shutil.copystat(source, copy)  # with any access control list
+    shutil.copystat(source, copy)  # This copies any access control list too.
     os.utime(copy)
 
 

@@ -16,23 +16,22 @@ import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
+from itertools import chain, pairwise
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from tallybayes._errors import InputError, collecting_notes, note
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from tallybayes._types import Item, Result
 
 
 @cache
 def _cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # a container sees all its host's cores, but may have a quota
+    with suppress(OSError, ValueError):  # A container sees all its host's cores, but may have a quota.
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
         cores = min(cores, math.ceil(quota / period))
     return cores
@@ -100,17 +99,14 @@ def in_shares(
 def two_at_once(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result]]:
     """Yield each item with its result, in order, while the next is already under way."""
     with ThreadPoolExecutor(2, "tallybayes-pair") as pool:
-        running: list[Future[tuple[Item, Result]]] = []
-        for item in items:
-            running.append(pool.submit(lambda own: (own, work(own)), item))
-            if len(running) == 2:
-                yield running.pop(0).result()
-        if running:
-            yield running.pop().result()
+        started = ((item, pool.submit(work, item)) for item in items)
+        # Each item is paired with the next, so that the next is started before this one is waited for.
+        for (item, running), _ in pairwise(chain[Any](started, [None])):
+            yield item, running.result()
 
 
 class ReadWriteLock:
-    """A lock for many readers or one writer, so that no kernel reads a tally while it changes.
+    """Admits many readers or one writer, so that no kernel reads a tally while it changes.
 
     A reader holds a lock of its own thread. A writer holds `entry`, without which no thread can start to
     read, and then waits for each reader's lock.
@@ -141,7 +137,7 @@ class _Reading:
 
     def __enter__(self) -> Any:
         try:
-            if not self._nested:  # or it would wait for a writer that waits for this very thread
+            if not self._nested:  # A nested reader would wait for a writer that waits for this very thread.
                 with self._lock.entry:
                     self._own.acquire()
             with self._lock.preparing:
@@ -153,7 +149,7 @@ class _Reading:
 
     @property
     def __exit__(self) -> Any:
-        """The lock's own method: one written in Python could be interrupted before its first line."""
+        """Return the lock's own method, since one in Python could be interrupted before its first line."""
         return (lambda *_: None) if self._nested else self._own.__exit__
 
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from tallybayes._files import ReadOptions, Source, open_source, reader
+from tallybayes._files import Hints, Source, open_source, reader
 
 
 @dataclass
@@ -27,7 +27,7 @@ def read(tmp_path):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         with warnings.catch_warnings(record=True) as notes:
             warnings.simplefilter("always")
-            source = open_source(str(path), ReadOptions(**options), label=label, expected=expected)
+            source = open_source(str(path), Hints(label=label, expected=expected, **options))
             rows = [row for batch in source.batches() for row in batch.frame[source.columns].rows()]
         rows = [["" if cell is None else cell for cell in row] for row in rows]
         return Reading(source, rows, " ".join(str(note.message) for note in notes))

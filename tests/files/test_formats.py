@@ -10,6 +10,7 @@ import sys
 import tempfile
 import zipfile
 from collections import Counter
+from contextlib import closing
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
@@ -22,7 +23,7 @@ import xlsxwriter
 
 import tallybayes as tb
 from tallybayes._errors import InputError
-from tallybayes._files import ReadOptions, decoding, json_objects, open_source, workbook
+from tallybayes._files import Hints, decoding, json_objects, open_source, workbook
 from tallybayes._limits import COLUMNS
 
 ARFF = """% a comment
@@ -336,12 +337,12 @@ def test_the_table_in_a_zip_is_told_from_what_describes_it(read):
 def test_standard_input_can_be_read_twice_and_leaves_nothing(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"a,label\n1,x\n"))))
-    source = open_source("-", ReadOptions(), label="label")
+    source = open_source("-", Hints(label="label"))
     assert [batch.frame.rows() for _ in range(2) for batch in source.batches()] == [[("1", "x")]] * 2
     del source
     assert not list(tmp_path.iterdir())
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a,label\n1,x\n")))
-    with open_source("-", ReadOptions(), label="label") as source:
+    with closing(open_source("-", Hints(label="label"))) as source:
         assert source.label and list(tmp_path.iterdir())
     assert not list(tmp_path.iterdir())
 

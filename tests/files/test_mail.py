@@ -3,11 +3,12 @@ import io
 import mailbox
 import random
 import sys
+from contextlib import closing
 from email.message import EmailMessage
 
 import pytest
 
-from tallybayes._files import ReadOptions, expand_paths, mail, open_source
+from tallybayes._files import Hints, expand_paths, mail, open_source
 from tallybayes._files.mail import message_cells
 
 
@@ -171,7 +172,7 @@ def test_a_folder_of_mailboxes_stands_for_them(tmp_path):
 @pytest.mark.parametrize("envelope", [b"", b"From zoe Thu Jan  1 00:00:00 1970\n"])
 def test_one_message_on_standard_input_is_one_row(monkeypatch, envelope):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(envelope + bytes(message()))))
-    with open_source("-", ReadOptions(), expected=["text"]) as source:
+    with closing(open_source("-", Hints(expected=["text"]))) as source:
         (text,) = source.sample()["text"]
         assert "Hi\nHello\nFrom here on\n" in text
         assert source.class_name is None

@@ -1,4 +1,4 @@
-"""The command line. Its entry point turns every outcome into one message and an exit status."""
+"""Run the command line, and turn every outcome into one message and an exit status."""
 
 import atexit
 import ctypes
@@ -15,10 +15,11 @@ from tallybayes._errors import InputError, Note
 from tallybayes._formats import STAND_INS
 from tallybayes._progress import showing_progress
 
-_MALLOC_OPTIONS = {  # glibc's
-    -8: 4,  # M_ARENA_MAX: it would reserve 64 MB for every thread, all of which counts against `ulimit -v`
-    -3: 32 << 20,  # M_MMAP_THRESHOLD and
-    -1: 256 << 20,  # M_TRIM_THRESHOLD: so that each batch reuses the last one's pages
+# These are options of glibc's allocator.
+_MALLOC_OPTIONS = {
+    -8: 4,  # Without M_ARENA_MAX, each thread reserves 64 MB, all of which counts against `ulimit -v`.
+    -3: 32 << 20,  # M_MMAP_THRESHOLD keeps a batch's arrays on the heap.
+    -1: 256 << 20,  # M_TRIM_THRESHOLD lets each batch reuse the last one's pages.
 }
 
 
@@ -54,7 +55,7 @@ def main(arguments: list[str] | None = None) -> None:
 
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors=STAND_INS)  # for what its encoding lacks
+            stream.reconfigure(errors=STAND_INS)  # A character that the encoding lacks gets a stand-in.
     with warnings.catch_warnings(), showing_progress(sys.stderr.isatty()):
         warnings.simplefilter("always", Note)
         warnings.showwarning = show_once

@@ -1,4 +1,4 @@
-"""The commands and their flags. Each imports its work only when it runs, so that --help answers at once."""
+"""Define the commands. Each imports its work only when it runs, so that --help answers at once."""
 
 import os
 from collections.abc import Callable
@@ -48,7 +48,6 @@ def train(
     labelling: f.Labelling,
     planning: f.Planning,
     settings: f.AllSettings,
-    reading: f.FileOptions,
     like: Annotated[
         str | None, Option(metavar="MODEL", help="Take this model's columns and options.")
     ] = None,
@@ -58,12 +57,13 @@ def train(
 ) -> None:
     """Learn a model from labelled rows."""
     from tallybayes._cli import learning, options
+    from tallybayes._tasks.training import train
 
-    rows = options.dataset(data, reading, labelling)
+    rows = options.dataset(data, labelling)
     options.check_output(output, *data, settings.costs, planning.stop_words, model=True)
-    model = learning.train(rows, like, planning, settings, n_jobs)
+    model = train(rows, options.training(rows, planning, settings, n_jobs, like))
     with locked(output):
-        learning.save(model, output, min_count, json, rows.last_pass.skipped)
+        learning.save_and_describe(model, output, min_count, json, rows.last_pass.skipped)
 
 
 @command
@@ -71,7 +71,7 @@ def predict(
     model: f.ModelFile,
     data: f.Data,
     settings: f.Deciding,
-    reading: f.FileOptions,
+    reading: f.Reading,
     output: f.RowsOut = None,
     top: Annotated[int | None, Option(min=1, metavar="K", help="List only the K likeliest classes.")] = None,
     reasons: Annotated[
@@ -116,8 +116,7 @@ def evaluate(
     labelling: f.Labelling,
     planning: f.Planning,
     settings: f.AllSettings,
-    reading: f.FileOptions,
-    folds: f.Folds = None,
+    folds: f.FoldCount = None,
     positive: f.Positive = None,
     json: f.Json = False,
     n_jobs: f.Jobs = -1,
@@ -132,10 +131,10 @@ def evaluate(
         f.refuse(vars(planning) | {"folds": folds}, "is for cross-validation, which takes no model")
         if not others:
             raise InputError(f"{first} is a model. Also give the labelled data to score it on.")
-        rows = options.dataset(others, reading, labelling)
+        rows = options.dataset(others, labelling)
         evaluation, how = tasks.evaluate(options.loaded(first, settings), rows, positive, n_jobs), ""
     else:
-        rows = options.dataset(data, reading, labelling)
+        rows = options.dataset(data, labelling)
         evaluation = tasks.cross_validate(
             rows, options.training(rows, planning, settings, n_jobs), folds or 5, positive
         )
@@ -155,29 +154,17 @@ for _each in (deciding.threshold, deciding.audit, deciding.drift):
 @command
 def explain(
     model: f.ModelFile,
+    asked: f.Explaining,
     settings: f.Deciding,
-    reading: f.FileOptions,
+    reading: f.Reading,
     data: Annotated[list[str] | None, Argument(metavar="DATA", help="A file that holds the row.")] = None,
-    row: Annotated[int | None, Option(min=1, metavar="N", help="The row of DATA, counted from 1.")] = None,
-    cells: Annotated[
-        list[str] | None, Option("--set", metavar="COL=VALUE", help="One cell of the row.")
-    ] = None,
-    text: Annotated[str | None, Option("--text", metavar="TEXT", help="The text to classify.")] = None,
-    steps: Annotated[bool, Option("--steps", help="Show the calculation as a textbook would.")] = False,
-    markdown: Annotated[bool, Option("--markdown", help="Show those steps as Markdown.")] = False,
-    top: Annotated[
-        int, Option(min=1, metavar="N", help="How many factors to list; with --steps, how many classes.")
-    ] = 15,
-    why: Annotated[
-        list[str] | None, Option(metavar="LABEL", help="Of a multi-label model, a label to explain.")
-    ] = None,
 ) -> None:
     """Show why one row gets its class."""
     from tallybayes._cli import explaining, options
 
     explaining.check_paths(data or [])
     rows = options.dataset(data, reading) if data else None
-    explaining.explain_row(options.loaded(model, settings), rows, row, cells, text, steps, markdown, top, why)
+    explaining.explain_row(options.loaded(model, settings), rows, asked)
 
 
 @command
@@ -199,7 +186,6 @@ def report(
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The .html page to write.")],
     labelling: f.Labelling,
     settings: f.Deciding,
-    reading: f.FileOptions,
     data: Annotated[
         list[str] | None, Argument(metavar="DATA", help="Labelled rows to test the model on.")
     ] = None,
@@ -214,8 +200,8 @@ def report(
     from tallybayes._display import report as task
 
     if not data:
-        f.refuse(vars(labelling) | vars(reading) | {"keep": keep}, "is for DATA, and none was given")
-    rows = options.dataset(data, reading, labelling) if data else None
+        f.refuse(vars(labelling) | {"keep": keep}, "is for DATA, and none was given")
+    rows = options.dataset(data, labelling) if data else None
     task.check_path(output)
     options.check_output(output, model, settings.costs, *(data or ()))
     loaded, title = options.loaded(model, settings), os.path.basename(model)
@@ -246,36 +232,35 @@ def update(
     model: f.ModelFile,
     data: f.Data,
     labelling: f.Labelling,
-    reading: f.FileOptions,
     min_count: f.MinCount = None,
     json: f.Json = False,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Add labelled rows to a model file."""
     from tallybayes._cli import learning, options
+    from tallybayes._tasks.training import count, noting_new_labels, review
 
-    rows = options.dataset(data, reading, labelling)
+    rows = options.dataset(data, labelling)
     with learning.changing(model) as loaded:
-        learning.update(loaded, rows, n_jobs)
-        learning.save(loaded, model, min_count, json, rows.last_pass.skipped)
+        more = count(loaded, rows, n_jobs)
+        with noting_new_labels(loaded):
+            loaded.learn(more)
+        review(loaded)
+        learning.save_and_describe(loaded, model, min_count, json, rows.last_pass.skipped)
 
 
 @command
 def forget(
-    model: f.ModelFile,
-    data: f.Data,
-    labelling: f.Labelling,
-    reading: f.FileOptions,
-    json: f.Json = False,
-    n_jobs: f.Jobs = -1,
+    model: f.ModelFile, data: f.Data, labelling: f.Labelling, json: f.Json = False, n_jobs: f.Jobs = -1
 ) -> None:
     """Take labelled rows out of a model file."""
     from tallybayes._cli import learning, options
+    from tallybayes._tasks.training import count
 
-    rows = options.dataset(data, reading, labelling)
+    rows = options.dataset(data, labelling)
     with learning.changing(model) as loaded:
-        learning.forget(loaded, rows, n_jobs)
-        learning.save(loaded, model, None, json, rows.last_pass.skipped)
+        loaded.forget(count(loaded, rows, n_jobs))
+        learning.save_and_describe(loaded, model, None, json, rows.last_pass.skipped)
 
 
 @command
@@ -290,7 +275,7 @@ def merge(
 
     options.check_output(output, model=True)
     with locked(output):
-        learning.save(learning.merged(models), output, min_count, json)
+        learning.save_and_describe(learning.merged(models), output, min_count, json)
 
 
 @command

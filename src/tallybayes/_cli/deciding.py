@@ -1,4 +1,4 @@
-"""The commands threshold, audit and drift. As in `commands`, each imports its work only when it runs."""
+"""Define the commands threshold, audit and drift. Each imports its work only when it runs."""
 
 from contextlib import nullcontext
 from json import dumps
@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from tallybayes._cli import flags as f
-from tallybayes._cli.stopping import after_saving, run_to_the_end
+from tallybayes._cli.stopping import saved
 
-DRIFT_STATUS = 3  # 1 and 2 are errors
+DRIFT_STATUS = 3  # The statuses 1 and 2 are errors.
 _SHOWN_ROWS = 20
 
 
@@ -21,7 +21,6 @@ def threshold(
     model: f.ModelFile,
     data: f.Data,
     labelling: f.Labelling,
-    reading: f.FileOptions,
     positive: f.Positive = None,
     max_fpr: Annotated[float | None, _share("Flag at most this share of the other rows.")] = None,
     min_precision: Annotated[float | None, _share("Be right about this share of the flagged rows.")] = None,
@@ -36,24 +35,21 @@ def threshold(
     """Choose a threshold that keeps a budget on new rows, from held-out ones, and save it in the model."""
     from tallybayes._cli import learning, options
     from tallybayes._display.terminal import TextWriter
-    from tallybayes._model import archive
     from tallybayes._tasks.thresholds import Budget, choose_threshold
 
     budget = Budget.among(
         max_fpr=max_fpr, min_precision=min_precision, min_recall=min_recall, min_accuracy=min_accuracy
     )
     f.refuse({"weight": labelling.weight}, "cannot be used here, since the promise counts rows")
-    rows = options.dataset(data, reading, labelling)
+    rows = options.dataset(data, labelling)
     options.check_output(output, *data, model=True)
     with learning.changing(model, output) as loaded:
         if unsure is not None:
             loaded.configure(loaded.settings._replace(unsure=unsure))
         sentences = choose_threshold(loaded, rows, budget, positive, n_jobs)
-        run_to_the_end()
-        archive.save(loaded, output := output or model)
-    with after_saving(output):
-        for sentence in (*sentences, f"Saved {output}."):
-            TextWriter().line(sentence)
+        with saved(loaded, output := output or model):
+            for sentence in (*sentences, f"Saved {output}."):
+                TextWriter().line(sentence)
 
 
 def audit(
@@ -61,13 +57,12 @@ def audit(
     labelling: f.Labelling,
     planning: f.Planning,
     settings: f.Estimating,
-    reading: f.FileOptions,
     output: f.RowsOut = None,
     top: Annotated[
         int | None, Option(min=1, metavar="N", help="How many rows. [default: 20, or with -o all]")
     ] = None,
     keep: f.Keep = None,
-    folds: f.Folds = None,
+    folds: f.FoldCount = None,
     raw: f.Raw = False,
     n_jobs: f.Jobs = -1,
 ) -> None:
@@ -78,12 +73,12 @@ def audit(
     from tallybayes._tasks.audit import audit
     from tallybayes._tasks.prediction import joined
 
-    rows = options.dataset(data, reading, labelling)
+    rows = options.dataset(data, labelling)
     options.check_output(output, *data, planning.stop_words)
     training = options.training(rows, planning, settings, n_jobs)
     with nullcontext() if output is None else open_output(output, raw=raw) as write:
         found = audit(rows, training, folds or 5, top or (None if write else _SHOWN_ROWS), keep or ())
-        found = found.with_columns(found["row"] + 1)  # from 1, as `explain --row` counts
+        found = found.with_columns(found["row"] + 1)  # `explain --row` counts from 1 too.
         for own in (own for own in found["label", "suggested"] if own.dtype.is_nested()):
             labels = own.explode().drop_nulls().unique().to_list()
             found = found.with_columns(joined(own.name, own.to_list(), labels, labelling.label_separator))
@@ -96,7 +91,7 @@ def audit(
 def drift(
     model: f.ModelFile,
     data: f.Data,
-    reading: f.FileOptions,
+    reading: f.Reading,
     fail_on_drift: Annotated[
         bool, Option("--fail-on-drift", help=f"Exit with status {DRIFT_STATUS} if a column has drifted.")
     ] = False,

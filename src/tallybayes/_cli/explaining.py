@@ -1,13 +1,13 @@
-"""The explain command: one row's evidence, as a ranked list of odds factors or as a textbook's steps."""
+"""Find the row to explain, and print its evidence as ranked odds factors or a textbook's steps."""
 
 import os
 
 import numpy as np
 
-from tallybayes._cli.flags import refuse
+from tallybayes._cli.flags import Explaining, refuse
 from tallybayes._cli.options import pair
 from tallybayes._columns.schema import find_column
-from tallybayes._columns.table import RowTable, Table
+from tallybayes._columns.table import RowTable
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import Rows
 from tallybayes._display.explanation import write_explanation
@@ -22,40 +22,30 @@ from tallybayes._types import Name
 _WAYS = 'DATA --row N, or --set COL=VALUE for each cell, or --text "..."'
 
 
-def explain_row(
-    model: Model,
-    data: Dataset | None,
-    row: int | None,
-    cells: list[str] | None,
-    text: str | None,
-    steps: bool,
-    markdown: bool,
-    top: int,
-    why: list[str] | None = None,
-) -> None:
-    if (data is None) == (not cells and text is None):
+def explain_row(model: Model, data: Dataset | None, asked: Explaining) -> None:
+    if (data is None) == (not asked.cells and asked.text is None):
         raise InputError(f"Give {'a row to explain' if data is None else 'the row in one way'}: {_WAYS}.")
     if not model.multilabel:
-        refuse({"why": why}, "is for a multi-label model")
-    elif steps or markdown:
+        refuse({"why": asked.why}, "is for a multi-label model")
+    elif asked.steps or asked.markdown:
         raise not_for_labels("--steps")
     if data is None:
-        refuse({"row": row}, "is for DATA, and none was given")
+        refuse({"row": asked.row}, "is for DATA, and none was given")
         try:
-            (explanation,) = explain_rows(model, Rows.of(_from_flags(model, cells or [], text)), why)
+            (explanation,) = explain_rows(model, _from_flags(model, asked.cells or [], asked.text), asked.why)
         except CellError as error:
             raise InputError(f"--set {error.column}: {error.problem}") from None
     else:
-        (explanation,) = explain_rows(model, _from_data(model, data, row), why)
-    if steps or markdown:
-        print(explanation.steps(markdown, top))
+        (explanation,) = explain_rows(model, _from_data(model, data, asked.row), asked.why)
+    if asked.steps or asked.markdown:
+        print(explanation.steps(asked.markdown, asked.top))
     else:
-        write_explanation(explanation, TextWriter(), top)
+        write_explanation(explanation, TextWriter(), asked.top)
 
 
 def check_paths(paths: list[str]) -> None:
     for path in paths:
-        if path != "-" and not os.path.exists(path):  # it may be a cell, a text or a row without its flag
+        if path != "-" and not os.path.exists(path):  # It may be a cell, a text or a row without its flag.
             raise InputError(f"The file {quoted(path)} does not exist. Give the row as {_WAYS}.")
 
 
@@ -70,7 +60,7 @@ def _from_data(model: Model, data: Dataset, wanted: int | None) -> Rows:
     raise InputError(f"{data.name} has only {passed:,} rows. Give --row a number from 1 to {passed}.")
 
 
-def _from_flags(model: Model, items: list[str], text: str | None) -> Table:
+def _from_flags(model: Model, items: list[str], text: str | None) -> Rows:
     schema = model.schema
     cells: dict[Name, str] = {}
     for name, value in (pair("--set", "COL=VALUE", item) for item in items):
@@ -85,7 +75,7 @@ def _from_flags(model: Model, items: list[str], text: str | None) -> Table:
                 f"Use --set COL=VALUE, with any of {listing(schema.used)}."
             )
         _set(cells, column, text)
-    return schema.bind(RowTable([cells], tuple(cells) if schema.bag else schema.used))
+    return Rows.of(schema.bind(RowTable([cells], tuple(cells) if schema.bag else schema.used)))
 
 
 def _set(cells: dict[Name, str], column: Name, value: str) -> None:

@@ -1,4 +1,4 @@
-"""The flags that several commands share, singly or in groups."""
+"""Define the groups of flags and the flags that commands share, and name them in messages."""
 
 import functools
 import inspect
@@ -13,7 +13,7 @@ from tallybayes._errors import InputError
 
 _SPELLINGS = {"families": "family", "class_name": "class", "thresholds": "threshold", "cells": "set"}
 _METHODS = {"`blank()`": "--like MODEL", "`choose_threshold`": "`tallybayes threshold`"}
-_options: set[str] = set()  # of all the commands
+_options: set[str] = set()  # This gathers the options of all the commands.
 
 
 def _jobs(count: int) -> int:
@@ -31,7 +31,7 @@ RowsOut = Annotated[
 Raw = Annotated[bool, Option("--raw", help="Leave text that a spreadsheet would run as it is.")]
 Keep = Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Folds = Annotated[int | None, Option(min=2, max=1000, metavar="N", help="Folds. [default: 5]")]
+FoldCount = Annotated[int | None, Option(min=2, max=1000, metavar="N", help="Folds. [default: 5]")]
 Positive = Annotated[str | None, Option(metavar="CLASS", help="The class to find, such as spam.")]
 MinCount = Annotated[
     float | None, Option(min=0, metavar="N", help="Drop words counted fewer times than this.")
@@ -46,7 +46,9 @@ def _text(metavar: str, help: str, *names: str) -> Any:
 
 
 @dataclass(frozen=True)
-class FileOptions:
+class Reading:
+    """Holds the flags that say how files are read."""
+
     header: Annotated[
         bool | None, Option("--header/--no-header", help="Whether the first row holds names.")
     ] = None
@@ -59,7 +61,9 @@ class FileOptions:
 
 
 @dataclass(frozen=True)
-class Labelling:
+class Labelling(Reading):
+    """Holds the flags that say how files are read, and where their labels are."""
+
     label: Annotated[str | None, _text("COL", "The label column: its name, or its position from 1.")] = None
     class_name: Annotated[str | None, _text("NAME", "The class of every row.", "--class")] = None
     label_separator: Annotated[str | None, _text("TEXT", "What stands between a row's several labels.")] = (
@@ -70,7 +74,7 @@ class Labelling:
 
 @dataclass(frozen=True)
 class Planning:
-    """The flags that decide what a new model counts."""
+    """Holds the flags that decide what a new model counts."""
 
     families: Annotated[
         list[str] | None,
@@ -92,7 +96,7 @@ class Planning:
 
 @dataclass(frozen=True)
 class Estimating:
-    """The settings that decide the probabilities."""
+    """Holds the settings that decide the probabilities."""
 
     alpha: Annotated[float | None, _text("X", "Smoothing; 0 is maximum likelihood. [default: 1]")] = None
     priors: Annotated[str | None, _text("CLASS=P,...", "The class priors, or 'uniform'.")] = None
@@ -100,7 +104,7 @@ class Estimating:
 
 @dataclass(frozen=True)
 class Deciding(Estimating):
-    """The settings that decide the probabilities and the prediction."""
+    """Holds the settings that decide the probabilities and the prediction."""
 
     costs: Annotated[str | None, _text("FILE", "A CSV with the columns true, predicted, cost.")] = None
     thresholds: Annotated[
@@ -112,10 +116,29 @@ class Deciding(Estimating):
 
 @dataclass(frozen=True)
 class AllSettings(Deciding):
-    """All the settings, with those that only training takes."""
+    """Holds all the settings, with those that only training takes."""
 
     prior_alpha: Annotated[float | None, _text("X", "Smoothing of the class prior. [default: 0]")] = None
     ddof: Annotated[float | None, _text("N", "Variances divide by n - ddof. [default: 1]")] = None
+
+
+@dataclass(frozen=True)
+class Explaining:
+    """Holds the flags that say which row to explain, and how."""
+
+    row: Annotated[int | None, Option(min=1, metavar="N", help="The row of DATA, counted from 1.")] = None
+    cells: Annotated[list[str] | None, Option("--set", metavar="COL=VALUE", help="One cell of the row.")] = (
+        None
+    )
+    text: Annotated[str | None, Option("--text", metavar="TEXT", help="The text to classify.")] = None
+    steps: Annotated[bool, Option("--steps", help="Show the calculation as a textbook would.")] = False
+    markdown: Annotated[bool, Option("--markdown", help="Show those steps as Markdown.")] = False
+    top: Annotated[
+        int, Option(min=1, metavar="N", help="How many factors to list; with --steps, how many classes.")
+    ] = 15
+    why: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="Of a multi-label model, a label to explain.")
+    ] = None
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -132,6 +155,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     flat = [each for each in parameters if each.name not in groups]
     flat += [each for kind in groups.values() for each in inspect.signature(kind).parameters.values()]
+    flat.sort(key=lambda each: each.name in Reading.__annotations__)  # The help lists these last.
     flat = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in flat]
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in flat}

@@ -1,45 +1,20 @@
-"""The commands that write a model: train, update, forget and merge."""
+"""Open, merge and save models for the commands that change them."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from tallybayes._atomic import locked
-from tallybayes._cli import flags as f
-from tallybayes._cli import options
 from tallybayes._cli.options import is_model
-from tallybayes._cli.stopping import after_saving, run_to_the_end
-from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.files import FileDataset
+from tallybayes._cli.stopping import saved
 from tallybayes._errors import InputError
 from tallybayes._families import IGNORE
 from tallybayes._formats import counted, inert, some
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
-from tallybayes._tasks import training as tasks
 from tallybayes._tasks.measures import as_count
-
-
-def train(
-    data: FileDataset, like: str | None, planning: f.Planning, settings: f.AllSettings, n_jobs: int
-) -> Model:
-    if like is None:
-        return tasks.train(data, options.training(data, planning, settings, n_jobs))
-    f.refuse(vars(planning), "cannot change what --like takes from its model")
-    pattern = options.loaded(like, settings)
-    return tasks.train(data, tasks.Training(settings=pattern.settings, like=pattern, n_jobs=n_jobs))
-
-
-def update(model: Model, data: Dataset, n_jobs: int) -> None:
-    more = tasks.count(model, data, n_jobs)
-    with tasks.noting_new_labels(model):
-        model.learn(more)
-    tasks.review(model)
-
-
-def forget(model: Model, data: Dataset, n_jobs: int) -> None:
-    model.forget(tasks.count(model, data, n_jobs))
+from tallybayes._tasks.training import review
 
 
 def merged(paths: list[str]) -> Model:
@@ -50,7 +25,7 @@ def merged(paths: list[str]) -> Model:
             model = merge(model, other)
         except InputError as error:
             raise InputError(f"{paths[0]} and {path}: {error}") from None
-    tasks.review(model)
+    review(model)
     return model
 
 
@@ -61,15 +36,15 @@ def changing(path: str, output: str | None = None) -> Iterator[Model]:
         yield archive.load(path)
 
 
-def save(model: Model, path: str, min_count: float | None, as_json: bool, skipped: int = 0) -> None:
+def save_and_describe(
+    model: Model, path: str, min_count: float | None, as_json: bool, skipped: int = 0
+) -> None:
     """Prune and save a model whose file the caller has locked, and print what it holds."""
     if min_count:
         model.prune(min_count)
     pairs = zip(model.labels, model.label_weights, strict=True)
     counts, rows = {str(label): as_count(weight) for label, weight in pairs}, as_count(model.rows)
-    run_to_the_end()
-    archive.save(model, path)
-    with after_saving(path):
+    with saved(model, path):
         if as_json:
             print(
                 json.dumps({"rows": rows, "classes": counts, "columns": model.families, "skipped": skipped})

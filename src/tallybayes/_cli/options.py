@@ -3,19 +3,18 @@
 import math
 import os
 import zipfile
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import closing, suppress
 from typing import Any
 
 from tallybayes._atomic import is_stream
 from tallybayes._cli import flags as f
 from tallybayes._columns.cells import as_number, as_text
-from tallybayes._columns.schema import Schema, find_column
+from tallybayes._columns.schema import Schema, by_column, find_column
 from tallybayes._columns.table import RowTable
 from tallybayes._dataset.files import FileDataset
 from tallybayes._dataset.reading import read
 from tallybayes._errors import InputError, doubt, quoted
-from tallybayes._files import ReadOptions, decoded, open_source
+from tallybayes._files import Hints, decoded, open_source
 from tallybayes._model import archive
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
@@ -23,10 +22,10 @@ from tallybayes._model.settings import Settings
 from tallybayes._tasks.training import Training
 
 
-def dataset(paths: list[str], reading: f.FileOptions, labelling: f.Labelling | None = None) -> FileDataset:
+def dataset(paths: list[str], reading: f.Reading) -> FileDataset:
     for path in filter(is_model, paths):
         raise InputError(f"{path} is a model, not data. Where a command takes both, the model comes first.")
-    return FileDataset(read(paths, **vars(reading), **vars(labelling or f.Labelling())))
+    return FileDataset(read(paths, **vars(reading)))
 
 
 def loaded(path: str, flags: f.Estimating) -> Model:
@@ -38,24 +37,28 @@ def loaded(path: str, flags: f.Estimating) -> Model:
     return model
 
 
-def training(data: FileDataset, planning: f.Planning, settings: f.Estimating, n_jobs: int) -> Training:
+def training(
+    data: FileDataset, planning: f.Planning, settings: f.Estimating, n_jobs: int, like: str | None = None
+) -> Training:
     """Turn flags into a `Training`, and tell the data which rows to hold out together."""
+    if like is not None:
+        f.refuse(vars(planning), "cannot change what --like takes from its model")
+        pattern = loaded(like, settings)
+        return Training(settings=pattern.settings, like=pattern, n_jobs=n_jobs)
     data.split(planning.group, planning.time)
     pairs = (item.rpartition("=") for item in planning.families or ())
     families: dict[Any, str] = {column.strip(): name.strip().lower() for column, _, name in pairs}
     if others := families.pop("", None):
         columns = data.bind(None).columns
-        own = {find_column(column, columns, "for --family"): name for column, name in families.items()}
-        families = dict.fromkeys(columns, others) | own
+        families = dict.fromkeys(columns, others) | by_column(families, columns, "for --family")
     levels = dict(pair("--levels", "COL=A,B,C", item) for item in planning.levels or ())
     counting = CountingOptions(
         families,
         {column: values.split(",") for column, values in levels.items()},
         1 if planning.ngrams is None else planning.ngrams,
         planning.tokenizer,
+        _lines(planning.stop_words) if planning.stop_words else None,
     )
-    if planning.stop_words:
-        counting = replace(counting, stop_words=_lines(planning.stop_words))
     named = [*f.given(planning), *f.given(settings)]
     return Training(
         counting, Settings(**_settings(settings)), planning.tune, strict=True, n_jobs=n_jobs, named=named
@@ -85,11 +88,9 @@ def _settings(flags: f.Estimating) -> dict[str, Any]:
 
 
 def _number(cell: Any, place: str) -> float:
-    try:
+    with suppress(ValueError):
         if math.isfinite(value := as_number(cell)):
             return value
-    except ValueError:
-        pass
     raise InputError(f"{place}: {quoted(as_text(cell))} is not a finite number. Write one such as 0.5.")
 
 
@@ -100,12 +101,12 @@ def _lines(path: str) -> list[str]:
 
 def _costs(path: str) -> dict[str, dict[str, float]]:
     wanted = ("true", "predicted", "cost")
-    with open_source(path, ReadOptions(), expected=wanted) as source:
+    with closing(open_source(path, Hints(expected=wanted))) as source:
         columns = [str(find_column(name, source.columns, f"in the costs file {path}")) for name in wanted]
         rows = [row for batch in source.batches() for row in batch.frame[columns].rows()]
     table = RowTable([{"cost": cell} for _, _, cell in rows], ("cost",))
     table.decimal_mark = source.decimal_mark
-    amounts = Schema(table.names, table.names, True).bind(table).texts("cost")  # in any notation
+    amounts = Schema(table.names, table.names, True).bind(table).texts("cost")  # Binding reads any notation.
     costs: dict[str, dict[str, float]] = {}
     for number, ((true, predicted, _), amount) in enumerate(zip(rows, amounts, strict=True), 1):
         cost = _number(amount, f"{path}, row {number}")

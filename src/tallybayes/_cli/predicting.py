@@ -1,4 +1,4 @@
-"""The work of the commands that write rows: predict, with or without --stream, and sample."""
+"""Do the work of the commands that write rows: predict, with or without --stream, and sample."""
 
 import json
 import sys
@@ -40,7 +40,8 @@ def sampled(
 
 def stream(model: Model, path: str, top: int | None, reasons: int | None, keep: Sequence[str]) -> None:
     """Print one line of JSON for each line of input, as soon as it arrives."""
-    answers(model, [{}], top, reasons)  # so that a bad flag stops the run, and the first line need not wait
+    # A trial answer lets a bad flag stop the run, and spares the first line its wait.
+    answers(model, [{}], top, reasons)
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
         for number, line in enumerate(_lines(file), 1):
             kept: dict[str, Any] = {}
@@ -79,4 +80,4 @@ def _record(line: bytes) -> Any:
     except InputError:
         if text.lstrip().startswith("{"):
             raise
-        return text  # which may well begin with a bracket or a quotation
+        return text  # A text may well begin with a bracket or a quotation.

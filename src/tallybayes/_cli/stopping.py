@@ -1,4 +1,4 @@
-"""How a command ends early. A status other than 0 always means that no model file was changed."""
+"""End a command early or save its model, so that a status other than 0 means no model file changed."""
 
 import os
 import signal
@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
+from typing import Any
 
 from tallybayes._cli.flags import as_flags
 from tallybayes._formats import inert
@@ -29,15 +30,17 @@ def stop_on_signals() -> None:
             signal.signal(number, stop)
 
 
-def run_to_the_end() -> None:
-    """Call this just before a model file is replaced."""
+@contextmanager
+def saved(model: Any, path: str) -> Iterator[None]:
+    """Save a model, and then run a block that prints what was saved.
+
+    From here on, signals are ignored and printing fails with only a note: a retry would count rows twice.
+    """
+    from tallybayes._model import archive
+
     global _saving
     _saving = True
-
-
-@contextmanager
-def after_saving(path: str) -> Iterator[None]:
-    """Let printing fail with a note once a model is saved, since a retry would count rows twice."""
+    archive.save(model, path)
     try:
         yield
         sys.stdout.flush()

@@ -85,18 +85,11 @@ class CodedColumn(Column):
     """Each cell is the index of its value among `categories`, or -1 where it is missing."""
 
     def __init__(self, codes: Array, categories: Column, declared: bool) -> None:
+        super().__init__(None)  # No array holds the cells themselves.
         self._codes, self._categories, self._declared = codes, categories, declared
-
-    @cached_property
-    def cells(self) -> Any:
-        return self.values()
 
     def __len__(self) -> int:
         return len(self._codes)
-
-    @property
-    def kind(self) -> str:
-        return "O"
 
     def __getitem__(self, rows: slice | Array) -> Column:
         return CodedColumn(self._codes[rows], self._categories, self._declared)

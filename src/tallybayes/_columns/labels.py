@@ -248,9 +248,6 @@ class LabelSets(NamedTuple):
             return import_module("polars").DataFrame(matrix, list(map(str, columns)), orient="row")
         return matrix
 
-    def joined(self, separator: str) -> list[str]:
-        return [separator.join(map(str, labels)) for labels in self.lists()]
-
 
 def gather(bounds: Array, rows: Array | slice) -> tuple[Array, Array]:
     """Return the bounds of some rows of a ragged array, and the index of each of their entries."""
@@ -266,19 +263,13 @@ def indexes_in(classes: Sequence[Label], labels: Sequence[Label]) -> Array:
     return np.array([index.get(label, -1) for label in labels], np.int64)
 
 
-def as_label_sets(
-    y: Any,
-    rows: int,
-    sample_weight: Any = None,
-    *,
-    separator: str | None = None,
-    form: LabelForm | None = None,
-) -> LabelSets:
+def as_label_sets(y: Any, rows: int, sample_weight: Any = None, form: LabelForm | None = None) -> LabelSets:
     """Return the set of labels that y gives each row.
 
-    `form` is that of earlier labels. It says whether `[[0, 1], [1, 0]]` is a matrix or two lists.
+    `form` is how they are known to be written. It gives the separator, and says whether
+    `[[0, 1], [1, 0]]` is a matrix or two lists.
     """
-    y = _required(y)
+    y, separator = _required(y), form.separator if form else None
     if separator == "":
         raise InputError(
             "The label separator is empty. Give the text that stands between labels, such as '|'."
@@ -294,7 +285,7 @@ def as_label_sets(
     if len(getattr(y, "shape", ())) >= 2:
         sets = _from_matrix(y)
     else:
-        sets = _from_cells(as_column(y).values(), separator or (form.separator if form else None))
+        sets = _from_cells(as_column(y).values(), separator)
     if sets.rows != rows:
         raise InputError(f"X has {rows:,} rows but y has {sets.rows:,}. {_ADVICE}")
     return sets._replace(weights=_as_weights(sample_weight, rows))

@@ -73,17 +73,15 @@ class Notation:
         numbers = [float(cell) if fit else None for cell, fit in zip(plain, fits, strict=True)]
         for code, number in enumerate(numbers if strict and None in numbers else ()):
             if number is None and WRITTEN_NUMBER[other].fullmatch(bare[code]):
-                raise CellError(name, int(np.argmax(codes == code)), self._contradiction(written[code]))
+                problem = (
+                    f"{quoted(written[code])} does not fit the column's other numbers, whose decimal mark is "
+                    f"{self.mark!r}. Write them all in one way."
+                )
+                raise CellError(name, int(np.argmax(codes == code)), problem)
         # A cell that needed no change keeps its spelling, which may be that of a code such as 007.
         versions = zip(written, plain, numbers, strict=True)
         cells = (old if number is None or new == old else number for old, new, number in versions)
         return _ReadColumn(np.fromiter(cells, object, len(plain))[codes], np.array(numbers, float)[codes])
-
-    def _contradiction(self, cell: str) -> str:
-        return (
-            f"{quoted(cell)} does not fit the column's other numbers, whose decimal mark is {self.mark!r}. "
-            "Write them all in one way."
-        )
 
     def announce(self, name: Name, learned: "Notation") -> None:
         """Tell the user what was guessed or dropped, beyond what the model has learned."""

@@ -42,6 +42,14 @@ def find_column(name: Name, offered: Names, purpose: str) -> Name:
     return found[name]
 
 
+def by_column(option: Any, offered: Names, purpose: str) -> dict[Any, Any]:
+    """Return an option of the form {column: value} under the names on offer. Any other form gives {}."""
+    if not isinstance(option, Mapping):
+        return {}
+    found = match_names(option, offered)
+    return {found[key] if key in found else find_column(key, offered, purpose): option[key] for key in option}
+
+
 @dataclass(frozen=True)
 class Schema:
     """A schema lists a model's columns, and says how their cells are read."""
@@ -61,7 +69,7 @@ class Schema:
 
     @cached_property
     def required(self) -> Names:
-        """The columns that a frame or a file must have."""
+        """Return the columns that a frame or a file must have."""
         return () if self.bag else self._used_except(self.optional)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""A dataset is what every task reads, in passes that run in this process or on a cluster."""
+"""Define the datasets that tasks read, the passes over them, and the dataset of rows in memory."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, is_dataclass
 from functools import partial, reduce
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -20,45 +20,35 @@ from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._threads import ahead
-from tallybayes._types import Array, Label
+from tallybayes._types import Array, Label, Result
 
-Sum = TypeVar("Sum")  # anything that `added` takes
-Result = TypeVar("Result")
-
-
-class Partition(Protocol):
-    """A part of the data that can be read by itself, and so by a worker."""
-
-    @property
-    def first(self) -> bool:
-        """Whether it begins a source."""
-
-    def __call__(self) -> Iterable[Rows]: ...
+Sum = TypeVar("Sum")  # This is anything that `added` takes.
+Partition = Callable[[], Iterable[Rows]]  # This part of the data can be read by itself, and so by a worker.
 
 
 @dataclass
 class Cursor:
-    """How far a pass has come."""
+    """Records how far a pass has come."""
 
     rows: int = 0
     skipped: int = 0
     partition: int = 0
-    start: int = 0  # the rows of the current source that lie before the partition
-    class_sizes: dict[Label, int] = field(default_factory=dict)  # counted only for stratified folds
+    start: int = 0  # So many rows of the current source lie before the partition.
+    class_sizes: dict[Label, int] = field(default_factory=dict)  # Only stratified folds count these.
 
 
 class Pass(NamedTuple):
-    """What is done to every batch before a task sees it."""
+    """Says what is done to every batch before a task sees it."""
 
     schema: Schema | None = None
-    classes: Sequence[Label] = ()  # the model's, which labels in another spelling are taken to mean
-    owner: str = "the model"  # of the schema, for messages
-    most_rows: int | None = None  # in a batch
+    classes: Sequence[Label] = ()  # A label in another spelling is taken to mean one of these.
+    owner: str = "the model"  # Messages call the schema's owner so.
+    most_rows: int | None = None  # A larger batch is cut.
     keep: Sequence[str] = ()
     folds: Folds | None = None
-    numbered: bool = False  # whether `Rows.index` and `Rows.start` must be right, even on a cluster
+    numbered: bool = False  # If set, `Rows.index` and `Rows.start` are right even on a cluster.
 
-    def batches(self, partition: Partition, cursor: Cursor) -> Iterator[Rows]:
+    def batches(self, partition: Partition, cursor: Cursor) -> Generator[Rows, None, None]:
         """Yield a partition's batches, of which none is empty, and move the cursor on."""
         for rows in partition():
             count = rows.table.rows
@@ -67,7 +57,7 @@ class Pass(NamedTuple):
             cursor.rows, cursor.skipped = cursor.rows + count, cursor.skipped + rows.skipped
             if not count:
                 continue
-            if self.keep and rows.kept is None:  # a file's were taken before its other columns were dropped
+            if self.keep:
                 rows.kept = kept_columns(rows.table, self.keep)
             if self.schema is not None:
                 with rows.locating():
@@ -81,6 +71,7 @@ class Pass(NamedTuple):
 
 
 def located(work: Callable[[Rows], Result], rows: Rows) -> Result:
+    """Run `work` on a batch, and give any bad cell its source and row."""
     with rows.locating():
         return work(rows)
 
@@ -109,7 +100,7 @@ def summed(parts: Iterable[Sum | None]) -> Sum | None:
 
 
 class Runner:
-    """Runs passes in this process. Its subclass runs them on Dask."""
+    """Runs passes in this process, where all the data is one partition. Its subclass runs them on Dask."""
 
     def gather(self, jobs: Sequence[Any], combine: Callable[[list[Any]], Result]) -> Result:
         """Run the jobs, and `combine` their results where those lie."""
@@ -118,27 +109,23 @@ class Runner:
     def map(
         self, work: Callable[[Rows], Result], each: Pass, partitions: Sequence[Any], cursor: Cursor
     ) -> Generator[Result, None, None]:
-        with closing(self._batches(each, partitions, cursor)) as batches:
+        with closing(each.batches(partitions[0], cursor)) as batches:
             yield from ahead(located(work, rows) for rows in batches)
 
     def total(
         self, work: Callable[[Rows], Sum], each: Pass, partitions: Sequence[Any], cursor: Cursor
     ) -> Sum | None:
         # Closing the batches removes the progress bar before an error is printed.
-        with closing(self._batches(each, partitions, cursor)) as batches:
+        with closing(each.batches(partitions[0], cursor)) as batches:
             return summed(located(work, rows) for rows in batches)
 
-    def _batches(self, each: Pass, partitions: Sequence[Any], cursor: Cursor) -> Generator[Rows, None, None]:
-        for partition in partitions:
-            yield from each.batches(partition, cursor)
 
-
-_BATCH_SCORES = 2**21  # bounds a batch's probabilities, however many classes there are
+_BATCH_SCORES = 2**21  # A batch has at most so many probabilities, however many classes there are.
 
 
 @dataclass(frozen=True)
 class FileArguments:
-    """Which files to read, and how: the arguments of `tallybayes.read`."""
+    """Holds the arguments of `tallybayes.read`, which say which files to read and how."""
 
     paths: tuple[str, ...]
     label: str | None = None
@@ -153,19 +140,20 @@ class FileArguments:
 
 
 class Dataset(ABC):
-    """Rows that can be read any number of times. Work given to it must pickle, and may run on any thread.
+    """Gives its rows any number of times. Work on them must pickle, and may run on any thread.
 
     A task first calls `bind`, and then makes its passes with `on_sample`, `map` and `total`. These give a
     bad cell its source and row.
     """
 
     name = "The data"
-    split_by: str | None = None  # "group" or "time", if `Rows.split` holds either
+    split_by: str | None = None  # This is "group" or "time", if `Rows.split` holds either.
     _split: Any = None
+    _y: Any = None  # These are the labels as the user passed them.
     _pass, _runner = Pass(), Runner()
 
     def __init__(self) -> None:
-        self.last_pass = Cursor()  # shared with the datasets that are made from this one
+        self.last_pass = Cursor()  # The datasets that are made from this one share it.
 
     @abstractmethod
     def _partitions(self) -> Sequence[Any]: ...
@@ -183,11 +171,12 @@ class Dataset(ABC):
         """
         if model is None:
             return self._with(schema=None, classes=(), most_rows=None, keep=keep)
-        most_rows = _scored_rows(len(model.classes)) if scored else None
-        return self._with(schema=model.schema, classes=model.labels, most_rows=most_rows, keep=keep)
+        bound = self._with(schema=model.schema, classes=model.labels, most_rows=None, keep=keep)
+        return bound.for_scoring(len(model.classes)) if scored else bound
 
     def for_scoring(self, classes: int) -> Self:
-        return self._with(most_rows=_scored_rows(classes))
+        """Return the same rows in batches whose probabilities of so many classes take little memory."""
+        return self._with(most_rows=_BATCH_SCORES // max(classes, 8))
 
     def split(self, groups: Any, time: Any) -> Self:
         """Give each row a group or a time, by the name of a column or, for rows in memory, as values."""
@@ -215,7 +204,7 @@ class Dataset(ABC):
 
     def about(self) -> About:
         """Return what a model should remember of its training data: where the labels were."""
-        return About()
+        return about_labels(self._y)
 
     def __iter__(self) -> Iterator[Rows]:
         return self.map(copy.copy)
@@ -245,10 +234,6 @@ class Dataset(ABC):
             note(f"Skipped {skipped:,} row{'s' * (skipped > 1)} without a label.")
 
 
-def _scored_rows(classes: int) -> int:
-    return _BATCH_SCORES // max(classes, 8)
-
-
 def memory_rows(table: Table, labels: Any, split_by: str | None, split: Any, source: str = "") -> Rows:
     """Make a batch. `split` holds each row's value or names a column, and one of groups is no evidence."""
     if isinstance(split, str):
@@ -268,10 +253,7 @@ class MemoryDataset(Dataset):
     def __init__(self, table: Table, labels: Any, owner: str, y: Any = None) -> None:
         """Hold a table. `owner` names the estimator in messages, and `y` may have a name."""
         super().__init__()
-        self._table, self._labels, self._owner, self._y = table, labels, owner, y
-
-    def _with(self, **changes: Any) -> Any:
-        return super()._with(owner=self._owner, **changes)
+        self._table, self._labels, self._y, self._pass = table, labels, y, Pass(owner=owner)
 
     def _rows(self) -> Rows:
         return memory_rows(self._table, self._labels, self.split_by, self._split)
@@ -288,14 +270,11 @@ class MemoryDataset(Dataset):
         return super().total(work) if self._table.rows else work(self._rows())
 
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
-        return work(self._rows())  # which draws its own sample
-
-    def about(self) -> About:
-        return about_labels(self._y)
+        return work(self._rows())  # Work on a whole table draws its own sample.
 
     def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:
         """Score the table as one batch, since the result is as large as any of its arrays."""
-        return work(model, Rows.of(model.schema.bind(self._table, self._owner)))
+        return work(model, Rows.of(model.schema.bind(self._table, self._pass.owner)))
 
 
 def about_labels(y: Any) -> About:

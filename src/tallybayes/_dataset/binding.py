@@ -1,4 +1,4 @@
-"""Which of a file's columns are the model's, and which hold the label, the weight and so on."""
+"""Match a file's columns to a model's, and turn its frames into rows with labels and weights."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,18 +21,18 @@ _CHUNK_CELLS = 2**21
 
 @dataclass(frozen=True)
 class Binding:
-    """How a file's batches become `Rows`. The values are names of the file's own columns."""
+    """Says how a file's batches become `Rows`. The values are names of the file's own columns."""
 
-    columns: dict[Name, str]  # by the model's name for each
-    kept: dict[str, str]  # by its name in the output
+    columns: dict[Name, str]  # The keys are the model's names.
+    kept: dict[str, str]  # The keys are the names in the output.
     decimal_mark: str
     label: str | None = None
-    class_name: str | None = None  # of every row, in place of a label column
+    class_name: str | None = None  # Every row has this class, in place of a label column.
     several_labels: bool = False
     label_separator: str | None = None
     weight: str | None = None
     split: str | None = None
-    kept_as_text: bool = False  # since files may differ in how they type the same column
+    kept_as_text: bool = False  # Several files may differ in how they type the same column.
 
     def rows(self, frame: pl.DataFrame, lines: range | Array, source: str | Array) -> Rows:
         """Make a batch of a frame. Where a label is read, the rows that lack one are left out."""
@@ -84,7 +84,7 @@ def matched_columns(
 ) -> dict[Name, str]:
     """Return the file's name for each of the model's columns, matched by name or else by position."""
     found: dict[Name, Any] = match_names(schema.used, offered) if source.has_header else {}
-    if schema.bag is not None:  # which takes in all the other columns
+    if schema.bag is not None:  # The bag takes in all the other columns.
         return {name: name for name in offered if name not in found.values()} | found
     if not found and len(schema.used) == 1 and [name for name in offered if name != source.label] == ["text"]:
         found = {schema.used[0]: "text"}

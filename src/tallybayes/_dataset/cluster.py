@@ -9,14 +9,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from itertools import islice
-from operator import itemgetter
+from operator import call, itemgetter
 from typing import Any
 from uuid import uuid4
 
-from tallybayes._dataset.base import Cursor, Partition, Pass, Result, Runner, Sum, added, located, summed
+from tallybayes._dataset.base import Cursor, Pass, Runner, Sum, added, located, summed
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import CellError, InputError, collecting_notes, note, quoted, require
 from tallybayes._progress import progress
+from tallybayes._types import Result
 
 _CONNECT_SECONDS = 3
 
@@ -26,7 +27,7 @@ def connected(address: str) -> Iterator[Any]:
     """Open a client for the block. Closing it cancels whatever is still to run."""
     distributed = require("distributed", "dask")
     try:
-        distributed.comm.get_address_host_port(address)  # without one, Dask would start a cluster itself
+        distributed.comm.get_address_host_port(address)  # Given no address, Dask would start a cluster.
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError):
         raise InputError(
@@ -63,8 +64,8 @@ def check_cluster(client: Any) -> None:
         note("The scheduler has no workers. Waiting for one: start it with `dask worker ADDRESS`.")
 
 
-Task = Any  # a Dask Delayed
-_BATCHES_AHEAD = 8  # without a client, which would say how many threads there are
+Task = Any  # This is a Dask Delayed.
+_BATCHES_AHEAD = 8  # So many run at once where no client can say how many threads there are.
 
 
 def shared(value: Any) -> Task:
@@ -81,12 +82,12 @@ def task(name: str, function: Callable[..., Any], *inputs: Task, **constants: An
 
 @dataclass
 class Outcome:
-    """What the client hears of a task, besides its result."""
+    """Holds what the client hears of a task, besides its result."""
 
     notes: list[str]
     error: InputError | None = None
-    read: Cursor = field(default_factory=Cursor)  # what the task alone has read
-    first: bool = False  # whether that began a source
+    read: Cursor = field(default_factory=Cursor)  # This counts what the task alone has read.
+    first: bool = False  # This says whether its partition began a source.
 
     def replay(self) -> None:
         for message in self.notes:
@@ -96,7 +97,7 @@ class Outcome:
 
 
 class DaskRunner(Runner):
-    """A runner on the scheduler at an address, or else on Dask's own. Jobs and partitions may be tasks."""
+    """Runs passes on the scheduler at an address, or else on Dask's own. Jobs and partitions may be tasks."""
 
     def __init__(self, address: str | None = None) -> None:
         require("distributed", "dask")
@@ -121,9 +122,7 @@ class DaskRunner(Runner):
         with self._client() as client:
             job = shared(partial(_run, list, work, each))
             job = job if client is None else client.persist(job)
-            tasks = [
-                task("map", _call, job, shared(p), cursor=c) for p, c in zip(partitions, starts, strict=True)
-            ]
+            tasks = _over(partitions, starts, "map", job)
             # Workers run only a little ahead, so that results do not pile up behind a slow consumer.
             window = _BATCHES_AHEAD if client is None else 2 * sum(client.nthreads().values()) + 1
             for results in _replayed(_computed(client, tasks, window), len(tasks), cursor):
@@ -132,10 +131,8 @@ class DaskRunner(Runner):
     def total(
         self, work: Callable[[Rows], Sum], each: Pass, partitions: Sequence[Any], cursor: Cursor
     ) -> Sum | None:
-        job, starts = shared(partial(_run, summed, work, each)), self._starts(each, partitions)
-        ran = [
-            task("count", _call, job, shared(p), cursor=c) for p, c in zip(partitions, starts, strict=True)
-        ]
+        job = shared(partial(_run, summed, work, each))
+        ran = _over(partitions, self._starts(each, partitions), "count", job)
         total = _tree([task("counts", itemgetter(0), one) for one in ran])
         outcomes = [task("outcome", _without_result, one) for one in ran]
         with self._client() as client:
@@ -148,17 +145,21 @@ class DaskRunner(Runner):
 
     def _starts(self, each: Pass, partitions: Sequence[Any]) -> list[Cursor]:
         """Return a cursor for the start of each partition. Where row numbers matter, that takes a pass."""
+        starts = [Cursor(partition=number) for number in range(len(partitions))]
         if not (each.numbered or each.folds):
-            return [Cursor(partition=number) for number in range(len(partitions))]
+            return starts
         job = shared(partial(_run, summed, _nothing, each._replace(schema=None)))
-        sizes = [task("size", _call, job, shared(one), cursor=Cursor()) for one in partitions]
-        starts: list[Cursor] = []
-        cursor = Cursor()
+        sizes, cursor = _over(partitions, starts, "size", job), Cursor()
         with self._client() as client:
-            for _, outcome in _computed(client, sizes):
-                starts.append(replace(_advance(cursor, outcome, Cursor()), partition=len(starts)))
-                _advance(cursor, replace(outcome, first=False), outcome.read)
+            for number, (_, outcome) in enumerate(_computed(client, sizes)):
+                starts[number] = replace(cursor, partition=number, start=0 if outcome.first else cursor.start)
+                _advance(cursor, outcome)
         return starts
+
+
+def _over(partitions: Sequence[Any], starts: list[Cursor], name: str, job: Task) -> list[Task]:
+    """Return a task for each partition, which runs the job from that partition's start."""
+    return [task(name, call, job, shared(one), start=at) for one, at in zip(partitions, starts, strict=True)]
 
 
 def _computed(client: Any, tasks: list[Task], window: int | None = None) -> Iterator[Any]:
@@ -174,11 +175,11 @@ def _computed(client: Any, tasks: list[Task], window: int | None = None) -> Iter
         running.extend(islice(waiting, 1))
 
 
-def _advance(cursor: Cursor, outcome: Outcome, read: Cursor) -> Cursor:
+def _advance(cursor: Cursor, outcome: Outcome) -> None:
+    read = outcome.read
     cursor.start = (0 if outcome.first else cursor.start) + read.rows + read.skipped
     cursor.rows, cursor.skipped = cursor.rows + read.rows, cursor.skipped + read.skipped
     cursor.class_sizes = Counter(cursor.class_sizes) + Counter(read.class_sizes)
-    return cursor
 
 
 def _replayed(ran: Iterator[tuple[Result, Outcome]], count: int, cursor: Cursor) -> Iterator[Result]:
@@ -188,7 +189,7 @@ def _replayed(ran: Iterator[tuple[Result, Outcome]], count: int, cursor: Cursor)
             if isinstance(outcome.error, CellError) and not outcome.first:
                 outcome.error.row += cursor.start
             outcome.replay()
-            _advance(cursor, outcome, outcome.read)
+            _advance(cursor, outcome)
             advance(done)
             yield result
 
@@ -218,17 +219,14 @@ def _combined(combine: Callable[[list[Any]], Any], *ran: tuple[Any, Outcome]) ->
     return result, [*outcomes, outcome]
 
 
-def _call(job: Callable[..., Any], partition: Partition, cursor: Cursor) -> Any:
-    return job(partition, cursor)
-
-
 def _run(
     collect: Callable[[Any], Any],
     work: Callable[[Rows], Any],
     each: Pass,
-    partition: Partition,
+    partition: Any,
     start: Cursor,
 ) -> tuple[Any, Outcome]:
+    """Run `work` on a `Partition`, whose attribute `first` says whether it begins a source."""
     cursor = copy.deepcopy(start)
     result, outcome = _caught(
         lambda: collect(located(work, rows) for rows in each.batches(partition, cursor))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -10,12 +11,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from tallybayes._columns.schema import Schema, find_column, match_names
-from tallybayes._dataset.base import Dataset, FileArguments, Result
+from tallybayes._columns.schema import Schema, by_column, find_column, match_names
+from tallybayes._dataset.base import Dataset, FileArguments
 from tallybayes._dataset.binding import Binding, matched_columns
 from tallybayes._dataset.rows import Rows, check_separator, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
-from tallybayes._files import Batch, ReadOptions, Source, expand_paths, open_source
+from tallybayes._files import Batch, Hints, Source, expand_paths, open_source
 from tallybayes._files.mail import MAIL_COLUMNS
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
@@ -23,13 +24,13 @@ from tallybayes._model.planning import CountingOptions
 from tallybayes._progress import progress
 from tallybayes._tallies.moments import Moments
 from tallybayes._threads import ahead, check_polars
-from tallybayes._types import Names
+from tallybayes._types import Names, Result
 
 _JOINED_BYTES = 2**21
 
 
 class Stretch(NamedTuple):
-    """A file, or a part of one."""
+    """Stands for a file, or a part of one."""
 
     source: str
     binding: Binding
@@ -38,6 +39,8 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True)
 class FilePartition:
+    """Reads some stretches one after another. `first` says whether they begin their files."""
+
     stretches: Sequence[Stretch]
     first: bool = True
 
@@ -80,7 +83,7 @@ class FilePartition:
 
 
 class FileDataset(Dataset):
-    """Rows in files, which the first `bind` opens, since a model's columns help to find their headers."""
+    """Reads files. The first `bind` opens them, since a model's columns help to find their headers."""
 
     def __init__(self, files: FileArguments, several_labels: bool | None = None) -> None:
         """Find the files. By default a model, a file or a separator says whether rows have several labels."""
@@ -88,7 +91,7 @@ class FileDataset(Dataset):
         check_polars()
         self._files, self._several_labels = files, several_labels
         self._sources: list[Source] = []
-        self._bindings: list[Binding] = []
+        self._whole: list[Stretch] = []  # Once the dataset is bound, this holds each source whole.
         self._paths = expand_paths(list(files.paths))
         self.name = ", ".join("standard input" if path == "-" else path for path in files.paths[:3])
         if self._paths.count("-") > 1:
@@ -111,8 +114,8 @@ class FileDataset(Dataset):
 
     @property
     def columns(self) -> list[Any]:
-        """The names of the columns, once the dataset is bound."""
-        return list(self._bindings[0].columns)
+        """Return the names of the columns, once the dataset is bound."""
+        return list(self._whole[0].binding.columns)
 
     def bind(
         self, model: Model | None, *, labelled: bool = True, keep: Sequence[str] = (), scored: bool = True
@@ -121,17 +124,18 @@ class FileDataset(Dataset):
             self._sources = self._runner.gather([self._opener(p, model, labelled) for p in self._paths], list)
         bound = super().bind(model, scored=scored)
         schema = model.schema if model else self._own_schema()
-        first = self._sources[0]
-        kept = [self._find(first, name) for name in keep]
-        bound._bindings = [self._binding(each, schema, model, labelled, kept) for each in self._sources]
-        if model is not None:
-            blocks = [block for block in model.blocks if not isinstance(block.tally, Moments)]
-            spelled = {*schema.verbatim, *(name for block in blocks for name in block.columns)}
-            for source, binding in zip(self._sources, bound._bindings, strict=True):
-                numbers = {own for name, own in binding.columns.items() if name not in spelled}
-                source.expect_numbers(
-                    numbers - {*binding.kept.values(), binding.split} if not schema.bag else ()
-                )
+        kept = [_find(self._sources[0], name) for name in keep]
+        blocks = [block for block in (model.blocks if model else ()) if not isinstance(block.tally, Moments)]
+        spelled = {*schema.verbatim, *(name for block in blocks for name in block.columns)}
+        bound._whole = []
+        for source in self._sources:
+            binding = self._binding(source, schema, model, labelled, kept)
+            bound._whole.append(Stretch(source.name, binding, source.batches))
+            if model is not None:
+                numbers = {
+                    own for name, own in binding.columns.items() if not (name in spelled or schema.bag)
+                }
+                source.expect_numbers(numbers - {*binding.kept.values(), binding.split})
         return bound
 
     def _opener(self, path: str, model: Model | None, labelled: bool) -> Callable[[], Source]:
@@ -139,23 +143,17 @@ class FileDataset(Dataset):
         if model is not None and labelled and label is None and files.class_name is None:
             position = model.about.label_position if files.header is False else None
             label = model.about.label if position is None else str(position + 1)
-        return partial(
-            open_source,
-            path if files.scheduler is None else os.path.realpath(path),  # workers run in other folders
-            ReadOptions(files.header, files.delimiter, files.encoding, files.sheet),
-            name=None if path == "-" else path,
-            label=label,
-            expected=[] if model is None else [str(name) for name in model.schema.used],
-            mail=model is not None and set(MAIL_COLUMNS).issubset(model.schema.names),
-        )
-
-    def _find(self, source: Source, name: str) -> str:
-        return str(find_column(name, [*source.columns, *source.extras], f"in {source.name}"))
+        expected = () if model is None else tuple(map(str, model.schema.used))
+        mail = model is not None and set(MAIL_COLUMNS).issubset(model.schema.names)
+        hints = Hints(files.header, files.delimiter, files.encoding, files.sheet, label, expected, mail)
+        if files.scheduler is None:
+            return partial(open_source, path, hints)
+        return partial(open_source, os.path.realpath(path), hints, path)  # Workers run in other folders.
 
     def _features(self, source: Source, labelled: bool, used: Names = ()) -> list[str]:
         """List the columns that are evidence. One of weights or groups is not, unless a model `used` it."""
         roles = [self._files.weight, self._split if self.split_by == "group" else None]
-        taken = {self._find(source, name) for name in roles if name is not None}
+        taken = {_find(source, name) for name in roles if name is not None}
         if taken and source.has_header:
             taken -= set(match_names(used, source.columns).values())
         if labelled or self._files.label is not None:
@@ -183,7 +181,7 @@ class FileDataset(Dataset):
         class_name = self._class_name(source, model) if labelled else None
         binding = Binding(
             matched_columns(source, self._features(source, labelled, schema.used), schema, position),
-            {name: self._find(source, name) for name in kept},
+            {name: _find(source, name) for name in kept},
             source.decimal_mark,
             kept_as_text=len(self._sources) > 1,
         )
@@ -199,8 +197,8 @@ class FileDataset(Dataset):
             class_name=class_name,
             several_labels=several,
             label_separator=files.label_separator or (model.about.separator if model else None),
-            weight=source.weight if files.weight is None else self._find(source, files.weight),
-            split=self._split and self._find(source, self._split),
+            weight=source.weight if files.weight is None else _find(source, files.weight),
+            split=self._split and _find(source, self._split),
         )
 
     def _class_name(self, source: Source, model: Model | None) -> str | None:
@@ -224,13 +222,9 @@ class FileDataset(Dataset):
 
     def declared(self, options: CountingOptions) -> CountingOptions:
         source, columns = self._sources[0], self.columns
-        if isinstance(options.families, str):
-            families = dict.fromkeys(columns, options.families)
-        else:
-            families = {
-                find_column(k, columns, "to give a family to"): v for k, v in (options.families or {}).items()
-            }
-        levels = {find_column(k, columns, "to give levels to"): v for k, v in (options.levels or {}).items()}
+        families = dict.fromkeys(columns, options.families) if isinstance(options.families, str) else {}
+        families |= by_column(options.families, columns, "to give a family to")
+        levels = by_column(options.levels, columns, "to give levels to")
         categories = [name for name in columns if families.get(name, "categorical") == "categorical"]
         levels = {name: source.levels[name] for name in categories if name in source.levels} | levels
         free = [name for name in columns if name in source.families and name not in levels]
@@ -239,39 +233,37 @@ class FileDataset(Dataset):
         )
 
     def about(self) -> About:
-        source, label = self._sources[0], self._bindings[0].label
+        source, label = self._sources[0], self._whole[0].binding.label
         return About() if label is None else About(label=label, label_position=source.columns.index(label))
 
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
         rows = most(len(self.columns))
         share = rows if len(self._sources) == 1 else max(100, rows // len(self._sources))
         jobs = [partial(source.sample, share) for source in self._sources]
-        stretches = [
-            Stretch(s.name, b, s.batches) for s, b in zip(self._sources, self._bindings, strict=True)
-        ]
-        return self._runner.gather(jobs, partial(_on_sample, work, self.name, stretches))
+        return self._runner.gather(jobs, partial(_on_sample, work, self.name, self._whole))
 
     def _partitions(self) -> Sequence[Any]:
-        pairs = list(zip(self._sources, self._bindings, strict=True))
         if self._files.scheduler is None:
-            return [
-                FilePartition([Stretch(source.name, binding, source.batches) for source, binding in pairs])
-            ]
+            return [FilePartition(self._whole)]
         cut = self._runner.gather([source.partitions for source in self._sources], list)
         return [
-            FilePartition([Stretch(source.name, binding, batches)], first=not number)
-            for (source, binding), own in zip(pairs, cut, strict=True)
+            FilePartition([whole._replace(batches=batches)], first=not number)
+            for whole, own in zip(self._whole, cut, strict=True)
             for number, batches in enumerate(own)
         ]
 
     def to_polars(self) -> pl.DataFrame:
         frames = []
         for path in self._paths:
-            with self._opener(path, None, False)() as source:
+            with closing(self._opener(path, None, False)()) as source:
                 batches = [batch.frame for batch in source.batches()] or [source.sample(1)]
             name = self._files.class_name or source.class_name
             frames += batches if name is None else [each.with_columns(label=pl.lit(name)) for each in batches]
         return pl.concat(frames, how="diagonal_relaxed")
+
+
+def _find(source: Source, name: str) -> str:
+    return str(find_column(name, [*source.columns, *source.extras], f"in {source.name}"))
 
 
 def _on_sample(work: Callable[[Rows], Result], name: str, whole: list[Stretch], frames: list[Any]) -> Result:
@@ -281,7 +273,7 @@ def _on_sample(work: Callable[[Rows], Result], name: str, whole: list[Stretch], 
     try:
         batches = [rows for rows in FilePartition(sampled)() if rows.table.rows]
     except CellError:
-        for _ in FilePartition(whole)():  # which raises it again, with its row in the file
+        for _ in FilePartition(whole)():  # This raises the error again, with its row in the file.
             pass
         raise
     # The few rows with a label may lie outside the sample.
@@ -289,7 +281,7 @@ def _on_sample(work: Callable[[Rows], Result], name: str, whole: list[Stretch], 
         raise InputError(f"{name} has no rows with a label. Give a file that has some.")
     try:
         return work(concat_rows(batches))
-    except CellError as error:  # a sampled row's number is not known
+    except CellError as error:  # A sampled row's number is not known.
         raise InputError(f"{name}, column {quoted(error.column)}: {error.problem}") from None
 
 

@@ -1,4 +1,4 @@
-"""Which fold each row belongs to, and which folds teach the model that scores it."""
+"""Decide which fold each row belongs to, and which folds teach the model that scores it."""
 
 import heapq
 import zlib
@@ -28,15 +28,13 @@ def scrambled(numbers: Array) -> Array:
 
 
 class Folds(ABC):
-    count: int
+    def __init__(self, tested: int, untested: int = 0) -> None:
+        """Number the folds. The first `untested` of them only teach, and are never scored."""
+        self.count, self.tested = untested + tested, range(untested, untested + tested)
 
     @abstractmethod
     def assign(self, rows: Rows, class_sizes: dict[Label, int]) -> Array:
         """Return each row's fold. `class_sizes` counts the rows before these, and may be added to."""
-
-    @property
-    def tested(self) -> range:
-        return range(self.count)
 
     def teach(self, folds: Array, tested: int) -> Array:
         """Say whether the rows of these folds are learned by the model that scores the fold `tested`."""
@@ -61,15 +59,12 @@ class StratifiedFolds(Folds):
     So a row's fold does not depend on how the rows are cut into batches.
     """
 
-    def __init__(self, count: int) -> None:
-        self.count = count
-
     def assign(self, rows: Rows, class_sizes: dict[Label, int]) -> Array:
         labels = rows.labels.strata() if hasattr(rows.labels, "strata") else rows.labels
         sizes = np.bincount(labels.codes, minlength=len(labels.classes))
         before = np.array([class_sizes.get(label, 0) for label in labels.classes], np.int64)
         class_sizes |= dict(zip(labels.classes, (before + sizes).tolist(), strict=True))
-        ranks = np.empty(len(labels.codes), np.int64)  # of each row within its class
+        ranks = np.empty(len(labels.codes), np.int64)  # Each row is ranked within its class.
         offsets = (before + sizes - sizes.cumsum()).repeat(sizes)
         ranks[labels.codes.argsort(kind="stable")] = np.arange(len(ranks)) + offsets
         # Each class starts elsewhere, or every class's odd rows would fall into the same folds.
@@ -99,8 +94,8 @@ class GroupFolds(Folds):
     def __init__(self, count: int, sizes: Mapping[str, int]) -> None:
         if len(sizes) < count:
             raise InputError(f"There are only {len(sizes)} groups for {count} folds. Ask for fewer folds.")
-        self.count, self._fold_of = count, {}
-        emptiest = [(0, fold) for fold in range(count)]
+        super().__init__(count)
+        self._fold_of, emptiest = {}, [(0, fold) for fold in range(count)]
         for key in sorted(
             sizes, key=lambda key: (-sizes[key], zlib.crc32(key.encode(errors="replace")), key)
         ):
@@ -117,12 +112,12 @@ class GroupFolds(Folds):
 
 
 class TimeFolds(GroupFolds):
-    """Periods of about as many rows each. Equal times stay together, and earlier rows teach later ones."""
+    """Each fold is a period of about as many rows. Equal times stay together, and earlier rows teach."""
 
     def __init__(self, tested: int, sizes: Mapping[str, int]) -> None:
         keys = [key for key in sizes if key]
         times, at = np.unique(in_time_order(keys), return_inverse=True)
-        self.count = tested + 1
+        Folds.__init__(self, tested, untested=1)
         if len(times) < self.count:
             raise InputError(
                 f"There are only {len(times)} different times, and {tested} folds take {self.count}. "
@@ -134,10 +129,6 @@ class TimeFolds(GroupFolds):
         # A crowded time must not leave a period empty.
         firsts = np.maximum.accumulate(np.clip(firsts - steps, 0, len(times) - self.count)) + steps
         self._fold_of = dict(zip(keys, firsts.searchsorted(at, "right").tolist(), strict=True))
-
-    @property
-    def tested(self) -> range:
-        return range(1, self.count)
 
     def teach(self, folds: Array, tested: int) -> Array:
         return folds < tested

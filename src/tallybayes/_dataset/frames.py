@@ -1,4 +1,4 @@
-"""A Dask DataFrame or Series, whose rows stay on the workers."""
+"""Read a Dask DataFrame or Series as a dataset, whose rows stay on the workers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,34 +11,33 @@ import pandas as pd
 
 from tallybayes._columns.inputs import as_table, is_partitioned
 from tallybayes._columns.table import sample_rows
-from tallybayes._dataset.base import Dataset, Result, about_labels, memory_rows
+from tallybayes._dataset.base import Dataset, memory_rows
 from tallybayes._dataset.cluster import DaskRunner, shared, task
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, Note, collecting_notes
-from tallybayes._model.about import About
 from tallybayes._model.model import Model
-from tallybayes._types import Array
+from tallybayes._types import Array, Result
 
-ReadLabels = Callable[[Any, int, Any], Any]  # of y, the number of rows and the weights
+ReadLabels = Callable[[Any, int, Any], Any]  # It takes y, the number of rows and the weights.
 
 
 @dataclass(frozen=True)
 class FramePartition:
-    """One partition of a Dask frame, in pandas."""
+    """Holds one partition of a Dask frame, in pandas."""
 
     number: int
     read_labels: ReadLabels
     split_by: str | None
     X: Any
     y: Any = None
-    weights: Any = None  # a Series, or one number for all rows
+    weights: Any = None  # This is a Series, or one number for all rows.
     split: Any = None
     first = True
 
     def __call__(self) -> list[Rows]:
         if not len(self.X):
             return []
-        source = f"X.partitions[{self.number}]"  # a Dask frame has no row numbers but those within one
+        source = f"X.partitions[{self.number}]"  # Dask numbers rows only within a partition.
         try:
             labels = None if self.y is None else self.read_labels(self.y, len(self.X), self.weights)
             return [memory_rows(as_table(self.X), labels, self.split_by, self.split, source)]
@@ -76,11 +75,10 @@ class FrameDataset(Dataset):
             )
 
     def _partitions(self) -> Sequence[Any]:
-        # In one graph, so that a file which holds both X and y is read once.
+        make = partial(_partition, self._read_labels, self.split_by)
+        # They are in one graph, so that a file which holds both X and y is read once.
         beside = self._y, self._weights, self._split
-        together = self._X.map_partitions(_together, *beside, meta=(None, object), enforce_metadata=False)
-        make = partial(task, "partition", _partition, read_labels=self._read_labels, split_by=self.split_by)
-        return [make(parts, number=number) for number, parts in enumerate(together.to_delayed())]
+        return self._X.map_partitions(make, *beside, meta=(None, object), enforce_metadata=False).to_delayed()
 
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
         """Run `work` on a worker, with the very rows that one machine would draw."""
@@ -98,9 +96,6 @@ class FrameDataset(Dataset):
         ]
         return self._runner.gather(jobs, lambda batches: work(concat_rows(batches)))
 
-    def about(self) -> About:
-        return about_labels(self._y)
-
     def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:
         """Return a lazy Series or DataFrame, by the model as it is now, whatever it learns meanwhile."""
         job = partial(_scored, model.copy(), work)
@@ -110,18 +105,10 @@ class FrameDataset(Dataset):
         )
 
 
-class _Together(tuple[Any, ...]):
-    """A tuple that Dask does not take for a task, as it would a plain one."""
-
-
-def _together(*parts: Any) -> _Together:
-    return _Together(parts)
-
-
 def _partition(
-    parts: _Together, number: int, read_labels: ReadLabels, split_by: str | None
+    read: ReadLabels, split_by: str | None, *parts: Any, partition_info: Any = None
 ) -> FramePartition:
-    return FramePartition(number, read_labels, split_by, *parts)
+    return FramePartition(partition_info["number"], read, split_by, *parts)
 
 
 def _later(partition: FramePartition, job: Callable[[FramePartition], Any]) -> Callable[[], Any]:
@@ -153,5 +140,5 @@ def _score_partition(X: Any, job: Callable[[Any, str], Any], partition_info: Any
     with collecting_notes() as notes:
         scores = job(X, f"X.partitions[{partition_info['number']}]")
     for message in notes:
-        distributed.warn(message, Note)  # on the client, if this is a worker
+        distributed.warn(message, Note)  # A worker's warning is shown on the client.
     return scores

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Files(FileArguments):
-    """What `read` returns. Any method that takes `X`, or `X` and `y`, takes it in their place.
+    """Names some files, as `read` does. Any method that takes `X`, or `X` and `y`, takes it in their place.
 
     It holds the arguments of `read` as attributes, and no rows.
 

@@ -1,7 +1,8 @@
-"""A batch of rows, with where they came from, and with labels that are spelt as the model's are."""
+"""Hold a batch of rows with where they came from, and spell its labels as the model's are."""
 
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from tallybayes._columns.cells import category_key, is_missing
 from tallybayes._columns.column import Column
-from tallybayes._columns.labels import Labels, LabelSets, as_label_sets
+from tallybayes._columns.labels import LabelForm, Labels, LabelSets, as_label_sets
 from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import Table, concat_tables
 from tallybayes._errors import InputError, listing, quoted, renumbering
@@ -22,18 +23,18 @@ if TYPE_CHECKING:
 @dataclass
 class Rows:
     table: Table
-    labels: Any  # Labels or LabelSets; None where no label is read
-    lines: range | Array  # each row's number in its partition, counting the skipped ones
-    source: str | Array = ""  # its name in messages; one for each row where small files were joined
-    kept: "pl.DataFrame | None" = None  # the columns to copy to the output
-    split: Array | None = None  # each row's group or time, as written, which decides its fold
-    skipped: int = 0  # rows of the batch that were left out for lack of a label
-    first: bool = False  # whether these are the first rows of their source
+    labels: Any  # These are Labels or LabelSets, or None where no label is read.
+    lines: range | Array  # These number the rows in their partition, counting the skipped ones.
+    source: str | Array = ""  # Messages use this name. Where small files were joined, each row has one.
+    kept: "pl.DataFrame | None" = None  # These columns are copied to the output.
+    split: Array | None = None  # Each row's group or time, as written, decides its fold.
+    skipped: int = 0  # So many rows of the batch were left out for lack of a label.
+    first: bool = False  # This says whether these are the first rows of their source.
     # The pass sets the rest.
     partition: int = 0
-    start: int = 0  # the rows of the same source that lie before the partition
-    index: range | Array = range(0)  # each row's number among all the rows that the pass yields
-    folds: Any = None  # each row's fold, in cross-validation
+    start: int = 0  # So many rows of the same source lie before the partition.
+    index: range | Array = range(0)  # These number the rows among all that the pass yields.
+    folds: Any = None  # In cross-validation, this holds each row's fold.
 
     @classmethod
     def of(cls, table: Table, first: bool = True) -> "Rows":
@@ -107,7 +108,7 @@ def written_labels(column: Column) -> Labels:
 
 def written_label_sets(cells: Any, separator: str | None) -> LabelSets:
     """Read a set of labels from each cell, which is a string or a list of them."""
-    sets = as_label_sets(cells, len(cells), separator=separator)
+    sets = as_label_sets(cells, len(cells), form=LabelForm(separator=separator))
     return sets.renamed([tidied(label) if isinstance(label, str) else label for label in sets.classes])
 
 
@@ -121,7 +122,8 @@ def matched(labels: Any, classes: Sequence[Label], source: str) -> Any:
     def meant(label: Label) -> Label:
         if isinstance(label, bytes) or not (isinstance(label, str) or isinstance(classes[0], str)):
             return label
-        if label in known or (isinstance(label, str) and label != label.strip()):  # as only Python's can be
+        # A file's labels are stripped, so one with spaces around it came from Python, and is meant so.
+        if label in known or (isinstance(label, str) and label != label.strip()):
             return label
         for spelling in (tidied(label) if isinstance(label, str) else label, category_key(label)):
             if spelling is not None and spelling in spellings:
@@ -133,12 +135,10 @@ def matched(labels: Any, classes: Sequence[Label], source: str) -> Any:
 
 def _as_type_of(classes: Sequence[Label], written: str, source: str) -> Label:
     kind, key = type(classes[0]), category_key(written) or ""
-    try:
+    with suppress(ValueError, KeyError, TypeError):
         label = {"true": True, "false": False}[key] if kind is bool else kind(key)
         if category_key(label) == key:
             return label
-    except (ValueError, KeyError, TypeError):
-        pass
     raise InputError(
         f"{source or 'y'}: the label {quoted(written)} and the model's classes, {listing(classes)}, are of "
         "different types. Correct it, or train again with strings as labels."

@@ -99,7 +99,7 @@ class ByteFile:
         try:
             yield
         except (*DAMAGE, OSError, UnicodeDecodeError) as error:
-            # The disk is at fault: gzip and bz2 raise OSError without a number.
+            # An error with a number is the disk's. For damage, gzip and bz2 raise OSError without one.
             if getattr(error, "errno", None):
                 raise
             raise InputError(f"{self.name} is damaged or cut short ({error}). Copy it again.") from None

@@ -14,16 +14,7 @@ from tallybayes._files import reader
 from tallybayes._files.decoding import START_BYTES, ByteBlock, TextFile
 from tallybayes._files.dialect import NO_DELIMITER, choose_dialect
 from tallybayes._files.header import Hints, find_header, without_repeated_header, without_totals
-from tallybayes._files.reader import (
-    SAMPLE_BYTES,
-    TOP_ROWS,
-    Batch,
-    Extent,
-    Reader,
-    ReadOptions,
-    check_width,
-    text_schema,
-)
+from tallybayes._files.reader import SAMPLE_BYTES, TOP_ROWS, Batch, Extent, Reader, check_width, text_schema
 from tallybayes._threads import two_at_once
 
 CACHED_BYTES = 2**18  # So much of a block stays in the processor's cache.
@@ -34,9 +25,9 @@ WINDOWS = 500  # A large file is sampled from so many places.
 
 
 class Delimited(Reader):
-    def __init__(self, file: TextFile, head: bytes, options: ReadOptions, hints: Hints) -> None:
+    def __init__(self, file: TextFile, head: bytes, hints: Hints) -> None:
         self.file, self.name = file, file.name
-        self.dialect = dialect = choose_dialect(head, options.delimiter, hints)
+        self.dialect = dialect = choose_dialect(head, hints)
         self.decimal_mark = "," if dialect.delimiter == b";" else "."
         if len(head) < file.raw.size or not file.seekable:
             head = next(file.blocks(dialect.last_record_end, size=START_BYTES)).data
@@ -44,7 +35,7 @@ class Delimited(Reader):
             check_width(self.name, head.partition(b"\n")[0].count(dialect.delimiter) // 2)
         top = list(islice(dialect.records(head), TOP_ROWS))
         rows = [[cell.decode(errors="replace") for cell in cells] for _, cells in top]
-        header = find_header(self.name, rows, options.header, hints)
+        header = find_header(self.name, rows, hints)
         first, self.label, self.families = header.first_row, header.label, header.families
         self.has_header = header.names is not None
         self.names = header.names or [""] * mode(len(row) for row in rows[first:] if any(map(str.strip, row)))

@@ -28,18 +28,15 @@ class CsvDialect:
     gap: bytes | None = None  # Where columns are aligned, this is the pattern of the space between them.
 
     @cached_property
-    def _padding(self) -> bytes:
-        return b"[%s]*+" % b" \t".replace(self.delimiter, b"") if self.delimiter != b" " else b""
-
-    @cached_property
     def _parts(self) -> dict[bytes, bytes]:
         inside = rb'(?:[^"\\]++|\\[\s\S]?|"")*+' if self.backslashes else rb'(?:[^"]++|"")*+'
         delimiter = re.escape(self.delimiter)
+        padding = b"[%s]*+" % b" \t".replace(self.delimiter, b"") if self.delimiter != b" " else b""
         return {
             b"d": delimiter,
-            b"open": rb"(?<![^%s\n])%s" % (delimiter, self._padding) + (b'"' if self.quotes else b"(?!)"),
+            b"open": rb"(?<![^%s\n])%s" % (delimiter, padding) + (b'"' if self.quotes else b"(?!)"),
             b"inside": inside,
-            b"close": rb'"%s(?=%s|\r*+\n|\r*+\Z)' % (self._padding, delimiter),
+            b"close": rb'"%s(?=%s|\r*+\n|\r*+\Z)' % (padding, delimiter),
         }
 
     def _pattern(self, template: bytes) -> re.Pattern[bytes]:
@@ -154,10 +151,10 @@ class CsvDialect:
         return proper, strays
 
 
-def choose_dialect(head: bytes, given: str | None, hints: Hints) -> CsvDialect:
-    known = _checked(given) if given else named_delimiter(head, hints)
+def choose_dialect(head: bytes, hints: Hints) -> CsvDialect:
+    known = _checked(hints.delimiter) if hints.delimiter else named_delimiter(head, hints)
     if known in (None, " ") and (
-        aligned := aligned_dialect(head, bool(given) or names_in_words(head, hints))
+        aligned := aligned_dialect(head, bool(hints.delimiter) or names_in_words(head, hints))
     ):
         return aligned
     delimiter = (known or _detected(head)).encode()

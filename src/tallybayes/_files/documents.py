@@ -15,7 +15,7 @@ from tallybayes._errors import InputError, listing, note
 from tallybayes._files import mail, reader
 from tallybayes._files.decoding import NOT_A_TABLE, SUFFIX, TABLE_NAME, ByteFile, decoded
 from tallybayes._files.header import Hints
-from tallybayes._files.reader import Batch, Extent, Reader, ReadOptions
+from tallybayes._files.reader import Batch, Extent, Reader
 from tallybayes._limits import CELL_BYTES
 
 # Thunderbird keeps an index beside each mailbox, and Apple Mail a table of contents.
@@ -102,7 +102,7 @@ class Document(NamedTuple):
     label: str | None = None
 
 
-def open_folder(path: str, name: str, options: ReadOptions, hints: Hints) -> Reader:
+def open_folder(path: str, name: str, hints: Hints) -> Reader:
     """Open a folder with a subfolder for each class, or else one whose files' class is named after it."""
     root = Path(path)
     entries = [] if _is_maildir(root) else _visible(root)
@@ -120,10 +120,8 @@ def open_folder(path: str, name: str, options: ReadOptions, hints: Hints) -> Rea
     some = documents[:: 1 + len(documents) // 20]
     is_mail = hints.mail or sum(map(_is_mail, some)) * 2 > len(some)
     # A model of one text that was learned from such folders has read its mail as it is stored.
-    if is_mail and not (labelled and hints.wants_one_text(mail.MAIL_COLUMNS)):
-        found: Reader = Messages(name, documents, hints)
-    else:
-        found = Texts(name, documents, hints.text_column, options.encoding)
+    as_mail = is_mail and not (labelled and hints.wants_one_text(mail.MAIL_COLUMNS))
+    found = (Messages if as_mail else Texts)(name, documents, hints)
     if not labelled:
         own = Path(os.path.abspath(name))
         found.class_name = _class_name((own.parent if own.name in ("cur", "new") else own).name)
@@ -159,8 +157,9 @@ def _printable(name: str) -> str:
 class Documents(Reader):
     keys: Sequence[str]  # These are the keys of a row's cells.
 
-    def __init__(self, name: str, documents: list[Document], text_column: str) -> None:
-        self.name, self.documents, self.names = name, documents, [text_column, *self.keys[1:]]
+    def __init__(self, name: str, documents: list[Document], hints: Hints) -> None:
+        self.name, self.documents, self.encoding = name, documents, hints.encoding
+        self.names = [hints.text_column if hints.wants_one_text(self.keys) else self.keys[0], *self.keys[1:]]
         if documents[0].label is not None:
             self.names, self.label = [*self.names, "label"], len(self.names)
 
@@ -188,10 +187,6 @@ class Texts(Documents):
     has_header = False
     keys, extras = ("text",), ("file",)
 
-    def __init__(self, name: str, documents: list[Document], column: str, encoding: str | None) -> None:
-        super().__init__(name, documents, column)
-        self.encoding = encoding
-
     def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:
         data = ByteFile(document.path, document.name).start(CELL_BYTES + 1)
         if len(data) > CELL_BYTES:
@@ -206,10 +201,7 @@ class Texts(Documents):
 
 class Messages(Documents):
     keys, extras = mail.MAIL_COLUMNS, ("message_id", "file")
-
-    def __init__(self, name: str, documents: list[Document], hints: Hints) -> None:
-        super().__init__(name, documents, hints.text_column if hints.wants_one_text(self.keys) else "message")
-        self.families = {at: "ignore" if at else "text" for at in range(len(self.keys))}
+    families = dict.fromkeys(range(len(keys)), "ignore") | {0: "text"}
 
     def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:
         mbox = False

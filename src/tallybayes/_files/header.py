@@ -1,4 +1,7 @@
-"""Tell a table's data from its titles, header and totals, name its columns, and read one in memory."""
+"""Tell a table's data from its titles, header and totals, name its columns, and read one in memory.
+
+`Hints` holds what helps with that, for every format.
+"""
 
 import math
 import re
@@ -14,7 +17,7 @@ from tallybayes._columns.cells import DIGIT, folded, is_placeholder, looks_like_
 from tallybayes._columns.dates import looks_like_date
 from tallybayes._columns.schema import match_names
 from tallybayes._errors import InputError, listing, note, quoted
-from tallybayes._files.reader import BATCH_CELLS, Batch, Extent, Reader, check_width, positions
+from tallybayes._files.reader import BATCH_CELLS, TOP_ROWS, Batch, Extent, Reader, check_width, positions
 
 TITLE_ROWS = 30  # So many rows may come before the header.
 SURE = 4  # So many signs make a row part of the header.
@@ -45,11 +48,22 @@ class Header:
 
 @dataclass(frozen=True)
 class Hints:
-    """Holds what is known of a file's columns before it is read."""
+    """Holds what the user and the model say of a file before it is read."""
 
-    label: str | None
-    expected: Sequence[str]
+    header: bool | None = None  # None expects a header, but never loses a data row silently.
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    label: str | None = None  # This is a column's name, or its position from 1.
+    expected: Sequence[str] = ()  # These are the model's columns, which help to find the header.
     mail: bool = False  # This says whether the model was learned from mail.
+
+    def __post_init__(self) -> None:
+        if self.header is not None and not isinstance(self.header, bool):
+            raise InputError(f"header must be True, False or None, not {quoted(self.header)}.")
+        for name in ("delimiter", "encoding", "sheet"):
+            if not isinstance(value := getattr(self, name), str | None):
+                raise InputError(f"{name} must be a string, not {quoted(value)}.")
 
     @cached_property
     def names(self) -> set[str]:
@@ -74,13 +88,13 @@ class Hints:
         return len(found.difference(numbers))
 
 
-def find_header(name: str, rows: TopRows, header: bool | None, hints: Hints) -> Header:
-    """Find the header among a table's first rows. `header` is whether the user says that there is one."""
-    rows = [[cell.lstrip("\ufeff").strip() for cell in row] for row in rows]
+def find_header(name: str, rows: TopRows, hints: Hints) -> Header:
+    """Find the header among a table's first rows."""
+    rows = [[cell.lstrip("\ufeff").strip() for cell in row] for row in rows[:TOP_ROWS]]
     used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
         raise InputError(f"{name} is empty. Give a file that has rows.")
-    needed = MARKED if header else SURE
+    header, needed = hints.header, MARKED if hints.header else SURE
     named = None if header is False else _named_row(rows, hints)
     top = _first_table_row(rows, used) if named is None else named
     if header is None and named is None:

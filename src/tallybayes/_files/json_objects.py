@@ -13,7 +13,6 @@ from tallybayes._files.decoding import TextFile
 from tallybayes._files.header import Hints, Sheet, by_name_or_position, find_header
 from tallybayes._files.reader import (
     PARSED_BYTES,
-    TOP_ROWS,
     Batch,
     Extent,
     Reader,
@@ -33,7 +32,7 @@ _GAP = re.compile(r"[\s,\[\]]*")  # This may stand between two objects.
 Object = dict[str, Any]
 
 
-def open_json_arrays(file: TextFile, header: bool | None, hints: Hints) -> Sheet:
+def open_json_arrays(file: TextFile, hints: Hints) -> Sheet:
     text, arrays = "", None
     for block in file.blocks(_last_ascii_end):
         if len(text := text + file.decode(block)) > CELL_BYTES:
@@ -50,7 +49,7 @@ def open_json_arrays(file: TextFile, header: bool | None, hints: Hints) -> Sheet
             f'{CELL_BYTES >> 20} MB. Write each row as an object, such as {{"text": "hello"}}.'
         )
     rows = [[_printed(cell) or "" for cell in row] for row in arrays]
-    return Sheet(file.name, rows, find_header(file.name, rows[:TOP_ROWS], header, hints))
+    return Sheet(file.name, rows, find_header(file.name, rows, hints))
 
 
 class JsonObjects(Reader):

@@ -42,15 +42,15 @@ LIBSVM_LINE = re.compile(r"(?:\s*+([-+.,\w]++)(?!:))?(?:\s+qid:\d+)?((?:\s+\d{1,
 LIBSVM_COLUMNS = 2000  # With more indices than this, a row is a bag of them.
 
 
-def open_lines(file: TextFile, head: bytes, header: bool | None, hints: Hints) -> Reader | None:
+def open_lines(file: TextFile, head: bytes, hints: Hints) -> Reader | None:
     """Return a reader for a file whose lines are no rows of a table, or None if they are."""
-    if header is None and named_delimiter(head, hints):
+    if hints.header is None and named_delimiter(head, hints):
         return None
     # A row may have no label. Whoever gives a column's position means a comma as a delimiter.
     labelled = FASTTEXT.search(head, 0, 2**14)
     if labelled and not (labelled[0].endswith(b",") and (hints.label or "").isdecimal()):
         return FastText(file, hints.text_column)
-    if header is None and file.raw.suffix in (".csv", ".tsv", ".tab") and hints.label != "1":
+    if hints.header is None and file.raw.suffix in (".csv", ".tsv", ".tab") and hints.label != "1":
         return None
     lines = list(filter(str.strip, head.decode(errors="replace").split("\n", TOP_ROWS)[:TOP_ROWS]))
     pairs = [LIBSVM_LINE.fullmatch(line) for line in lines]
@@ -79,12 +79,8 @@ def _is_label_then_text(head: bytes, lines: list[str], hints: Hints) -> bool:
     told = hints.label == "1"
     if len(labels) < max(2, 0.95 * len(lines)) or not (told or _recur(labels)):
         return False
-    if (
-        hints.label
-        and not told
-        and labels.count(labels[0]) == 1
-        and names_in_words(head, Hints(hints.label, ()))
-    ):
+    # A first line that starts unlike the others and names the label is a header.
+    if not told and labels.count(labels[0]) == 1 and names_in_words(head, Hints(label=hints.label)):
         return False
     # Each sentence may have a comma. A table's first cells would recur, or its commas lack a space.
     # Nor has a table without a header any column called "label".

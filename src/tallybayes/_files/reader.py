@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes._errors import InputError, quoted
+from tallybayes._errors import InputError
 from tallybayes._limits import COLUMNS
 
 BATCH_BYTES = 16 * 2**20
@@ -26,21 +26,6 @@ Extent = tuple[int, int] | None  # An extent is a range of bytes or rows, or Non
 
 
 @dataclass(frozen=True)
-class ReadOptions:
-    header: bool | None = None  # None expects a header, but never loses a data row silently.
-    delimiter: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.header is not None and not isinstance(self.header, bool):
-            raise InputError(f"header must be True, False or None, not {quoted(self.header)}.")
-        for name in ("delimiter", "encoding", "sheet"):
-            if not isinstance(value := getattr(self, name), str | None):
-                raise InputError(f"{name} must be a string, not {quoted(value)}.")
-
-
-@dataclass(frozen=True)
 class Batch:
     frame: pl.DataFrame
     progress: float  # This share of the source has been read so far.
@@ -49,7 +34,7 @@ class Batch:
 class Reader(ABC):
     """Reads the rows of one file, in columns named by position. It pickles, so a worker can read an extent.
 
-    The attributes are those of `Source`, but give a column by its index.
+    `Source` describes the attributes, which here give a column by its index.
     """
 
     name: str

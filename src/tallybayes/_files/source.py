@@ -5,11 +5,10 @@ import re
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 import polars as pl
 
@@ -24,7 +23,7 @@ from tallybayes._files.json_objects import JsonObjects, open_json_arrays
 from tallybayes._files.lines import Arff, open_lines
 from tallybayes._files.mail import is_mail
 from tallybayes._files.parquet import Parquet
-from tallybayes._files.reader import BATCH_BYTES, Batch, Extent, Reader, ReadOptions, filled
+from tallybayes._files.reader import BATCH_BYTES, Batch, Extent, Reader, filled
 
 PROBE_BYTES = 2**18  # The layout of a text is judged from so many bytes.
 WORKBOOK = rb"PK\x03\x04|\xd0\xcf\x11\xe0"
@@ -42,32 +41,19 @@ JSON_OBJECTS = rb'\s*+(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:'
 JSON_ARRAYS = rb'\s*+\[\s*+\[\s*+(?:[\[{"]|[-.\w]++\s*+,)'
 
 
-def open_source(
-    path: str,
-    options: ReadOptions,
-    *,
-    label: str | None = None,
-    expected: Sequence[str] = (),
-    mail: bool = False,
-    name: str | None = None,
-) -> "Source":
-    """Open a file, a folder, or standard input ("-").
-
-    `label` is a column's name or its position from 1. `expected` holds the model's columns, which help to
-    find the header, and `mail` says that it was learned from mail. `name` stands for the path in messages.
-    """
+def open_source(path: str, hints: Hints, name: str | None = None) -> "Source":
+    """Open a file, a folder, or standard input ("-"). `name` stands for the path in messages."""
     name = name or ("standard input" if path == "-" else path)
-    hints = Hints(label, tuple(expected), mail)
     with _naming_os_errors(name), ExitStack() as copies:
         if path != "-" and os.path.isdir(path):
-            return Source(open_folder(os.path.realpath(path), name, options, hints), hints, copies)
+            return Source(open_folder(os.path.realpath(path), name, hints), hints, copies)
         if streamed := path == "-" or not os.path.isfile(path):  # A stream can be read only once.
             stream = sys.stdin.buffer if path == "-" else copies.enter_context(open(path, "rb"))
             path = _spooled(iter(partial(stream.read, BATCH_BYTES), b""), copies)
         file = ByteFile(os.path.realpath(path), name)
         if file.packed and re.match(WORKBOOK + b"|" + PARQUET, file.start(8)):  # These formats need seeking.
             file = ByteFile(_spooled((chunk for chunk, _, _ in file.chunks(BATCH_BYTES)), copies), name)
-        return Source(_open_reader(file, options, hints, streamed), hints, copies)
+        return Source(_open_reader(file, hints, streamed), hints, copies)
 
 
 def _spooled(chunks: Iterable[bytes], copies: ExitStack) -> str:
@@ -125,12 +111,6 @@ class Source:
         self._numbers: list[int] = []
         self._all_rows: pl.DataFrame | None = None  # A sample of every row spares the next pass its reading.
         self.close = weakref.finalize(reader, copies.pop_all().close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
 
     def sample(self, rows: int = SAMPLE_ROWS) -> pl.DataFrame:
         """Return rows from throughout the file, the same each time, or all of them if there are few."""
@@ -209,15 +189,15 @@ def _naming_os_errors(name: str) -> Iterator[None]:
         raise InputError(f"{name} cannot be read: {error.strerror or error}.") from None
 
 
-def _open_reader(file: ByteFile, options: ReadOptions, hints: Hints, spooled: bool) -> Reader:
+def _open_reader(file: ByteFile, hints: Hints, spooled: bool) -> Reader:
     head = file.start(START_BYTES)
     if re.match(WORKBOOK, head):
         from tallybayes._files.workbook import open_workbook
 
-        return open_workbook(file.path, file.name, options, hints)
+        return open_workbook(file.path, file.name, hints)
     if re.match(PARQUET, head):
         return Parquet(file.path, file.name)
-    may_be_mail = not (options.delimiter or TABLE_NAME.search(file.suffix))
+    may_be_mail = not (hints.delimiter or TABLE_NAME.search(file.suffix))
     if may_be_mail and is_mail(head, file.suffix):
         return open_mail(file, head, hints, spooled)
     for mark, advice in UNSUPPORTED.items():
@@ -226,18 +206,18 @@ def _open_reader(file: ByteFile, options: ReadOptions, hints: Hints, spooled: bo
     # A filter is given whatever arrives, and must answer once, however little it looks like mail.
     if may_be_mail and hints.mail and not (re.match(JSON_OBJECTS, head) or named_delimiter(head, hints)):
         return open_mail(file, head, hints, spooled)
-    return _text_reader(TextFile(file, head, options.encoding), options, hints)
+    return _text_reader(TextFile(file, head, hints.encoding), hints)
 
 
-def _text_reader(file: TextFile, options: ReadOptions, hints: Hints) -> Reader:
+def _text_reader(file: TextFile, hints: Hints) -> Reader:
     head, suffix = file.head(), file.raw.suffix
     if len(head) > PROBE_BYTES:
         head = head[: head.rfind(b"\n", 0, PROBE_BYTES) + 1 or PROBE_BYTES]
     if suffix == ".arff" or re.match(rb"(?i)(?:\s++|%.*+)*+@relation\s", head):
         return Arff(file)
     if re.match(JSON_ARRAYS, head) and suffix in (".json", "", ".txt"):
-        return open_json_arrays(file, options.header, hints)
+        return open_json_arrays(file, hints)
     if suffix in (".jsonl", ".ndjson", ".json") or re.match(JSON_OBJECTS, head):
         return JsonObjects(file, hints)
-    lines = None if options.delimiter or options.header else open_lines(file, head, options.header, hints)
-    return lines or Delimited(file, head, options, hints)
+    lines = None if hints.delimiter or hints.header else open_lines(file, head, hints)
+    return lines or Delimited(file, head, hints)

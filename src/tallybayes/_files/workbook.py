@@ -11,7 +11,7 @@ from tallybayes._columns.cells import folded
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
 from tallybayes._files.decoding import DAMAGE
 from tallybayes._files.header import TITLE_ROWS, TOTALS, Hints, Sheet, by_name_or_position, find_header
-from tallybayes._files.reader import TOP_ROWS, ReadOptions, unambiguous
+from tallybayes._files.reader import unambiguous
 
 # A sheet is read whole, as a rectangle from A1 to its furthest cell.
 WORKBOOK_BYTES = 400 * 2**20
@@ -28,13 +28,13 @@ class Merge(NamedTuple):
     right: int
 
 
-def open_workbook(path: str, name: str, options: ReadOptions, hints: Hints) -> Sheet:
+def open_workbook(path: str, name: str, hints: Hints) -> Sheet:
     try:
         if zipfile.is_zipfile(path):
             _check_parts(path, name)
         with open(path, "rb") as file:  # A path would be judged by its extension.
             book = calamine.CalamineWorkbook.from_filelike(file)
-        cells, merges = _cells(_choose_sheet(book, name, options.sheet, hints))
+        cells, merges = _cells(_choose_sheet(book, name, hints))
     except (calamine.CalamineError, RuntimeError, *DAMAGE) as error:
         raise InputError(
             f"{name} is not a readable workbook ({str(error).partition(chr(10))[0]}). "
@@ -43,7 +43,7 @@ def open_workbook(path: str, name: str, options: ReadOptions, hints: Hints) -> S
     # A title or a group's name that was spread across its columns would look like the header.
     _spread(cells, [merge for merge in merges if merge.right == merge.left + 1])
     rows = [row for row in cells if any(map(str.strip, row))]
-    header = find_header(name, rows[:TOP_ROWS], options.header, hints)
+    header = find_header(name, rows, hints)
     _spread(cells, merges)
     return Sheet(name, rows, header)
 
@@ -83,11 +83,11 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters[:5])))
 
 
-def _choose_sheet(book: Any, name: str, wanted: str | None, hints: Hints) -> Any:
+def _choose_sheet(book: Any, name: str, hints: Hints) -> Any:
     """Return the sheet asked for, or else the visible one that names most known columns, or the largest."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
-    if wanted is not None:
+    if (wanted := hints.sheet) is not None:
         if (found := by_name_or_position(wanted, names)) is None:
             raise InputError(f"{name} has no sheet {quoted(wanted)}. {suggestion(wanted, names)}")
         return _load_sheet(book, found)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from itertools import chain
 from numbers import Real
 from operator import attrgetter
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,7 +36,7 @@ from tallybayes._model.scorer import Scorer, chunk_rows
 from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
 from tallybayes._tallies.base import UNRECORDED, Journal, State, Tally, remaining
 from tallybayes._threads import ReadWriteLock, in_shares
-from tallybayes._types import Array, Label, Name
+from tallybayes._types import Array, Item, Label, Name
 
 # Numbers are learned up to 1e150. So squares can overflow only past the first of these total weights,
 # and sums only past the second.
@@ -44,8 +44,6 @@ _SAFE_WEIGHT, _MOST_WEIGHT = 1e7, 1e157
 _THREADED_LABELS = 100  # with more, few counts are above 1, and adding up threads' tallies costs too much
 
 NO_TEXT = "no column is read as text. Give one the family 'text'."
-
-Item = TypeVar("Item")
 
 
 class Model:

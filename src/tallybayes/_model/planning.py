@@ -15,7 +15,7 @@ from tallybayes._columns.inference import (
     words_for_missing,
 )
 from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations
-from tallybayes._columns.schema import Schema, find_column, match_names
+from tallybayes._columns.schema import Schema, by_column, match_names
 from tallybayes._columns.table import SAMPLE_ROWS, RowTable, SparseTable, Table, TextTable
 from tallybayes._columns.tokens import stored_tokenizer
 from tallybayes._errors import InputError, listing, note, quoted, require, suggestion
@@ -29,8 +29,8 @@ from tallybayes._model.model import Model
 from tallybayes._model.settings import Settings
 from tallybayes._types import Name, Names
 
-DEFAULT_FAMILIES = {SparseTable: "multinomial", TextTable: "text"}  # for inputs that need no inference
-# The families of bags, and those of columns that they stand in for when rows are bags.
+DEFAULT_FAMILIES = {SparseTable: "multinomial", TextTable: "text"}  # These inputs need no inference.
+# Where rows are bags, each of these families stands for a family of bags.
 _FOR_BAGS = {
     "bag": "bag",
     "multinomial": "bag",
@@ -42,14 +42,14 @@ _SAMPLE_CELLS = 5_000_000
 
 @dataclass(frozen=True)
 class CountingOptions:
-    """The options that decide what is counted. Changing one takes the data again."""
+    """Holds the options that decide what is counted. Changing one takes the data again."""
 
     families: Any = None
     levels: Any = None
     ngrams: Any = 1
     tokenizer: Any = None
     stop_words: Any = None
-    tuned: bool = False  # whether to keep, as optional columns, the dates and codes that only tuning can use
+    tuned: bool = False  # If set, the dates and codes that only tuning can use stay, as optional columns.
 
     def __post_init__(self) -> None:
         if not (self.families is None or isinstance(self.families, str | Mapping)):
@@ -143,12 +143,7 @@ def _with_bag(table: Table, options: CountingOptions) -> tuple[Table, Name | Non
     everywhere = options.families if isinstance(options.families, str) else None
     if not isinstance(table, RowTable) or everywhere not in (None, *_FOR_BAGS):
         return table, None
-    named = [
-        name
-        for option in (options.families, options.levels)
-        if isinstance(option, Mapping)
-        for name in option
-    ]
+    named = [*(() if everywhere else options.families or ()), *(options.levels or ())]
     records = table.sample().records
     columns = column_keys(records)
     asked = everywhere in _FOR_BAGS.values() or (BAG in named and BAG not in table.names)
@@ -162,13 +157,6 @@ def _with_bag(table: Table, options: CountingOptions) -> tuple[Table, Name | Non
     return gathered(table.sample(), [name for name in table.names if name in columns]), BAG
 
 
-def _by_column(option: Any, names: Names, purpose: str) -> dict[Name, Any]:
-    if not isinstance(option, Mapping):
-        return {}
-    found = match_names(option, names)
-    return {found[key] if key in found else find_column(key, names, purpose): option[key] for key in option}
-
-
 def _subset(table: Table, columns: list[Name]) -> Names:
     """Return the columns as names. The table's own sequence tells a wide matrix that it is wanted whole."""
     return table.names if columns == list(table.names) else tuple(columns)
@@ -180,8 +168,8 @@ def _named_families(table: Table, options: CountingOptions) -> dict[Name, str]:
     if not everywhere and len(table.names) > COLUMNS:
         raise InputError(f"The data has over {COLUMNS:,} columns, which is the limit. Pass a sparse matrix.")
     named = dict.fromkeys(table.names, everywhere) if everywhere else {}
-    named |= dict.fromkeys(_by_column(options.levels, table.names, "to give levels to"), "categorical")
-    return named | _by_column(options.families, table.names, "to give a family to")
+    named |= dict.fromkeys(by_column(options.levels, table.names, "to give levels to"), "categorical")
+    return named | by_column(options.families, table.names, "to give a family to")
 
 
 def _inferred_families(
@@ -219,7 +207,7 @@ def _stays_as_written(
 
 def _blocks(sample: Table, used: Names, chosen: Mapping[Name, str], options: CountingOptions) -> list[Block]:
     groups: dict[str, list[Name]] = {}
-    # In order of name, so that shards merge whatever the order of their columns.
+    # Columns go in order of name, so that shards merge whatever the order of theirs.
     for column in sorted(used, key=str) if sample.named else used:
         groups.setdefault(chosen[column], []).append(column)
     blocks = []
@@ -232,7 +220,7 @@ def _blocks(sample: Table, used: Names, chosen: Mapping[Name, str], options: Cou
             ]
         else:
             blocks.append(Block(family, _subset(sample, columns)))
-    for column, levels in _by_column(options.levels, sample.names, "to give levels to").items():
+    for column, levels in by_column(options.levels, sample.names, "to give levels to").items():
         block = next((block for block in blocks if column in block.columns), None)
         if not (block and block.family.declare(block.tally, block.columns.index(column), levels)):
             raise InputError(

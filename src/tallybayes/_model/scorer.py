@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,12 +14,11 @@ from tallybayes._model.policy import Policy, to_probabilities
 from tallybayes._model.settings import Settings
 from tallybayes._terms.base import Term
 from tallybayes._threads import in_shares
-from tallybayes._types import Array, Label
+from tallybayes._types import Array, Label, Result
 
 _FEW_ROWS = 16  # so few rows are always one chunk
 _CHUNK_CELLS = 2**19  # enough to hide the interpreter's overhead, and few enough to stay in the cache
 
-Result = TypeVar("Result")
 # Fills a chunk of each output from its padded scores. Returns the number of rows that no class can explain.
 Finish = Callable[..., int]
 

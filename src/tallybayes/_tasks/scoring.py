@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,9 +13,7 @@ from tallybayes._errors import listing, note, quoted
 from tallybayes._model.model import Model
 from tallybayes._model.policy import log_odds_of
 from tallybayes._model.scorer import Scorer
-from tallybayes._types import Array, Label
-
-Result = TypeVar("Result")
+from tallybayes._types import Array, Label, Result
 
 _FEWEST_TO_NOTE = 20  # rows in memory: fewer are single questions, and say little of a column
 

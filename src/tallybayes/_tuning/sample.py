@@ -11,9 +11,9 @@ from tallybayes._columns.table import Table
 from tallybayes._families.ratios import bin_ratio, category_ratio
 from tallybayes._model.block import Block
 from tallybayes._terms.layout import Axis, GridLayout
-from tallybayes._threads import Result, in_shares, thread_count
+from tallybayes._threads import in_shares, thread_count
 from tallybayes._tuning.weights import WeightFit, fit_weights
-from tallybayes._types import Array, Name
+from tallybayes._types import Array, Name, Result
 
 FEWEST_ROWS = 60
 LEAST_GAIN = 5.0  # A useless term takes this many nats off the loss once in a thousand times.
