@@ -71,7 +71,7 @@ def predict(
     model: f.ModelFile,
     data: f.Data,
     settings: f.Deciding,
-    reading: f.Reading,
+    reading: f.FileOptions,
     output: f.RowsOut = None,
     top: Annotated[int | None, Option(min=1, metavar="K", help="List only the K likeliest classes.")] = None,
     reasons: Annotated[
@@ -156,7 +156,7 @@ def explain(
     model: f.ModelFile,
     asked: f.Explaining,
     settings: f.Deciding,
-    reading: f.Reading,
+    reading: f.FileOptions,
     data: Annotated[list[str] | None, Argument(metavar="DATA", help="A file that holds the row.")] = None,
 ) -> None:
     """Show why one row gets its class."""

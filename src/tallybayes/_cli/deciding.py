@@ -91,7 +91,7 @@ def audit(
 def drift(
     model: f.ModelFile,
     data: f.Data,
-    reading: f.Reading,
+    reading: f.FileOptions,
     fail_on_drift: Annotated[
         bool, Option("--fail-on-drift", help=f"Exit with status {DRIFT_STATUS} if a column has drifted.")
     ] = False,

@@ -46,7 +46,7 @@ def _text(metavar: str, help: str, *names: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileOptions:
     """Holds the flags that say how files are read."""
 
     header: Annotated[
@@ -61,7 +61,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Labelling(Reading):
+class Labelling(FileOptions):
     """Holds the flags that say how files are read, and where their labels are."""
 
     label: Annotated[str | None, _text("COL", "The label column: its name, or its position from 1.")] = None
@@ -155,7 +155,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     flat = [each for each in parameters if each.name not in groups]
     flat += [each for kind in groups.values() for each in inspect.signature(kind).parameters.values()]
-    flat.sort(key=lambda each: each.name in Reading.__annotations__)  # The help lists these last.
+    flat.sort(key=lambda each: each.name in FileOptions.__annotations__)  # The help lists these last.
     flat = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in flat]
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in flat}

@@ -22,7 +22,7 @@ from tallybayes._model.settings import Settings
 from tallybayes._tasks.training import Training
 
 
-def dataset(paths: list[str], reading: f.Reading) -> FileDataset:
+def dataset(paths: list[str], reading: f.FileOptions) -> FileDataset:
     for path in filter(is_model, paths):
         raise InputError(f"{path} is a model, not data. Where a command takes both, the model comes first.")
     return FileDataset(read(paths, **vars(reading)))

@@ -65,9 +65,9 @@ class FilePartition:
     def _frames(self) -> Iterator[tuple[Stretch, pl.DataFrame, int, float]]:
         for done, stretch in enumerate(self.stretches):
             start = 0
-            for batch in stretch.batches():
-                yield stretch, batch.frame, start, done + batch.progress
-                start += batch.frame.height
+            for frame, share in stretch.batches():
+                yield stretch, frame, start, done + share
+                start += frame.height
 
     def _joined(self, parts: list[tuple[Stretch, pl.DataFrame, int]]) -> Rows:
         stretch, frame, start = parts[0]

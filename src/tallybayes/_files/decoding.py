@@ -14,8 +14,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._files import reader
@@ -157,8 +156,7 @@ def last_line_end(data: bytes) -> int:
     return data.rfind(b"\n") + 1
 
 
-@dataclass(frozen=True)
-class ByteBlock:
+class ByteBlock(NamedTuple):
     data: bytes
     offset: int  # This counts the bytes of the file's text as UTF-8.
     progress: float

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from statistics import mode
 
@@ -160,7 +159,7 @@ class Delimited(Reader):
             return block
         if self.dialect.delimiter in block.data[end:]:
             note(f"{self.name}: skipped the rows of empty cells at its end.")
-        return replace(block, data=block.data[: end if filled else 0])
+        return block._replace(data=block.data[: end if filled else 0])
 
     def _strict(self, data: bytes, integers: Sequence[int] = ()) -> pl.DataFrame | None:
         """Return the rows if the text is strict CSV with no blank or short row, and otherwise None."""

@@ -3,9 +3,8 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,8 +24,7 @@ BAG_TYPE = pl.List(pl.Struct({"key": pl.String, "value": pl.String}))
 Extent = tuple[int, int] | None  # An extent is a range of bytes or rows, or None for the whole file.
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     frame: pl.DataFrame
     progress: float  # This share of the source has been read so far.
 
