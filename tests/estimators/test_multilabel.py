@@ -54,6 +54,11 @@ def test_a_wider_matrix_brings_new_labels():
     assert model.predict(["oven rack"]).tolist() == [[0, 0, 0, 0, 1]]
 
 
+def test_a_narrower_matrix_is_refused():
+    with pytest.raises(tb.InputError, match="y has 2 columns, but the model's labels came in 3"):
+        plain(MATRIX).evaluate(TEXTS, np.array(MATRIX)[:, :2])
+
+
 def test_a_frame_keeps_its_names_and_their_order():
     y = pd.DataFrame(MATRIX, index=[7, 5, 3, 1], columns=["z", "empty", "a"])
     model = plain(y)

@@ -143,6 +143,8 @@ def evaluate(
     if json:
         return print(dumps(evaluation.to_dict()))
     write_evaluation(evaluation, out := TextWriter(), how, most=200)
+    if len(getattr(evaluation, "confidence_table", ())) > 1:
+        out.line("To try a threshold or a confidence, give --threshold CLASS=P or --min-confidence P.")
     if advice := getattr(evaluation, "advice", ""):
         out.line(f.as_flags(advice))
 

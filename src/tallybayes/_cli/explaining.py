@@ -28,7 +28,7 @@ def explain_row(model: Model, data: Dataset | None, asked: Explaining) -> None:
     if not model.multilabel:
         refuse({"why": asked.why}, "is for a multi-label model")
     elif asked.steps or asked.markdown:
-        raise not_for_labels("--steps")
+        raise not_for_labels("--steps" if asked.steps else "--markdown")
     if data is None:
         refuse({"row": asked.row}, "is for DATA, and none was given")
         try:

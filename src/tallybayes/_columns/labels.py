@@ -86,7 +86,7 @@ def sorted_classes(classes: Any) -> list[Label]:
 def _required(y: Any) -> Any:
     """Return y, as a list if it is an iterator. Refuse None, in the words that scikit-learn expects."""
     if y is None:
-        raise InputError("Learning requires y to be passed, but the target y is None.")
+        raise InputError("This requires y to be passed, but the target y is None.")
     return list(y) if isinstance(y, Iterator) else y
 
 
@@ -284,6 +284,11 @@ def as_label_sets(y: Any, rows: int, sample_weight: Any = None, form: LabelForm 
         y = np.array(y)
     if len(getattr(y, "shape", ())) >= 2:
         sets = _from_matrix(y)
+        if form and sets.form.matrix in ("numpy", "scipy") and y.shape[1] < len(form.columns):
+            raise InputError(
+                f"y has {y.shape[1]:,} columns, but the model's labels came in {len(form.columns):,}. "
+                "Give a column for each label, in the same order."
+            )
     else:
         sets = _from_cells(as_column(y).values(), separator)
     if sets.rows != rows:
