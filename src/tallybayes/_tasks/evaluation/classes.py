@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -232,7 +233,7 @@ class Evaluation(Drawn):
         curve = self.curve(self.positive)
         return [] if curve is None else threshold_table(curve)
 
-    @property
+    @cached_property
     def confidence_table(self) -> list[dict[str, Any]]:
         return confidence_table(self._totals.confidence.curve()) if self._totals.pairs else []
 
