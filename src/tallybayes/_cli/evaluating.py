@@ -1,0 +1,48 @@
+"""Define the command that scores a model on labelled rows, or cross-validates."""
+
+import os
+from json import dumps
+from typing import Annotated
+
+from typer import Argument
+
+from tallybayes._cli import flags as f
+from tallybayes._errors import InputError
+
+
+def evaluate(
+    data: Annotated[list[str], Argument(metavar="[MODEL] DATA", help="Without a model, cross-validate.")],
+    labelling: f.Labelling,
+    planning: f.Planning,
+    settings: f.AllSettings,
+    folds: f.FoldCount = None,
+    positive: f.Positive = None,
+    json: f.Json = False,
+    n_jobs: f.Jobs = -1,
+) -> None:
+    """Score a model on labelled rows, or cross-validate."""
+    from tallybayes._cli import options
+    from tallybayes._display.terminal import TextWriter, write_evaluation
+    from tallybayes._tasks import evaluation as tasks
+
+    first, *others = data
+    if options.is_model(first) or (others and first.endswith(".tb") and os.path.isfile(first)):
+        f.refuse(vars(planning) | {"folds": folds}, "is for cross-validation, which takes no model")
+        if not others:
+            raise InputError(f"{first} is a model. Also give the labelled data to score it on.")
+        rows = options.dataset(others, labelling)
+        evaluation, how = tasks.evaluate(options.loaded(first, settings), rows, positive, n_jobs), ""
+    else:
+        rows = options.dataset(data, labelling)
+        evaluation = tasks.cross_validate(
+            rows, options.training(rows, planning, settings, n_jobs), folds or 5, positive
+        )
+        how = f", by {folds or 5}-fold cross-validation"
+        how += {"group": " in groups", "time": " forward in time"}.get(rows.split_by or "", "")
+    if json:
+        return print(dumps(evaluation.to_dict()))
+    write_evaluation(evaluation, out := TextWriter(), how, most=200)
+    if len(getattr(evaluation, "confidence_table", ())) > 1:
+        out.line("To try a threshold or a confidence, give --threshold CLASS=P or --min-confidence P.")
+    if advice := getattr(evaluation, "advice", ""):
+        out.line(f.as_flags(advice))
