@@ -128,7 +128,7 @@ def command(*arguments):
 def train_command():
     X, y = table(100_000)
     X.with_columns(y).write_csv("rows.csv")
-    return command("train", "rows.csv", "--label", "label", "-o", "model.tb")
+    return command("train", "rows.csv", "--label", "label", "--no-tune", "-o", "model.tb")
 
 
 def predict_command():

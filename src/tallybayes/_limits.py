@@ -8,4 +8,5 @@ UNPACKED_GROWTH = 256 * 2**20  # what a model file may unpack to, beyond its own
 MANIFEST_BYTES = 128 * 2**20  # of a model file's names and categories
 NGRAMS = 8
 MAGNITUDE = 1e150  # of a number that is learned: its square must stay finite
+FEWEST_TUNING_ROWS = 60
 TUNING_ROWS = 100_000  # Tuning looks at a sample of at most this many rows.

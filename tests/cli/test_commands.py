@@ -33,10 +33,10 @@ def probabilities(result):
 
 @pytest.fixture
 def frame(cli, penguins):
-    """The penguins, shuffled, in all.csv, and a model of them."""
+    """The penguins, shuffled, in all.csv, and the textbook model of them."""
     frame = pl.read_csv(penguins).sample(fraction=1, shuffle=True, seed=0)
     frame.write_csv("all.csv")
-    cli("train", "all.csv", "--label", "species", "-o", "model")
+    cli("train", "all.csv", "--label", "species", "--no-tune", "-o", "model")
     return frame
 
 
@@ -61,7 +61,7 @@ def test_a_frame_and_its_csv_give_one_model(cli, frame):
     frame.write_csv("typed.csv")
     model = NaiveBayes().fit(frame.drop("species"), frame["species"])
     model.save("from_frame")
-    cli("train", "typed.csv", "--label", "species", "-o", "from_file")
+    cli("train", "typed.csv", "--label", "species", "--no-tune", "-o", "from_file")
     expected = model.predict_proba(frame)
     assert probabilities(cli("predict", "from_frame", "typed.csv")) == pytest.approx(expected)
     assert load("from_file").predict_proba(frame) == pytest.approx(expected)
@@ -90,7 +90,7 @@ def test_categories_that_look_like_numbers_stay_as_typed(cli):
 def test_files_without_a_header(cli, frame):
     frame.write_csv("bare.csv", include_header=False)
     frame.drop("species").write_csv("unlabelled.csv", include_header=False)
-    cli("train", "bare.csv", "--no-header", "--label", 1, "-o", "bare")
+    cli("train", "bare.csv", "--no-header", "--label", 1, "--no-tune", "-o", "bare")
     expected = probabilities(cli("predict", "model", "all.csv"))
     for model in ("bare", "model"):
         for name in ("bare.csv", "unlabelled.csv"):
@@ -127,7 +127,9 @@ def test_evaluate_agrees_with_scikit_learn(cli, frame):
 def test_cross_validation_is_refitting_but_reads_the_data_twice(cli, frame, folds, monkeypatch):
     passes, rows = [], Source.batches
     monkeypatch.setattr(Source, "batches", lambda source: passes.append(1) or rows(source))
-    found = json.loads(cli("evaluate", "all.csv", "--label", "species", "--folds", folds, "--json").out)
+    found = json.loads(
+        cli("evaluate", "all.csv", "--label", "species", "--folds", folds, "--no-tune", "--json").out
+    )
     assert len(passes) == 2
     X, y = frame.drop("species"), frame["species"]
     fold = StratifiedFolds(folds).assign(Rows(None, as_labels(y, len(y)), range(len(y))), {})
@@ -154,7 +156,7 @@ def test_explain_lists_odds_factors(cli):
 
 
 def test_explain_names_what_gave_no_evidence_and_claims_no_certainty(cli, frame):
-    cli("train", "all.csv", "--label", "species", "--family", "year=ignore", "-o", "m")
+    cli("train", "all.csv", "--label", "species", "--family", "year=ignore", "--no-tune", "-o", "m")
     result = cli("explain", "m", "--set", "island=Dreem", "--set", "year=2007", "--set", "bill_depth_mm=9")
     assert "No evidence from island = 'Dreem'" in result.out and "ignores the column 'year'" in result.err
     assert "P(Gentoo) > 0.9999" in result.out and " \n" not in result.out
@@ -190,10 +192,10 @@ def test_update_forget_merge_and_like(cli, frame):
     frame[:300].write_csv("a.csv")
     frame[300:, ::-1].write_parquet("b.parquet")
     expected = probabilities(cli("predict", "model", "all.csv"))
-    cli("train", "a.csv", "--label", "species", "-o", "a")
+    cli("train", "a.csv", "--label", "species", "--no-tune", "-o", "a")
     cli("train", "b.parquet", "--like", "a", "-o", "b")
     cli("merge", "b", "a", "-o", "merged")
-    cli("train", "a.csv", "b.parquet", "--label", "species", "-o", "both")
+    cli("train", "a.csv", "b.parquet", "--label", "species", "--no-tune", "-o", "both")
     cli("forget", "model", "b.parquet")
     assert load("model").predict_proba(frame) == pytest.approx(load("a").predict_proba(frame))
     cli("update", "a", "b.parquet")
@@ -244,7 +246,7 @@ SPECIES = (*TRAIN, "--label", "species")
         ((*TRAIN, "--label", "bill_length_mm"), "looks like a measurement"),
         (("train", "ids.csv", "--label", "id", "-o", "model"), "looks like an ID"),
         ((*SPECIES, "--family", "iland=text"), "Did you mean 'island'"),
-        ((*SPECIES, "--family", "island=gaussian"), "is not a number"),
+        ((*SPECIES, "--family", "island=gaussian", "--no-tune"), "is not a number"),
         ((*SPECIES, "--alpha", "-1"), "alpha must be"),
         ((*SPECIES, "--alpha", "lots"), "--alpha"),
         ((*SPECIES, "--priors", "Adelie=1"), "lack the class 'Chinstrap'"),

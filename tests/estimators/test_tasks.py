@@ -40,7 +40,7 @@ def split(frame):
 
 @pytest.mark.parametrize("kind", [tb.NaiveBayes, tb.TunedNaiveBayes])
 def test_files_frames_and_commands_give_one_result(cli, frame, kind):
-    data, flags = tb.read("plain.csv", label="label"), ["--tune"] * (kind is tb.TunedNaiveBayes)
+    data, flags = tb.read("plain.csv", label="label"), ["--no-tune"] * (kind is tb.NaiveBayes)
     cli("train", "plain.csv", "--label", "label", "-o", "m.tb", *flags)
     model, (X, y) = kind().fit(data), split(frame)
     for other in (kind().fit(X, y), tb.load("m.tb")):
@@ -85,7 +85,9 @@ def test_a_groups_rows_are_held_out_together(cli, frame):
     )
     expected = pytest.approx(metrics.log_loss(y, chances))
     frame.drop("day", "copies").write_csv("t.csv")
-    printed = cli("evaluate", "t.csv", "--label", "label", "--group", "SHOP", "--folds", 4, "--json").out
+    printed = cli(
+        "evaluate", "t.csv", "--label", "label", "--group", "SHOP", "--folds", 4, "--no-tune", "--json"
+    ).out
     assert json.loads(printed)["log_loss"] == expected
     assert tb.cross_validate(model, X, y, 4, frame["shop"]).log_loss == expected
     assert (
@@ -105,7 +107,7 @@ def test_each_period_is_scored_by_those_before_it(cli, frame):
     assert tb.cross_validate(tb.NaiveBayes(), *split(frame), 3, time=frame["day"]).log_loss == expected
     frame.drop("shop", "copies").write_csv("t.csv", date_format="%d/%m/%Y")
     found = json.loads(
-        cli("evaluate", "t.csv", "--label", "label", "--time", "day", "--folds", 3, "--json").out
+        cli("evaluate", "t.csv", "--label", "label", "--time", "day", "--folds", 3, "--no-tune", "--json").out
     )
     assert (found["rows"], found["log_loss"]) == (180, expected)
     assert (
@@ -124,7 +126,7 @@ def test_a_tuned_model_takes_groups_or_times(frame, how):
 def test_a_column_of_weights_repeats_its_rows(cli, frame):
     frame.drop("shop", "day").write_csv("t.csv")
     repeated = frame[np.arange(240).repeat(frame["copies"])]
-    cli("train", "t.csv", "--label", "label", "--weight", "copies", "-o", "m.tb")
+    cli("train", "t.csv", "--label", "label", "--weight", "copies", "--no-tune", "-o", "m.tb")
     expected = tb.NaiveBayes().fit(*split(repeated))
     assert tb.load("m.tb").predict_proba(frame) == pytest.approx(expected.predict_proba(frame))
     found = json.loads(cli("evaluate", "m.tb", "t.csv", "--weight", "copies", "--json").out)

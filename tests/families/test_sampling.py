@@ -69,7 +69,7 @@ def test_a_tuned_model_does_not_sample_as_a_plain_one():
 
 
 def test_the_command_writes_the_librarys_rows(cli, penguins):
-    cli("train", penguins, "--label", "species", "-o", "model.tb")
+    cli("train", penguins, "--label", "species", "--no-tune", "-o", "model.tb")
     cli("sample", "model.tb", "-n", 9000, "--seed", 7, "-o", "rows.parquet")
     X, y = load("model.tb").sample(9000, random_state=7)
     assert pl.read_parquet("rows.parquet").equals(X.with_columns(species=y))

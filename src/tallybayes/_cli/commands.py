@@ -54,15 +54,16 @@ def train(
     json: f.Json = False,
     n_jobs: f.Jobs = -1,
 ) -> None:
-    """Learn a model from labelled rows."""
+    """Learn a model from labelled rows, and tune it if there are 60 or more."""
     from tallybayes._cli import learning, options
     from tallybayes._tasks.training import train
 
     rows = options.dataset(data, labelling)
     options.check_output(output, *data, settings.costs, planning.stop_words, model=True)
-    model = train(rows, options.training(rows, planning, settings, n_jobs, like))
+    model = train(rows, training := options.training(rows, planning, settings, n_jobs, like))
     with locked(output):
-        learning.save_and_describe(model, output, min_count, json, rows.last_pass.skipped)
+        kind = f.as_flags(training.describe(model))
+        learning.save_and_describe(model, output, min_count, json, rows.last_pass.skipped, kind)
 
 
 @command

@@ -66,7 +66,7 @@ def audit(
     raw: f.Raw = False,
     n_jobs: f.Jobs = -1,
 ) -> None:
-    """List the rows whose labels are likeliest to be wrong. Tunes unless told not to."""
+    """List the rows whose labels are likeliest to be wrong."""
     from tallybayes._cli import options
     from tallybayes._display.terminal import TextWriter, write_suspects
     from tallybayes._files import open_output

@@ -24,6 +24,7 @@ def evaluate(
     from tallybayes._cli import options
     from tallybayes._display.terminal import TextWriter, write_evaluation
     from tallybayes._tasks import evaluation as tasks
+    from tallybayes._tasks.folds import fold_models
 
     first, *others = data
     if options.is_model(first) or (others and first.endswith(".tb") and os.path.isfile(first)):
@@ -31,17 +32,24 @@ def evaluate(
         if not others:
             raise InputError(f"{first} is a model. Also give the labelled data to score it on.")
         rows = options.dataset(others, labelling)
-        evaluation, how = tasks.evaluate(options.loaded(first, settings), rows, positive, n_jobs), ""
+        evaluation, how, kind = (
+            tasks.evaluate(options.loaded(first, settings), rows, positive, n_jobs),
+            "",
+            "",
+        )
     else:
         rows = options.dataset(data, labelling)
-        evaluation = tasks.cross_validate(
-            rows, options.training(rows, planning, settings, n_jobs), folds or 5, positive
-        )
+        training = options.training(rows, planning, settings, n_jobs)
+        folded, models = fold_models(rows, training, folds or 5)
+        evaluation = tasks.evaluate_folds(folded, models, positive, n_jobs)
+        kind = training.describe(models[max(models)])
         how = f", by {folds or 5}-fold cross-validation"
         how += {"group": " in groups", "time": " forward in time"}.get(rows.split_by or "", "")
     if json:
         return print(dumps(evaluation.to_dict()))
     write_evaluation(evaluation, out := TextWriter(), how, most=200)
+    if kind:
+        out.line(f.as_flags(kind))
     if len(getattr(evaluation, "confidence_table", ())) > 1:
         out.line("To try a threshold or a confidence, give --threshold CLASS=P or --min-confidence P.")
     if advice := getattr(evaluation, "advice", ""):

@@ -12,7 +12,11 @@ from typer import Argument, Option
 from tallybayes._errors import InputError
 
 _SPELLINGS = {"families": "family", "class_name": "class", "thresholds": "threshold", "cells": "set"}
-_METHODS = {"`blank()`": "--like MODEL", "`choose_threshold`": "`tallybayes threshold`"}
+_METHODS = {
+    "`NaiveBayes`": "--no-tune",
+    "`blank()`": "--like MODEL",
+    "`choose_threshold`": "`tallybayes threshold`",
+}
 _options: set[str] = set()  # This gathers the options of all the commands.
 
 
@@ -82,7 +86,7 @@ class Planning:
     ] = None
     tune: Annotated[
         bool | None,
-        Option("--tune/--no-tune", help="Tune for accuracy and for probabilities that can be trusted."),
+        Option("--tune/--no-tune", help="Tune, or give the textbook model. [default: tune 60 rows or more]"),
     ] = None
     levels: Annotated[list[str] | None, _text("COL=A,B,...", "A column's full set of values.")] = None
     ngrams: Annotated[int | None, _text("N", "The longest run of words in a token. [default: 1]")] = None

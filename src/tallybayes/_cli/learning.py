@@ -37,9 +37,9 @@ def changing(path: str, output: str | None = None) -> Iterator[Model]:
 
 
 def save_and_describe(
-    model: Model, path: str, min_count: float | None, as_json: bool, skipped: int = 0
+    model: Model, path: str, min_count: float | None, as_json: bool, skipped: int = 0, kind: str = ""
 ) -> None:
-    """Prune and save a model whose file the caller has locked, and print what it holds."""
+    """Prune and save a model whose file the caller has locked, and print what it holds and its `kind`."""
     if min_count:
         model.prune(min_count)
     pairs = zip(model.labels, model.label_weights, strict=True)
@@ -57,3 +57,5 @@ def save_and_describe(
         for family in sorted(set(model.families.values()), key=lambda name: (name == IGNORE, name)):
             columns = [str(name) for name, own in model.families.items() if own == family]
             print(inert(f"  {family}: {some(columns)}"))
+        if kind:
+            print(kind)

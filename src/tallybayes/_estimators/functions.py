@@ -19,6 +19,7 @@ from tallybayes._estimators.table import TableEstimator
 from tallybayes._model import archive
 from tallybayes._tasks import evaluation
 from tallybayes._tasks.evaluation.classes import Evaluation
+from tallybayes._tasks.folds import fold_models
 from tallybayes._tasks.training import Training
 from tallybayes._types import Label
 
@@ -113,7 +114,8 @@ def cross_validate(
     (344, True)
     """
     data, training = _data_and_training(model, X, y, sample_weight)
-    return evaluation.cross_validate(data.split(groups, time), training, folds, positive)
+    data, models = fold_models(data.split(groups, time), training, folds)
+    return evaluation.evaluate_folds(data, models, positive, training.n_jobs)
 
 
 def _data_and_training(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, Training]:

@@ -74,8 +74,8 @@ class Family(ABC, Generic[OwnTally]):
         """Return a function that draws cells from the distribution that the term scores."""
         raise InputError(
             f"Cannot sample {listing(context.columns) or 'this model'}: here the family {self.name!r} scores "
-            "rows, but defines no distribution to draw them from. Use a plain model, not a tuned one, with "
-            "a family such as 'categorical', 'gaussian', 'multinomial' or 'text'."
+            "rows, but defines no distribution to draw them from. Train the textbook model, with "
+            "`NaiveBayes`, and families such as 'categorical', 'gaussian', 'multinomial' or 'text'."
         )
 
     def working(self, tally: OwnTally, context: Context, row: Table, parts: list[Part], k: int) -> Working:

@@ -9,13 +9,11 @@ from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._model.migration import with_current_tokenizer
 from tallybayes._model.model import Model, note_look_alikes
 
-_FIX = "Train every shard with the same columns and options. To share a tuning, start each with `blank()`."
-
 
 def merge(first: Model, second: Model) -> Model:
     """Return a model of both models' rows, or refuse if they count or estimate differently."""
     if difference := _difference(first, second):
-        raise InputError(f"The models cannot be merged: {difference}. {_FIX}")
+        raise InputError(f"The models cannot be merged: {difference}. {_fix(first, second)}")
     one, other = sorted((first, second), key=id)  # Locking in a fixed order prevents deadlock.
     with one.lock.reading(), other.lock.reading():
         merged = first.merged(second)
@@ -32,6 +30,13 @@ def merge(first: Model, second: Model) -> Model:
     return merged
 
 
+def _fix(first: Model, second: Model) -> str:
+    if first.multilabel != second.multilabel or not (first.tuned or second.tuned):
+        return "Train every shard with the same columns and options."
+    plain = "`tune=False`" if first.multilabel else "`NaiveBayes`"
+    return f"Tune one shard and start the others from it with `blank()`, or train them all with {plain}."
+
+
 def _different_option(own: dict[str, Any], others: dict[str, Any]) -> str:
     for name, value in own.items():
         if isinstance(value, np.ndarray):
@@ -45,6 +50,14 @@ def _different_option(own: dict[str, Any], others: dict[str, Any]) -> str:
 def _difference(first: Model, second: Model) -> str:
     if first.multilabel != second.multilabel:
         return "one gives several labels for a row, and the other one class"
+    if first.tuned != second.tuned:
+        return "one is tuned, and the other is not"
+    if found := _difference_in_counting(first, second):
+        return "they were tuned apart" if first.tuned else found
+    return _different_option(*(model.settings.without_thresholds()._asdict() for model in (first, second)))
+
+
+def _difference_in_counting(first: Model, second: Model) -> str:
     mine, theirs = tuple(first.schema.used), tuple(second.schema.used)
     if unshared := sorted(set(mine) ^ set(theirs), key=str):
         return f"only one of them uses the column {listing(unshared)}"
@@ -55,10 +68,9 @@ def _difference(first: Model, second: Model) -> str:
         [(type(block.family), tuple(block.columns)) for block in model.blocks] for model in (first, second)
     ]
     if shapes[0] != shapes[1]:
-        return "they were tuned apart, or count their columns in another order"
-    tuned = any(block.family.constructor_name is None for block in first.blocks)
+        return "they count their columns in another order, or in other ways"
     for block, twin in zip(first.blocks, second.blocks, strict=True):
         options = (with_current_tokenizer(each.family).options() for each in (block, twin))
         if found := _different_option(*options):
-            return "they were tuned apart" if tuned else found
-    return _different_option(*(model.settings.without_thresholds()._asdict() for model in (first, second)))
+            return found
+    return ""

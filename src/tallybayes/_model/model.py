@@ -19,6 +19,7 @@ from tallybayes._errors import InputError, listing, note, quoted, renumbering, s
 from tallybayes._families import IGNORE
 from tallybayes._families.base import Context
 from tallybayes._families.evidence import LabelEvidence, evidence_of
+from tallybayes._families.gridded import Columnless
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned_evidence import LabelWeights
 from tallybayes._model.about import MULTILABEL, TUNED, About
@@ -102,6 +103,11 @@ class Model:
     def mean_weight(self) -> float:
         """The weight of an average row, or 1 if forgetting in other portions has left no rows to count."""
         return self.rows / self.row_count if self.row_count > 0 else 1.0
+
+    @property
+    def tuned(self) -> bool:
+        """Whether tuning chose the model's weights. The last block then holds those of the whole model."""
+        return isinstance(self.blocks[-1].family, Columnless)
 
     @property
     def label_tuning(self) -> LabelWeights | None:
@@ -405,7 +411,7 @@ class Model:
             if getattr(settings, name) != getattr(self.settings, name):
                 raise InputError(
                     f"`{name}=` cannot change a tuned model, whose weights suit its own smoothing. "
-                    "Leave it out."
+                    "Leave it out, or train the textbook model, with `NaiveBayes`."
                 )
         if (settings.alpha, settings.ddof) != (self.settings.alpha, self.settings.ddof):
             for block in self.blocks:

@@ -43,14 +43,14 @@ def audit(
 ) -> pl.DataFrame:
     """Return the rows, most suspect first. They name their `source` only if there are several.
 
-    Memory is bounded by `top`. The models are tuned unless the training asks for plain ones.
+    Memory is bounded by `top`.
     """
     check_polars()
     if top is not None and not is_count(top, least=1):
         raise InputError(f"top must be a whole number, 1 or more, or None, not {quoted(top)}.")
     if data.split_by == "time":
         raise InputError("`time=` would leave the earliest rows unjudged. Leave it out.")
-    data, models = fold_models(data, training.tuning_by_default(), folds, keep)
+    data, models = fold_models(data, training, folds, keep)
     suspects = data.numbered().total(partial(models.scored, partial(_suspects, top), training.n_jobs))
     return suspects.ranked().drop(_DOUBT, *["source"] * (len(suspects.sources) == 1))
 

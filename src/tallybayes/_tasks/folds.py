@@ -13,6 +13,7 @@ from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, doubt, quoted
 from tallybayes._limits import TUNING_ROWS
 from tallybayes._model.model import Model
+from tallybayes._model.planning import inference_rows
 from tallybayes._model.settings import is_count
 from tallybayes._tasks.scoring import Scored, score
 from tallybayes._tasks.training import Training, blank_model, planned
@@ -33,10 +34,10 @@ def fold_models(
     """Return the data in folds, whose batches are for `FoldModels.scored`, and those models."""
     if not is_count(count, least=2):
         raise InputError(f"folds must be a whole number, 2 or more, not {quoted(count)}.")
+    tune = training.tune is not False and data.bind(None).on_sample(training.tunes, inference_rows)
+    training = replace(training, tune=tune)  # All the folds are then of one kind, whatever their sizes.
     # Where each fold is tuned, this is only a check, and must not say that dates and codes are left out.
-    counting = replace(training.counting, tuned=bool(training.tune))
-    plain = blank_model(data, replace(training, counting=counting, tune=False))
-    tune = training.like is None and training.tunes(plain.multilabel)
+    plain = blank_model(data, replace(training, counting=replace(training.counting, tuned=tune), tune=False))
     data = data.bind(None if tune else plain, keep=keep, scored=False)
     data = data.folded(folds := _folds(data, count))
     if tune:
@@ -85,7 +86,7 @@ def _tuned_models(data: Dataset, training: Training, folds: Folds) -> FoldModels
         if not own.table.rows:
             return blanks
         with own.locating():
-            blanks[fold] = planned(training, own, data.split_by)
+            blanks[fold] = planned(training, own, data.split_by, own.table.rows / sample.table.rows)
     return data.total(partial(_count_teaching_folds, blanks, folds, training.n_jobs))
 
 

@@ -14,7 +14,7 @@ from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.folds import split_numbers
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, collecting_notes, doubt, listing, note, quoted
-from tallybayes._limits import TUNING_ROWS
+from tallybayes._limits import FEWEST_TUNING_ROWS, TUNING_ROWS
 from tallybayes._model.about import MULTILABEL, TUNED, About
 from tallybayes._model.model import NO_TEXT, Model
 from tallybayes._model.planning import DEFAULT_FAMILIES, CountingOptions, inference_rows, plan
@@ -31,7 +31,7 @@ class Training:
 
     counting: CountingOptions = field(default_factory=CountingOptions)
     settings: Settings = field(default_factory=Settings)
-    tune: bool | None = False  # None tunes only a multi-label model.
+    tune: bool | None = False  # None tunes unless the rows are too few, or an option is the plain model's.
     random_state: Any = 0
     like: Model | None = None  # This model's columns, families and tuning are taken, and none are chosen.
     strict: bool = False  # If true, what is probably a slip is refused.
@@ -43,19 +43,37 @@ class Training:
             raise InputError(f"tune must be True or False, not {quoted(self.tune)}.")
         check_seed(self.random_state)
 
-    def tunes(self, multilabel: bool) -> bool:
-        """Say whether the model is to be tuned, or refuse an option that tuning would overrule."""
-        for name in _PLAIN_OPTIONS if self.tune and not multilabel else ():
-            if name in self.named:
-                raise InputError(
-                    f"`{name}=` has no effect with `tune=`, which decides that itself. Leave it out."
-                )
-        return multilabel if self.tune is None else self.tune
+    @property
+    def plain_options(self) -> list[str]:
+        """The options that the user gave, and that only a plain model of one label takes."""
+        return [name for name in _PLAIN_OPTIONS if name in self.named]
 
-    def tuning_by_default(self) -> "Training":
-        """Return this training with tuning on, unless it is off or an option asks for the plain model."""
-        undecided = self.tune is None and set(_PLAIN_OPTIONS).isdisjoint(self.named)
-        return replace(self, tune=True) if undecided else self
+    def tunes(self, sample: Rows) -> bool:
+        """Say whether these rows are to be tuned on, or refuse an option that tuning would overrule."""
+        several = isinstance(sample.labels, LabelSets)
+        options = [] if several else self.plain_options
+        if self.tune is None:
+            varied = several or len(sample.labels.classes) > 1
+            return varied and not options and sample.table.rows >= FEWEST_TUNING_ROWS
+        if self.tune and options:
+            raise InputError(
+                f"`{options[0]}=` has no effect with `tune=`, which decides that itself. Leave it out."
+            )
+        return self.tune
+
+    def describe(self, model: Model) -> str:
+        """Say whether a model of this training is the tuned or the textbook one, and how to get the other."""
+        if self.like is not None:
+            return f"The model is {'tuned' if model.tuned else 'the textbook one'}, as the one in `like=` is."
+        if model.tuned:
+            return "The model is tuned. `tune=False` gives the textbook one."
+        if self.tune is False:
+            return "The model is the textbook one. `tune=`, the default, is usually more accurate."
+        if self.plain_options and not model.multilabel:
+            option = f"`{self.plain_options[0]}=`"
+            return f"The model is the textbook one, for {option}. Without that, `tune=` is the default."
+        rows = f"{FEWEST_TUNING_ROWS} rows{', of two classes' * (len(model.classes) < 2)}"
+        return f"The model is the textbook one. `tune=`, the default, needs at least {rows}."
 
     def sample_size(self, columns: int) -> int:
         """Return how many rows of so many columns a model is planned on."""
@@ -107,13 +125,13 @@ def _checked_plan(training: Training, about: About, split_by: str | None, whole:
     return model
 
 
-def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
-    """Return a blank model that suits some unbound rows."""
+def planned(training: Training, sample: Rows, split_by: str | None, share: float = 1) -> Model:
+    """Return a blank model that suits some unbound rows, which in cross-validation are a `share` of all."""
     check_some_weight(sample.labels)
     if (weights := sample.labels.weights) is not None and not weights.all():
         sample = sample[np.flatnonzero(weights)]
     table, labels = sample.table, sample.labels
-    tunes = training.tunes(isinstance(labels, LabelSets))
+    tunes = training.tunes(sample)
     counting, about = training.counting, About()
     if isinstance(labels, LabelSets):
         matrix, columns, separator = labels.form
@@ -128,7 +146,7 @@ def planned(training: Training, sample: Rows, split_by: str | None) -> Model:
 
     groups, time = (split_numbers(sample, by) if by == split_by else None for by in ("group", "time"))
     rows = TuningRows(plain.schema.bind(table), labels, groups, time)
-    return tune(plain, counting, rows, training.random_state, training.n_jobs)
+    return tune(plain, counting, rows, training.random_state, training.n_jobs, share)
 
 
 def check_some_weight(labels: Labels | LabelSets) -> None:

@@ -9,28 +9,34 @@ from typing import Any
 import numpy as np
 
 from tallybayes._errors import CellError, note
-from tallybayes._limits import TUNING_ROWS
+from tallybayes._limits import FEWEST_TUNING_ROWS, TUNING_ROWS
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._progress import progress
 from tallybayes._tuning.copies import with_copies_pooled
 from tallybayes._tuning.multilabel import tune_labels
-from tallybayes._tuning.sample import FEWEST_ROWS, TuningRows
+from tallybayes._tuning.sample import TuningRows
 from tallybayes._tuning.search import tune_classes, untuned_model
 from tallybayes._tuning.weights import one_blas_thread
 
 _SAMPLE_COST = 30_000_000  # A sample holds at most this many numbers. A letter of text counts as half of one.
 
 
-def tune(plain: Model, options: CountingOptions, rows: TuningRows, seed: Any, n_jobs: int | None) -> Model:
-    """Return a blank tuned model in place of a blank plain one, to whose schema the rows are bound."""
+def tune(
+    plain: Model, options: CountingOptions, rows: TuningRows, seed: Any, n_jobs: int | None, share: float = 1
+) -> Model:
+    """Return a blank tuned model in place of a blank plain one, to whose schema the rows are bound.
+
+    In cross-validation the rows are a `share` of the data, and are tuned on if all the data would be.
+    """
+    fewest = round(FEWEST_TUNING_ROWS * max(share, 0.5))
     random = np.random.default_rng(seed)
     if not plain.multilabel:  # The search spawns generators, which one that wraps a RandomState cannot do.
         random = np.random.default_rng(random.integers(2**63))
     size = min(rows.table.rows, TUNING_ROWS, max(1000, _SAMPLE_COST // rows.table.cost()))
     try:
         rows = with_copies_pooled(plain, rows.take(random.choice(rows.table.rows, size, replace=False)))
-        if enough := round(rows.labels.row_weights().sum() / rows.unit()) >= FEWEST_ROWS:
+        if enough := round(rows.labels.row_weights().sum() / rows.unit()) >= fewest:
             with one_blas_thread(), progress("Tuning", 1) as advance:
                 if plain.multilabel:
                     tuned = tune_labels(plain, rows, random, advance)
@@ -40,11 +46,11 @@ def tune(plain: Model, options: CountingOptions, rows: TuningRows, seed: Any, n_
                 return tuned
     except CellError:
         return plain  # Counting meets the same cell, and then knows its file and row.
-    uneven = "" if enough or rows.table.rows < FEWEST_ROWS else " of more even weight"
+    uneven = "" if enough or rows.table.rows < fewest else " of more even weight"
     varied = "with a label that some have and some lack" if plain.multilabel else "of two classes or more"
     text = "" if plain.multilabel else ", with fixed weights for any text"
     note(
-        f"Tuning takes at least {FEWEST_ROWS} rows{uneven}, {varied}, so this is a plain naive Bayes "
+        f"Tuning takes at least {FEWEST_TUNING_ROWS} rows{uneven}, {varied}, so this is a plain naive Bayes "
         f"model{text}. Train again when there are more."
     )
     return plain if plain.multilabel else untuned_model(plain)

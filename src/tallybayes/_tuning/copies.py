@@ -12,8 +12,9 @@ from tallybayes._columns.column import number_distinct
 from tallybayes._columns.labels import Labels, LabelSets
 from tallybayes._columns.table import Table
 from tallybayes._families.text import Text
+from tallybayes._limits import FEWEST_TUNING_ROWS
 from tallybayes._model.model import Model
-from tallybayes._tuning.sample import FEWEST_ROWS, TuningRows
+from tallybayes._tuning.sample import TuningRows
 from tallybayes._types import Array, Names
 
 # Copies make up a share of some class, and a few rows more. Short of that, rows to come may repeat them too.
@@ -118,7 +119,7 @@ def _copies(columns: list[ComparedColumn], y: Array, outcomes: Array) -> Array |
     copies, originals = _refined(twins, outcomes), twins.max() + 1
     sizes = _sizes(copies)
     natural = (
-        originals < FEWEST_ROWS
+        originals < FEWEST_TUNING_ROWS
         or chance_twins > _CHANCE_TWINS
         or categories > originals / 2  # The rows are of products, say, which will be met again.
         or (np.bincount(y, sizes < _sizes(twins)) / rows).mean() > _DISPUTED_SHARE
@@ -174,4 +175,8 @@ def word_twins(plain: Model, table: Table) -> Array | None:
             groups = _refined(groups, table.column(block.columns[0]).distinct()[0])
         elif not block.family.dense:
             groups = _refined(groups, _word_codes(table, block.columns, counts=False))
-    return groups if max(FEWEST_ROWS, table.rows / _MOST_REPEATS) <= groups.max() + 1 < table.rows else None
+    return (
+        groups
+        if max(FEWEST_TUNING_ROWS, table.rows / _MOST_REPEATS) <= groups.max() + 1 < table.rows
+        else None
+    )

@@ -15,7 +15,6 @@ from tallybayes._threads import in_shares, thread_count
 from tallybayes._tuning.weights import WeightFit, fit_weights
 from tallybayes._types import Array, Name, Result
 
-FEWEST_ROWS = 60
 LEAST_GAIN = 5.0  # A useless term takes this many nats off the loss once in a thousand times.
 _JUDGED_SCORES = 80_000  # This many rows times classes are plenty for a few hundred weights.
 _ROWS_PER_TERM = 250

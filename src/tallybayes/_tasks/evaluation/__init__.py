@@ -12,9 +12,8 @@ from tallybayes._model.model import Model
 from tallybayes._model.settings import class_index
 from tallybayes._tasks.evaluation.classes import ClassTotals, Evaluation
 from tallybayes._tasks.evaluation.labels import LabelTotals, MultiLabelEvaluation
-from tallybayes._tasks.folds import fold_models
+from tallybayes._tasks.folds import FoldModels
 from tallybayes._tasks.scoring import Scored, scoring
-from tallybayes._tasks.training import Training
 from tallybayes._types import Array, Label
 
 
@@ -25,11 +24,10 @@ def evaluate(model: Model, data: Dataset, positive: Label = None, n_jobs: int | 
     return _finished(totals, model, positive, "the model lacks that class")
 
 
-def cross_validate(data: Dataset, training: Training, folds: int, positive: Label = None) -> Any:
-    """Return what `evaluate` does, of each row as scored by a model of the other folds."""
-    data, models = fold_models(data, training, folds)
+def evaluate_folds(data: Dataset, models: FoldModels, positive: Label, n_jobs: int | None) -> Any:
+    """Return what `evaluate` does, of each row as scored by the model of the other folds."""
     check_positive(positive, list(models.values()))
-    totals = data.total(partial(models.scored, partial(totals_of, positive), training.n_jobs))
+    totals = data.total(partial(models.scored, partial(totals_of, positive), n_jobs))
     return _finished(
         totals, next(iter(models.values())), positive, "the rows that were learned from have none"
     )
