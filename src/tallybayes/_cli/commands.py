@@ -22,7 +22,7 @@ app = Typer(
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    return app.command()(f.with_groups(function))
+    return app.command(cls=f.StrictCommand)(f.with_groups(function))
 
 
 def _print_version(asked: bool) -> None:
@@ -69,15 +69,17 @@ def train(
 @command
 def predict(
     model: f.ModelFile,
-    data: f.Data,
+    typed: f.TypedRow,
     settings: f.Deciding,
     reading: f.FileOptions,
+    data: f.OptionalData = None,
     output: f.RowsOut = None,
     top: Annotated[int | None, Option(min=1, metavar="K", help="List only the K likeliest classes.")] = None,
     reasons: Annotated[
         int | None, Option(min=1, max=100, metavar="N", help="Add each row's N best reasons.")
     ] = None,
     keep: f.Keep = None,
+    keep_all: Annotated[bool, Option("--keep-all", help="Copy every column to the output.")] = False,
     label_separator: Annotated[
         str | None, Option(metavar="TEXT", help="What to put between a row's several labels.")
     ] = None,
@@ -88,22 +90,27 @@ def predict(
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Write each row's class and probabilities, as CSV."""
-    from tallybayes._cli import options, predicting
+    from tallybayes._cli import options, predicting, typed_row
     from tallybayes._tasks.prediction import predictor, write_parts
 
+    data, kept = data or [], None if keep_all else keep or ()
+    if keep_all:
+        f.refuse({"keep": keep}, "adds nothing to --keep-all")
     if stream:
-        f.refuse(
-            vars(reading) | {"output": output, "label_separator": label_separator}, "is not for --stream"
-        )
-        if len(data) > 1:
+        unused = vars(typed) | vars(reading) | {"output": output, "label_separator": label_separator}
+        f.refuse(unused, "is not for --stream")
+        if len(data) != 1:
             raise InputError("--stream reads one input. Give - for standard input, or one pipe.")
-        return predicting.stream(options.loaded(model, settings), data[0], top, reasons, keep or ())
-    rows = options.dataset(data, reading)
+        return predicting.stream(options.loaded(model, settings), data[0], top, reasons, kept)
+    files = typed_row.files_or_none(data, typed, reading, "DATA")
     folder = output if output and output.endswith(("/", os.sep)) else None
     options.check_output(None if folder else output, model, settings.costs, *data)
     loaded = options.loaded(model, settings)
     work = predictor(loaded, top=top, reasons=reasons, separator=label_separator, n_jobs=n_jobs)
-    rows = rows.bind(loaded, labelled=False, keep=keep or ())
+    if files is None:
+        rows = typed_row.dataset(loaded, typed, kept)
+    else:
+        rows = (files.keeping_all() if keep_all else files).bind(loaded, labelled=False, keep=keep or ())
     if folder:
         write_parts(rows, work, folder, raw)
     else:
@@ -117,6 +124,7 @@ for _each in (evaluating.evaluate, deciding.threshold, deciding.audit, deciding.
 @command
 def explain(
     model: f.ModelFile,
+    typed: f.TypedRow,
     asked: f.Explaining,
     settings: f.Deciding,
     reading: f.FileOptions,
@@ -125,9 +133,8 @@ def explain(
     """Show why one row gets its class."""
     from tallybayes._cli import explaining, options
 
-    explaining.check_paths(data or [])
-    rows = options.dataset(data, reading) if data else None
-    explaining.explain_row(options.loaded(model, settings), rows, asked)
+    files = explaining.files_or_none(data or [], typed, reading, asked)
+    explaining.explain_row(options.loaded(model, settings), files or typed, asked)
 
 
 @command

@@ -4,12 +4,14 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
-from tallybayes._errors import InputError
+from tallybayes._errors import InputError, listing
 
 _SPELLINGS = {"families": "family", "class_name": "class", "thresholds": "threshold", "cells": "set"}
 _METHODS = {
@@ -28,6 +30,9 @@ def _jobs(count: int) -> int:
 
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
 Data = Annotated[list[str], Argument(metavar="DATA", help="Files or folders; - is standard input.")]
+OptionalData = Annotated[
+    list[str] | None, Argument(metavar="DATA", help="Files or folders; - is standard input.")
+]
 ModelOut = Annotated[str, Option("-o", "--output", metavar="MODEL", help="The model file to write.")]
 RowsOut = Annotated[
     str | None, Option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet to write.")
@@ -68,7 +73,9 @@ class FileOptions:
 class Labelling(FileOptions):
     """Holds the flags that say how files are read, and where their labels are."""
 
-    label: Annotated[str | None, _text("COL", "The label column: its name, or its position from 1.")] = None
+    label: Annotated[str | None, _text("COL", "The label column, by name or position. [default: label]")] = (
+        None
+    )
     class_name: Annotated[str | None, _text("NAME", "The class of every row.", "--class")] = None
     label_separator: Annotated[str | None, _text("TEXT", "What stands between a row's several labels.")] = (
         None
@@ -103,6 +110,7 @@ class Estimating:
     """Holds the settings that decide the probabilities."""
 
     alpha: Annotated[float | None, _text("X", "Smoothing; 0 is maximum likelihood. [default: 1]")] = None
+    prior_alpha: Annotated[float | None, _text("X", "Smoothing of the class prior. [default: 0]")] = None
     priors: Annotated[str | None, _text("CLASS=P,...", "The class priors, or 'uniform'.")] = None
 
 
@@ -122,19 +130,24 @@ class Deciding(Estimating):
 class AllSettings(Deciding):
     """Holds all the settings, with those that only training takes."""
 
-    prior_alpha: Annotated[float | None, _text("X", "Smoothing of the class prior. [default: 0]")] = None
     ddof: Annotated[float | None, _text("N", "Variances divide by n - ddof. [default: 1]")] = None
 
 
 @dataclass(frozen=True)
+class TypedRow:
+    """Holds the flags that give one row in place of DATA."""
+
+    cells: Annotated[
+        list[str] | None, _text("COL=VALUE", "One cell of a row, in place of DATA.", "--set")
+    ] = None
+    text: Annotated[str | None, _text("TEXT", "A text to classify, in place of DATA.", "--text")] = None
+
+
+@dataclass(frozen=True)
 class Explaining:
-    """Holds the flags that say which row to explain, and how."""
+    """Holds the flags that say which row of DATA to explain, and how."""
 
     row: Annotated[int | None, Option(min=1, metavar="N", help="The row of DATA, counted from 1.")] = None
-    cells: Annotated[list[str] | None, Option("--set", metavar="COL=VALUE", help="One cell of the row.")] = (
-        None
-    )
-    text: Annotated[str | None, Option("--text", metavar="TEXT", help="The text to classify.")] = None
     steps: Annotated[bool, Option("--steps", help="Show the calculation as a textbook would.")] = False
     markdown: Annotated[bool, Option("--markdown", help="Show those steps as Markdown.")] = False
     top: Annotated[
@@ -167,16 +180,37 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+class StrictCommand(TyperCommand):
+    """Refuses a flag of one value that is given two, of which the parser would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        rest = super().parse_args(ctx, [*args])
+        single = [each for each in self.params if each.param_type_name == "option" and not each.multiple]
+        # The flags are parsed again by a copy of the command, in which every one may be repeated.
+        lenient = copy(self)
+        lenient.params = [*map(copy, self.params)]
+        for each in lenient.params:
+            each.multiple = True
+        found = lenient.make_parser(ctx).parse_args([*args])[0]
+        for flag in single:
+            if len(values := dict.fromkeys(found.get(flag.name) or ())) < 2:
+                continue
+            if flag.secondary_opts:
+                raise InputError(f"{flag.opts[0]} and {flag.secondary_opts[0]} are both given. Give one.")
+            raise InputError(f"{flag.opts[-1]} is given more than once: {listing(values)}. Give it once.")
+        return rest
+
+
 def given(group: Any) -> dict[str, Any]:
     """Return the flags of a group that were given."""
     return {name: value for name, value in vars(group).items() if value is not None and value != []}
 
 
 def refuse(flags: dict[str, Any], reason: str) -> None:
-    """Raise for the first of these flags that was given."""
+    """Raise for the first of these flags that was given. False stands for one such as --no-header."""
     for name, value in flags.items():
-        if value is not None and value is not False and value != []:
-            raise InputError(f"--{_spelling(name)} {reason}. Leave it out.")
+        if value is not None and value != []:
+            raise InputError(f"--{'no-' * (value is False)}{_spelling(name)} {reason}. Leave it out.")
 
 
 def _spelling(option: str) -> str:

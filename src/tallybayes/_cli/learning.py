@@ -9,12 +9,17 @@ from tallybayes._cli.options import is_model
 from tallybayes._cli.stopping import saved
 from tallybayes._errors import InputError
 from tallybayes._families import IGNORE
-from tallybayes._formats import counted, inert, some
+from tallybayes._files.mail import MAIL_COLUMNS, has_mail_columns
+from tallybayes._formats import counted, inert, short, some
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
 from tallybayes._tasks.measures import as_count
 from tallybayes._tasks.training import review
+
+_LISTED_CLASSES = 5
+_LISTED_COLUMNS = 8  # `show` lists them all.
+_NAME_WIDTH = 45
 
 
 def merged(paths: list[str]) -> Model:
@@ -53,9 +58,30 @@ def save_and_describe(
         link, one, many = ("with", "label", "labels") if model.multilabel else ("in", "class", "classes")
         print(inert(f"Saved {path}: {counted(rows, 'row')} {link} {counted(len(counts), one, many)}."))
         if counts:
-            print(inert(f"  {many}: " + some([f"{label} ({count:,})" for label, count in counts.items()])))
-        for family in sorted(set(model.families.values()), key=lambda name: (name == IGNORE, name)):
-            columns = [str(name) for name, own in model.families.items() if own == family]
-            print(inert(f"  {family}: {some(columns)}"))
+            print(inert(f"  {many}: {_sizes(counts)}"))
+        for family, columns in _columns_by_family(model).items():
+            print(inert(f"  {family}: {some(columns, _LISTED_COLUMNS)}"))
         if kind:
             print(kind)
+
+
+def _sizes(counts: dict[str, float]) -> str:
+    """List a few classes with their rows, or else the largest of many and the smallest."""
+    each = {label: f"{short(label, _NAME_WIDTH)} ({count:,})" for label, count in counts.items()}
+    if len(each) <= _LISTED_CLASSES:
+        return ", ".join(each.values())
+    smallest, *_, largest = sorted(counts, key=counts.__getitem__)
+    return f"from {each[largest]} down to {each[smallest]}"
+
+
+def _columns_by_family(model: Model) -> dict[str, list[str]]:
+    """Name each family's columns, the ignored last. Mail's parts are not ignored if the whole is read."""
+    whole, *parts = MAIL_COLUMNS
+    reads_mail = has_mail_columns(model.schema.names) and whole in model.schema.needed
+    found: dict[str, list[str]] = {}
+    for name, family in sorted(model.families.items(), key=lambda each: (each[1] == IGNORE, each[1])):
+        if reads_mail and name == whole:
+            found.setdefault(family, []).append(f"{whole} (sender, subject, body and links)")
+        elif not (reads_mail and family == IGNORE and name in parts):
+            found.setdefault(family, []).append(short(name, _NAME_WIDTH))
+    return found

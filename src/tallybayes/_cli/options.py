@@ -3,6 +3,7 @@
 import math
 import os
 import zipfile
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import Any
 
@@ -47,11 +48,11 @@ def training(
         return Training(settings=pattern.settings, like=pattern, n_jobs=n_jobs)
     data.split(planning.group, planning.time)
     pairs = (item.rpartition("=") for item in planning.families or ())
-    families: dict[Any, str] = {column.strip(): name.strip().lower() for column, _, name in pairs}
+    families = by_name("--family", ((column.strip(), name.strip().lower()) for column, _, name in pairs))
     if others := families.pop("", None):
         columns = data.bind(None).columns
         families = dict.fromkeys(columns, others) | by_column(families, columns, "for --family")
-    levels = dict(pair("--levels", "COL=A,B,C", item) for item in planning.levels or ())
+    levels = by_name("--levels", (pair("--levels", "COL=A,B,C", item) for item in planning.levels or ()))
     counting = CountingOptions(
         families,
         {column: values.split(",") for column, values in levels.items()},
@@ -72,18 +73,31 @@ def pair(option: str, example: str, item: str, last: bool = False) -> tuple[str,
     return name.strip(), value
 
 
+def by_name(option: str, pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Return a flag's values by the column or class that each is for, and refuse two for the same one."""
+    found: dict[Any, Any] = {}
+    for name, value in pairs:
+        if found.setdefault(name, value) != value:
+            subject = f"{option} for {quoted(name)}" if name != "" else option
+            raise InputError(
+                f"{subject} is set to both {quoted(found[name])} and {quoted(value)}. Give it once."
+            )
+    return found
+
+
 def _settings(flags: f.Estimating) -> dict[str, Any]:
     given = f.given(flags)
     if given.get("priors", "uniform") != "uniform":
         example = "spam=0.2,ham=0.8 or as --priors uniform"
         pairs = (pair("--priors", example, item, last=True) for item in given["priors"].split(","))
-        given["priors"] = {label: _number(value, "--priors") for label, value in pairs}
+        given["priors"] = by_name("--priors", ((label, _number(value, "--priors")) for label, value in pairs))
     if "costs" in given:
         given["costs"] = _costs(given["costs"])
     if len(items := given.get("thresholds", ())) == 1 and "=" not in items[0]:
         given["thresholds"] = items[0]
     elif items:
-        given["thresholds"] = dict(pair("--threshold", "spam=0.9", item, last=True) for item in items)
+        pairs = (pair("--threshold", "spam=0.9", item, last=True) for item in items)
+        given["thresholds"] = by_name("--threshold", pairs)
     return given
 
 

@@ -10,12 +10,13 @@ import polars as pl
 
 from tallybayes._columns.cells import is_missing
 from tallybayes._columns.schema import match_names
+from tallybayes._dataset.rows import kept_apart
 from tallybayes._errors import CellError, InputError, collecting_notes
 from tallybayes._files import open_output
 from tallybayes._limits import CELL_BYTES
 from tallybayes._model.model import Model
 from tallybayes._progress import showing_progress
-from tallybayes._tasks.records import answers, parsed
+from tallybayes._tasks.records import answers, cells_of, parsed
 from tallybayes._tasks.sampling import batches
 
 
@@ -38,8 +39,8 @@ def sampled(
         yield frame.hstack([labels.gather(classes)])
 
 
-def stream(model: Model, path: str, top: int | None, reasons: int | None, keep: Sequence[str]) -> None:
-    """Print one line of JSON for each line of input, as soon as it arrives."""
+def stream(model: Model, path: str, top: int | None, reasons: int | None, keep: Sequence[str] | None) -> None:
+    """Print one line of JSON for each line of input, as soon as it arrives. A `keep` of None keeps all."""
     # A trial answer lets a bad flag stop the run, and spares the first line its wait.
     answers(model, [{}], top, reasons)
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
@@ -47,16 +48,27 @@ def stream(model: Model, path: str, top: int | None, reasons: int | None, keep: 
             kept: dict[str, Any] = {}
             with collecting_notes() as notes:
                 try:
-                    record = _record(line)
-                    if isinstance(record, dict):
-                        found = match_names(keep, [key for key in record if not is_missing(record[key])])
-                        kept = {name: record[found[name]] if name in found else None for name in keep}
+                    kept = _kept(model, record := _record(line), keep)
                     (answer,) = answers(model, [record], top, reasons)
                 except CellError as error:
                     answer = {"error": f"column {error.column!r}: {error.problem}", "line": number}
                 except InputError as error:
                     answer = {"error": str(error).removeprefix("row 1: "), "line": number}
-            print(json.dumps(kept | answer | ({"notes": notes} if notes else {})), flush=True)
+            answer |= {"notes": notes} if notes else {}
+            renamed = kept_apart(kept, answer)
+            print(json.dumps({renamed.get(name, name): kept[name] for name in kept} | answer), flush=True)
+
+
+def _kept(model: Model, record: Any, keep: Sequence[str] | None) -> dict[str, Any]:
+    """Return the cells to copy. Those of a bare text or a list take the names of the model's columns."""
+    if keep is not None and not keep:
+        return {}
+    cells = record if isinstance(record, dict) else cells_of(model, record)
+    filled = {str(key): cell for key, cell in cells.items() if not is_missing(cell)}
+    if keep is None:
+        return {str(key): filled.get(str(key)) for key in cells}
+    found = match_names(keep, tuple(filled))
+    return {name: filled[str(found[name])] if name in found else None for name in keep}
 
 
 def _lines(file: BinaryIO) -> Iterator[bytes]:

@@ -13,6 +13,7 @@ from tallybayes._columns.table import FrameTable
 from tallybayes._dataset.rows import Rows, written_label_sets, written_labels
 from tallybayes._errors import CellError, InputError, listing, quoted
 from tallybayes._files import Source
+from tallybayes._files.output import as_strings
 from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Name
 
@@ -24,7 +25,7 @@ class Binding:
     """Says how a file's batches become `Rows`. The values are names of the file's own columns."""
 
     columns: dict[Name, str]  # The keys are the model's names.
-    kept: dict[str, str]  # The keys are the names in the output.
+    kept: dict[str, str | None]  # The keys are the names in the output. None is a column that the file lacks.
     decimal_mark: str
     label: str | None = None
     class_name: str | None = None  # Every row has this class, in place of a label column.
@@ -42,8 +43,7 @@ class Binding:
         table.fewest_rows = max(table.fewest_rows, _CHUNK_CELLS // (table.cost() + 32))
         rows = Rows(table, None, lines, source)
         if self.kept:
-            kept = pl.DataFrame({name: frame[own] for name, own in self.kept.items()})
-            rows.kept = kept.cast(pl.String) if self.kept_as_text else kept
+            rows.kept = pl.DataFrame({name: self._kept(frame, own) for name, own in self.kept.items()})
         if self.split:
             rows.split = np.fromiter(frame[self.split], object)
         if self.label is None and self.class_name is None:
@@ -68,6 +68,11 @@ class Binding:
             with rows.locating():
                 rows.labels = rows.labels._replace(weights=_weights(frame[self.weight]))
         return rows
+
+    def _kept(self, frame: pl.DataFrame, column: str | None) -> pl.Series:
+        if column is None:
+            return pl.Series(dtype=pl.String).clear(frame.height)
+        return as_strings(frame[column]) if self.kept_as_text else frame[column]
 
 
 def _weights(cells: pl.Series) -> Array:

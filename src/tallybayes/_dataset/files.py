@@ -11,13 +11,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from tallybayes._columns.cells import folded
 from tallybayes._columns.schema import Schema, by_column, find_column, match_names
 from tallybayes._dataset.base import Dataset, FileArguments
 from tallybayes._dataset.binding import Binding, matched_columns
 from tallybayes._dataset.rows import Rows, check_separator, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._files import Batch, Hints, Source, expand_paths, open_source
-from tallybayes._files.mail import MAIL_COLUMNS
+from tallybayes._files.header import USUAL_LABEL
+from tallybayes._files.mail import has_mail_columns
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
@@ -85,6 +87,8 @@ class FilePartition:
 class FileDataset(Dataset):
     """Reads files. The first `bind` opens them, since a model's columns help to find their headers."""
 
+    _keeps_all = False
+
     def __init__(self, files: FileArguments, several_labels: bool | None = None) -> None:
         """Find the files. By default a model, a file or a separator says whether rows have several labels."""
         super().__init__()
@@ -112,6 +116,11 @@ class FileDataset(Dataset):
             )
         return self
 
+    def keeping_all(self) -> Self:
+        """Make `bind` keep every column that any of the files has."""
+        self._keeps_all = True
+        return self
+
     @property
     def columns(self) -> list[Any]:
         """Return the names of the columns, once the dataset is bound."""
@@ -124,7 +133,7 @@ class FileDataset(Dataset):
             self._sources = self._runner.gather([self._opener(p, model, labelled) for p in self._paths], list)
         bound = super().bind(model, scored=scored)
         schema = model.schema if model else self._own_schema()
-        kept = [_find(self._sources[0], name) for name in keep]
+        kept = _all_columns(self._sources) if self._keeps_all else [_find(self._sources[0], k) for k in keep]
         blocks = [block for block in (model.blocks if model else ()) if not isinstance(block.tally, Moments)]
         spelled = {*schema.verbatim, *(name for block in blocks for name in block.columns)}
         bound._whole = []
@@ -140,12 +149,21 @@ class FileDataset(Dataset):
 
     def _opener(self, path: str, model: Model | None, labelled: bool) -> Callable[[], Source]:
         files, label = self._files, self._files.label
-        if model is not None and labelled and label is None and files.class_name is None:
+        unnamed = labelled and label is None and files.class_name is None
+        if model is not None and unnamed:
             position = model.about.label_position if files.header is False else None
             label = model.about.label if position is None else str(position + 1)
-        expected = () if model is None else tuple(map(str, model.schema.used))
-        mail = model is not None and set(MAIL_COLUMNS).issubset(model.schema.names)
-        hints = Hints(files.header, files.delimiter, files.encoding, files.sheet, label, expected, mail)
+        names, used = ((), ()) if model is None else (model.schema.names, model.schema.used)
+        hints = Hints(
+            files.header,
+            files.delimiter,
+            files.encoding,
+            files.sheet,
+            label,
+            expected=tuple(map(str, used)),
+            mail=has_mail_columns(names),
+            usual_label=unnamed and not any(folded(str(name)) == USUAL_LABEL for name in names),
+        )
         if files.scheduler is None:
             return partial(open_source, path, hints)
         return partial(open_source, os.path.realpath(path), hints, path)  # Workers run in other folders.
@@ -181,7 +199,7 @@ class FileDataset(Dataset):
         class_name = self._class_name(source, model) if labelled else None
         binding = Binding(
             matched_columns(source, self._features(source, labelled, schema.used), schema, position),
-            {name: _find(source, name) for name in kept},
+            self._kept_columns(source, kept),
             source.decimal_mark,
             kept_as_text=len(self._sources) > 1,
         )
@@ -200,6 +218,14 @@ class FileDataset(Dataset):
             weight=source.weight if files.weight is None else _find(source, files.weight),
             split=self._split and _find(source, self._split),
         )
+
+    def _kept_columns(self, source: Source, kept: list[str]) -> dict[str, Any]:
+        """Return the source's name for each kept column. Where all are kept, it may lack some."""
+        if self._keeps_all:
+            return dict.fromkeys(kept) | {
+                str(k): own for k, own in match_names(kept, _offered(source)).items()
+            }
+        return {name: _find(source, name) for name in kept}
 
     def _class_name(self, source: Source, model: Model | None) -> str | None:
         """Return the class of all the source's rows, or None if it has a label column."""
@@ -262,8 +288,21 @@ class FileDataset(Dataset):
         return pl.concat(frames, how="diagonal_relaxed")
 
 
+def _offered(source: Source) -> tuple[str, ...]:
+    return (*source.columns, *source.extras)
+
+
+def _all_columns(sources: list[Source]) -> list[str]:
+    """List the sources' columns, each as it is spelled where it first appears."""
+    names: list[str] = []
+    for own in dict.fromkeys(map(_offered, sources)):
+        known = set(match_names(names, own).values())
+        names += [name for name in own if name not in known]
+    return names
+
+
 def _find(source: Source, name: str) -> str:
-    return str(find_column(name, [*source.columns, *source.extras], f"in {source.name}"))
+    return str(find_column(name, _offered(source), f"in {source.name}"))
 
 
 def _on_sample(work: Callable[[Rows], Result], name: str, whole: list[Stretch], frames: list[Any]) -> Result:

@@ -57,7 +57,8 @@ def read(
     *paths : str, path or a list of them
         Tables, texts, mailboxes or folders. ``"-"`` is standard input, which can be read only once.
     label : str or int, optional
-        The label column, by name or by position from 1. A model remembers the one that it was trained on.
+        The label column, by name or by position from 1. By default it is the one that the model was
+        trained on, or else the one named ``label``.
     weight : str, optional
         A column of sample weights.
     class_name : str, optional

@@ -1,7 +1,7 @@
 """Hold a batch of rows with where they came from, and spell its labels as the model's are."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from tallybayes._columns.column import Column
 from tallybayes._columns.labels import LabelForm, Labels, LabelSets, as_label_sets
 from tallybayes._columns.schema import find_column
 from tallybayes._columns.table import Table, concat_tables
-from tallybayes._errors import InputError, listing, quoted, renumbering
+from tallybayes._errors import InputError, listing, note, quoted, renumbering
 from tallybayes._types import Array, Label
 
 if TYPE_CHECKING:
@@ -95,6 +95,19 @@ def kept_columns(table: Table, names: Sequence[str]) -> "pl.DataFrame":
     return pl.DataFrame(cells, strict=False)
 
 
+def kept_apart(kept: Collection[str], added: Collection[str]) -> dict[str, str]:
+    """Return a new name for each kept column that has the name of one that the output adds."""
+    taken, renamed = {*kept, *added}, {}
+    for name in (name for name in kept if name in added):
+        new = name
+        while new in taken:
+            new = f"input_{new}"
+        taken.add(new)
+        renamed[name] = new
+        note(f"The output has its own column {quoted(name)}, so the input's is called {quoted(new)}.")
+    return renamed
+
+
 def tidied(label: str) -> str:
     """Strip a label and compose its accents, which macOS stores apart from their letters."""
     return unicodedata.normalize("NFC", label.strip())
@@ -146,5 +159,9 @@ def _as_type_of(classes: Sequence[Label], written: str, source: str) -> Label:
 
 
 def check_separator(separator: str | None, several_labels: bool) -> None:
+    if separator == "":
+        raise InputError(
+            "`label_separator=` is empty. Give the text that stands between labels, such as '|'."
+        )
     if separator is not None and not several_labels:
         raise InputError("A label separator is for a multi-label model, and this one gives one class.")

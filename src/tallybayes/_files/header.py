@@ -19,6 +19,7 @@ from tallybayes._columns.schema import match_names
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._files.reader import BATCH_CELLS, TOP_ROWS, Batch, Extent, Reader, check_width, positions
 
+USUAL_LABEL = "label"
 TITLE_ROWS = 30  # So many rows may come before the header.
 SURE = 4  # So many signs make a row part of the header.
 MARKED = SURE + 1  # A survey tool's own mark counts even if the user says that the header is one row.
@@ -57,6 +58,7 @@ class Hints:
     label: str | None = None  # This is a column's name, or its position from 1.
     expected: Sequence[str] = ()  # These are the model's columns, which help to find the header.
     mail: bool = False  # This says whether the model was learned from mail.
+    usual_label: bool = False  # If so, a column named "label" serves where no other label is found.
 
     def __post_init__(self) -> None:
         if self.header is not None and not isinstance(self.header, bool):
@@ -67,7 +69,13 @@ class Hints:
 
     @cached_property
     def names(self) -> set[str]:
-        return {folded(name) for name in [*self.expected, self.label or ""]} - {""}
+        label = self.label or (USUAL_LABEL if self.usual_label else "")
+        return {folded(name) for name in [*self.expected, label]} - {""}
+
+    def label_among(self, columns: Sequence[str]) -> str | None:
+        """Return the column that holds the labels, or None if it is not among these."""
+        found = None if self.label is None else by_name_or_position(self.label, columns)
+        return by_name_or_position(USUAL_LABEL, columns) if found is None and self.usual_label else found
 
     @property
     def text_column(self) -> str:

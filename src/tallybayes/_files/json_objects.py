@@ -10,7 +10,7 @@ from tallybayes._columns.bags import BAG, column_keys
 from tallybayes._columns.table import SAMPLE_ROWS
 from tallybayes._errors import InputError
 from tallybayes._files.decoding import TextFile
-from tallybayes._files.header import Hints, Sheet, by_name_or_position, find_header
+from tallybayes._files.header import Hints, Sheet, find_header
 from tallybayes._files.reader import (
     PARSED_BYTES,
     Batch,
@@ -65,7 +65,7 @@ class JsonObjects(Reader):
             sample = sample or objects[:SAMPLE_ROWS]
         if not keys:
             raise InputError(f"{self.name} is empty. Give a file that has rows.")
-        label = hints.label and by_name_or_position(hints.label, list(keys))
+        label = hints.label_among(list(keys))
         columns = _columns_beside_bag(sample, label, hints.expected)
         self.keys = [key for key in keys if columns is None or key in columns]
         check_width(self.name, len(self.keys))

@@ -4,7 +4,7 @@ import email
 import email.errors
 import email.header
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from email.message import Message
 from typing import Any
@@ -48,6 +48,10 @@ WIDER_CHARSETS: dict[str, str] = {
 TRANSFER = "content-transfer-encoding"
 # No more of a message's HTML is parsed, since the time grows with the square of the tags' depth.
 HTML_CHARACTERS = 2**18
+
+
+def has_mail_columns(names: Collection[object]) -> bool:
+    return all(name in names for name in MAIL_COLUMNS)
 
 
 def is_mbox(head: bytes, suffix: str) -> bool:

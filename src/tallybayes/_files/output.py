@@ -63,6 +63,17 @@ def _for_json(column: pl.Series) -> pl.Series:
     return _printed(column) if re.search(r"\b(Binary|Map)\b", str(column.dtype)) else column
 
 
+def as_strings(column: pl.Series) -> pl.Series:
+    return _castable(column).cast(pl.String)
+
+
+def _castable(column: pl.Series) -> pl.Series:
+    """Return a column as Python prints its cells, if Polars cannot make text of them."""
+    return (
+        _printed(column) if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration) else column
+    )
+
+
 def _printed(column: pl.Series) -> pl.Series:
     cells = [cell if cell is None else str(cell) for cell in column.to_list()]
     return pl.Series(column.name, cells, pl.String)
@@ -92,9 +103,7 @@ class _Csv:
         )
 
     def _cells(self, column: pl.Series) -> pl.Series:
-        dtype = column.dtype
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
-            column = _printed(column)
+        column, dtype = _castable(column), column.dtype
         if self.raw:
             return column
         if isinstance(dtype, pl.Enum):

@@ -98,8 +98,8 @@ class Source:
         own_class = self.class_name is not None and (
             hints.label == "label" or (hints.expected and not hints.mail)
         )
-        if hints.label is not None and not own_class:
-            self.label = self._find_label(hints.label, [*own, *constants])
+        if not own_class and (hints.label is not None or self.label is None):
+            self.label = self._find_label(hints, [*own, *constants])
         self.several_labels = any(names[at] == self.label for at in reader.list_columns)
         self.weight = None if reader.weight is None else names[reader.weight]
         self.levels = {names[at]: levels for at, levels in reader.levels.items()}
@@ -151,8 +151,13 @@ class Source:
             return frame.with_columns(cells).drop(self._spare)
         return frame
 
-    def _find_label(self, label: str, names: list[str]) -> str:
-        if (found := by_name_or_position(label, names)) is not None:
+    def _find_label(self, hints: Hints, names: list[str]) -> str | None:
+        found, label = hints.label_among(names), hints.label
+        if label is None:
+            return found
+        if found is not None:
+            if found != by_name_or_position(label, names):
+                note(f"{self.name} has no column {quoted(label)}, so its labels come from {quoted(found)}.")
             return found
         if label.strip().isdecimal() or (names[0] == "1" and not self.has_header):
             advice = f"Give the label's position, from 1 to {len(names):,}."

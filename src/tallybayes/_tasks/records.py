@@ -35,7 +35,7 @@ def text_column(model: Model) -> Name | None:
 def as_written(model: Model, records: Sequence[Any]) -> Table:
     """Make a table of records, each of which is a text, an object of cells, or a list of them in order."""
     rows = [
-        {name: _flat(cell) for name, cell in _cells(model, record, number).items()}
+        {name: _flat(cell) for name, cell in cells_of(model, record, number).items()}
         for number, record in enumerate(records, 1)
     ]
     return RowTable(rows, tuple({name: None for row in rows for name in row}))
@@ -51,7 +51,8 @@ def _flat(cell: Any) -> Any:
     return json.dumps(cell, ensure_ascii=False) if type(cell) in (list, dict) else cell
 
 
-def _cells(model: Model, record: Any, number: int) -> dict[Name, Any]:
+def cells_of(model: Model, record: Any, number: int = 1) -> dict[Name, Any]:
+    """Return a record's cells under the model's names. Messages call it the row of that `number`."""
     schema = model.schema
     if isinstance(record, str) and (column := text_column(model)) is not None:
         return {column: record}
