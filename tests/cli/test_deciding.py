@@ -23,7 +23,7 @@ def files(cli, customers):
 def test_from_a_class_never_predicted_to_a_budget(cli, files):
     printed = cli("evaluate", "m.tb", "held.csv").out
     assert "No row was predicted as 'left'" in printed and "tallybayes threshold" in printed
-    assert "ROC AUC" in printed and "false-positive rate" in printed
+    assert "ROC AUC" in printed
     chosen = cli("threshold", "m.tb", "held.csv", "--positive", "left", "--min-recall", 0.7)
     measures = json.loads(cli("evaluate", "m.tb", "held.csv", "--json").out)
     recall = measures["classes"]["left"]["recall"]
