@@ -71,13 +71,13 @@ def test_one_cell_without_evidence_among_others_is_noted(cli, book):
 def test_a_value_may_look_like_two_cells_or_favour_no_class(cli):
     Path("t.csv").write_text('a,b,label\n"1,b=2",u,x\nother,u,y\n"1,b=2",v,x\nother,v,y\n')
     cli("train", "t.csv", "--family", "categorical", "-o", "m")
-    assert cells(cli("predict", "m", "--set", "a=1,b=2"))["p_x"][0] == "0.75"
+    assert float(cells(cli("predict", "m", "--set", "a=1,b=2"))["p_x"][0]) == pytest.approx(0.75)
     assert cells(cli("predict", "m", "--set", "b=u"))["p_x"][0] == "0.5"
 
 
 def test_the_missing_cells_of_a_tuned_model_do_not_excuse_those_that_were_set(cli):
     random = np.random.default_rng(0)
-    y, noise = random.integers(0, 2, (2, 400))
+    y = random.integers(0, 2, 400)
     agrees = np.where(random.random((2, 400)) < 0.8, y, 1 - y)
     X = {"sky": np.array(["sun", "rain"])[agrees[0]], "wind": np.array(["calm", None])[agrees[1]]}
     model = tb.TunedNaiveBayes().fit(X, y)
@@ -85,8 +85,16 @@ def test_the_missing_cells_of_a_tuned_model_do_not_excuse_those_that_were_set(cl
     assert "wind" in [each.column for each in model.explain({"sky": "snow"})[0].contributions]
     assert "Did you mean 'sun'" in cli("predict", "m", "--set", "sky=sunn", fails=True).err
     assert cells(cli("predict", "m", "--set", "wind="))["prediction"][0] == "1"
-    tb.TunedNaiveBayes().fit({"sky": np.array(["sun", "rain"])[y], "coin": noise.astype(bool)}, y).save("m")
-    assert "'coin' has no weight" in cli("predict", "m", "--set", "coin=true", fails=True).err
+
+
+def test_a_column_may_have_no_weight_or_only_in_a_pair(cli):
+    rows = [(a, b, c, a == b) for a in "uv" for b in "uv" for c in "uv"] * 30
+    pl.DataFrame(rows, ["a", "b", "c", "label"], orient="row").write_csv("t.csv")
+    cli("train", "t.csv", "-o", "m")
+    assert "'c' has no weight" in cli("predict", "m", "--set", "c=u", fails=True).err
+    assert "only together with another. Also set 'b'" in cli("predict", "m", "--set", "a=u", fails=True).err
+    result = cli("predict", "m", "--set", "a=u", "--set", "b=u", "--set", "c=u")
+    assert cells(result)["prediction"][0] == "true" and not result.err
 
 
 def test_keep_all_copies_every_column_as_written(cli, book):
