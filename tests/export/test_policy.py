@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tallybayes import NaiveBayes
+from tallybayes import NaiveBayes, TunedNaiveBayes
 
 pytestmark = pytest.mark.slow
 
@@ -33,6 +33,41 @@ def test_the_policy_is_followed(engine, agree, policy):
     far = pl.DataFrame({"x": [10.0, 100.0, 1e4, -1e4, 1e149, None], "kind": "k9"})
     agree(engine, model, frame.vstack(far))
     assert (model.predict(frame) != model.classes_[model.predict_proba(frame).argmax(axis=1)]).any()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        NaiveBayes(min_confidence=0.01),
+        NaiveBayes(thresholds=0.01, alpha=0, priors={"a": 0, "b": 0.9, "c": 0.1}),
+        *(
+            NaiveBayes(min_confidence=0.01, families={"x": family})
+            for family in ("kde", "poisson", "multinomial", "lognormal")
+        ),
+        TunedNaiveBayes(min_confidence=0.01),
+        TunedNaiveBayes(min_confidence=0.01, families={"x": "ignore", "unit": "ignore"}),
+    ],
+    ids=repr,
+)
+def test_the_same_rows_give_no_evidence(engine, agree, model):
+    random = np.random.default_rng(0)
+    y = random.integers(0, 3, 300)
+    kinds = [None if k == 2 and random.random() < 0.7 else f"k{k}" for k in y]
+    frame = pl.DataFrame({"x": 1.0 + random.poisson(10 * y + 5), "kind": kinds, "unit": "kg"})
+    model.fit(frame, np.array(list("abc"))[y])
+    rows = pl.DataFrame({"x": [None, 7.0]}).join(pl.DataFrame({"kind": [None, "new", "k1"]}), how="cross")
+    rows = rows.join(pl.DataFrame({"unit": [None, "kg", "new"]}), how="cross")
+    agree(engine, model, rows)
+    assert 0 < (model.predict(rows) == "unsure").sum() < len(rows)
+
+
+def test_a_row_of_known_and_even_cells_is_answered(engine):
+    frame = pl.DataFrame({"colour": ["red"] * 9, "size": 1.5})
+    NaiveBayes(min_confidence=0.8, families={"size": "gaussian"}).fit(frame, list("aaaaaaaab")).save(
+        "model.tb"
+    )
+    rows = pl.DataFrame({"colour": ["red", "blue", "red"], "size": [1.5, 1.5, None]})
+    assert engine.predict(rows)[1] == ["a", "unsure", "unsure"]
 
 
 def test_an_unsure_label_of_none_is_null(engine):

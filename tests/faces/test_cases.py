@@ -130,6 +130,12 @@ CASES = {
     "a tuned model's policy": Case(
         TUNED.but(min_confidence=0.8, unsure="ask"), Predict(("mail", None, None, "ask"), (*LOCKED, "login"))
     ),
+    "a row that gives no evidence is unsure": Case(
+        DAYS.but(min_confidence=0.4), Predict(("fog", None, "sleep", "unsure"), ("sun", None, "sleep", "go"))
+    ),
+    "a tuned model's offsets and stray letters are no evidence": Case(
+        TUNED.but(min_confidence=0.01), Predict(("fax", None, "dental clinic", "unsure"), (*LOCKED, "login"))
+    ),
     "a tag's threshold": Case(TAGS.but(thresholds={"bread": 0.999}), Predict((*DOUGH, ["oven"]))),
     "18 of 20 reaches a class's threshold of 0.9": Case(
         NINE_IN_TEN.but(thresholds={"a": 0.9}), Predict(("red", "big", "a"), exactly={"a": Fraction(9, 10)})

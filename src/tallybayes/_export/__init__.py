@@ -13,10 +13,12 @@ from tallybayes._export.dialects import DIALECTS
 from tallybayes._export.formulas import Formula, ModelFormulas
 from tallybayes._export.graph import to_onnx
 from tallybayes._export.query import to_sql
-from tallybayes._export.terms import all_addends
+from tallybayes._export.terms import TermFormulas, described
 from tallybayes._kernels.scoring import CERTAIN
 from tallybayes._model.model import Model
 from tallybayes._model.policy import TIED_RISKS, Policy
+from tallybayes._terms.base import EVEN
+from tallybayes._types import Array
 
 
 def export(
@@ -52,10 +54,15 @@ def _formulas_of(model: Model) -> ModelFormulas:
     """Describe a model, from its prior and its terms to its probabilities and its policy's decision."""
     cells, classes = CellFormulas(), len(model.classes)
     with model.scorer() as scorer:
-        policy = scorer.policy
-        scores = f.total([scorer.log_prior, *all_addends(model, scorer.terms, cells)])
+        policy, terms = scorer.policy, list(described(model, scorer.terms, cells))
+    if policy.abstains and scorer.has_rivals:
+        scores, informed = _judged_scores(scorer.log_prior, terms, cells.gaps)
+    else:
+        scores = f.total([scorer.log_prior, *(addend for term in terms for addend in term.addends)])
+        informed = f.constant(1)
     # Where every class is impossible, the prior stands.
-    scores = f.once(f.where(f.maximum(scores) > -np.inf, scores, scorer.log_prior))
+    possible = f.maximum(scores) > -np.inf
+    scores, informed = f.once(f.where(possible, scores, scorer.log_prior)), f.where(possible, informed, 0)
     odds = f.once(f.exp(scores - f.maximum(scores)))
     probabilities = f.once(odds / _sum(odds, classes))
     refused = f.total([0, *(f.where(fault, 1, 0) for fault in cells.faults.values())]) > 0
@@ -65,9 +72,25 @@ def _formulas_of(model: Model) -> ModelFormulas:
         texts=cells.texts,
         classes=[*map(str, policy.classes)],
         answers=answers,
-        decision=f.where(refused, len(answers) - 1, _decision(policy, scores, probabilities)),
+        decision=f.where(refused, len(answers) - 1, _decision(policy, scores, probabilities, informed)),
         probabilities=f.where(refused, np.nan, probabilities),
     )
+
+
+def _judged_scores(
+    log_prior: Array, terms: list[TermFormulas], gaps: list[Formula]
+) -> tuple[Formula, Formula]:
+    """Return the scores, and a number that is above 0 for a row that the scorer finds informed."""
+    scores = f.constant(log_prior)
+    told = [f.where(f.total([0, *(f.where(gap, 1, 0) for gap in gaps)]) > 0, 0, 1)]
+    for addends, known in terms:
+        before, scores = scores, f.total([scores, *addends])
+        if known is not False:
+            possible = before > -np.inf
+            moved = scores - f.where(possible, before, 0)
+            gain, loss = (f.maximum(f.where(possible, each, -np.inf)) for each in (moved, moved * -1))
+            told.append(f.where(gain > f.constant(EVEN) - loss, known, 0))
+    return scores, f.total(told)
 
 
 def _sum(x: Formula, classes: int) -> Formula:
@@ -95,7 +118,7 @@ def _log_odds(scores: Formula, classes: int) -> Formula:
     return f.once(f.where(log_odds > -CERTAIN, log_odds, -CERTAIN))
 
 
-def _decision(policy: Policy, scores: Formula, probabilities: Formula) -> Formula:
+def _decision(policy: Policy, scores: Formula, probabilities: Formula, informed: Formula) -> Formula:
     """Return an index into the policy's answers, by the rule that `Policy` states."""
     classes, merits = len(policy.classes), probabilities
     if policy.reads_log_odds:
@@ -114,4 +137,4 @@ def _decision(policy: Policy, scores: Formula, probabilities: Formula) -> Formul
     if not policy.abstains:
         return favourite
     confidence = f.maximum(f.once(f.where(_is_class(favourite, classes), log_odds, -np.inf)))
-    return f.where(confidence < policy.min_confidence, policy.unsure, favourite)
+    return f.where((confidence < policy.min_confidence) | (informed <= 0), policy.unsure, favourite)

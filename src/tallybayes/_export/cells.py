@@ -82,11 +82,12 @@ def _spellings(index: Index, code: Callable[[Any], int], other: int) -> Spelling
 
 
 class CellFormulas:
-    """This reader of cells gathers the columns that must be text and the faults that refuse a row."""
+    """This reader of cells gathers the columns that must be text, the faults that refuse a row, and gaps."""
 
     def __init__(self) -> None:
         self.faults: dict[tuple[object, ...], Formula] = {}  # The keys keep a fault from being listed twice.
         self.texts: set[str] = set()
+        self.gaps: list[Formula] = []  # Each is the condition that some term does not know a cell.
         self._number, self._date = cache(f.cell_number), cache(read_date)
 
     def number(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import singledispatch
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from tallybayes._export.formulas import Formula, Operand
 from tallybayes._kernels.lanes import padded
 from tallybayes._limits import MAGNITUDE
 from tallybayes._model.model import Model
-from tallybayes._terms.base import Constant, Scaled, Term, Vanishing
+from tallybayes._terms.base import Constant, Scaled, Term, Vanishing, uneven
 from tallybayes._terms.grids import Grids
 from tallybayes._terms.layout import Axis, Bins, Categories
 from tallybayes._terms.lookup import Index, Lookup, NumberedLookup, PresenceIndex
@@ -51,6 +52,7 @@ def _looked_up(column: Name, index: Index, term: Lookup, cells: CellFormulas) ->
     places = {row: place for place, row in enumerate([*rows, -1])}
     own = Index({key: places[row] for key, row in index.exact.items()})
     code = cells.category(column, own, lambda value: places[index.find(value)], other=len(rows))
+    cells.gaps.append(f.equal(code, len(rows)))
     return f.take(np.vstack([term.table[rows], np.zeros(term.table.shape[1])]), code)
 
 
@@ -65,6 +67,7 @@ def _quadratic(term: Quadratic, cells: CellFormulas) -> Iterator[Operand]:
     for column, peak, centre, scale in zip(term.columns, term.peak, term.centre, term.scale, strict=True):
         cell = cells.number(column, LARGEST, POSITIVE if term.logarithmic else None)
         x = f.once(f.ln(f.where(cell > 0, cell, 1))) if term.logarithmic else cell
+        cells.gaps.append(f.is_nan(cell))
         yield _unless_missing(cell, f.constant(peak) - f.square(x - centre, scale))
 
 
@@ -76,7 +79,10 @@ def _linear(term: Linear, cells: CellFormulas) -> Iterator[Operand]:
         yield (
             _unless_missing(x, x * slope) if term.threshold is None else f.where(x > term.threshold, slope, 0)
         )
-    if term.intercept is not None:
+    if term.intercept is None:
+        cells.gaps.append(f.total(f.where(abs(x) > 0, 1, 0) for x in amounts) <= 0)
+    else:
+        cells.gaps += map(f.is_nan, amounts)
         yield term.intercept.sum(axis=0)
         for x, intercept in zip(amounts, term.intercept, strict=True):
             yield f.where(f.is_nan(x), -intercept, 0)
@@ -90,12 +96,14 @@ def _numbered(term: NumberedLookup, cells: CellFormulas) -> Iterator[Operand]:
     for column, start, size in zip(term.columns, term.starts, term.sizes, strict=True):
         x = cells.number(column, MAGNITUDE, _CODES)
         code = f.once(f.where(f.is_nan(x), size, f.bin_of(x, np.arange(1.0, size + 1))))
+        cells.gaps.append(f.equal(code, size))
         yield f.take(np.vstack([term.table[start : start + size], np.zeros(term.table.shape[1])]), code)
 
 
 @_describe.register
 def _rates(term: Rates, cells: CellFormulas) -> Iterator[Operand]:
     amounts = [cells.number(column, LARGEST, NOT_NEGATIVE) for column in term.columns]
+    cells.gaps += map(f.is_nan, amounts)
     yield from (_unless_missing(x, x * slope) for x, slope in zip(amounts, term.slope, strict=True))
     yield from (_unless_missing(x, intercept) for x, intercept in zip(amounts, term.intercept, strict=True))
 
@@ -103,6 +111,7 @@ def _rates(term: Rates, cells: CellFormulas) -> Iterator[Operand]:
 @_describe.register
 def _piecewise(term: Piecewise, cells: CellFormulas) -> Iterator[Operand]:
     x = cells.number(term.column, LARGEST)
+    cells.gaps.append(f.is_nan(x))
     scores = []
     for curve in term.curves:
         piece = f.once(f.bin_of(x, curve[1:, 0]))
@@ -156,15 +165,13 @@ def _search(keys: Array, x: Formula) -> Formula:
     return index
 
 
-@_describe.register
-def _grids(term: Grids, cells: CellFormulas) -> Iterator[Formula]:
+def _grid_cells(term: Grids, cells: CellFormulas) -> Iterator[Formula]:
+    """Yield the cell of each grid that a row falls in."""
     layout = term.layout
     codes = [
         _code_along(columns, axis, cells) for columns, axis in zip(term.sources, layout.axes, strict=True)
     ]
-    for (first, *others), keys, scores in zip(
-        layout.grids, layout.keys, layout.split(term.table), strict=True
-    ):
+    for (first, *others), keys in zip(layout.grids, layout.keys, strict=True):
         cell = codes[first]
         for j in others:
             cell = f.once(cell * layout.axes[j].size + codes[j])
@@ -172,7 +179,37 @@ def _grids(term: Grids, cells: CellFormulas) -> Iterator[Formula]:
             nearest = _search(keys.astype(float), cell)
             listed = f.equal(f.take(keys[:, None].astype(float), nearest), cell)
             cell = f.once(f.where(listed, nearest, len(keys)))
-        yield f.take(scores.T, cell)
+        yield cell
+
+
+def _looked_up_cells(term: Grids, table: Array, found: list[Formula]) -> list[Operand]:
+    return [f.take(own.T, cell) for own, cell in zip(term.layout.split(table), found, strict=True)]
+
+
+@_describe.register
+def _grids(term: Grids, cells: CellFormulas) -> Iterator[Operand]:
+    yield from _all_grids([term], cells).addends
+
+
+class TermFormulas(NamedTuple):
+    """These describe what a term adds to the scores, and what its `add_known` returns."""
+
+    addends: list[Operand]
+    known: Formula | bool = True  # A formula is above 0 for a row that the term knows.
+
+
+def _all_grids(terms: list[Grids], cells: CellFormulas) -> TermFormulas:
+    """Describe all of a model's grids as one term, as the scorer has them."""
+    addends: list[Operand] = []
+    telling: list[Operand] = []
+    for term in terms:
+        found = list(_grid_cells(term, cells))
+        addends += _looked_up_cells(term, term.table, found)
+        telling += _looked_up_cells(term, term.telling[:, None].astype(float), found)
+        if term.strange.any():
+            cells.gaps.append(f.total(_looked_up_cells(term, term.strange[:, None].astype(float), found)) > 0)
+    has_learned_blanks = any(uneven(term.blank_scores).any() for term in terms)
+    return TermFormulas(addends, f.total(telling) if has_learned_blanks else True)
 
 
 def _categories(terms: list[Term]) -> dict[Name, Categories]:
@@ -187,16 +224,20 @@ def _categories(terms: list[Term]) -> dict[Name, Categories]:
     return dict(sorted(axes, key=lambda pair: pair[1].size))
 
 
-def _by_category(term: Term, column: Name, axis: Categories, classes: int, cells: CellFormulas) -> Operand:
+def _by_category(
+    term: Term, column: Name, axis: Categories, classes: int, cells: CellFormulas
+) -> TermFormulas:
     """Score a text term beforehand for each category. A missing or unseen one scores as an empty text."""
     values = [*(spellings[0] for spellings in axis.spellings), None, None]
-    scores = padded(np.zeros((len(values), classes)))
-    term.add_scores(RowTable([{column: value} for value in values], (column,)), scores)
-    return f.take(scores[:, :classes], _code_along((column,), axis, cells))
+    rows, scores = [{column: value} for value in values], padded(np.zeros((len(values), classes)))
+    known = np.full(len(values), term.add_known(RowTable(rows, (column,)), scores), float)
+    code = _code_along((column,), axis, cells)
+    cells.gaps.append((is_known := f.take(known[:, None], code)) <= 0)
+    return TermFormulas([f.take(scores[:, :classes], code)], is_known)
 
 
-def all_addends(model: Model, terms: list[Term], cells: CellFormulas) -> Iterator[Operand]:
-    """Yield what a model's terms add to each class's score.
+def described(model: Model, terms: list[Term], cells: CellFormulas) -> Iterator[TermFormulas]:
+    """Describe each of a model's terms.
 
     No target can cut text into words, so text is refused, left out, or scored beforehand for each category.
     """
@@ -208,9 +249,13 @@ def all_addends(model: Model, terms: list[Term], cells: CellFormulas) -> Iterato
                 f"Cannot export column {quoted(column)}: it is raw text, which neither ONNX nor SQL can cut "
                 "into the same words. Train again with the family 'ignore' for it, or on counts of its words."
             )
+    grids = [term for term in terms if isinstance(term, Grids)]
     for block, term in zip(model.blocks, terms, strict=True):
-        if not block.family.reads_text:
-            yield from _addends(term, cells)
+        if isinstance(term, Grids):
+            if term is grids[0]:
+                yield _all_grids(grids, cells)
+        elif not block.family.reads_text:
+            yield TermFormulas(_addends(term, cells), not isinstance(term, Constant))
         elif (column := block.columns[0]) in categories:
             yield _by_category(term, column, categories[column], len(model.classes), cells)
     if partly := [column for column in texts if column in categories]:
@@ -220,6 +265,7 @@ def all_addends(model: Model, terms: list[Term], cells: CellFormulas) -> Iterato
             "every row, train with the family 'categorical' for them."
         )
     if absent := [column for column in texts if column not in categories]:
+        cells.gaps.append(f.constant(1) > 0)
         note(
             f"The export leaves out {listing(absent)}, which the model reads only as text, so it answers as "
             "the library does where those cells are empty. For an export that agrees on every row, train "

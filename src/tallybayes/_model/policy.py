@@ -40,6 +40,8 @@ class Policy:
     1. The candidates are the classes that reach their thresholds or, if none does, those that have none.
     2. The favourite is the likeliest candidate or, given costs, the candidate of least risk.
     3. The answer is unsure if there is no candidate, or if the favourite's probability is too low.
+    4. If the policy `abstains` at all, the answer is also unsure for a row that is not `informed`: one that
+       gives no evidence, so that its probabilities are little more than the prior.
 
     With several labels, each has a threshold, by default `label_threshold`. A decision is the list of the
     labels that reach theirs, likeliest first.
@@ -60,6 +62,8 @@ class Policy:
         self.has_thresholds = bool(given)
         may_lack_candidates = len(given) == len(classes) > 0 and not self.multilabel
         self.abstains = self.min_confidence > -CERTAIN or may_lack_candidates
+        # The confidence of a row that gives no evidence is below any `min_confidence` but 0.
+        self._uninformed = -np.inf if may_lack_candidates else -CERTAIN
         self.reads_log_odds = self.has_thresholds or self.abstains
         self.answers = [*classes, settings.unsure] if self.abstains else classes
         if self.abstains and by_class({settings.unsure: None}, classes):
@@ -86,13 +90,13 @@ class Policy:
         """Return a mask, by row and class, of the log odds that reach their thresholds."""
         return log_odds >= self.thresholds
 
-    def decide(self, scores: Array, probabilities: Array) -> Array:
+    def decide(self, scores: Array, probabilities: Array, informed: Array | None = None) -> Array:
         """Return each row's decision. With one class, log probabilities will do for the scores."""
         if self.multilabel:
             return self._label_lists(scores)
         if not self.reads_log_odds:
             return self._best(probabilities, probabilities)
-        return self.answer(*self.favourites(log_odds_of(scores, len(self.classes)), probabilities))
+        return self.answer(*self.favourites(log_odds_of(scores, len(self.classes)), probabilities, informed))
 
     def named(self, decisions: Array) -> Array:
         """Return the decisions as users see them: a label, or a list of labels, for each row."""
@@ -104,8 +108,19 @@ class Policy:
         sets = LabelSets(self.classes, rows.searchsorted(np.arange(len(log_odds) + 1)), codes)
         return np.fromiter(sets.lists(), object)
 
-    def favourites(self, log_odds: Array, probabilities: Array) -> tuple[Array, Array]:
-        """Return each row's favourite class, and its log odds, or minus infinity if it has no candidate."""
+    def favourites(
+        self, log_odds: Array, probabilities: Array, informed: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Return each row's favourite class, and the confidence in it, which `answer` reads.
+
+        That is its log odds, unless the row has no candidate or is not `informed`.
+        """
+        favourites, confidence = self._favourites(log_odds, probabilities)
+        if informed is not None:
+            confidence[~informed] = self._uninformed
+        return favourites, confidence
+
+    def _favourites(self, log_odds: Array, probabilities: Array) -> tuple[Array, Array]:
         rows = np.arange(len(log_odds))
         if not self.has_thresholds:
             favourites = self._best(log_odds, probabilities)
@@ -130,8 +145,10 @@ class Policy:
             merits = merits >= most - np.abs(most) * TIED_RISKS
         return merits.argmax(axis=1)
 
-    def rule(self, log_probabilities: Array) -> str:
-        """Name what settled one row's decision: "min_confidence", "thresholds", "costs" or "probability"."""
+    def rule(self, log_probabilities: Array, informed: bool = True) -> str:
+        """Name what decided: "evidence", "min_confidence", "thresholds", "costs" or "probability"."""
+        if self.abstains and not informed:
+            return "evidence"
         probabilities = np.exp(log_probabilities[None])
         log_odds = log_odds_of(log_probabilities[None], len(self.classes))
         (favourite,), (confidence,) = self.favourites(log_odds, probabilities)

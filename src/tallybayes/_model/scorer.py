@@ -6,20 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from tallybayes._columns.table import Table
+from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import note, renumbering
 from tallybayes._kernels.lanes import LANES
 from tallybayes._kernels.scoring import softmax
 from tallybayes._model.policy import Policy, to_probabilities
 from tallybayes._model.settings import Settings
-from tallybayes._terms.base import Term
+from tallybayes._terms.base import EVEN, Term, uneven
 from tallybayes._threads import in_shares
 from tallybayes._types import Array, Label, Result
 
 _FEW_ROWS = 16  # so few rows are always one chunk
 _CHUNK_CELLS = 2**19  # enough to hide the interpreter's overhead, and few enough to stay in the cache
 
-# Fills a chunk of each output from its padded scores. Returns the number of rows that no class can explain.
+# This fills a chunk of each output from its padded scores, and from the mask of its informed rows or None.
+# It returns the number of rows that no class can explain.
 Finish = Callable[..., int]
 
 
@@ -48,6 +49,9 @@ class Scorer:
 
     With one class for a row, a score is a joint log probability, and softmax makes the probabilities. With
     several labels, for which there is a `label_threshold`, it is a label's log odds, and the sigmoid does.
+
+    A row is *informed* if it gives evidence. Finding that out takes time, so it is done only for a policy
+    that abstains, or for a caller who passes the array `informed` to be filled.
     """
 
     classes: list[Label]
@@ -66,6 +70,7 @@ class Scorer:
         self._combined = [term for kind, alike in kinds.items() for term in kind.combined(alike)]
         self._start = np.zeros((1, count if self.multilabel else -(-count // LANES) * LANES))
         self._start[0, :count] = self.log_prior
+        self._of_empty_row: Array | None = None
 
     @cached_property
     def policy(self) -> Policy:
@@ -78,8 +83,9 @@ class Scorer:
     def probabilities(self, table: Table, n_jobs: int | None) -> Array:
         return self._run(table, self._normalise, n_jobs, np.empty((table.rows, len(self.classes))))
 
-    def log_probabilities(self, table: Table, n_jobs: int | None) -> Array:
-        return self._run(table, self._normalise_logs, n_jobs, np.empty((table.rows, len(self.classes))))
+    def log_probabilities(self, table: Table, n_jobs: int | None, informed: Array | None = None) -> Array:
+        out = np.empty((table.rows, len(self.classes)))
+        return self._run(table, self._normalise_logs, n_jobs, out, informed=informed)
 
     def risks(self, table: Table, n_jobs: int | None) -> Array:
         """Return the expected loss of deciding for each class."""
@@ -87,30 +93,36 @@ class Scorer:
 
     def decisions(self, table: Table, n_jobs: int | None) -> Array:
         """Return the policy's decision for each row."""
-        return self._run(table, self._decide, n_jobs, self._blank_decisions(table))
+        informed = self._blank_mask(table, None)
+        return self._run(table, self._decide, n_jobs, self._blank_decisions(table), informed=informed)
 
     def predictions(self, table: Table, n_jobs: int | None) -> Array:
         """Return each row's label, or its list of labels."""
         return self.policy.named(self.decisions(table, n_jobs))
 
-    def decided(self, table: Table, n_jobs: int | None) -> tuple[Array, Array]:
+    def decided(self, table: Table, n_jobs: int | None, informed: Array | None = None) -> tuple[Array, Array]:
         """Return the decisions and all the probabilities, from one pass."""
         outputs = self._blank_decisions(table), np.empty((table.rows, len(self.classes)))
-        self._run(table, self._decide, n_jobs, *outputs)
+        self._run(table, self._decide, n_jobs, *outputs, informed=self._blank_mask(table, informed))
         return outputs
 
-    def ranked(self, table: Table, n_jobs: int | None, top: int) -> tuple[Array, Array, Array]:
+    def ranked(
+        self, table: Table, n_jobs: int | None, top: int, informed: Array | None = None
+    ) -> tuple[Array, Array, Array]:
         """Return the decisions, and by row and rank the `top` likeliest classes and their probabilities.
 
         No array has a cell for every row and every class.
         """
         shape = table.rows, min(top, len(self.classes))
         outputs = self._blank_decisions(table), np.empty(shape, np.intp), np.empty(shape)
-        self._run(table, self._rank, n_jobs, *outputs)
+        self._run(table, self._rank, n_jobs, *outputs, informed=self._blank_mask(table, informed))
         return outputs
 
     def _blank_decisions(self, table: Table) -> Array:
         return np.empty(table.rows, object if self.multilabel else np.intp)
+
+    def _blank_mask(self, table: Table, given: Array | None) -> Array | None:
+        return np.empty(table.rows, bool) if given is None and self.policy.abstains else given
 
     def each_chunk(
         self, table: Table, work: Callable[[Table, slice], Result], n_jobs: int | None
@@ -136,14 +148,53 @@ class Scorer:
             term.add_scores(chunk, scores)
         return scores
 
-    def _run(self, table: Table, finish: Finish, n_jobs: int | None, *outputs: Array) -> Array:
-        """Fill the outputs, and return the first."""
+    def _judged_scores(self, chunk: Table, informed: Array) -> Array:
+        """Return the same as `scores`, and mark the rows that give evidence in `informed`.
+
+        A row does if some term knows it and moves one class against another, or else if every cell in it is
+        known. With several labels, it does if it scores otherwise than an empty row.
+        """
+        if self.multilabel:
+            if self._of_empty_row is None:
+                self._of_empty_row = self.scores(RowTable([{}], chunk.names))
+            scores = self.scores(chunk)
+            informed[:] = (np.abs(scores - self._of_empty_row) > EVEN).any(axis=1)
+            return scores
+        scores = self._start.repeat(chunk.rows, axis=0)
+        by_class = scores.T[: len(self.classes)]
+        informed[:] = not self.has_rivals
+        for term in self._combined:
+            if informed.all():
+                term.add_scores(chunk, scores)
+                continue
+            before, known = by_class.copy(), term.add_known(chunk, scores)
+            with np.errstate(invalid="ignore"):  # A class that was already impossible moves by NaN.
+                informed |= known & uneven(np.subtract(by_class, before, out=before))
+        if not informed.all():
+            rows = np.flatnonzero(~informed)
+            for term in self.terms:
+                rows = rows[term.knows_all(chunk[rows])] if len(rows) else rows
+            informed[rows] = True
+        return scores
+
+    @cached_property
+    def has_rivals(self) -> bool:
+        """Whether two classes are possible. If not, there is nothing to tell, and every row is informed."""
+        return bool(np.count_nonzero(self.prior) > 1)
+
+    def _run(
+        self, table: Table, finish: Finish, n_jobs: int | None, *outputs: Array, informed: Array | None = None
+    ) -> Array:
+        """Fill the outputs and any mask of the informed rows, and return the first output."""
         if 0 < table.rows <= _FEW_ROWS:
-            impossible = finish(self.scores(table), *outputs)
+            scores = self.scores(table) if informed is None else self._judged_scores(table, informed)
+            impossible = finish(scores, informed, *outputs)
         else:
 
             def work(chunk: Table, rows: slice) -> int:
-                return finish(self.scores(chunk), *(output[rows] for output in outputs))
+                own = None if informed is None else informed[rows]
+                scores = self.scores(chunk) if own is None else self._judged_scores(chunk, own)
+                return finish(scores, own, *(output[rows] for output in outputs))
 
             impossible = sum(self.each_chunk(table, work, n_jobs))
         if impossible:
@@ -153,25 +204,27 @@ class Scorer:
             )
         return outputs[0]
 
-    def _copy(self, scores: Array, out: Array) -> int:
+    def _copy(self, scores: Array, informed: Array | None, out: Array) -> int:
         out[:] = scores[:, : len(self.classes)]
         return 0
 
-    def _normalise(self, scores: Array, out: Array) -> int:
-        """Fill in the probabilities. Rows that no class can explain get the prior, in `scores` too."""
+    def _normalise(self, scores: Array, informed: Array | None, out: Array) -> int:
+        """Fill in the probabilities. Impossible rows get the prior, in `scores` too, and are not informed."""
         if self.multilabel:
             out[:] = to_probabilities(scores)
             return 0
         if impossible := softmax(scores, out):
             rows = np.isnan(out[:, 0])
             scores[rows], out[rows] = self._start, self.prior
+            if informed is not None:
+                informed[rows] = False
         return impossible
 
-    def _normalise_logs(self, scores: Array, out: Array) -> int:
+    def _normalise_logs(self, scores: Array, informed: Array | None, out: Array) -> int:
         if self.multilabel:
             out[:] = -np.logaddexp(0, -scores)
             return 0
-        impossible = self._normalise(scores, out)
+        impossible = self._normalise(scores, informed, out)
         # The likeliest class's probability never underflows, so its logarithm anchors the others.
         best = np.arange(len(out)), out.argmax(axis=1)
         anchor = np.log(out[best])
@@ -179,20 +232,22 @@ class Scorer:
         out += anchor[:, None]
         return impossible
 
-    def _decide(self, scores: Array, out: Array, probabilities: Array | None = None) -> int:
+    def _decide(
+        self, scores: Array, informed: Array | None, out: Array, probabilities: Array | None = None
+    ) -> int:
         if probabilities is None:
             if self.multilabel:  # whose policy reads the scores alone
                 out[:] = self.policy.decide(scores, scores)
                 return 0
             probabilities = np.empty((len(out), len(self.classes)))
-        impossible = self._normalise(scores, probabilities)
-        out[:] = self.policy.decide(scores, probabilities)
+        impossible = self._normalise(scores, informed, probabilities)
+        out[:] = self.policy.decide(scores, probabilities, informed)
         return impossible
 
-    def _rank(self, scores: Array, out: Array, best: Array, chances: Array) -> int:
+    def _rank(self, scores: Array, informed: Array | None, out: Array, best: Array, chances: Array) -> int:
         """Fill in what `ranked` returns. Of several labels, only the likeliest are normalised."""
         merits = scores if self.multilabel else np.empty((len(out), len(self.classes)))
-        impossible = self._decide(scores, out, None if self.multilabel else merits)
+        impossible = self._decide(scores, informed, out, None if self.multilabel else merits)
         best[:] = likeliest(merits, best.shape[1])
         merits = np.take_along_axis(merits, best, 1)
         chances[:] = to_probabilities(merits) if self.multilabel else merits

@@ -1,10 +1,13 @@
 """Predict a dataset's rows, as frames to write or as files in a folder."""
 
 import os
-from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from tallybayes._atomic import filling
@@ -13,62 +16,87 @@ from tallybayes._dataset.rows import Rows, check_separator
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._files import open_output
 from tallybayes._model.model import Model
-from tallybayes._tasks.scoring import Scored, scoring
-from tallybayes._types import Label
+from tallybayes._tasks.scoring import Scored, note_uninformed, scoring
+from tallybayes._types import Array, Label
 
 _FORMATS = (".tsv", ".jsonl", ".parquet")
 _SEPARATOR = "|"  # for a model whose labels came as lists
 
 
+@dataclass(frozen=True)
+class Predictor:
+    """A model, and the work that turns a batch into its output and the count of its uninformed rows."""
+
+    model: Model
+    work: Callable[[Rows], tuple[pl.DataFrame, int]]
+
+    def __call__(self, rows: Rows) -> pl.DataFrame:
+        return self.work(rows)[0]
+
+    def frames(self, data: Dataset) -> Generator[pl.DataFrame, None, None]:
+        """Yield each bound batch's output, and then note how many rows gave no evidence."""
+        uninformed = 0
+        with closing(data.map(self.work)) as results:
+            for frame, count in results:
+                uninformed += count
+                yield frame
+        note_uninformed(self.model, uninformed)
+
+
 def predictor(
     model: Model, *, top: int | None, reasons: int | None, separator: str | None, n_jobs: int | None
-) -> Callable[[Rows], pl.DataFrame]:
-    """Return the work that turns a batch into its rows of output."""
+) -> Predictor:
     check_separator(separator, model.multilabel)
-    return scoring(model, partial(_frame, top, reasons, separator), n_jobs)
+    return Predictor(model, scoring(model, partial(_frame, top, reasons, separator), n_jobs))
 
 
-def write_parts(data: Dataset, work: Callable[[Rows], pl.DataFrame], folder: str, raw: bool) -> None:
+def write_parts(data: Dataset, predictor: Predictor, folder: str, raw: bool) -> None:
     """Write each batch's output to a file of its own, where the batch is. The names sort in row order."""
     suffix = os.path.splitext(os.path.normpath(folder))[1].lower()
     with filling(folder) as draft:
-        deque(data.map(partial(_write_part, work, draft, suffix if suffix in _FORMATS else ".csv", raw)), 0)
+        write = partial(_write_part, predictor, draft, suffix if suffix in _FORMATS else ".csv", raw)
+        uninformed = sum(data.map(write))
+    note_uninformed(predictor.model, uninformed)
 
 
-def _write_part(
-    work: Callable[[Rows], pl.DataFrame], folder: str, suffix: str, raw: bool, rows: Rows
-) -> None:
+def _write_part(predictor: Predictor, folder: str, suffix: str, raw: bool, rows: Rows) -> int:
     if not os.path.isdir(folder):
         raise InputError(
             f"A worker cannot see {os.path.dirname(folder)}. Give `output=` a folder that they all share."
         )
     name = f"part-{rows.partition:06}-{rows.index[0]:012}{suffix}"  # the same if the task is repeated
     with open_output(os.path.join(folder, name), raw=raw) as write:
-        write(work(rows))
+        frame, uninformed = predictor.work(rows)
+        write(frame)
+    return uninformed
 
 
-def _frame(top: int | None, reasons: int | None, separator: str | None, batch: Scored) -> pl.DataFrame:
-    kept = batch.rows.kept
-    columns = [*([] if kept is None else kept), *_answer_columns(batch, top, separator)]
+def _frame(
+    top: int | None, reasons: int | None, separator: str | None, batch: Scored
+) -> tuple[pl.DataFrame, int]:
+    kept, informed = batch.rows.kept, np.empty(batch.rows.table.rows, bool)
+    columns = [*([] if kept is None else kept), *_answer_columns(batch, top, separator, informed)]
     if reasons:
         from tallybayes._tasks.reasons import as_columns, reasons_for
 
         columns += as_columns(reasons_for(batch, reasons), batch.rows.table.rows, reasons)
     if repeated := [name for name, count in Counter(each.name for each in columns).items() if count > 1]:
         raise InputError(f"The output would have two columns named {listing(repeated)}. Rename the kept one.")
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns), int(np.count_nonzero(~informed))
 
 
-def _answer_columns(batch: Scored, top: int | None, separator: str | None) -> list[pl.Series]:
+def _answer_columns(
+    batch: Scored, top: int | None, separator: str | None, informed: Array
+) -> list[pl.Series]:
     """Return the prediction, and the `top` likeliest classes or, of one class a row, every probability."""
     model, scorer, table = batch.model, batch.scorer, batch.rows.table
     names = [None if label is None else str(label) for label in scorer.policy.answers]
     answers = pl.Series(names, dtype=pl.Enum([name for name in names if name is not None]))
     if top is None and not model.multilabel:
-        decisions, chances = scorer.decided(table, batch.n_jobs)
+        decisions, chances = scorer.decided(table, batch.n_jobs, informed)
         columns = [pl.Series(f"p_{names[k]}", own) for k, own in enumerate(chances.T)]
     else:
-        (decisions, best, chances), columns = scorer.ranked(table, batch.n_jobs, top or 0), []
+        (decisions, best, chances), columns = scorer.ranked(table, batch.n_jobs, top or 0, informed), []
         for rank, (codes, own) in enumerate(zip(best.T, chances.T, strict=True), 1):
             columns += [answers.gather(codes).alias(f"class_{rank}"), pl.Series(f"p_{rank}", own)]
     if model.multilabel:

@@ -10,6 +10,7 @@ from tallybayes._columns.labels import Labels, LabelSets, indexes_in
 from tallybayes._columns.table import Table
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import listing, note, quoted
+from tallybayes._formats import counted
 from tallybayes._model.model import Model
 from tallybayes._model.policy import log_odds_of
 from tallybayes._model.scorer import Scorer
@@ -28,8 +29,18 @@ class Scored:
     n_jobs: int | None
 
     @cached_property
+    def _judged(self) -> tuple[Array, Array]:
+        informed = np.empty(self.rows.table.rows, bool)
+        return self.scorer.log_probabilities(self.rows.table, self.n_jobs, informed), informed
+
+    @property
     def log_probabilities(self) -> Array:
-        return self.scorer.log_probabilities(self.rows.table, self.n_jobs)
+        return self._judged[0]
+
+    @property
+    def informed(self) -> Array:
+        """A mask of the rows that give evidence."""
+        return self._judged[1]
 
     @cached_property
     def log_odds(self) -> Array:
@@ -71,6 +82,18 @@ def truth_of(labels: Labels | LabelSets, classes: list[Label]) -> Array:
     truth = np.zeros((labels.rows, len(classes)), bool)
     truth[labels.owners()[codes >= 0], codes[codes >= 0]] = True
     return truth
+
+
+def note_uninformed(model: Model, rows: int) -> None:
+    """Say that so many of a whole run's rows gave no evidence, unless their answers were unsure."""
+    with model.scorer() as scorer:
+        if not rows or scorer.policy.abstains:
+            return
+    start = f"{counted(rows, 'row')} gave no evidence, as when every cell or word is missing or unseen"
+    if model.multilabel:
+        note(f"{start}. Such a row gets the same labels as an empty one.")
+    else:
+        note(f"{start}. Such a row is answered from the prior. With `min_confidence=`, it is unsure instead.")
 
 
 def _note_unseen(scorer: Scorer, sample: Table) -> None:

@@ -244,7 +244,8 @@ def _rank(budget: Budget, k: int | None, batch: Scored) -> _Ranked:
     else:
         policy = Policy(batch.model.settings.without_thresholds(), classes)
         favourites, scores = policy.favourites(log_odds, np.exp(batch.log_probabilities))
-        hits = batch.truth == favourites
+        # A row that gives no evidence is unsure at any threshold.
+        scores, hits = scores[batch.informed], (batch.truth == favourites)[batch.informed]
     ranked.cases.add(scores.round(_DECIMALS).ravel(), hits.ravel())
     return ranked
 
@@ -279,7 +280,7 @@ def _refusal(budget: Budget, curve: Curve, clump: Any, rows: int, label: Label) 
     promise = f"To promise {budget} with {CONFIDENCE:.0%} confidence"
     sample, fewest = budget.rows_that_count(curve), budget.fewest_rows()
     if sample < fewest:
-        which = "" if budget.name == "min_accuracy" else " with a label"
+        which = " that give evidence" * (sample < rows) if budget.name == "min_accuracy" else " with a label"
         which = which if label is None else f" that are {'not ' * (budget.name == 'max_fpr')}{quoted(label)}"
         sample = min(sample, rows)
         return f"{promise} takes at least {fewest:,} rows{which}, and there are {sample:,}. Give more rows."

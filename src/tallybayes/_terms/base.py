@@ -12,6 +12,7 @@ from tallybayes._kernels.lanes import padded
 from tallybayes._types import Array, Name
 
 MISSING = "(missing)"
+EVEN = 1e-9  # Scores that differ by no more than this differ only by rounding.
 TINY = float(np.finfo(float).tiny)  # A divisor is kept at or above this, so that 0 / 0 is 0.
 PartColumns = Name | tuple[Name, ...]  # Evidence comes from one column, or from several together.
 
@@ -89,6 +90,11 @@ def summary_parts(column: Name, value: Any, scores: Array) -> Parts:
     return cell_parts([column], scores[..., None], lambda *_: value, literal=False)
 
 
+def uneven(scores: Array) -> Array:
+    """Return a mask of the scores that favour some class. Classes come first, and NaN is ignored."""
+    return np.fmax.reduce(scores) > np.fmin.reduce(scores) + EVEN
+
+
 Log = Callable[[Any], Any]
 
 
@@ -98,6 +104,14 @@ class Term(ABC):
     @abstractmethod
     def add_scores(self, table: Table, scores: Array) -> None:
         """Add a table's evidence to `scores`, which is by row and class, and is padded to whole lanes."""
+
+    def add_known(self, table: Table, scores: Array) -> Array | bool:
+        """Add the same as `add_scores`, and return a mask of the rows whose scores may count as evidence.
+
+        Only a term that gives uneven scores to a row of which it knows nothing needs to leave any row out.
+        """
+        self.add_scores(table, scores)
+        return True
 
     @abstractmethod
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
@@ -113,6 +127,16 @@ class Term(ABC):
             for j, value, scores in zip(positions.tolist(), values, parts.scores.T[kept], strict=True):
                 found.append(Part(name_of(parts.columns[j]), value, scores))
         return found
+
+    def knows_all(self, table: Table) -> Array:
+        """Return a mask of the rows in which the term knows every cell. It knows a text by one word."""
+        known = np.ones(table.rows, bool)
+        for parts in self.split(table, np.zeros((1, table.rows), np.intp)):
+            if parts.positions is not None:
+                known &= np.diff(parts.bounds) > 0
+            elif parts.literal:
+                known &= ~np.isnan(parts.scores).reshape(table.rows, -1).any(axis=1)
+        return known
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         """Return the columns whose values are mostly unknown to the term, each with a few examples."""
@@ -152,14 +176,25 @@ class Vanishing(Term):
     zeros: Term
 
     def add_scores(self, table: Table, scores: Array) -> None:
+        self.finite.add_scores(table, scores)
+        self._rule_out(table, scores)
+
+    def add_known(self, table: Table, scores: Array) -> Array | bool:
+        known = self.finite.add_known(table, scores)
+        self._rule_out(table, scores)
+        return known
+
+    def _rule_out(self, table: Table, scores: Array) -> None:
         zeros = np.zeros_like(scores)
         self.zeros.add_scores(table, zeros)
-        self.finite.add_scores(table, scores)
         scores[zeros < 0] = -np.inf
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         pairs = zip(self.finite.split(table, classes), self.zeros.split(table, classes), strict=True)
         return [own._replace(scores=np.where(zeros.scores < 0, -np.inf, own.scores)) for own, zeros in pairs]
+
+    def knows_all(self, table: Table) -> Array:
+        return self.finite.knows_all(table)
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         return self.finite.unseen(table)
@@ -189,10 +224,18 @@ class Scaled(Term):
         self.term.add_scores(table, own)
         scores += self._scaled(own)
 
+    def add_known(self, table: Table, scores: Array) -> Array | bool:
+        known = self.term.add_known(table, own := np.zeros_like(scores))
+        scores += self._scaled(own)
+        return known
+
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         return [
             parts._replace(scores=self._scaled(parts.scores)) for parts in self.term.split(table, classes)
         ]
+
+    def knows_all(self, table: Table) -> Array:
+        return self.term.knows_all(table)
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         return self.term.unseen(table)
@@ -209,6 +252,10 @@ class Constant(Term):
 
     def add_scores(self, table: Table, scores: Array) -> None:
         scores += self._padded
+
+    def add_known(self, table: Table, scores: Array) -> bool:
+        self.add_scores(table, scores)
+        return False
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         scores = looked_up(self.scores[None], np.zeros(table.rows, np.int64), classes)

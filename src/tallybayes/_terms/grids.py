@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from tallybayes._columns.table import Table
-from tallybayes._terms.base import MISSING, Parts, Term, cell_parts, joint_name, looked_up
+from tallybayes._columns.table import RowTable, Table
+from tallybayes._kernels.lanes import LANES
+from tallybayes._terms.base import MISSING, Parts, Term, cell_parts, joint_name, looked_up, uneven
 from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
 from tallybayes._terms.lookup import TallyLevels, unseen_values
 from tallybayes._types import Array, Name, Names
@@ -63,9 +64,29 @@ class Grids(Term):
         return table
 
     def add_scores(self, table: Table, scores: Array) -> None:
-        found, own = self.cells.of_rows(table, self._columns), scores[:, : self._classes]
+        self._add(self.cells.of_rows(table, self._columns), scores)
+
+    def _add(self, found: Array, scores: Array) -> None:
+        own = scores[:, : self._classes]
         found[:, 0] += own.T
         own[:] = found.cumsum(axis=1)[:, -1].T  # They are added one by one, as the table's kernel adds them.
+
+    @cached_property
+    def blank_scores(self) -> Array:
+        """What each grid has learned of a missing cell, by class and grid."""
+        return self.cells.of_rows(RowTable([{}], self._columns), self._columns)[..., 0]
+
+    def add_known(self, table: Table, scores: Array) -> Array:
+        """Know the rows that some cell tells of, other than by being missing."""
+        found = self.cells.of_rows(table, self._columns)
+        known = _telling(found, self.blank_scores[..., None]).any(axis=0)
+        self._add(found, scores)
+        return np.asarray(known)
+
+    @cached_property
+    def telling(self) -> Array:
+        """A mask of the layout's cells by which `add_known` knows a row."""
+        return _telling(self.table.T, self.blank_scores[:, self.layout.owners])
 
     @classmethod
     def combined(cls, terms: list[Self]) -> list[Term]:
@@ -79,6 +100,19 @@ class Grids(Term):
             special = np.array([[layout.axes[j].missing, layout.axes[j].silent] for j in grid])
             unknown.append((layout.codes_of(g) == special.T[:, :, None]).any(axis=(0, 1)))
         return np.where((np.concatenate(unknown) & ~self.table.any(axis=1))[:, None], np.nan, self.table)
+
+    @cached_property
+    def strange(self) -> Array:
+        """A mask of the cells for an unseen value, or for a missing one of which nothing was learned.
+
+        A pair's cells are not among them, nor those of a grid that tells nothing while others tell.
+        """
+        layout, speaking = self.layout, np.logical_or.reduceat(uneven(self.table.T), self.layout.starts)
+        counted = np.array([len(grid) == 1 for grid in layout.grids]) & (speaking | ~speaking.any())
+        return np.isnan(self._evidence[:, 0]) & counted[layout.owners]
+
+    def knows_all(self, table: Table) -> Array:
+        return ~np.asarray(self.strange[self.layout.reader(self._columns).cells(table)].any(axis=0))
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         axes, reader = self.layout.axes, self.layout.reader(self._columns)
@@ -112,6 +146,10 @@ class Grids(Term):
         return unseen_values(table, indexes)
 
 
+def _telling(scores: Array, blank_scores: Array) -> Array:
+    return uneven(scores) & uneven(scores - blank_scores)
+
+
 class _Tabulated(Term):
     """All of a model's grids share one reading of the columns and one table, once that pays."""
 
@@ -133,17 +171,40 @@ class _Tabulated(Term):
         reader = GridLayout(axes, grids, sources, keys).reader(columns)
         return reader, np.concatenate([term.table for term in self._terms])
 
-    def add_scores(self, table: Table, scores: Array) -> None:
+    def _tabulated(self, rows: int) -> tuple[Any, Array] | None:
+        """Return the reader and the table, if with so many more rows they have been paid for."""
         if self._whole is None:
-            cells = table.rows * sum(term.cells.grids for term in self._terms)
+            cells = rows * sum(term.cells.grids for term in self._terms)
             self._spent += _CALL_COST * len(self._terms) + _CELL_COST * cells
-            if self._spent < max(4 * _CALL_COST, sum(term.cells.size for term in self._terms)):
-                for term in self._terms:
-                    term.add_scores(table, scores)
-                return
-            self._whole = self._joined()
-        reader, cell_scores = self._whole
-        reader.add_scores(table, cell_scores, scores)
+            if self._spent >= max(4 * _CALL_COST, sum(term.cells.size for term in self._terms)):
+                self._whole = self._joined()
+        return self._whole
+
+    def add_scores(self, table: Table, scores: Array) -> None:
+        if whole := self._whole or self._tabulated(table.rows):
+            reader, cell_scores = whole
+            reader.add_scores(table, (cell_scores, scores))
+        else:
+            for term in self._terms:
+                term.add_scores(table, scores)
+
+    @cached_property
+    def _telling(self) -> Array:
+        """A table of one class, in which each telling cell scores 1."""
+        return np.concatenate([term.telling for term in self._terms])[:, None].astype(float)
+
+    @cached_property
+    def _has_learned_blanks(self) -> bool:
+        return any(uneven(term.blank_scores).any() for term in self._terms)
+
+    def add_known(self, table: Table, scores: Array) -> Array | bool:
+        if not self._has_learned_blanks:
+            return super().add_known(table, scores)
+        if not (whole := self._tabulated(table.rows)):
+            return np.any([term.add_known(table, scores) for term in self._terms], axis=0)
+        (reader, cell_scores), told = whole, np.zeros((table.rows, LANES))
+        reader.add_scores(table, (cell_scores, scores), (self._telling, told))
+        return told[:, 0] > 0
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         return [parts for term in self._terms for parts in term.split(table, classes)]

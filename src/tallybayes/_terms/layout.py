@@ -323,6 +323,8 @@ class CellReader:
         find_cells(self._codes(table), *self._grids, cells)
         return cells
 
-    def add_scores(self, table: Table, cell_scores: Array, scores: Array) -> None:
-        band = np.empty((len(self._grids[0]), BAND), np.int64)
-        add_cells(self._codes(table), *self._grids, cell_scores, band, scores)
+    def add_scores(self, table: Table, *sums: tuple[Array, Array]) -> None:
+        """Add to each array of rows' scores from its table of cells' scores, which comes first in a pair."""
+        codes, band = self._codes(table), np.empty((len(self._grids[0]), BAND), np.int64)
+        for cell_scores, scores in sums:
+            add_cells(codes, *self._grids, cell_scores, band, scores)

@@ -13,10 +13,12 @@ from tallybayes._kernels.words import add_words
 from tallybayes._tallies.base import grown
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Parts, Term, for_each_row, looked_up, rows_of, summary_parts
+from tallybayes._terms.spelling import are_words, words_seldom_recur
 from tallybayes._types import Array, Name
 
 ABSENT_WORDS = "(absent words)"
 _FEW_CLASSES = 64  # Up to this many, a table of every word and class is quicker than a search for each token.
+_FAMILIAR = 0.4  # A text's spelling is familiar if more than this share of its tokens are known.
 
 
 class KnownTokens(NamedTuple):
@@ -89,14 +91,50 @@ class Words(Term):
         self.per_entry: Array = np.zeros(len(self.tally.counts))
         self.per_word: Array = np.zeros(len(self.tally.runs))
         self.per_class = np.zeros((2, self.tally.classes))
+        self._goes_by_spelling: bool | None = None
 
     def make_room(self) -> None:
-        """Lengthen the scores as the tally has grown."""
+        """Lengthen the scores as the tally has changed."""
+        self._goes_by_spelling = None
         self.per_entry = grown(self.per_entry, len(self.tally.counts))
         self.per_word = grown(self.per_word, len(self.tally.runs))
 
     def add_scores(self, table: Table, scores: Array) -> None:
         self.add_read(*self.read(table), scores)
+
+    def add_known(self, table: Table, scores: Array) -> Array | bool:
+        bounds, ids = self.read(table)
+        self.add_read(bounds, ids, scores)
+        return self._known_texts(table, bounds, ids)
+
+    def knows_all(self, table: Table) -> Array:
+        return self._known_texts(table, *self.read(table))
+
+    def _known_texts(self, table: Table, bounds: Array, ids: Array) -> Array:
+        """Return a mask of the texts that have a known word, since nearly any has known letters and marks.
+
+        Where words seldom recur, the model goes by spelling, and also knows a text by enough of its pieces.
+        """
+        if not len(ids):
+            return np.zeros(table.rows, bool)
+        vocabulary, sections = self.tally.vocabulary, (len(bounds) - 1) // table.rows
+        starts, lengths = bounds[:-1:sections], np.diff(bounds[::sections])
+        firsts = ids.take(starts, mode="clip")  # The first token settles most texts.
+        known = (lengths > 0) & (firsts >= 0)
+        known[known] = are_words(vocabulary, firsts[known], sections > 1)
+        if known.all():
+            return known
+        rows = np.flatnonzero(~known)
+        owners = np.arange(len(rows)).repeat(lengths := lengths[rows])
+        tokens = ids[np.arange(len(owners)) + (starts[rows] - lengths.cumsum() + lengths)[owners]]
+        owners, tokens = owners[tokens >= 0], tokens[tokens >= 0]
+        known[rows[owners[are_words(vocabulary, tokens, sections > 1)]]] = True
+        spelt = rows[np.bincount(owners, minlength=len(rows)) > _FAMILIAR * lengths]
+        if not known[spelt].all():
+            if self._goes_by_spelling is None:
+                self._goes_by_spelling = words_seldom_recur(self.tally, sections > 1)
+            known[spelt] |= self._goes_by_spelling
+        return known
 
     def add_read(self, bounds: Array, ids: Array, scores: Array) -> None:
         runs, entry_class = self.tally.runs, self.tally.entry_class
@@ -150,6 +188,8 @@ def by_key(column: Name, bags: Bags) -> Table:
 
 class KeyAmounts(Words):
     """Each key of a bag scores as a text of one word does, multiplied by the key's amount."""
+
+    add_known, knows_all = Term.add_known, Term.knows_all  # A key is known whole or not at all.
 
     def add_scores(self, table: Table, scores: Array) -> None:
         bags = read_bags(self.column, table.column(self.column))

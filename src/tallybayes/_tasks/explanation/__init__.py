@@ -69,12 +69,13 @@ class Origin(NamedTuple):
     settings: Settings = Settings()
     passages: Sequence[Passage] = ()
     thresholds: Mapping[Label, float] = {}
+    informed: bool = True  # This is false if the row gives no evidence.
     model: Model | None = None
     row: Table | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle it without the model, which is large and may hold a function that cannot be pickled."""
-        return Origin, (self.settings, self.passages, self.thresholds)
+        return Origin, (self.settings, self.passages, self.thresholds, self.informed)
 
 
 _NO_ORIGIN = Origin()
@@ -84,8 +85,9 @@ _NO_ORIGIN = Origin()
 class Explanation(Drawn):
     """Why a row got its class. A model's `explain` method returns one for each row.
 
-    A class's `log_prior` and its `contributions` add up to its `predict_joint_log_proba`. In a notebook
-    it displays itself as a waterfall of evidence, under its text with the words shaded.
+    A class's `log_prior` and its `contributions` add up to its `predict_joint_log_proba`. It prints as
+    ``tallybayes explain`` does. In a notebook it displays itself as a waterfall of evidence, under its text
+    with the words shaded.
 
     For a multi-label model, each dict holds only the labels that are explained, likeliest first, and they
     add up to a label's log odds, which `decision_function` gives. If the model is tuned, the last
@@ -205,7 +207,9 @@ def _explained(labels: Sequence[Label] | None, batch: Scored) -> list[Explanatio
     model, scorer, table = batch.model, batch.scorer, batch.rows.table
     asked = None if labels is None else [class_index(each, scorer.classes, "The label") for each in labels]
 
-    def explained(row: Table, prediction: Any, chances: Array, passages: list[Passage]) -> Explanation:
+    def explained(
+        row: Table, prediction: Any, chances: Array, informed: bool, passages: list[Passage]
+    ) -> Explanation:
         shown: Any = _shown_labels(scorer, prediction, chances, asked) if model.multilabel else slice(None)
         classes = [scorer.classes[k] for k in shown] if model.multilabel else scorer.classes
 
@@ -215,17 +219,20 @@ def _explained(labels: Sequence[Label] | None, batch: Scored) -> list[Explanatio
         parts = _added_up(part for term in scorer.terms for part in term.parts(row))
         parts = model.in_column_order(parts, attrgetter("column"))
         thresholds = scorer.policy.label_thresholds
+        thresholds = thresholds and {k: thresholds[k] for k in classes}
         return Explanation(
             prediction,
             by_class(chances),
             by_class(scorer.log_prior),
             [Contribution(column, value, by_class(scores)) for column, value, scores in parts],
-            Origin(scorer.settings, passages, thresholds and {k: thresholds[k] for k in classes}, model, row),
+            Origin(scorer.settings, passages, thresholds, informed, model, row),
         )
 
-    decisions, probabilities = scorer.decided(table, 1)
+    decisions, probabilities = scorer.decided(table, 1, informed := np.empty(table.rows, bool))
     rows, predictions = (table[row : row + 1] for row in range(table.rows)), scorer.policy.named(decisions)
-    return [*map(explained, rows, predictions.tolist(), probabilities, _passages(model, table))]
+    return [
+        *map(explained, rows, predictions.tolist(), probabilities, informed.tolist(), _passages(model, table))
+    ]
 
 
 def _shown_labels(scorer: Scorer, given: list[Label], chances: Array, asked: list[int] | None) -> Any:
@@ -267,7 +274,7 @@ def _passages(model: Model, table: Table) -> list[list[Passage]]:
 
 def silent_values(explanation: Explanation) -> list[tuple[Name, str]]:
     """List the filled cells, and the words and lone characters of texts, that gave no evidence."""
-    _, passages, _, model, row = origin_of(explanation)
+    _, passages, *_, model, row = origin_of(explanation)
     heard = {(each.column, as_text(each.value)) for each in explanation.contributions}
     speaking, silent = {column for column, _ in heard}, []
     if model is not None and row is not None:

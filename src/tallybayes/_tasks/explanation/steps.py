@@ -18,7 +18,12 @@ from tallybayes._tasks.explanation import Explanation, joint_scores, log_probabi
 from tallybayes._terms.base import Part
 from tallybayes._types import Array, Label
 
-_RULES = {"thresholds": "threshold", "min_confidence": "least confidence", "costs": "least risk"}
+_RULES = {
+    "evidence": "lack of evidence",
+    "thresholds": "threshold",
+    "min_confidence": "least confidence",
+    "costs": "least risk",
+}
 
 
 class Decision(NamedTuple):
@@ -53,9 +58,12 @@ def decision_of(explanation: Explanation, most: int) -> Decision:
         for k in likely
         if k in policy.written
     ]
-    if settings.min_confidence:
+    rule = policy.rule(logs, origin_of(explanation).informed)
+    if rule == "evidence":
+        tests = ["The row gives no evidence, and the prior alone is no ground for an answer"]
+    elif settings.min_confidence:
         tests.append(test(favourite, "the least confidence", settings.min_confidence, policy.min_confidence))
-    return Decision(classes[favourite], _RULES.get(policy.rule(logs), ""), tests)
+    return Decision(classes[favourite], _RULES.get(rule, ""), tests)
 
 
 _MOST_BITS = 10_000  # of a product that is worth working out exactly
