@@ -68,6 +68,12 @@ def test_update_and_forget(cli, remote, files, rows):
     assert_same("m.tb", "first.tb", rows)
 
 
+def test_all_columns_are_kept_as_on_one_machine(cli, remote, files, rows):
+    command = ("predict", "local.tb", "a.csv", "b.parquet", "--keep-all")
+    assert remote(*command) == (local := cli(*command))
+    assert local.out.startswith(",".join([*rows.columns, "prediction"]))
+
+
 def test_predictions_keep_their_order(cli, remote, files):
     command = ("predict", "local.tb", "a.csv", "b.parquet", "--keep", "id")
     assert remote(*command) == cli(*command)
