@@ -97,6 +97,21 @@ def test_a_column_may_have_no_weight_or_only_in_a_pair(cli):
     assert cells(result)["prediction"][0] == "true" and not result.err
 
 
+def test_the_letters_of_unknown_words_are_no_evidence(cli):
+    texts = [f"{word}{ending} now!" for ending in ("s", "ed", "ing", "er") * 20 for word in ("winn", "greet")]
+    pl.DataFrame({"text": texts, "label": ["spam", "ham"] * 80}).write_csv("t.csv")
+    cli("train", "t.csv", "--family", "text", "-o", "m")
+    assert "No word of 'zzw!'" in cli("predict", "m", "--set", "text=zzw!", fails=True).err
+    assert "1 row gave no evidence" in cli("predict", "m", "--text", "zzw!").err
+
+
+def test_predict_counts_the_rows_that_gave_no_evidence(cli, book):
+    Path("lines").write_text('{"X2": "XL"}\n{\n{"X2": "S"}\n{"X1": 9}\n')
+    Path("new.csv").write_text("X1,X2\n9,XL\n1,S\n,\n2,M\n")
+    for arguments in (["lines", "--stream"], ["new.csv"], ["new.csv", "-o", "parts/"]):
+        assert "2 rows gave no evidence" in cli("predict", "m", *arguments).err
+
+
 def test_keep_all_copies_every_column_as_written(cli, book):
     Path("new.csv").write_text("id,x2,X1,label\n007,S,2.0,1\n008,,3,\n")
     found = cells(cli("predict", "m", "new.csv", "--keep-all"))

@@ -114,7 +114,7 @@ def predict(
     if folder:
         write_parts(rows, work, folder, raw)
     else:
-        predicting.write_rows(rows.map(work), output, raw)
+        predicting.write_rows(work.frames(rows), output, raw)
 
 
 for _each in (evaluating.evaluate, deciding.threshold, deciding.audit, deciding.drift):

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, nullcontext
 from typing import Any, BinaryIO
 
+import numpy as np
 import polars as pl
 
 from tallybayes._columns.cells import is_missing
@@ -18,6 +19,7 @@ from tallybayes._model.model import Model
 from tallybayes._progress import showing_progress
 from tallybayes._tasks.records import answers, cells_of, parsed
 from tallybayes._tasks.sampling import batches
+from tallybayes._tasks.scoring import note_uninformed
 
 
 def write_rows(frames: Generator[pl.DataFrame, None, None], output: str | None, raw: bool) -> None:
@@ -43,13 +45,15 @@ def stream(model: Model, path: str, top: int | None, reasons: int | None, keep: 
     """Print one line of JSON for each line of input, as soon as it arrives. A `keep` of None keeps all."""
     # A trial answer lets a bad flag stop the run, and spares the first line its wait.
     answers(model, [{}], top, reasons)
+    informed, uninformed = np.empty(1, bool), 0
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
         for number, line in enumerate(_lines(file), 1):
             kept: dict[str, Any] = {}
             with collecting_notes() as notes:
                 try:
                     kept = _kept(model, record := _record(line), keep)
-                    (answer,) = answers(model, [record], top, reasons)
+                    (answer,) = answers(model, [record], top, reasons, informed)
+                    uninformed += not informed[0]
                 except CellError as error:
                     answer = {"error": f"column {error.column!r}: {error.problem}", "line": number}
                 except InputError as error:
@@ -57,6 +61,7 @@ def stream(model: Model, path: str, top: int | None, reasons: int | None, keep: 
             answer |= {"notes": notes} if notes else {}
             renamed = kept_apart(kept, answer)
             print(json.dumps({renamed.get(name, name): kept[name] for name in kept} | answer), flush=True)
+    note_uninformed(model, uninformed)
 
 
 def _kept(model: Model, record: Any, keep: Sequence[str] | None) -> dict[str, Any]:

@@ -13,11 +13,13 @@ from tallybayes._columns.schema import find_column, match_names
 from tallybayes._columns.table import RowTable
 from tallybayes._dataset.base import Dataset, MemoryDataset
 from tallybayes._dataset.files import FileDataset
+from tallybayes._dataset.rows import Rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._families.categorical import levels_of
 from tallybayes._model.model import Model
 from tallybayes._tallies.counts import Counts
 from tallybayes._tasks.records import text_column
+from tallybayes._tasks.scoring import Scored
 from tallybayes._terms.base import Parts
 from tallybayes._types import Name
 
@@ -51,6 +53,9 @@ def dataset(model: Model, typed: TypedRow, keep: Sequence[str] | None = ()) -> D
         with model.scorer() as scorer:
             row = schema.bind(table)
             parts = [each for term in scorer.terms for each in term.split(row, None) if each.literal]
+            if not Scored(model, scorer, Rows.of(row), 1).informed[0]:
+                # A tuned text also has parts for the marks and the pieces of words that it does not know.
+                parts = [each for each in parts if not set(each.columns).issubset(model.text_columns)]
     except CellError as error:
         causes = (_joined_cells(model, name, cell) for name, cell in named)
         raise InputError(next(filter(None, causes), f"--set {error.column}: {error.problem}")) from None
@@ -127,7 +132,7 @@ def _cause(model: Model, split: list[Parts], name: Name, cell: str) -> str:
     if column == model.schema.bag and not _is_blank(cell):
         return f"The key {quoted(name)} was never seen in training."
     if column in model.text_columns and cell.strip():
-        return f"No word of {quoted(cell)} was ever seen in the {subject}."
+        return f"No word of {quoted(cell)} was seen in the {subject}, or none favours a class."
     if category_key(cell) is not None and (values := _values_of(model, name)):
         return f"The value {quoted(cell)} was never seen in the {subject}. {suggestion(cell, values)}"
     return f"In the {subject}, {quoted(cell)} adds nothing to any score."

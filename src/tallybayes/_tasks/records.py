@@ -15,7 +15,7 @@ from tallybayes._dataset.rows import Rows, matched, written_label_sets, written_
 from tallybayes._errors import InputError, listing, quoted, renumbering
 from tallybayes._model.model import Model
 from tallybayes._tasks.scoring import Scored, score
-from tallybayes._types import Name
+from tallybayes._types import Array, Name
 
 
 def parsed(text: str | bytes) -> Any:
@@ -78,20 +78,25 @@ def cells_of(model: Model, record: Any, number: int = 1) -> dict[Name, Any]:
 
 
 def answers(
-    model: Model, records: Sequence[Any], top: int | None, reasons: int | None
+    model: Model, records: Sequence[Any], top: int | None, reasons: int | None, informed: Array | None = None
 ) -> list[dict[str, Any]]:
-    """Return each row's prediction and probabilities, or only the `top` likeliest, and any reasons."""
-    return score(partial(_answers, top, reasons), 1, model, as_batch(model, records))
+    """Return each row's prediction and probabilities, or only the `top` likeliest, and any reasons.
+
+    If `informed` is given, it is filled with a mask of the rows that give evidence.
+    """
+    return score(partial(_answers, top, reasons, informed), 1, model, as_batch(model, records))
 
 
-def _answers(top: int | None, reasons: int | None, batch: Scored) -> list[dict[str, Any]]:
+def _answers(
+    top: int | None, reasons: int | None, informed: Array | None, batch: Scored
+) -> list[dict[str, Any]]:
     scorer, table = batch.scorer, batch.rows.table
     names = [str(label) for label in scorer.classes]
     if top is None:
-        decisions, probabilities = scorer.decided(table, 1)
+        decisions, probabilities = scorer.decided(table, 1, informed)
         chances = [dict(zip(names, row, strict=True)) for row in probabilities.tolist()]
     else:
-        decisions, best, probabilities = scorer.ranked(table, 1, top)
+        decisions, best, probabilities = scorer.ranked(table, 1, top, informed)
         rows = zip(best.tolist(), probabilities.tolist(), strict=True)
         chances = [{names[k]: p for k, p in zip(*row, strict=True)} for row in rows]
     predictions = scorer.policy.named(decisions).tolist()
