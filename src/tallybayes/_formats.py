@@ -35,7 +35,7 @@ def short(value: object, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1 - tail]}…{text[-tail:]}"
 
 
-def _narrow(text: str, width: int) -> str:
+def narrowed(text: str, width: int) -> str:
     """Cut a text to about `width` Latin letters, two of which are as wide as a Chinese character."""
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return short(text, width * len(text) // (len(text) + wide)) if text else text
@@ -43,11 +43,11 @@ def _narrow(text: str, width: int) -> str:
 
 def distinctive(names: Sequence[str], width: int) -> list[str]:
     """Cut names to a width. If any is too long, all first lose the start that they share."""
-    if any(_narrow(name, width) != name for name in names):
+    if any(narrowed(name, width) != name for name in names):
         # These are no paths, so they are compared by character. Digits stay, or 10 to 19 would read 0 to 9.
         shared = len(os.path.commonprefix(names).rstrip("0123456789"))  # noqa: RUF071
         names = [f"…{name[shared:]}" for name in names] if shared > 1 else names
-    return [_narrow(name, width) for name in names]
+    return [narrowed(name, width) for name in names]
 
 
 def some(items: list[str], most: int = 20) -> str:
@@ -105,11 +105,8 @@ def factor(log_odds: float) -> str:
     return f"{'×' if log_odds >= 0 else '÷'} {shown}"
 
 
-def describe_settings(settings: Any) -> str:
-    """List the settings that are set, each with its value."""
-    given = {name: value for name, value in settings._asdict().items() if value is not None}
-    if settings.unsure == "unsure":  # The default would read "unsure unsure".
-        del given["unsure"]
+def describe_settings(settings: dict[str, Any]) -> str:
+    """List some settings, each with its value."""
     return ", ".join(
-        f"{name} {f'{value:.15g}' if isinstance(value, float) else value}" for name, value in given.items()
+        f"{name} {f'{value:.15g}' if isinstance(value, float) else value}" for name, value in settings.items()
     )

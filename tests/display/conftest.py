@@ -7,11 +7,11 @@ import pytest
 
 @pytest.fixture
 def report(cli):
-    """Trains on one frame, and returns the report on another, or on none."""
+    """Trains on one frame, by default without tuning, and returns the report on another, or on none."""
 
     def run(train, test=None, *flags):
         train.write_csv("train.csv")
-        cli("train", "train.csv", "--label", "label", "-o", "model.tb", *flags)
+        cli("train", "train.csv", "--label", "label", "-o", "model.tb", "--no-tune", *flags)
         if test is not None:
             test.write_csv("test.csv")
         cli("report", "model.tb", *["test.csv"] * (test is not None), "-o", "report.html")

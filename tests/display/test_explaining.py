@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from tallybayes import NaiveBayes
+from tallybayes import MultiLabelNaiveBayes, NaiveBayes
 
 X = {"sky": ["sun", "sun", "sun", "rain", "rain"], "wind": ["calm", "gale", "calm", "gale", "gale"]}
 Y = ["walk", "walk", "walk", "stay", "stay"]
@@ -57,3 +57,20 @@ def test_every_face_of_an_explanation_follows_the_policy(cli, read, policy, pred
     assert f"Prediction: {prediction} (by {rule})" in printed
     assert f"Prediction, by {rule}: {prediction}" in why.steps()
     assert all(test in text for text in (printed, why.steps(), read(why._repr_html_())))
+
+
+def test_an_explanation_prints_as_the_command_does(cli):
+    texts = [" ".join(f"w{i}{letter}" for letter in "abcdefghijklmnopqrst") for i in range(2)]
+    tags = MultiLabelNaiveBayes(tune=False).fit(texts, [["a", "b"], ["b", "c"]])
+    for model in (NaiveBayes().fit(texts, ["a", "b"]), tags):
+        model.save("model.tb")
+        explanations = model.explain(texts[0])
+        printed = cli("explain", "model.tb", "--text", texts[0]).out.rstrip("\n")
+        assert str(explanations[0]) == str(explanations) == printed and "█" in printed
+
+
+def test_a_list_of_explanations_prints_its_first_ones():
+    explanations = NaiveBayes().fit(X, Y).explain([ROW] * 30)
+    text = str(explanations)
+    assert text.count(str(explanations[0])) == 20 and "[19] Prediction" in text and "first 20 of 30" in text
+    assert str(explanations[:0]) == "[]"

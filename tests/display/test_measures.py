@@ -13,7 +13,8 @@ from tallybayes._dataset.rows import Rows
 from tallybayes._display.charts import Scale
 from tallybayes._display.findings import ReportFindings
 from tallybayes._formats import compared, distinctive
-from tallybayes._tasks.report import ReportTotals, interval
+from tallybayes._tasks.measures import interval
+from tallybayes._tasks.report import ReportTotals
 from tallybayes._tasks.scoring import scoring
 
 

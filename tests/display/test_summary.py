@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 import sys
 
 import numpy as np
@@ -10,8 +11,10 @@ import polars as pl
 import pytest
 from sklearn.metrics import mutual_info_score
 
-from tallybayes import ComplementNB, NaiveBayes, TunedNaiveBayes
+from tallybayes import ComplementNB, MultiLabelNaiveBayes, NaiveBayes, TunedNaiveBayes
 from tallybayes._cli import main
+from tallybayes._columns.inputs import as_table
+from tallybayes._model.settings import SMOOTHING_OPTIONS
 
 # Model-written messages.
 TEXTS = ["claim your prize, claim it", "win a prize", "see you at lunch", "lunch is at noon", "see you"]
@@ -109,3 +112,46 @@ def test_output_under_a_code_page_has_no_escapes(fitted, penguins, tmp_path, mon
             main(command)
     text = stream.buffer.getvalue().decode(encoding)
     assert "\\u" not in text and "\\x" not in text and "?" not in text and ("####" in text or "████" in text)
+
+
+def smoothing_that_matters(estimator, X):
+    """List the settings whose change would move the model's scores."""
+
+    def scores(**changes):
+        model = estimator._model.copy()
+        model.settings = model.settings._replace(**changes)
+        with model.scorer() as scorer:
+            return scorer.scores(model.schema.bind(as_table(X)))
+
+    return [name for name in ("alpha", "ddof") if not np.array_equal(scores(**{name: 7.0}), scores())]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::tallybayes.Note")
+@pytest.mark.parametrize(
+    "family", ["categorical", "gaussian", "kde", "lognormal", "poisson", "text", "text-bernoulli"]
+)
+@pytest.mark.parametrize(("several", "rows"), [(False, 300), (False, 30), (True, 300)])
+def test_a_tuned_model_shows_only_the_smoothing_that_it_uses(cli, read, family, several, rows):
+    random = np.random.default_rng(0)
+    y = random.integers(0, 2, rows)
+    amounts = 1 + random.poisson(2 + 3 * y)
+    X = {"x": [f"w{each} v{each % 3}" for each in amounts] if "text" in family else amounts}
+    if several:
+        model = MultiLabelNaiveBayes(families=family).fit(X, [[f"c{k}"] for k in y])
+    else:
+        model = TunedNaiveBayes(families=family).fit(X, y)
+    model.save("model.tb")
+    shown, used = cli("show", "model.tb").out, smoothing_that_matters(model, X)
+    for text in (shown, read(cli("report", "model.tb", "-o", "-").out)):
+        assert [name for name in SMOOTHING_OPTIONS if re.search(rf"\b{name}\b", text)] == used
+    kind = "The model is tuned" if rows > 60 else "too few rows"
+    assert kind in shown.splitlines()[1] and kind in read(model._repr_html_())
+    assert model.summary().tuned == (rows > 60)
+
+
+def test_a_plain_model_says_so_and_shows_its_smoothing(fitted):
+    tags = MultiLabelNaiveBayes(tune=False).fit(TEXTS, [[label] for label in LABELS])
+    for model in (fitted, tags):
+        lines = str(model.summary()).splitlines()
+        assert lines[1:3] == ["The model is the textbook one.", "alpha 1, prior_alpha 0, ddof 1"]

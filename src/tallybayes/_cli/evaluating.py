@@ -4,7 +4,7 @@ import os
 from json import dumps
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from tallybayes._cli import flags as f
 from tallybayes._errors import InputError
@@ -17,12 +17,14 @@ def evaluate(
     settings: f.AllSettings,
     folds: f.FoldCount = None,
     positive: f.Positive = None,
+    full: Annotated[bool, Option("--full", help="List every class, and all the tables.")] = False,
     json: f.Json = False,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Score a model on labelled rows, or cross-validate."""
     from tallybayes._cli import options
-    from tallybayes._display.terminal import TextWriter, write_evaluation
+    from tallybayes._display.evaluation import write_evaluation
+    from tallybayes._display.terminal import TextWriter
     from tallybayes._tasks import evaluation as tasks
     from tallybayes._tasks.folds import fold_models
 
@@ -47,10 +49,10 @@ def evaluate(
         how += {"group": " in groups", "time": " forward in time"}.get(rows.split_by or "", "")
     if json:
         return print(dumps(evaluation.to_dict()))
-    write_evaluation(evaluation, out := TextWriter(), how, most=200)
-    if kind:
-        out.line(f.as_flags(kind))
-    if len(getattr(evaluation, "confidence_table", ())) > 1:
+    write_evaluation(evaluation, out := TextWriter(), full, how, kind, _as_flags)
+    if full and len(getattr(evaluation, "confidence_table", ())) > 1:
         out.line("To try a threshold or a confidence, give --threshold CLASS=P or --min-confidence P.")
-    if advice := getattr(evaluation, "advice", ""):
-        out.line(f.as_flags(advice))
+
+
+def _as_flags(text: str) -> str:
+    return f.as_flags(text.replace("`to_text(full=True)`", "--full"))

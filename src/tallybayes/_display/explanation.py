@@ -20,7 +20,7 @@ _BAR_CHARACTERS = 20
 _LISTED_CLASSES = 5
 
 
-def write_explanation(explanation: Explanation, out: TextWriter, top: int) -> None:
+def write_explanation(explanation: Explanation, out: TextWriter, top: int = 15) -> None:
     """Write a row's prediction, and the `top` strongest factors of its odds or of each label's."""
     if has_labels(explanation):
         out.line(f"Labels: {', '.join(map(str, explanation.prediction)) or '(none)'}", "bold")

@@ -1,7 +1,6 @@
 """Work out what to draw of an evaluation: its measures beside their baselines, and how far each holds."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from tallybayes._model.model import Model
 from tallybayes._tasks.evaluation.classes import Evaluation
 from tallybayes._tasks.explanation import explain_rows
 from tallybayes._tasks.measures import Curve, threshold_table
-from tallybayes._tasks.report import Reliability, ReportTotals, RowName, interval
+from tallybayes._tasks.report import Reliability, ReportTotals, RowName
 from tallybayes._types import Label
 
 _ENOUGH_ROWS = 100  # Fewer rows cannot vouch for the probabilities.
@@ -35,13 +34,8 @@ class Findings:
         self.confusions = [cell for cell in self.cells if cell.true != cell.predicted]
         self.wrong = sum(cell.rows for cell in self.confusions)
         self.unsure = evaluation.unsure() if evaluation.answered < 1 else []
-        answered = sum(cell.rows for cell in self.cells)
-        self.low, self.high = interval(answered - self.wrong, answered)
 
         self.actual = np.array([own["rows"] for own in self.classes.values()])
-        # The baseline gets the same rows as the model, or leaving out the hard ones would beat it.
-        given = self.actual - (self.unsure or 0)
-        self.majority, self.baseline = self.labels[given.argmax()], given.max() / (answered or 1)
         shares = self.actual[self.actual > 0] / self.rows
         self.baseline_log_loss = float(shares @ np.log(1 / shares))
 
@@ -52,11 +46,6 @@ class Findings:
         known = [label for label in self.tested if label not in evaluation.unknown]
         self.missed = [label for label in known if recalls[label] < 0.5]
         self.named = [self.positive] * (self.positive is not None) + (self.missed or known[:1])[:_NAMED]
-
-    @cached_property
-    def baseline_cost(self) -> float:
-        """Return the mean cost of the cheapest fixed answer."""
-        return float((self.actual @ self.evaluation.settings.losses(self.labels)).min() / self.rows)
 
     def false_positive_rate(self, label: Label) -> float:
         """Return the share of the other classes' rows that the model now gives this class."""

@@ -6,13 +6,15 @@ from typing import Any
 
 from tallybayes import _formats as formats
 from tallybayes._display import charts, odds
+from tallybayes._display.evaluation import write_evaluation
 from tallybayes._display.explanation import steps_text as steps_text
+from tallybayes._display.explanation import write_explanation
 from tallybayes._display.findings import Findings
 from tallybayes._display.terminal import (
     facts,
+    kind_of,
     telling_name,
     telling_strength,
-    write_evaluation,
     write_summary,
     written,
 )
@@ -24,9 +26,20 @@ from tallybayes._tasks.summary import ModelSummary
 _SHOWN_EXPLANATIONS = 20
 
 
-def as_plain_text(result: Any) -> str:
-    """Return what the commands print for a summary or an evaluation."""
-    return written(write_summary if isinstance(result, ModelSummary) else write_evaluation, result)
+def as_plain_text(result: Any, **options: Any) -> str:
+    """Return what the commands print for a summary, an evaluation, an explanation or a list of them."""
+    if isinstance(result, ModelSummary):
+        return written(write_summary, result)
+    if isinstance(result, Evaluation | MultiLabelEvaluation):
+        return written(write_evaluation, result, **options)
+    if not isinstance(result, list):
+        return written(write_explanation, result)
+    texts = [*map(as_plain_text, result[:_SHOWN_EXPLANATIONS])]
+    if len(result) > 1:
+        texts = [f"[{i}] {text}" for i, text in enumerate(texts)]
+    if len(result) > len(texts):
+        texts.append(f"The first {len(texts)} of {len(result):,}. Index or slice the list for others.")
+    return "\n\n".join(texts) or "[]"
 
 
 def as_html(result: Any) -> str | None:
@@ -74,6 +87,11 @@ def templates() -> Any:
     )
     environment.filters.update(inspect.getmembers(formats, inspect.isfunction))
     environment.globals.update(
-        charts=charts, explained=odds, facts=facts, named=telling_name, strength=telling_strength
+        charts=charts,
+        explained=odds,
+        facts=facts,
+        kind_of=kind_of,
+        named=telling_name,
+        strength=telling_strength,
     )
     return environment

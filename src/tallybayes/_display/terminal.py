@@ -1,4 +1,4 @@
-"""Write summaries, evaluations, audits and drift as lines and tables, in which data is never markup."""
+"""Write summaries, audits and drift as lines and tables, in which data is never markup."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from rich.text import Text
 
 from tallybayes._columns.cells import as_text
 from tallybayes._display.charts import COLOURS, commonest_rows, formatted_row
-from tallybayes._errors import listing, quoted
+from tallybayes._errors import listing
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._formats import (
     STAND_INS,
@@ -20,21 +20,16 @@ from tallybayes._formats import (
     inert,
     number,
     percent,
-    rate,
     short,
     some,
 )
-from tallybayes._tasks.evaluation.classes import Evaluation
-from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation
 from tallybayes._tasks.summary import ModelSummary, Telling
-from tallybayes._types import Label
 
 if TYPE_CHECKING:
     import polars as pl
 
     from tallybayes._tasks.drift import Drift
 
-_MATRIX_CLASSES = 10  # A confusion matrix of more classes is too wide to print.
 _MOST_SHOWN, _MOST_COLUMNS, _LISTED_WORDS = 20, 100, 8
 
 
@@ -45,8 +40,9 @@ class TextWriter:
         """Write to a file or, by default, to standard output, with styles if that is a terminal."""
         styled = None if file is None else False
         self._console = Console(file=file, highlight=False, force_jupyter=False, force_terminal=styled)
-        if not self._console.is_terminal:
-            self._console.width = 10_000  # A file or a pipe has no edge to wrap at.
+        # A file or a pipe has no edge to wrap at.
+        self.width = self._console.width if self._console.is_terminal else 10_000
+        self.lines = 0  # This many have been written.
 
     def _encodable(self, text: str) -> str:
         return text.encode(self._console.encoding, STAND_INS).decode(self._console.encoding)
@@ -56,9 +52,22 @@ class TextWriter:
             return Text(self._encodable(value.plain), value.style)
         return Text(self._encodable(short(inert(value), 48)))
 
+    def _print(self, lines: Sequence[Text]) -> None:
+        self._console.print(Text("\n").join(lines), soft_wrap=True)
+        self.lines += len(lines)
+
     def line(self, text: str = "", style: str = "") -> None:
         """Write one line, in a style such as "bold"."""
-        self._console.print(Text(self._encodable(inert(text)), style), soft_wrap=True)
+        self._print([Text(self._encodable(inert(text)), style)])
+
+    def wrapped(self, text: str) -> list[str]:
+        """Break a text into lines that fit the width."""
+        lines = Text(self._encodable(inert(text))).wrap(self._console, self.width)
+        return [line.plain.rstrip() for line in lines]
+
+    def paragraph(self, text: str, style: str = "") -> None:
+        """Write a text on as many lines as it needs."""
+        self._print([Text(line, style) for line in self.wrapped(text)])
 
     def table(
         self,
@@ -68,7 +77,7 @@ class TextWriter:
         total: int = 0,
     ) -> None:
         """Write the first rows of `total`, with all columns but those in `left` aligned to the right."""
-        room, body = self._console.width, [[*map(self._cell, row)] for row in rows]
+        room, body = self.width, [[*map(self._cell, row)] for row in rows]
         grid = [[*map(self._cell, header)], *body]
         widths = [max(cell.cell_len for cell in column) for column in zip(*grid, strict=True)]
         # In a narrow terminal names are cut short, but never numbers.
@@ -91,7 +100,7 @@ class TextWriter:
         lines.insert(1, Text(self._encodable("─") * min(sum(widths) + gaps, room)))
         if total > len(rows):
             lines.append(Text(f"({total - len(rows):,} more)"))
-        self._console.print(Text("\n").join(lines), end="\n\n", soft_wrap=True)
+        self._print([*lines, Text()])
 
 
 def written(write: Callable[..., None], subject: Any, **options: Any) -> str:
@@ -109,14 +118,26 @@ def facts(model: ModelSummary) -> list[str]:
     return [rows, classes, columns, counted(model.parameters, "parameter")]
 
 
+def kind_of(model: ModelSummary) -> str:
+    """Say whether a model is the tuned or the textbook one."""
+    if model.tuned:
+        return "The model is tuned: held-out rows chose how far to trust its evidence."
+    if model.fell_back:
+        fixed = ", with fixed weights for text" * model.weighted
+        return f"The model is the textbook one{fixed}: it had too few rows or classes for tuning."
+    return "The model is the textbook one."
+
+
 def write_summary(model: ModelSummary, out: TextWriter, top: int = 20) -> None:
     """Write what a model has learned. `top` is the number of values, words or labels that are listed."""
+    out.line(", ".join(facts(model)), "bold")
+    out.line(kind_of(model))
+    if model.used_settings:
+        out.line(describe_settings(model.used_settings))
     (_write_labels if model.multilabel else _write_classes)(model, out, top)
 
 
 def _write_classes(model: ModelSummary, out: TextWriter, top: int) -> None:
-    out.line(", ".join(facts(model)), "bold")
-    out.line(describe_settings(model.settings))
     out.line()
     commonest = np.argsort(-model.weights, kind="stable").tolist()
     rows = [
@@ -142,12 +163,12 @@ def _write_ranking(model: ModelSummary, out: TextWriter, summaries: list[ColumnS
             each.column,
             each.family,
             f"{each.information:.3f}" + f" a {each.unit}" * bool(each.telling),
-            *["" if each.weight is None else f"{each.weight:.3f}"] * model.tuned,
+            *["" if each.weight is None else f"{each.weight:.3f}"] * model.weighted,
             percent(each.importance),
         ]
         for each in summaries
     ]
-    header = ["column", "family", "bits", *["weight"] * model.tuned, "importance"]
+    header = ["column", "family", "bits", *["weight"] * model.weighted, "importance"]
     out.table(header, rows, (0, 1), len(model.summaries))
     if model.has_curves:
         out.line("Bits are the model's own estimate: a curve that fits its column badly can overstate them.")
@@ -176,7 +197,6 @@ def _write_column(
 
 
 def _write_labels(summary: ModelSummary, out: TextWriter, top: int) -> None:
-    out.line(", ".join(facts(summary)) + ("; tuned" if summary.tuned else "; not tuned"), "bold")
     out.line("Columns: " + some([f"{name} ({family})" for name, family in summary.families.items()], top))
     out.line()
     listed = list(summary.labels.items())[:top]
@@ -206,89 +226,6 @@ def telling_name(summary: ModelSummary, telling: Telling) -> str:
 def telling_strength(telling: Telling) -> str:
     """Return a word's factor, or a value's share with the label against that without it."""
     return f"({telling.detail})" if telling.factor is None else brief_factor(telling.factor)
-
-
-def write_evaluation(
-    evaluation: Evaluation | MultiLabelEvaluation, out: TextWriter, how: str = "", most: int = _MOST_SHOWN
-) -> None:
-    """Write the measures, and those of `most` classes or labels. `how` follows the number of rows."""
-    out.line(counted(evaluation.rows, "row") + how, "bold")
-    if isinstance(evaluation, MultiLabelEvaluation):
-        _label_measures(out, evaluation)
-        commonest = sorted(evaluation.labels, key=lambda label: -evaluation.labels[label]["rows"])
-        _scores(out, "label", commonest[:most], evaluation.labels)
-        return
-    _measures(out, evaluation)
-    _scores(out, "class", evaluation.labels[:most], evaluation.classes)
-    _confusions(out, evaluation)
-    title = f"Predicting {quoted(evaluation.positive)} from a threshold up"
-    header = ["threshold", "precision", "recall", "false-positive rate"]
-    _tradeoffs(out, title, header, evaluation.threshold_table)
-    title = "Answering only from a confidence up"
-    _tradeoffs(out, title, ["confidence", "answered", "accuracy"], evaluation.confidence_table)
-
-
-def _label_measures(out: TextWriter, evaluation: MultiLabelEvaluation) -> None:
-    micro = f"(precision {evaluation.micro_precision:.4f}, recall {evaluation.micro_recall:.4f})"
-    out.line(f"micro F1     {evaluation.micro_f1:.4f}  {micro}")
-    out.line(f"macro F1     {evaluation.macro_f1:.4f}")
-    out.line(f"exact match  {evaluation.exact_match:.4f}")
-    out.line(f"log-loss     {evaluation.log_loss:.4f}")
-    out.line()
-    recalls = evaluation.recall_at
-    rows = [[k, f"{precision:.4f}", f"{recalls[k]:.4f}"] for k, precision in evaluation.precision_at.items()]
-    out.table(["k", "precision at k", "recall at k"], rows)
-
-
-def _scores(out: TextWriter, noun: str, labels: list[Label], measures: dict[Label, Any]) -> None:
-    """Write the scores of some of the labels or classes in `measures`."""
-    shares = ("precision", "recall", "f1")
-    rows = [
-        [k, *(f"{measures[k][name]:.4f}" for name in shares), number(measures[k]["rows"])] for k in labels
-    ]
-    out.table([noun, "precision", "recall", "F1", "rows"], rows, total=len(measures))
-
-
-def _measures(out: TextWriter, evaluation: Evaluation) -> None:
-    out.line(f"accuracy   {evaluation.accuracy:.4f}  (majority baseline {evaluation.baseline:.4f})")
-    if any(evaluation.unsure()):
-        out.line(
-            f"answered   {evaluation.answered:.4f}  (accuracy among those {evaluation.answered_accuracy:.4f})"
-        )
-    out.line(f"log-loss   {evaluation.log_loss:.4f}")
-    if evaluation.settings.costs:
-        out.line(f"mean cost  {evaluation.mean_cost:.4f}")
-    if (area := evaluation.roc_auc) is not None:
-        whose = "mean of the classes" if evaluation.positive is None else f"of {quoted(evaluation.positive)}"
-        out.line(
-            f"ROC AUC    {area:.4f}  ({whose}; average precision {evaluation.average_precision:.4f}, "
-            f"lift in the top tenth {evaluation.lift:.2f})"
-        )
-    out.line()
-
-
-def _confusions(out: TextWriter, evaluation: Evaluation) -> None:
-    labels = evaluation.labels
-    if len(labels) <= _MATRIX_CLASSES:
-        out.line("Confusion matrix", "bold")
-        answers, matrix = labels, evaluation.confusion().tolist()
-        if any(unsure := evaluation.unsure()):
-            answers = [*labels, evaluation.settings.unsure]
-            matrix = [[*row, count] for row, count in zip(matrix, unsure, strict=True)]
-        rows = [[label, *map(number, row)] for label, row in zip(labels, matrix, strict=True)]
-        out.table(["true \\ predicted", *answers], rows)
-    elif wrong := [cell for cell in evaluation.cells() if cell.true != cell.predicted]:
-        out.line("Commonest confusions", "bold")
-        rows = [[labels[true], labels[chosen], number(count)] for true, chosen, count in wrong[:_MOST_SHOWN]]
-        out.table(["true", "predicted", "rows"], rows, left=(0, 1))
-
-
-def _tradeoffs(out: TextWriter, title: str, header: list[str], table: list[dict[str, Any]]) -> None:
-    """Write what each of several thresholds would give, if there is more than one to choose from."""
-    if len(table) > 1:
-        out.line(title, "bold")
-        rows = (row.values() for row in table)
-        out.table(header, [[threshold, *map(rate, shares)] for threshold, *shares in rows])
 
 
 def write_suspects(suspects: "pl.DataFrame", out: TextWriter, hint: str) -> None:

@@ -1,5 +1,6 @@
 """Measures of labelled rows: shares, and those that depend only on the order of the rows' scores."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from tallybayes._model.settings import Threshold, threshold_between, to_log_odds
 from tallybayes._types import Array
 
 MOST_LOSS = -float(np.log(np.finfo(float).eps))  # as in scikit-learn, so one row cannot cost infinity
+Z = 1.959964  # A 95% interval reaches this many standard errors.
 
 
 def ratio(part: float, whole: float) -> float:
@@ -17,6 +19,13 @@ def ratio(part: float, whole: float) -> float:
 
 def as_count(weight: float) -> float:
     return int(weight) if weight % 1 == 0 else float(weight)
+
+
+def interval(hits: float, rows: float) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a share."""
+    middle = (hits + Z**2 / 2) / (rows + Z**2)
+    reach = Z * math.sqrt(max(hits * (rows - hits), 0) / (rows or 1) + Z**2 / 4) / (rows + Z**2)
+    return middle - reach if hits else 0.0, middle + reach if hits < rows else 1.0
 
 
 def retrieval(right: float, predicted: float, actual: float) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Gather what a report needs beyond an evaluation: the calibration, and the surest mistakes."""
 
-import math
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -17,19 +16,12 @@ from tallybayes._model.model import Model
 from tallybayes._model.policy import log_odds_of
 from tallybayes._tasks.evaluation import check_positive, evaluation_of, totals_of
 from tallybayes._tasks.evaluation.classes import Evaluation
+from tallybayes._tasks.measures import interval
 from tallybayes._tasks.scoring import Scored, scoring
 from tallybayes._tasks.training import is_training_data
 from tallybayes._types import Array, Label
 
 BANDS = 10  # of probability
-_Z = 1.959964  # of a 95% interval
-
-
-def interval(hits: float, rows: float) -> tuple[float, float]:
-    """Return Wilson's 95% interval for a share."""
-    middle = (hits + _Z**2 / 2) / (rows + _Z**2)
-    reach = _Z * math.sqrt(max(hits * (rows - hits), 0) / (rows or 1) + _Z**2 / 4) / (rows + _Z**2)
-    return middle - reach if hits else 0.0, middle + reach if hits < rows else 1.0
 
 
 def _count_bands(probabilities: Array, hits: Array, weights: Array) -> Array:

@@ -10,14 +10,19 @@ import numpy as np
 
 from tallybayes._columns.labels import python_scalar
 from tallybayes._drawn import Drawn
-from tallybayes._families import IGNORE
-from tallybayes._families.base import Context
+from tallybayes._families import FAMILIES, IGNORE
+from tallybayes._families.base import Context, Family
 from tallybayes._families.evidence import Entries, LabelEvidence, WordEvidence, entries_of, with_complements
+from tallybayes._families.kde import KernelDensity
+from tallybayes._families.parametric import Gaussian
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned_evidence import log_odds_ratio, smoothed_shares, title_of
+from tallybayes._families.tuned_tables import Weighted
+from tallybayes._model.about import TUNED
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.scorer import Scorer
+from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
 from tallybayes._terms.base import finite_log
 from tallybayes._types import Array, Label, Name
 
@@ -51,7 +56,7 @@ class ModelSummary(Drawn):
     parameters : int
         The number of free parameters, in a model of one class for each row.
     tuned : bool
-        Whether tuning has weighed the evidence.
+        Whether tuning has weighed the evidence. It has not if the rows were too few.
 
     Examples
     --------
@@ -76,7 +81,9 @@ class ModelSummary(Drawn):
         self.ignored = [name for name in model.families if name not in self.families]
         self.text_columns = model.text_columns
         self.parameters = len(self.classes) - 1 + sum(summary.parameters for summary in self.summaries)
-        self.tuned = bool(model.label_tuning) or any(summary.weight is not None for summary in self.summaries)
+        self.tuned, self.used_settings = model.tuned, _used_settings(model)
+        self.fell_back = model.about.estimator == TUNED and not model.tuned  # The rows did not allow tuning.
+        self.weighted = model.tuned or any(summary.weight is not None for summary in self.summaries)
         self.has_curves = any(summary.curve is not None for summary in self.summaries)
         self.bags = [summary for summary in self.summaries if any(summary.telling)]
         tables = (summary for summary in self.summaries if summary.rows and not summary.telling)
@@ -132,7 +139,29 @@ class ModelSummary(Drawn):
         } | ({"telling": telling} if telling else {})
 
     def __repr__(self) -> str:
-        return self._drawing().as_plain_text(self)
+        return str(self)
+
+
+def _used_settings(model: Model) -> dict[str, Any]:
+    """Return the settings that are set, but of a tuned model only the smoothing that changes its scores."""
+    used = {name: value for name, value in model.settings._asdict().items() if value is not None}
+    if model.settings.unsure == Settings().unsure:
+        del used["unsure"]
+    if not model.tuned and model.about.estimator != TUNED:
+        return used
+    read = {_smoothing_of(block.family) for block in model.blocks}
+    if model.settings.prior_alpha and model.settings.priors is None and not model.multilabel:
+        read.add("prior_alpha")
+    return {name: value for name, value in used.items() if name in read or name not in SMOOTHING_OPTIONS}
+
+
+def _smoothing_of(family: Family[Any]) -> str | None:
+    """Name the setting that smooths a family's scores. Those that tuning makes have their own smoothing."""
+    if isinstance(family, Weighted):
+        return _smoothing_of(family.plain) if family.weight else None
+    if type(family) not in FAMILIES.values():
+        return None
+    return "ddof" if isinstance(family, Gaussian | KernelDensity) else "alpha"
 
 
 def _plain(value: Any) -> Any:

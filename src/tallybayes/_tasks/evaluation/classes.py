@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from tallybayes._drawn import Drawn
 from tallybayes._errors import listing
 from tallybayes._model.policy import Policy, log_odds_of
 from tallybayes._model.settings import Settings, by_class, class_index
+from tallybayes._tasks.evaluation.verdict import ConfusionCell, Verdict, class_verdict
 from tallybayes._tasks.measures import (
     MOST_KEYS,
     MOST_LOSS,
@@ -21,6 +22,7 @@ from tallybayes._tasks.measures import (
     Ranking,
     as_count,
     confidence_table,
+    interval,
     ratio,
     retrieval,
     threshold_table,
@@ -36,14 +38,6 @@ _MEASURES = (
 )
 
 
-class ConfusionCell(NamedTuple):
-    """A cell of the confusion matrix. Classes go by their index in the evaluation's `labels`."""
-
-    true: int
-    predicted: int
-    rows: float
-
-
 @dataclass
 class ClassTotals:
     """What is counted of each batch, and added up."""
@@ -54,6 +48,8 @@ class ClassTotals:
     rankings: dict[Label, Ranking]  # by each class's log odds
     confidence: Ranking  # by the favourite's log odds; a hit is a right answer
     unknown: set[Label]
+    squares: float  # the sum of the squares of the rows' weights
+    abstaining: int  # the number of batches whose policy could answer that it is unsure
 
     @classmethod
     def of(cls, labels: Labels, policy: Policy, logs: Array, positive: Label) -> "ClassTotals":
@@ -80,19 +76,40 @@ class ClassTotals:
             {classes[k]: Ranking(most).add(log_odds[:, k], truth == k, weights) for k in ranked},
             Ranking().add(confidence, favourites == truth, weights),
             set(labels.classes).difference(classes),
+            float(np.square(labels.row_weights()).sum()),
+            int(policy.abstains),
         )
+
+
+def advice_on(names: str, settings: Settings, brief: bool = False) -> str:
+    """Say what to do about the classes of these names, which no row was given."""
+    start = f"No row was predicted as {names}."
+    if settings.thresholds or settings.min_confidence:
+        return f"{start} The model's threshold may be too high for that: lower it, or choose it again."
+    if brief:
+        return f"{start} To find a rare class's rows, give it a threshold with `choose_threshold`."
+    return (
+        f"{start} A rare class is seldom the likeliest, even where the model ranks it well. To find its "
+        "rows, give it a threshold: use `choose_threshold` with `positive=` and a budget such as "
+        "`min_recall=0.8`. Costs or uniform priors also favour it."
+    )
 
 
 class Evaluation(Drawn):
     """How well a model predicts some labelled rows. `evaluate` and `cross_validate` return one.
 
     Predictions follow the model's costs and thresholds. With sample weights, every count is a sum of weights.
-    A measure that the rows cannot give, such as the ROC AUC of one class alone, is None.
+    A measure that the rows cannot give, such as the ROC AUC of one class alone, is None. It prints as
+    ``tallybayes evaluate`` does, on one screen, and `to_text` can give the rest.
 
     Attributes
     ----------
     rows : int or float
         The number of rows.
+    verdict : named tuple
+        Its ``outcome`` against guessing is "better", "worse", "unclear" (within chance), "unanswered" or
+        "untested" (the rows are of one class). It compares the model's ``score`` on the answered rows, by
+        the ``measure`` "accuracy" or "mean_cost", with the ``baseline`` of always giving the ``guess``.
     accuracy : float
         The share of all the rows that got their own label. An unsure row did not.
     baseline : float
@@ -103,6 +120,8 @@ class Evaluation(Drawn):
         The mean loss of the answered rows, by the model's costs. Without costs, a mistake costs 1.
     answered, answered_accuracy : float
         The share of the rows that are not unsure, and the accuracy among those.
+    abstains : bool
+        Whether the model may answer that it is unsure.
     labels : list
         The labels that occur or are predicted, sorted.
     classes : dict
@@ -120,8 +139,10 @@ class Evaluation(Drawn):
         A few values of ``threshold``, each with its ``precision``, ``recall`` and ``false_positive_rate``.
     confidence_table : list of dict
         A few values of ``min_confidence``, each with the share ``answered`` and its ``accuracy``.
+    unpredicted : list
+        The model's classes that occur, but that no row was given.
     advice : str
-        What to do about classes that no row was given. It is empty if there are none.
+        What to do about those. It is empty if there are none.
 
     Examples
     --------
@@ -155,6 +176,9 @@ class Evaluation(Drawn):
             for k in self.labels
         }
         self.positive = self._positive(positive, sorted(totals.rankings))
+        self.abstains = bool(totals.abstaining)
+        self.unpredicted = sorted(self._actual.keys() - self._chosen.keys() - self.unknown)
+        self._worth = ratio(self.rows, totals.squares) or 1.0
 
     def _positive(self, asked: Label, classes: list[Label]) -> Label:
         if asked is not None:
@@ -184,6 +208,16 @@ class Evaluation(Drawn):
     def unsure(self) -> list[float]:
         """Count the rows of each of `labels` that got no answer."""
         return [as_count(self._totals.pairs.get((label, None), 0)) for label in self.labels]
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        losses = self.settings.losses(self.labels) if self.settings.costs else None
+        return class_verdict(self.labels, self.cells(), losses, len(self._actual) > 1, self._worth)
+
+    def accuracy_interval(self) -> tuple[float, float]:
+        """Give the ends of the 95% interval of `answered_accuracy`."""
+        rows = self._worth * self.rows
+        return interval(rows * self.accuracy, rows * self.answered)
 
     @property
     def mean_cost(self) -> float:
@@ -239,17 +273,22 @@ class Evaluation(Drawn):
 
     @property
     def advice(self) -> str:
-        never = sorted(self._actual.keys() - self._chosen.keys() - self.unknown)
-        if not never:
-            return ""
-        start = f"No row was predicted as {listing(never)}."
-        if self.settings.thresholds or self.settings.min_confidence:
-            return f"{start} The model's threshold may be too high for that: lower it, or choose it again."
-        return (
-            f"{start} A rare class is seldom the likeliest, even where the model ranks it well. To find its "
-            "rows, give it a threshold: use `choose_threshold` with `positive=` and a budget such as "
-            "`min_recall=0.8`. Costs or uniform priors also favour it."
-        )
+        return advice_on(listing(self.unpredicted), self.settings) if self.unpredicted else ""
+
+    def to_text(self, full: bool = False) -> str:
+        """Give the text that ``tallybayes evaluate`` prints.
+
+        Parameters
+        ----------
+        full : bool, default=False
+            Whether to list every class, the confusions and the tables of thresholds, as ``--full`` does.
+
+        Returns
+        -------
+        str
+            The verdict and the measures. Unless it is full, it has at most 24 lines of 80 columns.
+        """
+        return self._drawing().as_plain_text(self, full=full)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the measures as plain data, with labels as strings, as `evaluate --json` prints them.
@@ -257,7 +296,7 @@ class Evaluation(Drawn):
         Returns
         -------
         dict
-            The attributes but `labels` and `unknown`, and the results of `confusion` and `unsure`.
+            The measures, `classes`, `positive`, `advice`, and the results of `confusion` and `unsure`.
         """
         return {name: getattr(self, name) for name in _MEASURES} | {
             "positive": None if self.positive is None else str(self.positive),

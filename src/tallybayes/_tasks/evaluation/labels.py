@@ -11,6 +11,7 @@ from tallybayes._columns.table import Table
 from tallybayes._dataset.base import added
 from tallybayes._drawn import Drawn
 from tallybayes._model.scorer import likeliest
+from tallybayes._tasks.evaluation.verdict import label_verdict
 from tallybayes._tasks.measures import MOST_LOSS, as_count, ratio, retrieval
 from tallybayes._tasks.scoring import Scored, truth_of
 from tallybayes._types import Array, Label
@@ -23,6 +24,7 @@ class LabelTotals:
     """What is counted of each batch, and added up."""
 
     rows: float = 0.0
+    squares: float = 0.0  # the sum of the squares of the rows' weights
     exact: float = 0.0
     loss: float = 0.0
     by_rank: Array = field(default_factory=partial(np.zeros, (2, max(RANKS))))  # right, given
@@ -47,10 +49,16 @@ class LabelTotals:
 class MultiLabelEvaluation(Drawn):
     """How well a multi-label model labels some rows. With sample weights, every count is a sum of weights.
 
+    It prints as ``tallybayes evaluate`` does, on one screen, and `to_text` can give the rest.
+
     Attributes
     ----------
     rows : int or float
         The number of rows.
+    verdict : named tuple
+        Its ``outcome`` against guessing is "better", "worse", "unclear" (within chance) or "untested" (all
+        rows have the same labels). It compares the ``score``, which is the micro F1, with the ``baseline``
+        of always giving the commonest labels, the ``guess``.
     micro_precision, micro_recall, micro_f1 : float
         Over all pairs of a row and a label, so that common labels count for more.
     macro_f1 : float
@@ -80,9 +88,25 @@ class MultiLabelEvaluation(Drawn):
         right, given = totals.by_rank.cumsum(axis=1)
         self.precision_at = {k: ratio(right[k - 1], given[k - 1]) for k in RANKS}
         self.recall_at = {k: ratio(right[k - 1], true) for k in RANKS}
+        self.verdict = label_verdict(counts, totals.rows, ratio(totals.rows, totals.squares) or 1.0)
+
+    def to_text(self, full: bool = False) -> str:
+        """Give the text that ``tallybayes evaluate`` prints.
+
+        Parameters
+        ----------
+        full : bool, default=False
+            Whether to list every label, and the precision and recall at k, as ``--full`` does.
+
+        Returns
+        -------
+        str
+            The verdict and the measures. Unless it is full, it has at most 24 lines of 80 columns.
+        """
+        return self._drawing().as_plain_text(self, full=full)
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the attributes as plain data, with strings for keys, as ``evaluate --json`` prints them."""
+        """Give the measures as plain data, with strings for keys, as ``evaluate --json`` prints them."""
         whole = ("rows", "micro_f1", "macro_f1", "micro_precision", "micro_recall", "exact_match", "log_loss")
         keyed = ("precision_at", "recall_at", "labels")
         return {name: getattr(self, name) for name in whole} | {
@@ -90,7 +114,7 @@ class MultiLabelEvaluation(Drawn):
         }
 
     def __repr__(self) -> str:
-        return self._drawing().as_plain_text(self)
+        return str(self)
 
 
 def _count(batch: Scored, chunk: Table, rows: slice) -> tuple[LabelTotals, Array]:
@@ -100,7 +124,7 @@ def _count(batch: Scored, chunk: Table, rows: slice) -> tuple[LabelTotals, Array
     i, k = scorer.policy.reached(log_odds).nonzero()
     right = truth[i, k]
 
-    part = LabelTotals(float(weights.sum()))
+    part = LabelTotals(float(weights.sum()), float(np.square(weights).sum()))
     mistakes = np.diff(sets.bounds) + np.bincount(i, 1 - 2 * right, chunk.rows)
     part.exact = float(weights @ (mistakes == 0))
     hits = weights @ np.take_along_axis(truth, likeliest(log_odds, max(RANKS)), axis=1)
