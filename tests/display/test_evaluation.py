@@ -139,6 +139,12 @@ def test_the_command_lists_the_worst_classes_and_with_full_all(cli):
     assert json.loads(cli("evaluate", "m.tb", "test.csv", "--json", "--full").out) == found.to_dict()
 
 
+def test_long_names_that_start_and_end_alike_are_told_apart():
+    names = [f"{'department of ' * 4}{middle}{', second floor' * 4}" for middle in ("sales", "tax")]
+    text = str(evaluated({(names[0], names[1]): 5, (names[1], names[1]): 5}))
+    assert re.search(r"^…sales.*\n…tax", text, re.M) and re.search(r"'…sales.*taken\sfor\s'…tax", text, re.S)
+
+
 def test_only_the_full_text_has_the_tables_of_thresholds():
     found = evaluated(two(60, 20, 5, 15) | {("a", "?"): 9, ("b", "?"): 9})
     for title in ("false-positive rate", "Answering only from a confidence up"):

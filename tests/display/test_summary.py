@@ -14,6 +14,7 @@ from sklearn.metrics import mutual_info_score
 from tallybayes import ComplementNB, MultiLabelNaiveBayes, NaiveBayes, TunedNaiveBayes
 from tallybayes._cli import main
 from tallybayes._columns.inputs import as_table
+from tallybayes._files.mail import MAIL_COLUMNS
 from tallybayes._model.settings import SMOOTHING_OPTIONS
 
 # Model-written messages.
@@ -155,3 +156,12 @@ def test_a_plain_model_says_so_and_shows_its_smoothing(fitted):
     for model in (fitted, tags):
         lines = str(model.summary()).splitlines()
         assert lines[1:3] == ["The model is the textbook one.", "alpha 1, prior_alpha 0, ddof 1"]
+
+
+def test_the_parts_of_mail_are_called_ignored_only_if_the_whole_is(read):
+    X = dict.fromkeys([*MAIL_COLUMNS, "folder"], TEXTS)
+    for used, named in (("message", ["folder"]), ("subject", ["message", "body", "folder"])):
+        summary = NaiveBayes(families=dict.fromkeys(X, "ignore") | {used: "text"}).fit(X, LABELS).summary()
+        for text in (str(summary), read(summary._repr_html_())):
+            assert re.findall("message|body|folder", re.search(r"Ignored: [^.\n]*", text)[0]) == named
+        assert "body" in summary.to_dict()["ignored"]

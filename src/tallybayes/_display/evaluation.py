@@ -149,10 +149,9 @@ def _worst_classes(evaluation: Evaluation, out: TextWriter, spelt: Callable[[str
     if rows and out.lines + len(rows) + _TABLE_FRAME <= end and width - 2 <= out.width:
         out.table(header, rows)
     elif mistakes := _mistakes(evaluation):
-        true, chosen, count = mistakes[0]
-        mistake = out.wrapped(
-            f"Commonest mistake: {_name(true)} taken for {_name(chosen)} ({counted(count, 'row')})."
-        )
+        *pair, count = mistakes[0]
+        true, chosen = map(_name, distinctive(pair, _NAME_WIDTH - 2) if isinstance(pair[0], str) else pair)
+        mistake = out.wrapped(f"Commonest mistake: {true} taken for {chosen} ({counted(count, 'row')}).")
         closing = mistake * (out.lines + len(mistake) <= end) + closing
     for line in closing:
         out.line(line)

@@ -172,9 +172,9 @@ def _write_ranking(model: ModelSummary, out: TextWriter, summaries: list[ColumnS
     out.table(header, rows, (0, 1), len(model.summaries))
     if model.has_curves:
         out.line("Bits are the model's own estimate: a curve that fits its column badly can overstate them.")
-    if model.ignored:
-        out.line(f"Ignored: {listing(model.ignored, top)}")
-    if model.has_curves or model.ignored:
+    if model.left_out:
+        out.line(f"Ignored: {listing(model.left_out, top)}")
+    if model.has_curves or model.left_out:
         out.line()
 
 

@@ -18,6 +18,7 @@ from tallybayes._families.parametric import Gaussian
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned_evidence import log_odds_ratio, smoothed_shares, title_of
 from tallybayes._families.tuned_tables import Weighted
+from tallybayes._files.mail import MAIL_COLUMNS, has_mail_columns
 from tallybayes._model.about import TUNED
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
@@ -79,6 +80,7 @@ class ModelSummary(Drawn):
         self.rows = self.total if model.multilabel else self.weights
         self.families = {name: family for name, family in model.families.items() if family != IGNORE}
         self.ignored = [name for name in model.families if name not in self.families]
+        self.left_out = left_out(model)
         self.text_columns = model.text_columns
         self.parameters = len(self.classes) - 1 + sum(summary.parameters for summary in self.summaries)
         self.tuned, self.used_settings = model.tuned, _used_settings(model)
@@ -140,6 +142,13 @@ class ModelSummary(Drawn):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def left_out(model: Model) -> list[Name]:
+    """List the ignored columns, but for the parts of mail whose whole is read."""
+    reads_mail = has_mail_columns(model.schema.names) and MAIL_COLUMNS[0] in model.schema.needed
+    ignored = (name for name, family in model.families.items() if family == IGNORE)
+    return [name for name in ignored if not (reads_mail and name in MAIL_COLUMNS)]
 
 
 def _used_settings(model: Model) -> dict[str, Any]:

@@ -72,7 +72,7 @@ class ClassTotals:
         most = min(MOST_KEYS, _ALL_KEYS // max(len(ranked), 1))
         return cls(
             dict(zip(pairs, np.bincount(codes, weights).tolist(), strict=True)),
-            -float((own * labels.row_weights()).sum()),
+            0.0 - float((own * labels.row_weights()).sum()),  # A plain minus would make 0 into -0.
             {classes[k]: Ranking(most).add(log_odds[:, k], truth == k, weights) for k in ranked},
             Ranking().add(confidence, favourites == truth, weights),
             set(labels.classes).difference(classes),
