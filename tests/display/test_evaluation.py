@@ -75,6 +75,17 @@ def test_a_model_that_may_abstain_leads_with_what_it_answers():
     assert "answers" not in str(evaluated(two(9, 0, 0, 9), thresholds={"a": 0.9}))
 
 
+def test_a_row_without_evidence_is_unsure_here_as_in_predict(cli, read):
+    model = NaiveBayes(min_confidence=0.8).fit({"x": ["p"] * 19 + ["q"]}, ["a"] * 19 + ["b"])
+    X, y = {"x": ["p", "new", "new", "p"]}, ["a", "b", "a", "a"]
+    assert model.predict(X).tolist() == ["a", "unsure", "unsure", "a"]
+    assert model.evaluate(X, y, sample_weight=[0, 1, 2, 1]).unsure() == [2, 1]
+    model.save("m.tb")
+    pl.DataFrame(X | {"y": y}).write_csv("test.csv")
+    page = read(cli("report", "m.tb", "test.csv", "--label", "y", "-o", "-").out)
+    assert "It answers 50.0% of rows" in page and "was predicted a" not in page
+
+
 def test_costs_are_judged_beyond_chance_and_on_the_answered_rows():
     costs = {"b": {"a": 10}}
     assert evaluated(two(60, 20, 0, 20), costs=costs).verdict == ("better", "mean_cost", 0.2, 0.8, ["b"])

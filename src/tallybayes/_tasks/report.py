@@ -106,7 +106,7 @@ class ReportTotals:
         self.by_class = np.array(
             [_count_bands(own, truth == k, weights) for k, own in enumerate(probabilities.T)]
         )
-        decisions = policy.decide(logs, probabilities)
+        decisions = policy.decide(logs, probabilities, batch.informed)
         rows = np.flatnonzero(
             (truth != decisions) & (truth >= 0) & (decisions != policy.unsure) & (weights > 0)
         )

@@ -37,7 +37,9 @@ def totals_of(positive: Label, batch: Scored) -> Any:
     """Count one batch into the totals that `evaluation_of` reads."""
     if batch.model.multilabel:
         return LabelTotals.of(batch)
-    return ClassTotals.of(batch.rows.labels, batch.scorer.policy, batch.log_probabilities, positive)
+    return ClassTotals.of(
+        batch.rows.labels, batch.scorer.policy, batch.log_probabilities, positive, batch.informed
+    )
 
 
 def evaluation_of(totals: Any, model: Model, positive: Label) -> Any:

@@ -52,16 +52,19 @@ class ClassTotals:
     abstaining: int  # the number of batches whose policy could answer that it is unsure
 
     @classmethod
-    def of(cls, labels: Labels, policy: Policy, logs: Array, positive: Label) -> "ClassTotals":
-        """Count some rows, given the log probability of each of the policy's classes."""
+    def of(
+        cls, labels: Labels, policy: Policy, logs: Array, positive: Label, informed: Array | None = None
+    ) -> "ClassTotals":
+        """Count some rows, given each class's log probability, and a mask of the rows that give evidence."""
         if labels.weights is not None and not labels.weights.all():
             rows = np.flatnonzero(labels.weights)
             labels, logs = labels.take(rows), logs[rows]
+            informed = None if informed is None else informed[rows]
         classes, weights, truth = policy.classes, labels.weights, truth_of(labels, policy.classes)
         own = np.maximum(np.where(truth >= 0, logs[np.arange(len(truth)), truth], -np.inf), -MOST_LOSS)
 
         log_odds = log_odds_of(logs, len(classes))
-        favourites, confidence = policy.favourites(log_odds, np.exp(logs))
+        favourites, confidence = policy.favourites(log_odds, np.exp(logs), informed)
         answers = [*classes, None]
         codes, cells = ArrayColumn(
             labels.codes * len(answers) + policy.answer(favourites, confidence)
