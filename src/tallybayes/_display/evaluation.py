@@ -38,7 +38,7 @@ def write_evaluation(
     `how` follows the number of rows, and `remark` is the next line. `spelt` rewrites the names of options.
     """
     if not full:
-        out.width = min(out.width, _SCREEN_WIDTH)
+        out.narrow_to(_SCREEN_WIDTH)
     lead, *others = _verdict(evaluation)
     out.paragraph(lead, "bold")
     for sentence in others:

@@ -40,9 +40,18 @@ class TextWriter:
         """Write to a file or, by default, to standard output, with styles if that is a terminal."""
         styled = None if file is None else False
         self._console = Console(file=file, highlight=False, force_jupyter=False, force_terminal=styled)
-        # A file or a pipe has no edge to wrap at.
-        self.width = self._console.width if self._console.is_terminal else 10_000
+        if not self._console.is_terminal:
+            self._console.width = 10_000  # A file or a pipe has no edge to wrap at.
         self.lines = 0  # This many have been written.
+
+    @property
+    def width(self) -> int:
+        """The number of columns that tables and paragraphs may fill."""
+        return self._console.width
+
+    def narrow_to(self, width: int) -> None:
+        """Fill at most so many columns from now on."""
+        self._console.width = min(self.width, width)
 
     def _encodable(self, text: str) -> str:
         return text.encode(self._console.encoding, STAND_INS).decode(self._console.encoding)
