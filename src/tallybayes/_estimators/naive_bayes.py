@@ -44,7 +44,7 @@ class NaiveBayes(TableEstimator):
     thresholds : dict, optional
         ``{class: probability}``. Such a class is predicted from that probability up, and never below it.
     min_confidence : float, optional
-        A row whose class is less probable than this gets the label `unsure`.
+        A row whose class is less probable than this, or that gives no evidence, gets the label `unsure`.
     unsure : label, default="unsure"
         The answer for a row that gets no class.
     n_jobs : int or None, default=-1
@@ -128,7 +128,7 @@ class TunedNaiveBayes(TableEstimator):
     thresholds : dict, optional
         ``{class: probability}``. Such a class is predicted from that probability up, and never below it.
     min_confidence : float, optional
-        A row whose class is less probable than this gets the label `unsure`.
+        A row whose class is less probable than this, or that gives no evidence, gets the label `unsure`.
     unsure : label, default="unsure"
         The answer for a row that gets no class.
     random_state : int, NumPy generator or None, default=0

@@ -12,7 +12,7 @@ import polars as pl
 
 from tallybayes._atomic import filling
 from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.rows import Rows, check_separator
+from tallybayes._dataset.rows import Rows, check_separator, kept_apart
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._files import open_output
 from tallybayes._model.model import Model
@@ -75,13 +75,15 @@ def _frame(
     top: int | None, reasons: int | None, separator: str | None, batch: Scored
 ) -> tuple[pl.DataFrame, int]:
     kept, informed = batch.rows.kept, np.empty(batch.rows.table.rows, bool)
-    columns = [*([] if kept is None else kept), *_answer_columns(batch, top, separator, informed)]
+    columns = _answer_columns(batch, top, separator, informed)
     if reasons:
         from tallybayes._tasks.reasons import as_columns, reasons_for
 
         columns += as_columns(reasons_for(batch, reasons), batch.rows.table.rows, reasons)
+    if kept is not None:
+        columns = [*kept.rename(kept_apart(kept.columns, [each.name for each in columns])), *columns]
     if repeated := [name for name, count in Counter(each.name for each in columns).items() if count > 1]:
-        raise InputError(f"The output would have two columns named {listing(repeated)}. Rename the kept one.")
+        raise InputError(f"The output would have two columns named {listing(repeated)}. Rename a class.")
     return pl.DataFrame(columns), int(np.count_nonzero(~informed))
 
 

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from tallybayes._columns.table import RowTable, Table
-from tallybayes._kernels.lanes import LANES
 from tallybayes._terms.base import MISSING, Parts, Term, cell_parts, joint_name, looked_up, uneven
 from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
 from tallybayes._terms.lookup import TallyLevels, unseen_values
@@ -190,8 +189,8 @@ class _Tabulated(Term):
 
     @cached_property
     def _telling(self) -> Array:
-        """A table of one class, in which each telling cell scores 1."""
-        return np.concatenate([term.telling for term in self._terms])[:, None].astype(float)
+        """A table in which each telling cell scores 1. It has two classes, which the kernel adds fastest."""
+        return np.concatenate([term.telling for term in self._terms])[:, None] * np.ones(2)
 
     @cached_property
     def _has_learned_blanks(self) -> bool:
@@ -202,7 +201,7 @@ class _Tabulated(Term):
             return super().add_known(table, scores)
         if not (whole := self._tabulated(table.rows)):
             return np.any([term.add_known(table, scores) for term in self._terms], axis=0)
-        (reader, cell_scores), told = whole, np.zeros((table.rows, LANES))
+        (reader, cell_scores), told = whole, np.zeros((table.rows, 2))
         reader.add_scores(table, (cell_scores, scores), (self._telling, told))
         return told[:, 0] > 0
 
