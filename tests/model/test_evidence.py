@@ -117,7 +117,7 @@ def test_a_class_with_no_prior_changes_nothing():
 def test_an_explanation_says_why_the_row_is_unsure():
     (why,) = tb.TunedNaiveBayes(min_confidence=0.5).fit(*payments()).explain("DENTAL CLINIC")
     for each in (why, pickle.loads(pickle.dumps(why))):
-        assert "The row gives no evidence" in (steps := each.steps())
+        assert "The row gives no evidence" in (steps := each.steps()) and "pieces of unknown words" in steps
         assert "by lack of evidence: unsure" in steps and "reaches" not in steps
 
 
@@ -133,3 +133,34 @@ def test_a_chosen_confidence_counts_such_rows_as_unsure(cli):
     held_out[50:].write_csv("few.csv")
     refusal = cli("threshold", "m.tb", "few.csv", "--min-accuracy", 0.9, fails=True).err
     assert "22 rows that give evidence, and there are 10" in refusal
+
+
+def test_an_evaluation_counts_such_rows_as_unsure():
+    texts, kinds = payments()
+    model = tb.NaiveBayes().fit(texts, kinds)
+    X, y = texts[:60] + ["DENTAL CLINIC"] * 40, kinds[:60] + ["food"] * 40
+    table = model.evaluate(X, y).confidence_table
+    assert table[0]["answered"] == 1 and len(table) > 1
+    for line in [*table, {"min_confidence": 0.5, "answered": 0.6}]:
+        model.set_params(min_confidence=line["min_confidence"])
+        assert (model.predict(X) != "unsure").mean() == model.evaluate(X, y).answered == line["answered"]
+
+
+@pytest.mark.parametrize("flags", [(), ("--top", 1, "--reasons", 1), ("-o", "parts/")])
+def test_predict_counts_such_rows_once_if_they_are_answered(cli, monkeypatch, flags):
+    monkeypatch.setattr("tallybayes._dataset.base._BATCH_SCORES", 80)
+    texts, kinds = payments()
+    tb.TunedNaiveBayes().fit({"payee": texts}, kinds).save("m.tb")
+    pl.DataFrame({"payee": ["IRON GYM", "NOODLE BAR", "DENTAL CLINIC"] * 15}).write_csv("new.csv")
+    assert cli("predict", "m.tb", "new.csv", "--min-confidence", 0.5).err == ""
+    (note,) = cli("predict", "m.tb", "new.csv", *flags).err.splitlines()
+    assert "15 rows gave no evidence" in note and "--min-confidence" in note
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_predict_counts_such_rows_for_a_tag_model(cli, tune):
+    texts, kinds = payments()
+    tb.MultiLabelNaiveBayes(tune=tune).fit({"payee": texts}, [[kind] for kind in kinds]).save("m.tb")
+    pl.DataFrame({"payee": ["IRON GYM", "NOODLE BAR", "DENTAL CLINIC"] * 2}).write_csv("new.csv")
+    (note,) = cli("predict", "m.tb", "new.csv").err.splitlines()
+    assert "2 rows gave no evidence" in note and "--min-confidence" not in note

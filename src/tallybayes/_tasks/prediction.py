@@ -1,7 +1,6 @@
 """Predict a dataset's rows, as frames to write or as files in a folder."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import polars as pl
 from tallybayes._atomic import filling
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import Rows, check_separator, kept_apart
-from tallybayes._errors import InputError, listing, note, quoted
+from tallybayes._errors import InputError, note, quoted
 from tallybayes._files import open_output
 from tallybayes._model.model import Model
 from tallybayes._tasks.scoring import Scored, note_uninformed, scoring
@@ -29,9 +28,6 @@ class Predictor:
 
     model: Model
     work: Callable[[Rows], tuple[pl.DataFrame, int]]
-
-    def __call__(self, rows: Rows) -> pl.DataFrame:
-        return self.work(rows)[0]
 
     def frames(self, data: Dataset) -> Generator[pl.DataFrame, None, None]:
         """Yield each bound batch's output, and then note how many rows gave no evidence."""
@@ -82,8 +78,6 @@ def _frame(
         columns += as_columns(reasons_for(batch, reasons), batch.rows.table.rows, reasons)
     if kept is not None:
         columns = [*kept.rename(kept_apart(kept.columns, [each.name for each in columns])), *columns]
-    if repeated := [name for name, count in Counter(each.name for each in columns).items() if count > 1]:
-        raise InputError(f"The output would have two columns named {listing(repeated)}. Rename a class.")
     return pl.DataFrame(columns), int(np.count_nonzero(~informed))
 
 

@@ -61,6 +61,10 @@ def decision_of(explanation: Explanation, most: int) -> Decision:
     rule = policy.rule(logs, origin_of(explanation).informed)
     if rule == "evidence":
         tests = ["The row gives no evidence, and the prior alone is no ground for an answer"]
+        if max(joint_scores(explanation).values()) == -math.inf:
+            tests.append("Its values make every class impossible")
+        elif explanation.contributions:
+            tests.append("Offsets, even values, blanks and the pieces of unknown words do not count")
     elif settings.min_confidence:
         tests.append(test(favourite, "the least confidence", settings.min_confidence, policy.min_confidence))
     return Decision(classes[favourite], _RULES.get(rule, ""), tests)
