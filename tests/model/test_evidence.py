@@ -157,10 +157,11 @@ def test_predict_counts_such_rows_once_if_they_are_answered(cli, monkeypatch, fl
     assert "15 rows gave no evidence" in note and "--min-confidence" in note
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")  # A label of every row has infinite log odds.
 @pytest.mark.parametrize("tune", [False, True])
 def test_predict_counts_such_rows_for_a_tag_model(cli, tune):
     texts, kinds = payments()
-    tb.MultiLabelNaiveBayes(tune=tune).fit({"payee": texts}, [[kind] for kind in kinds]).save("m.tb")
+    tb.MultiLabelNaiveBayes(tune=tune).fit({"payee": texts}, [[kind, "paid"] for kind in kinds]).save("m.tb")
     pl.DataFrame({"payee": ["IRON GYM", "NOODLE BAR", "DENTAL CLINIC"] * 2}).write_csv("new.csv")
     (note,) = cli("predict", "m.tb", "new.csv").err.splitlines()
     assert "2 rows gave no evidence" in note and "--min-confidence" not in note

@@ -158,7 +158,7 @@ class Scorer:
             if self._of_empty_row is None:
                 self._of_empty_row = self.scores(RowTable([{}], chunk.names))
             scores = self.scores(chunk)
-            informed[:] = (np.abs(scores - self._of_empty_row) > EVEN).any(axis=1)
+            informed[:] = ~np.isclose(scores, self._of_empty_row, 0, EVEN).all(axis=1)
             return scores
         scores = self._start.repeat(chunk.rows, axis=0)
         by_class = scores.T[: len(self.classes)]
