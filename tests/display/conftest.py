@@ -11,7 +11,8 @@ def report(cli):
 
     def run(train, test=None, *flags):
         train.write_csv("train.csv")
-        cli("train", "train.csv", "--label", "label", "-o", "model.tb", "--no-tune", *flags)
+        plain = [] if "--tune" in flags else ["--no-tune"]
+        cli("train", "train.csv", "--label", "label", "-o", "model.tb", *plain, *flags)
         if test is not None:
             test.write_csv("test.csv")
         cli("report", "model.tb", *["test.csv"] * (test is not None), "-o", "report.html")
