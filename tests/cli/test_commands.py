@@ -223,10 +223,12 @@ def test_a_column_that_changes_type_on_row_500_000(cli):
         Path("t.csv").write_text(f"x,label\n{rows}{cell},rare\n1,0\n")
 
     write("150000.25")
-    cli("train", "t.csv", "--label", "label", "-o", "m")
+    train = "train", "t.csv", "--label", "label", "-o", "m"
+    cli(*train, "--no-tune")
     assert load("m").predict({"x": [150000.25]}) == ["rare"]
     write("many")
-    assert "row 500000, column 'x'" in cli("train", "t.csv", "--label", "label", "-o", "m", fails=True).err
+    assert "row 500000, column 'x'" in cli(*train, "--no-tune", fails=True).err
+    assert "column 'x', 'many' is not a number" in cli(*train).err
 
 
 TRAIN = ("train", "all.csv", "-o", "model")

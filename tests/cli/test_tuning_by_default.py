@@ -18,7 +18,8 @@ def write(rows, path="t.csv", seed=0):
             "size": size,
             "twice": 2 * size + random.normal(0, 0.1, rows).round(3),
             "note": [
-                f"order {random.integers(30)} was {['early', 'late'][k]} at gate {i}" for i, k in enumerate(y)
+                f"order {random.integers(30)} was {['early', 'late'][k]} at gate {i * 37 % rows}"
+                for i, k in enumerate(y)
             ],
             "kind": np.array(["no", "yes"])[y],
         }

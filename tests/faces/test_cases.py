@@ -299,7 +299,7 @@ CASES = {
         )
         for name, recipe, bad, place in [
             ("a plain model", DAYS, ("sun", "gale", "walk", "go"), "row 2, column 'wind'.*'gale'"),
-            ("a tuned model", TUNED, ("mail", "lots", "help", "post"), "row 2, column 'amount'.*'lots'"),
+            ("a tuned model", TUNED, ("mail", 1e200, "help", "post"), "row 2, column 'amount'.*range"),
             ("a tag model", TAGS, ("baker", "hot", "bake", ["bread", "oven"]), "row 2, column 'heat'.*'hot'"),
         ]
     },

@@ -17,9 +17,11 @@ def expected(**options):
     return make_pipeline(CountVectorizer(**options), MultinomialNB()).fit(TEXTS, LABELS).predict_proba(NEW)
 
 
-def test_characters_are_the_runs_within_words():
-    model = NaiveBayes(families="characters").fit(TEXTS, LABELS)
-    np.testing.assert_allclose(model.predict_proba(NEW), expected(analyzer="char_wb", ngram_range=(2, 5)))
+@pytest.mark.parametrize("ngrams, longest", [(1, 5), (2, 2), (3, 3), (8, 8)])
+def test_characters_are_the_runs_within_words(ngrams, longest, tmp_path):
+    NaiveBayes(families="characters", ngrams=ngrams).fit(TEXTS, LABELS).save(tmp_path / "model")
+    wanted = expected(analyzer="char_wb", ngram_range=(2, longest))
+    np.testing.assert_allclose(load(tmp_path / "model").predict_proba(NEW), wanted)
 
 
 @pytest.mark.filterwarnings("ignore::tallybayes.Note")

@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.metrics import log_loss
 
-from tallybayes import InputError, NaiveBayes, Note, TunedNaiveBayes, load
+from tallybayes import InputError, MultiLabelNaiveBayes, NaiveBayes, Note, TunedNaiveBayes, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
 
@@ -100,14 +100,48 @@ def test_a_stray_word_among_codes_is_one_more_code():
     assert 0.2 < model.predict_proba_one({"zip": "abroad"})[True] < 0.8
 
 
-def test_a_word_that_tuning_never_saw_is_one_more_code_but_no_measurement():
-    random = np.random.default_rng(0)
-    zips, ages = random.integers(20, size=1500), random.integers(20, 80, 1500)
-    y = random.random(1500) < expit(2 * (zips % 2) + (ages - 70) / 20)
-    model = TunedNaiveBayes().fit({"zip": zips * 37, "age": ages}, y)
-    model.partial_fit([{"zip": "abroad", "age": 30}], [True])
-    with pytest.raises(InputError, match="'old' is not a number"):
-        model.predict([{"zip": 37, "age": "old"}])
+def worded(rows, words, every):
+    """Return years as strings, with words among them. The first word and long years go with True."""
+    years = np.random.default_rng(0).uniform(0, 10, rows).round(3)
+    cells, y = years.astype(str).astype(object), years > 5
+    cells[::every] = np.resize(words, len(cells[::every]))
+    y[::every] = cells[::every] == words[0]
+    return pl.DataFrame({"years": cells.tolist(), "twice": 2 * years + np.arange(rows) % 3 / 10}), y
+
+
+def test_a_word_among_measurements_is_a_value_of_its_own():
+    X, y = worded(600, ["some"], 10)
+    with pytest.warns(Note, match="'years', 'some' is not a number"):
+        model = TunedNaiveBayes().fit(X[:400], y[:400])
+    assert model.score(X[400:], y[400:]) > 0.95 and model.predict(X[400::10]).all()
+
+
+def test_numbers_stay_measurements_among_several_words():
+    X, y = worded(1000, ["many", "few", "no idea", "unsure", "n.k."], 7)
+    model = TunedNaiveBayes().fit(X[:700].drop("twice"), y[:700])
+    assert model.score(X[700:], y[700:]) > 0.95
+
+
+@pytest.mark.parametrize("kind", [TunedNaiveBayes, MultiLabelNaiveBayes])
+def test_a_word_that_tuning_never_saw_is_learned_and_scored_as_a_gap(kind):
+    X, y = worded(300, ["5.5"], 300)
+    y = y if kind is TunedNaiveBayes else [[str(k)] for k in y]
+    model, row = kind().fit(X, y), {"years": "lots", "twice": "old"}
+    with pytest.warns(Note, match="'twice', 'old' is not a number"):
+        model.partial_fit([row], y[:1])
+    with pytest.warns(Note, match="'years', 'lots' is not a number"):
+        assert (model.predict_proba([row]) == model.predict_proba([dict.fromkeys(row)])).all()
+
+
+def test_a_word_that_only_one_fold_has_does_not_stop_cross_validation(cli):
+    X, y = worded(200, ["some"], 200)
+    X.with_columns(y=y).write_csv("years.csv")
+    assert "'some' is not a number" in cli("evaluate", "years.csv", "--label", "y").err
+
+
+def test_a_column_of_mostly_words_cannot_be_tuned_as_measurements():
+    with pytest.raises(InputError, match="row 1, column 'c': 'a' is not a number"):
+        TunedNaiveBayes(families="gaussian").fit({"c": ["a", "b", "7"] * 40}, [0, 1] * 60)
 
 
 @pytest.mark.parametrize("unit", [1, 1000])

@@ -31,6 +31,7 @@ LOOKALIKES = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
 }  # fmt: skip
 _TO_ASCII = str.maketrans(LOOKALIKES)
 DIGIT = re.compile(r"\d")
+_SEQUENCE = re.compile(r"[A-Za-z]{10}[A-Za-z*-]{30}")  # The marks stand for stops and gaps.
 _TYPESET = str.maketrans("‘’“”‐–—−", "''\"\"----")  # Word processors and phones write these.
 _NAN_TYPES, _BOOLS = (float, np.floating, np.datetime64), (bool, np.bool_)
 _NUMBER_TYPES = (float, int, numbers.Real, Decimal, np.bool_)
@@ -128,6 +129,11 @@ def looks_like_number(text: str) -> bool:
 def is_spelt_number(value: Any) -> bool:
     """Return whether a cell looks like a number, but `as_number` cannot read it as it stands."""
     return isinstance(value, str) and not NUMBER.fullmatch(value.strip()) and looks_like_number(value)
+
+
+def is_sequence(text: str) -> bool:
+    """Return whether a cell begins with a long run of letters, as DNA and proteins are written."""
+    return _SEQUENCE.match(text) is not None
 
 
 def is_placeholder(text: str) -> bool:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.cells import as_text
+from tallybayes._columns.cells import as_text, is_sequence
 from tallybayes._kernels.hashing import number_keys
 from tallybayes._types import Array
 
 NUMERIC_KINDS = "fiub"
 _KINDS = {"f": "f", "i": "f", "u": "f", "b": "b"}
+_SEQUENCE_COST = 30  # A sequence has several tokens for each letter, where a text has one for each word.
 
 
 def number_distinct(keys: Array) -> tuple[Array, Array]:
@@ -77,7 +78,8 @@ class Column:
             return 1
         sample = self[np.linspace(0, len(self) - 1, min(len(self), 16)).astype(int)].values()
         # A string as short as a category's name is only hashed.
-        letters = sum(len(value) for value in sample if isinstance(value, str) and len(value) > 24)
+        texts = (value for value in sample if isinstance(value, str) and len(value) > 24)
+        letters = sum(len(text) * (_SEQUENCE_COST if is_sequence(text) else 1) for text in texts)
         return 1 + letters // (2 * len(sample) or 1)
 
 

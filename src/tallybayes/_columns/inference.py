@@ -4,6 +4,7 @@ import datetime
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,14 +21,26 @@ from tallybayes._columns.cells import (
 )
 from tallybayes._columns.column import Column
 from tallybayes._columns.dates import UNIX_UNITS, looks_like_date
+from tallybayes._columns.identifiers import (
+    are_codes,
+    are_identifiers,
+    are_long_codes,
+    count_rows,
+    counter_place,
+    follow_row_order,
+    is_id_name,
+    is_row_name,
+    only_count_rows,
+)
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import UNSPACED
-from tallybayes._errors import quoted
+from tallybayes._errors import collecting_notes, quoted
 from tallybayes._types import Array, Name, Names
 
 _FEW = 10  # Whole numbers with no more values than this are categories.
 _LOOKED_AT = 300  # So many cells suffice to tell dates and sentences from codes.
 _FEW_SENTENCES = 30
+_MANY_VALUES = 50  # Fewer categories are not taken for row numbers.
 _EXACT = 1e15  # A float holds every whole number below this.
 # A matrix of word weights has at least so many columns, and this share of zeros.
 _MANY_WORDS, _MOSTLY_ZERO = 100, 0.9
@@ -47,9 +60,10 @@ class Choice(NamedTuple):
 
     family: str
     remark: str = ""  # The user is told this, where the choice may surprise.
-    if_tuned: str = ""  # Tuning may try a column that is left out with this family.
+    if_tuned: str = ""  # Tuning tries the column with this family instead.
     advice: str = "To decide otherwise, name a family for it."
     numeric: bool = False  # This says whether the column's cells are numbers.
+    counter: int = 0  # Tuning does not read each cell's number at this place, where 1 is the last.
 
 
 _CATEGORIES, _TEXT, _TICKS = Choice("categorical"), Choice("text"), Choice("presence")
@@ -64,7 +78,8 @@ _SERIAL_DATES = Choice(
     "date",
     f"{_DATE_ADVICE} If they are not dates, name another family for it.",
 )
-_IDENTIFIER = Choice("ignore", "is left out: it looks like an identifier")
+_IDENTIFIER = Choice("ignore", "is left out: it looks like an identifier", "characters")
+_ROW_NUMBER = Choice("ignore", "is left out: it looks like an identifier, and follows the order of the rows")
 _NESTED = Choice(
     "ignore",
     "is left out: it holds lists or records of numbers",
@@ -72,20 +87,23 @@ _NESTED = Choice(
 )
 
 
-def infer_family(name: Name, column: Column, may_ignore: bool) -> Choice:
-    """Return the family for a sample of a column. With `may_ignore`, dates and identifiers are left out."""
+def infer_family(name: Name, column: Column, may_ignore: bool, files: int = 1) -> Choice:
+    """Return the family for a sample of a column, whose rows are in order and come from so many files.
+
+    With `may_ignore`, dates and identifiers are left out.
+    """
     if levels := column.levels():
         ticks = len(levels) == 1 and any(map(is_unticked, column.distinct()[1]))
         return _TICKS if ticks else _CATEGORIES
     if column.kind != "O" and (plain := column.plain_numbers()[0]) is not None:
         numbers = plain[plain == plain].astype(float, copy=False)
-        return _for_numbers(name, column, numbers, may_ignore) if len(numbers) else _MEASUREMENT
+        return _for_numbers(name, column, numbers, may_ignore, files) if len(numbers) else _MEASUREMENT
     first = next((value for value in column[:_LOOKED_AT].values() if as_text(value)), "")
     if isinstance(first, datetime.date | datetime.time | np.datetime64):
         return _DATES
     if nested(first) is not None and (choice := _for_nested(column)):
         return choice
-    return _for_strings(name, column, may_ignore)
+    return _for_strings(name, column, may_ignore, files)
 
 
 def holds_only_numbers(column: Column) -> bool:
@@ -109,9 +127,13 @@ def words_for_missing(sample: Table, numeric: Names) -> set[str]:
 def word_weights(sample: Table, numeric: Names) -> list[Name]:
     """Return the numeric columns that together look like the words of texts: many, and nearly all zero."""
     lenient = set(numeric)
-    if len(numeric) < _MANY_WORDS or np.mean(sample.sample(20).numbers(numeric, lenient=lenient) == 0) < 0.4:
-        return []
-    x = sample.numbers(numeric, lenient=lenient)
+    with collecting_notes():  # It is for the columns' family to say what becomes of a word.
+        if (
+            len(numeric) < _MANY_WORDS
+            or np.mean(sample.sample(20).numbers(numeric, False, lenient) == 0) < 0.4
+        ):
+            return []
+        x = sample.numbers(numeric, lenient=lenient)
     amounts, zeros, tops = (x >= 0).all(axis=0), (x == 0).mean(axis=0), x.max(axis=0)
     sparse = amounts & (zeros >= _MOSTLY_ZERO)
     if sparse.sum() < max(_MANY_WORDS, len(numeric) / 2):
@@ -179,7 +201,13 @@ def _are_ticks(values: int, filled: int, rows: int) -> bool:
     return values == 1 and filled < rows and (filled > 1 or rows >= _FEW)
 
 
-def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool) -> Choice:
+def _whole_numbers(column: Column) -> Array:
+    """Return the numbers among a column's cells, with all their digits."""
+    keys = map(category_key, column.values())
+    return np.array([Decimal(key) for key in keys if key and is_number_key(key)], object)
+
+
+def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool, files: int) -> Choice:
     """Return the family for a numeric column. `numbers` are those of its cells that are numbers."""
     if_tuned = "date" if may_ignore and _are_unix_times(name, numbers) else ""
     if not (numbers == np.rint(numbers)).all():
@@ -201,20 +229,27 @@ def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool) -
         spelt = not few and any(1.9 * unit < ordered[0] <= largest < 2.1 * unit for unit in (1e7, 1e13))
         if spelt and _are_dates([f"{n:.0f}" for n in numbers[:_LOOKED_AT]]):
             return _DATES
-        if _are_identifiers(name, numbers, distinct):
-            return _DATES if if_tuned else _IDENTIFIER
+        if are_identifiers(name, numbers, distinct):
+            exact = _whole_numbers(column) if keys else numbers
+            return _DATES if if_tuned else _ROW_NUMBER if follow_row_order(exact) else _IDENTIFIER
         if if_tuned:
             return _MEASUREMENT._replace(if_tuned=if_tuned)
         if _are_serial_dates(name, numbers, varied=distinct > _FEW):
             return _SERIAL_DATES
+        if count_rows(name, numbers, distinct, files):
+            return _ROW_NUMBER
     if _are_ticks(distinct, count, len(column)):
         return _TICKS
     # No measurement is known to 16 digits, so repeated numbers that long are accounts or the like.
     codes = 2 * distinct <= count and any(len(key.strip("-0")) >= 16 for key in keys)
-    return _NUMBERED_CATEGORIES if few or codes or _are_codes(name, numbers) else _MEASUREMENT
+    choice = _NUMBERED_CATEGORIES if few or codes or are_codes(name, numbers) else _MEASUREMENT
+    seldom_repeat = may_ignore and not few and 2 * distinct > count
+    if seldom_repeat and are_long_codes(name, numbers) and not follow_row_order(numbers):
+        return choice._replace(if_tuned="characters")
+    return choice
 
 
-def _for_strings(name: Name, column: Column, may_ignore: bool) -> Choice:
+def _for_strings(name: Name, column: Column, may_ignore: bool, files: int) -> Choice:
     rows, values = column.distinct()
     texts = [as_text(value).strip() for value in values]
     rows = rows[np.array([text not in ("", "?") for text in texts])[rows]]
@@ -231,7 +266,7 @@ def _for_strings(name: Name, column: Column, may_ignore: bool) -> Choice:
     # A stray word may lie outside the sample, so it is left to the family to name.
     if not codes and len(words) < len(filled) / 2 and (len(words) <= 3 or strays <= 0.05 * len(rows)):
         numbers = np.array([float(text) if is_number_key(text) else np.nan for text in texts])[rows]
-        choice = _for_numbers(name, column, numbers[numbers == numbers], may_ignore)
+        choice = _for_numbers(name, column, numbers[numbers == numbers], may_ignore, files)
         return _CATEGORIES if words and choice is _TICKS else choice
     ticks = [cell for cell in counts if not is_unticked(cell)][:_FEW]
     signs = ticks == ["+"] and "-" in counts  # Beside a plus, a minus is no blank.
@@ -247,11 +282,26 @@ def _for_strings(name: Name, column: Column, may_ignore: bool) -> Choice:
     )
     looked_at = [texts[code] for code in rows[:: 1 + len(rows) // _LOOKED_AT].tolist()]
     if not measures and (prose := _for_prose(name, looked_at, counts, may_ignore)):
-        return prose if words else prose._replace(if_tuned="")
-    if words and len(filled) > _FEW and (measures or len(words) < len(filled) / 2):
-        example = quoted(min(words))
-        return Choice("categorical", f"is read as categories, since cells such as {example} are not numbers")
-    return _CATEGORIES
+        choice = prose
+    elif words and len(filled) > _FEW and (measures or len(words) < len(filled) / 2):
+        remark = f"is read as categories, since cells such as {quoted(min(words))} are not numbers"
+        choice = Choice("categorical", remark)
+    else:
+        choice = _CATEGORIES
+    if not may_ignore or len(filled) < (_MANY_VALUES if choice.family == "categorical" else 0):
+        return choice
+    cells = [texts[code] for code in rows.tolist()]
+    # Values that repeat are categories, even if they come in turn, unless they may start afresh in each file.
+    repeat = choice.family == "categorical" and len(filled) * max(files, 2) < len(cells)
+    return choice if repeat and not is_row_name(name) else _in_view_of_order(choice, cells)
+
+
+def _in_view_of_order(choice: Choice, cells: list[str]) -> Choice:
+    """Return a choice for strings, without any number in them that follows the order of the rows."""
+    place = counter_place(cells)
+    if choice.family != "text" and only_count_rows(cells, place):
+        return _ROW_NUMBER
+    return choice._replace(if_tuned="characters", counter=place) if place else choice
 
 
 def _for_prose(name: Name, looked_at: list[str], counts: Counter[str], may_ignore: bool) -> Choice | None:
@@ -268,66 +318,6 @@ def _for_prose(name: Name, looked_at: list[str], counts: Counter[str], may_ignor
         if unspaced >= 0.5 * np.mean([len(cell) for cell in looked_at]):
             return _TEXT
         has_digits = all(any(map(str.isdigit, cell)) for cell in looked_at)
-        if cells >= 20 or has_digits or _is_id_name(name):
-            return _IDENTIFIER._replace(if_tuned="characters")
+        if cells >= 20 or has_digits or is_id_name(name):
+            return _IDENTIFIER
     return None
-
-
-_LONG = 1e7  # This is the least number of eight digits.
-
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|idx|row|rowid|no\.?|#|unnamed: 0|__index_level_0__)$)"
-    r"|[a-z](Id|ID)$|[编序]号$"
-)
-_NUMBER_NAME = re.compile(r"(?i:(^|[\W_])(no\.?|nr\.?|num|number|code|ref|key)$|[#号]$)|[a-z](No|Nr|Number)$")
-_AMOUNT_NAME = re.compile(
-    r"(?i)amount|asset|balance|budget|bytes|cost|count$|gdp|gross|income|market.?cap|population|price|profit"
-    r"|revenue|salary|sales|size|total|value$|views|volume|金额|收入"
-)
-
-
-def _is_id_name(name: Name) -> bool:
-    return _ID_NAME.search(str(name)) is not None
-
-
-def _are_codes(name: Name, numbers: Array) -> bool:
-    """Return whether whole numbers that repeat name something, as an order's number does on its lines."""
-    return bool(np.mean(numbers >= _LONG) >= 0.85 and (_is_id_name(name) or _NUMBER_NAME.search(str(name))))
-
-
-def _are_identifiers(name: Name, numbers: Array, distinct: int) -> bool:
-    """Return whether whole numbers only name their rows, as order numbers do, and measure nothing.
-
-    The numbers are in the rows' order, and `distinct` of them differ.
-    """
-    count = len(numbers)
-    if count < 3 or distinct < 0.9 * count:
-        return False
-    if _are_long_codes(name, numbers):
-        return True
-    if distinct < 0.98 * count:
-        return False
-    if _is_id_name(name) or ((np.diff(numbers) == 1).all() and (count >= 5 or numbers[0] in (0, 1))):
-        return True
-    # Measurements this close together would repeat by chance: some ten pairs of them, at least.
-    return distinct == count and bool(count**2 / 2 > 20 * np.subtract(*np.percentile(numbers, [75, 25])))
-
-
-def _are_long_codes(name: Name, numbers: Array) -> bool:
-    """Return whether numbers of eight digits or more are codes, and not large measurements.
-
-    Large measurements differ in length, or are round, or say in their name what they measure.
-    """
-    long = numbers[numbers >= _LONG]
-    if len(long) < 0.85 * len(numbers):
-        return False
-    if _are_codes(name, numbers):
-        return True
-    digits = np.log10(long).astype(int) + 1
-    if (
-        len(long) < 10
-        or _AMOUNT_NAME.search(str(name))
-        or (digits.max() < 16 and np.mean(long % 10 == 0) > 0.5)
-    ):
-        return False
-    return bool(digits.min() >= 16 or np.bincount(digits).max() >= 0.85 * len(numbers))

@@ -11,7 +11,7 @@ import numpy as np
 
 from tallybayes._columns.cells import as_number, as_text, is_missing, is_number_key, is_spelt_number
 from tallybayes._columns.column import NUMERIC_KINDS, ArrayColumn, CodedColumn, Column
-from tallybayes._errors import CellError, InputError
+from tallybayes._errors import CellError, InputError, note, quoted
 from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Name, Names
 
@@ -19,6 +19,7 @@ Coder = Callable[[Any], int]  # A coder maps a cell to its row in some table, or
 
 SAMPLE_ROWS = 10_000
 _PLAIN = {int, float}
+_WORDS_NOTED = 3
 _WORDS_TRIED = 50  # If none of so many different strings is a spelt number, the column holds words.
 
 
@@ -81,7 +82,8 @@ class Table(ABC):
     def numbers(self, columns: Names, flags: bool = False, lenient: Collection[Name] = ()) -> Array:
         """Return a C-ordered float64 matrix, with NaN where a cell is missing.
 
-        It may be the user's own memory. A word is refused, but in the `lenient` columns it is missing.
+        It may be the user's own memory. A word is refused, but in the `lenient` columns it is missing,
+        with a note.
         """
         out = np.empty((self.rows, len(columns)))
         for j, name in enumerate(columns):
@@ -93,14 +95,20 @@ class Table(ABC):
                 out[:, j] = plain
             if unread is not None:
                 codes, values = column[unread].distinct()
-                parsed = np.full(len(values), np.nan)
+                parsed, words = np.full(len(values), np.nan), []
                 for code, value in enumerate(values):
                     try:
                         parsed[code] = as_number(value, flags)
                     except ValueError as error:
                         if name not in lenient:
                             raise CellError(name, unread[np.argmax(codes == code)], str(error)) from None
+                        words.append(as_text(value).strip())
                 out[unread, j] = parsed[codes]
+                for word in sorted(words)[:_WORDS_NOTED]:
+                    note(
+                        f"In column {quoted(name)}, {quoted(word)} is not a number, so it counts as a value "
+                        "apart from the numbers, as an empty cell does. If it is a slip, correct those cells."
+                    )
         return out
 
     def compressed(self, columns: Names, flags: bool = False) -> Compressed:

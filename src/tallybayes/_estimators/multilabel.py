@@ -48,7 +48,8 @@ class MultiLabelNaiveBayes(TableEstimator):
     alpha : float, default=1.0
         The smoothing of the likelihoods, above 0. Tuned texts, categories and numbers have their own.
     ngrams : int, default=1
-        The longest run of words that is counted as one token. A tuned model counts pairs at least.
+        The longest run of words that is counted as one token. A tuned model counts pairs at least. In the
+        family ``characters``, it is the longest run of characters, and 1 stands for 5.
     tokenizer : "jieba" or callable, optional
         A function from a text to its tokens, in place of the built-in one.
     stop_words : list of str, optional

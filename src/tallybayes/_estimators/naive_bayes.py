@@ -33,7 +33,8 @@ class NaiveBayes(TableEstimator):
     ddof : float, default=1
         A Gaussian variance divides by n - ddof.
     ngrams : int, default=1
-        The longest run of words that is counted as one token.
+        The longest run of words that is counted as one token. In the family ``characters``, it is the
+        longest run of characters, and 1 stands for 5.
     tokenizer : "jieba" or callable, optional
         A function from a text to its tokens, in place of the built-in one.
     stop_words : list of str, optional

@@ -352,8 +352,9 @@ def _text_options(model: Model) -> dict[str, Any]:
     families: list[Any] = [block.family for block in model.blocks if getattr(block.family, "tokenizer", None)]
     if not families:
         return {}
+    lengths = [getattr(family, "ngrams", 1) for family in families]
     return {
-        "ngrams": max(getattr(family, "ngrams", 1) for family in families),
+        "ngrams": min(lengths) if model.label_tuning else max(lengths),  # Tuning raises that of words to 2.
         "tokenizer": tokenizer_option(families[0].tokenizer),
         "stop_words": list(families[0].stop_words) or None,
     }

@@ -12,7 +12,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from tallybayes._columns.cells import as_text
 from tallybayes._columns.column import number_distinct
+from tallybayes._columns.identifiers import without_counter
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import (
     BUILT_IN,
@@ -39,6 +41,7 @@ from tallybayes._types import Array, Name, Names
 
 Numbering = Callable[[Array, Array], Array]  # This is a vocabulary's `find` or `learn`.
 
+LONGEST_PIECE = 5  # A run of characters is at most this long, unless an option or tuning decides otherwise.
 _LISTED_ABSENT = 30  # More absent words than this are worked out together.
 
 
@@ -57,6 +60,8 @@ class Text(Family[WordCounts]):
     pieces: ClassVar[tuple[int, int, bool] | None] = None
     term_type: ClassVar[type[Words]] = Words
     factor = staticmethod(occurrences)
+    longest_piece = LONGEST_PIECE
+    counter = 0  # If set, each text's number at this place is not read. The last number has the place 1.
 
     ngrams: int = 1
     tokenizer: Tokenizer = BUILT_IN
@@ -64,20 +69,31 @@ class Text(Family[WordCounts]):
 
     def __post_init__(self) -> None:
         known = callable(self.tokenizer) or self.tokenizer in TOKENIZERS
-        if not (known and type(self.ngrams) is int and 1 <= self.ngrams <= NGRAMS):
+        lengths = all(type(n) is int and 1 <= n <= NGRAMS for n in (self.ngrams, self.longest_piece))
+        if not (known and lengths and self.longest_piece > 1):
             raise ValueError("the tokenizer or the length of n-grams is unknown to this release")
+        if type(self.counter) is not int or self.counter < 0:
+            raise ValueError("the place of its counter is impossible")
         object.__setattr__(self, "stop_words", checked_stop_words(self.stop_words))
 
     @cached_property
     def _stop_words(self) -> StopWords:
         return StopWords(self.stop_words, self.tokenizer, self.punctuation)
 
+    @property
+    def longest_phrase(self) -> int:
+        """The most words that one token may have."""
+        return self.ngrams
+
     def words(self, table: Table, column: Name) -> Tokens:
         """Return a column's words and their n-grams, by which a text is explained."""
-        units, paired = split_units(table.texts(column), column, self.tokenizer, self.punctuation)
+        texts = table.texts(column)
+        if self.counter:
+            texts = [without_counter(as_text(text), self.counter) for text in texts]
+        units, paired = split_units(texts, column, self.tokenizer, self.punctuation)
         if self.stop_words:
             units = self._stop_words.removed_from(units)
-        return join_units(units, paired, self.ngrams)
+        return join_units(units, paired, self.longest_phrase)
 
     def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
         return {name: self.words(table, name) for name in columns if self.reads_text}
@@ -223,14 +239,19 @@ class TextBinary(Text):
 
 @dataclass(frozen=True)
 class Characters(Text):
-    """The formula of `text` counts the runs of 2 to 5 characters in each word and the spaces around it."""
+    """The formula of `text` counts the runs of characters in each word and the spaces around it.
+
+    A run has from 2 to `ngrams` characters or, where that is 1, to `longest_piece`.
+    """
 
     name = "characters"
-    pieces = 2, 5, False
+    longest_phrase = 1  # No piece reaches across words.
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "ngrams", 1)  # No piece reaches across words.
+    counter: int = 0
+
+    @property
+    def pieces(self) -> tuple[int, int, bool]:  # type: ignore[override]
+        return 2, self.ngrams if self.ngrams > 1 else self.longest_piece, False
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from tallybayes._families.categorical import Categorical
 from tallybayes._families.evidence import Entries, LabelEvidence, WordEvidence, entries_of, evidence_of
 from tallybayes._families.gridded import Columnless, Gridded
 from tallybayes._families.ratios import check_weights
-from tallybayes._families.text import Characters, Numbering, Text
+from tallybayes._families.text import LONGEST_PIECE, Characters, Numbering, Text
 from tallybayes._families.tuned_tables import categories_of
 from tallybayes._kernels.tokens import SPACE
 from tallybayes._kernels.words import sum_word_views
@@ -53,6 +53,9 @@ class LabelText(Text):
 @dataclass(frozen=True)
 class LabelCharacters(LabelText, Characters):
     """A text counts each distinct run of characters once."""
+
+    ngrams: int = 1
+    longest_piece: int = LONGEST_PIECE
 
 
 @dataclass(frozen=True)
@@ -301,7 +304,7 @@ class LabelBins(Gridded):
 
     @cached_property
     def layout(self) -> GridLayout:
-        return GridLayout([Bins(np.array(edges)) for edges in self.edges])
+        return GridLayout([Bins(np.array(edges), lenient=True) for edges in self.edges])
 
     def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
         """Return some cells' scores for a summary. The labels themselves are scored by `CellEvidence`."""

@@ -10,7 +10,7 @@ from tallybayes._columns.table import FrameTable, Table
 from tallybayes._families.base import Context, Family
 from tallybayes._families.ratios import check_weights, shares_of
 from tallybayes._families.summary import ColumnSummary
-from tallybayes._families.text import Text
+from tallybayes._families.text import LONGEST_PIECE, Text
 from tallybayes._kernels import words as kernels
 from tallybayes._kernels.tokens import PIECE
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
@@ -19,7 +19,6 @@ from tallybayes._terms.word_scores import KnownTokens, Words
 from tallybayes._types import Array, Name
 
 TOKEN_VIEWS = 3  # Each kind of token has so many, which the kernel `estimate_words` describes.
-PIECE_LENGTHS = 1, 5
 _SMOOTHING = 0.5
 _SCORED_ALONE = 50_000  # A summary scores only so many words alone, since rarer ones are never telling.
 
@@ -118,6 +117,8 @@ class TunedText(Text):
     # This share of a text's words may be unknown. With None, all unknown words are overlooked.
     tolerated: float | None = 1.0
     unit: float = 1.0
+    longest_piece: int = LONGEST_PIECE
+    counter: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -153,7 +154,7 @@ class TunedText(Text):
 
     @cached_property
     def pieces(self) -> tuple[int, int, bool] | None:  # type: ignore[override]
-        return (*PIECE_LENGTHS, True) if self.sections > 1 else None
+        return (1, self.longest_piece, True) if self.sections > 1 else None
 
     def estimate(self, tally: WordCounts, context: Context) -> Term:
         return ScaledWords(self, context.columns[0], tally)

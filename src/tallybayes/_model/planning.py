@@ -22,8 +22,9 @@ from tallybayes._errors import InputError, listing, note, quoted, require, sugge
 from tallybayes._families import FAMILIES, IGNORE
 from tallybayes._families.base import Family
 from tallybayes._families.stop_words import checked_stop_words
+from tallybayes._families.text import Characters
 from tallybayes._limits import COLUMNS, NGRAMS
-from tallybayes._model.about import About
+from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.settings import Settings
@@ -91,8 +92,8 @@ def inference_rows(columns: int) -> int:
     return min(SAMPLE_ROWS, max(200, _SAMPLE_CELLS // columns))
 
 
-def plan(table: Table, options: CountingOptions, settings: Settings, about: About) -> Model:
-    """Return a blank model for a table whose cells are as they were written."""
+def plan(table: Table, options: CountingOptions, settings: Settings, about: About, files: int = 1) -> Model:
+    """Return a blank model for a table whose cells are as they were written, in the order of its `files`."""
     settings = settings.checked()
     if not table.rows or not table.names:
         raise InputError("There are no rows or no columns to learn from. Pass at least one of each.")
@@ -106,10 +107,16 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
     if notations:
         read = {name: each.read(name, sample.column(name), strict=False) for name, each in notations.items()}
         sample = sample.replaced(read)
-    inferred, optional = _inferred_families(
-        sample, [name for name in table.names if name not in chosen], options
+    choices = _choices(sample, [name for name in table.names if name not in chosen], files)
+    tried = _tried(choices, about) if options.tuned else {}
+    _announce(choices, tried)
+    chosen |= {name: choice.family for name, choice in choices.items()}
+    # What the plain model reads stays required if it is text, or if the model might otherwise read nothing.
+    alone = all(name in tried for name, family in chosen.items() if family != IGNORE)
+    optional = frozenset(
+        name for name in tried if chosen[name] == IGNORE or not (alone or chosen[name] == "text")
     )
-    chosen |= inferred
+    chosen |= {name: choice.if_tuned for name, choice in tried.items()}
 
     used = _subset(table, [name for name in table.names if chosen[name] != IGNORE])
     if not used:
@@ -130,6 +137,9 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
         table.names, used, table.named, verbatim, notations, optional, bag if bag in used else None
     )
     blocks = _blocks(sample, used, chosen, options)
+    for block in blocks:
+        if isinstance(block.family, Characters) and (choice := tried.get(block.columns[0])):
+            block.family = replace(block.family, ngrams=1, counter=choice.counter)
     missing = words_for_missing(sample, [name for name in used if name not in verbatim]) if verbatim else ()
     for block in blocks:
         block.tally.declare_missing({*missing, *SPREADSHEET_ERRORS})
@@ -172,26 +182,36 @@ def _named_families(table: Table, options: CountingOptions) -> dict[Name, str]:
     return named | by_column(options.families, table.names, "to give a family to")
 
 
-def _inferred_families(
-    sample: Table, columns: Names, options: CountingOptions
-) -> tuple[dict[Name, str], frozenset[Name]]:
-    """Return the families that the cells suggest, and the columns kept only for tuning to try."""
-    choices = {name: infer_family(name, sample.column(name), may_ignore=sample.named) for name in columns}
+def _choices(sample: Table, columns: Names, files: int) -> dict[Name, Choice]:
+    """Return the families that the cells suggest."""
+    choices = {name: infer_family(name, sample.column(name), sample.named, files) for name in columns}
     if words := word_weights(sample, [name for name, choice in choices.items() if choice.numeric]):
         choices |= dict.fromkeys(words, Choice("multinomial"))
         note(
             f"{len(words):,} columns are nearly all zero, so they are read as the weights of words, by the "
             "family 'multinomial'. To decide otherwise, name a family."
         )
-    families, optional = {}, set()
+    return choices
+
+
+def _tried(choices: Mapping[Name, Choice], about: About) -> dict[Name, Choice]:
+    """Return the columns that tuning tries with another family. For several labels, those are identifiers."""
+    tried = {name: choice for name, choice in choices.items() if choice.if_tuned}
+    if about.estimator != MULTILABEL:
+        return tried
+    return {name: own for name, own in tried.items() if own.if_tuned != "date" and own.family != "text"}
+
+
+def _announce(choices: Mapping[Name, Choice], tried: Mapping[Name, Choice]) -> None:
+    """Note the choices that may surprise."""
     for name, choice in choices.items():
-        families[name] = choice.family
-        if options.tuned and choice.if_tuned:
-            families[name] = choice.if_tuned
-            optional.add(name)
-        elif choice.remark:
+        if name not in tried and choice.remark:
             note(f"Column {quoted(name)} {choice.remark}. {choice.advice}")
-    return families, frozenset(optional)
+        elif name in tried and choice.counter:
+            note(
+                f"In column {quoted(name)}, a number is left out: it follows the order of the rows. "
+                f"{choice.advice}"
+            )
 
 
 def _stays_as_written(

@@ -132,13 +132,14 @@ def planned(training: Training, sample: Rows, split_by: str | None, share: float
         sample = sample[np.flatnonzero(weights)]
     table, labels = sample.table, sample.labels
     tunes = training.tunes(sample)
-    counting, about = training.counting, About()
+    counting, about = replace(training.counting, tuned=tunes or training.counting.tuned), About()
     if isinstance(labels, LabelSets):
         matrix, columns, separator = labels.form
         about = About(MULTILABEL, separator=separator, label_matrix=matrix, label_columns=list(columns))
     elif tunes:
-        counting, about = replace(counting, tuned=True), About(TUNED)
-    plain = plan(table, counting, training.settings, about)
+        about = About(TUNED)
+    files = 1 if isinstance(sample.source, str) else len(set(sample.source))
+    plain = plan(table, counting, training.settings, about, files)
     plain.check()
     if not tunes:
         return plain

@@ -281,7 +281,7 @@ class CellReader:
         if not binned:
             return
         self._numbers = tuple({name: None for names, axis in binned if not axis.part for name in names})
-        self._lenient = tuple({names[0] for names, axis in binned if axis.lenient and not axis.part})
+        self._lenient = {name for names, axis in binned if axis.lenient and not axis.part for name in names}
         self._dates = {names[0]: axis for names, axis in binned if axis.part}
         self._parts = list({(names[0], axis.part): None for names, axis in binned if axis.part})
         places: dict[Any, int] = {key: j for j, key in enumerate([*self._numbers, *self._parts])}

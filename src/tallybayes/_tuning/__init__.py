@@ -14,7 +14,7 @@ from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._progress import progress
 from tallybayes._tuning.copies import with_copies_pooled
-from tallybayes._tuning.multilabel import tune_labels
+from tallybayes._tuning.multilabel import tune_labels, untuned_labels
 from tallybayes._tuning.sample import TuningRows
 from tallybayes._tuning.search import tune_classes, untuned_model
 from tallybayes._tuning.weights import one_blas_thread
@@ -53,4 +53,4 @@ def tune(
         f"Tuning takes at least {FEWEST_TUNING_ROWS} rows{uneven}, {varied}, so this is a plain naive Bayes "
         f"model{text}. Train again when there are more."
     )
-    return plain if plain.multilabel else untuned_model(plain)
+    return untuned_labels(plain) if plain.multilabel else untuned_model(plain)

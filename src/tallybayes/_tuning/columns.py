@@ -7,6 +7,8 @@ import numpy as np
 
 from tallybayes._columns.cells import is_placeholder, looks_like_number
 from tallybayes._columns.dates import DAY, WEEK, YEAR, part_of, seconds
+from tallybayes._columns.table import Table
+from tallybayes._errors import collecting_notes
 from tallybayes._families.categorical import levels_of
 from tallybayes._families.ratios import BANDWIDTHS, VIEWS, bell_ratio, powers
 from tallybayes._families.tuned_tables import Binned, TunedCategorical, TunedDate
@@ -21,8 +23,8 @@ _BINS = 256
 
 _ROWS_PER_CODE = 3
 _FEWEST_CODES = 33  # Fewer values have a bin each, even in pairs.
-_MANY_CODES = 100  # With more, a word that turns up among them later is one more code.
 _JAGGED = 3  # Codes beyond doubt say this many times as much as they do when blurred.
+_MANY_CODES = 100  # With more, doing as well as when blurred is proof enough.
 _MOST_CODED_COLUMNS = 32
 _LEAST_CORRELATION, _FEWEST_VALUES = 0.75, 16  # Two columns need these for their difference to be tried.
 _MOST_DIFFERENCES, _COMPARED_COLUMNS, _COMPARED_ROWS = 16, 256, 2000
@@ -139,37 +141,53 @@ def for_categories(columns: Sequence[Coded], sample: Sample, plain: Block | None
     return Candidates(evidence, np.full(len(kept), float(plain is not None)), blocks, paired=varied)
 
 
-def _repeats_whole_numbers(numbers: Array) -> bool:
+def _repeat(numbers: Array) -> bool:
     numbers = numbers[numbers == numbers]
-    if not (numbers == numbers.round()).all():
-        return False
     return len(np.unique(numbers)) <= len(numbers) / _ROWS_PER_CODE
 
 
-def _has_words(name: Name, numbers: Array, sample: Sample) -> bool:
-    """Return whether a column of numbers also holds words, other than those that stand for a gap."""
-    values = sample.table.column(name)[np.flatnonzero(numbers != numbers)].distinct()[1]
-    return any(
-        isinstance(value, str) and not (is_placeholder(value) or looks_like_number(value)) for value in values
-    )
+def _count_words(table: Table, name: Name, numbers: Array) -> int:
+    """Return how many different words a column of numbers holds, other than those that stand for a gap."""
+    if not len(gaps := np.flatnonzero(numbers != numbers)):
+        return 0
+    strings = (value for value in table.column(name)[gaps].distinct()[1] if isinstance(value, str))
+    return sum(not (is_placeholder(value) or looks_like_number(value)) for value in strings)
+
+
+def read_numbers(table: Table, names: Names) -> Array:
+    """Return some columns' numbers. A word is missing, but refused if most of a column's values are words."""
+    with collecting_notes():  # The words are noted when the rows are counted.
+        numbers = table.numbers(names, lenient=set(names))
+    for name, own in zip(names, numbers.T, strict=True):
+        if (words := _count_words(table, name, own)) and words > len(np.unique(own[own == own])):
+            table.numbers([name])
+    table.check_unusual(numbers, names)
+    return numbers
+
+
+def binned(names: Names, sample: Sample) -> tuple[Array, list[Coded]]:
+    """Return some columns' numbers, and those columns in bins. A word is missing, as an empty cell is."""
+    numbers, most = read_numbers(sample.table, names), most_bins(len(names), sample)
+
+    def one(j: int) -> Coded:
+        axis = choose_bins(numbers[:, j], most, lenient=True)
+        return Coded((names[j],), axis, axis.codes(numbers[:, j]), sample.holdout)
+
+    return numbers, sample.map(one, range(len(names)))
 
 
 def for_numbers(block: Block, sample: Sample) -> list[Candidates]:
-    """Offer numbers in bins and, where whole numbers may be codes, as categories too."""
-    names, most = block.columns, most_bins(len(block.columns), sample)
-    numbers = sample.table.numbers(names, lenient=set(names))
-    sample.table.check_unusual(numbers, names)
-
-    def binned(j: int) -> Coded:
-        axis = choose_bins(numbers[:, j], most)
-        return Coded((names[j],), axis, axis.codes(numbers[:, j]), sample.holdout)
-
-    columns = sample.map(binned, range(len(names)))
+    """Offer numbers in bins and, where they repeat and are whole or stand among words, as categories too."""
+    names = block.columns
+    numbers, columns = binned(names, sample)
+    worded = [_count_words(sample.table, name, own) > 0 for name, own in zip(names, numbers.T, strict=True)]
+    whole = [not (own.round() != own)[own == own].any() for own in numbers.T]
+    repeating = [j for j in range(len(names)) if (worded[j] or whole[j]) and _repeat(numbers[:, j])]
     measurements = for_bins(columns, sample, names)
-    whole = [j for j in range(len(names)) if _repeats_whole_numbers(numbers[:, j])]
-    if not whole:
+    if not repeating:
         return [measurements]
     prior, varied = sample.fit([]), {each.columns for each in measurements.paired}
+    certain: set[Names] = set()  # These columns are codes beyond doubt.
 
     def merit(j: int) -> float:
         """Return how much better the column does as codes. A measurement says far more once blurred."""
@@ -177,16 +195,17 @@ def for_numbers(block: Block, sample: Sample) -> list[Candidates]:
         as_codes = columns[j]._replace(axis=Categories([[]] * len(values)), codes=codes)
         terms = [*as_codes.evidence([0]), *columns[j].evidence(BANDWIDTHS[1:])]
         sharp, smooth, smoother = (sample.gain(term, prior) for term in terms)
-        worded = _has_words(names[j], numbers[:, j], sample)
         tried = len(values) >= _FEWEST_CODES and columns[j].columns in varied
-        # A word among codes is one more code. Among other numbers it is refused when the rows are counted.
         many = tried and len(values) > _MANY_CODES and sharp + LEAST_GAIN > smooth
-        columns[j].axis.lenient = worded or many or sharp > _JAGGED * (smoother + LEAST_GAIN)
-        return np.inf if worded else sharp + LEAST_GAIN - smooth if tried else 0.0
+        if many or sharp > _JAGGED * (smoother + LEAST_GAIN):
+            certain.add(columns[j].columns)
+        return np.inf if worded[j] else sharp + LEAST_GAIN - smooth if tried else 0.0
 
-    merits = np.array(sample.map(merit, whole))
+    merits = np.array(sample.map(merit, repeating))
     best = np.sort(np.argsort(-merits, kind="stable")[:_MOST_CODED_COLUMNS])
-    coded = tuple(names[whole[place]] for place in best if merits[place] > 0)
+    coded = tuple(names[repeating[place]] for place in best if merits[place] > 0)
+    paired = [each._replace(are_codes=each.columns in certain) for each in measurements.paired]
+    measurements = measurements._replace(paired=paired)
     return [measurements, for_categories(categories(coded, sample, are_codes=True) if coded else [], sample)]
 
 
@@ -213,7 +232,7 @@ def for_differences(singles: Sequence[Coded], sample: Sample, fit: WeightFit) ->
     measured = [
         each
         for each in singles
-        if each.axis.ordered > _FEWEST_VALUES and not (each.axis.part or each.axis.lenient)
+        if each.axis.ordered > _FEWEST_VALUES and not (each.axis.part or each.are_codes)
     ]
     names = tuple(each.columns[0] for each in measured[:_COMPARED_COLUMNS])
     if len(names) < 2:
@@ -225,7 +244,8 @@ def for_differences(singles: Sequence[Coded], sample: Sample, fit: WeightFit) ->
         gaps = numbers[:, first] - slope * numbers[:, second]
         # Gaps that differ only by rounding must share a bin, or another machine might part them otherwise.
         step = 1e-6 * np.nanstd(numbers[:, first])
-        axis = choose_bins((gaps / step).round() * step, most_bins(_MOST_DIFFERENCES, sample), slope=slope)
+        most = most_bins(_MOST_DIFFERENCES, sample)
+        axis = choose_bins((gaps / step).round() * step, most, slope=slope, lenient=True)
         column = Coded((names[first], names[second]), axis, axis.codes(gaps), sample.holdout)
         return column if sample.gain(column.evidence(BANDWIDTHS[1:2])[0], fit) > LEAST_GAIN else None
 

@@ -11,6 +11,7 @@ import numpy as np
 from tallybayes._columns.column import number_distinct
 from tallybayes._columns.labels import Labels, LabelSets
 from tallybayes._columns.table import Table
+from tallybayes._errors import collecting_notes
 from tallybayes._families.text import Text
 from tallybayes._limits import FEWEST_TUNING_ROWS
 from tallybayes._model.model import Model
@@ -58,7 +59,8 @@ def _columns(plain: Model, table: Table) -> list[ComparedColumn]:
         for name in (name for name in block.columns if name not in plain.schema.optional):
             numbers = None
             if block.family.reads_numbers and name not in plain.schema.verbatim:
-                numbers = table.numbers([name], lenient=[name])[:, 0]
+                with collecting_notes():  # It is for the column's family to say what becomes of a word.
+                    numbers = table.numbers([name], lenient=[name])[:, 0]
                 known = np.abs(numbers) < 1e100
                 spread = numbers[known].std() if known.any() else 0
                 numbers = np.where(known, numbers / (spread or 1), np.finfo(float).max / 1e4)
@@ -93,6 +95,13 @@ def _word_codes(table: Table, columns: Names, counts: bool) -> Array:
     return _set_codes(present.searchsorted(bounds), words)
 
 
+def rarest_labels(labels: LabelSets) -> Array:
+    """Return a code for each row's rarest label."""
+    rarity, rarest = 1 + (-np.bincount(labels.codes)).argsort().argsort(), np.zeros(labels.rows, np.int64)
+    np.maximum.at(rarest, labels.owners(), rarity[labels.codes])
+    return number_distinct(rarest)[0]
+
+
 def _classes_and_outcomes(labels: Labels | LabelSets) -> tuple[Array, Array]:
     """Return codes for the class by which each row would be oversampled, and for all of its labels.
 
@@ -100,9 +109,7 @@ def _classes_and_outcomes(labels: Labels | LabelSets) -> tuple[Array, Array]:
     """
     if isinstance(labels, Labels):
         return labels.codes, labels.codes
-    rarity, rarest = 1 + (-np.bincount(labels.codes)).argsort().argsort(), np.zeros(labels.rows, np.int64)
-    np.maximum.at(rarest, labels.owners(), rarity[labels.codes])
-    return number_distinct(rarest)[0], _set_codes(labels.bounds, labels.codes)
+    return rarest_labels(labels), _set_codes(labels.bounds, labels.codes)
 
 
 def _copies(columns: list[ComparedColumn], y: Array, outcomes: Array) -> Array | None:
@@ -170,7 +177,7 @@ def word_twins(plain: Model, table: Table) -> Array | None:
     Return None if no rows do, or if the texts are so few that they are categories, which will be met again.
     """
     groups = np.zeros(table.rows, np.int64)
-    for block in plain.blocks:
+    for block in (block for block in plain.blocks if plain.schema.optional.isdisjoint(block.columns)):
         if isinstance(block.family, Text):
             groups = _refined(groups, table.column(block.columns[0]).distinct()[0])
         elif not block.family.dense:

@@ -30,9 +30,10 @@ from tallybayes._model.model import Model
 from tallybayes._model.multilabel import SUREST_RIVAL, smoothed_prior
 from tallybayes._model.policy import to_probabilities
 from tallybayes._model.scorer import likeliest
-from tallybayes._tuning.columns import choose_bins
-from tallybayes._tuning.copies import word_twins
-from tallybayes._tuning.sample import Advance, TuningRows
+from tallybayes._tuning.columns import choose_bins, read_numbers
+from tallybayes._tuning.copies import rarest_labels, word_twins
+from tallybayes._tuning.sample import LEAST_GAIN, Advance, TuningRows
+from tallybayes._tuning.spelling import are_random_keys, longest_piece, schema_for
 from tallybayes._types import Array, Label
 
 _FOLDS = 5  # At most one row in this many is held out at once.
@@ -95,13 +96,50 @@ def tune_labels(
     else:
         keys = np.arange(rows.table.rows)
     rows = rows.take(keys.argsort(kind="stable"))
-    blocks = [_tuned_block(block, rows.table, unit) for block in plain.blocks]
-    blank = Model(plain.schema, blocks, plain.settings, plain.about)
-    scored = _score_held_out(blank, rows, np.sort(keys), unit, random, advance)
-    if scored.cases.truth.all() or not scored.cases.truth.any():
-        return None
+    optional, strata = plain.schema.optional, rarest_labels(rows.labels)
+    blocks = [
+        _tuned_block(block, rows.table, unit)
+        for block in plain.blocks
+        if optional.isdisjoint(block.columns)
+        or not are_random_keys(rows.table.column(block.columns[0]), strata)
+    ]
+    while blocks:
+        blank = Model(plain.schema, blocks, plain.settings, plain.about)
+        scored = _score_held_out(blank, rows, np.sort(keys), unit, random, advance)
+        if scored.cases.truth.all() or not scored.cases.truth.any():
+            return None
+        texts = [block for block in blocks if isinstance(block.family, LabelText)]
+        on_trial = [each for each in zip(texts, scored.texts, strict=True) if each[0].columns[0] in optional]
+        if not (useless := next((block for block, views in on_trial if not _adds(views, scored)), None)):
+            break
+        blocks = [block for block in blocks if block is not useless]
+    schema = schema_for(plain.schema, blocks)
     chosen = Block(fit_label_weights(scored, rows.labels.classes, unit), ())
-    return Model(plain.schema, [*blocks, chosen], plain.settings, plain.about)
+    return Model(schema, [*blocks, chosen], plain.settings, plain.about)
+
+
+def untuned_labels(plain: Model) -> Model:
+    """Return the model for rows that cannot be tuned on: the plain one, without the identifiers on trial."""
+    blocks = [
+        block for block in plain.blocks if plain.schema.optional.isdisjoint(block.columns)
+    ] or plain.blocks
+    return Model(schema_for(plain.schema, blocks), blocks, plain.settings, plain.about)
+
+
+def _adds(views: slice, scored: ScoredCases) -> bool:
+    """Return whether some views improve the held-out cases' log odds beyond chance."""
+    features, cases = scored.features, scored.cases
+    spreads = np.maximum(features.std(axis=1, keepdims=True), _LEAST_SPREAD)
+    scaled = np.vstack(
+        [(features - features.mean(axis=1, keepdims=True)) / spreads, np.ones(len(cases.truth))]
+    )
+
+    def loss(some: Array) -> float:
+        ridge = np.append(np.full(len(some) - 1, _SHARED_RIDGE), _FAINT_RIDGE)
+        _, log_odds = regress(some, cases, features[-1], ridge)
+        return (cases.weights * cases.multiples) @ (np.logaddexp(0, log_odds) - cases.truth * log_odds)
+
+    return loss(np.delete(scaled, views, axis=0)) - loss(scaled) > LEAST_GAIN
 
 
 def _tuned_block(block: Block, table: Table, unit: float) -> Block:
@@ -109,8 +147,11 @@ def _tuned_block(block: Block, table: Table, unit: float) -> Block:
     family, columns = block.family, block.columns
     if words := _TUNED_WORDS.get(family.name):
         kept = {name: getattr(family, name) for name in family.options()}
-        kept.update(ngrams=max(kept["ngrams"], 2), unit=unit)
-        return Block(words(**kept), columns)
+        if words is LabelCharacters:
+            kept["longest_piece"] = longest_piece(table.column(columns[0]))
+        else:
+            kept["ngrams"] = max(kept["ngrams"], 2)
+        return Block(words(**kept, unit=unit), columns)
     if not family.dense and len(columns) >= _SPARSE_COLUMNS:
         present, _ = read_amounts(some := table[:200], columns, binary=True)
         if present.values.sum() < _SPARSE_SHARE * some.rows * len(columns):
@@ -118,8 +159,7 @@ def _tuned_block(block: Block, table: Table, unit: float) -> Block:
     if len(columns) <= _WEIGHED_COLUMNS and type(family) in (Categorical, Presence):
         return Block(LabelCategories(unit), columns, block.tally if type(family) is Categorical else None)
     if len(columns) <= _WEIGHED_COLUMNS and type(family) is Gaussian:
-        table.check_unusual(numbers := table.numbers(columns), columns)
-        edges = [choose_bins(each, _BINS).edges.tolist() for each in numbers.T]
+        edges = [choose_bins(each, _BINS).edges.tolist() for each in read_numbers(table, columns).T]
         return Block(LabelBins(edges, unit), columns)
     return block
 

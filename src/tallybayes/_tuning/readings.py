@@ -1,13 +1,11 @@
 """Choose the ways to try reading each column, by the family that the plain model would give it."""
 
-import re
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.cells import as_text, looks_like_number
-from tallybayes._columns.column import Column
+from tallybayes._columns.cells import is_number_key, looks_like_number
 from tallybayes._families.base import Context
 from tallybayes._families.tuned_tables import Weighted
 from tallybayes._kernels.lanes import padded
@@ -16,18 +14,25 @@ from tallybayes._model.planning import CountingOptions
 from tallybayes._model.scorer import chunk_rows
 from tallybayes._model.settings import Settings
 from tallybayes._terms.layout import Categories
-from tallybayes._tuning.columns import categories, for_categories, for_date, for_numbers, informative
+from tallybayes._tuning.columns import (
+    binned,
+    categories,
+    for_bins,
+    for_categories,
+    for_date,
+    for_numbers,
+    informative,
+)
 from tallybayes._tuning.sample import Candidates, Coded, Sample
+from tallybayes._tuning.spelling import are_random_keys
 from tallybayes._tuning.words import TUNABLE_TEXTS, for_text
 from tallybayes._types import Array, Name
 
 _WORST = -1e4  # No row that a density all but rules out may outweigh the rest.
 
-_LAST_NUMBER = re.compile(r"(.{0,60}?)(\d{1,15})(\D{0,60})")
-_LONGEST_STEP = 100  # Row numbers may lie this far apart, since the sample may be a small share of the rows.
-
 _FEWEST_PHRASES, _FEWEST_WORDS = 10, 20  # The spelling of fewer distinct values is not worth reading.
 _PHRASE_SHARE = 0.2  # Values are phrases if this share of them have several words.
+_SINGLE_SHARE = 0.2  # Values seldom repeat if this share of the rows have one of their own.
 _HIDDEN_SHARE = 0.1  # In this share of the judged rows, a value that is also read as text counts as unseen.
 _REPEATED_SHARE = 0.5  # Texts are also tried as categories if this share of the rows repeat one.
 
@@ -57,24 +62,6 @@ def _as_it_is(block: Block, sample: Sample) -> Candidates:
     return Candidates([scores], np.ones(1), blocks)
 
 
-def counts_sorted_rows(column: Column, y: Array) -> bool:
-    """Return whether the column numbers rows that were sorted by class, as new rows will not be."""
-    if not any(_LAST_NUMBER.fullmatch(as_text(value)) for value in column[:10].values()):
-        return False
-    parts = [_LAST_NUMBER.fullmatch(as_text(value)) for value in column.values()]
-    found = [(part[1] + part[3], int(part[2]), k) for part, k in zip(parts, y.tolist(), strict=True) if part]
-    forms, numbers, y = map(np.array, zip(*found, strict=True))
-    order = np.lexsort((numbers, forms))
-    alike = forms[order][1:] == forms[order][:-1]
-    if alike.sum() < len(parts) / 2 or not 1 <= np.median(np.diff(numbers[order])[alike]) <= _LONGEST_STEP:
-        return False
-    # The sample is shuffled, so sorting by form alone shows how often neighbours differ by chance.
-    changes, by_chance = (
-        np.count_nonzero(np.diff(y[each])[alike]) for each in (order, forms.argsort(kind="stable"))
-    )
-    return bool(changes < by_chance - 3 * by_chance**0.5)
-
-
 class PlainBlocks(NamedTuple):
     """Tuning starts from what the plain model would count."""
 
@@ -84,13 +71,25 @@ class PlainBlocks(NamedTuple):
 
 
 def _is_spelt_out(column: Coded) -> bool:
-    """Return whether the values are names or phrases, so that a new one may share words with a known one."""
+    """Return whether a new value may share words or characters with a known one.
+
+    That goes for names and phrases, and for numbers if so many stand alone that new ones must be common.
+    """
     assert isinstance(column.axis, Categories)
-    values = [
-        keys[0] for keys in column.axis.spellings if not looks_like_number(keys[0]) and len(keys[0]) > 3
-    ]
+    seldom_repeat = np.mean(np.bincount(column.codes)[column.codes] == 1) >= _SINGLE_SHARE
+    values = [keys[0] for keys in column.axis.spellings if len(keys[0]) > 3]
+    values = values if seldom_repeat else [value for value in values if not looks_like_number(value)]
     phrases = sum(" " in value for value in values) >= _PHRASE_SHARE * len(values)
     return len(values) >= max(_FEWEST_PHRASES if phrases else _FEWEST_WORDS, column.axis.missing / 2)
+
+
+def _is_measured(column: Coded) -> bool:
+    """Return whether the values are many numbers, and a few words that made categories of them all."""
+    assert isinstance(column.axis, Categories)
+    if column.axis.missing < _FEWEST_WORDS:
+        return False
+    words = sum(not is_number_key(keys[0]) for keys in column.axis.spellings)
+    return 0 < words <= min(_FEWEST_WORDS, column.axis.missing / 2)
 
 
 def _added(candidates: Candidates) -> Candidates:
@@ -104,22 +103,27 @@ def _sometimes_unseen(column: Coded, sample: Sample) -> Coded:
 
 
 def _categories(block: Block, sample: Sample, plan: PlainBlocks) -> list[Candidates]:
-    """Offer categories as they are and, where they are names or phrases, as texts too."""
+    """Offer categories as they are and, where they are names or phrases, as texts too.
+
+    Those that are numbers but for some words are also offered in bins.
+    """
     columns, texts = categories(block.columns, sample, block.tally), []
+    measured = tuple(each.columns[0] for each in columns if _is_measured(each))
+    bins = [for_bins(binned(measured, sample)[1], sample)._replace(paired=())] if measured else []
     for j in informative(columns):
         if _is_spelt_out(columns[j]):
             columns[j] = _sometimes_unseen(columns[j], sample)
             texts.append(for_text(Block(plan.options.family("text"), columns[j].columns), sample, names=True))
-    return [for_categories(columns, sample, block), *map(_added, texts)]
+    return [for_categories(columns, sample, block), *map(_added, [*texts, *bins])]
 
 
 def _text(block: Block, sample: Sample, plan: PlainBlocks) -> list[Candidates]:
     """Offer the better of a text's tuned and plain terms and, where texts repeat, each as a category."""
     column, optional = sample.table.column(block.columns[0]), block.columns[0] in plan.optional
-    if counts_sorted_rows(column, sample.y):
-        return [] if optional else [_as_it_is(block, sample)]
     if optional:
-        return [_added(for_text(block, sample))]
+        return [] if are_random_keys(column, sample.y) else [_added(for_text(block, sample))]
+    if block.family.options().get("counter"):
+        return [for_text(block, sample)]
     codes, _ = column.distinct()
     repeated = np.mean(np.bincount(codes)[codes] > 1) >= _REPEATED_SHARE
     words = for_text(block, sample, names=bool(repeated) and len(plan.blocks) > 1)

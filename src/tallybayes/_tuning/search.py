@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._families.ratios import PAIR_BANDWIDTHS, VIEWS
 from tallybayes._families.tuned_tables import Offsets
 from tallybayes._model.block import Block
@@ -14,6 +13,7 @@ from tallybayes._tuning.columns import for_differences
 from tallybayes._tuning.pairs import for_pairs, most_pairs
 from tallybayes._tuning.readings import PlainBlocks, readings_of
 from tallybayes._tuning.sample import LEAST_GAIN, Advance, Candidates, Sample, TuningRows
+from tallybayes._tuning.spelling import schema_for
 from tallybayes._tuning.weights import WeightFit
 from tallybayes._tuning.words import with_fixed_weights
 from tallybayes._types import Array
@@ -72,22 +72,10 @@ def untuned_model(plain: Model) -> Model:
 
 def _model_of(plain: Model, blocks: list[Block]) -> Model:
     """Return a model of these blocks, without the dates and identifiers that earned no weight."""
-    read = {name for block in blocks for name in block.columns}
-    if not read:
-        raise InputError(
-            f"No column is left to learn from, since all were left out: {listing(plain.schema.names)}. "
-            "Name a family for one, or add a column that describes the rows."
-        )
-    unread = [name for name in plain.schema.used if name in plain.schema.optional and name not in read]
-    for name in unread:
-        note(
-            f"Column {quoted(name)} is left out: it holds dates or identifiers, and tuning found no use for "
-            "them. To decide otherwise, name a family for it."
-        )
     texts = {name for block in blocks if block.family.reads_text for name in block.columns}
     texts -= set(plain.text_columns) - plain.schema.optional
     about = plain.about._replace(added_text=sorted(texts, key=str) or ())
-    return Model(plain.schema.without(unread), blocks, plain.settings, about)
+    return Model(schema_for(plain.schema, blocks), blocks, plain.settings, about)
 
 
 def _search(plan: PlainBlocks, sample: Sample, advance: Advance = lambda share: None) -> Search:

@@ -11,7 +11,6 @@ from tallybayes._columns.column import number_distinct
 from tallybayes._columns.labels import gather
 from tallybayes._columns.tokens import Tokens, with_pieces, without_repeats
 from tallybayes._families.tuned_text import (
-    PIECE_LENGTHS,
     TOKEN_VIEWS,
     TunedText,
     class_smoothing,
@@ -23,7 +22,8 @@ from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tuning.sample import Candidates, Sample
-from tallybayes._types import Array
+from tallybayes._tuning.spelling import holds_sequences, longest_piece
+from tallybayes._types import Array, Name
 
 TUNABLE_TEXTS = ("text", "text-binary", "text-complement", "characters")  # These families have a tuned form.
 
@@ -142,12 +142,11 @@ class TokenCounts:
 
 def _tuned_family(block: Block) -> TunedText:
     plain: Any = block.family
-    return TunedText(tokenizer=plain.tokenizer, stop_words=plain.stop_words)
+    return TunedText(tokenizer=plain.tokenizer, stop_words=plain.stop_words, counter=plain.counter)
 
 
-def _token_counts(block: Block, sample: Sample) -> list[TokenCounts]:
-    """Count the words and, in short texts, the pieces. Rows of one string and class are one text."""
-    family, (column,) = _tuned_family(block), block.columns
+def _token_counts(family: TunedText, column: Name, sample: Sample) -> list[TokenCounts]:
+    """Count the words and, in short texts or sequences, the pieces. Equal rows of a class are one text."""
     strings, _ = sample.table.column(column).distinct()
     text_of_row, firsts = number_distinct(strings * sample.classes + sample.y)
     table, letters = sample.table[firsts], []
@@ -161,8 +160,9 @@ def _token_counts(block: Block, sample: Sample) -> list[TokenCounts]:
             yield tokens
 
     counts = [TokenCounts(words(), text_of_row, sample)]
-    if sum(letters) <= min(_LETTERS_FOR_PIECES, _LONGEST_FOR_PIECES * table.rows):
-        pieces = (with_pieces(each, *PIECE_LENGTHS, keep_tokens=False)[0] for each in words())
+    short = sum(letters) <= _LONGEST_FOR_PIECES * table.rows
+    if sum(letters) <= _LETTERS_FOR_PIECES and (short or holds_sequences(table.column(column))):
+        pieces = (with_pieces(each, 1, family.longest_piece, keep_tokens=False)[0] for each in words())
         counts.append(TokenCounts(pieces, text_of_row, sample))
     return counts
 
@@ -172,7 +172,9 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
 
     Unknown words make a text doubtful. But if the strings are `names`, they are only noise around one.
     """
-    kinds, folds = _token_counts(block, sample), list(sample.folds(len(sample.y)))
+    (column,) = block.columns
+    unweighed = replace(_tuned_family(block), longest_piece=longest_piece(sample.table.column(column)))
+    kinds, folds = _token_counts(unweighed, column, sample), list(sample.folds(len(sample.y)))
     trials = [(kind, fold, names, *sample.random.spawn(1)) for kind in kinds for fold in folds]
     held_out = sample.map(lambda trial: TokenCounts.held_out(*trial), trials)
     by_kind = [held_out[start : start + len(folds)] for start in range(0, len(trials), len(folds))]
@@ -184,7 +186,7 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
         prints, own, usual = zip(*sample.map(lambda each: TokenCounts.weigh_words(*each), used), strict=True)
         order = np.concatenate(prints).argsort()
         family = replace(
-            _tuned_family(block),
+            unweighed,
             weights=found[: TOKEN_VIEWS * len(used)].tolist(),
             fingerprints=np.concatenate(prints)[order],
             word_weights=np.concatenate(own)[order],
