@@ -11,7 +11,7 @@ BENCH_FLAGS := $(if $(DATA),--data "$(DATA)") $(if $(WRITE),--write)
 demo: $(VENV)/.installed
 	mkdir -p build
 	$(BIN)/tallybayes train examples/penguins.csv --label species -o build/penguins.tb
-	$(BIN)/tallybayes evaluate examples/penguins.csv --label species --folds 5
+	$(BIN)/tallybayes evaluate examples/penguins.csv --label species
 	$(BIN)/tallybayes explain build/penguins.tb examples/penguins.csv --row 297
 
 test: $(VENV)/.developing
