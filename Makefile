@@ -48,6 +48,7 @@ bench-scale: $(VENV)/.benchmarking
 bench-accuracy: $(VENV)/.benchmarking
 	$(if $(CATBOOST),$(BIN)/pip install --quiet catboost)
 	$(BENCH) benchmarks/accuracy.py $(BENCH_FLAGS) $(if $(CATBOOST),--catboost)
+	$(BENCH) benchmarks/growth.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/tags.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/mail.py $(BENCH_FLAGS)
 

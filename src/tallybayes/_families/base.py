@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
+import numpy as np
+
 from tallybayes._columns.column import Column
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import Tokens
@@ -27,6 +29,12 @@ class Context(NamedTuple):
     weights: Array  # These are the weights of each class's rows.
     alpha: float
     ddof: float
+    outgrown: float = 0.0  # This share of the rows lies beyond those that a tuned model was tuned on.
+
+    def between(self, tuned: Any, grown: Any) -> Array:
+        """Return the weights in use, which move from those that were tuned to any `grown` ones."""
+        tuned = np.asarray(tuned, float)
+        return tuned + self.outgrown * (grown - tuned) if self.outgrown and grown is not None else tuned
 
 
 @dataclass(frozen=True)

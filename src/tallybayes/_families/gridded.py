@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -42,12 +42,12 @@ class Gridded(Family[GridCounts]):
     def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
         """Return some cells' scores, by class and cell."""
 
-    def grid_weights(self) -> Sequence[float | None]:
+    def grid_weights(self, context: Context) -> Sequence[float | None]:
         return [None] * len(self.layout.grids)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the fields without the layouts that are worked out from them."""
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+        return partial(type(self), **{field.name: getattr(self, field.name) for field in fields(self)}), ()
 
     def tally(self, columns: int, classes: int) -> GridCounts:
         layout = self.tally_layout
@@ -63,8 +63,8 @@ class Gridded(Family[GridCounts]):
         return Grids(context.columns, scores, tally.classes)
 
     def summarise(self, tally: GridCounts, context: Context) -> list[ColumnSummary]:
-        term = self.estimate(tally, context)
-        return summarise_grids(term, self.name, self.layout.split(tally.counts), self.grid_weights(), context)
+        term, counts = self.estimate(tally, context), self.layout.split(tally.counts)
+        return summarise_grids(term, self.name, counts, self.grid_weights(context), context)
 
 
 def summarise_grids(

@@ -1,10 +1,11 @@
 """Model a tuned table's numbers, dates, categories and pairs, and weigh its other columns and its classes.
 
-A column's score is a weight times log P(value | class) / P(value), and missing is a value.
+A column's score is a weight times log P(value | class) / P(value), and missing is a value. Each family has
+its tuned `weights`, and the `grown` ones toward which they move as the model outgrows its tuning.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -50,6 +51,7 @@ class TunedGrids(Gridded):
     unit: float  # A typical row weighs this much.
     axes: list[dict[str, Any]]  # Each holds its bins or its categories.
     sources: list[list[int]]  # Each axis reads the columns at these positions.
+    grown: list[list[float]] | None = field(default=None, kw_only=True)
 
     def _restored_axes(self) -> list[Axis]:
         axes = [restored_axis(axis) for axis in self.axes]
@@ -58,12 +60,12 @@ class TunedGrids(Gridded):
         return axes
 
     @cached_property
-    def _view_weights(self) -> Array:
-        """The weights, by view and grid."""
-        return np.array(self.weights, float).T.copy()
+    def _by_view(self) -> Array:
+        """The tuned weights and the grown ones, each by view and grid."""
+        return np.array([self.weights, self.grown or self.weights], float).transpose(0, 2, 1).copy()
 
-    def grid_weights(self) -> Sequence[float]:
-        return list(map(sum, self.weights))
+    def grid_weights(self, context: Context) -> Sequence[float]:
+        return context.between(*self._by_view).sum(axis=0).tolist()
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Binned(TunedGrids):
     constructor_name = "gaussian"
 
     def __post_init__(self) -> None:
-        check_weights(self.weights, (len(self.axes), VIEWS), self.unit)
+        check_weights(self.weights, (len(self.axes), VIEWS), self.unit, self.grown)
         if not all("edges" in axis for axis in self.axes):
             raise ValueError("its bins have no edges")
 
@@ -96,7 +98,7 @@ class Binned(TunedGrids):
         moments = np.add.reduceat(self._powers[:, None, run] * counts[run].T, starts - starts[0], axis=2)
         bell = bell_ratio(moments.take(grids - first, axis=2) / self.unit, self._powers[:, cells], shares)
         views = [bin_ratio(each, shares) for each in layout.blurred(counts, cells, BANDWIDTHS) / self.unit]
-        weights = self._view_weights[:, None, grids] * layout.speaks[cells]
+        weights = context.between(*self._by_view)[:, None, grids] * layout.speaks[cells]
         return (weights * np.log([*views, bell])).sum(axis=0)
 
 
@@ -124,9 +126,10 @@ class TunedCategorical(Categorical):
 
     weights: list[float]
     unit: float
+    grown: list[float] | None = None
 
     def __post_init__(self) -> None:
-        check_weights(self.weights, (len(self.weights),), self.unit)
+        check_weights(self.weights, (len(self.weights),), self.unit, self.grown)
 
     def tally(self, columns: int, classes: int) -> Counts:
         if columns != len(self.weights):
@@ -134,21 +137,21 @@ class TunedCategorical(Categorical):
         return super().tally(columns, classes)
 
     def term(self, levels: TallyLevels, context: Context) -> Grids:
-        scores = _CategoryScores(self, levels, context.weights)
+        scores = _CategoryScores(self, levels, context)
         return Grids(context.columns, scores, len(context.classes), levels)
 
     def summarise(self, tally: Counts, context: Context) -> list[ColumnSummary]:
         counts = [categories_of(tally, j, context.weights)[1] for j in range(len(self.weights))]
-        return summarise_grids(
-            self.term(TallyLevels(tally), context), self.name, counts, self.weights, context
-        )
+        weights = context.between(self.weights, self.grown).tolist()
+        return summarise_grids(self.term(TallyLevels(tally), context), self.name, counts, weights, context)
 
 
 class _CategoryScores(CellScores):
     """The axes grow with the values, so they are laid out only when the whole table is wanted."""
 
-    def __init__(self, family: TunedCategorical, levels: TallyLevels, weights: Array) -> None:
-        self.levels, self._family, self._class_weights = levels, family, weights
+    def __init__(self, family: TunedCategorical, levels: TallyLevels, context: Context) -> None:
+        self.levels, self._unit, self._class_weights = levels, family.unit, context.weights
+        self._weights = context.between(family.weights, family.grown)
         self.grids, self.size = len(family.weights), len(levels.tally.keys)
 
     @cached_property
@@ -170,8 +173,8 @@ class _CategoryScores(CellScores):
         counts[known] = self.levels.counts(codes[known])
         if (missing := codes == _MISSING).any():
             counts[missing] = absences(self._class_weights, self.levels.totals())[columns[missing]]
-        ratios = category_ratio(counts.T / self._family.unit, shares_of(self._class_weights)[:, None])
-        return np.take(self._family.weights, columns) * np.log(ratios)
+        ratios = category_ratio(counts.T / self._unit, shares_of(self._class_weights)[:, None])
+        return self._weights[columns] * np.log(ratios)
 
     def at(self, cells: Array) -> Array:
         return self._scores(self._codes[cells], self.layout.owners[cells])
@@ -198,7 +201,7 @@ class Pairs(TunedGrids):
     keys: Array  # The keys of all the pairs lie end to end.
 
     def __post_init__(self) -> None:
-        check_weights(self.weights, (len(self.pairs), PAIR_VIEWS), self.unit)
+        check_weights(self.weights, (len(self.pairs), PAIR_VIEWS), self.unit, self.grown)
         if not all(0 <= first < second < len(self.axes) for first, second in self.pairs):
             raise ValueError("a pair names a column that does not exist")
         counts = self.key_counts
@@ -224,7 +227,7 @@ class Pairs(TunedGrids):
         margins, places = np.unique(layout.margins[:, cells], return_inverse=True)
         blurred = layout.blurred(counts, np.concatenate([cells, margins]), PAIR_BANDWIDTHS) / self.unit
         joint = blurred[:, :, : len(cells)] * layout.speaks[cells]
-        weights = self._view_weights[:, layout.owners[cells]]
+        weights = context.between(*self._by_view)[:, layout.owners[cells]]
         scores = weights[-1] * joint_evidence(joint[0], shares)
         for view, alone in enumerate(blurred[:, :, len(cells) :]):
             ratios = bin_ratio(alone, shares)
@@ -241,17 +244,18 @@ class Weighted(Family[Any]):
     weight: float
     tokenizer: Tokenizer | None = None  # Only a text family has one.
     stop_words: tuple[str, ...] = ()
+    grown: float | None = None
 
     def __post_init__(self) -> None:
-        check_weights(self.weight, ())
+        check_weights(self.weight, (), grown=self.grown)
         object.__setattr__(self, "stop_words", tuple(self.stop_words))
         for trait in ("name", "one_column_per_block", "dense", "reads_text", "reads_numbers", "binary"):
             object.__setattr__(self, trait, getattr(self.plain, trait, False))
 
     @classmethod
-    def of(cls, plain: Family[Any], weight: float) -> Self:
+    def of(cls, plain: Family[Any], weight: float, grown: float | None) -> Self:
         options = {name: vars(plain)[name] for name in ("tokenizer", "stop_words") if name in vars(plain)}
-        return cls(plain.name, weight, **options)
+        return cls(plain.name, weight, grown=grown, **options)
 
     @cached_property
     def plain(self) -> Family[Any]:
@@ -265,10 +269,11 @@ class Weighted(Family[Any]):
         self.plain.count(tally, table, columns, y, weights)
 
     def estimate(self, tally: Any, context: Context) -> Term:
-        return Scaled(self.plain.estimate(tally, context), self.weight)
+        return Scaled(self.plain.estimate(tally, context), context.between(self.weight, self.grown).item())
 
     def summarise(self, tally: Any, context: Context) -> list[ColumnSummary]:
-        return [each.weighted(self.weight) for each in self.plain.summarise(tally, context)]
+        weight = context.between(self.weight, self.grown).item()
+        return [each.weighted(weight) for each in self.plain.summarise(tally, context)]
 
     def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
         return self.plain.tokens(table, columns)
@@ -285,10 +290,21 @@ class Offsets(Columnless):
 
     classes: list[Any]
     offsets: list[float]
+    grown: list[float] | None = None
+    prior_discount: float = 0.0  # A grown model takes back this share of each class's log share of the rows.
+    tuned_on: float | None = None  # The rows of the tuning weighed this much in all.
 
     def __post_init__(self) -> None:
-        check_weights(self.offsets, (len(set(self.classes)),))
+        check_weights(self.offsets, (len(set(self.classes)),), grown=self.grown)
+        check_weights(self.prior_discount, (), 1.0 if self.tuned_on is None else self.tuned_on)
+
+    def outgrown(self, rows: float) -> float:
+        """Return the share of a model's rows that lies beyond those of its tuning."""
+        return 0.0 if self.tuned_on is None or rows <= self.tuned_on else 1 - self.tuned_on / rows
 
     def estimate(self, tally: GridCounts, context: Context) -> Term:
-        offsets = dict(zip(self.classes, self.offsets, strict=False))
-        return Constant(np.array([offsets.get(label, 0.0) for label in context.classes], float))
+        offsets = dict(zip(self.classes, context.between(self.offsets, self.grown).tolist(), strict=False))
+        found = np.array([offsets.get(label, 0.0) for label in context.classes])
+        if discount := context.outgrown * self.prior_discount:
+            found -= discount * np.log(len(found) * shares_of(context.weights))
+        return Constant(found)

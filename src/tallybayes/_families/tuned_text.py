@@ -16,7 +16,7 @@ from tallybayes._kernels.tokens import PIECE
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Term
 from tallybayes._terms.word_scores import KnownTokens, Words
-from tallybayes._types import Array, Name
+from tallybayes._types import Array
 
 TOKEN_VIEWS = 3  # Each kind of token has so many, which the kernel `estimate_words` describes.
 _SMOOTHING = 0.5
@@ -56,15 +56,16 @@ class ScaledWords(Words):
     Threads may do so at once, since they write the same numbers.
     """
 
-    def __init__(self, family: "TunedText", column: Name, tally: WordCounts) -> None:
+    def __init__(self, family: "TunedText", tally: WordCounts, context: Context) -> None:
+        (column,) = context.columns
         read = partial(family.read, tally.vocabulary.find, [column])
         super().__init__(column, read, partial(family.trace, tally.vocabulary, [column]), tally)
         self._family = family
-        self.mark_stale()
+        self.mark_stale(context)
 
-    def mark_stale(self) -> None:
+    def mark_stale(self, context: Context) -> None:
         self.make_room()
-        self._stale, self._estimated = True, 0
+        self._stale, self._estimated, self._by_kind = True, 0, context.between(*self._family.by_kind)
 
     def _refresh(self, ids: Array) -> None:
         family, vocabulary = self._family, self.tally.vocabulary
@@ -72,7 +73,7 @@ class ScaledWords(Words):
         whole = self._estimated >= vocabulary.size
         words = vocabulary.known_words() if whole else ids[ids >= 0]
         word_weights = family.weights_of(vocabulary, words)
-        score_entries(self.tally, words, word_weights, family.by_kind, family.unit, self.per_entry)
+        score_entries(self.tally, words, word_weights, self._by_kind, family.unit, self.per_entry)
         if whole:
             self._stale = False
 
@@ -109,6 +110,7 @@ class TunedText(Text):
     ngrams: int = 2
     # These weigh the views of words, and then those of any pieces.
     weights: list[float] | tuple[float, ...] = (1.0, 0.0, 0.0)
+    grown: list[float] | None = None  # The weights move toward these as the model outgrows its tuning.
     # Weights are kept by sorted fingerprint, so that a word whose counts are forgotten is not spelt out.
     fingerprints: Array = field(default_factory=partial(np.zeros, 0, np.int64))
     word_weights: Array = field(default_factory=partial(np.zeros, 0, np.float32))
@@ -122,7 +124,7 @@ class TunedText(Text):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_weights(self.weights, (TOKEN_VIEWS * self.sections,), self.unit)
+        check_weights(self.weights, (TOKEN_VIEWS * self.sections,), self.unit, self.grown)
         check_weights([*self.usual_weights, self.tolerated or 0], (self.sections + 1,))
         check_weights(self.word_weights, (len(self.fingerprints),))
         fingerprints = self.fingerprints
@@ -136,9 +138,10 @@ class TunedText(Text):
 
     @cached_property
     def by_kind(self) -> Array:
-        """The weights of the views and the usual weight, in one row for words and one for pieces."""
-        kinds = np.column_stack([np.reshape(self.weights, (-1, TOKEN_VIEWS)), self.usual_weights])
-        return kinds[[0, -1]].astype(float)
+        """The tuned and the grown weights of the views and the usual weight, for words and for pieces."""
+        both = self.weights, self.grown or self.weights
+        kinds = [np.column_stack([np.reshape(own, (-1, TOKEN_VIEWS)), self.usual_weights]) for own in both]
+        return np.array([own[[0, -1]] for own in kinds], float)
 
     @cached_property
     def _buckets(self) -> Array:
@@ -157,11 +160,11 @@ class TunedText(Text):
         return (1, self.longest_piece, True) if self.sections > 1 else None
 
     def estimate(self, tally: WordCounts, context: Context) -> Term:
-        return ScaledWords(self, context.columns[0], tally)
+        return ScaledWords(self, tally, context)
 
     def revise(self, term: Term, changed: Array, tally: WordCounts, context: Context) -> Term:
         assert isinstance(term, ScaledWords)
-        term.mark_stale()
+        term.mark_stale(context)
         return term
 
     def listed(self, tally: WordCounts) -> Array:
@@ -171,7 +174,7 @@ class TunedText(Text):
     def scores_alone(self, tally: WordCounts, context: Context, words: Array) -> Array:
         """Return what each word adds. A common one scores as a text of just it does, pieces and all."""
         (column,), common = context.columns, words[:_SCORED_ALONE].tolist()
-        term = ScaledWords(self, column, tally)
+        term = ScaledWords(self, tally, context)
         texts = FrameTable({column: Column([*map(tally.vocabulary.word, common)])}, len(common))
         alone, scores = np.zeros((len(common), tally.classes)), term.scores_of(words)
         term.add_scores(texts, alone)
@@ -180,4 +183,5 @@ class TunedText(Text):
         return scores
 
     def summarise(self, tally: WordCounts, context: Context) -> list[ColumnSummary]:
-        return [replace(each, weight=sum(self.weights)) for each in super().summarise(tally, context)]
+        weight = context.between(self.weights, self.grown).sum().item()
+        return [replace(each, weight=weight) for each in super().summarise(tally, context)]

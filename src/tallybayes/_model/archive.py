@@ -29,7 +29,7 @@ from tallybayes._model.settings import Settings, storable
 from tallybayes._tallies.base import checked
 from tallybayes._types import Array, Label, Names
 
-FORMAT, VERSION = "tallybayes", 2
+FORMAT, VERSION = "tallybayes", 3
 _MANIFEST, _CHECKSUM = "manifest.json", "sha256"
 _FREE_CELLS = 2**22  # Past this, no table may be larger than what the file stores to fill it.
 _DAMAGE = (

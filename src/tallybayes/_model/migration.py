@@ -96,7 +96,7 @@ def with_current_tokenizer(family: Family[Any]) -> Family[Any]:
     A model of format 1 keeps its tokenizer, even once it is saved again, until it is merged with a newer one.
     """
     if isinstance(family, Weighted):
-        return Weighted.of(with_current_tokenizer(family.plain), family.weight)
+        return Weighted.of(with_current_tokenizer(family.plain), family.weight, family.grown)
     if isinstance(family, Text):
         return replace(family, tokenizer=stored_tokenizer(tokenizer_option(family.tokenizer)))
     return family

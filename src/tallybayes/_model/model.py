@@ -22,6 +22,7 @@ from tallybayes._families.evidence import LabelEvidence, evidence_of
 from tallybayes._families.gridded import Columnless
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned_evidence import LabelWeights
+from tallybayes._families.tuned_tables import Offsets
 from tallybayes._model.about import MULTILABEL, TUNED, About
 from tallybayes._model.block import Block, cannot_forget, restored_block
 from tallybayes._model.multilabel import (
@@ -144,7 +145,9 @@ class Model:
         return {label: k for k, label in enumerate(self.classes)}
 
     def context(self, block: Block) -> Context:
-        return Context(block.columns, self.classes, self.weights, self.settings.alpha, self.settings.ddof)
+        settings, last = self.settings, self.blocks[-1].family
+        outgrown = last.outgrown(self.rows) if isinstance(last, Offsets) else 0.0
+        return Context(block.columns, self.classes, self.weights, settings.alpha, settings.ddof, outgrown)
 
     def in_column_order(self, items: Iterable[Item], column_of: Callable[[Item], Name]) -> list[Item]:
         """Sort things by their columns. Those that belong to no one column come last."""

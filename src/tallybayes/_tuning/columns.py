@@ -94,15 +94,17 @@ def for_bins(
     kept = informative(columns)
 
     def blocks(found: Array) -> list[Block]:
-        weights = np.zeros((len(columns), VIEWS))
-        weights[kept] = found.reshape(-1, VIEWS)
+        weights, grown = both = np.zeros((2, len(columns), VIEWS))
+        both[:, kept] = found.reshape(2, -1, VIEWS)
         firsts = {column.columns[0]: j for j, column in reversed(list(enumerate(columns)))}
-        earned = np.flatnonzero(weights.any(axis=1)).tolist()
+        earned = np.flatnonzero(both.any(axis=(0, 2))).tolist()
         unread = set(names).difference(columns[j].columns[0] for j in earned)
         if not (used := sorted([*earned, *(firsts[name] for name in unread)])):
             return []
         own, axes, sources = stored_axes([columns[j] for j in used], names)
-        return [Block(family(weights[used].tolist(), sample.unit, axes, sources), own)]
+        return [
+            Block(family(weights[used].tolist(), sample.unit, axes, sources, grown=grown[used].tolist()), own)
+        ]
 
     varied = [columns[j] for j in kept]
     evidence = [view for views in sample.map(_views, varied) for view in views]
@@ -110,7 +112,7 @@ def for_bins(
     as_it_stands = [not (each.axis.part or each.axis.slope) for each in varied]
     untuned = np.outer(as_it_stands, np.eye(VIEWS)[-1]).ravel()
     transient = {j for j in range(len(evidence)) if varied[j // VIEWS].transient}
-    return Candidates(evidence, untuned, blocks, transient=transient, paired=varied)
+    return Candidates(evidence, untuned, blocks, transient=transient, paired=varied, views=VIEWS)
 
 
 def categories(names: Names, sample: Sample, tally: Any = None, are_codes: bool = False) -> list[Coded]:
@@ -128,13 +130,14 @@ def for_categories(columns: Sequence[Coded], sample: Sample, plain: Block | None
     kept = informative(columns)
 
     def blocks(found: Array) -> list[Block]:
-        weights = np.zeros(len(columns))
-        weights[kept] = found
-        if plain is not None:
-            family = TunedCategorical(weights.tolist(), sample.unit)
+        both = np.zeros((2, len(columns)))
+        both[:, kept] = found
+        used = list(range(len(columns))) if plain else np.flatnonzero(both[0]).tolist()
+        weights, grown = both[:, used].tolist()
+        family = TunedCategorical(weights, sample.unit, grown)
+        if plain:
             return [Block(family, plain.columns, plain.tally.blank(0))]
-        names = tuple(columns[j].columns[0] for j in np.flatnonzero(weights).tolist())
-        return [Block(TunedCategorical(weights[weights > 0].tolist(), sample.unit), names)] if names else []
+        return [Block(family, tuple(columns[j].columns[0] for j in used))] if used else []
 
     varied = [columns[j] for j in kept]
     evidence = sample.map(lambda column: column.evidence([0])[0], varied)

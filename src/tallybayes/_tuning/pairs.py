@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._families.ratios import PAIR_BANDWIDTHS, PAIR_VIEWS, bin_ratio, interaction, joint_evidence
+from tallybayes._families.ratios import (
+    PAIR_BANDWIDTHS,
+    PAIR_SMOOTHING,
+    PAIR_VIEWS,
+    bin_ratio,
+    interaction,
+    joint_evidence,
+)
 from tallybayes._families.tuned_tables import Pairs
 from tallybayes._kernels.grids import screen_pairs
 from tallybayes._limits import TABLE_CELLS
@@ -112,6 +119,12 @@ def _choose(columns: list[Coded], sample: Sample, residuals: Array) -> list[Pair
     return chosen
 
 
+def _maturity(counts: Array) -> float:
+    """Return how much of an interaction its smoothing lets through, given the counts at each row's cell."""
+    rows = counts.sum(axis=0)
+    return float((rows / (rows + PAIR_SMOOTHING)).sum() / max(np.count_nonzero(rows), 1))
+
+
 def for_pairs(singles: list[Coded], sample: Sample, fit: WeightFit) -> Candidates:
     """Offer terms for the pairs that promise to explain what a fit to the single columns has left."""
     # Categories come first, since blurring is quick only along the rows of a grid.
@@ -126,8 +139,8 @@ def for_pairs(singles: list[Coded], sample: Sample, fit: WeightFit) -> Candidate
         ratios = [bin_ratio(each, holdout.shares) for each in own.held_out_counts(PAIR_BANDWIDTHS, holdout)]
         return holdout.count(own.codes, own.axis.size), ratios
 
-    def views(pair: Pair) -> dict[int, Array]:
-        """Return a pair's held-out evidence, under the place of each view that it has."""
+    def views(pair: Pair) -> dict[int, tuple[Array, float]]:
+        """Return a pair's held-out evidence and its maturity, under the place of each view that it has."""
         down, across = (columns[j] for j in pair.places)
         holdout = max(down, across, key=lambda each: each.cycle).holdout
         cells = down.codes * across.axis.size + across.codes
@@ -141,10 +154,11 @@ def for_pairs(singles: list[Coded], sample: Sample, fit: WeightFit) -> Candidate
         joint = holdout.counts_at(layout, counts, cells, bandwidths)
         joint *= down.speaks(sample.judged) & across.speaks(sample.judged)
         found = {
-            j: interaction(own, ratios[0][j], ratios[1][j], holdout.shares) for j, own in enumerate(joint)
+            j: (interaction(own, ratios[0][j], ratios[1][j], holdout.shares), _maturity(own))
+            for j, own in enumerate(joint)
         }
         if not down.axis.ordered:
-            found[PAIR_VIEWS - 1] = joint_evidence(joint[0], holdout.shares)
+            found[PAIR_VIEWS - 1] = joint_evidence(joint[0], holdout.shares), 1.0
         return found
 
     terms = {
@@ -152,18 +166,20 @@ def for_pairs(singles: list[Coded], sample: Sample, fit: WeightFit) -> Candidate
     }
 
     def blocks(found: Array) -> list[Block]:
-        weights = np.zeros((len(pairs), PAIR_VIEWS))
-        for term, weight in zip(terms, found, strict=True):
-            weights[term] = weight
+        weights, grown = np.zeros((2, len(pairs), PAIR_VIEWS))
+        for term, own in zip(terms, found.T, strict=True):
+            weights[term], grown[term] = own
         if not len(kept := np.flatnonzero(weights.any(axis=1))):
             return []
         used, places = np.unique([pairs[j].places for j in kept], return_inverse=True)
         names, axes, sources = stored_axes([columns[j] for j in used])
         keys = [np.zeros(0, np.int64) if (own := pairs[j].keys) is None else own for j in kept]
         grids = places.reshape(-1, 2).tolist(), list(map(len, keys)), np.concatenate(keys)
-        return [Block(Pairs(weights[kept].tolist(), sample.unit, axes, sources, *grids), names)]
+        family = Pairs(weights[kept].tolist(), sample.unit, axes, sources, *grids, grown=grown[kept].tolist())
+        return [Block(family, names)]
 
     transient = {
         j for j, (place, _) in enumerate(terms) if any(columns[c].transient for c in pairs[place].places)
     }
-    return Candidates(list(terms.values()), np.zeros(len(terms)), blocks, _PENALTY, transient)
+    evidence, maturity = [own for own, _ in terms.values()], np.array([own for _, own in terms.values()])
+    return Candidates(evidence, np.zeros(len(terms)), blocks, _PENALTY, transient, maturity=maturity)

@@ -29,6 +29,7 @@ from tallybayes._tuning.words import TUNABLE_TEXTS, for_text
 from tallybayes._types import Array, Name
 
 _WORST = -1e4  # No row that a density all but rules out may outweigh the rest.
+_OF_WORDS = (*TUNABLE_TEXTS, "bag", "multinomial")
 
 _FEWEST_PHRASES, _FEWEST_WORDS = 10, 20  # The spelling of fewer distinct values is not worth reading.
 _PHRASE_SHARE = 0.2  # Values are phrases if this share of them have several words.
@@ -56,10 +57,10 @@ def _as_it_is(block: Block, sample: Sample) -> Candidates:
     """Offer a block's plain term, which gets one weight."""
 
     def blocks(found: Array) -> list[Block]:
-        return [Block(Weighted.of(block.family, found.item()), block.columns)]
+        return [Block(Weighted.of(block.family, *found.ravel().tolist()), block.columns)]
 
     scores = np.hstack(sample.map(partial(_held_out, block, sample), list(sample.folds(len(sample.y)))))
-    return Candidates([scores], np.ones(1), blocks)
+    return Candidates([scores], np.ones(1), blocks, of_words=block.family.name in _OF_WORDS)
 
 
 class PlainBlocks(NamedTuple):

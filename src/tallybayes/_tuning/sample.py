@@ -147,11 +147,14 @@ class Candidates(NamedTuple):
 
     evidence: list[Array]  # Each term's held-out scores are indexed by class and judged row.
     untuned: Array  # At these weights the terms amount to plain naive Bayes.
-    blocks: Callable[[Array], list[Block]]  # This makes the blank blocks that hold some weights.
+    blocks: Callable[[Array], list[Block]]  # This makes blank blocks of two rows of weights: tuned, grown.
     penalty: float = 1.0  # The weights are pulled toward zero this strongly.
     transient: Collection[int] = ()  # These terms read a position in time, so say nothing of later rows.
     paired: Sequence[Coded] = ()  # These readings may stand in pairs.
     on_trial: bool = False  # If so, the terms are left out unless they add to the others.
+    views: int = 1  # Each column has so many terms, one after another.
+    of_words: bool = False  # If so, the terms add up the many words of a row.
+    maturity: Array | float = 1.0  # Each term has this share of its strength with endless rows.
 
 
 class Sample:

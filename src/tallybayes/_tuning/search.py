@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._families.ratios import PAIR_BANDWIDTHS, VIEWS
-from tallybayes._families.tuned_tables import Offsets
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._tuning.columns import for_differences
+from tallybayes._tuning.growth import growing_blocks
 from tallybayes._tuning.pairs import for_pairs, most_pairs
 from tallybayes._tuning.readings import PlainBlocks, readings_of
 from tallybayes._tuning.sample import LEAST_GAIN, Advance, Candidates, Sample, TuningRows
@@ -59,9 +59,7 @@ def tune_classes(
         blend = _blend(plan, sample)
         weights, offsets = blend.weights @ found.weights, blend.weights @ found.offsets + blend.offsets
     advance(0.9)
-    pieces = np.split(weights, np.cumsum([len(each.evidence) for each in found.candidates[:-1]]))
-    blocks = [block for each, own in zip(found.candidates, pieces, strict=True) for block in each.blocks(own)]
-    return _model_of(plain, [*blocks, Block(Offsets(sample.labels.classes, offsets.tolist()), ())])
+    return _model_of(plain, growing_blocks(found.candidates, weights, offsets, sample))
 
 
 def untuned_model(plain: Model) -> Model:

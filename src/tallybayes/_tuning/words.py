@@ -182,12 +182,13 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
     unknown = sum(each.unknown for each in by_kind[0]) / max(sum(each.tokens for each in by_kind[0]), 1)
 
     def blocks(found: Array) -> list[Block]:
-        used = [(kind, *sample.random.spawn(1)) for kind in kinds[: 2 if found[TOKEN_VIEWS:].any() else 1]]
+        used = [(kind, *sample.random.spawn(1)) for kind in kinds[: 2 if found[0, TOKEN_VIEWS:].any() else 1]]
         prints, own, usual = zip(*sample.map(lambda each: TokenCounts.weigh_words(*each), used), strict=True)
         order = np.concatenate(prints).argsort()
         family = replace(
             unweighed,
-            weights=found[: TOKEN_VIEWS * len(used)].tolist(),
+            weights=found[0, : TOKEN_VIEWS * len(used)].tolist(),
+            grown=found[1, : TOKEN_VIEWS * len(used)].tolist(),
             fingerprints=np.concatenate(prints)[order],
             word_weights=np.concatenate(own)[order],
             usual_weights=list(usual),
@@ -196,8 +197,8 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
         )
         return [Block(family, block.columns)]
 
-    words = Candidates(evidence[:TOKEN_VIEWS], _UNTUNED[:TOKEN_VIEWS], blocks, _PENALTY)
-    both = Candidates(evidence, _UNTUNED[: len(evidence)], blocks, _PENALTY)
+    words = Candidates(evidence[:TOKEN_VIEWS], _UNTUNED[:TOKEN_VIEWS], blocks, _PENALTY, of_words=True)
+    both = Candidates(evidence, _UNTUNED[: len(evidence)], blocks, _PENALTY, of_words=True)
     if len(kinds) == 1 or len(sample.y) < _AMPLE_ROWS:
         return both
     with_them, without = sample.map(lambda each: sample.fit([each]).loss, [both, words])

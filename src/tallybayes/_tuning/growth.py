@@ -1,0 +1,65 @@
+"""Choose the weights toward which a tuned model moves as it learns more rows than it was tuned on.
+
+A tuned weight answers two things at once: how far a term repeats others, which lasts, and how noisy or how
+smoothed its counts are, which more rows cure. So weights that suit few rows are wrong for a grown model.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tallybayes._families.tuned_tables import Offsets
+from tallybayes._model.block import Block
+from tallybayes._tuning.sample import Candidates, Sample
+from tallybayes._types import Array
+
+_HALF_TRUSTED = 200  # A tuning on so many rows is trusted by half.
+_WORDS_WEIGHT = 0.3  # Over thousands of texts, the best multiple of the untuned weights is about this.
+_LIGHT_BLUR = 1  # This view of a number is the one that does least harm where its weight is a guess.
+
+
+def growing_blocks(
+    candidates: Sequence[Candidates], weights: Array, offsets: Array, sample: Sample
+) -> list[Block]:
+    """Return the blank blocks of a model with these tuned weights and offsets, and with grown ones too."""
+    doubt = _HALF_TRUSTED / (_HALF_TRUSTED + sample.totals.sum())
+    floor = 2 * doubt * _common_weight([each for each in candidates if not each.of_words], sample)
+    texts = sum(each.of_words and each.untuned.any() for each in candidates)
+    pieces = np.split(weights, np.cumsum([len(each.evidence) for each in candidates[:-1]]))
+    blocks = []
+    for each, tuned in zip(candidates, pieces, strict=True):
+        if not each.of_words:
+            grown = _hedged(tuned * each.maturity, floor * each.untuned, each.views, doubt)
+        elif each.untuned.any():
+            grown = (1 - doubt) * tuned + doubt * _WORDS_WEIGHT / texts * each.untuned
+        else:
+            grown = tuned
+        blocks += each.blocks(np.array([tuned, grown]))
+    # Most words have been met only in the larger classes, so words that are trusted carry the prior already.
+    discount, offsets = float(doubt if texts else 0), offsets - offsets.mean()
+    grown, rows = (1 - discount) * offsets, float(sample.labels.row_weights().sum())
+    family = Offsets(sample.labels.classes, offsets.tolist(), grown.tolist(), discount, rows)
+    return [*blocks, Block(family, ())]
+
+
+def _common_weight(candidates: Sequence[Candidates], sample: Sample) -> float:
+    """Return the one weight that suits all the plain terms together, or more if they seem to say little."""
+    terms = [
+        term for each in candidates for term, own in zip(each.evidence, each.untuned, strict=True) if own
+    ]
+    if not terms:
+        return 0.0
+    evidence = sum(terms[1:], terms[0])
+    (weight,) = sample.fit([Candidates([evidence], np.zeros(1), lambda weights: [], 0.15)]).weights
+    return max(weight, 1 / max(evidence.var(axis=0).mean() ** 0.5, 1))
+
+
+def _hedged(weights: Array, floors: Array, views: int, doubt: float) -> Array:
+    """Raise each column's total weight to its floor, and move the doubted share of it to the safest view.
+
+    In a few rows a weak column looks useless, and smoothing hides how sharp a bell curve will become.
+    """
+    tuned = weights.reshape(-1, views)
+    totals, grown = np.maximum(tuned.sum(axis=1), floors.reshape(-1, views).sum(axis=1)), (1 - doubt) * tuned
+    grown[:, min(_LIGHT_BLUR, views - 1)] += totals - grown.sum(axis=1)
+    return grown.ravel()
