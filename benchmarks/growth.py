@@ -40,7 +40,7 @@ def grown(split: Split, start: int, seed: int) -> float:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
+    arguments.add_argument("--seeds", type=int, nargs="+", default=range(10))
     options = arguments.parse_args()
     plain, results, names = [], [], []
     for name, split in data_sets(options.data):
@@ -55,9 +55,9 @@ def main() -> None:
         behind = f"{(gaps < -1).sum()} of {gaps.size}"
         rows.append([f"Tuned on {start} rows", f"{own.mean():.4f}", behind, worst])
     method = (
-        f"`benchmarks/growth.py`. The {len(names)} sets are the tables of over {FEWEST_ROWS:,} rows, with one "
-        f"third held out, and the corpora but for imdb. Each is shuffled in {len(options.seeds)} ways. Every "
-        "model ends with all the training rows."
+        f"`benchmarks/growth.py`. The {len(names)} sets are the tables of over {FEWEST_ROWS:,} rows, with "
+        f"one third held out, and the corpora but for imdb. Each is shuffled in {len(options.seeds)} ways. "
+        "Every model ends with all the training rows."
     )
     header = ["Model", "Mean accuracy", "Runs over a point below plain", "Worst run, in points over plain"]
     publish("growth", f"{textwrap.fill(method, 120)}\n\n{markdown(header, rows)}", options.write)

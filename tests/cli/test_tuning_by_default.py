@@ -54,6 +54,11 @@ def test_the_commands_give_the_librarys_model_and_say_which(cli, rows, flags, ex
     assert found["log_loss"] == pytest.approx(tb.cross_validate(expected, X, y).log_loss)
 
 
+def test_a_model_with_fixed_weights_is_not_called_the_textbooks(cli):
+    write(30)
+    assert "too few rows to be tuned" in cli("train", "t.csv", "--label", "kind", "--tune", "-o", "m.tb").out
+
+
 def test_rows_of_one_class_give_the_textbook_model(cli):
     write(100)[0].write_csv("one.csv")
     assert "60 rows, of two classes" in cli("train", "one.csv", "--class", "no", "-o", "m.tb").out

@@ -102,7 +102,7 @@ def test_released_models_open_and_keep_learning(path):
 @each_released
 def test_released_models_predict_the_same_once_saved_again(path, tmp_path):
     load(path).save(again := tmp_path / "model")
-    assert json.loads(members_of(again)["manifest.json"])["version"] == 2
+    assert json.loads(members_of(again)["manifest.json"])["version"] == 3
     case = case_of(path)
     np.testing.assert_allclose(
         log_probabilities(load(again), case["rows"]), case["log_probabilities"], atol=1e-9

@@ -54,14 +54,14 @@ def test_held_out_evidence_is_what_the_model_says_without_the_row(mixed_rows, he
     singles = [column for each in readings for column in each.paired]
     readings.append(for_differences(singles, sample, sample.fit([])))
     pairs = for_pairs(singles, sample, sample.fit([]))
-    assert any(pairs.blocks(np.ones(len(pairs.evidence)))[0].family.key_counts)
+    assert any(pairs.blocks(np.ones((2, len(pairs.evidence))))[0].family.key_counts)
     # Leaving one row out shifts the ranks by which bins are blurred, which the shortcut ignores.
     for candidates in [*readings, pairs]:
         assert candidates.evidence
         weights = random.random(len(candidates.evidence))
         found = np.tensordot(weights, candidates.evidence, 1)
         for row in range(0, sample.judged, 200):
-            expected = scores_without(candidates.blocks(weights), sample, row)
+            expected = scores_without(candidates.blocks(np.array([weights, weights])), sample, row)
             np.testing.assert_allclose(found[:, row], expected, rtol=0, atol=1e-3 if held_by else 0.03)
 
 

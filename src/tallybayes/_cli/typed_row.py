@@ -90,6 +90,9 @@ def _check_evidence(model: Model, parts: list[Parts], cells: dict[Name, str], na
     for name, cell in silent.items():
         if not _is_blank(cell) and name not in weighed:
             note(_cause(model, parts, name, cell))
+    typed = {_column_of(model, name) for name in cells}
+    if gaps := [name for name in model.schema.used if weighed.get(name) and name not in typed]:
+        note(f"A cell that is not set is blank, and this model takes a blank as evidence in {listing(gaps)}.")
 
 
 def _weighed_columns(split: list[Parts]) -> dict[Name | None, bool]:

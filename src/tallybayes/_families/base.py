@@ -81,8 +81,8 @@ class Family(ABC, Generic[OwnTally]):
     def sampler(self, tally: OwnTally, context: Context) -> Draw:
         """Return a function that draws cells from the distribution that the term scores."""
         raise InputError(
-            f"Cannot sample {listing(context.columns) or 'this model'}: here the family {self.name!r} scores "
-            "rows, but defines no distribution to draw them from. Train the textbook model, with "
+            f"Cannot sample {listing(context.columns) or 'this model'}: the model scores rows there, but "
+            "has no distribution to draw them from. Train the textbook model, with "
             "`NaiveBayes`, and families such as 'categorical', 'gaussian', 'multinomial' or 'text'."
         )
 

@@ -1,4 +1,7 @@
-"""Turn what a model file of format 1 holds into format 2, so that nothing else need know of formats."""
+"""Turn what a model file of format 1 holds into format 2, so that nothing else need know of formats.
+
+Format 3 only adds options that have defaults, so a file of format 2 needs no change.
+"""
 
 import base64
 from collections.abc import Callable, Mapping

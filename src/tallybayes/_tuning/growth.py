@@ -14,7 +14,7 @@ from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._types import Array
 
 _HALF_TRUSTED = 200  # A tuning on so many rows is trusted by half.
-_WORDS_WEIGHT = 0.3  # Over thousands of texts, the best multiple of the untuned weights is about this.
+_WORDS_WEIGHT = 0.4  # Over thousands of texts, the best multiple of the untuned weights is about this.
 _LIGHT_BLUR = 1  # This view of a number is the one that does least harm where its weight is a guess.
 
 
@@ -23,7 +23,7 @@ def growing_blocks(
 ) -> list[Block]:
     """Return the blank blocks of a model with these tuned weights and offsets, and with grown ones too."""
     doubt = _HALF_TRUSTED / (_HALF_TRUSTED + sample.totals.sum())
-    floor = 2 * doubt * _common_weight([each for each in candidates if not each.of_words], sample)
+    floor = min(1, 2 * doubt * _common_weight([each for each in candidates if not each.of_words], sample))
     texts = sum(each.of_words and each.untuned.any() for each in candidates)
     pieces = np.split(weights, np.cumsum([len(each.evidence) for each in candidates[:-1]]))
     blocks = []
@@ -37,7 +37,7 @@ def growing_blocks(
         blocks += each.blocks(np.array([tuned, grown]))
     # Most words have been met only in the larger classes, so words that are trusted carry the prior already.
     discount, offsets = float(doubt if texts else 0), offsets - offsets.mean()
-    grown, rows = (1 - discount) * offsets, float(sample.labels.row_weights().sum())
+    grown, rows = (1 - doubt) * offsets, float(sample.labels.row_weights().sum())
     family = Offsets(sample.labels.classes, offsets.tolist(), grown.tolist(), discount, rows)
     return [*blocks, Block(family, ())]
 
