@@ -56,7 +56,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="tallybayes-") as name:
         folder, model = Path(name), Path(name) / "filter.tb"
         train, test = (unpacked(options.data, split, folder) for split in ("train", "test"))
-        run(*COMMAND, "train", *train, "--tune", "-o", model)
+        run(*COMMAND, "train", *train, "-o", model)
         for flag, box in zip(("-n", "-s"), train, strict=True):
             run("bogofilter", "-C", "-d", folder, "-M", flag, "-I", box)
         programs = {

@@ -83,6 +83,7 @@ def table_round(path: Path, rows: int) -> dict[str, Run]:
         "`predict -o FILE`": run(*COMMAND, "predict", model, path, "-o", output),
         "`evaluate`": run(*COMMAND, "evaluate", model, path, "--json"),
         "`update`": run(*COMMAND, "update", model, path, "--json"),
+        "`train --no-tune`": run(*COMMAND, "train", path, "--no-tune", "-o", model),
     }
     counted = [json.loads(runs[name].output)["rows"] for name in ("`train`", "`evaluate`", "`update`")]
     assert counted == [rows, rows, 2 * rows]
@@ -111,8 +112,8 @@ def tables(data: Path, folder: Path, sizes: list[int], rounds: int) -> str:
         ]
     path.unlink()
     return (
-        "The rows of adult, repeated, as CSV. Each time is of a whole process, start-up included. Polars "
-        f"parses every column, with `{QUERY}`.\n\n"
+        "The rows of adult, repeated, as CSV. The model is tuned, but for the last row of each size. Each "
+        f"time is of a whole process, start-up included. Polars parses every column, with `{QUERY}`.\n\n"
     ) + harness.markdown(
         ["File", "Program", "Time", "Processor time", "Speed against Polars", "Peak memory"], lines
     )
@@ -141,7 +142,8 @@ def many_classes(folder: Path) -> str:
     run(sys.executable, "-c", WRITE_DOCUMENTS, path)
     runs = {
         "`fit`, then `predict`": run(sys.executable, "-c", LIBRARY, path),
-        "`train`": run(*COMMAND, "train", path, "--label", "label", "-o", model, "--json"),
+        "`train`": run(*COMMAND, "train", path, "-o", model, "--json"),
+        "`train --no-tune`": run(*COMMAND, "train", path, "--no-tune", "-o", model),
         "`predict --top 3 -o FILE`": run(*COMMAND, "predict", model, path, "--top", 3, "-o", output),
         "`predict`, all probabilities, discarded": run(*COMMAND, "predict", model, path, "-o", os.devnull),
         "`evaluate`": run(*COMMAND, "evaluate", model, path, "--json"),
@@ -156,7 +158,7 @@ def many_classes(folder: Path) -> str:
     ]
     return (
         f"A text model of {CLASSES:,} classes and {WORDS:,} words, from {DOCUMENTS:,} generated documents of "
-        f"{LENGTH} words, which it then predicts. Each is one run.\n\n"
+        f"{LENGTH} words, which it then predicts. Each is one run, and only `train` is of a tuned model.\n\n"
     ) + harness.markdown(["Step", "Time", "Peak memory"], lines)
 
 

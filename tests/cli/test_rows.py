@@ -85,6 +85,8 @@ def test_the_missing_cells_of_a_tuned_model_do_not_excuse_those_that_were_set(cl
     assert "wind" in [each.column for each in model.explain({"sky": "snow"})[0].contributions]
     assert "Did you mean 'sun'" in cli("predict", "m", "--set", "sky=sunn", fails=True).err
     assert cells(cli("predict", "m", "--set", "wind="))["prediction"][0] == "1"
+    assert "takes a blank as evidence in 'wind'" in cli("predict", "m", "--set", "sky=sun").err
+    assert not cli("predict", "m", "--set", "sky=sun", "--set", "wind=").err
 
 
 def test_a_column_may_have_no_weight_or_only_in_a_pair(cli):

@@ -1,5 +1,6 @@
 """Every kind of term, in every engine, against the library."""
 
+import copy
 from functools import cache
 
 import numpy as np
@@ -90,6 +91,10 @@ def test_tuned_model_with_pairs(engine, agree):
     frame = mixed(400, 1)[0]
     strange = ["RED", " green ", "mauve", "?", "NA", "nUlL", "－", "ＮＡ", "", "-"]
     agree(engine, tuned(), frame.with_columns(colour=frame["colour"].scatter(range(10), strange)))
+
+
+def test_a_tuned_model_that_has_grown(engine, agree):
+    agree(engine, copy.deepcopy(tuned()).partial_fit(*mixed(6000, 3)), mixed(400, 1)[0])
 
 
 def test_a_number_on_an_edge_goes_in_the_bin_above(engine, agree):

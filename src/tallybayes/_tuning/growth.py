@@ -15,6 +15,7 @@ from tallybayes._types import Array
 
 _HALF_TRUSTED = 200  # A tuning on so many rows is trusted by half.
 _WORDS_WEIGHT = 0.4  # Over thousands of texts, the best multiple of the untuned weights is about this.
+_HIGHEST_FLOOR = 1.5  # A few rows that are easy to tell apart would suit any weight, however large.
 _LIGHT_BLUR = 1  # This view of a number is the one that does least harm where its weight is a guess.
 
 
@@ -22,8 +23,9 @@ def growing_blocks(
     candidates: Sequence[Candidates], weights: Array, offsets: Array, sample: Sample
 ) -> list[Block]:
     """Return the blank blocks of a model with these tuned weights and offsets, and with grown ones too."""
-    doubt = _HALF_TRUSTED / (_HALF_TRUSTED + sample.totals.sum())
-    floor = min(1, 2 * doubt * _common_weight([each for each in candidates if not each.of_words], sample))
+    doubt = _HALF_TRUSTED / (_HALF_TRUSTED + sample.worth * len(sample.y))
+    columns = [each for each in candidates if not each.of_words]
+    floor = min(2 * doubt * _common_weight(columns, sample), _HIGHEST_FLOOR)
     texts = sum(each.of_words and each.untuned.any() for each in candidates)
     pieces = np.split(weights, np.cumsum([len(each.evidence) for each in candidates[:-1]]))
     blocks = []
