@@ -50,6 +50,7 @@ class Table(ABC):
     rows: int
     named = True  # This is false where the names are only positions.
     fewest_rows = 1  # A chunk of fewer rows is not worth the cost of cutting it.
+    chunk_cells = 2**19  # So many hide the interpreter's overhead, and stay in the cache.
     # This is the likelier mark where the cells do not tell, as a file's delimiter hints.
     decimal_mark: str | None = None
 

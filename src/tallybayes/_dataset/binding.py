@@ -17,8 +17,6 @@ from tallybayes._files.output import as_strings
 from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Name
 
-_CHUNK_CELLS = 2**21
-
 
 @dataclass(frozen=True)
 class Binding:
@@ -40,7 +38,7 @@ class Binding:
         table = FrameTable({name: as_column(frame[own]) for name, own in self.columns.items()}, frame.height)
         table.decimal_mark = self.decimal_mark
         # Reading ahead keeps the cores busy, so a few large chunks, which cost less, serve better than many.
-        table.fewest_rows = max(table.fewest_rows, _CHUNK_CELLS // (table.cost() + 32))
+        table.chunk_cells *= 4
         rows = Rows(table, None, lines, source)
         if self.kept:
             rows.kept = pl.DataFrame({name: self._kept(frame, own) for name, own in self.kept.items()})

@@ -49,6 +49,8 @@ class Family(ABC, Generic[OwnTally]):
     binary: ClassVar[bool] = False  # If so, a column or a word counts at most once in a row.
     multilabel: ClassVar[bool] = False  # If so, only a multi-label model can hold the family.
     dense: ClassVar[bool] = True  # If so, the family reads the zeros of a sparse matrix.
+    # If words are cut into pieces, these are their least and greatest length, and whether words count too.
+    pieces: ClassVar[tuple[int, int, bool] | None] = None
     keeps_zero_weight: ClassVar[bool] = False  # If so, rows and classes that weigh nothing are kept.
 
     def suited_to(self, name: Name, column: Column) -> Self:

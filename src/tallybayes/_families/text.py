@@ -56,8 +56,6 @@ class Text(Family[WordCounts]):
     reads_numbers = False
     punctuation: ClassVar[bool] = False  # If so, punctuation marks are tokens.
     sections: ClassVar[int] = 1  # `read` divides each text into so many.
-    # If words are cut into pieces, these are their least and greatest length, and whether words count too.
-    pieces: ClassVar[tuple[int, int, bool] | None] = None
     term_type: ClassVar[type[Words]] = Words
     factor = staticmethod(occurrences)
     longest_piece = LONGEST_PIECE

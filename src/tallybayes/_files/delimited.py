@@ -149,7 +149,9 @@ class Delimited(Reader):
         return frame[np.linspace(0, frame.height - 1, min(rows, frame.height)).astype(int)]
 
     def _blocks(self, extent: Extent) -> Iterator[ByteBlock]:
-        return self.file.blocks(self.dialect.last_record_end, extent or (self.start, -1))
+        # A short cell takes several times its room once it is parsed, so the cells are bounded too.
+        size = min(reader.BATCH_BYTES, int(reader.BATCH_CELLS * max(self.row_bytes / len(self.names), 1)))
+        return self.file.blocks(self.dialect.last_record_end, extent or (self.start, -1), size)
 
     def _without_blank_end(self, block: ByteBlock) -> ByteBlock:
         """Drop the bare delimiters that spreadsheets save below a table, and a closing code fence."""

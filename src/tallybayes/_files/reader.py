@@ -15,7 +15,7 @@ from tallybayes._limits import COLUMNS
 BATCH_BYTES = 16 * 2**20
 PARSED_BYTES = 2 * 2**20  # Python parses smaller blocks, since its objects take many times the text's room.
 BATCH_CELLS = 2**21
-SAMPLE_BYTES = 128 * 2**20
+SAMPLE_BYTES = 64 * 2**20
 FEW_COLUMNS = 100  # A sparse table with more may hold counts of words, so its families are left to inference.
 TOP_ROWS = 200  # A file's layout is judged from so many rows.
 

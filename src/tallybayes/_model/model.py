@@ -43,6 +43,7 @@ from tallybayes._types import Array, Item, Label, Name
 # Numbers are learned up to 1e150. So squares can overflow only past the first of these total weights,
 # and sums only past the second.
 _SAFE_WEIGHT, _MOST_WEIGHT = 1e7, 1e157
+_PIECES_COST = 200  # Even a short text has about so many runs of characters.
 _THREADED_LABELS = 100  # with more, few counts are above 1, and adding up threads' tallies costs too much
 
 NO_TEXT = "no column is read as text. Give one the family 'text'."
@@ -137,8 +138,9 @@ class Model:
 
     @cached_property
     def width(self) -> int:
-        """The number of columns that are read cell by cell, zeros and all."""
-        return len({name for block in self.blocks if block.family.dense for name in block.columns})
+        """The least work of reading a row, where reading a number, even a zero, is 1."""
+        dense = {name for block in self.blocks if block.family.dense for name in block.columns}
+        return len(dense) + sum(block.family.pieces is not None for block in self.blocks) * _PIECES_COST
 
     @cached_property
     def _place(self) -> dict[Label, int]:

@@ -17,7 +17,6 @@ from tallybayes._threads import in_shares
 from tallybayes._types import Array, Label, Result
 
 _FEW_ROWS = 16  # so few rows are always one chunk
-_CHUNK_CELLS = 2**19  # enough to hide the interpreter's overhead, and few enough to stay in the cache
 
 # This fills a chunk of each output from its padded scores, and from the mask of its informed rows or None.
 # It returns the number of rows that no class can explain.
@@ -27,7 +26,7 @@ Finish = Callable[..., int]
 def chunk_rows(table: Table, width: int, classes: int = 0) -> int:
     if table.rows <= _FEW_ROWS:
         return _FEW_ROWS
-    return max(table.fewest_rows, _CHUNK_CELLS // (max(table.cost(), width, 1) + classes))
+    return max(table.fewest_rows, table.chunk_cells // (max(table.cost(), width, 1) + classes))
 
 
 def likeliest(merits: Array, k: int) -> Array:
@@ -59,7 +58,7 @@ class Scorer:
     log_prior: Array
     terms: list[Term]
     settings: Settings
-    width: int  # the columns that are read cell by cell
+    width: int  # This is the least work of reading a row.
     label_threshold: float | None = None
 
     def __post_init__(self) -> None:
