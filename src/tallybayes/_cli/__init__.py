@@ -19,7 +19,7 @@ from tallybayes._progress import showing_progress
 _MALLOC_OPTIONS = {
     -8: 4,  # Without M_ARENA_MAX, each thread reserves 64 MB, all of which counts against `ulimit -v`.
     -3: 32 << 20,  # M_MMAP_THRESHOLD keeps a batch's arrays on the heap.
-    -1: 256 << 20,  # M_TRIM_THRESHOLD lets each batch reuse the last one's pages.
+    -1: 64 << 20,  # M_TRIM_THRESHOLD lets each batch reuse the last one's pages.
 }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from tallybayes._columns.column import Column
 from tallybayes._columns.table import FrameTable, Table
+from tallybayes._columns.tokens import Tokens
 from tallybayes._families.base import Context, Family
 from tallybayes._families.ratios import check_weights, shares_of
 from tallybayes._families.summary import ColumnSummary
@@ -16,7 +17,7 @@ from tallybayes._kernels.tokens import PIECE
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Term
 from tallybayes._terms.word_scores import KnownTokens, Words
-from tallybayes._types import Array
+from tallybayes._types import Array, Name
 
 TOKEN_VIEWS = 3  # Each kind of token has so many, which the kernel `estimate_words` describes.
 _SMOOTHING = 0.5
@@ -27,6 +28,18 @@ def fingerprints_of(vocabulary: Vocabulary, words: Array) -> Array:
     out = np.empty(len(words), np.int64)
     kernels.fingerprint_words(words, vocabulary.letters, vocabulary.edges, out)
     return out
+
+
+def _buckets_of(fingerprints: Array) -> Array:
+    """Return where sorted fingerprints start that have each value of the top bits, and where they end."""
+    half = 1 << (kernels.BUCKET_BITS - 1)
+    starts = fingerprints.searchsorted(np.arange(-half, half) << (64 - kernels.BUCKET_BITS))
+    return np.append(starts, len(fingerprints))
+
+
+def _in_order(fingerprints: Array) -> bool:
+    typed = (fingerprints.dtype, fingerprints.ndim) == (np.int64, 1)
+    return typed and not (fingerprints[1:] < fingerprints[:-1]).any()
 
 
 def _are_pieces(vocabulary: Vocabulary, tokens: Array) -> Array:
@@ -121,15 +134,17 @@ class TunedText(Text):
     unit: float = 1.0
     longest_piece: int = LONGEST_PIECE
     counter: int = 0
+    # If there are any of these sorted fingerprints, a pair of words is read only if it has one of them.
+    phrases: Array = field(default_factory=partial(np.zeros, 0, np.int64))
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_weights(self.weights, (TOKEN_VIEWS * self.sections,), self.unit, self.grown)
         check_weights([*self.usual_weights, self.tolerated or 0], (self.sections + 1,))
         check_weights(self.word_weights, (len(self.fingerprints),))
-        fingerprints = self.fingerprints
-        types = fingerprints.dtype, fingerprints.ndim, self.word_weights.dtype
-        if types != (np.int64, 1, np.float32) or (fingerprints[1:] < fingerprints[:-1]).any():
+        if self.word_weights.dtype != np.float32 or not all(
+            map(_in_order, (self.fingerprints, self.phrases))
+        ):
             raise ValueError("its word weights are of the wrong type, or out of order")
 
     @cached_property
@@ -145,9 +160,18 @@ class TunedText(Text):
 
     @cached_property
     def _buckets(self) -> Array:
-        half = 1 << (kernels.BUCKET_BITS - 1)
-        starts = self.fingerprints.searchsorted(np.arange(-half, half) << (64 - kernels.BUCKET_BITS))
-        return np.append(starts, len(self.fingerprints))
+        return _buckets_of(self.fingerprints)
+
+    @cached_property
+    def _phrase_buckets(self) -> Array:
+        return _buckets_of(self.phrases)
+
+    def words(self, table: Table, column: Name) -> Tokens:
+        tokens = super().words(table, column)
+        if not len(self.phrases):
+            return tokens
+        kept = kernels.drop_phrases(*tokens, self.phrases, self._phrase_buckets)
+        return tokens._replace(spans=tokens.spans[:kept])
 
     def weights_of(self, vocabulary: Vocabulary, words: Array) -> Array:
         """Return some words' own weights, with NaN for a word that has none."""

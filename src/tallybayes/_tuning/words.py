@@ -40,6 +40,8 @@ _LONGEST_FOR_PIECES = 200  # The mean text may have so many bytes.
 _LETTERS_FOR_PIECES = 10_000_000  # All the texts together may have so many.
 _GAIN_OF_PIECES = 0.01  # Pieces are worth their time if they take this share off the held-out loss.
 _AMPLE_ROWS = 1500  # Fewer cannot show so small a gain, and their pieces cost little.
+# Pairs of words outgrow memory long before words do. So many texts, or letters, show the pairs that matter.
+_TEXTS_FOR_PHRASES, _LETTERS_FOR_PHRASES = 50_000, 35_000_000
 _TOLERANCE = 1.25  # A text is doubted if it has over this many times the usual share of unknown words.
 
 
@@ -49,6 +51,12 @@ class HeldOut(NamedTuple):
     scores: Array  # They are indexed by view, class and row.
     unknown: int  # This many of the rows' `tokens` are in no other row.
     tokens: int
+
+
+def _commonest(totals: Array, most: int) -> Array:
+    """Return the words of more than one text in order, or the commonest if there are more than `most`."""
+    words = np.flatnonzero(totals > 1.5).astype(np.int32)
+    return np.sort(words[np.argsort(-totals[words], kind="stable")[:most]]) if len(words) > most else words
 
 
 class TokenCounts:
@@ -97,9 +105,7 @@ class TokenCounts:
         Return those words, their weights, and the usual weight, which all other words get.
         """
         classes, bounds, ids = self._sample.classes, self._bounds, self._ids
-        words = np.flatnonzero(totals > 1.5).astype(np.int32)
-        if len(words) > (most := min(_WEIGHED_WORDS, _WEIGHED_CELLS // classes)):
-            words = np.sort(words[np.argsort(-totals[words], kind="stable")[:most]])
+        words = _commonest(totals, min(_WEIGHED_WORDS, _WEIGHED_CELLS // classes))
         # All the other words share one more row, of zeros.
         places = np.full(len(totals), len(words), np.int32)
         places[words] = np.arange(len(words))
@@ -145,6 +151,18 @@ def _tuned_family(block: Block) -> TunedText:
     return TunedText(tokenizer=plain.tokenizer, stop_words=plain.stop_words, counter=plain.counter)
 
 
+def _common_phrases(family: TunedText, column: Name, sample: Sample) -> Array:
+    """Return the fingerprints of the tokens that a large sample repeats most, or none for a small sample."""
+    table, tally, step = sample.table, WordCounts(1, 1), chunk_rows(sample.table, 0)
+    chunks = [table[start : start + step] for start in range(0, table.rows, step)]
+    letters = (len(text) for chunk in chunks for text in chunk.texts(column) if isinstance(text, str))
+    if table.rows < _TEXTS_FOR_PHRASES and sum(letters) < _LETTERS_FOR_PHRASES:
+        return family.phrases
+    for chunk in chunks:
+        family.count(tally, chunk, (column,), np.zeros(chunk.rows, np.int64), np.ones(chunk.rows))
+    return np.sort(fingerprints_of(tally.vocabulary, _commonest(tally.totals(), _WEIGHED_WORDS)))
+
+
 def _token_counts(family: TunedText, column: Name, sample: Sample) -> list[TokenCounts]:
     """Count the words and, in short texts or sequences, the pieces. Equal rows of a class are one text."""
     strings, _ = sample.table.column(column).distinct()
@@ -174,6 +192,7 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
     """
     (column,) = block.columns
     unweighed = replace(_tuned_family(block), longest_piece=longest_piece(sample.table.column(column)))
+    unweighed = replace(unweighed, phrases=_common_phrases(unweighed, column, sample))
     kinds, folds = _token_counts(unweighed, column, sample), list(sample.folds(len(sample.y)))
     trials = [(kind, fold, names, *sample.random.spawn(1)) for kind in kinds for fold in folds]
     held_out = sample.map(lambda trial: TokenCounts.held_out(*trial), trials)
