@@ -28,6 +28,7 @@ from tallybayes._types import Array, Name
 TUNABLE_TEXTS = ("text", "text-binary", "text-complement", "characters")  # These families have a tuned form.
 
 _WEIGHED_WORDS, _WEIGHED_CELLS = 500_000, 2**23  # These bound the words, and the words times the classes.
+_MARGINS = 2**24  # This bounds the texts times the classes on which words are weighed.
 _PASSES = 4
 _SOFTNESS = 1.0  # This is 1 / 2C, in the terms of a support vector machine.
 _TRACE = 1e-9  # A smaller count is only the rounding left by subtraction.
@@ -104,7 +105,10 @@ class TokenCounts:
 
         Return those words, their weights, and the usual weight, which all other words get.
         """
-        classes, bounds, ids = self._sample.classes, self._bounds, self._ids
+        classes, bounds, ids, y = self._sample.classes, self._bounds, self._ids, self._y
+        if len(y) * classes > _MARGINS:
+            texts = random.permutation(np.flatnonzero(weights))[: _MARGINS // classes]
+            (bounds, ids), y, weights = self._tokens_of(texts), y[texts], weights[texts]
         words = _commonest(totals, min(_WEIGHED_WORDS, _WEIGHED_CELLS // classes))
         # All the other words share one more row, of zeros.
         places = np.full(len(totals), len(words), np.int32)
@@ -122,7 +126,7 @@ class TokenCounts:
         scales, softness = np.maximum(np.diff(bounds), 1) ** -0.5, _SOFTNESS / np.maximum(weights, 1e-100)
         scratch = np.zeros((len(weights), classes)), np.zeros(classes), np.zeros(classes, np.float32)
         found, flat = np.zeros(len(ratios), np.float32), ratios.reshape(len(ratios), -1)
-        widen_margins(bounds, places.take(ids), self._y, order, scales, softness, flat, *scratch, found)
+        widen_margins(bounds, places.take(ids), y, order, scales, softness, flat, *scratch, found)
         return words, found[:-1], float(np.abs(found[:-1]).mean()) if found.any() else 1.0
 
     def held_out(self, fold: slice, overlook_unknown: bool, random: np.random.Generator) -> HeldOut:
