@@ -71,6 +71,18 @@ def shortfall(X, y, X_test, y_test, start, seed):
     return NaiveBayes().fit(X, y).score(X_test, y_test) - model.score(X_test, y_test)
 
 
+@pytest.mark.parametrize("family", ["text", "multinomial"])
+def test_a_rare_class_stays_rare_beside_a_column_that_says_nothing(family):
+    random = np.random.default_rng(0)
+    y = random.random(20_000) < 0.05
+    notes = [f"w{a} w{b}" * (a < 6) for a, b in random.integers(60, size=(len(y), 2))]
+    X = pl.DataFrame(
+        {"x": random.normal(2 * y), "z": notes if family == "text" else random.poisson(2, len(y))}
+    )
+    model = TunedNaiveBayes(families={"z": family}).fit(X[:1000], y[:1000]).partial_fit(X[1000:], y[1000:])
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.05, abs=0.015)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_words_that_were_too_rare_to_tell_come_to_count(seed):

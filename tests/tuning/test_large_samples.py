@@ -24,7 +24,7 @@ def spaced_pairs(model):
     return {token.decode() for token in tokens if b" " in token and token.isascii()}
 
 
-@pytest.mark.parametrize("limit", ["_TEXTS_FOR_PHRASES", "_LETTERS_FOR_PHRASES"])
+@pytest.mark.parametrize("limit", ["_TEXTS_FOR_PAIRS", "_LETTERS_FOR_PAIRS"])
 def test_only_the_pairs_that_the_sample_repeats_are_counted(monkeypatch, tmp_path, limit):
     monkeypatch.setattr(words, limit, 400)
     (texts, y), later = reviews(400, 0), reviews(2000, 1)
@@ -46,6 +46,13 @@ def test_a_small_sample_leaves_every_pair_to_be_learned():
     assert "zebra crossing" in spaced_pairs(
         TunedNaiveBayes().fit(*reviews(400, 0)).partial_fit(["zebra crossing"], [1])
     )
+
+
+def test_blank_cells_do_not_make_a_sample_large(monkeypatch):
+    monkeypatch.setattr(words, "_TEXTS_FOR_PAIRS", 400)
+    texts, y = reviews(600, 0)
+    model = TunedNaiveBayes().fit(texts[:300] + [""] * 300, y)
+    assert "zebra crossing" in spaced_pairs(model.partial_fit(["zebra crossing"], [1]))
 
 
 def test_words_may_be_weighed_on_some_of_the_texts(monkeypatch):

@@ -116,6 +116,14 @@ def test_a_word_among_measurements_is_a_value_of_its_own():
     assert model.score(X[400:], y[400:]) > 0.95 and model.predict(X[400::10]).all()
 
 
+def test_words_among_numbers_that_never_repeat_are_told_apart():
+    random, y = np.random.default_rng(0), np.arange(600) % 2
+    cells = [f"{random.normal(k):.4f}" if row % 15 else ("low", "high")[k] for row, k in enumerate(y)]
+    with pytest.warns(Note, match="apart from the numbers"):
+        chances = TunedNaiveBayes().fit({"x": cells}, y).predict_proba({"x": ["low", "high", "2.5"]})[:, 1]
+    assert chances[0] < 0.25 and min(chances[1:]) > 0.75
+
+
 def test_numbers_stay_measurements_among_several_words():
     X, y = worded(1000, ["many", "few", "no idea", "unsure", "n.k."], 7)
     model = TunedNaiveBayes().fit(X[:700].drop("twice"), y[:700])

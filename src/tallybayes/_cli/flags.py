@@ -96,7 +96,9 @@ class Planning:
         Option("--tune/--no-tune", help="Tune, or give the textbook model. [default: tune 60 rows or more]"),
     ] = None
     levels: Annotated[list[str] | None, _text("COL=A,B,...", "A column's full set of values.")] = None
-    ngrams: Annotated[int | None, _text("N", "The longest run of words in a token. [default: 1]")] = None
+    ngrams: Annotated[
+        int | None, _text("N", "The longest run of words, or characters, in a token. [default: 1]")
+    ] = None
     tokenizer: Annotated[str | None, _text("jieba", "Cut Chinese into words with jieba.")] = None
     stop_words: Annotated[str | None, _text("FILE", "Words to leave out of texts, one on each line.")] = None
     group: Annotated[

@@ -9,12 +9,13 @@ from tallybayes._cli.options import is_model
 from tallybayes._cli.stopping import saved
 from tallybayes._errors import InputError
 from tallybayes._families import IGNORE
-from tallybayes._files.mail import MAIL_COLUMNS, has_mail_columns
+from tallybayes._files.mail import MAIL_COLUMNS
 from tallybayes._formats import counted, inert, short, some
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
 from tallybayes._tasks.measures import as_count
+from tallybayes._tasks.summary import mail_parts
 from tallybayes._tasks.training import review
 
 _LISTED_CLASSES = 5
@@ -76,12 +77,11 @@ def _sizes(counts: dict[str, float]) -> str:
 
 def _columns_by_family(model: Model) -> dict[str, list[str]]:
     """Name each family's columns, the ignored last. Mail's parts are not ignored if the whole is read."""
-    whole, *parts = MAIL_COLUMNS
-    reads_mail = has_mail_columns(model.schema.names) and whole in model.schema.needed
+    whole, parts = MAIL_COLUMNS[0], mail_parts(model)
     found: dict[str, list[str]] = {}
     for name, family in sorted(model.families.items(), key=lambda each: (each[1] == IGNORE, each[1])):
-        if reads_mail and name == whole:
+        if parts and name == whole:
             found.setdefault(family, []).append(f"{whole} (sender, subject, body and links)")
-        elif not (reads_mail and family == IGNORE and name in parts):
+        elif not (family == IGNORE and name in parts):
             found.setdefault(family, []).append(short(name, _NAME_WIDTH))
     return found

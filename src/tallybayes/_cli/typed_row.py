@@ -20,6 +20,7 @@ from tallybayes._model.model import Model
 from tallybayes._tallies.counts import Counts
 from tallybayes._tasks.records import text_column
 from tallybayes._tasks.scoring import Scored
+from tallybayes._tasks.summary import mail_parts
 from tallybayes._terms.base import Parts
 from tallybayes._types import Name
 
@@ -123,6 +124,8 @@ def _cause(model: Model, split: list[Parts], name: Name, cell: str) -> str:
     column, subject = _column_of(model, name), f"column {quoted(name)}"
     if joined := _joined_cells(model, name, cell):
         return joined
+    if column not in model.schema.needed and column in mail_parts(model):
+        return f"The model reads the {subject} as a part of the whole message. Give that with --text."
     if column not in model.schema.needed:
         return f"The model ignores the {subject}. It uses {listing(model.schema.used)}."
     if column in _weighed_columns(split):

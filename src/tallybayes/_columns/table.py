@@ -108,7 +108,7 @@ class Table(ABC):
                 for word in sorted(words)[:_WORDS_NOTED]:
                     note(
                         f"In column {quoted(name)}, {quoted(word)} is not a number, so it counts as a value "
-                        "apart from the numbers, as an empty cell does. If it is a slip, correct those cells."
+                        "apart from the numbers. If it is a slip, correct those cells."
                     )
         return out
 

@@ -118,9 +118,8 @@ def _caveats(verdict: Verdict, thresholds: bool = False) -> list[str]:
 def _measures(evaluation: Evaluation, out: TextWriter, full: bool) -> None:
     out.line(f"accuracy   {evaluation.accuracy:.4f}  (majority baseline {evaluation.baseline:.4f})")
     if evaluation.abstains:
-        out.line(
-            f"answered   {evaluation.answered:.4f}  (accuracy among those {evaluation.answered_accuracy:.4f})"
-        )
+        among = f"  (accuracy among those {evaluation.answered_accuracy:.4f})" if evaluation.answered else ""
+        out.line(f"answered   {evaluation.answered:.4f}{among}")
     out.line(f"log-loss   {evaluation.log_loss:.4f}")
     if evaluation.settings.costs:
         out.paragraph(f"mean cost  {evaluation.mean_cost:.4f}")

@@ -31,7 +31,7 @@ class Context(NamedTuple):
     ddof: float
     outgrown: float = 0.0  # This share of the rows lies beyond those that a tuned model was tuned on.
 
-    def between(self, tuned: Any, grown: Any) -> Array:
+    def in_use(self, tuned: Any, grown: Any) -> Array:
         """Return the weights in use, which move from those that were tuned to any `grown` ones."""
         tuned = np.asarray(tuned, float)
         return tuned + self.outgrown * (grown - tuned) if self.outgrown and grown is not None else tuned

@@ -79,6 +79,7 @@ def shares_of(weights: Array) -> Array:
 
 def check_weights(weights: Any, shape: tuple[int, ...], unit: float = 1.0, grown: Any = None) -> None:
     """Raise ValueError unless weights of this shape and their unit are sound, as a file's may not be."""
-    array = np.array([weights, weights if grown is None else grown], float)
-    if array.shape[1:] != shape or not (np.abs(array) < 1e100).all() or not 0 < unit < np.inf:
+    array = np.array([weights, weights if grown is None else grown])
+    numeric = array.dtype.kind in "fi" and (np.abs(array, dtype=float) < 1e100).all()
+    if not numeric or array.shape[1:] != shape or not 0 < unit < np.inf:
         raise ValueError("its tuned weights do not fit its columns")

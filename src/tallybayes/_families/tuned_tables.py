@@ -65,7 +65,7 @@ class TunedGrids(Gridded):
         return np.array([self.weights, self.grown or self.weights], float).transpose(0, 2, 1).copy()
 
     def grid_weights(self, context: Context) -> Sequence[float]:
-        return context.between(*self._by_view).sum(axis=0).tolist()
+        return context.in_use(*self._by_view).sum(axis=0).tolist()
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Binned(TunedGrids):
         moments = np.add.reduceat(self._powers[:, None, run] * counts[run].T, starts - starts[0], axis=2)
         bell = bell_ratio(moments.take(grids - first, axis=2) / self.unit, self._powers[:, cells], shares)
         views = [bin_ratio(each, shares) for each in layout.blurred(counts, cells, BANDWIDTHS) / self.unit]
-        weights = context.between(*self._by_view)[:, None, grids] * layout.speaks[cells]
+        weights = context.in_use(*self._by_view)[:, None, grids] * layout.speaks[cells]
         return (weights * np.log([*views, bell])).sum(axis=0)
 
 
@@ -142,7 +142,7 @@ class TunedCategorical(Categorical):
 
     def summarise(self, tally: Counts, context: Context) -> list[ColumnSummary]:
         counts = [categories_of(tally, j, context.weights)[1] for j in range(len(self.weights))]
-        weights = context.between(self.weights, self.grown).tolist()
+        weights = context.in_use(self.weights, self.grown).tolist()
         return summarise_grids(self.term(TallyLevels(tally), context), self.name, counts, weights, context)
 
 
@@ -151,7 +151,7 @@ class _CategoryScores(CellScores):
 
     def __init__(self, family: TunedCategorical, levels: TallyLevels, context: Context) -> None:
         self.levels, self._unit, self._class_weights = levels, family.unit, context.weights
-        self._weights = context.between(family.weights, family.grown)
+        self._weights = context.in_use(family.weights, family.grown)
         self.grids, self.size = len(family.weights), len(levels.tally.keys)
 
     @cached_property
@@ -227,7 +227,7 @@ class Pairs(TunedGrids):
         margins, places = np.unique(layout.margins[:, cells], return_inverse=True)
         blurred = layout.blurred(counts, np.concatenate([cells, margins]), PAIR_BANDWIDTHS) / self.unit
         joint = blurred[:, :, : len(cells)] * layout.speaks[cells]
-        weights = context.between(*self._by_view)[:, layout.owners[cells]]
+        weights = context.in_use(*self._by_view)[:, layout.owners[cells]]
         scores = weights[-1] * joint_evidence(joint[0], shares)
         for view, alone in enumerate(blurred[:, :, len(cells) :]):
             ratios = bin_ratio(alone, shares)
@@ -269,10 +269,10 @@ class Weighted(Family[Any]):
         self.plain.count(tally, table, columns, y, weights)
 
     def estimate(self, tally: Any, context: Context) -> Term:
-        return Scaled(self.plain.estimate(tally, context), context.between(self.weight, self.grown).item())
+        return Scaled(self.plain.estimate(tally, context), context.in_use(self.weight, self.grown).item())
 
     def summarise(self, tally: Any, context: Context) -> list[ColumnSummary]:
-        weight = context.between(self.weight, self.grown).item()
+        weight = context.in_use(self.weight, self.grown).item()
         return [each.weighted(weight) for each in self.plain.summarise(tally, context)]
 
     def tokens(self, table: Table, columns: Names) -> dict[Name, Tokens]:
@@ -291,20 +291,17 @@ class Offsets(Columnless):
     classes: list[Any]
     offsets: list[float]
     grown: list[float] | None = None
-    prior_discount: float = 0.0  # A grown model takes back this share of each class's log share of the rows.
     tuned_on: float | None = None  # The rows of the tuning weighed this much in all.
 
     def __post_init__(self) -> None:
         check_weights(self.offsets, (len(set(self.classes)),), grown=self.grown)
-        check_weights(self.prior_discount, (), 1.0 if self.tuned_on is None else self.tuned_on)
+        if self.tuned_on is not None and not 0 < self.tuned_on < np.inf:
+            raise ValueError("it was tuned on an impossible number of rows")
 
     def outgrown(self, rows: float) -> float:
         """Return the share of a model's rows that lies beyond those of its tuning."""
         return 0.0 if self.tuned_on is None or rows <= self.tuned_on else 1 - self.tuned_on / rows
 
     def estimate(self, tally: GridCounts, context: Context) -> Term:
-        offsets = dict(zip(self.classes, context.between(self.offsets, self.grown).tolist(), strict=False))
-        found = np.array([offsets.get(label, 0.0) for label in context.classes])
-        if discount := context.outgrown * self.prior_discount:
-            found -= discount * np.log(len(found) * shares_of(context.weights))
-        return Constant(found)
+        offsets = dict(zip(self.classes, context.in_use(self.offsets, self.grown).tolist(), strict=False))
+        return Constant(np.array([offsets.get(label, 0.0) for label in context.classes]))

@@ -78,7 +78,12 @@ class ScaledWords(Words):
 
     def mark_stale(self, context: Context) -> None:
         self.make_room()
-        self._stale, self._estimated, self._by_kind = True, 0, context.between(*self._family.by_kind)
+        self._stale, self._estimated, self._by_kind = True, 0, context.in_use(*self._family.by_kind)
+        if discount := context.outgrown * self._family.prior_discount * bool(self.tally.documents.any()):
+            # This is shared out among a usual text's tokens, so that a blank text leaves the prior alone.
+            length = self._family.sections * self.tally.tokens.sum() / self.tally.documents.sum()
+            discount *= -np.log(self.tally.classes * shares_of(context.weights)) / max(length, 1) ** 0.5
+        self.per_class[0] = discount
 
     def _refresh(self, ids: Array) -> None:
         family, vocabulary = self._family, self.tally.vocabulary
@@ -96,7 +101,7 @@ class ScaledWords(Words):
             self._refresh(ids)
         family, scales = self._family, np.empty(len(bounds) - 1)
         tolerated = -1.0 if family.tolerated is None else family.tolerated
-        stored = self.tally.runs, self.tally.entry_class, self.per_entry
+        stored = self.tally.runs, self.tally.entry_class, self.per_entry, self.per_class[0]
         kernels.add_scaled_words(bounds, ids, family.sections, tolerated, *stored, scales, scores)
         return scales
 
@@ -124,6 +129,9 @@ class TunedText(Text):
     # These weigh the views of words, and then those of any pieces.
     weights: list[float] | tuple[float, ...] = (1.0, 0.0, 0.0)
     grown: list[float] | None = None  # The weights move toward these as the model outgrows its tuning.
+    prior_discount: float = (
+        0.0  # Then a usual text takes back this much of each class's log share of the rows.
+    )
     # Weights are kept by sorted fingerprint, so that a word whose counts are forgotten is not spelt out.
     fingerprints: Array = field(default_factory=partial(np.zeros, 0, np.int64))
     word_weights: Array = field(default_factory=partial(np.zeros, 0, np.float32))
@@ -135,15 +143,15 @@ class TunedText(Text):
     longest_piece: int = LONGEST_PIECE
     counter: int = 0
     # If there are any of these sorted fingerprints, a pair of words is read only if it has one of them.
-    phrases: Array = field(default_factory=partial(np.zeros, 0, np.int64))
+    repeated: Array = field(default_factory=partial(np.zeros, 0, np.int64))
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_weights(self.weights, (TOKEN_VIEWS * self.sections,), self.unit, self.grown)
-        check_weights([*self.usual_weights, self.tolerated or 0], (self.sections + 1,))
+        check_weights([*self.usual_weights, self.tolerated or 0, self.prior_discount], (self.sections + 2,))
         check_weights(self.word_weights, (len(self.fingerprints),))
         if self.word_weights.dtype != np.float32 or not all(
-            map(_in_order, (self.fingerprints, self.phrases))
+            map(_in_order, (self.fingerprints, self.repeated))
         ):
             raise ValueError("its word weights are of the wrong type, or out of order")
 
@@ -163,14 +171,14 @@ class TunedText(Text):
         return _buckets_of(self.fingerprints)
 
     @cached_property
-    def _phrase_buckets(self) -> Array:
-        return _buckets_of(self.phrases)
+    def _repeated_buckets(self) -> Array:
+        return _buckets_of(self.repeated)
 
     def words(self, table: Table, column: Name) -> Tokens:
         tokens = super().words(table, column)
-        if not len(self.phrases):
+        if not len(self.repeated):
             return tokens
-        kept = kernels.drop_phrases(*tokens, self.phrases, self._phrase_buckets)
+        kept = kernels.drop_rare_pairs(*tokens, self.repeated, self._repeated_buckets)
         return tokens._replace(spans=tokens.spans[:kept])
 
     def weights_of(self, vocabulary: Vocabulary, words: Array) -> Array:
@@ -207,5 +215,5 @@ class TunedText(Text):
         return scores
 
     def summarise(self, tally: WordCounts, context: Context) -> list[ColumnSummary]:
-        weight = context.between(self.weights, self.grown).sum().item()
+        weight = context.in_use(self.weights, self.grown).sum().item()
         return [replace(each, weight=weight) for each in super().summarise(tally, context)]

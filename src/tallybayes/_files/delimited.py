@@ -149,7 +149,7 @@ class Delimited(Reader):
         return frame[np.linspace(0, frame.height - 1, min(rows, frame.height)).astype(int)]
 
     def _blocks(self, extent: Extent) -> Iterator[ByteBlock]:
-        # A short cell takes several times its room once it is parsed, so the cells are bounded too.
+        # A short cell takes several times its room once it is parsed, so a file of those gets smaller blocks.
         size = min(reader.BATCH_BYTES, int(reader.BATCH_CELLS * max(self.row_bytes / len(self.names), 1)))
         return self.file.blocks(self.dialect.last_record_end, extent or (self.start, -1), size)
 

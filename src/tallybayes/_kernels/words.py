@@ -236,7 +236,7 @@ def fingerprint_words(words: Ids, letters: Bytes, edges: Ints, out: OutInts) -> 
 
 
 @kernel
-def drop_phrases(letters: Bytes, spans: OutIntMatrix, bounds: OutInts, listed: Ints, buckets: Ints) -> int:
+def drop_rare_pairs(letters: Bytes, spans: OutIntMatrix, bounds: OutInts, listed: Ints, buckets: Ints) -> int:
     """Drop each token of several words whose fingerprint is not listed, and return the number kept.
 
     Such a token follows its last word, and has a space before that word.
@@ -314,11 +314,13 @@ def add_scaled_words(
     runs: IntMatrix,
     entry_class: Ids,
     per_entry: Floats,
+    per_class: Floats,
     scales: OutFloats,
     scores: OutMatrix,
 ) -> None:
     """Add the entries of each section of each text, over the square root of its number of tokens.
 
+    Every known token also scores `per_class`.
     A text's evidence shrinks further where more than the share `tolerated` of its first section is unknown.
     If that share is negative, unknown tokens play no part. `scales` gets the factor of each section.
     """
@@ -329,11 +331,14 @@ def add_scaled_words(
             for token in range(first, end):
                 unknown += ids[token] < 0
             length = bounds[section + 1] - bounds[section]
+            known = length - unknown
             if tolerated < 0:
-                length -= unknown
+                length = known
             elif section == i * sections and unknown > tolerated * length:
                 trust = 1 / (1 + _DOUBT * (unknown / length - tolerated))
             scales[section] = scale = trust / math.sqrt(length if length else 1)
+            for k in range(len(row)):
+                row[k] += scale * known * per_class[k]
             for token in range(first, end):
                 _look_ahead(ids, token, runs, entry_class, per_entry)
                 if ids[token] >= 0:

@@ -137,7 +137,7 @@ class Model:
         return all(block.family.keeps_zero_weight for block in self.blocks)
 
     @cached_property
-    def width(self) -> int:
+    def row_cost(self) -> int:
         """The least work of reading a row, where reading a number, even a zero, is 1."""
         dense = {name for block in self.blocks if block.family.dense for name in block.columns}
         return len(dense) + sum(block.family.pieces is not None for block in self.blocks) * _PIECES_COST
@@ -198,7 +198,7 @@ class Model:
         terms = [block.term(self.context(block)) for block in self.blocks]
         prior = self.settings.prior(self.classes, self.weights)
         log_prior = np.array([math.log(share) if share else -math.inf for share in prior.tolist()])
-        return Scorer(self.classes, prior, log_prior, terms, self.settings, self.width)
+        return Scorer(self.classes, prior, log_prior, terms, self.settings, self.row_cost)
 
     def _label_scorer(self) -> Scorer:
         if not self.labels:
@@ -208,7 +208,7 @@ class Model:
         else:
             log_prior, terms = smoothed_prior(self.weights, 2 * self.settings.prior_alpha), [*self.evidence()]
         prior, threshold = self.label_weights / self.rows, tuned.threshold if tuned else 0.5
-        return Scorer(self.labels, prior, log_prior, terms, self.settings, self.width, threshold)
+        return Scorer(self.labels, prior, log_prior, terms, self.settings, self.row_cost, threshold)
 
     def _holding(
         self, tallies: list[Tally], classes: list[Label], weights: Array | None = None, row_count: float = 0
@@ -252,7 +252,7 @@ class Model:
         if labels.weights is not None and not labels.weights.all() and not self.keeps_zero_weight:
             with renumbering(rows := np.flatnonzero(labels.weights)):
                 return self.of_rows(table[rows], labels.take(rows), n_jobs)
-        step = chunk_rows(table, self.width)
+        step = chunk_rows(table, self.row_cost)
 
         def count(chunks: Iterator[slice]) -> Any:
             model = self.blank(labels.classes)
@@ -415,7 +415,7 @@ class Model:
         for name in SMOOTHING_OPTIONS if self.about.estimator == TUNED else ():
             if getattr(settings, name) != getattr(self.settings, name):
                 raise InputError(
-                    f"`{name}=` cannot change a tuned model, whose weights suit its own smoothing. "
+                    f"`{name}=` cannot change a tuned model, even one of too few rows: tuning sets it. "
                     "Leave it out, or train the textbook model, with `NaiveBayes`."
                 )
         if (settings.alpha, settings.ddof) != (self.settings.alpha, self.settings.ddof):

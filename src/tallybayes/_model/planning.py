@@ -206,7 +206,10 @@ def _announce(choices: Mapping[Name, Choice], tried: Mapping[Name, Choice]) -> N
     """Note the choices that may surprise."""
     for name, choice in choices.items():
         if name not in tried and choice.remark:
-            note(f"Column {quoted(name)} {choice.remark}. {choice.advice}")
+            tuning = " A tuned model would try it." * (
+                choice.family == IGNORE and choice.if_tuned == "characters"
+            )
+            note(f"Column {quoted(name)} {choice.remark}. {choice.advice}{tuning}")
         elif name in tried and choice.counter:
             note(
                 f"In column {quoted(name)}, a number is left out: it follows the order of the rows. "

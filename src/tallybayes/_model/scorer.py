@@ -23,10 +23,10 @@ _FEW_ROWS = 16  # so few rows are always one chunk
 Finish = Callable[..., int]
 
 
-def chunk_rows(table: Table, width: int, classes: int = 0) -> int:
+def chunk_rows(table: Table, row_cost: int, classes: int = 0) -> int:
     if table.rows <= _FEW_ROWS:
         return _FEW_ROWS
-    return max(table.fewest_rows, table.chunk_cells // (max(table.cost(), width, 1) + classes))
+    return max(table.fewest_rows, table.chunk_cells // (max(table.cost(), row_cost, 1) + classes))
 
 
 def likeliest(merits: Array, k: int) -> Array:
@@ -58,7 +58,7 @@ class Scorer:
     log_prior: Array
     terms: list[Term]
     settings: Settings
-    width: int  # This is the least work of reading a row.
+    row_cost: int  # This is the least work of reading a row.
     label_threshold: float | None = None
 
     def __post_init__(self) -> None:
@@ -127,7 +127,7 @@ class Scorer:
         self, table: Table, work: Callable[[Table, slice], Result], n_jobs: int | None
     ) -> list[Result]:
         """Call `work` with each chunk and its rows in `table`, on several threads. Results keep row order."""
-        step = chunk_rows(table, self.width, len(self.classes))
+        step = chunk_rows(table, self.row_cost, len(self.classes))
         if table.rows <= step:
             return [work(table, slice(0, table.rows))] if table.rows else []
 

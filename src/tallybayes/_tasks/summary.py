@@ -144,11 +144,16 @@ class ModelSummary(Drawn):
         return str(self)
 
 
+def mail_parts(model: Model) -> list[str]:
+    """List the parts of a mail message, if the model reads them within the whole message."""
+    whole, *parts = MAIL_COLUMNS
+    return parts if has_mail_columns(model.schema.names) and whole in model.schema.needed else []
+
+
 def left_out(model: Model) -> list[Name]:
     """List the ignored columns, but for the parts of mail whose whole is read."""
-    reads_mail = has_mail_columns(model.schema.names) and MAIL_COLUMNS[0] in model.schema.needed
-    ignored = (name for name, family in model.families.items() if family == IGNORE)
-    return [name for name in ignored if not (reads_mail and name in MAIL_COLUMNS)]
+    parts = mail_parts(model)
+    return [name for name, family in model.families.items() if family == IGNORE and name not in parts]
 
 
 def _used_settings(model: Model) -> dict[str, Any]:

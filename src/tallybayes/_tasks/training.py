@@ -182,7 +182,8 @@ def noting_new_labels(model: Model) -> Iterator[None]:
     known = model.classes
     yield
     if model.classes is not known and (new := sorted(set(model.labels).difference(known))):
-        note(f"Learned the new {'label' if model.multilabel else 'class'} {listing(new)}.")
+        one, several = ("label", "labels") if model.multilabel else ("class", "classes")
+        note(f"Learned the new {several if len(new) > 1 else one} {listing(new)}.")
 
 
 def review(model: Model) -> None:

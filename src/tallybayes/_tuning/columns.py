@@ -180,15 +180,20 @@ def binned(names: Names, sample: Sample) -> tuple[Array, list[Coded]]:
 
 
 def for_numbers(block: Block, sample: Sample) -> list[Candidates]:
-    """Offer numbers in bins and, where they repeat and are whole or stand among words, as categories too."""
+    """Offer numbers in bins and, where they are whole and repeat, or stand among words, as categories too."""
     names = block.columns
     numbers, columns = binned(names, sample)
     worded = [_count_words(sample.table, name, own) > 0 for name, own in zip(names, numbers.T, strict=True)]
     whole = [not (own.round() != own)[own == own].any() for own in numbers.T]
     repeating = [j for j in range(len(names)) if (worded[j] or whole[j]) and _repeat(numbers[:, j])]
     measurements = for_bins(columns, sample, names)
+    # Each different number becomes a category too, so numbers that seldom repeat must be worth that.
+    rare = tuple(name for j, name in enumerate(names) if worded[j] and j not in repeating)
+    words = (
+        [for_categories(categories(rare, sample), sample)._replace(paired=(), on_trial=True)] if rare else []
+    )
     if not repeating:
-        return [measurements]
+        return [measurements, *words]
     prior, varied = sample.fit([]), {each.columns for each in measurements.paired}
     certain: set[Names] = set()  # These columns are codes beyond doubt.
 
@@ -209,7 +214,8 @@ def for_numbers(block: Block, sample: Sample) -> list[Candidates]:
     coded = tuple(names[repeating[place]] for place in best if merits[place] > 0)
     paired = [each._replace(are_codes=each.columns in certain) for each in measurements.paired]
     measurements = measurements._replace(paired=paired)
-    return [measurements, for_categories(categories(coded, sample, are_codes=True) if coded else [], sample)]
+    as_codes = for_categories(categories(coded, sample, are_codes=True) if coded else [], sample)
+    return [measurements, as_codes, *words]
 
 
 def _correlated(numbers: Array) -> list[tuple[int, int, float]]:

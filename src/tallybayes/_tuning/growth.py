@@ -5,10 +5,12 @@ smoothed its counts are, which more rows cure. So weights that suit few rows are
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tallybayes._families.tuned_tables import Offsets
+from tallybayes._families.tuned_text import TunedText
 from tallybayes._model.block import Block
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._types import Array
@@ -23,25 +25,33 @@ def growing_blocks(
     candidates: Sequence[Candidates], weights: Array, offsets: Array, sample: Sample
 ) -> list[Block]:
     """Return the blank blocks of a model with these tuned weights and offsets, and with grown ones too."""
-    doubt = _HALF_TRUSTED / (_HALF_TRUSTED + sample.worth * len(sample.y))
+    # A rare class makes the rows worth less, though the many others still show much.
+    doubt = _HALF_TRUSTED / (_HALF_TRUSTED + (sample.worth * len(sample.y) * sample.totals.sum()) ** 0.5)
     columns = [each for each in candidates if not each.of_words]
     floor = min(2 * doubt * _common_weight(columns, sample), _HIGHEST_FLOOR)
     texts = sum(each.of_words and each.untuned.any() for each in candidates)
     pieces = np.split(weights, np.cumsum([len(each.evidence) for each in candidates[:-1]]))
     blocks = []
     for each, tuned in zip(candidates, pieces, strict=True):
+        share = doubt / texts if each.of_words and each.untuned.any() else 0.0
         if not each.of_words:
             grown = _hedged(tuned * each.maturity, floor * each.untuned, each.views, doubt)
-        elif each.untuned.any():
-            grown = (1 - doubt) * tuned + doubt * _WORDS_WEIGHT / texts * each.untuned
+        elif share:
+            grown = (1 - doubt) * tuned + share * _WORDS_WEIGHT * each.untuned
         else:
             grown = tuned
-        blocks += each.blocks(np.array([tuned, grown]))
-    # Most words have been met only in the larger classes, so words that are trusted carry the prior already.
-    discount, offsets = float(doubt if texts else 0), offsets - offsets.mean()
+        blocks += [_discounting(block, float(share)) for block in each.blocks(np.array([tuned, grown]))]
+    offsets = offsets - offsets.mean()
     grown, rows = (1 - doubt) * offsets, float(sample.labels.row_weights().sum())
-    family = Offsets(sample.labels.classes, offsets.tolist(), grown.tolist(), discount, rows)
+    family = Offsets(sample.labels.classes, offsets.tolist(), grown.tolist(), rows)
     return [*blocks, Block(family, ())]
+
+
+def _discounting(block: Block, share: float) -> Block:
+    """Let a tuned text take back a share of the prior, as most words are met only in the larger classes."""
+    if not isinstance(block.family, TunedText):
+        return block
+    return Block(replace(block.family, prior_discount=share), block.columns)
 
 
 def _common_weight(candidates: Sequence[Candidates], sample: Sample) -> float:

@@ -154,7 +154,7 @@ class Candidates(NamedTuple):
     on_trial: bool = False  # If so, the terms are left out unless they add to the others.
     views: int = 1  # Each column has so many terms, one after another.
     of_words: bool = False  # If so, the terms add up the many words of a row.
-    maturity: Array | float = 1.0  # Each term has this share of its strength with endless rows.
+    maturity: Array | float = 1.0  # Each term has this share of the strength that endless rows would give it.
 
 
 class Sample:

@@ -48,7 +48,7 @@ def tune_classes(
     """Return a blank tuned model, or None if the rows are all of one class."""
     if len(rows.labels.classes) < 2:
         return None
-    columns = plain.width + len(plain.blocks)
+    columns = sum(len(block.columns) * block.family.dense + 1 for block in plain.blocks)
     rough_terms = VIEWS * columns + len(PAIR_BANDWIDTHS) * most_pairs(columns)
     plan = PlainBlocks(plain.blocks, plain.schema.optional, options)
     sample = Sample(rows, rough_terms, random, n_jobs)

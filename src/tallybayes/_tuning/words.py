@@ -42,7 +42,7 @@ _LETTERS_FOR_PIECES = 10_000_000  # All the texts together may have so many.
 _GAIN_OF_PIECES = 0.01  # Pieces are worth their time if they take this share off the held-out loss.
 _AMPLE_ROWS = 1500  # Fewer cannot show so small a gain, and their pieces cost little.
 # Pairs of words outgrow memory long before words do. So many texts, or letters, show the pairs that matter.
-_TEXTS_FOR_PHRASES, _LETTERS_FOR_PHRASES = 50_000, 35_000_000
+_TEXTS_FOR_PAIRS, _LETTERS_FOR_PAIRS = 50_000, 35_000_000
 _TOLERANCE = 1.25  # A text is doubted if it has over this many times the usual share of unknown words.
 
 
@@ -143,10 +143,11 @@ class TokenCounts:
         ids[totals.take(ids) == 0] = -1
         scores = np.zeros((TOKEN_VIEWS, len(scored), self._sample.classes))
         per_entry, scales = np.empty(len(tally.counts)), np.empty(len(scored))
+        stored = tally.runs, tally.entry_class, per_entry, np.zeros(tally.classes)
         tolerated = -1.0 if overlook_unknown else 1.0
         for view, out in zip(np.eye(TOKEN_VIEWS), scores, strict=True):
             score_entries(tally, words, word_weights[words], np.tile([*view, usual], (2, 1)), 1.0, per_entry)
-            add_scaled_words(bounds, ids, 1, tolerated, tally.runs, tally.entry_class, per_entry, scales, out)
+            add_scaled_words(bounds, ids, 1, tolerated, *stored, scales, out)
         return HeldOut(scores[:, text_of_row].transpose(0, 2, 1), int((ids < 0).sum()), len(ids))
 
 
@@ -155,13 +156,15 @@ def _tuned_family(block: Block) -> TunedText:
     return TunedText(tokenizer=plain.tokenizer, stop_words=plain.stop_words, counter=plain.counter)
 
 
-def _common_phrases(family: TunedText, column: Name, sample: Sample) -> Array:
+def _repeated_tokens(family: TunedText, column: Name, sample: Sample) -> Array:
     """Return the fingerprints of the tokens that a large sample repeats most, or none for a small sample."""
     table, tally, step = sample.table, WordCounts(1, 1), chunk_rows(sample.table, 0)
     chunks = [table[start : start + step] for start in range(0, table.rows, step)]
-    letters = (len(text) for chunk in chunks for text in chunk.texts(column) if isinstance(text, str))
-    if table.rows < _TEXTS_FOR_PHRASES and sum(letters) < _LETTERS_FOR_PHRASES:
-        return family.phrases
+    lengths = [
+        len(text) for chunk in chunks for text in chunk.texts(column) if isinstance(text, str) and text
+    ]
+    if len(lengths) < _TEXTS_FOR_PAIRS and sum(lengths) < _LETTERS_FOR_PAIRS:
+        return family.repeated
     for chunk in chunks:
         family.count(tally, chunk, (column,), np.zeros(chunk.rows, np.int64), np.ones(chunk.rows))
     return np.sort(fingerprints_of(tally.vocabulary, _commonest(tally.totals(), _WEIGHED_WORDS)))
@@ -196,7 +199,7 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
     """
     (column,) = block.columns
     unweighed = replace(_tuned_family(block), longest_piece=longest_piece(sample.table.column(column)))
-    unweighed = replace(unweighed, phrases=_common_phrases(unweighed, column, sample))
+    unweighed = replace(unweighed, repeated=_repeated_tokens(unweighed, column, sample))
     kinds, folds = _token_counts(unweighed, column, sample), list(sample.folds(len(sample.y)))
     trials = [(kind, fold, names, *sample.random.spawn(1)) for kind in kinds for fold in folds]
     held_out = sample.map(lambda trial: TokenCounts.held_out(*trial), trials)

@@ -88,7 +88,8 @@ def advice_on(names: str, settings: Settings, brief: bool = False) -> str:
     """Say what to do about the classes of these names, which no row was given."""
     start = f"No row was predicted as {names}."
     if settings.thresholds or settings.min_confidence:
-        return f"{start} The model's threshold may be too high for that: lower it, or choose it again."
+        limit = "The model's threshold" if settings.thresholds else "`min_confidence=`"
+        return f"{start} {limit} may be too high for that: lower it, or choose it again."
     if brief:
         return f"{start} To find a rare class's rows, give it a threshold with `choose_threshold`."
     return (

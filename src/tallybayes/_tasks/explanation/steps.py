@@ -10,6 +10,7 @@ import numpy as np
 from tallybayes._columns.table import Table
 from tallybayes._errors import note
 from tallybayes._families.working import Factor, bare_factor, exactly, figure, share, shown
+from tallybayes._model.about import TUNED
 from tallybayes._model.model import Model
 from tallybayes._model.policy import Policy, log_odds_of
 from tallybayes._model.scorer import Scorer
@@ -211,10 +212,12 @@ def _times(first: Fraction | None, second: Fraction | None) -> Fraction | None:
 def steps(explanation: Explanation, most: int) -> list[Section]:
     """Work out the `most` likeliest classes, and the predicted one."""
     classes, settings = list(explanation.log_prior), origin_of(explanation).settings
-    if (model := origin_of(explanation).model) and model.tuned:
+    if (model := origin_of(explanation).model) and (
+        model.tuned or (model.about.estimator == TUNED and model.text_columns)
+    ):
         note(
-            "The model is tuned, so its factors are weighted ratios. "
-            "For the textbook's fractions, train it with `NaiveBayes`."
+            f"The model {'is tuned' if model.tuned else 'weighs its text'}, so its factors are weighted "
+            "ratios. For the textbook's fractions, train it with `NaiveBayes`."
         )
     scores, log_chances = np.array([*joint_scores(explanation).values()]), log_probabilities_of(explanation)
     chances, decision = np.array([*explanation.probabilities.values()]), decision_of(explanation, most)
