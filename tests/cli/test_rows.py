@@ -146,3 +146,10 @@ def test_keep_all_in_a_stream(cli, book):
     ]
     assert second[:2] == [("X1", 3), ("X2", "L")] and bad[1] == ("line", 3)
     assert "the input's is called 'input_prediction'" in result.err
+
+
+def test_a_part_of_a_mail_is_not_said_to_be_ignored(cli):
+    for name, body in (("ham", "lunch"), ("spam", "cash")):
+        Path(f"{name}.mbox").write_text(f"From a Mon Jan  1 00:00:00 2024\nSubject: hi\n\n{body}\n")
+    cli("train", "ham.mbox", "spam.mbox", "-o", "m")
+    assert "part of the whole message" in cli("predict", "m", "--set", "body=cash", fails=True).err

@@ -75,7 +75,7 @@ def shortfall(X, y, X_test, y_test, start, seed):
 def test_a_rare_class_stays_rare_beside_a_column_that_says_nothing(family):
     random = np.random.default_rng(0)
     y = random.random(20_000) < 0.05
-    notes = [f"w{a} w{b}" * (a < 6) for a, b in random.integers(60, size=(len(y), 2))]
+    notes = [f"w{a} w{b}" * (a < 6) for a, b in random.integers(60, size=(len(y), 2)).tolist()]
     X = pl.DataFrame(
         {"x": random.normal(2 * y), "z": notes if family == "text" else random.poisson(2, len(y))}
     )

@@ -206,9 +206,8 @@ def _announce(choices: Mapping[Name, Choice], tried: Mapping[Name, Choice]) -> N
     """Note the choices that may surprise."""
     for name, choice in choices.items():
         if name not in tried and choice.remark:
-            tuning = " A tuned model would try it." * (
-                choice.family == IGNORE and choice.if_tuned == "characters"
-            )
+            is_identifier = choice.family == IGNORE and choice.if_tuned == "characters"
+            tuning = " A tuned model would try it." if is_identifier else ""
             note(f"Column {quoted(name)} {choice.remark}. {choice.advice}{tuning}")
         elif name in tried and choice.counter:
             note(

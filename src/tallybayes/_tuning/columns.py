@@ -189,9 +189,8 @@ def for_numbers(block: Block, sample: Sample) -> list[Candidates]:
     measurements = for_bins(columns, sample, names)
     # Each different number becomes a category too, so numbers that seldom repeat must be worth that.
     rare = tuple(name for j, name in enumerate(names) if worded[j] and j not in repeating)
-    words = (
-        [for_categories(categories(rare, sample), sample)._replace(paired=(), on_trial=True)] if rare else []
-    )
+    words = [for_categories(categories(rare, sample), sample)] if rare else []
+    words = [each._replace(paired=(), on_trial=True) for each in words]
     if not repeating:
         return [measurements, *words]
     prior, varied = sample.fit([]), {each.columns for each in measurements.paired}

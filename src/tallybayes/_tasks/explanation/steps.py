@@ -212,9 +212,8 @@ def _times(first: Fraction | None, second: Fraction | None) -> Fraction | None:
 def steps(explanation: Explanation, most: int) -> list[Section]:
     """Work out the `most` likeliest classes, and the predicted one."""
     classes, settings = list(explanation.log_prior), origin_of(explanation).settings
-    if (model := origin_of(explanation).model) and (
-        model.tuned or (model.about.estimator == TUNED and model.text_columns)
-    ):
+    model = origin_of(explanation).model
+    if model and (model.tuned or (model.about.estimator == TUNED and model.text_columns)):
         note(
             f"The model {'is tuned' if model.tuned else 'weighs its text'}, so its factors are weighted "
             "ratios. For the textbook's fractions, train it with `NaiveBayes`."
