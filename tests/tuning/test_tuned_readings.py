@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import warnings
 
 import numpy as np
 import polars as pl
@@ -120,8 +121,11 @@ def test_words_among_numbers_that_never_repeat_are_told_apart():
     random, y = np.random.default_rng(0), np.arange(600) % 2
     cells = [f"{random.normal(k):.4f}" if row % 15 else ("low", "high")[k] for row, k in enumerate(y)]
     with pytest.warns(Note, match="apart from the numbers"):
-        chances = TunedNaiveBayes().fit({"x": cells}, y).predict_proba({"x": ["low", "high", "2.5"]})[:, 1]
+        model = TunedNaiveBayes().fit({"x": cells}, y)
+        chances = model.predict_proba({"x": ["low", "high", "2.5"]})[:, 1]
     assert chances[0] < 0.25 and min(chances[1:]) > 0.75
+    with warnings.catch_warnings(action="error"):  # New numbers are no unseen values.
+        model.predict({"x": random.normal(size=300)})
 
 
 def test_numbers_stay_measurements_among_several_words():

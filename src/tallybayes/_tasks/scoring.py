@@ -65,7 +65,7 @@ def score(work: Callable[[Scored], Result], n_jobs: int | None, model: Model, ro
     with model.scorer() as scorer, rows.locating():
         result = work(Scored(model, scorer, rows, n_jobs))
         if rows.first and (len(rows.source) or rows.table.rows >= _FEWEST_TO_NOTE):
-            _note_unseen(scorer, rows.table.sample(200))
+            _note_unseen(model, scorer, rows.table.sample(200))
     return result
 
 
@@ -96,9 +96,14 @@ def note_uninformed(model: Model, rows: int) -> None:
         note(f"{start}. Such a row is answered from the prior. With `min_confidence=`, it is unsure instead.")
 
 
-def _note_unseen(scorer: Scorer, sample: Table) -> None:
+def _note_unseen(model: Model, scorer: Scorer, sample: Table) -> None:
+    """Note the columns of mostly new values, but for numbers that are also read as measurements."""
+    blocks = (block for block in model.blocks if block.family.constructor_name == "gaussian")
+    measured = {name for block in blocks for name in block.columns}
     for term in scorer.terms:
         for name, examples in term.unseen(sample).items():
+            if name in measured:
+                continue
             note(
                 f"Most values in column {quoted(name)} were not seen in training, such as "
                 f"{listing(examples)}, so they give no evidence. Check that it is the right column."
