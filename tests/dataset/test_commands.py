@@ -61,7 +61,7 @@ def test_the_client_never_opens_the_data(remote, files, monkeypatch):
 
 def test_update_and_forget(cli, remote, files, rows):
     for name in ("m.tb", "first.tb"):
-        cli("train", "a.csv", "--label", "label", "-o", name)
+        cli("train", "a.csv", "--like", "local.tb", "-o", name)
     remote("update", "m.tb", "b.parquet")
     assert_same("m.tb", "local.tb", rows)
     remote("forget", "m.tb", "b.parquet")
@@ -89,7 +89,7 @@ def test_workers_write_their_own_parts(cli, remote, files, rows):
         assert pl.read_parquet(sorted(Path(folder).iterdir())).equals(pl.read_parquet("whole.parquet"))
     assert len(os.listdir("parts.parquet")) > 4
     assert "not an empty folder" in cli(*command, "-o", "parts.parquet/", fails=True).err
-    rows.assign(size=[*rows["size"][:-1], "large"]).to_csv("bad.csv", index=False)
+    rows.assign(size=[*rows["size"][:-1], "inf"]).to_csv("bad.csv", index=False)
     assert "row 3000" in remote("predict", "local.tb", "bad.csv", "-o", "none/", fails=True).err
     assert not os.path.exists("none")
 
@@ -114,7 +114,7 @@ def test_evaluate(cli, remote, files, how):
 @pytest.mark.parametrize("command", ["update", "predict", "evaluate"])
 def test_the_first_bad_cell_is_named_by_file_and_row(cli, remote, files, rows, command):
     bad = rows.astype({"size": str})
-    bad.loc[[1776, 2900], "size"] = "large"
+    bad.loc[[1776, 2900], "size"] = "inf"
     bad.to_csv("bad.csv", index=False)
     command = (command, "local.tb", "a.csv", "bad.csv", *["-o", "out.csv"] * (command == "predict"))
     error = remote(*command, fails=True).err

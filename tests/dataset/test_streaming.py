@@ -73,15 +73,16 @@ def test_the_size_of_a_batch_changes_no_prediction(cli, rows, monkeypatch):
         "7,a\nn",
     ],
 )
-def test_whole_numbers_are_read_as_their_text_would_be(cli, monkeypatch, odd):
+@pytest.mark.parametrize("kind", ["--tune", "--no-tune"])
+def test_whole_numbers_are_read_as_their_text_would_be(cli, monkeypatch, odd, kind):
     """A last batch is read as text, so one large batch is the reference for many small ones."""
     lines = [f"{number % 97},{'ab'[number % 97 > 40]}" for number in range(600)]
     Path("clean.csv").write_text("\n".join(["n,label", *lines]))
-    cli("train", "clean.csv", "--label", "label", "-o", "m.tb")
+    cli("train", "clean.csv", kind, "-o", "m.tb")
     lines[300] = odd + (",label" if "\n" in odd else ",a")
     Path("odd.csv").write_text("\n".join(["n,label", *lines]))
     monkeypatch.setattr("tallybayes._files.source.SAMPLE_ROWS", 10)  # which misses the odd cell
-    fails = odd in ("+", "0x1F", "1_0", "7 8")
+    fails = kind == "--no-tune" and odd in ("+", "0x1F", "1_0", "7 8")
 
     def outcomes():
         runs = [cli("predict", "m.tb", "odd.csv", *more, fails=fails) for more in ([], ["--keep", "n"])]

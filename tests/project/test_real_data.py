@@ -18,7 +18,7 @@ def test_every_file_trains_and_predicts_as_its_frame_does(cli, data, folder):
     assert paths
     for path in paths:
         frame = pl.read_csv(path, infer_schema=False)
-        report = json.loads(cli("train", path, "--label", "label", "-o", "model", "--json").out)
+        report = json.loads(cli("train", path, "--no-tune", "-o", "model", "--json").out)
         assert report["classes"] == dict(frame["label"].value_counts().rows()), path
         assert folder == "tables" or report["columns"]["text"] == "text", path
         cli("predict", "model", path, "-o", "out.parquet")

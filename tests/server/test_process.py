@@ -74,10 +74,10 @@ def test_the_pipe_answers_each_line_before_the_next(router):
 
         first = ask(b"reset my password")
         assert first["probabilities"] == pytest.approx(tb.load(router).predict_proba_one("reset my password"))
-        assert first["reasons"][0]["value"] in ("reset", "password")
+        assert first["id"] is None and first["reasons"][0]["value"] in ("reset", "password")
         assert "not valid JSON" in ask(b'{"text": ')["error"]
         assert ask(b"\xff")["line"] == 3
-        assert ask(b'{"ID": 4, "Text": "reset my password"}\r') == {"id": 4, **first}
+        assert ask(b'{"ID": 4, "Text": "reset my password"}\r') == first | {"id": 4}
         assert ask(b'"reset" my password') == first
         assert ask(b"")["probabilities"] == {"billing": 0.5, "login": 0.5}
         run.stdin.close()

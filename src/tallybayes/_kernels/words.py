@@ -337,7 +337,7 @@ def add_scaled_words(
             elif section == i * sections and unknown > tolerated * length:
                 trust = 1 / (1 + _DOUBT * (unknown / length - tolerated))
             scales[section] = scale = trust / math.sqrt(length if length else 1)
-            for k in range(len(row)):
+            for k in range(len(per_class)):
                 row[k] += scale * known * per_class[k]
             for token in range(first, end):
                 _look_ahead(ids, token, runs, entry_class, per_entry)
