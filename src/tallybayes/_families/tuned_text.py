@@ -13,6 +13,7 @@ from tallybayes._families.ratios import check_weights, shares_of
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.text import LONGEST_PIECE, Text
 from tallybayes._kernels import words as kernels
+from tallybayes._kernels.fingerprints import BUCKET_BITS, drop_rare_pairs, fingerprint_words, look_up_weights
 from tallybayes._kernels.tokens import PIECE
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Term
@@ -26,14 +27,14 @@ _SCORED_ALONE = 50_000  # A summary scores only so many words alone, since rarer
 
 def fingerprints_of(vocabulary: Vocabulary, words: Array) -> Array:
     out = np.empty(len(words), np.int64)
-    kernels.fingerprint_words(words, vocabulary.letters, vocabulary.edges, out)
+    fingerprint_words(words, vocabulary.letters, vocabulary.edges, out)
     return out
 
 
 def _buckets_of(fingerprints: Array) -> Array:
     """Return where sorted fingerprints start that have each value of the top bits, and where they end."""
-    half = 1 << (kernels.BUCKET_BITS - 1)
-    starts = fingerprints.searchsorted(np.arange(-half, half) << (64 - kernels.BUCKET_BITS))
+    half = 1 << (BUCKET_BITS - 1)
+    starts = fingerprints.searchsorted(np.arange(-half, half) << (64 - BUCKET_BITS))
     return np.append(starts, len(fingerprints))
 
 
@@ -178,13 +179,13 @@ class TunedText(Text):
         tokens = super().words(table, column)
         if not len(self.repeated):
             return tokens
-        kept = kernels.drop_rare_pairs(*tokens, self.repeated, self._repeated_buckets)
+        kept = drop_rare_pairs(*tokens, self.repeated, self._repeated_buckets)
         return tokens._replace(spans=tokens.spans[:kept])
 
     def weights_of(self, vocabulary: Vocabulary, words: Array) -> Array:
         """Return some words' own weights, with NaN for a word that has none."""
         wanted, out = fingerprints_of(vocabulary, words), np.empty(len(words))
-        kernels.look_up_weights(wanted, self.fingerprints, self._buckets, self.word_weights, out)
+        look_up_weights(wanted, self.fingerprints, self._buckets, self.word_weights, out)
         return out
 
     @cached_property
