@@ -80,11 +80,15 @@ class ScaledWords(Words):
     def mark_stale(self, context: Context) -> None:
         self.make_room()
         self._stale, self._estimated, self._by_kind = True, 0, context.in_use(*self._family.by_kind)
-        if discount := context.outgrown * self._family.prior_discount * bool(self.tally.documents.any()):
-            # This is shared out among a usual text's tokens, so that a blank text leaves the prior alone.
-            length = self._family.sections * self.tally.tokens.sum() / self.tally.documents.sum()
-            discount *= -np.log(self.tally.classes * shares_of(context.weights)) / max(length, 1) ** 0.5
-        self.per_class[0] = discount
+        self.per_class[0] = self._discount_per_token(context)
+
+    def _discount_per_token(self, context: Context) -> Array | float:
+        """Share the prior's discount among a usual text's tokens, so that a blank text gets none of it."""
+        tally, discount = self.tally, context.outgrown * self._family.prior_discount
+        if not discount or not tally.documents.any():
+            return 0.0
+        length = self._family.sections * tally.tokens.sum() / tally.documents.sum()
+        return -discount * np.log(tally.classes * shares_of(context.weights)) / max(length, 1) ** 0.5
 
     def _refresh(self, ids: Array) -> None:
         family, vocabulary = self._family, self.tally.vocabulary
@@ -130,9 +134,8 @@ class TunedText(Text):
     # These weigh the views of words, and then those of any pieces.
     weights: list[float] | tuple[float, ...] = (1.0, 0.0, 0.0)
     grown: list[float] | None = None  # The weights move toward these as the model outgrows its tuning.
-    prior_discount: float = (
-        0.0  # Then a usual text takes back this much of each class's log share of the rows.
-    )
+    # In a grown model, a usual text takes back this much of each class's log share of the rows.
+    prior_discount: float = 0.0
     # Weights are kept by sorted fingerprint, so that a word whose counts are forgotten is not spelt out.
     fingerprints: Array = field(default_factory=partial(np.zeros, 0, np.int64))
     word_weights: Array = field(default_factory=partial(np.zeros, 0, np.float32))
@@ -151,9 +154,8 @@ class TunedText(Text):
         check_weights(self.weights, (TOKEN_VIEWS * self.sections,), self.unit, self.grown)
         check_weights([*self.usual_weights, self.tolerated or 0, self.prior_discount], (self.sections + 2,))
         check_weights(self.word_weights, (len(self.fingerprints),))
-        if self.word_weights.dtype != np.float32 or not all(
-            map(_in_order, (self.fingerprints, self.repeated))
-        ):
+        in_order = _in_order(self.fingerprints) and _in_order(self.repeated)
+        if self.word_weights.dtype != np.float32 or not in_order:
             raise ValueError("its word weights are of the wrong type, or out of order")
 
     @cached_property

@@ -263,9 +263,9 @@ def add_scaled_words(
 ) -> None:
     """Add the entries of each section of each text, over the square root of its number of tokens.
 
-    Every known token also scores `per_class`.
     A text's evidence shrinks further where more than the share `tolerated` of its first section is unknown.
     If that share is negative, unknown tokens play no part. `scales` gets the factor of each section.
+    Besides its entries, every known token scores `per_class`.
     """
     for i in range(len(scales) // sections):
         trust, row = 1.0, scores[i]

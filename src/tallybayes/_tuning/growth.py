@@ -18,6 +18,7 @@ from tallybayes._types import Array
 _HALF_TRUSTED = 200  # A tuning on so many rows is trusted by half.
 _WORDS_WEIGHT = 0.4  # Over thousands of texts, the best multiple of the untuned weights is about this.
 _HIGHEST_FLOOR = 1.5  # A few rows that are easy to tell apart would suit any weight, however large.
+_PENALTY = 0.15  # The weight that all columns share is pulled toward zero less than one column's is.
 _LIGHT_BLUR = 1  # This view of a number is the one that does least harm where its weight is a guess.
 
 
@@ -29,14 +30,14 @@ def growing_blocks(
     doubt = _HALF_TRUSTED / (_HALF_TRUSTED + (sample.worth * len(sample.y) * sample.totals.sum()) ** 0.5)
     columns = [each for each in candidates if not each.of_words]
     floor = min(2 * doubt * _common_weight(columns, sample), _HIGHEST_FLOOR)
-    texts = sum(each.of_words and each.untuned.any() for each in candidates)
-    pieces = np.split(weights, np.cumsum([len(each.evidence) for each in candidates[:-1]]))
+    is_text = [each.of_words and each.untuned.any() for each in candidates]  # Added readings do not count.
+    by_candidate = np.split(weights, np.cumsum([len(each.evidence) for each in candidates[:-1]]))
     blocks = []
-    for each, tuned in zip(candidates, pieces, strict=True):
-        share = doubt / texts if each.of_words and each.untuned.any() else 0.0
+    for each, tuned, text in zip(candidates, by_candidate, is_text, strict=True):
+        share = doubt / sum(is_text) if text else 0.0
         if not each.of_words:
             grown = _hedged(tuned * each.maturity, floor * each.untuned, each.views, doubt)
-        elif share:
+        elif text:
             grown = (1 - doubt) * tuned + share * _WORDS_WEIGHT * each.untuned
         else:
             grown = tuned
@@ -62,7 +63,7 @@ def _common_weight(candidates: Sequence[Candidates], sample: Sample) -> float:
     if not terms:
         return 0.0
     evidence = sum(terms[1:], terms[0])
-    (weight,) = sample.fit([Candidates([evidence], np.zeros(1), lambda weights: [], 0.15)]).weights
+    (weight,) = sample.fit([Candidates([evidence], np.zeros(1), lambda weights: [], _PENALTY)]).weights
     return max(weight, 1 / max(evidence.var(axis=0).mean() ** 0.5, 1))
 
 
