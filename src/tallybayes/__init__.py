@@ -15,9 +15,10 @@ if TYPE_CHECKING:
         MultinomialNB,
     )
     from tallybayes._estimators.dropins.gaussian import GaussianNB
-    from tallybayes._estimators.functions import audit, cross_validate, load
+    from tallybayes._estimators.functions import audit, compare, cross_validate, load
     from tallybayes._estimators.multilabel import MultiLabelNaiveBayes
     from tallybayes._estimators.naive_bayes import NaiveBayes, TunedNaiveBayes
+    from tallybayes._tasks.comparison import Comparison
     from tallybayes._tasks.evaluation.classes import Evaluation
     from tallybayes._tasks.explanation import Contribution, Explanation
 
@@ -25,6 +26,7 @@ __version__ = "0.2.0"
 __all__ = [
     "BernoulliNB",
     "CategoricalNB",
+    "Comparison",
     "ComplementNB",
     "Contribution",
     "Evaluation",
@@ -37,6 +39,7 @@ __all__ = [
     "Note",
     "TunedNaiveBayes",
     "audit",
+    "compare",
     "cross_validate",
     "load",
     "read",
@@ -48,9 +51,10 @@ _MODULES = {
     "_errors": ("InputError", "Note"),
     "_estimators.dropins.discrete": ("BernoulliNB", "CategoricalNB", "ComplementNB", "MultinomialNB"),
     "_estimators.dropins.gaussian": ("GaussianNB",),
-    "_estimators.functions": ("audit", "cross_validate", "load"),
+    "_estimators.functions": ("audit", "compare", "cross_validate", "load"),
     "_estimators.multilabel": ("MultiLabelNaiveBayes",),
     "_estimators.naive_bayes": ("NaiveBayes", "TunedNaiveBayes"),
+    "_tasks.comparison": ("Comparison",),
     "_tasks.evaluation.classes": ("Evaluation",),
     "_tasks.explanation": ("Contribution", "Explanation"),
 }

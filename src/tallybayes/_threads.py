@@ -118,6 +118,9 @@ class ReadWriteLock:
 
     def reset(self) -> None:
         self.entry, self.preparing = threading.RLock(), threading.RLock()
+        self.planning = (
+            threading.RLock()
+        )  # Whoever works a change out before writing it holds this meanwhile.
         self._readers: defaultdict[int, Any] = defaultdict(threading.RLock)
 
     def reading(self, prepare: Callable[[], Any] = bool) -> AbstractContextManager[Any]:

@@ -47,7 +47,7 @@ def test_unsure_rows_have_a_column_of_their_own(cli, files):
     assert Path("m.tb").read_bytes() == before
     printed = cli("evaluate", "careful.tb", "held.csv").out
     assert "answered   0." in printed and "stayed   review" in printed
-    assert "trained on" in cli("threshold", "m.tb", "train.csv", "--min-accuracy", 0.92).err
+    assert "has learned all" in cli("threshold", "m.tb", "train.csv", "--min-accuracy", 0.92, fails=True).err
 
 
 def test_audit_numbers_the_rows_of_each_file_from_one(cli, files):

@@ -35,7 +35,7 @@ def totals_of(estimator, X, y, step):
 
 def test_reliability_is_scikit_learns(fitted):
     model, X, y = fitted
-    findings = ReportFindings(model._model, model.evaluate(X, y), totals_of(model, X, y, 700), False)
+    findings = ReportFindings(model._model, model.evaluate(X, y), totals_of(model, X, y, 700))
     chances = model.predict_proba(X)
     cases = [(findings.reliability[k], y == k, chances[:, k]) for k in range(3)]
     for own, hits, given in [*cases, (findings.likeliest, model.predict(X) == y, chances.max(axis=1))]:

@@ -181,7 +181,12 @@ def test_one_message_on_standard_input_is_one_row(monkeypatch, envelope):
 def test_a_filter_answers_once_for_whatever_arrives(cli, save):
     for name in ("ham", "spam"):  # as Apple Mail exports them
         box = b"From a Thu Jan  1 00:00:00 1970\n%s\n" % bytes(message(name))
-        save({f"boxes/{name}.mbox/mbox": box * 2, f"boxes/{name}.mbox/table_of_contents": b"\0"})
+        save(
+            {
+                f"boxes/{name}.mbox/mbox": box + box.replace(b"Subject: ", b"Subject: Re: "),
+                f"boxes/{name}.mbox/table_of_contents": b"\0",
+            }
+        )
     assert "ham (2), spam (2)" in cli("train", "boxes", "-o", "m.tb").out
     assert "no column 'kind'" in cli("train", "boxes/*", "--label", "kind", "-o", "x.tb", fails=True).err
     save(

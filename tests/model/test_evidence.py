@@ -124,9 +124,8 @@ def test_an_explanation_says_why_the_row_is_unsure():
 def test_a_chosen_confidence_counts_such_rows_as_unsure(cli):
     texts, kinds = payments()
     tb.NaiveBayes().fit({"payee": texts}, pl.Series("kind", kinds)).save("m.tb")
-    held_out = pl.DataFrame(
-        {"payee": texts[:60] + ["DENTAL CLINIC"] * 40, "kind": kinds[:60] + ["food"] * 40}
-    )
+    texts, kinds = (each[120:] for each in payments(180))
+    held_out = pl.DataFrame({"payee": texts + ["DENTAL CLINIC"] * 40, "kind": kinds + ["food"] * 40})
     held_out.write_csv("held.csv")
     assert "60.0% answered" in cli("threshold", "m.tb", "held.csv", "--min-accuracy", 0.9).out
     assert (tb.load("m.tb").predict(held_out.select("payee")) != "unsure").mean() == 0.6

@@ -261,6 +261,6 @@ def test_one_server_learns_into_a_store_of_a_known_version(served, router):
         LearningModel(router)
     served.close()
     with closing(sqlite3.connect(f"{router}.lessons")) as store:
-        store.execute("PRAGMA user_version = 2")
+        store.execute("PRAGMA user_version = 3")
     with pytest.raises(tb.InputError, match="newer tallybayes"):
         LearningModel(router)

@@ -20,7 +20,7 @@ def test_lessons_survive_a_kill_and_a_clean_stop_saves_them(serve, router):
     assert "zebra" in server.post("/forget", 422, rows=["zebra"], labels=["zebra"])["error"]
     server.stop("kill")
     again = serve(router, "--learn")
-    assert again.post("/learn", **lesson) == {"rows": 7}
+    assert again.post("/learn", **lesson)["rows"] == 7
     assert again.post("/predict", rows=["zebra parcel"])["predictions"][0]["prediction"] == "shipping"
     assert again.stop() == 0 and "zebra" not in server.log + again.log
     assert tb.load(router).predict(["zebra parcel"]) == ["shipping"]

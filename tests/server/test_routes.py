@@ -49,7 +49,7 @@ def test_a_nested_cell_is_read_as_in_json_lines(client, cli):
 
 def test_a_new_class_is_pointed_out(client, router):
     answer = client(router, learn=True).post("/learn", json={"rows": ["a"], "labels": ["biling"]}).json()
-    assert answer == {"rows": 7, "notes": ["Learned the new class 'biling'."]}
+    assert (answer["rows"], answer["notes"]) == (7, ["Learned the new class 'biling'."])
 
 
 @pytest.mark.parametrize("kind", ["TunedNaiveBayes", "GaussianNB", "MultiLabelNaiveBayes"])
@@ -60,7 +60,7 @@ def test_every_kind_of_model_is_served_and_taught(client, penguins, tmp_path, ki
     model = getattr(tb, kind)().fit(X, y)
     model.save(tmp_path / "m.tb")
     server, rows = client(tmp_path / "m.tb", learn=True), X[::40].to_dicts()
-    assert server.post("/learn", json={"rows": rows, "labels": y[::40]}).json() == {"rows": 333 + len(rows)}
+    assert server.post("/learn", json={"rows": rows, "labels": y[::40]}).json()["rows"] == 333 + len(rows)
     model.partial_fit(X[::40], y[::40])
     found = server.post("/predict", json={"rows": rows}).json()["predictions"]
     assert [each["prediction"] for each in found] == list(model.predict(X[::40]))

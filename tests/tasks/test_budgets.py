@@ -95,4 +95,4 @@ def test_classes_that_lie_far_apart_get_even_odds():
 )
 def test_there_must_be_one_budget_that_is_a_share(given):
     with pytest.raises(InputError, match="budget"):
-        Budget.among(min_accuracy=None, **given)
+        Budget.of({"min_accuracy": None, **given})

@@ -70,11 +70,14 @@ def test_a_refusal_changes_nothing(model, parts, budget, rows, message):
     assert model.get_params() == before
 
 
-def test_the_training_rows_get_a_warning_and_no_promise(model, parts, capsys):
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_training_rows_are_refused(parts, weighted):
     X, y = parts[0]
-    with pytest.warns(tb.Note, match="trained on"):
+    model = tb.NaiveBayes().fit(X, y, 1 + np.arange(len(y)) % 3 if weighted else None)
+    with pytest.raises(tb.InputError, match=r"has learned all or most of these rows.*unchanged"):
         model.choose_threshold(X.reverse(), y[::-1], positive="left", max_fpr=0.05)
-    assert "confidence" not in capsys.readouterr().out
+    assert model.summary().settings.thresholds is None
+    model.choose_threshold(*parts[2], positive="left", max_fpr=0.05, verbose=False)
 
 
 def test_a_threshold_past_every_float_probability_survives(tmp_path):
@@ -96,6 +99,7 @@ def test_labels_that_are_not_strings_stand_beside_unsure(parts):
     X, y = parts[0]
     model = tb.NaiveBayes(min_confidence=0.9).fit(X, y == "left")
     assert {*map(type, model.predict(X))} == {bool, str} and model.classes_.tolist() == [False, True]
+    X, y = parts[1]
     assert model.evaluate(X, y == "left").answered == np.mean(model.predict(X) != "unsure")
 
 
@@ -122,11 +126,3 @@ def test_most_of_banking77_is_answered_at_95_percent(data):
     model.choose_threshold(test["text"][::2], test["label"][::2], min_accuracy=0.95)
     rest = model.evaluate(test["text"][1::2], test["label"][1::2])
     assert rest.answered >= 0.83 and rest.answered_accuracy >= 0.95
-
-
-def test_the_training_rows_of_a_weighted_model_get_a_warning(parts):
-    X, y = parts[0]
-    model = tb.NaiveBayes().fit(X, y, sample_weight=1 + np.arange(len(y)) % 3)
-    with pytest.warns(tb.Note, match="as many rows as the model was trained on"):
-        model.choose_threshold(X, y, positive="left", max_fpr=0.05, verbose=False)
-    model.choose_threshold(*parts[2], positive="left", max_fpr=0.05, verbose=False)

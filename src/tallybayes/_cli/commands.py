@@ -6,8 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from tallybayes._atomic import locked
-from tallybayes._cli import deciding, evaluating
+from tallybayes._cli import deciding, evaluating, teaching
 from tallybayes._cli import flags as f
 from tallybayes._errors import InputError, require
 from tallybayes._formats import inert
@@ -40,30 +39,7 @@ def _main(
     """Naive Bayes classification, straight from a table or from text."""
 
 
-@command
-def train(
-    data: f.Data,
-    output: f.ModelOut,
-    labelling: f.Labelling,
-    planning: f.Planning,
-    settings: f.AllSettings,
-    like: Annotated[
-        str | None, Option(metavar="MODEL", help="Take this model's columns and options.")
-    ] = None,
-    min_count: f.MinCount = None,
-    json: f.Json = False,
-    n_jobs: f.Jobs = -1,
-) -> None:
-    """Learn a model from labelled rows, and tune it if there are 60 or more."""
-    from tallybayes._cli import learning, options
-    from tallybayes._tasks.training import train
-
-    rows = options.dataset(data, labelling)
-    options.check_output(output, *data, settings.costs, planning.stop_words, model=True)
-    model = train(rows, training := options.training(rows, planning, settings, n_jobs, like))
-    with locked(output):
-        kind = f.as_flags(training.describe(model))
-        learning.save_and_describe(model, output, min_count, json, rows.last_pass.skipped, kind)
+command(teaching.train)
 
 
 @command
@@ -197,55 +173,12 @@ def sample(
     predicting.write_rows(predicting.sampled(options.loaded(model, settings), rows, label, seed), output, raw)
 
 
-@command
-def update(
-    model: f.ModelFile,
-    data: f.Data,
-    labelling: f.Labelling,
-    min_count: f.MinCount = None,
-    json: f.Json = False,
-    n_jobs: f.Jobs = -1,
-) -> None:
-    """Add labelled rows to a model file."""
-    from tallybayes._cli import learning, options
-    from tallybayes._tasks.training import count, noting_new_labels, review
-
-    rows = options.dataset(data, labelling)
-    with learning.changing(model) as loaded:
-        more = count(loaded, rows, n_jobs)
-        with noting_new_labels(loaded):
-            loaded.learn(more)
-        review(loaded)
-        learning.save_and_describe(loaded, model, min_count, json, rows.last_pass.skipped)
-
-
-@command
-def forget(
-    model: f.ModelFile, data: f.Data, labelling: f.Labelling, json: f.Json = False, n_jobs: f.Jobs = -1
-) -> None:
-    """Take labelled rows out of a model file."""
-    from tallybayes._cli import learning, options
-    from tallybayes._tasks.training import count
-
-    rows = options.dataset(data, labelling)
-    with learning.changing(model) as loaded:
-        loaded.forget(count(loaded, rows, n_jobs))
-        learning.save_and_describe(loaded, model, None, json, rows.last_pass.skipped)
-
-
-@command
-def merge(
-    models: Annotated[list[str], Argument(metavar="MODEL", help="Models of the same columns and options.")],
-    output: f.ModelOut,
-    min_count: f.MinCount = None,
-    json: f.Json = False,
-) -> None:
-    """Combine models that were trained apart."""
-    from tallybayes._cli import learning, options
-
-    options.check_output(output, model=True)
-    with locked(output):
-        learning.save_and_describe(learning.merged(models), output, min_count, json)
+command(teaching.update)
+command(teaching.forget)
+command(teaching.merge)
+command(teaching.retrain)
+command(evaluating.compare)
+command(teaching.lessons)
 
 
 @command

@@ -2,34 +2,23 @@
 
 from contextlib import nullcontext
 from json import dumps
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Exit, Option
 
 from tallybayes._cli import flags as f
 from tallybayes._cli.stopping import saved
 
-DRIFT_STATUS = 3  # The statuses 1 and 2 are errors.
 _SHOWN_ROWS = 20
-
-
-def _share(help: str) -> Any:
-    return Option(metavar="P", help=help)
 
 
 def threshold(
     model: f.ModelFile,
     data: f.Data,
     labelling: f.Labelling,
-    positive: f.Positive = None,
-    max_fpr: Annotated[float | None, _share("Flag at most this share of the other rows.")] = None,
-    min_precision: Annotated[float | None, _share("Be right about this share of the flagged rows.")] = None,
-    min_recall: Annotated[float | None, _share("Find this share of the positive rows.")] = None,
-    min_accuracy: Annotated[float | None, _share("Be right this often, and call the rest unsure.")] = None,
+    budgeting: f.Budgeting,
     unsure: Annotated[str | None, Option(metavar="LABEL", help="The answer for an unsure row.")] = None,
-    output: Annotated[
-        str | None, Option("-o", "--output", metavar="MODEL", help="Write here, and leave MODEL as it is.")
-    ] = None,
+    output: f.OtherModelOut = None,
     n_jobs: f.Jobs = -1,
 ) -> None:
     """Choose a threshold that keeps a budget on new rows, from held-out ones, and save it in the model."""
@@ -37,16 +26,14 @@ def threshold(
     from tallybayes._display.terminal import TextWriter
     from tallybayes._tasks.thresholds import Budget, choose_threshold
 
-    budget = Budget.among(
-        max_fpr=max_fpr, min_precision=min_precision, min_recall=min_recall, min_accuracy=min_accuracy
-    )
+    budget = Budget.of(vars(budgeting))
     f.refuse({"weight": labelling.weight}, "cannot be used here, since the promise counts rows")
     rows = options.dataset(data, labelling)
     options.check_output(output, *data, model=True)
     with learning.changing(model, output) as loaded:
         if unsure is not None:
             loaded.configure(loaded.settings._replace(unsure=unsure))
-        sentences = choose_threshold(loaded, rows, budget, positive, n_jobs)
+        sentences = choose_threshold(loaded, rows, budget, n_jobs)
         with saved(loaded, output := output or model):
             for sentence in (*sentences, f"Saved {output}."):
                 TextWriter().line(sentence)
@@ -93,7 +80,7 @@ def drift(
     data: f.Data,
     reading: f.FileOptions,
     fail_on_drift: Annotated[
-        bool, Option("--fail-on-drift", help=f"Exit with status {DRIFT_STATUS} if a column has drifted.")
+        bool, Option("--fail-on-drift", help=f"Exit with status {f.ALARM_STATUS} if a column has drifted.")
     ] = False,
     ignore: Annotated[
         list[str] | None,
@@ -115,4 +102,4 @@ def drift(
     else:
         write_drift(found, TextWriter())
     if fail_on_drift and found.drifted:
-        raise Exit(DRIFT_STATUS)
+        raise Exit(f.ALARM_STATUS)

@@ -1,10 +1,10 @@
-"""Define the command that scores a model on labelled rows, or cross-validates."""
+"""Define the commands that score models on labelled rows. Each imports its work only when it runs."""
 
 import os
 from json import dumps
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from tallybayes._cli import flags as f
 from tallybayes._errors import InputError
@@ -52,6 +52,34 @@ def evaluate(
     write_evaluation(evaluation, out := TextWriter(), full, how, kind, _as_flags)
     if full and len(getattr(evaluation, "confidence_table", ())) > 1:
         out.line("To try a threshold or a confidence, give --threshold CLASS=P or --min-confidence P.")
+
+
+def compare(
+    old: Annotated[str, Argument(metavar="OLD", help="The model in use.")],
+    new: Annotated[str, Argument(metavar="NEW", help="The model that may replace it.")],
+    data: f.Data,
+    labelling: f.Labelling,
+    fail_if_worse: Annotated[
+        bool, Option("--fail-if-worse", help=f"Exit with status {f.ALARM_STATUS} if the new model is worse.")
+    ] = False,
+    json: f.Json = False,
+    n_jobs: f.Jobs = -1,
+) -> None:
+    """Score two models like for like, on rows that neither has learned."""
+    from tallybayes._cli import options
+    from tallybayes._display.comparison import write_comparison
+    from tallybayes._display.terminal import TextWriter
+    from tallybayes._tasks.comparison import compare
+    from tallybayes._tasks.lessons.syncing import open_model
+
+    f.refuse({"weight": labelling.weight}, "cannot be used here, since the tests count rows")
+    comparison = compare(open_model(old), open_model(new), options.dataset(data, labelling), n_jobs)
+    if json:
+        print(dumps(comparison.to_dict()))
+    else:
+        write_comparison(comparison, TextWriter())
+    if fail_if_worse and comparison.worse:
+        raise Exit(f.ALARM_STATUS)
 
 
 def _as_flags(text: str) -> str:

@@ -19,6 +19,7 @@ _METHODS = {
     "`blank()`": "--like MODEL",
     "`choose_threshold`": "`tallybayes threshold`",
 }
+ALARM_STATUS = 3  # A check that was asked for has failed. The statuses 1 and 2 are errors.
 _options: set[str] = set()  # This gathers the options of all the commands.
 
 
@@ -34,6 +35,9 @@ OptionalData = Annotated[
     list[str] | None, Argument(metavar="DATA", help="Files or folders; - is standard input.")
 ]
 ModelOut = Annotated[str, Option("-o", "--output", metavar="MODEL", help="The model file to write.")]
+OtherModelOut = Annotated[
+    str | None, Option("-o", "--output", metavar="MODEL", help="Write here, and leave MODEL as it is.")
+]
 RowsOut = Annotated[
     str | None, Option("-o", "--output", metavar="FILE", help="A .csv, .tsv, .jsonl or .parquet to write.")
 ]
@@ -81,6 +85,7 @@ class Labelling(FileOptions):
         None
     )
     weight: Annotated[str | None, _text("COL", "A column of sample weights.")] = None
+    id: Annotated[str | None, _text("COL", "A column of IDs, by which each row counts once.")] = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,24 @@ class Planning:
         str | None, _text("COL", "Hold out together the rows that share this column's value.")
     ] = None
     time: Annotated[str | None, _text("COL", "Hold out the rows that are later by this column.")] = None
+    half_life: Annotated[
+        str | None, _text("SPAN", "Halve a row's weight for each such span of --time, as 90d.")
+    ] = None
+
+
+def _share(help: str) -> Any:
+    return Option(metavar="P", help=help)
+
+
+@dataclass(frozen=True)
+class Budgeting:
+    """Holds the flags of a budget."""
+
+    positive: Positive = None
+    max_fpr: Annotated[float | None, _share("Flag at most this share of the other rows.")] = None
+    min_precision: Annotated[float | None, _share("Be right about this share of the flagged rows.")] = None
+    min_recall: Annotated[float | None, _share("Find this share of the positive rows.")] = None
+    min_accuracy: Annotated[float | None, _share("Be right this often, and call the rest unsure.")] = None
 
 
 @dataclass(frozen=True)

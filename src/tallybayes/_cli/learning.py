@@ -11,12 +11,12 @@ from tallybayes._errors import InputError
 from tallybayes._families import IGNORE
 from tallybayes._files.mail import MAIL_COLUMNS
 from tallybayes._formats import counted, inert, short, some
-from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
+from tallybayes._tasks.learning import Outcome, review
+from tallybayes._tasks.lessons.syncing import open_model
 from tallybayes._tasks.measures import as_count
 from tallybayes._tasks.summary import mail_parts
-from tallybayes._tasks.training import review
 
 _LISTED_CLASSES = 5
 _LISTED_COLUMNS = 8  # `show` lists them all.
@@ -24,9 +24,9 @@ _NAME_WIDTH = 45
 
 
 def merged(paths: list[str]) -> Model:
-    model = archive.load(paths[0])
+    model = open_model(paths[0])
     for path in paths[1:]:
-        other = archive.load(path)
+        other = open_model(path)
         try:
             model = merge(model, other)
         except InputError as error:
@@ -39,31 +39,31 @@ def merged(paths: list[str]) -> Model:
 def changing(path: str, output: str | None = None) -> Iterator[Model]:
     """Open a saved model. No other process changes it, or else the `output`, until the block ends."""
     with locked(output or path) if is_model(path) else nullcontext():
-        yield archive.load(path)
+        yield open_model(path)
 
 
 def save_and_describe(
-    model: Model, path: str, min_count: float | None, as_json: bool, skipped: int = 0, kind: str = ""
+    model: Model, path: str, as_json: bool, outcome: Outcome | None = None, skipped: int = 0, kind: str = ""
 ) -> None:
-    """Prune and save a model whose file the caller has locked, and print what it holds and its `kind`."""
-    if min_count:
-        model.prune(min_count)
+    """Save a model whose file the caller has locked, and print what it holds and what was done."""
+    outcome = outcome or Outcome({}, by_ids=False)
     pairs = zip(model.labels, model.label_weights, strict=True)
     counts, rows = {str(label): as_count(weight) for label, weight in pairs}, as_count(model.rows)
     with saved(model, path):
         if as_json:
-            print(
-                json.dumps({"rows": rows, "classes": counts, "columns": model.families, "skipped": skipped})
-            )
+            held = {"rows": rows, "classes": counts, "columns": model.families, "skipped": skipped}
+            print(json.dumps(held | outcome.rows if outcome.by_ids else held))
             return
         link, one, many = ("with", "label", "labels") if model.multilabel else ("in", "class", "classes")
         print(inert(f"Saved {path}: {counted(rows, 'row')} {link} {counted(len(counts), one, many)}."))
+        if outcome.by_ids:
+            print("  rows:", ", ".join(f"{count:,} {what}" for what, count in outcome.rows.items()))
         if counts:
             print(inert(f"  {many}: {_sizes(counts)}"))
         for family, columns in _columns_by_family(model).items():
             print(inert(f"  {family}: {some(columns, _LISTED_COLUMNS)}"))
-        if kind:
-            print(kind)
+        for sentence in filter(None, [kind, *outcome.budget]):
+            print(inert(sentence))
 
 
 def _sizes(counts: dict[str, float]) -> str:

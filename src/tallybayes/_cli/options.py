@@ -16,11 +16,11 @@ from tallybayes._dataset.files import FileDataset
 from tallybayes._dataset.reading import read
 from tallybayes._errors import InputError, doubt, quoted
 from tallybayes._files import Hints, decoded, open_source
-from tallybayes._model import archive
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._model.settings import Settings
-from tallybayes._tasks.training import Training
+from tallybayes._tasks.lessons.syncing import open_model
+from tallybayes._tasks.training import Choosing, Training
 
 
 def dataset(paths: list[str], reading: f.FileOptions) -> FileDataset:
@@ -31,10 +31,10 @@ def dataset(paths: list[str], reading: f.FileOptions) -> FileDataset:
 
 def loaded(path: str, flags: f.Estimating) -> Model:
     """Open a saved model, with the settings that the flags change."""
-    model = archive.load(path)
+    model = open_model(path)
     changes = _settings(flags)
     doubt(Settings(**changes).misspelt(model.labels), strict=True)
-    model.configure(model.settings._replace(**changes))
+    model.configure(model.settings.overruled(**changes))
     return model
 
 
@@ -45,7 +45,7 @@ def training(
     if like is not None:
         f.refuse(vars(planning), "cannot change what --like takes from its model")
         pattern = loaded(like, settings)
-        return Training(settings=pattern.settings, like=pattern, n_jobs=n_jobs)
+        return Training(settings=pattern.settings, like=pattern, n_jobs=n_jobs, choosing=Choosing.UNWANTED)
     data.split(planning.group, planning.time)
     pairs = (item.rpartition("=") for item in planning.families or ())
     families = by_name("--family", ((column.strip(), name.strip().lower()) for column, _, name in pairs))
@@ -62,7 +62,13 @@ def training(
     )
     named = [*f.given(planning), *f.given(settings)]
     return Training(
-        counting, Settings(**_settings(settings)), planning.tune, strict=True, n_jobs=n_jobs, named=named
+        counting,
+        Settings(**_settings(settings)),
+        planning.tune,
+        strict=True,
+        n_jobs=n_jobs,
+        named=named,
+        half_life=planning.half_life,
     )
 
 

@@ -10,20 +10,26 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from tallybayes._columns.column import Column, is_flat
 from tallybayes._columns.inputs import as_column
-from tallybayes._columns.schema import Schema, find_column
+from tallybayes._columns.schema import Schema, find_column, match_names
 from tallybayes._columns.table import Table
 from tallybayes._dataset.folds import Folds
-from tallybayes._dataset.rows import Rows, kept_columns, matched
+from tallybayes._dataset.rows import RowIds, Rows, kept_columns, matched
 from tallybayes._errors import InputError, note
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._threads import ahead
-from tallybayes._types import Array, Label, Result
+from tallybayes._types import Array, Label, Names, Result
 
 Sum = TypeVar("Sum")  # This is anything that `added` takes.
 Partition = Callable[[], Iterable[Rows]]  # This part of the data can be read by itself, and so by a worker.
+_PLACE_BITS = 40  # A row's place is its partition's number, and in so many bits its own number there.
+
+
+class NoRowsLeft(InputError):
+    """A dataset's filters have left none of its rows."""
 
 
 @dataclass
@@ -47,15 +53,20 @@ class Pass(NamedTuple):
     keep: Sequence[str] = ()
     folds: Folds | None = None
     numbered: bool = False  # If set, `Rows.index` and `Rows.start` are right even on a cluster.
+    filters: tuple[Callable[[Rows], Array], ...] = ()  # Each returns a mask of the rows that stay.
 
     def batches(self, partition: Partition, cursor: Cursor) -> Generator[Rows, None, None]:
         """Yield a partition's batches, of which none is empty, and move the cursor on."""
+        place = cursor.partition << _PLACE_BITS
         for rows in partition():
             count = rows.table.rows
+            rows.places, place = range(place, place + count), place + count
             rows.partition, rows.start = cursor.partition, cursor.start
             rows.index = range(cursor.rows, cursor.rows + count)
             cursor.rows, cursor.skipped = cursor.rows + count, cursor.skipped + rows.skipped
-            if not count:
+            for stays in self.filters:
+                rows = rows.where(stays(rows)) if rows.table.rows else rows
+            if not (count := rows.table.rows):
                 continue
             if self.keep:
                 rows.kept = kept_columns(rows.table, self.keep)
@@ -137,6 +148,7 @@ class FileArguments:
     encoding: str | None = None
     sheet: str | None = None
     scheduler: str | None = None
+    id: str | None = None
 
 
 class Dataset(ABC):
@@ -149,6 +161,8 @@ class Dataset(ABC):
     name = "The data"
     split_by: str | None = None  # This is "group" or "time", if `Rows.split` holds either.
     _split: Any = None
+    _ids: Any = None  # These are the rows' IDs, or the name of their column.
+    _usual_ids: str | None = None  # The model's IDs came in this column, which these rows may lack.
     _y: Any = None  # These are the labels as the user passed them.
     _pass, _runner = Pass(), Runner()
 
@@ -172,7 +186,39 @@ class Dataset(ABC):
         if model is None:
             return self._with(schema=None, classes=(), most_rows=None, keep=keep)
         bound = self._with(schema=model.schema, classes=model.labels, most_rows=None, keep=keep)
+        bound._usual_ids = model.about.id
         return bound.for_scoring(len(model.classes)) if scored else bound
+
+    def following(self, model: Model) -> Self:
+        """Find the labels and the IDs where a model's were, even when the rows keep their own columns."""
+        self._usual_ids = model.about.id
+        return self
+
+    def identified(self, ids: Any) -> Self:
+        """Give each row an ID, by the name of a column or, for rows in memory, as values."""
+        self._ids = ids
+        return self
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether any of the bound rows have IDs."""
+        return self._own_ids() is not None
+
+    @property
+    def all_have_ids(self) -> bool:
+        return self.has_ids
+
+    @property
+    def id_column(self) -> str | None:
+        """The name of the column that holds the bound rows' IDs, if it has one."""
+        return name_of(self._own_ids())
+
+    def _own_ids(self) -> Any:
+        return self._ids
+
+    def where(self, stays: Callable[[Rows], Array]) -> Self:
+        """Return the rows that a function marks in each unbound batch. They keep their numbers and places."""
+        return self._with(filters=(*self._pass.filters, stays))
 
     def for_scoring(self, classes: int) -> Self:
         """Return the same rows in batches whose probabilities of so many classes take little memory."""
@@ -203,8 +249,9 @@ class Dataset(ABC):
         return options
 
     def about(self) -> About:
-        """Return what a model should remember of its training data: where the labels were."""
-        return about_labels(self._y)
+        """Return what a model should remember of its training data: which columns had which roles."""
+        roles: dict[str, Any] = {self.split_by: name_of(self._split)} if self.split_by else {}
+        return about_labels(self._y)._replace(id=self.id_column, **roles)
 
     def __iter__(self) -> Iterator[Rows]:
         return self.map(copy.copy)
@@ -219,7 +266,8 @@ class Dataset(ABC):
         """Return the sum of what `work` gives for each batch. `added` says how results add up."""
         total = self._runner.total(work, self._pass, self._partitions(), cursor := Cursor())
         self._finish(cursor)
-        assert total is not None
+        if total is None:
+            raise NoRowsLeft(f"{self.name} holds only rows that have been learned. Give some new ones.")
         return total
 
     def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:
@@ -234,17 +282,35 @@ class Dataset(ABC):
             note(f"Skipped {skipped:,} row{'s' * (skipped > 1)} without a label.")
 
 
-def memory_rows(table: Table, labels: Any, split_by: str | None, split: Any, source: str = "") -> Rows:
-    """Make a batch. `split` holds each row's value or names a column, and one of groups is no evidence."""
-    if isinstance(split, str):
-        name = find_column(split, table.names, f"to take the {split_by} from")
-        split, others = table.column(name).values(), [other for other in table.names if other != name]
-        table = table.renamed(tuple(others), others) if split_by == "group" else table
+def memory_rows(
+    table: Table, labels: Any, split_by: str | None, split: Any, ids: Any = None, source: str = ""
+) -> Rows:
+    """Make a batch. `split` and `ids` hold values or name columns, and a column of groups is no evidence."""
+
+    def cells(given: Any, what: str) -> Column:
+        if isinstance(given, str):
+            return table.column(find_column(given, table.names, f"to take the {what} from"))
+        if not is_flat(column := as_column(given)) or len(column) != table.rows:
+            count = f", not {len(column):,}" if is_flat(column) else ""
+            raise InputError(f"X has {table.rows:,} rows, so give as many {what}s{count}.")
+        return column
+
+    rows = Rows(table, labels, range(table.rows), source, first=True)
+    if ids is not None and labels is not None:
+        with rows.locating():
+            rows.ids = RowIds.of(name_of(ids) or "ids", cells(ids, "ID"))
     if split is not None:
-        split = np.fromiter(as_column(split).values(), object)
-        if len(split) != table.rows:
-            raise InputError(f"X has {table.rows:,} rows, so give as many {split_by}s, not {len(split):,}.")
-    return Rows(table, labels, range(table.rows), source, split=split, first=True)
+        rows.split = np.fromiter(cells(split, str(split_by)).values(), object)
+    if isinstance(split, str) and split_by == "group":
+        group = find_column(split, table.names, "to take the group from")
+        others = [name for name in table.names if name != group]
+        rows.table = table.renamed(tuple(others), others)
+    return rows
+
+
+def usual_ids(ids: Any, usual: str | None, names: Names) -> Any:
+    """Return the IDs that were given or else, if the rows have it, the name of their usual column."""
+    return usual if ids is None and usual is not None and match_names([usual], names) else ids
 
 
 class MemoryDataset(Dataset):
@@ -256,7 +322,10 @@ class MemoryDataset(Dataset):
         self._table, self._labels, self._y, self._pass = table, labels, y, Pass(owner=owner)
 
     def _rows(self) -> Rows:
-        return memory_rows(self._table, self._labels, self.split_by, self._split)
+        return memory_rows(self._table, self._labels, self.split_by, self._split, self._own_ids())
+
+    def _own_ids(self) -> Any:
+        return usual_ids(self._ids, self._usual_ids, self._table.names)
 
     def _partitions(self) -> Sequence[Any]:
         return [lambda: [self._rows()]]
@@ -277,6 +346,12 @@ class MemoryDataset(Dataset):
         return work(model, Rows.of(model.schema.bind(self._table, self._pass.owner)))
 
 
+def name_of(column: Any) -> str | None:
+    """Return the name of a column that is given by its name or as a series, if it has one."""
+    name = column if isinstance(column, str) else getattr(column, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
 def about_labels(y: Any) -> About:
     """Remember the name of a series of labels, by which a file's label column is later found."""
-    return About(label=name) if isinstance(name := getattr(y, "name", None), str) and name else About()
+    return About(label=name_of(y))

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tallybayes._columns.fingerprints import message_ids
 from tallybayes._columns.inputs import as_column
 from tallybayes._columns.polars import PolarsColumn
 from tallybayes._columns.schema import Schema, match_names
 from tallybayes._columns.table import FrameTable
-from tallybayes._dataset.rows import Rows, written_label_sets, written_labels
+from tallybayes._dataset.rows import RowIds, Rows, written_label_sets, written_labels
 from tallybayes._errors import CellError, InputError, listing, quoted
 from tallybayes._files import Source
 from tallybayes._files.output import as_strings
@@ -31,6 +32,8 @@ class Binding:
     label_separator: str | None = None
     weight: str | None = None
     split: str | None = None
+    id: str | None = None
+    message: tuple[str, str] | None = None  # Without `id`, mail's IDs are of its Message-ID and its content.
     kept_as_text: bool = False  # Several files may differ in how they type the same column.
 
     def rows(self, frame: pl.DataFrame, lines: range | Array, source: str | Array) -> Rows:
@@ -61,11 +64,21 @@ class Binding:
             rows.labels = written_labels(PolarsColumn(cells.cast(pl.String)))
             if len(labelled := np.flatnonzero(rows.labels.codes >= 0)) < frame.height:
                 rows = replace(rows[labelled], skipped=frame.height - len(labelled))
-                frame = frame[labelled] if self.weight else frame
-        if self.weight:
-            with rows.locating():
+                frame = frame[labelled] if self.weight or self.id or self.message else frame
+        with rows.locating():
+            if self.weight:
                 rows.labels = rows.labels._replace(weights=_weights(frame[self.weight]))
+            rows.ids = self._ids(frame)
         return rows
+
+    def _ids(self, frame: pl.DataFrame) -> RowIds | None:
+        if self.id:
+            return RowIds.of(self.id, as_column(frame[self.id]))
+        if not self.message:
+            return None
+        message_id, content = (as_column(frame[name]) for name in self.message)
+        cells = np.fromiter(message_id.values(), object)
+        return RowIds(self.message[0], cells, message_ids(message_id, content), of_messages=True)
 
     def _kept(self, frame: pl.DataFrame, column: str | None) -> pl.Series:
         if column is None:

@@ -19,7 +19,7 @@ from tallybayes._dataset.rows import Rows, check_separator, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._files import Batch, Hints, Source, expand_paths, open_source
 from tallybayes._files.header import USUAL_LABEL
-from tallybayes._files.mail import has_mail_columns
+from tallybayes._files.mail import MESSAGE_ID, has_mail_columns
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
@@ -88,6 +88,7 @@ class FileDataset(Dataset):
     """Reads files. The first `bind` opens them, since a model's columns help to find their headers."""
 
     _keeps_all = False
+    _followed: Model | None = None
 
     def __init__(self, files: FileArguments, several_labels: bool | None = None) -> None:
         """Find the files. By default a model, a file or a separator says whether rows have several labels."""
@@ -116,6 +117,29 @@ class FileDataset(Dataset):
             )
         return self
 
+    def identified(self, ids: Any) -> Self:
+        if ids is not None:
+            raise InputError(
+                "The rows are in files, so name the column of their IDs there, as in read(id=...)."
+            )
+        return self
+
+    def following(self, model: Model) -> Self:
+        self._followed = model
+        return self
+
+    @property
+    def has_ids(self) -> bool:
+        return any(each.binding.id or each.binding.message for each in self._whole)
+
+    @property
+    def all_have_ids(self) -> bool:
+        return all(each.binding.id or each.binding.message for each in self._whole)
+
+    @property
+    def id_column(self) -> str | None:
+        return self._whole[0].binding.id
+
     def keeping_all(self) -> Self:
         """Make `bind` keep every column that any of the files has."""
         self._keeps_all = True
@@ -129,8 +153,9 @@ class FileDataset(Dataset):
     def bind(
         self, model: Model | None, *, labelled: bool = True, keep: Sequence[str] = (), scored: bool = True
     ) -> Self:
+        guide = model or self._followed
         if not self._sources:
-            self._sources = self._runner.gather([self._opener(p, model, labelled) for p in self._paths], list)
+            self._sources = self._runner.gather([self._opener(p, guide, labelled) for p in self._paths], list)
         bound = super().bind(model, scored=scored)
         schema = model.schema if model else self._own_schema()
         kept = _all_columns(self._sources) if self._keeps_all else [_find(self._sources[0], k) for k in keep]
@@ -138,13 +163,11 @@ class FileDataset(Dataset):
         spelled = {*schema.verbatim, *(name for block in blocks for name in block.columns)}
         bound._whole = []
         for source in self._sources:
-            binding = self._binding(source, schema, model, labelled, kept)
+            binding = self._binding(source, schema, guide, labelled, kept)
             bound._whole.append(Stretch(source.name, binding, source.batches))
-            if model is not None:
-                numbers = {
-                    own for name, own in binding.columns.items() if not (name in spelled or schema.bag)
-                }
-                source.expect_numbers(numbers - {*binding.kept.values(), binding.split})
+            numbers = {own for name, own in binding.columns.items() if not (name in spelled or schema.bag)}
+            roles = {*binding.kept.values(), binding.split, binding.id}
+            source.expect_numbers(numbers - roles if model else ())
         return bound
 
     def _opener(self, path: str, model: Model | None, labelled: bool) -> Callable[[], Source]:
@@ -181,7 +204,7 @@ class FileDataset(Dataset):
     def _own_schema(self) -> Schema:
         """Return a schema of the first file's columns."""
         first, *others = self._sources
-        self._class_name(first, None)
+        self._class_name(first, self._followed)
         if not (columns := tuple(self._features(first, True))):
             raise InputError(f"{first.name} has no column besides the label. If it has, give `delimiter=`.")
         schema = Schema(columns, columns, True)
@@ -197,8 +220,11 @@ class FileDataset(Dataset):
     ) -> Binding:
         files, position = self._files, model.about.label_position if model else None
         class_name = self._class_name(source, model) if labelled else None
+        id, features = self._id_column(source, model), self._features(source, labelled, schema.used)
+        if id is not None and not match_names([id], schema.names):  # The model has never met this column.
+            features = [name for name in features if name != id]
         binding = Binding(
-            matched_columns(source, self._features(source, labelled, schema.used), schema, position),
+            matched_columns(source, features, schema, position),
             self._kept_columns(source, kept),
             source.decimal_mark,
             kept_as_text=len(self._sources) > 1,
@@ -217,7 +243,17 @@ class FileDataset(Dataset):
             label_separator=files.label_separator or (model.about.separator if model else None),
             weight=source.weight if files.weight is None else _find(source, files.weight),
             split=self._split and _find(source, self._split),
+            id=id,
+            message=(MESSAGE_ID, source.columns[0]) if MESSAGE_ID in source.extras else None,
         )
+
+    def _id_column(self, source: Source, model: Model | None) -> str | None:
+        """Return the column of IDs that the user named, or else the model's own if the source has it."""
+        if self._files.id is not None:
+            return _find(source, self._files.id)
+        usual = model and model.about.id
+        found = match_names([usual], _offered(source)).get(usual) if usual else None
+        return None if found is None or found == source.label else str(found)
 
     def _kept_columns(self, source: Source, kept: list[str]) -> dict[str, Any]:
         """Return the source's name for each kept column. Where all are kept, it may lack some."""
@@ -260,7 +296,8 @@ class FileDataset(Dataset):
 
     def about(self) -> About:
         source, label = self._sources[0], self._whole[0].binding.label
-        return About() if label is None else About(label=label, label_position=source.columns.index(label))
+        position = None if label is None else source.columns.index(label)
+        return super().about()._replace(label=label, label_position=position, weight=self._files.weight)
 
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
         rows = most(len(self.columns))

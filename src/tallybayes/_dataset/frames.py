@@ -11,10 +11,10 @@ import pandas as pd
 
 from tallybayes._columns.inputs import as_table, is_partitioned
 from tallybayes._columns.table import sample_rows
-from tallybayes._dataset.base import Dataset, memory_rows
+from tallybayes._dataset.base import Dataset, memory_rows, usual_ids
 from tallybayes._dataset.cluster import DaskRunner, shared, task
 from tallybayes._dataset.rows import Rows, concat_rows
-from tallybayes._errors import InputError, Note, collecting_notes
+from tallybayes._errors import CellError, InputError, Note, collecting_notes
 from tallybayes._model.model import Model
 from tallybayes._types import Array, Result
 
@@ -32,6 +32,7 @@ class FramePartition:
     y: Any = None
     weights: Any = None  # This is a Series, or one number for all rows.
     split: Any = None
+    ids: Any = None
     first = True
 
     def __call__(self) -> list[Rows]:
@@ -40,7 +41,9 @@ class FramePartition:
         source = f"X.partitions[{self.number}]"  # Dask numbers rows only within a partition.
         try:
             labels = None if self.y is None else self.read_labels(self.y, len(self.X), self.weights)
-            return [memory_rows(as_table(self.X), labels, self.split_by, self.split, source)]
+            return [memory_rows(as_table(self.X), labels, self.split_by, self.split, self.ids, source)]
+        except CellError:
+            raise
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
 
@@ -67,6 +70,14 @@ class FrameDataset(Dataset):
             self._check_beside(self._split, f"the {self.split_by}s")
         return self
 
+    def identified(self, ids: Any) -> "FrameDataset":
+        if not (ids is None or isinstance(ids, str)):
+            self._check_beside(ids, "ids")
+        return super().identified(ids)
+
+    def _own_ids(self) -> Any:
+        return usual_ids(self._ids, self._usual_ids, list(getattr(self._X, "columns", ())))
+
     def _check_beside(self, column: Any, name: str) -> None:
         if not (is_partitioned(column) and column.npartitions == self._X.npartitions):
             raise InputError(
@@ -77,7 +88,7 @@ class FrameDataset(Dataset):
     def _partitions(self) -> Sequence[Any]:
         make = partial(_partition, self._read_labels, self.split_by)
         # They are in one graph, so that a file which holds both X and y is read once.
-        beside = self._y, self._weights, self._split
+        beside = self._y, self._weights, self._split, self._own_ids()
         return self._X.map_partitions(make, *beside, meta=(None, object), enforce_metadata=False).to_delayed()
 
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:

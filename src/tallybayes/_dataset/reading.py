@@ -41,6 +41,7 @@ class Files(FileArguments):
 def read(
     *paths: FilePath | Iterable[FilePath],
     label: str | int | None = None,
+    id: str | int | None = None,
     weight: str | None = None,
     class_name: str | None = None,
     label_separator: str | None = None,
@@ -59,6 +60,9 @@ def read(
     label : str or int, optional
         The label column, by name or by position from 1. By default it is the one that the model was
         trained on, or else the one named ``label``.
+    id : str or int, optional
+        A column of IDs, by which each row is learned once. By default it is the one that the model was
+        trained with, if the files have it. Mail needs none, since a message is its own ID.
     weight : str, optional
         A column of sample weights.
     class_name : str, optional
@@ -97,9 +101,10 @@ def read(
         ) from None
     if not names:
         raise InputError("read was given no file. Give it the name of at least one.")
-    label, weight, class_name, label_separator, sheet = (
-        None if each is None else str(each) for each in (label, weight, class_name, label_separator, sheet)
+    label, id, weight, class_name, label_separator, sheet = (
+        None if each is None else str(each)
+        for each in (label, id, weight, class_name, label_separator, sheet)
     )
     return Files(
-        names, label, weight, class_name, label_separator, header, delimiter, encoding, sheet, scheduler
+        names, label, weight, class_name, label_separator, header, delimiter, encoding, sheet, scheduler, id
     )

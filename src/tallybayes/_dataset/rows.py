@@ -10,14 +10,37 @@ import numpy as np
 
 from tallybayes._columns.cells import category_key, is_missing
 from tallybayes._columns.column import Column
+from tallybayes._columns.fingerprints import id_hashes
 from tallybayes._columns.labels import LabelForm, Labels, LabelSets, as_label_sets
-from tallybayes._columns.schema import find_column
+from tallybayes._columns.schema import Schema, find_column
 from tallybayes._columns.table import Table, concat_tables
 from tallybayes._errors import InputError, listing, note, quoted, renumbering
 from tallybayes._types import Array, Label
 
 if TYPE_CHECKING:
     import polars as pl
+
+_BY_ROW = ("source", "kept", "split", "ids", "index", "places", "folds")
+
+
+@dataclass(frozen=True)
+class RowIds:
+    """Holds the IDs of a batch's rows."""
+
+    column: str  # Messages use this name.
+    cells: Array
+    hashes: Array
+    of_messages: bool = False  # If so, the user gave none: mail brings its own.
+
+    @classmethod
+    def of(cls, column: str, cells: Column) -> "RowIds":
+        return cls(column, np.fromiter(cells.values(), object), id_hashes(column, cells))
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def __getitem__(self, rows: slice | Array) -> "RowIds":
+        return replace(self, cells=self.cells[rows], hashes=self.hashes[rows])
 
 
 @dataclass
@@ -28,12 +51,14 @@ class Rows:
     source: str | Array = ""  # Messages use this name. Where small files were joined, each row has one.
     kept: "pl.DataFrame | None" = None  # These columns are copied to the output.
     split: Array | None = None  # Each row's group or time, as written, decides its fold.
+    ids: "RowIds | None" = None
     skipped: int = 0  # So many rows of the batch were left out for lack of a label.
     first: bool = False  # This says whether these are the first rows of their source.
     # The pass sets the rest.
     partition: int = 0
     start: int = 0  # So many rows of the same source lie before the partition.
     index: range | Array = range(0)  # These number the rows among all that the pass yields.
+    places: range | Array = range(0)  # These tell the rows apart, and are the same in every pass.
     folds: Any = None  # In cross-validation, this holds each row's fold.
 
     @classmethod
@@ -56,8 +81,17 @@ class Rows:
             labels=None if self.labels is None else self.labels.take(taken),
             lines=lines,
             first=self.first and len(lines) > 0 and taken[0] == 0,
-            **{name: some(getattr(self, name)) for name in ("source", "kept", "split", "index", "folds")},
+            **{name: some(getattr(self, name)) for name in _BY_ROW},
         )
+
+    def where(self, mask: Array) -> "Rows":
+        """Return the rows that a mask marks, without a copy if it marks them all."""
+        return self if mask.all() else self[np.flatnonzero(mask)]
+
+    def bound_to(self, schema: Schema) -> "Rows":
+        """Return the same rows in a model's columns."""
+        with self.locating():
+            return replace(self, table=schema.bind(self.table))
 
     def origin(self, row: int) -> tuple[str, int]:
         """Return a row's source, and its number there from 0."""
@@ -78,11 +112,16 @@ def concat_rows(batches: Sequence[Rows]) -> Rows:
     def joined(name: str) -> Any:
         return None if getattr(first, name) is None else np.concatenate([getattr(b, name) for b in batches])
 
+    ids = None
+    if first.ids and len(given := [batch.ids for batch in batches if batch.ids]) == len(batches):
+        cells, hashes = zip(*((each.cells, each.hashes) for each in given), strict=True)
+        ids = replace(first.ids, cells=np.concatenate(cells), hashes=np.concatenate(hashes))
     return Rows(
         concat_tables([batch.table for batch in batches]),
         first.labels.concat([batch.labels for batch in batches]),
         np.concatenate([np.asarray(batch.lines, np.int64) + batch.start for batch in batches]),
         np.concatenate([np.full(batch.table.rows, batch.source, object) for batch in batches]),
+        ids=ids,
         **{name: joined(name) for name in ("split", "index", "folds")},
     )
 

@@ -73,9 +73,8 @@ class Findings:
 class ReportFindings(Findings):
     """The findings of a report, which add the calibration and the evidence of the mistakes."""
 
-    def __init__(self, model: Model, evaluation: Evaluation, totals: ReportTotals, seen_before: bool) -> None:
+    def __init__(self, model: Model, evaluation: Evaluation, totals: ReportTotals) -> None:
         super().__init__(evaluation)
-        self.seen_before = seen_before
         tested = set(self.tested)
         self.untested = [label for label in model.classes if label not in tested]
         self.likeliest = Reliability(totals.likeliest)

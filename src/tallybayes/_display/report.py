@@ -14,7 +14,8 @@ from tallybayes._display.findings import ReportFindings
 from tallybayes._display.results import render, templates
 from tallybayes._errors import InputError
 from tallybayes._model.model import Model
-from tallybayes._tasks.evaluation import evaluate
+from tallybayes._tasks.evaluation import evaluation_and_overlap
+from tallybayes._tasks.overlap import Overlap
 from tallybayes._tasks.report import file_name, report_totals
 from tallybayes._tasks.summary import ModelSummary
 from tallybayes._types import Label
@@ -44,15 +45,19 @@ def report(
     if keep:
         model.check_single_label("`keep=`, which names mistakes,")
     findings: Any = None
+    overlap = Overlap(0)
     if data is not None and model.multilabel:
-        findings = evaluate(model, data, positive, n_jobs)
+        findings, overlap = evaluation_and_overlap(model, data, positive, n_jobs)
     elif data is not None:
-        findings = ReportFindings(model, *report_totals(model, data, positive, keep, n_jobs))
+        evaluation, totals, overlap = report_totals(model, data, positive, keep, n_jobs)
+        findings = ReportFindings(model, evaluation, totals)
     summary = ModelSummary(model, title)
     wanted = (findings.named, [*chain(*findings.mistakes)]) if isinstance(findings, ReportFindings) else ()
     sources = [*map(file_name, data.name.split(", "))] if isinstance(data, FileDataset) else []
     palette = Palette(summary.classes, summary.weights, *wanted)
-    page = render("report.html", model=summary, palette=palette, findings=findings, sources=sources)
+    page = render(
+        "report.html", model=summary, palette=palette, findings=findings, sources=sources, overlap=overlap
+    )
     if path == "-":
         sys.stdout.buffer.write(page.encode())
         return

@@ -6,6 +6,7 @@ from typing import Any
 
 from tallybayes import _formats as formats
 from tallybayes._display import charts, odds
+from tallybayes._display.comparison import write_comparison
 from tallybayes._display.evaluation import write_evaluation
 from tallybayes._display.explanation import steps_text as steps_text
 from tallybayes._display.explanation import write_explanation
@@ -19,6 +20,7 @@ from tallybayes._display.terminal import (
     written,
 )
 from tallybayes._errors import InputError, require
+from tallybayes._tasks.comparison import Comparison
 from tallybayes._tasks.evaluation.classes import Evaluation
 from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation
 from tallybayes._tasks.summary import ModelSummary
@@ -27,9 +29,11 @@ _SHOWN_EXPLANATIONS = 20
 
 
 def as_plain_text(result: Any, **options: Any) -> str:
-    """Return what the commands print for a summary, an evaluation, an explanation or a list of them."""
+    """Return what the commands print for a summary, an evaluation, a comparison or some explanations."""
     if isinstance(result, ModelSummary):
         return written(write_summary, result)
+    if isinstance(result, Comparison):
+        return written(write_comparison, result)
     if isinstance(result, Evaluation | MultiLabelEvaluation):
         return written(write_evaluation, result, **options)
     if not isinstance(result, list):

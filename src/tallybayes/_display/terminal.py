@@ -143,6 +143,8 @@ def write_summary(model: ModelSummary, out: TextWriter, top: int = 20) -> None:
     out.line(kind_of(model))
     if model.used_settings:
         out.line(describe_settings(model.used_settings))
+    if model.promise:
+        out.line(model.promise)
     (_write_labels if model.multilabel else _write_classes)(model, out, top)
 
 

@@ -23,9 +23,9 @@ from tallybayes._model.policy import label_array
 from tallybayes._tasks.evaluation import evaluate
 from tallybayes._tasks.evaluation.classes import Evaluation
 from tallybayes._tasks.explanation import Explanation, explain
+from tallybayes._tasks.learning import forget
 from tallybayes._tasks.scoring import score, scores_of
 from tallybayes._tasks.summary import ModelSummary
-from tallybayes._tasks.training import count
 from tallybayes._types import Array, Label
 
 if TYPE_CHECKING:
@@ -179,11 +179,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """
         return self._score("joint", X)
 
-    def _model_of_rows(self, X: Any, y: Any, sample_weight: Any) -> Model:
-        """Return a model like this one, of these rows alone."""
-        return count(self._current(), self._dataset(X, y, sample_weight), self._n_jobs())
-
-    def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def forget(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, ids: Any = None, time: Any = None
+    ) -> Self:
         """Unlearn rows in place, as if they had never been seen.
 
         Parameters
@@ -194,6 +192,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
             The labels that they were learned with. Leave it out with `Files`.
         sample_weight : sequence of float, optional
             The weights that they were learned with.
+        ids : sequence or str, optional
+            The IDs that they were learned with, or the name of such a column. Each row then leaves with the
+            label and the weight that it has in the model, and one that is not there is passed over.
+        time : sequence or str, optional
+            For a model with a half-life, their times, unless `X` has them in the usual column.
 
         Returns
         -------
@@ -204,7 +207,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         InputError
             If the rows cannot have been learned. The model is then unchanged.
         """
-        self._fitted().forget(self._model_of_rows(X, y, sample_weight))
+        model, data = self._current(), self._dataset(X, y, sample_weight)
+        forget(model, data.identified(ids).split(None, time), self._n_jobs())
         return self
 
     def merge(self, other: Self) -> Self:
@@ -213,7 +217,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         other : estimator of the same class
-            A fitted model of the same columns and options.
+            A fitted model of the same columns and options, which shares no ID with this one.
 
         Returns
         -------
@@ -265,7 +269,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
             archive.save(model, path)
 
     def evaluate(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, positive: Label = None
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, positive: Label = None, ids: Any = None
     ) -> Evaluation:
         """Measure how well the model predicts some labelled rows.
 
@@ -279,13 +283,21 @@ class Estimator(ClassifierMixin, BaseEstimator):
             How many rows each one counts as.
         positive : label, optional
             The class that the ROC AUC and the table of thresholds are about. Of two, the rarer by default.
+        ids : sequence or str, optional
+            The rows' IDs, or the name of such a column, by which to tell the rows that the model has learned.
 
         Returns
         -------
         Evaluation
             The accuracy, the log-loss and the other measures. A notebook displays it.
+
+        Warns
+        -----
+        Note
+            If the model has learned many of the rows, so that the figures flatter it.
         """
-        return evaluate(self._current(), self._dataset(X, y, sample_weight), positive, self._n_jobs())
+        data = self._dataset(X, y, sample_weight).identified(ids)
+        return evaluate(self._current(), data, positive, self._n_jobs())
 
     def explain(self, X: Any) -> list[Explanation]:
         """Show why each row gets its class.

@@ -1,4 +1,4 @@
-"""Offer the library's functions, which open, cross-validate and audit an estimator."""
+"""Offer the library's functions, which open, cross-validate, compare and audit estimators."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -16,10 +16,11 @@ from tallybayes._estimators.dropins.gaussian import GaussianNB
 from tallybayes._estimators.multilabel import MultiLabelNaiveBayes
 from tallybayes._estimators.naive_bayes import NaiveBayes, TunedNaiveBayes
 from tallybayes._estimators.table import TableEstimator
-from tallybayes._model import archive
-from tallybayes._tasks import evaluation
+from tallybayes._tasks import comparison, evaluation
+from tallybayes._tasks.comparison import Comparison
 from tallybayes._tasks.evaluation.classes import Evaluation
 from tallybayes._tasks.folds import fold_models
+from tallybayes._tasks.lessons.syncing import open_model
 from tallybayes._tasks.training import Training
 from tallybayes._types import Label
 
@@ -54,7 +55,7 @@ def load(path: FilePath, *, tokenizer: Callable[[str], Iterable[str]] | None = N
     >>> tb.load("inbox.tb").predict(["cash"]).tolist()
     ['spam']
     """
-    model = archive.load(path, tokenizer)
+    model = open_model(path, tokenizer)
     name = model.about.estimator
     with suppress(ValueError, TypeError, LookupError, AttributeError):
         return {kind.__name__: kind for kind in _ESTIMATORS}[name]._from_model(model)
@@ -73,6 +74,7 @@ def cross_validate(
     *,
     sample_weight: Any = None,
     positive: Label = None,
+    ids: Any = None,
 ) -> Evaluation:
     """Measure how well a model would predict rows that it has not seen.
 
@@ -99,6 +101,8 @@ def cross_validate(
         How many rows each one counts as, in learning and in the measures.
     positive : label, optional
         The class that the ROC AUC and the table of thresholds are about. Of two, the rarer by default.
+    ids : sequence or str, optional
+        The rows' IDs, or the name of such a column. Each ID then counts once.
 
     Returns
     -------
@@ -114,14 +118,59 @@ def cross_validate(
     (344, True)
     """
     data, training = _data_and_training(model, X, y, sample_weight)
-    data, models = fold_models(data.split(groups, time), training, folds)
+    data, models = fold_models(data.identified(ids).split(groups, time), training, folds)
     return evaluation.evaluate_folds(data, models, positive, training.n_jobs)
+
+
+def compare(old: Any, new: Any, X: Any, y: Any = None, *, ids: Any = None) -> Comparison:
+    """Score two fitted models like for like, on rows that neither has learned.
+
+    Parameters
+    ----------
+    old, new : estimator
+        Two of this package's, which may read different columns and have different policies.
+    X : table or Files
+        Rows with the columns of both.
+    y : sequence of labels
+        Their labels. Leave it out with `Files`.
+    ids : sequence or str, optional
+        The rows' IDs, or the name of such a column. Those that either model has learned are left out.
+
+    Returns
+    -------
+    Comparison
+        Whether the new model is better or worse beyond chance, and in which classes it is worse.
+
+    Raises
+    ------
+    InputError
+        If either model has learned many of the rows, and no IDs say which.
+
+    Examples
+    --------
+    >>> import tallybayes as tb
+    >>> penguins = tb.read("examples/penguins.csv").to_polars()
+    >>> train, test = penguins[::2], penguins[1::2]
+    >>> old = tb.NaiveBayes().fit(train["island", "sex"], train["species"])
+    >>> new = tb.NaiveBayes().fit(train.drop("species"), train["species"])
+    >>> tb.compare(old, new, test, test["species"]).better
+    True
+    """
+    _check_estimator(old)
+    _check_estimator(new)
+    models = old._current(), new._current()
+    data = (new if isinstance(new, TableEstimator) else old)._dataset(X, y).identified(ids)
+    return comparison.compare(*models, data, new._n_jobs())
+
+
+def _check_estimator(model: Any) -> None:
+    if not isinstance(model, Estimator):
+        raise InputError(f"A {type(model).__name__} is not one of tallybayes' estimators. Pass one of those.")
 
 
 def _data_and_training(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, Training]:
     """Return what a task needs to train models as `model` would be trained."""
-    if not isinstance(model, Estimator):
-        raise InputError(f"A {type(model).__name__} is not one of tallybayes' estimators. Pass one of those.")
+    _check_estimator(model)
     fresh = clone(model)
     if isinstance(fresh, TableEstimator):
         training = fresh._training()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from typing import Any, NoReturn, Self, cast
 
@@ -17,8 +18,8 @@ from tallybayes._limits import CLASSES
 from tallybayes._model.multilabel import not_for_labels
 from tallybayes._model.policy import label_array
 from tallybayes._tasks.explanation import Explanation, explain
+from tallybayes._tasks.learning import train
 from tallybayes._tasks.scoring import Scored, score, scores_of
-from tallybayes._tasks.training import train
 from tallybayes._types import Array, Label
 
 _WITHOUT_ROWS = {"probabilities": 0.0, "log_probabilities": -np.inf, "joint": -np.inf, "indicators": 0}
@@ -54,6 +55,12 @@ class MultiLabelNaiveBayes(TableEstimator):
         A function from a text to its tokens, in place of the built-in one.
     stop_words : list of str, optional
         Words to leave out of texts, in any letter case.
+    budget : dict, optional
+        The arguments of `choose_threshold`, such as ``{"positive": "spam", "max_fpr": 0.005}``. `fit` then
+        chooses the threshold by cross-validation, and `partial_fit` chooses again as the counts move.
+    half_life : str, timedelta or float, optional
+        A row weighs half as much for each such span of its age, as in ``"90d"``. `fit` then needs `time`.
+        Where the times are plain numbers, give a number.
     random_state : int, NumPy generator or None, default=0
         The seed of the rows that tuning holds out. None draws a new one.
     n_jobs : int or None, default=-1
@@ -91,6 +98,8 @@ class MultiLabelNaiveBayes(TableEstimator):
     ngrams: int = 1
     tokenizer: str | Callable[[str], Iterable[str]] | None = None
     stop_words: Iterable[str] | None = None
+    budget: Mapping[str, Any] | None = None
+    half_life: str | timedelta | float | None = None
     random_state: int | np.random.RandomState | np.random.Generator | None = 0
     n_jobs: int | None = -1
 
@@ -119,7 +128,16 @@ class MultiLabelNaiveBayes(TableEstimator):
         with self._current().scorer() as scorer:
             return dict(scorer.policy.label_thresholds)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        ids: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
         """Tune the model on these rows, unless `tune` is False, and learn them alone.
 
         Parameters
@@ -132,13 +150,23 @@ class MultiLabelNaiveBayes(TableEstimator):
             out with `Files`.
         sample_weight : sequence of float, optional
             Frequencies: a row of weight 2 counts twice, and one of weight 0 is absent.
+        ids : sequence or str, optional
+            Each row's ID, or the name of such a column, which is then no evidence. A row with an ID counts
+            once, however often it is learned.
+        groups : sequence or str, optional
+            Each row's group, such as its customer, if the model is for new groups. Tuning and a budget then
+            hold out whole groups. The name of a column of `X` takes them from there, and leaves it out.
+        time : sequence or str, optional
+            Each row's date or number in time, or the name of such a column. Tuning and a budget then hold
+            out later rows, and `half_life` weighs older ones less.
 
         Returns
         -------
         self
         """
         # An unfitted estimator reads the labels, so that the form of earlier ones has no say.
-        self._model = train(MultiLabelNaiveBayes()._dataset(X, y, sample_weight), self._training())
+        data = MultiLabelNaiveBayes()._dataset(X, y, sample_weight)
+        self._take(train(data.identified(ids).split(groups, time), self._training()))
         return self
 
     def _score(self, method: str, X: Any) -> Any:

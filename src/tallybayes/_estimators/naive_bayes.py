@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from datetime import timedelta
+from typing import Any
 
 import numpy as np
 
 from tallybayes._estimators.table import TableEstimator
 from tallybayes._model.model import Model
-from tallybayes._tasks.training import train
+from tallybayes._model.planning import declared_levels
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class NaiveBayes(TableEstimator):
     """Textbook naive Bayes over categories, measurements, counts and text.
 
-    The options from `alpha` to `ddof`, and from `costs` on, take effect on a fitted model without the data.
+    The options from `alpha` to `ddof`, and from `costs` to `unsure`, take effect on a fitted model at once.
 
     Parameters
     ----------
@@ -48,6 +49,12 @@ class NaiveBayes(TableEstimator):
         A row whose class is less probable than this, or that gives no evidence, gets the label `unsure`.
     unsure : label, default="unsure"
         The answer for a row that gets no class.
+    budget : dict, optional
+        The arguments of `choose_threshold`, such as ``{"positive": "spam", "max_fpr": 0.005}``. `fit` then
+        chooses the threshold by cross-validation, and `partial_fit` chooses again as the counts move.
+    half_life : str, timedelta or float, optional
+        A row weighs half as much for each such span of its age, as in ``"90d"``. `fit` then needs `time`.
+        Where the times are plain numbers, give a number.
     n_jobs : int or None, default=-1
         The number of threads. -1 is all cores, and None is one.
 
@@ -90,16 +97,13 @@ class NaiveBayes(TableEstimator):
     thresholds: Mapping[Any, float | str] | float | None = None
     min_confidence: float | str | None = None
     unsure: Any = "unsure"
+    budget: Mapping[str, Any] | None = None
+    half_life: str | timedelta | float | None = None
     n_jobs: int | None = -1
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        levels = {
-            block.columns[column]: values
-            for block in model.blocks
-            for column, values in block.tally.levels().items()
-        }
-        parameters = super()._parameters_of(model) | {"levels": levels or None}
+        parameters = super()._parameters_of(model) | {"levels": declared_levels(model) or None}
         if len(families := set(model.families.values())) == 1:
             parameters["families"] = families.pop()
         return parameters
@@ -132,6 +136,12 @@ class TunedNaiveBayes(TableEstimator):
         A row whose class is less probable than this, or that gives no evidence, gets the label `unsure`.
     unsure : label, default="unsure"
         The answer for a row that gets no class.
+    budget : dict, optional
+        The arguments of `choose_threshold`, such as ``{"positive": "spam", "max_fpr": 0.005}``. `fit` then
+        chooses the threshold by cross-validation, and `partial_fit` chooses again as the counts move.
+    half_life : str, timedelta or float, optional
+        A row weighs half as much for each such span of its age, as in ``"90d"``. `fit` then needs `time`.
+        Where the times are plain numbers, give a number.
     random_state : int, NumPy generator or None, default=0
         The seed of the sample and of its order. None draws a new one.
     n_jobs : int or None, default=-1
@@ -167,35 +177,10 @@ class TunedNaiveBayes(TableEstimator):
     thresholds: Mapping[Any, float | str] | float | None = None
     min_confidence: float | str | None = None
     unsure: Any = "unsure"
+    budget: Mapping[str, Any] | None = None
+    half_life: str | timedelta | float | None = None
     random_state: int | np.random.RandomState | np.random.Generator | None = 0
     n_jobs: int | None = -1
 
     def _tunes(self) -> bool:
         return True
-
-    def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None, time: Any = None
-    ) -> Self:
-        """Tune the model on these rows, and learn them.
-
-        Parameters
-        ----------
-        X : table or Files
-            A pandas, Polars, Arrow or Dask table, an array, a sparse matrix, a list of rows, dicts or
-            texts, a dict of columns, or what `tallybayes.read` returns. Cells may be missing.
-        y : sequence of labels
-            A string, a number or a truth value for each row. Leave it out with `Files`.
-        sample_weight : sequence of float, optional
-            Frequencies: a row of weight 2 counts twice, and one of weight 0 is absent.
-        groups : sequence or str, optional
-            Each row's group, such as its customer, if the model is for new groups. Tuning then holds out
-            whole groups. The name of a column of `X` takes them from there, and leaves that column out.
-        time : sequence or str, optional
-            Each row's date or number in time, or the name of such a column. Tuning then holds out later rows.
-
-        Returns
-        -------
-        self
-        """
-        self._model = train(self._dataset(X, y, sample_weight).split(groups, time), self._training())
-        return self

@@ -12,21 +12,24 @@ from sklearn.utils import Tags
 from tallybayes._columns.inputs import as_table, is_partitioned
 from tallybayes._columns.labels import as_labels
 from tallybayes._columns.table import RowTable, Table
-from tallybayes._columns.tokens import tokenizer_option
 from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, listing, note, quoted, require
 from tallybayes._estimators.base import NO_LABELS, Estimator, names_of
 from tallybayes._model.model import Model
-from tallybayes._model.planning import CountingOptions
-from tallybayes._model.settings import Settings
+from tallybayes._model.planning import CountingOptions, text_options
+from tallybayes._model.settings import BUDGET_MEASURES, Settings
 from tallybayes._tasks.evaluation import accuracy
+from tallybayes._tasks.learning import train, update
 from tallybayes._tasks.summary import feature_importances
 from tallybayes._tasks.thresholds import Budget, choose_threshold
-from tallybayes._tasks.training import Training, train
+from tallybayes._tasks.training import Choosing, Training
 from tallybayes._types import Array, Label, Name
 
 if TYPE_CHECKING:
     import polars as pl  # It is slow to import, so the tasks that need it are imported late.
+
+_CHOSEN = ("thresholds", "min_confidence")  # A budget chooses these settings.
 
 
 class TableEstimator(Estimator):
@@ -37,26 +40,67 @@ class TableEstimator(Estimator):
     """
 
     families: Any
+    budget: Any
+    half_life: Any
 
     def _tunes(self) -> bool:
         return False
 
     def _settings(self, saved: Settings) -> Settings:
         """Return the parameters as settings. `saved` fills in those that only the command line can set."""
-        return Settings._make(map(self.__dict__.get, Settings._fields, saved))
+        settings = Settings._make(map(self.__dict__.get, Settings._fields, saved))
+        if saved.budget is None or settings.budget is None:
+            return settings
+        # The model has chosen its thresholds, which hold until the parameters for them are changed.
+        if self._by_hand() == self.__dict__.get("_overruled"):
+            return settings._replace(thresholds=saved.thresholds, min_confidence=saved.min_confidence)
+        self.budget = None
+        return settings._replace(budget=None)
+
+    def _by_hand(self) -> str:
+        return repr([self.__dict__.get(name) for name in _CHOSEN])
+
+    def _take(self, model: Model) -> None:
+        """Hold a model, whose budget overrules the thresholds that the parameters now give."""
+        if model.about.moved == 0:  # Parameters that have shown the chosen thresholds go on showing them.
+            shown = [name for name in _CHOSEN if self.__dict__.get(name) is not None]
+            self.__dict__.update({name: getattr(model.settings.checked(), name) for name in shown})
+        self._model, self._overruled = model, self._by_hand()
+
+    @classmethod
+    def _from_model(cls, model: Model) -> Self:
+        estimator = super()._from_model(model)
+        estimator._take(model)
+        return estimator
 
     def _training(self) -> Training:
         """Return how `fit` would make a model."""
         names = "families", "levels", "ngrams", "tokenizer", "stop_words"
         counting = CountingOptions(**{name: getattr(self, name) for name in names if hasattr(self, name)})
         tune, seed = self._tunes(), getattr(self, "random_state", 0)
-        return Training(counting, self._settings(Settings()), tune, seed, n_jobs=self._n_jobs())
+        settings = self._settings(Settings())
+        # Thresholds that this estimator once chose give way to new ones, and those that it was given do not.
+        given = self._by_hand() != self.__dict__.get("_overruled")
+        choosing = Choosing.NEEDED
+        if settings.budget is not None and Budget.of(settings.budget).has_threshold_in(settings):
+            choosing = Choosing.UNWANTED if given else Choosing.WANTED
+        return Training(
+            counting,
+            settings,
+            tune,
+            seed,
+            n_jobs=self._n_jobs(),
+            half_life=self.half_life,
+            choosing=choosing,
+        )
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
         """Spell out what was inferred as parameters, so that a clone learns a shard that merges."""
         known = {"families": dict(model.families), "tune": model.label_tuning is not None}
-        known |= model.settings.checked()._asdict() | _text_options(model)
+        known |= (
+            model.settings.checked()._asdict() | text_options(model) | {"half_life": model.about.half_life}
+        )
         return {name: known[name] for name in cls._get_param_names() if name in known}
 
     def _current(self) -> Model:
@@ -69,6 +113,7 @@ class TableEstimator(Estimator):
         if changed:
             before = model.settings.misspelt(model.labels)
             model.configure(settings)
+            self._take(model)
             if (misspelt := model.settings.misspelt(model.labels)) not in ("", before):
                 note(misspelt)
         return model
@@ -110,8 +155,17 @@ class TableEstimator(Estimator):
         labelled = y is not NO_LABELS
         return FrameDataset(X, y if labelled else None, sample_weight, self._labels, labelled)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from these rows alone.
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        ids: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
+        """Learn from these rows alone. A tuned model is first tuned on them.
 
         Parameters
         ----------
@@ -122,15 +176,35 @@ class TableEstimator(Estimator):
             A string, a number or a truth value for each row. Leave it out with `Files`.
         sample_weight : sequence of float, optional
             Frequencies: a row of weight 2 counts twice, and one of weight 0 is absent.
+        ids : sequence or str, optional
+            Each row's ID, or the name of such a column, which is then no evidence. A row with an ID counts
+            once, however often it is learned.
+        groups : sequence or str, optional
+            Each row's group, such as its customer, if the model is for new groups. Tuning and a budget then
+            hold out whole groups. The name of a column of `X` takes them from there, and leaves it out.
+        time : sequence or str, optional
+            Each row's date or number in time, or the name of such a column. Tuning and a budget then hold
+            out later rows, and `half_life` weighs older ones less.
 
         Returns
         -------
         self
         """
-        self._model = train(self._dataset(X, y, sample_weight), self._training())
+        self._take(
+            train(self._dataset(X, y, sample_weight).identified(ids).split(groups, time), self._training())
+        )
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any = None,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        ids: Any = None,
+        time: Any = None,
+    ) -> Self:
         """Learn from more rows. New classes, values and words may appear at any time.
 
         Parameters
@@ -143,25 +217,30 @@ class TableEstimator(Estimator):
             Taken for scikit-learn's sake, and never needed.
         sample_weight : sequence of float, optional
             As for `fit`.
+        ids : sequence or str, optional
+            Each row's ID, or the name of such a column: by default, the one that `fit` was given. A row that
+            the model knows is skipped or, if its label has changed, moved to the new one.
+        time : sequence or str, optional
+            For a model with a half-life, the rows' times, unless `X` has them in the usual column.
 
         Returns
         -------
         self
         """
-        if fitted := self.__sklearn_is_fitted__():
-            batch = self._model_of_rows(X, y, sample_weight)
-        else:
-            batch = train(self._dataset(X, y, sample_weight), self._training(), whole=False)
+        data = self._dataset(X, y, sample_weight).identified(ids).split(None, time)
+        model = self._current() if self.__sklearn_is_fitted__() else None
         # Weights given as the third argument, as `fit` takes them, must not pass unread.
-        if classes is not None and (unlisted := set(batch.labels).difference(classes)):
-            raise InputError(
-                f"`classes` lacks the label {listing(sorted(unlisted))}. Leave it out, since it is not "
-                "needed. To pass weights, name them: sample_weight=..."
-            )
-        if fitted:
-            self._model.learn(batch)
-        else:
-            self._model = batch
+        if classes is not None:
+            labels = data.bind(model).total(_classes_of)
+            if unlisted := labels.difference(classes):
+                raise InputError(
+                    f"`classes` lacks the label {listing(sorted(unlisted))}. Leave it out, since it is not "
+                    "needed. To pass weights, name them: sample_weight=..."
+                )
+        if model is None:
+            self._take(train(data, self._training(), whole=False))
+        elif update(model, data, self._n_jobs()).budget:
+            self._take(model)
         return self
 
     def blank(self) -> Self:
@@ -263,12 +342,13 @@ class TableEstimator(Estimator):
         min_precision: float | None = None,
         min_recall: float | None = None,
         min_accuracy: float | None = None,
+        ids: Any = None,
         verbose: bool = True,
     ) -> Self:
         """Choose the threshold that keeps one budget on new rows, with 90% confidence.
 
-        It replaces `thresholds` and `min_confidence`, and changes no probability. Choose again once the
-        model has learned or forgotten much, or once its priors, smoothing or costs have changed.
+        It replaces `thresholds`, `min_confidence` and `budget`, and changes no probability. Once the counts
+        have moved by a tenth, `partial_fit` chooses again from its own rows, or says that it cannot.
 
         A multi-label model keeps its other labels' thresholds. Without `positive`, it gets one threshold
         for all labels, which keeps a precision or a recall over all of them together.
@@ -289,6 +369,8 @@ class TableEstimator(Estimator):
             The least share of the `positive` rows that must be found.
         min_accuracy : float, optional
             The least accuracy among the rows that are answered. The others get the `unsure` label.
+        ids : sequence or str, optional
+            The rows' IDs, or the name of such a column. Those that the model has learned are left out.
         verbose : bool, default=True
             Whether to print the threshold and what it costs.
 
@@ -299,20 +381,14 @@ class TableEstimator(Estimator):
         Raises
         ------
         InputError
-            If the rows cannot promise the budget. It says how many would, and the model is unchanged.
-
-        Warns
-        -----
-        Note
-            If the rows are the training data.
+            If the rows cannot promise the budget, or the model has learned many of them. It is unchanged.
         """
-        budget = Budget.among(
-            max_fpr=max_fpr, min_precision=min_precision, min_recall=min_recall, min_accuracy=min_accuracy
-        )
-        model = self._current()
-        sentences = choose_threshold(model, self._dataset(X, y), budget, positive, self._n_jobs())
-        chosen = {"thresholds", "min_confidence"} & self.get_params().keys()
+        targets = dict(zip(BUDGET_MEASURES, (max_fpr, min_precision, min_recall, min_accuracy), strict=True))
+        budget, model = Budget.of(targets | {"positive": positive}), self._current()
+        sentences = choose_threshold(model, self._dataset(X, y).identified(ids), budget, self._n_jobs())
+        chosen = {*_CHOSEN, "budget"} & self.get_params().keys()
         self.set_params(**{name: getattr(model.settings.checked(), name) for name in chosen})
+        self._take(model)
         if verbose:
             print(*sentences, sep="\n")
         return self
@@ -347,14 +423,6 @@ class TableEstimator(Estimator):
         return found.columns if by == "column" else found.classes
 
 
-def _text_options(model: Model) -> dict[str, Any]:
-    """Return the `ngrams`, `tokenizer` and `stop_words` of a model's texts, as constructors take them."""
-    families: list[Any] = [block.family for block in model.blocks if getattr(block.family, "tokenizer", None)]
-    if not families:
-        return {}
-    lengths = [getattr(family, "ngrams", 1) for family in families]
-    return {
-        "ngrams": min(lengths) if model.label_tuning else max(lengths),  # Tuning raises that of words to 2.
-        "tokenizer": tokenizer_option(families[0].tokenizer),
-        "stop_words": list(families[0].stop_words) or None,
-    }
+def _classes_of(rows: Rows) -> set[Label]:
+    """Return the labels that a batch would teach."""
+    return {label for label, weight in zip(rows.labels.classes, rows.labels.totals(), strict=True) if weight}

@@ -100,6 +100,10 @@ class Family(ABC, Generic[OwnTally]):
         """Return the columns that the family reads as text, cut as it cuts them."""
         return {}
 
+    def dates(self, columns: Names) -> dict[Name, bool | None]:
+        """Return the columns that the family reads as dates, each with whether its days stand first."""
+        return {}
+
     def remarks(self, tally: OwnTally, columns: Names) -> list[str]:
         """Return what the user should know about the data that was counted."""
         return []

@@ -17,7 +17,7 @@ from tallybayes._families.summary import ColumnSummary, Outcomes, information
 from tallybayes._tallies.counts import GridCounts
 from tallybayes._terms.base import TINY, joint_name, quiet_log
 from tallybayes._terms.grids import CellScores, Grids
-from tallybayes._terms.layout import GridLayout, calendar_bins
+from tallybayes._terms.layout import Bins, GridLayout, calendar_bins
 from tallybayes._types import Array, Name, Names
 
 _SHOWN_RANGES = 8
@@ -44,6 +44,10 @@ class Gridded(Family[GridCounts]):
 
     def grid_weights(self, context: Context) -> Sequence[float | None]:
         return [None] * len(self.layout.grids)
+
+    def dates(self, columns: Names) -> dict[Name, bool | None]:
+        axes = zip(self.layout.axes, self.layout.sources, strict=True)
+        return {columns[own[0]]: axis.day_first for axis, own in axes if isinstance(axis, Bins) and axis.part}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the fields without the layouts that are worked out from them."""

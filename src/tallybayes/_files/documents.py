@@ -200,7 +200,7 @@ class Texts(Documents):
 
 
 class Messages(Documents):
-    keys, extras = mail.MAIL_COLUMNS, ("message_id", "file")
+    keys, extras = mail.MAIL_COLUMNS, (mail.MESSAGE_ID, "file")
     families = dict.fromkeys(range(len(keys)), "ignore") | {0: "text"}
 
     def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:

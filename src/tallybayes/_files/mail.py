@@ -17,6 +17,7 @@ from tallybayes._limits import CELL_BYTES
 
 # `message` is all that counts as evidence, as one text: that told spam better than the parts did apart.
 MAIL_COLUMNS = ("message", "sender", "subject", "body", "link_hosts", "content_type")
+MESSAGE_ID = "message_id"
 # This line starts each message of an mbox. One in a body has no postmark's date, and no header below it.
 SEPARATOR = re.compile(rb"\nFrom (?:.*(?=\n[\w-]+: )|.* \w{3} \w{3} +\d\d? +\d?\d:\d\d:\d\d .*(?=\n))")
 # Before the headers there may stand a byte-order mark, blank lines, or the length that Apple Mail writes.
@@ -174,7 +175,7 @@ def _cells(message: Message) -> dict[str, str]:
         " ".join(dict.fromkeys(tags)),
         message_id.partition("@")[2],
     ]
-    return {"message": "\n".join([*cells.values(), *making]), **cells, "message_id": message_id}
+    return {"message": "\n".join([*cells.values(), *making]), **cells, MESSAGE_ID: message_id}
 
 
 def _shown_parts(part: Any) -> Iterator[Any]:

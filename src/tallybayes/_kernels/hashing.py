@@ -7,7 +7,9 @@ from llvmlite import ir
 
 from tallybayes._kernels.compiler import (
     Bytes,
+    Codes,
     Flag,
+    Ids,
     Int,
     IntMatrix,
     Ints,
@@ -208,3 +210,40 @@ def hash_views(buffers: Int, offset: Int, out: OutInts) -> None:
                 state = _mixed(state, _word_at(place))
             tail = _word_at(start + length - 8)
         out[i] = state ^ np.uint64(tail)
+
+
+_SIGN, _INFINITY = np.uint64(1 << 63), np.uint64(0x7FF << 52)
+_LARGE = np.uint64((1023 + 36) << 52)  # From 2**36 on, rounding a number could change its whole part.
+_ROUNDED_BITS = np.uint64(16)
+
+
+@inlined
+def _number_hash(number: int) -> Any:
+    """Hash the bits of a float, to eleven digits, since programs differ in the last ones. Zero gives 0."""
+    bits = np.uint64(number)
+    size = bits & ~_SIGN
+    if size < _LARGE:
+        bits = (bits + (np.uint64(1) << _ROUNDED_BITS - np.uint64(1))) >> _ROUNDED_BITS << _ROUNDED_BITS
+    if size > _INFINITY:  # Every NaN is the same missing cell.
+        bits = ~_SIGN
+    return _mixed(bits if size else size, 0)
+
+
+@kernel
+def hash_rows(numbers: Codes, salts: Ints, out: OutInts) -> None:
+    """Hash each row of a matrix, whose cells are the bits of floats. Saved models depend on it."""
+    for i in range(len(out)):
+        total = np.uint64(0)
+        for j in range(len(salts)):
+            total += _number_hash(numbers[i, j]) * np.uint64(salts[j])
+        out[i] = _mixed(total, 0)
+
+
+@kernel
+def hash_sparse_rows(bounds: Ints, columns: Ids, numbers: Ints, salts: Ints, out: OutInts) -> None:
+    """Hash each row of a sparse matrix, as `hash_rows` would hash it if it were dense."""
+    for i in range(len(out)):
+        total = np.uint64(0)
+        for entry in range(bounds[i], bounds[i + 1]):
+            total += _number_hash(numbers[entry]) * np.uint64(salts[columns[entry]])
+        out[i] = _mixed(total, 0)

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from types import NoneType
 from typing import Any, NamedTuple
 
+from tallybayes._columns.half_life import Span, checked_span
 from tallybayes._columns.labels import LabelForm
 from tallybayes._types import Label, Name
 
 PLAIN, TUNED, MULTILABEL = "NaiveBayes", "TunedNaiveBayes", "MultiLabelNaiveBayes"
+_MOST_MOVED = 0.1 - 1e-9  # A budget is promised until the counts have moved by a tenth.
 
 # Each field's type in a model file, and the types of its items.
 _STORED_TYPES: dict[str, tuple[Any, Any]] = {
@@ -19,6 +21,20 @@ _STORED_TYPES: dict[str, tuple[Any, Any]] = {
     "label_columns": (list, str | int | float),
     "added_text": (list, str | int),
     "lessons": (dict, int),
+    "unlisted": (dict, int),
+    "id": (str | NoneType, None),
+    "weight": (str | NoneType, None),
+    "group": (str | NoneType, None),
+    "time": (str | NoneType, None),
+    "half_life": (str | float | NoneType, None),
+    "day_first": (bool | NoneType, None),
+    "families": (str | list | NoneType, None),
+    "tune": (bool | NoneType, None),
+    "ngrams": (int, None),
+    "seed": (int, None),
+    "min_count": (float, None),
+    "trained_rows": (float | NoneType, None),
+    "moved": (float | NoneType, None),
     "label_dtype": (str, None),
     "parameters": (dict, None),
 }
@@ -35,6 +51,20 @@ class About(NamedTuple):
     label_columns: Sequence[Label] = ()  # the columns of that matrix
     added_text: Sequence[Name] = ()  # the columns that tuning reads as text, though their family is another
     lessons: Mapping[str, int] = {}  # for each server's lesson store, the last change that the model holds
+    unlisted: Mapping[str, int] = {}  # the same for the lessons that an older release learned without IDs
+    id: str | None = None  # the name of the column of IDs
+    weight: str | None = None  # that of the training rows' weights
+    group: str | None = None  # that of their groups
+    time: str | None = None  # that of their times
+    half_life: Span | None = None
+    day_first: bool | None = None  # whether the times of a half-life have the day before the month
+    families: Any = None  # what the user named: one for all or [column, family] pairs; None if not known
+    tune: bool | None = None  # whether the user asked for tuning, or None if the rows were to decide
+    ngrams: int = 1  # as the user gave it, whatever tuning made of it
+    seed: int = 0
+    min_count: float = 0.0  # rarer words were dropped after training
+    trained_rows: float | None = None  # the number of rows after training
+    moved: float | None = None  # by what share the counts have moved since a budget was promised, if one was
     label_dtype: str | None = None  # the NumPy type of a drop-in's labels
     parameters: Mapping[str, Any] = {}  # the arguments of a drop-in's constructor
 
@@ -42,6 +72,17 @@ class About(NamedTuple):
     def form(self) -> LabelForm:
         """How a multi-label model's first labels were written."""
         return LabelForm(self.label_matrix, self.label_columns, self.separator)
+
+    def after_moving(self, share: float) -> "About":
+        """Record that the counts have moved by a share of what they were."""
+        return (
+            self if self.moved is None else self._replace(moved=min((1 + self.moved) * (1 + share) - 1, 1e9))
+        )
+
+    @property
+    def promised(self) -> bool:
+        """Whether a threshold was chosen for the budget, and the counts have hardly moved since."""
+        return self.moved is not None and self.moved < _MOST_MOVED
 
     def stored(self) -> dict[str, Any]:
         """Return the estimator and the other fields that are set, as JSON can hold them."""
@@ -58,4 +99,9 @@ class About(NamedTuple):
                 item_kind and not all(isinstance(i, item_kind) for i in items)
             ):
                 raise ValueError("its description of the labels or of the training is of the wrong type")
-        return cls(**stored)
+        about = cls(**stored)
+        if about.half_life is not None and checked_span(about.half_life) != about.half_life:
+            raise ValueError("its half-life is impossible")
+        if isinstance(about.families, list):
+            dict(about.families)  # This raises unless they are pairs.
+        return about

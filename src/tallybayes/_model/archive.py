@@ -22,15 +22,18 @@ from tallybayes._families.base import CALLABLE, Family
 from tallybayes._limits import MANIFEST_BYTES, UNPACKED_GROWTH
 from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block, restored_block
+from tallybayes._model.memory import Memory
 from tallybayes._model.migration import migrate
 from tallybayes._model.model import Model
 from tallybayes._model.multilabel import check_label_settings
+from tallybayes._model.periods import Periods
 from tallybayes._model.settings import Settings, storable
 from tallybayes._tallies.base import checked
 from tallybayes._types import Array, Label, Names
 
 FORMAT, VERSION = "tallybayes", 3
 _MANIFEST, _CHECKSUM = "manifest.json", "sha256"
+_HASHES = ("memory/contents.npy", "memory/sample.npy", "memory/forgotten.npy")  # These do not shrink.
 _FREE_CELLS = 2**22  # Past this, no table may be larger than what the file stores to fill it.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # These come from the archive.
@@ -76,7 +79,8 @@ def save(model: Model, path: FilePath) -> None:
         room = UNPACKED_GROWTH
         for name, content in members.items():
             # Names and letters shrink by half or more. Wide numbers would only be slower to open.
-            if deflated := len(content) <= room and (name[-4:] != ".npy" or _array(content).itemsize <= 2):
+            narrow = name[-4:] != ".npy" or (_array(content).itemsize <= 2 and name not in _HASHES)
+            if deflated := narrow and len(content) <= room:
                 room -= len(content)
             method = zipfile.ZIP_DEFLATED if deflated else zipfile.ZIP_STORED
             # The members are undated, so that equal models give equal files.
@@ -104,6 +108,8 @@ def _members(model: Model) -> dict[str, bytes]:
         tally = _set_aside(block.tally.state(), f"{number}/", arrays)
         kind, columns = kinds[type(block.family)], _listed(block.columns)
         blocks.append({"family": kind, "options": options, "columns": columns, "tally": tally})
+    id_labels, memory = model.memory.stored()
+    _set_aside(memory, "memory/", arrays)
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -112,6 +118,8 @@ def _members(model: Model) -> dict[str, bytes]:
         "schema": model.schema.stored(),
         "classes": classes,
         "row_count": float(model.row_count),
+        "periods": sorted(model.periods.items()),
+        "id_labels": [*map(storable, id_labels)],
         "settings": model.settings.stored(),
         "about": model.about.stored(),
         "blocks": blocks,
@@ -202,8 +210,8 @@ def _used(names: Names, blocks: list[Block]) -> Names:
     return names if len(used) == len(names) else used
 
 
-def _with_arrays(manifest: dict[str, Any], members: dict[str, bytes]) -> dict[str, Array]:
-    """Put each block's arrays back among its options and its tally, and return the model's own arrays."""
+def _with_arrays(manifest: dict[str, Any], members: dict[str, bytes]) -> dict[str, dict[str, Array]]:
+    """Put each block's arrays back among its options and its tally, and return all the arrays by folder."""
     folders: defaultdict[str, dict[str, Array]] = defaultdict(dict)
     for name, content in members.items():
         if name.endswith(".npy"):
@@ -212,7 +220,7 @@ def _with_arrays(manifest: dict[str, Any], members: dict[str, bytes]) -> dict[st
     for number, block in enumerate(manifest["blocks"]):
         block["options"] |= folders[f"{number}/options"]
         block["tally"] |= folders[str(number)]
-    return folders[""]
+    return folders
 
 
 def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
@@ -226,9 +234,8 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
         )
     if members[_CHECKSUM] != checksum(members):
         raise ValueError("its checksum does not match, so it was altered")
-    arrays = _with_arrays(manifest, members)
-    if manifest["version"] == 1:
-        migrate(manifest)
+    folders = _with_arrays(manifest, members)
+    migrate(manifest)
     cells = max(_FREE_CELLS, sum(map(len, members.values())))
 
     about = About.restored(manifest["about"])
@@ -249,13 +256,19 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
     if multilabel and classes and any(block.tally.overflowed() is not None for block in blocks):
         raise ValueError("its sums pass the largest float")
     schema = Schema.restored(names, _used(names, blocks), bool(manifest["named"]), manifest["schema"])
-    weights = checked(arrays, "weights", np.float64, (len(classes),))
+    weights = checked(folders[""], "weights", np.float64, (len(classes),))
     # `Model.check` is left to the next change or save, so that a model which fails it can still be mended.
     settings = Settings.restored(manifest["settings"])
     settings.prior(classes, weights)
     if multilabel:
         check_label_settings(settings)
-    model = Model(schema, blocks, settings, about, classes, weights, manifest.get("row_count"))
+    memory = Memory.restored(_classes(manifest["id_labels"], False), folders["memory"], multilabel)
+    periods = Periods(dict(manifest["periods"]))
+    if not all(type(period) is type(rows) is int and rows > 0 for period, rows in periods.items()):
+        raise ValueError("its periods are impossible")
+    model = Model(
+        schema, blocks, settings, about, classes, weights, manifest.get("row_count"), periods, memory
+    )
     if not 0 <= model.row_count < np.inf:
         raise ValueError("its number of rows is impossible")
     return model

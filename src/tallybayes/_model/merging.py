@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes._columns.half_life import span_size
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._model.migration import with_current_tokenizer
 from tallybayes._model.model import Model, note_look_alikes
+from tallybayes._model.periods import check_gaps
 
 
 def merge(first: Model, second: Model) -> Model:
@@ -16,10 +18,14 @@ def merge(first: Model, second: Model) -> Model:
         raise InputError(f"The models cannot be merged: {difference}. {_fix(first, second)}")
     one, other = sorted((first, second), key=id)  # Locking in a fixed order prevents deadlock.
     with one.lock.reading(), other.lock.reading():
-        merged = first.merged(second)
+        merged, memory = first.merged(second), first.memory.merged(second.memory)
+    check_gaps(merged.periods)
     # The merged model claims both sides' lessons, or a server would teach them again.
     lessons = Counter(first.about.lessons) | Counter(second.about.lessons)
-    merged.about = first.about._replace(lessons=dict(lessons))
+    unlisted = Counter(first.about.unlisted) | Counter(second.about.unlisted)
+    about = first.about._replace(lessons=dict(lessons), unlisted=dict(unlisted))
+    about = about._replace(id=about.id or second.about.id).after_moving(second.rows / (first.rows or 1))
+    merged.about, merged.memory = about, memory
     merged.check()
     note_look_alikes(merged.labels)
     for block, twin in zip(merged.blocks, second.blocks, strict=True):
@@ -52,6 +58,9 @@ def _difference(first: Model, second: Model) -> str:
         return "one gives several labels for a row, and the other one class"
     if first.tuned != second.tuned:
         return "one is tuned, and the other is not"
+    spans = [model.about.half_life for model in (first, second)]
+    if len({span and span_size(span) for span in spans}) > 1:
+        return f"the half-life is {quoted(spans[0])} in one and {quoted(spans[1])} in the other"
     if found := _difference_in_counting(first, second):
         return "they were tuned apart" if first.tuned else found
     return _different_option(*(model.settings.without_thresholds()._asdict() for model in (first, second)))

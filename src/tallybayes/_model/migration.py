@@ -1,7 +1,4 @@
-"""Turn what a model file of format 1 holds into format 2, so that nothing else need know of formats.
-
-Format 3 only adds options that have defaults, so a file of format 2 needs no change.
-"""
+"""Turn what a model file of an older format holds into today's, so that nothing else need know of formats."""
 
 import base64
 from collections.abc import Callable, Mapping
@@ -25,10 +22,23 @@ _WORD_WEIGHT = np.dtype([("fingerprint", "<i8"), ("weight", "<f4")])
 
 
 def migrate(manifest: dict[str, Any]) -> None:
-    """Rewrite a manifest of format 1 in place. Its blocks' options and tallies already hold their arrays.
+    """Rewrite an older manifest in place. Its blocks' options and tallies already hold their arrays.
 
     The result is not trusted: the loader checks it as it checks any other file.
     """
+    if manifest["version"] < 2:
+        _to_format_2(manifest)
+    if manifest["version"] < 3:
+        _to_format_3(manifest)
+
+
+def _to_format_3(manifest: dict[str, Any]) -> None:
+    """Say that the model knows no IDs, not even those of the lessons that it has counted."""
+    manifest.update(periods=[], id_labels=[])
+    manifest["about"]["unlisted"] = manifest["about"].get("lessons", {})
+
+
+def _to_format_2(manifest: dict[str, Any]) -> None:
     verbatim = []
     for block in manifest["blocks"]:
         if step := _STEPS.get(block["family"]):

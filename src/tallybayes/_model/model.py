@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from tallybayes._columns.cells import category_key, folded
+from tallybayes._columns.fingerprints import row_fingerprints
 from tallybayes._columns.labels import EVERY_ROW, sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._columns.table import Table
@@ -25,6 +26,7 @@ from tallybayes._families.tuned_evidence import LabelWeights
 from tallybayes._families.tuned_tables import Offsets
 from tallybayes._model.about import MULTILABEL, TUNED, About
 from tallybayes._model.block import Block, cannot_forget, restored_block
+from tallybayes._model.memory import Memory
 from tallybayes._model.multilabel import (
     check_complements,
     check_label_settings,
@@ -33,10 +35,11 @@ from tallybayes._model.multilabel import (
     smoothed_prior,
     tuned_terms,
 )
+from tallybayes._model.periods import FADED, Periods, check_gaps, factor
 from tallybayes._model.policy import Policy
 from tallybayes._model.scorer import Scorer, chunk_rows
 from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
-from tallybayes._tallies.base import UNRECORDED, Journal, State, Tally, remaining
+from tallybayes._tallies.base import UNRECORDED, Journal, State, remaining
 from tallybayes._threads import ReadWriteLock, in_shares
 from tallybayes._types import Array, Item, Label, Name
 
@@ -45,6 +48,7 @@ from tallybayes._types import Array, Item, Label, Name
 _SAFE_WEIGHT, _MOST_WEIGHT = 1e7, 1e157
 _PIECES_COST = 200  # Even a short text has about so many runs of characters.
 _THREADED_LABELS = 100  # with more, few counts are above 1, and adding up threads' tallies costs too much
+_NO_MEMORY = Memory()
 
 NO_TEXT = "no column is read as text. Give one the family 'text'."
 
@@ -66,13 +70,18 @@ class Model:
         classes: list[Label] | None = None,
         weights: Array | None = None,
         row_count: float | None = None,
+        periods: Periods | None = None,
+        memory: Memory | None = None,
     ) -> None:
         self.schema, self.blocks, self.settings, self.about = schema, blocks, settings, about
         self.multilabel = about.estimator == MULTILABEL
         self.classes = classes or []  # sorted; in a multi-label model, EVERY_ROW and then the labels
         self.weights = np.zeros(len(self.classes)) if weights is None else weights  # of each class's rows
         self.row_count = float(self.rows if row_count is None else row_count)  # whatever they weigh
+        self.periods = periods or Periods()  # empty unless the model has a half-life
+        self.memory = memory or _NO_MEMORY
         self.lock = ReadWriteLock()
+        self._journal: Journal | None = None  # of the transaction that is under way
         self.derived: dict[str, Any] = {}  # what has been worked out since the last change
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -84,7 +93,7 @@ class Model:
                 for block, state in zip(self.blocks, states, strict=True)
             ]
             state = self.settings, self.about, self.classes, self.weights, self.row_count
-            return _unpickled, (self.schema, blocks, *state)
+            return _unpickled, (self.schema, blocks, *state, self.periods, self.memory)
 
     @property
     def labels(self) -> list[Label]:
@@ -105,6 +114,10 @@ class Model:
     def mean_weight(self) -> float:
         """The weight of an average row, or 1 if forgetting in other portions has left no rows to count."""
         return self.rows / self.row_count if self.row_count > 0 else 1.0
+
+    @property
+    def has_rows_without_ids(self) -> bool:
+        return not self.memory.ledger.rows or self.row_count > self.memory.ledger.rows
 
     @property
     def tuned(self) -> bool:
@@ -131,6 +144,14 @@ class Model:
         texts = {name for block in self.blocks if block.family.reads_text for name in block.columns}
         return [name for name in self.schema.used if name in texts] if texts else []
 
+    def fingerprints(self, table: Table) -> Array:
+        """Return a hash of each row's cells, which is the same however they were written."""
+        return row_fingerprints(table, self.schema.verbatim, self._dates)
+
+    @cached_property
+    def _dates(self) -> dict[Name, bool | None]:
+        return {name: first for b in self.blocks for name, first in b.family.dates(b.columns).items()}
+
     @property
     def keeps_zero_weight(self) -> bool:
         """Whether rows and classes that weigh nothing stay in the model."""
@@ -145,6 +166,9 @@ class Model:
     @cached_property
     def _place(self) -> dict[Label, int]:
         return {label: k for k, label in enumerate(self.classes)}
+
+    def has_class(self, label: Label) -> bool:
+        return label in self._place
 
     def context(self, block: Block) -> Context:
         settings, last = self.settings, self.blocks[-1].family
@@ -210,21 +234,16 @@ class Model:
         prior, threshold = self.label_weights / self.rows, tuned.threshold if tuned else 0.5
         return Scorer(self.labels, prior, log_prior, terms, self.settings, self.row_cost, threshold)
 
-    def _holding(
-        self, tallies: list[Tally], classes: list[Label], weights: Array | None = None, row_count: float = 0
-    ) -> Self:
-        blocks = [block.holding(tally) for block, tally in zip(self.blocks, tallies, strict=True)]
-        return type(self)(self.schema, blocks, self.settings, self.about, classes, weights, row_count)
-
     def blank(self, labels: list[Label] | None = None) -> Self:
         """Return a model of the same columns and options that has learned nothing, with room for `labels`."""
         classes = [] if labels is None else [EVERY_ROW, *labels] if self.multilabel else labels
-        return self._holding([block.tally.blank(len(classes)) for block in self.blocks], classes)
+        blocks = [block.holding(block.tally.blank(len(classes))) for block in self.blocks]
+        return type(self)(self.schema, blocks, self.settings, self.about, classes, None, 0)
 
     def untaught(self) -> Self:
-        """Return a blank model to be saved on its own, which claims none of this one's lessons."""
+        """Return a blank model to be saved on its own, which claims none of this one's lessons or promise."""
         blank = self.blank()
-        blank.about = self.about._replace(lessons={})
+        blank.about = self.about._replace(lessons={}, unlisted={}, moved=None)
         return blank
 
     def regrouped(self, classes: list[Label]) -> Self:
@@ -233,8 +252,19 @@ class Model:
         places = np.array([place.get(label, -1) for label in self.classes], np.int64)
         weights = np.zeros(len(classes))
         weights[places[places >= 0]] = self.weights[places >= 0]
-        tallies = [block.tally.regrouped(places, len(classes)) for block in self.blocks]
-        return self._holding(tallies, classes, weights, self.row_count)
+        blocks = [block.holding(block.tally.regrouped(places, len(classes))) for block in self.blocks]
+        state = classes, weights, self.row_count, self.periods, self.memory
+        return type(self)(self.schema, blocks, self.settings, self.about, *state)
+
+    def _scaled(self, by: float) -> Self:
+        """Return this model or, unless the factor is 1, a copy in which every row weighs so much more."""
+        if by == 1:
+            return self
+        scaled = self.regrouped(self.classes)
+        scaled.weights *= by
+        for block in scaled.blocks:
+            block.tally.scale(by)
+        return scaled
 
     def copy(self) -> Self:
         with self.lock.reading():
@@ -296,10 +326,8 @@ class Model:
         self.derived = {}
         self._absorb(other, UNRECORDED)
 
-    def exchange(
-        self, gained: "Model | None", lost: "Model | None", confirm: Callable[[], None] | None = None
-    ) -> None:
-        """Learn one model's rows and forget another's as one change, which is undone if `confirm` raises.
+    def exchange(self, gained: "Model | None", lost: "Model | None") -> None:
+        """Learn one model's rows and forget another's, as one change.
 
         Both are scratch models of the same blocks, and must not be used afterwards.
         """
@@ -308,11 +336,14 @@ class Model:
             if gained is not None:
                 self._check_new_classes(gained)
                 self._absorb(gained, journal)
+                check_gaps(self.periods)
             if lost is not None:
                 self._subtract(lost, journal)
+            if self.periods and (self.weights < FADED).any():
+                self._become(self.regrouped([self.classes[k] for k in np.flatnonzero(self.weights >= FADED)]))
 
         known = len(self.classes)
-        self._change(exchange, confirm)
+        self._change(exchange)
         if len(self.classes) > known:
             note_look_alikes(self.labels)
 
@@ -345,19 +376,23 @@ class Model:
             note(f"`min_count=` has no effect: {NO_TEXT}")
         self._change(partial(self._prune, float(min_count)))
 
-    def _change(self, change: Callable[[Journal], None], confirm: Callable[[], None] | None = None) -> None:
+    def transaction(self, work: Callable[[], object]) -> None:
+        """Make all of `work` one change. It may read the model, change it often, and set its attributes."""
+        self._change(lambda journal: work())
+
+    def _change(self, change: Callable[[Journal], object]) -> None:
         """Run `change` while nobody reads. If it is refused or interrupted, undo what it has done."""
 
         def journalled(journal: Journal) -> None:
             classes, settings, self.derived = self.classes, self.settings, {}
             journal.keep_attributes(self)
+            outer, self._journal, self.derived = self._journal, journal, {}
             change(journal)
+            self._journal = outer
             if self.classes is not classes or self.settings is not settings:
                 self.check()
-            if confirm is not None:
-                confirm()
 
-        self.lock.write(partial(Journal().run, journalled))
+        self.lock.write(lambda: journalled(self._journal) if self._journal else Journal().run(journalled))
 
     def _check_new_classes(self, gained: "Model") -> None:
         """Refuse a new class where classes outlast their rows, since a slip could never be forgotten."""
@@ -367,7 +402,7 @@ class Model:
 
     def _become(self, other: "Model") -> None:
         self.blocks, self.classes, self.weights = other.blocks, other.classes, other.weights
-        self.row_count = other.row_count
+        self.row_count, self.periods = other.row_count, other.periods
         self.__dict__.pop("_place", None)
 
     def _places(self, other: "Model") -> Array:
@@ -382,6 +417,10 @@ class Model:
             self._become(self.merged(other))
 
     def _add(self, other: "Model", journal: Journal) -> None:
+        if other.periods:
+            periods = self.periods + other.periods
+            self._become(self._scaled(factor(self.periods, periods)))
+            self.periods, other = periods, other._scaled(factor(other.periods, periods))
         places = self._places(other)
         for mine, theirs in zip(self.blocks, other.blocks, strict=True):
             mine.add(theirs, places, journal)
@@ -393,6 +432,9 @@ class Model:
     def _subtract(self, other: "Model", journal: Journal) -> None:
         if unknown := [label for label in other.classes if label not in self._place]:
             raise InputError(f"Cannot forget rows of {listing(unknown)}: the model has no such class.")
+        if other.periods and other.periods - self.periods:
+            raise cannot_forget("it has not learned so many rows of those times")
+        other = other._scaled(factor(other.periods, self.periods))
         places = self._places(other)
         self.weights = self.weights.copy()
         self.weights[places] = remaining(
@@ -410,6 +452,10 @@ class Model:
         if self.multilabel and self.classes:
             for mine, theirs in zip(self.blocks, other.blocks, strict=True):
                 check_complements(mine, theirs, self.context(mine))
+        if other.periods:
+            periods = self.periods - other.periods
+            self._become(self._scaled(factor(self.periods, periods)))
+            self.periods = periods
 
     def _configure(self, settings: Settings, journal: Journal) -> None:
         for name in SMOOTHING_OPTIONS if self.about.estimator == TUNED else ():
@@ -421,6 +467,8 @@ class Model:
         if (settings.alpha, settings.ddof) != (self.settings.alpha, self.settings.ddof):
             for block in self.blocks:
                 block.drop_term()
+        if settings._replace(unsure=None) != self.settings._replace(unsure=None):
+            self.about = self.about._replace(moved=None)
         self.settings = settings
 
     def _prune(self, min_count: float, journal: Journal) -> None:
@@ -428,6 +476,7 @@ class Model:
         for block in pruned.blocks:
             block.tally.prune(min_count)
         self._become(pruned.regrouped(self.classes))
+        self.about = self.about._replace(moved=None)
 
 
 def _detached(state: State) -> State:

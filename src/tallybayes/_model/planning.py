@@ -17,7 +17,7 @@ from tallybayes._columns.inference import (
 from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations
 from tallybayes._columns.schema import Schema, by_column, match_names
 from tallybayes._columns.table import SAMPLE_ROWS, RowTable, SparseTable, Table, TextTable
-from tallybayes._columns.tokens import stored_tokenizer
+from tallybayes._columns.tokens import stored_tokenizer, tokenizer_option
 from tallybayes._errors import InputError, listing, note, quoted, require, suggestion
 from tallybayes._families import FAMILIES, IGNORE
 from tallybayes._families.base import Family
@@ -51,6 +51,9 @@ class CountingOptions:
     tokenizer: Any = None
     stop_words: Any = None
     tuned: bool = False  # If set, the dates and codes that only tuning can use stay, as optional columns.
+    ignored: tuple[
+        Name, ...
+    ] = ()  # These columns are no evidence, as IDs are not, unless they have a family.
 
     def __post_init__(self) -> None:
         if not (self.families is None or isinstance(self.families, str | Mapping)):
@@ -153,7 +156,7 @@ def _with_bag(table: Table, options: CountingOptions) -> tuple[Table, Name | Non
     everywhere = options.families if isinstance(options.families, str) else None
     if not isinstance(table, RowTable) or everywhere not in (None, *_FOR_BAGS):
         return table, None
-    named = [*(() if everywhere else options.families or ()), *(options.levels or ())]
+    named = [*(() if everywhere else options.families or ()), *(options.levels or ()), *options.ignored]
     records = table.sample().records
     columns = column_keys(records)
     asked = everywhere in _FOR_BAGS.values() or (BAG in named and BAG not in table.names)
@@ -178,6 +181,9 @@ def _named_families(table: Table, options: CountingOptions) -> dict[Name, str]:
     if not everywhere and len(table.names) > COLUMNS:
         raise InputError(f"The data has over {COLUMNS:,} columns, which is the limit. Pass a sparse matrix.")
     named = dict.fromkeys(table.names, everywhere) if everywhere else {}
+    named |= (
+        dict.fromkeys(match_names(options.ignored, table.names).values(), IGNORE) if options.ignored else {}
+    )
     named |= dict.fromkeys(by_column(options.levels, table.names, "to give levels to"), "categorical")
     return named | by_column(options.families, table.names, "to give a family to")
 
@@ -250,3 +256,21 @@ def _blocks(sample: Table, used: Names, chosen: Mapping[Name, str], options: Cou
                 "Make it 'categorical', or drop its levels."
             )
     return blocks
+
+
+def text_options(model: Model) -> dict[str, Any]:
+    """Return the `ngrams`, `tokenizer` and `stop_words` of a model's texts, as constructors take them."""
+    families: list[Any] = [block.family for block in model.blocks if getattr(block.family, "tokenizer", None)]
+    if not families:
+        return {}
+    lengths = [getattr(family, "ngrams", 1) for family in families]
+    return {
+        "ngrams": min(lengths) if model.label_tuning else max(lengths),  # Tuning raises that of words to 2.
+        "tokenizer": tokenizer_option(families[0].tokenizer),
+        "stop_words": list(families[0].stop_words) or None,
+    }
+
+
+def declared_levels(model: Model) -> dict[Name, list[str]]:
+    """Return the full set of values of each column that was given one."""
+    return {block.columns[j]: values for block in model.blocks for j, values in block.tally.levels().items()}

@@ -16,6 +16,12 @@ from tallybayes._types import Array, Label
 # A threshold is a probability, or a text such as "logit:83.5" for log odds that no float probability has.
 Threshold: TypeAlias = float | str
 SMOOTHING_OPTIONS = ("alpha", "prior_alpha", "ddof")
+BUDGET_MEASURES = {
+    "max_fpr": "a false-positive rate of at most",
+    "min_precision": "a precision of at least",
+    "min_recall": "a recall of at least",
+    "min_accuracy": "an accuracy among the answered rows of at least",
+}
 
 _LOGIT = "logit:"
 _FARTHEST_PROBABILITY = 25  # in log odds; a probability any closer to 1 has few digits left
@@ -121,6 +127,28 @@ def _checked_thresholds(given: Any) -> Any:
     return None if given is None else checked_threshold(given, "thresholds, unless it is {class: threshold},")
 
 
+def checked_budget(budget: Any) -> Any:
+    """Return a budget as a dict of one measure's target and any `positive` class, or raise."""
+    keys = [*BUDGET_MEASURES, "positive"]
+    if not isinstance(budget, Mapping):
+        raise InputError("budget must have the form {'positive': class, 'max_fpr': 0.005}.")
+    for key in budget.keys() - keys:
+        raise InputError(f"The budget has the unknown key {quoted(key)}. {suggestion(key, keys)}")
+    chosen = [(name, budget[name]) for name in BUDGET_MEASURES if budget.get(name) is not None]
+    if len(chosen) != 1:
+        raise InputError(
+            f"Give one budget, not {len(chosen)}: the greatest false-positive rate, or the least "
+            "precision, recall or accuracy."
+        )
+    (name, target), positive = chosen[0], python_scalar(budget.get("positive"))
+    if not (isinstance(target, Real) and 0 < float(target) < 1):
+        raise InputError(
+            f"A budget is a share above 0 and below 1, such as 0.05 for 5%, not {quoted(target)}. "
+            "No number of rows can promise that there will never be a mistake."
+        )
+    return ({} if positive is None else {"positive": positive}) | {name: float(target)}
+
+
 def _checked_unsure(label: Label) -> Label:
     if not (label is None or isinstance(label := python_scalar(label), str | int | float)) or label != label:
         raise InputError(f"unsure must be a string, a number or None, not {quoted(label)}.")
@@ -153,6 +181,7 @@ class Settings(NamedTuple):
     thresholds: Any = None  # None, {class: threshold}, or one threshold for every class
     min_confidence: Threshold | None = None
     unsure: Label = "unsure"  # the answer for a row that gets no class
+    budget: Any = None  # None, or the arguments of `choose_threshold` that the thresholds are chosen for
 
     def checked(self) -> "Settings":
         """Return a sound copy that shares nothing with the user's dicts, or raise."""
@@ -165,7 +194,13 @@ class Settings(NamedTuple):
             _checked_thresholds(self.thresholds),
             None if self.min_confidence is None else checked_threshold(self.min_confidence, "min_confidence"),
             _checked_unsure(self.unsure),
+            None if self.budget is None else checked_budget(self.budget),
         )
+
+    def overruled(self, **changes: Any) -> "Settings":
+        """Return the settings with some changed. A threshold that is set by hand ends the budget."""
+        by_hand = changes.keys() & {"thresholds", "min_confidence"}
+        return (self._replace(budget=None) if by_hand else self)._replace(**changes)
 
     def stored(self) -> dict[str, Any]:
         """Return the settings as JSON can hold them."""

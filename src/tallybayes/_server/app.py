@@ -6,11 +6,13 @@ import hashlib
 import json
 import time
 import traceback
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from importlib.resources import files
+from itertools import chain
 from typing import Any
 
 import prometheus_client as prometheus
@@ -21,7 +23,9 @@ from starlette.routing import Route, Router
 
 from tallybayes._display.results import render
 from tallybayes._errors import CellError, InputError, collecting_notes, listing
-from tallybayes._server.guard import COUNT_RANGES, Body, Guard, body_of
+from tallybayes._formats import inert
+from tallybayes._model.model import Model
+from tallybayes._server.guard import COUNT_RANGES, Body, Guard, body_of, page_of
 from tallybayes._server.openapi import describe_routes
 from tallybayes._server.served import LearningModel, ServedModel, StillCounted, UnknownLesson, logger
 from tallybayes._tasks.explanation import explain_rows
@@ -82,18 +86,38 @@ def _page() -> tuple[str, str]:
     return html.replace("<script>", f"<script>{script}"), policy
 
 
-def _learn(served: LearningModel, body: Body) -> None:
-    rows = body.rows(served.model)
-    served.learn(rows, body.items("labels"), body.ids() if "ids" in body else [None] * len(rows))
+def _learn(served: LearningModel, content: bytes) -> dict[str, Any]:
+    body = Body(content, "rows", "labels", "ids", "correct")
+    rows, labels = body.rows(served.model), body.items("labels")
+    ids: Any = body.ids() if "ids" in body else [None] * len(rows)
+    return {"lessons": served.learn(rows, labels, ids, body.flag("correct"))}
 
 
-def _forget(served: LearningModel, body: Body) -> None:
-    if ("ids" in body) == ("rows" in body or "labels" in body):
-        raise InputError('Give either "ids", or "rows" and "labels".')
-    if "ids" in body:
+def _forget(served: LearningModel, content: bytes) -> dict[str, Any]:
+    body = Body(content, "rows", "labels", "ids")
+    if "rows" in body or "labels" in body:
+        served.forget_rows(
+            body.rows(served.model), body.items("labels"), body.ids() if "ids" in body else None
+        )
+    elif "ids" in body:
         served.forget_ids(body.ids())
     else:
-        served.forget_rows(body.rows(served.model), body.items("labels"))
+        raise InputError('Give "ids", or "rows" and "labels".')
+    return {}
+
+
+def _page_of_lessons(served: LearningModel, before: int, limit: int) -> dict[str, Any]:
+    lessons, key = served.lessons(before, limit)
+    listed = [
+        {
+            "id": each.id,
+            "row": json.loads(each.row),
+            "label": json.loads(each.label),
+            "weight": as_count(each.weight),
+        }
+        for each in lessons
+    ]
+    return {"lessons": listed, "next": key and f"/lessons?before={key}&limit={limit}"}
 
 
 class Service:
@@ -110,6 +134,10 @@ class Service:
             "request_seconds", "Time to answer.", ["route"], buckets=_SECONDS, **options
         )
         self._predicted = prometheus.Counter("predicted_rows", "Rows classified.", **options)
+        self._by_class = prometheus.Counter(
+            "predictions", "Rows given each class or label.", ["class"], **options
+        )
+        self._unsure = prometheus.Counter("unsure_predictions", "Rows given no class or label.", **options)
         prometheus.Gauge("model_rows", "Rows that the model has learned.", **options).set_function(self._rows)
         damaged = prometheus.Gauge("model_file_damaged", "1 while the model's file does not open.", **options)
         damaged.set_function(lambda: served.damaged)
@@ -119,13 +147,14 @@ class Service:
         learn, forget = partial(self.teach, _learn), partial(self.teach, _forget)
         posts: dict[str, Handler] = {"/predict": self.predict, "/learn": learn, "/forget": forget}
         gets = {"/": self.page, "/health": self.health, "/model": self.model, "/metrics": self.metrics}
-        posts["/page/evidence"], gets["/openapi.json"] = self.evidence, self.openapi
+        gets |= {"/lessons": self.lessons, "/openapi.json": self.openapi}
+        posts["/page/evidence"] = self.evidence
         routes = [
             Route(path, self._endpoint(path, method, handler), methods=["GET", "POST"])
             for method, handlers in (("POST", posts), ("GET", gets))
             for path, handler in handlers.items()
         ]
-        unknown = _json({"error": f"There is no such route. Use {listing([*posts, *gets], 9)}."}, 404)
+        unknown = _json({"error": f"There is no such route. Use {listing([*posts, *gets], 10)}."}, 404)
         # A redirection would repeat a Host that has not been checked.
         return Router(routes, redirect_slashes=False, default=unknown, lifespan=self._running)
 
@@ -177,28 +206,43 @@ class Service:
     def _rows(self) -> float:
         return as_count(self._served.model.rows)
 
+    def _count(self, model: Model, predictions: list[Any]) -> None:
+        """Add some rows' predictions to the metrics."""
+        self._predicted.inc(len(predictions))
+        given = chain.from_iterable(own or [None] for own in predictions) if model.multilabel else predictions
+        for label, rows in Counter(given).items():
+            (self._by_class.labels(inert(label)) if model.has_class(label) else self._unsure).inc(rows)
+
+    def _learning(self) -> LearningModel:
+        if not isinstance(self._served, LearningModel):
+            raise HTTPException(403, "This server takes no corrections. Start it with --learn.")
+        return self._served
+
     async def predict(self, request: Request) -> Response:
         content, model = await body_of(request), self._served.model
 
         def predict() -> dict[str, Any]:
             body = Body(content, "rows", *COUNT_RANGES)
             found = answers(model, body.rows(model), body.count("top"), body.count("reasons"))
-            self._predicted.inc(len(found))
+            self._count(model, [each["prediction"] for each in found])
             return {"predictions": found}
 
         return _noted(predict) if len(content) < _QUICK_BYTES else await asyncio.to_thread(_noted, predict)
 
-    async def teach(self, change: Callable[[LearningModel, Body], None], request: Request) -> Response:
+    async def teach(
+        self, change: Callable[[LearningModel, bytes], dict[str, Any]], request: Request
+    ) -> Response:
         """Learn or forget a request's rows, and answer with the model's new total."""
-        if not isinstance(served := self._served, LearningModel):
-            raise HTTPException(403, "This server takes no corrections. Start it with --learn.")
-        content = await body_of(request)
+        served, content = self._learning(), await body_of(request)
 
         def teach() -> dict[str, Any]:
-            change(served, Body(content, "rows", "labels", "ids"))
-            return {"rows": self._rows()}
+            answer = change(served, content)
+            return {"rows": self._rows()} | answer
 
         return await self._in_turn(_noted, teach)
+
+    async def lessons(self, request: Request) -> Response:
+        return await self._in_turn(_noted, partial(_page_of_lessons, self._learning(), *page_of(request)))
 
     async def evidence(self, request: Request) -> Response:
         """Answer with the first row's evidence as the report draws it, with every value escaped."""

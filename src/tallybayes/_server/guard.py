@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from tallybayes._columns.cells import category_key
 from tallybayes._errors import InputError, listing, quoted, suggestion
 from tallybayes._limits import CLASSES
 from tallybayes._model.model import Model
@@ -23,6 +24,7 @@ _PIECE_BYTES = 2**13  # So many are parsed at once, so that a long head is notic
 REQUEST_SECONDS = 10
 CONNECTIONS = 512
 ROWS, ID_LETTERS = 1000, 256
+PAGE_LESSONS, _LAST_KEY = 100, 2**63 - 1
 COUNT_RANGES = {"top": (1, CLASSES), "reasons": (0, 100)}  # A body may hold these whole numbers.
 _CELLS = 2**21  # This bounds a request's rows times the model's columns and classes.
 
@@ -183,14 +185,21 @@ class Body:
         return rows
 
     def ids(self) -> list[str]:
-        """Return the lessons' IDs as text."""
+        """Return the lessons' IDs, each spelt as a cell is, so that 7 and "7.0" are one."""
         for row, id in enumerate(ids := self.items("ids"), 1):
-            if type(id) not in (str, int) or not 0 < len(str(id)) <= ID_LETTERS or not str(id).isprintable():
+            sound = type(id) in (str, int, float) and len(str(id)) <= ID_LETTERS and str(id).isprintable()
+            if not (sound and category_key(id)):
                 raise InputError(
-                    f"row {row}: {quoted(id)} is no ID. Give a whole number, or up to "
+                    f"row {row}: {quoted(id)} is no ID. Give a number, or up to "
                     f"{ID_LETTERS} printable characters."
                 )
-        return [str(id) for id in ids]
+        return [str(category_key(id)) for id in ids]
+
+    def flag(self, name: str) -> bool:
+        """Return a field that is true or false, and false if it is absent."""
+        if not isinstance(flag := self._fields.get(name), bool | None):
+            raise InputError(f'"{name}" must be true or false, not {quoted(flag)}.')
+        return bool(flag)
 
     def count(self, name: str) -> int | None:
         """Return a field that is a whole number within its range, or None if it is absent."""
@@ -198,3 +207,16 @@ class Body:
         if count is None or (type(count) is int and least <= count <= most):
             return count
         raise InputError(f'"{name}" must be a whole number from {least} to {most:,}, not {quoted(count)}.')
+
+
+def page_of(request: Request) -> tuple[int, int]:
+    """Return the key that a page of lessons lies below, and the most that it may hold."""
+    page = {"before": _LAST_KEY, "limit": PAGE_LESSONS}
+    for name, value in request.query_params.items():
+        if name not in page:
+            raise InputError(f"The query has the unknown key {quoted(name)}. {suggestion(name, page)}")
+        most = ROWS if name == "limit" else _LAST_KEY
+        if not (value.isascii() and value.isdecimal() and len(value) < 20 and 1 <= int(value) <= most):
+            raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {quoted(value)}.")
+        page[name] = int(value)
+    return page["before"], page["limit"]

@@ -5,9 +5,9 @@ from typing import Any
 from tallybayes import __version__
 from tallybayes._families.categorical import levels_of
 from tallybayes._model.model import Model
-from tallybayes._server.guard import COUNT_RANGES, ID_LETTERS, ROWS
+from tallybayes._server.guard import COUNT_RANGES, ID_LETTERS, PAGE_LESSONS, ROWS
 from tallybayes._tallies.counts import Counts
-from tallybayes._tasks.records import text_column
+from tallybayes._tasks.records import text_column, time_column
 from tallybayes._terms.lookup import BLANK, FILLED
 from tallybayes._types import Name
 
@@ -62,6 +62,10 @@ def _cells(model: Model) -> dict[str, Any]:
                 "description": f"Read as {model.families[name]}.",
                 "x-text": name in texts,
             } | ({"examples": examples[name]} if examples.get(name) else {})
+    if model.about.half_life is not None:
+        cells.setdefault(
+            time_column(model), {"type": _SCALAR, "description": "The time, which a lesson needs."}
+        )
     about = {"description": "A key that is absent is a missing cell.", "x-keys": model.schema.bag is not None}
     return {"type": "object", "properties": cells, **about}
 
@@ -83,7 +87,7 @@ def describe_routes(model: Model, learning: bool, token: bool) -> dict[str, Any]
     )
     rows, total = _list(_named("Row")), _object({"rows": {"type": "number"}}, notes=_NOTES)
     taught = {"rows": rows, "labels": _list(_named("Label"))}
-    ids = _list({"type": ["string", "integer"], "minLength": 1, "maxLength": ID_LETTERS})
+    ids = _list({"type": ["string", "number"], "minLength": 1, "maxLength": ID_LETTERS})
     counts = {name: {"type": "integer", "minimum": a, "maximum": b} for name, (a, b) in COUNT_RANGES.items()}
     predictions = _object({"predictions": _list(prediction)}, notes=_NOTES)
     metrics = {"description": "Prometheus text.", "content": {"text/plain": {}}}
@@ -95,10 +99,27 @@ def describe_routes(model: Model, learning: bool, token: bool) -> dict[str, Any]
     }
     paths["/health"]["get"]["security"] = []
     if learning:
-        paths["/learn"] = _operation("Learn labelled rows.", total, _object(taught, ids=ids))
-        paths["/forget"] = _operation(
-            "Unlearn rows.", total, {"oneOf": [_object({"ids": ids}), _object(taught)]}
+        text, number = {"type": "string"}, {"type": "number"}
+        chance = {"type": "object", "additionalProperties": number} if model.multilabel else number
+        learned = _object(
+            {"rows": number, "lessons": _list(_object({"id": text, "before": chance, "after": chance}))},
+            notes=_NOTES,
         )
+        lesson = _object({"id": text, "row": {}, "label": {}, "weight": number})
+        page = _object({"lessons": {"type": "array", "items": lesson}, "next": {"type": ["string", "null"]}})
+        paths["/learn"] = _operation(
+            "Learn labelled rows.", learned, _object(taught, ids=ids, correct={"type": "boolean"})
+        )
+        paths["/forget"] = _operation(
+            "Unlearn rows.", total, {"anyOf": [_object({"ids": ids}), _object(taught, ids=ids)]}
+        )
+        paths["/lessons"] = _operation(
+            "List the lessons, newest first. `next` is the next page's path.", page
+        )
+        paths["/lessons"]["get"]["parameters"] = [
+            {"name": name, "in": "query", "schema": {"type": "integer", "minimum": 1, **bounds}}
+            for name, bounds in (("before", {}), ("limit", {"maximum": ROWS, "default": PAGE_LESSONS}))
+        ]
     error = _object({"error": {"type": "string"}}, row={"type": "integer"}, column={"type": "string"})
     in_order = {"type": "array", "description": "The cells in the order of the columns."}
     forms = [_named("Cells"), in_order, *[{"type": "string"}] * (text_column(model) is not None)]

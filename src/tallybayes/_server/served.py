@@ -1,20 +1,24 @@
 """Keep the model that a server answers with in step with its file and with its lessons."""
 
-import json
 import logging
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import repeat
 from typing import Any
 
 from tallybayes._atomic import locked
-from tallybayes._errors import InputError, collecting_notes, listing
+from tallybayes._columns.cells import category_key
+from tallybayes._errors import InputError, collecting_notes, listing, renumbering
 from tallybayes._model import archive
 from tallybayes._model.model import Model
-from tallybayes._server.lessons import Lesson, LessonStore
-from tallybayes._tasks.records import answers, count_records, label_meant, row_meant
-from tallybayes._tasks.training import noting_new_labels
+from tallybayes._tasks.counting import RowCounter
+from tallybayes._tasks.learning import note_passed_over, noting_new_labels
+from tallybayes._tasks.lessons import teaching
+from tallybayes._tasks.lessons.store import Lesson, LessonStore, made_id, store_path
+from tallybayes._tasks.lessons.syncing import catch_up, standing
+from tallybayes._tasks.records import Records, answers, cell_of, label_meant, row_meant
 
 logger = logging.getLogger("tallybayes")
 
@@ -70,7 +74,7 @@ class LearningModel(ServedModel):
     """
 
     def __init__(self, path: str) -> None:
-        if not os.path.exists(store := f"{os.path.realpath(path)}.lessons"):
+        if not os.path.exists(store := store_path(path)):
             archive.load(path)  # No store may be made beside what is not a model.
         self._store, self._saved = LessonStore(store), 0
         super().__init__(path)
@@ -79,12 +83,7 @@ class LearningModel(ServedModel):
         """Load the file, and make again the store's changes that it lacks."""
         model, store = archive.load(self.path), self._store
         saved = model.about.lessons.get(store.name, 0)
-        unfit: dict[int | None, bool] = {}
-        with collecting_notes():  # Notes quote rows, and so must not reach the log.
-            for batch in store.added_since(saved):
-                refused = _replay(model, batch, forget=False)
-                unfit |= {each.key: each in refused for each in batch if each.unfit or each in refused}
-            kept = {each.key for batch in store.removed_since(saved) for each in _replay(model, batch, True)}
+        unfit, kept = catch_up(model, store)
         if refusals := sum(unfit.values()) + len(kept):
             logger.warning(
                 "%d of the lessons in %s do not suit the model, and were passed over.", refusals, store.path
@@ -94,37 +93,104 @@ class LearningModel(ServedModel):
         self._saved, self._kept, store.change = saved, kept, max(store.change, saved)
         return model
 
-    def learn(self, rows: Sequence[Any], labels: Sequence[Any], ids: Sequence[str | None]) -> None:
-        """Learn labelled rows. One with the ID of an earlier lesson replaces that lesson."""
+    def learn(
+        self, rows: Sequence[Any], labels: Sequence[Any], ids: Sequence[str | None], correct: bool = False
+    ) -> list[dict[str, Any]]:
+        """Learn labelled rows, and return each one's ID and its label's probability before and after.
+
+        One with the ID of an earlier lesson replaces that lesson. A correction is repeated until it takes.
+        """
         self.refresh()
+        model, data = self.model, Records(self.model, rows, labels)
+        RowCounter(model, 1)(data.rows)  # All are counted, so that an error names the request's row.
+        ids = [id or self._id_in(row) or made_id() for id, row in zip(ids, rows, strict=True)]
         lessons = [Lesson.of(*each) for each in zip(rows, labels, ids, strict=True)]
-        gained = _count(self.model, lessons)  # All are counted, so that an error names the request's row.
-        latest = {number if each.id is None else each.id: each for number, each in enumerate(lessons)}
-        pairs = [(each, None if each.id is None else self._store.find(each.id)) for each in latest.values()]
-        pairs = [(new, old) for new, old in pairs if old is None or old.unfit or old[:2] != new[:2]]
-        if added := [new for new, _ in pairs]:
-            gained = gained if len(added) == len(lessons) else _count(self.model, added)
-            with noting_new_labels(self.model):
-                self._change(gained, added, [old for _, old in pairs if old])
+        latest = {each.id: row for row, each in enumerate(lessons)}
+        before = teaching.chances(model, data)
+        with noting_new_labels(model), renumbering([*latest.values()]):
+            model.transaction(partial(self._learn, [lessons[row] for row in latest.values()], correct))
+        chances = zip(ids, before, teaching.chances(model, data), strict=True)
+        return [{"id": id, "before": before, "after": after} for id, before, after in chances]
+
+    def _id_in(self, row: Any) -> str | None:
+        """Return the ID that a row holds in the model's column of IDs, if it does."""
+        column = self.model.about.id
+        return None if column is None else category_key(cell_of(self.model, row, column))
+
+    def _learn(self, lessons: list[Lesson], correct: bool) -> None:
+        """Change the model and then the store. The caller's transaction makes it both or neither."""
+        model = self.model
+        stored = {new: old for new in lessons if (old := self._store.find(str(new.id)))}
+        counted = teaching.as_counted(model, [*stored.values()])
+        held = {new: old[:4] for new, old in stored.items() if counted.get(old) == old}
+        if rewritten := [old for new, old in stored.items() if old in counted and old.row != new.row]:
+            teaching.forget(model, rewritten)
+        teaching.learn(model, lessons, weighted=False)
+        if correct:
+            teaching.correct(model, lessons)
+        weighed = teaching.as_counted(model, lessons)
+        if changed := [each for each in lessons if held.get(each) != weighed[each][:4]]:
+            self._store.record(
+                [weighed[each] for each in changed], [stored[e] for e in changed if e in stored]
+            )
 
     def forget_ids(self, ids: Sequence[str]) -> None:
         """Unlearn and erase the lessons with these IDs."""
         self.refresh()
         found = {id: self._store.find(id) for id in ids}
         if unknown := [id for id, lesson in found.items() if lesson is None]:
-            raise UnknownLesson(f"No lesson has the ID {listing(unknown)}, so nothing was forgotten.")
-        lessons = [lesson for lesson in found.values() if lesson]
+            raise UnknownLesson(
+                f"No lesson has the ID {listing(unknown)}, so nothing was forgotten. For a training row, "
+                'also give its "rows" and "labels".'
+            )
+        self._forget([lesson for lesson in found.values() if lesson], [])
+
+    def forget_rows(
+        self, rows: Sequence[Any], labels: Sequence[Any], ids: Sequence[str] | None = None
+    ) -> None:
+        """Unlearn the lessons that have these IDs or mean the same as these rows, or else training rows."""
+        self.refresh()
+        model, sent = (
+            self.model,
+            [Lesson.of(*each) for each in zip(rows, labels, ids or repeat(None), strict=False)],
+        )
+        if ids:
+            found = [self._store.find(id) or each for id, each in zip(ids, sent, strict=True)]
+        else:
+            with collecting_notes():  # These notes are about other requests' rows.
+                found = self._store.find_alike(
+                    sent, partial(row_meant, model), cache(partial(label_meant, model))
+                )
+        with renumbering([row for row, each in enumerate(found) if each.key is None]):
+            self._forget(
+                [*{each: None for each in found if each.key}], [each for each in found if not each.key]
+            )
+
+    def _forget(self, lessons: list[Lesson], training_rows: list[Lesson]) -> None:
+        """Change the model and the store together, or neither. Their text then leaves the disk at once."""
+        model = self.model
+
+        def forget() -> None:
+            passed_over = set(teaching.forget(model, training_rows).passed_over if training_rows else ())
+            if counted := [*teaching.as_counted(model, lessons)]:
+                teaching.forget(model, counted)
+            if removed := lessons + [
+                each for row, each in enumerate(training_rows) if row not in passed_over
+            ]:
+                self._store.record([], removed)
+            note_passed_over(len(passed_over))
+
         try:
-            self._change(None, [], lessons)
+            model.transaction(forget)
         except InputError as refusal:
+            if training_rows or self.damaged:
+                raise
             self._erase_anyway(lessons, refusal)
         finally:
-            self.save()  # Their text must leave the disk at once.
+            self.save()
 
     def _erase_anyway(self, lessons: list[Lesson], refusal: InputError) -> None:
         """Erase lessons that cannot be subtracted, such as a pruned word. The file may not hold them yet."""
-        if self.damaged:
-            raise refusal
         self._store.record([], lessons)
         self.model = self._loaded()
         if kept := [each.id for each in lessons if each.key in self._kept]:
@@ -133,29 +199,19 @@ class LearningModel(ServedModel):
                 f"{refusal}"
             )
 
-    def forget_rows(self, rows: Sequence[Any], labels: Sequence[Any]) -> None:
-        """Unlearn the lessons that mean the same as these rows, or else the rows as training rows."""
+    def lessons(self, before: int, most: int) -> tuple[list[Lesson], int | None]:
+        """Return a page of the lessons with keys below one, newest first, and the key for any next page."""
         self.refresh()
-        lessons = [Lesson.of(*each) for each in zip(rows, labels, strict=True)]
-        with collecting_notes():  # These notes are about other requests' rows.
-            found = self._store.find_alike(
-                lessons, partial(row_meant, self.model), cache(partial(label_meant, self.model))
-            )
-        self._change(None, [], found)
-        self.save()
-
-    def _change(self, gained: Model | None, added: list[Lesson], removed: list[Lesson]) -> None:
-        """Change the model and the store together, or neither. `gained` holds the counts of `added`."""
-        learned = [each for each in removed if not each.unfit]
-        lost = _count(self.model, learned) if learned else None
-        self.model.exchange(gained, lost, confirm=partial(self._store.record, added, removed))
+        stored = self._store.newest(before, most + 1)
+        return standing(self.model, stored[:most]), stored[most - 1].key if len(stored) > most else None
 
     def save(self, wait: float = 0) -> None:
         """Save the model, unless a command holds its file for over `wait` seconds. No lesson is lost."""
         try:
-            with suppress(TimeoutError):
-                self._save(wait)
+            self._save(wait)
             self._store.erase(self._saved)
+        except TimeoutError:
+            pass  # Nothing is erased, since the command may have read lessons that were forgotten meanwhile.
         except (InputError, OSError) as error:
             logger.warning("%s is not up to date, but its lessons are kept: %s", self.path, error)
 
@@ -182,19 +238,3 @@ def _warmed(model: Model) -> Model:
         if model.label_weights.any():  # A server may teach a model its first rows.
             answers(model, [{}], None, 1)
     return model
-
-
-def _replay(model: Model, lessons: list[Lesson], forget: bool) -> list[Lesson]:
-    """Learn or forget lessons, and return those that the model refuses, as one of other columns may."""
-    try:
-        (model.forget if forget else model.learn)(_count(model, lessons))
-        return []
-    except InputError:
-        if len(lessons) == 1:
-            return lessons
-        return [refused for each in lessons for refused in _replay(model, [each], forget)]
-
-
-def _count(model: Model, lessons: Sequence[Lesson]) -> Model:
-    rows, labels = [json.loads(each.row) for each in lessons], [json.loads(each.label) for each in lessons]
-    return count_records(model, rows, labels)

@@ -127,6 +127,10 @@ class Tally(ABC):
     def restore(self, state: State) -> None:
         """Fill a blank tally from a state that cannot be trusted, or raise ValueError if it is unsound."""
 
+    def scale(self, factor: float) -> None:
+        """Multiply every row's weight by a factor, in a scratch copy. A drop-in's tally never needs this."""
+        raise NotImplementedError
+
     def prune(self, min_count: float) -> None:  # noqa: B027
         """Zero the rare keys, if the tally has any that may go."""
 

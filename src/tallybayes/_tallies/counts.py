@@ -141,6 +141,9 @@ class Counts(Tally):
             np.add.at(after, (np.array([column for column, _ in keys], np.int64)[:, None], places), change)
             self._totals = None if (after < _CANCELLED * before).any() else after
 
+    def scale(self, factor: float) -> None:
+        self._table, self._totals = self.counts * factor, None
+
     def wasteful(self) -> bool:
         return self._emptied > max(len(self.keys) // 2, 100)
 
@@ -334,6 +337,9 @@ class GridCounts(Tally):
 
         journal.keep(self.counts, index := other._index(places))
         self.counts[index] = remaining(self.counts[index], counts, refusal)
+
+    def scale(self, factor: float) -> None:
+        self._kept = self._kept[0], self._kept[1] * factor
 
     def occupied(self) -> Array:
         return self._kept[1].sum(axis=0) > 0

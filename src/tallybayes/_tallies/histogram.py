@@ -117,6 +117,13 @@ class Histogram(Tally):
             if len(theirs.keys):
                 self.bins[place] = self.bins[place].minus(theirs)
 
+    def scale(self, factor: float) -> None:
+        for k, (keys, weights, dropped) in enumerate(self.bins):
+            kept = weights * factor > 0
+            self.bins[k] = (
+                HistogramBins(keys[kept], weights[kept] * factor, dropped) if kept.any() else _EMPTY
+            )
+
     def filled(self) -> Array:
         return np.array([bins.weights.sum() for bins in self.bins])[:, None]
 

@@ -78,6 +78,9 @@ class Sums(Tally):
             journal.keep(mine, cells := (places[classes], columns))
             mine[cells] = remaining(mine[cells], theirs[classes, columns], refusal)
 
+    def scale(self, factor: float) -> None:
+        self.sums, self.gaps = self.sums * factor, None if self.gaps is None else self.gaps * factor
+
     def accounted(self) -> Array:
         return self.sums if self.gaps is None else self.sums + self.gaps
 
@@ -262,6 +265,9 @@ class Moments(Tally):
         return negligible | precise | (flat & (constant | (all_noise <= 1e-4 * pooled)))
 
     @np.errstate(over="ignore", invalid="ignore")
+    def scale(self, factor: float) -> None:
+        self._padded[:, [WEIGHT, SQUARES, NOISE]] *= factor
+
     def overflowed(self) -> int | None:
         _, mean, _ = self.pooled()
         squares = self._cells[:, SQUARES] + self.weights * (self.means - mean) ** 2

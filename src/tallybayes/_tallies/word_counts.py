@@ -275,6 +275,10 @@ class WordCounts(Tally):
         excess = exceeds(self.find(ids, classes)[1], self.documents.take(classes))
         return self.vocabulary.word(ids[excess.argmax()]) if np.count_nonzero(excess) else None
 
+    def scale(self, factor: float) -> None:
+        self.counts *= factor
+        self._settle(self.documents * factor, self.tokens * factor)
+
     def prune(self, min_count: float) -> None:
         owners, entries = self.entries()
         self.counts[entries[self.totals()[owners] < min_count]] = 0

@@ -12,11 +12,14 @@ from tallybayes._dataset.folds import Folds, GroupFolds, StratifiedFolds, TimeFo
 from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._errors import InputError, doubt, quoted
 from tallybayes._limits import TUNING_ROWS
+from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import inference_rows
 from tallybayes._model.settings import is_count
+from tallybayes._tasks.counting import RowCounter, for_counting
+from tallybayes._tasks.repeats import each_id_once
 from tallybayes._tasks.scoring import Scored, score
-from tallybayes._tasks.training import Training, blank_model, planned
+from tallybayes._tasks.training import Training, blank_model, for_data, planned
 
 
 class FoldModels(dict[int, Model]):
@@ -25,7 +28,7 @@ class FoldModels(dict[int, Model]):
     def scored(self, work: Callable[[Scored], Sum], n_jobs: int | None, rows: Rows) -> Any:
         """Add up `work` on each fold's rows, each scored by the model that has not learned them."""
         folds = ((self[fold], own) for fold, own in _by_fold(rows) if fold in self)  # the earliest has none
-        return summed(score(work, n_jobs, model, _bound(model, own)) for model, own in folds)
+        return summed(score(work, n_jobs, model, own.bound_to(model.schema)) for model, own in folds)
 
 
 def fold_models(
@@ -38,19 +41,27 @@ def fold_models(
     training = replace(training, tune=tune)  # All the folds are then of one kind, whatever their sizes.
     # Where each fold is tuned, this is only a check, and must not say that dates and codes are left out.
     plain = blank_model(data, replace(training, counting=replace(training.counting, tuned=tune), tune=False))
-    data = data.bind(None if tune else plain, keep=keep, scored=False)
+    if plain.about.half_life is not None:
+        for_counting(data, plain)
+    data = each_id_once(data.bind(None if tune else plain, keep=keep, scored=False), RowCounter(plain, 1))
     data = data.folded(folds := _folds(data, count))
     if tune:
-        models = _tuned_models(data, replace(training, counting=data.declared(training.counting)), folds)
+        models = _tuned_models(data, for_data(training, data), folds, plain.about)
     else:
-        parts = data.total(partial(_count_each_fold, plain, training.n_jobs))
-        merged = folds.merged([parts.get(fold, plain) for fold in range(folds.count)], plain)
-        models = FoldModels(zip(folds.tested, merged, strict=True))
+        models = taught_by_folds(plain, data, folds, training.n_jobs)
     if not all(fold in models and models[fold].labels for fold in folds.tested):
         raise InputError(f"{data.name} has too few rows with a label to cross-validate. Add rows.")
     classes = sorted({label for model in models.values() for label in model.labels})
     doubt(training.settings.misspelt(classes), training.strict)
     return data.for_scoring(len(classes)), models
+
+
+def taught_by_folds(model: Model, data: Dataset, folds: Folds, n_jobs: int | None) -> FoldModels:
+    """Return, for each tested fold of the data, a copy of the model that has also learned the other folds."""
+    blank = model.blank()
+    parts = data.total(partial(_count_each_fold, blank, n_jobs))
+    merged = folds.merged([parts.get(fold, blank) for fold in range(folds.count)], model)
+    return FoldModels(zip(folds.tested, merged, strict=True))
 
 
 def _folds(data: Dataset, count: int) -> Folds:
@@ -64,21 +75,15 @@ def _by_fold(rows: Rows) -> Iterator[tuple[int, Rows]]:
         yield fold, rows[np.flatnonzero(rows.folds == fold)]
 
 
-def _bound(model: Model, rows: Rows) -> Rows:
-    with rows.locating():
-        return replace(rows, table=model.schema.bind(rows.table))
-
-
 def _count(model: Model, rows: Rows, n_jobs: int | None) -> Model:
-    with rows.locating():
-        return model.of_rows(model.schema.bind(rows.table), rows.labels, n_jobs)
+    return RowCounter(model, n_jobs)(rows.bound_to(model.schema))
 
 
 def _count_each_fold(plain: Model, n_jobs: int | None, rows: Rows) -> FoldModels:
     return FoldModels({fold: _count(plain, own, n_jobs) for fold, own in _by_fold(rows)})
 
 
-def _tuned_models(data: Dataset, training: Training, folds: Folds) -> FoldModels:
+def _tuned_models(data: Dataset, training: Training, folds: Folds, plain: About) -> FoldModels:
     """Tune each model without its own fold. No two then count alike, so the sample takes its own pass."""
     sample, blanks = data.total(_TuningRows.of).rows, FoldModels()
     for fold in folds.tested:
@@ -87,6 +92,8 @@ def _tuned_models(data: Dataset, training: Training, folds: Folds) -> FoldModels
             return blanks
         with own.locating():
             blanks[fold] = planned(training, own, data.split_by, own.table.rows / sample.table.rows)
+        timing = {name: getattr(plain, name) for name in ("time", "half_life", "day_first")}
+        blanks[fold].about = blanks[fold].about._replace(**timing)
     return data.total(partial(_count_teaching_folds, blanks, folds, training.n_jobs))
 
 

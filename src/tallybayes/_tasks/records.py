@@ -1,21 +1,22 @@
 """Answer and count records: rows that come one by one as JSON, from a pipe or in a request."""
 
 import json
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
-from tallybayes._columns.bags import nested
-from tallybayes._columns.cells import category_key
+import numpy as np
+
 from tallybayes._columns.column import Column
 from tallybayes._columns.schema import match_names
-from tallybayes._columns.table import RowTable, Table
-from tallybayes._dataset.rows import Rows, matched, written_label_sets, written_labels
+from tallybayes._columns.table import RowTable, Table, concat_tables
+from tallybayes._dataset.base import Dataset
+from tallybayes._dataset.rows import RowIds, Rows, matched, written_label_sets, written_labels
 from tallybayes._errors import InputError, listing, quoted, renumbering
 from tallybayes._model.model import Model
 from tallybayes._tasks.scoring import Scored, score
-from tallybayes._types import Array, Name
+from tallybayes._types import Array, Name, Result
 
 
 def parsed(text: str | bytes) -> Any:
@@ -109,45 +110,86 @@ def _answers(
     return found
 
 
-def count_records(model: Model, records: Sequence[Any], labels: Sequence[Any]) -> Model:
-    """Return a model like this one, of these labelled records alone."""
-    read = _labels(model, labels)
+class Records(Dataset):
+    """Holds labelled records as one batch, which is bound to a model from the start."""
+
+    name = "The request"
+
+    def __init__(
+        self,
+        model: Model,
+        records: Sequence[Any],
+        labels: Sequence[Any],
+        ids: Any = None,
+        weights: Any = None,
+    ) -> None:
+        super().__init__()
+        read = labels_of(model, labels)._replace(
+            weights=None if weights is None else np.array(weights, float)
+        )
+        self.rows = rows = Rows(_bound_apart(model, records), read, range(len(records)))
+        if ids is not None:
+            self._ids, rows.ids = ids, RowIds.of("ids", Column(list(ids)))
+        if model.about.half_life is not None:
+            self.split_by = "time"
+            rows.split = np.fromiter((cell_of(model, each, time_column(model)) for each in records), object)
+
+    def bind(self, model: Model | None, **_: Any) -> Self:
+        return self
+
+    def _partitions(self) -> Sequence[Any]:
+        return [lambda: [replace(self.rows)]]
+
+    def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
+        return work(self.rows)
+
+
+def _bound_apart(model: Model, records: Sequence[Any]) -> Table:
+    """Bind each record on its own.
+
+    How "1,250" is read can depend on the rows beside it, but a record must be forgotten as it was learned.
+    """
     written = model.schema.select(as_written(model, records))
     table = model.schema.bind(written)
     if table is written or len(records) == 1:
-        return model.of_rows(table, read, 1)
-    # How "1,250" is read can depend on the rows beside it, but a record must be forgotten as it was learned.
-    total = model.blank()
-    for row, (record, label) in enumerate(zip(records, labels, strict=True)):
+        return table
+    tables = []
+    for row, record in enumerate(records):
         with renumbering([row]):
-            total.absorb(count_records(model, [record], [label]))
-    return total
+            tables.append(_bound_apart(model, [record]))
+    return concat_tables(tables)
+
+
+def time_column(model: Model) -> str:
+    """Return the key under which a record gives its time, to a model that has a half-life."""
+    return model.about.time or "time"
+
+
+def cell_of(model: Model, record: Any, name: Name) -> Any:
+    """Return a record's cell in some column, even one that the model does not read, or else None."""
+    if isinstance(record, list) and len(record) == len(model.schema.names):
+        record = dict(zip(model.schema.names, record, strict=True))
+    cells = record if isinstance(record, dict) else cells_of(model, record)
+    return cells.get(match_names([name], list(cells)).get(name, name))
 
 
 def row_meant(model: Model, row: str) -> Hashable:
     """Return a key that is the same for every way to write a record's JSON. A refused one is only itself."""
     try:
-        table = as_batch(model, [json.loads(row)]).table
-        return tuple(_cell_meant(table.texts(name)[0]) for name in model.schema.used)
+        return int(model.fingerprints(as_batch(model, [json.loads(row)]).table)[0])
     except (InputError, RecursionError):
         return row
-
-
-def _cell_meant(cell: Any) -> Hashable:
-    if isinstance(items := nested(cell), dict):
-        return frozenset((key, meant) for key in items if (meant := _cell_meant(items[key])) is not None)
-    return category_key(cell) if items is None else frozenset(Counter(map(_cell_meant, items)).items())
 
 
 def label_meant(model: Model, label: str) -> Hashable:
     """Return a key that is the same for every way to write a label's JSON."""
     try:
-        return frozenset(_labels(model, [json.loads(label)]).classes)
+        return frozenset(labels_of(model, [json.loads(label)]).classes)
     except InputError:
         return label
 
 
-def _labels(model: Model, given: Sequence[Any]) -> Any:
+def labels_of(model: Model, given: Sequence[Any]) -> Any:
     """Read labels that came as JSON, just as those of a file are read."""
     if model.multilabel:
         cells = [

@@ -17,8 +17,8 @@ from tallybayes._model.policy import log_odds_of
 from tallybayes._tasks.evaluation import check_positive, evaluation_of, totals_of
 from tallybayes._tasks.evaluation.classes import Evaluation
 from tallybayes._tasks.measures import interval
+from tallybayes._tasks.overlap import Overlap, total_and_overlap
 from tallybayes._tasks.scoring import Scored, scoring
-from tallybayes._tasks.training import is_training_data
 from tallybayes._types import Array, Label
 
 BANDS = 10  # of probability
@@ -125,14 +125,14 @@ class ReportTotals:
 
 def report_totals(
     model: Model, data: Dataset, positive: Label, keep: Sequence[str], n_jobs: int | None
-) -> tuple[Evaluation, ReportTotals, bool]:
-    """Return the evaluation and the totals of some labelled rows, and whether the model learned from them."""
+) -> tuple[Evaluation, ReportTotals, Overlap]:
+    """Return the evaluation and the totals of some labelled rows, and how many the model has learned."""
     check_positive(positive, [model])
-    data = data.bind(model, keep=keep)
-    totals = data.numbered().total(scoring(model, partial(ReportTotals, positive), n_jobs))
+    work = scoring(model, partial(ReportTotals, positive), n_jobs)
+    totals, overlap = total_and_overlap(model, data.bind(model, keep=keep).numbered(), work, n_jobs)
     if not (evaluation := evaluation_of(totals.measures, model, positive)).rows:
         raise InputError("There are no rows to report on. Pass at least one, with a weight above zero.")
-    return evaluation, totals, is_training_data(model, data, evaluation.rows, n_jobs)
+    return evaluation, totals, overlap
 
 
 def file_name(path: str) -> str:

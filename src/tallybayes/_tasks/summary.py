@@ -24,6 +24,7 @@ from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.scorer import Scorer
 from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
+from tallybayes._tasks.budgets import promise_of
 from tallybayes._terms.base import finite_log
 from tallybayes._types import Array, Label, Name
 
@@ -58,6 +59,10 @@ class ModelSummary(Drawn):
         The number of free parameters, in a model of one class for each row.
     tuned : bool
         Whether tuning has weighed the evidence. It has not if the rows were too few.
+    promised : bool
+        Whether the model has a budget, and a threshold that still keeps it.
+    ids : int
+        The number of rows that the model knows by their IDs.
 
     Examples
     --------
@@ -84,6 +89,8 @@ class ModelSummary(Drawn):
         self.text_columns = model.text_columns
         self.parameters = len(self.classes) - 1 + sum(summary.parameters for summary in self.summaries)
         self.tuned, self.used_settings = model.tuned, _used_settings(model)
+        self.promise, self.promised = promise_of(model), model.about.promised
+        self.half_life, self.ids = model.about.half_life, model.memory.ledger.rows
         self.fell_back = model.about.estimator == TUNED and not model.tuned  # The rows did not allow tuning.
         self.weighted = model.tuned or any(summary.weight is not None for summary in self.summaries)
         self.has_curves = any(summary.curve is not None for summary in self.summaries)
@@ -102,8 +109,16 @@ class ModelSummary(Drawn):
             ``importance``, ``bits``, ``weight`` (None unless tuned), and ``probabilities`` or
             ``statistics`` by value and class. A text also has each class's ``telling`` words with their
             factors. A number that is not finite is None. A multi-label model has ``rows``, ``tuned``,
-            ``families`` and ``labels`` instead.
+            ``families`` and ``labels`` instead. Both kinds have ``ids``, ``half_life`` and ``budget``, which
+            is None or has the setting's keys, ``promised`` and a sentence in ``status``.
         """
+        budget = self.settings.budget and self.settings.budget | {
+            "promised": self.promised,
+            "status": self.promise,
+        }
+        return self._by_kind() | _plain({"ids": self.ids, "half_life": self.half_life, "budget": budget})
+
+    def _by_kind(self) -> dict[str, Any]:
         if self.multilabel:
             labels = {
                 label: own | {"telling": [each._asdict() for each in own["telling"]]}
@@ -158,7 +173,8 @@ def left_out(model: Model) -> list[Name]:
 
 def _used_settings(model: Model) -> dict[str, Any]:
     """Return the settings that are set, but of a tuned model only the smoothing that changes its scores."""
-    used = {name: value for name, value in model.settings._asdict().items() if value is not None}
+    settings = model.settings._replace(budget=None)._asdict() | {"half_life": model.about.half_life}
+    used = {name: value for name, value in settings.items() if value is not None}
     if model.settings.unsure == Settings().unsure:
         del used["unsure"]
     if not model.tuned and model.about.estimator != TUNED:

@@ -7,7 +7,6 @@ each candidate must pass a binomial test: were it over budget, so few errors wou
 import math
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,55 +17,60 @@ from tallybayes._formats import counted, percent, rate
 from tallybayes._kernels.scoring import CERTAIN
 from tallybayes._model.model import Model
 from tallybayes._model.policy import Policy
-from tallybayes._model.settings import Threshold, class_index, threshold_between
+from tallybayes._model.settings import (
+    BUDGET_MEASURES,
+    Settings,
+    Threshold,
+    checked_budget,
+    class_index,
+    threshold_between,
+)
+from tallybayes._tasks.counting import RowCounter
 from tallybayes._tasks.measures import Curve, Ranking
-from tallybayes._tasks.scoring import Scored, scoring
-from tallybayes._tasks.training import is_training_data
+from tallybayes._tasks.overlap import total_and_overlap
+from tallybayes._tasks.repeats import each_id_once, without_known
+from tallybayes._tasks.scoring import Scored, scoring, truth_of
 from tallybayes._types import Array, Label
 
 CONFIDENCE = 0.9
 _RISK = 1 - CONFIDENCE
-_MEASURES = {
-    "max_fpr": "a false-positive rate of at most",
-    "min_precision": "a precision of at least",
-    "min_recall": "a recall of at least",
-    "min_accuracy": "an accuracy among the answered rows of at least",
-}
 
 
 class Budget(NamedTuple):
     """A bound on one measure, which new rows are to keep."""
 
-    name: str  # one of the keys of _MEASURES
+    name: str  # one of the keys of BUDGET_MEASURES
     target: float
+    positive: Label = None
+    risk: float = _RISK  # A threshold that is over budget passes the test with at most this chance.
 
     @classmethod
-    def among(cls, **given: Any) -> "Budget":
-        """Return the one budget whose target is not None, or raise."""
-        chosen = [(name, target) for name, target in given.items() if target is not None]
-        if len(chosen) != 1:
-            raise InputError(
-                f"Give one budget, not {len(chosen)}: the greatest false-positive rate, or the least "
-                "precision, recall or accuracy."
-            )
-        name, target = chosen[0]
-        if not (isinstance(target, Real) and 0 < float(target) < 1):
-            raise InputError(
-                f"A budget is a share above 0 and below 1, such as 0.05 for 5%, not {quoted(target)}. "
-                "No number of rows can promise that there will never be a mistake."
-            )
-        return cls(name, float(target))
+    def of(cls, given: Any) -> "Budget":
+        """Read a budget from the dict that `Settings` holds or a user wrote, or raise."""
+        own = checked_budget(given)
+        positive = own.pop("positive", None)
+        name, target = own.popitem()
+        return cls(name, target, positive)
+
+    def setting(self) -> dict[str, Any]:
+        return checked_budget({"positive": self.positive, self.name: self.target})
+
+    def has_threshold_in(self, settings: Settings) -> bool:
+        """Say whether some settings already hold the threshold that would be chosen for this budget."""
+        if self.name == "min_accuracy":
+            return settings.min_confidence is not None
+        return str(self.positive) in map(str, settings.named_thresholds)
 
     def __str__(self) -> str:
-        return f"{_MEASURES[self.name]} {100 * self.target:.10g}%"
+        return f"{BUDGET_MEASURES[self.name]} {100 * self.target:.10g}%"
 
     @property
     def error_rate(self) -> float:
         return self.target if self.name == "max_fpr" else 1 - self.target
 
-    def fewest_rows(self, risk: float = _RISK) -> int:
+    def fewest_rows(self, share_of_risk: float = 1) -> int:
         """Return the smallest sample that passes the binomial test with no errors."""
-        return math.ceil(math.log(risk) / math.log1p(-self.error_rate))
+        return math.ceil(math.log(share_of_risk * self.risk) / math.log1p(-self.error_rate))
 
     def rows_that_count(self, curve: Curve) -> int:
         """Count the rows that are the test's sample, such as the positive ones for a budget of recall."""
@@ -89,9 +93,11 @@ class Budget(NamedTuple):
             return None
         # These two only rise or only fall with the threshold, so one test at the full risk covers all steps.
         if self.name == "max_fpr":
-            return int(np.count_nonzero(self._chances(curve.misses, curve.misses[-1], clump) <= _RISK)) - 1
+            return (
+                int(np.count_nonzero(self._chances(curve.misses, curve.misses[-1], clump) <= self.risk)) - 1
+            )
         if self.name == "min_recall":
-            passed = self._chances(curve.hits[-1] - curve.hits, curve.hits[-1], clump) <= _RISK
+            passed = self._chances(curve.hits[-1] - curve.hits, curve.hits[-1], clump) <= self.risk
             return int(passed.argmax()) if passed.any() else None
         return self._last_precise_step(curve, clump)
 
@@ -103,11 +109,11 @@ class Budget(NamedTuple):
         risk, stops at its first failure, and hands all that it holds to the next run if it has none.
         """
         runs = int(math.log2(self.rows_that_count(curve) / self.fewest_rows())) + 1
-        sizes = self.fewest_rows(_RISK / runs) * 2 ** np.arange(runs)
+        sizes = self.fewest_rows(1 / runs) * 2 ** np.arange(runs)
         starts = curve.rows.searchsorted(sizes).tolist()
         chances, risk, best = self._chances(curve.misses, curve.rows, clump), 0.0, None
         for start, end in zip(starts, [*starts[1:], len(chances)], strict=True):
-            risk += _RISK / runs
+            risk += self.risk / runs
             passed = int(np.argmax(np.append(chances[start:end] > risk, True)))
             best = start + passed - 1 if passed else best
             risk = risk if passed == end - start else 0.0
@@ -139,7 +145,7 @@ _DECIMALS = 6  # log odds that differ by less are tied, so that no threshold is 
 
 
 @dataclass
-class _Ranked:
+class Ranked:
     """The cases that a threshold decides: rows or, for all labels together, pairs of a row and a label.
 
     One row's labels may be right or wrong together, so they are tested as if they always were. That divides
@@ -148,7 +154,6 @@ class _Ranked:
 
     cases: Ranking
     rows: int
-    weight: float
     unknown: set[Label]
     squares: Ranking  # of the rows' sizes at each threshold; empty where each row is one case
 
@@ -159,17 +164,34 @@ class _Ranked:
         return squares / curve.rows if budget.name == "min_precision" else squares[-1] / curve.hits[-1]
 
 
-def choose_threshold(
-    model: Model, data: Dataset, budget: Budget, positive: Label, n_jobs: int | None
-) -> list[str]:
+def choose_threshold(model: Model, data: Dataset, budget: Budget, n_jobs: int | None) -> list[str]:
     """Give the model the threshold that keeps a budget, and say what it is, promises and costs.
 
     If the rows cannot promise the budget, this raises, and the model is unchanged.
     """
-    k = _positive_index(model, budget, positive)
-    together, label = model.multilabel and k is None, None if k is None else model.labels[k]
+    budget = for_model(budget, model)
     data = data.bind(model)
-    ranked = data.total(scoring(model, partial(_rank, budget, k), n_jobs))
+    data = each_id_once(without_known(data, model.memory.ledger), RowCounter(model, 1))
+    ranked, overlap = total_and_overlap(model, data, scoring(model, partial(rank, budget), n_jobs), n_jobs)
+    if overlap:
+        raise InputError(
+            f"The model has learned {overlap}, so it does better on them than it will on new rows, and they "
+            "can promise nothing. Give rows that it has not learned, or let training keep the budget. "
+            "The model is unchanged."
+        )
+    if left_out := data.last_pass.rows - ranked.rows:
+        note(f"Left out {counted(left_out, 'row')} whose IDs the model has learned, or that came again.")
+    rule, cost = set_threshold(model, ranked, budget)
+    return [rule, f"With {CONFIDENCE:.0%} confidence, new rows like these will have {budget}.", cost]
+
+
+def set_threshold(model: Model, ranked: Ranked, budget: Budget) -> tuple[str, str]:
+    """Give the model a budget and the threshold that keeps it on some ranked rows, or else raise.
+
+    Return two sentences: the rule, and what it costs on those rows.
+    """
+    label = budget.positive
+    together, k = model.multilabel and label is None, None if label is None else model.labels.index(label)
     if ranked.unknown and (together or not model.multilabel):
         note(f"The model has no class {listing(sorted(ranked.unknown))}, so it gets all such rows wrong.")
     curve = ranked.cases.curve()
@@ -182,7 +204,6 @@ def choose_threshold(
             "model lacks. Let it learn them, or ask for less. The model is unchanged."
         )
     threshold, old = threshold_after(curve, step), model.settings
-    promise = _promise(model, data, budget, ranked, n_jobs)
     changes: dict[str, Any]
     if together:
         rule = f"Giving each label where its probability reaches {threshold}."
@@ -198,26 +219,28 @@ def choose_threshold(
         changes = {"thresholds": kept | {label: threshold}, "min_confidence": None}
     if _drops_thresholds(model, k):
         note("The model's other thresholds were dropped, since the promise is for this one alone.")
-    model.configure(old._replace(**changes))
-    return [rule, promise, _cost(curve, step, ranked.rows, budget)]
+    model.configure(old._replace(**changes, budget=budget.setting()))
+    model.about = model.about._replace(moved=0.0)
+    return rule, _cost(curve, step, ranked.rows, budget)
 
 
-def _positive_index(model: Model, budget: Budget, positive: Label) -> int | None:
-    """Return the index of the label that the budget is for, or None if it is for all of them."""
+def for_model(budget: Budget, model: Model) -> Budget:
+    """Return the budget with any positive class as the model spells it, or refuse one that does not suit."""
+    positive = budget.positive
     if budget.name == "min_accuracy":
         model.check_single_label("A threshold for an accuracy")
         if positive is not None:
             raise InputError("An accuracy is of all the classes, so leave out the positive class.")
-        return None
+        return budget
     if positive is None:
         if model.multilabel and budget.name != "max_fpr":
-            return None
+            return budget
         raise InputError(
             f"That budget is for one class. Name it with `positive=`, from {listing(model.labels, 20)}."
         )
     if len(model.classes) == 1:
         raise InputError("The model has only one class, so a threshold has nothing to tell apart.")
-    return class_index(positive, model.labels, "The positive class")
+    return budget._replace(positive=model.labels[class_index(positive, model.labels, "The positive class")])
 
 
 def _drops_thresholds(model: Model, k: int | None) -> bool:
@@ -228,16 +251,19 @@ def _drops_thresholds(model: Model, k: int | None) -> bool:
         return bool(scorer.policy.written.keys() - {k} or (k is not None and settings.min_confidence))
 
 
-def _rank(budget: Budget, k: int | None, batch: Scored) -> _Ranked:
-    """Rank by the log odds of label `k`, or else of every label or of each row's favourite class.
+def rank(budget: Budget, batch: Scored) -> Ranked:
+    """Rank by the log odds of the positive class, or else of every label or of each row's favourite class.
 
     The tests count rows, and not their weights.
     """
     labels, classes, log_odds = batch.rows.labels, batch.scorer.classes, batch.log_odds
     rows, unknown = len(log_odds), set(labels.classes).difference(classes)
-    ranked = _Ranked(Ranking(), rows, labels.row_weights().sum(), unknown, Ranking())
-    if k is not None:
-        scores, hits = log_odds[:, k], batch.truth[:, k] if batch.model.multilabel else batch.truth == k
+    ranked = Ranked(Ranking(), rows, unknown, Ranking())
+    if (positive := budget.positive) is not None:
+        truth = truth_of(labels, [positive])
+        # The model of a fold may lack a rare class.
+        scores = log_odds[:, classes.index(positive)] if positive in classes else np.full(rows, -CERTAIN)
+        hits = truth[:, 0] if batch.model.multilabel else truth == 0
     elif batch.model.multilabel:
         scores, hits = np.minimum(log_odds, CERTAIN), batch.truth
         _count_squares(ranked, budget, scores.round(_DECIMALS), np.diff(labels.bounds), hits.sum())
@@ -250,7 +276,7 @@ def _rank(budget: Budget, k: int | None, batch: Scored) -> _Ranked:
     return ranked
 
 
-def _count_squares(ranked: _Ranked, budget: Budget, scores: Array, sizes: Array, known: int) -> None:
+def _count_squares(ranked: Ranked, budget: Budget, scores: Array, sizes: Array, known: int) -> None:
     """Count the squares of how many labels each row has, for a recall, or is given, for a precision."""
     if budget.name == "min_precision":  # a row's nth label adds 2n - 1 to the square
         added = np.tile(np.arange(2.0 * scores.shape[1] - 1, 0, -2), len(scores))
@@ -259,21 +285,6 @@ def _count_squares(ranked: _Ranked, budget: Budget, scores: Array, sizes: Array,
         ranked.squares.add(np.zeros(1), np.zeros(1, bool), np.array([float(sizes @ sizes)]))
         never = sizes.sum() - known  # the true labels that the model lacks, which no threshold finds
         ranked.cases.add(np.full(never, -np.inf), np.ones(never, bool))
-
-
-def _promise(model: Model, data: Dataset, budget: Budget, ranked: _Ranked, n_jobs: int | None) -> str:
-    if is_training_data(model, data, ranked.weight, n_jobs):
-        note(
-            "These are the rows that the model was trained on, so it does better on them than it will on new "
-            "rows, and the budget may not hold. Choose again with rows that it has not learned."
-        )
-        return "Nothing is promised of new rows."
-    if model.mean_weight != 1 and ranked.rows == model.row_count:  # which cannot be learned afresh
-        note(
-            "These are as many rows as the model was trained on, with weights. If they are the same "
-            "rows, the budget may not hold: choose again with rows that it has not learned."
-        )
-    return f"With {CONFIDENCE:.0%} confidence, new rows like these will have {budget}."
 
 
 def _refusal(budget: Budget, curve: Curve, clump: Any, rows: int, label: Label) -> str:

@@ -1,28 +1,40 @@
-"""Make a model of some data, and teach it more."""
+"""Plan a blank model that suits some data, and tune it if that is wanted."""
 
-import math
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tallybayes._columns.column import Column
+from tallybayes._columns.dates import day_order
+from tallybayes._columns.half_life import checked_span
 from tallybayes._columns.labels import Labels, LabelSets, joined_note, looks_measured
+from tallybayes._columns.schema import match_names
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.folds import split_numbers
 from tallybayes._dataset.rows import Rows
-from tallybayes._errors import InputError, collecting_notes, doubt, listing, note, quoted
+from tallybayes._errors import InputError, doubt, listing, note, quoted
 from tallybayes._limits import FEWEST_TUNING_ROWS, TUNING_ROWS
 from tallybayes._model.about import MULTILABEL, TUNED, About
-from tallybayes._model.model import NO_TEXT, Model
+from tallybayes._model.ledger import last_of_each
+from tallybayes._model.model import Model
 from tallybayes._model.planning import DEFAULT_FAMILIES, CountingOptions, inference_rows, plan
-from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings, check_seed
+from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings, check_seed, is_count
 
 _ENOUGH_ROWS = 20  # A family cannot be inferred from fewer rows.
-_COMPARED_ROWS = 200  # Two models that agree on this many rows are taken for the same.
+_ROLES = ("label", "label_position", "id", "weight", "group", "time")  # The data says where these are.
 _PLAIN_OPTIONS = ("levels", "ngrams", *SMOOTHING_OPTIONS)  # With one label, tuning decides these itself.
+
+
+class Choosing(Enum):
+    """Says whether training chooses the threshold of a budget."""
+
+    NEEDED = auto()  # Rows that cannot promise the budget are refused.
+    WANTED = auto()  # Failing that, the threshold in the settings stays, with a note.
+    UNWANTED = auto()  # The threshold in the settings stays.
 
 
 @dataclass(frozen=True)
@@ -37,11 +49,16 @@ class Training:
     strict: bool = False  # If true, what is probably a slip is refused.
     n_jobs: int | None = -1
     named: Collection[str] = ()  # The user gave these options, if only at their default values.
+    half_life: Any = None
+    min_count: float = 0.0  # Words that were counted fewer times are dropped.
+    choosing: Choosing = Choosing.NEEDED
 
     def __post_init__(self) -> None:
         if not isinstance(self.tune, bool | np.bool_ | None):
             raise InputError(f"tune must be True or False, not {quoted(self.tune)}.")
         check_seed(self.random_state)
+        if self.half_life is not None:
+            object.__setattr__(self, "half_life", checked_span(self.half_life))
 
     @property
     def plain_options(self) -> list[str]:
@@ -83,41 +100,47 @@ class Training:
         return min(TUNING_ROWS, 10 * rows) if self.tune is None or self.tune else rows
 
 
-def train(data: Dataset, training: Training, whole: bool = True) -> Model:
-    """Return a new model of the data. Unless `whole`, these rows are only the first of several batches."""
-    model = blank_model(data, training, whole)
-    model.learn(count(model, data, training.n_jobs))
-    review(model)
-    if training.like is None and not model.text_columns:
-        for name in training.counting.text_options():
-            note(f"`{name}=` has no effect: {NO_TEXT}")
-    if whole:
-        doubt(model.settings.misspelt(model.labels), training.strict and training.like is None)
-        if len(model.classes) == 1 and not model.multilabel:
-            note(
-                f"Every row has the label {quoted(model.classes[0])}, so the model can predict nothing else."
-            )
-    return model
-
-
 def blank_model(data: Dataset, training: Training, whole: bool = True) -> Model:
     """Return a model that suits a sample of the data, and has counted nothing."""
     if training.like is not None:
         model = training.like.untaught()
         model.configure(training.settings)
         return model
+    if training.half_life is not None and data.split_by != "time":
+        raise InputError("`half_life=` weighs rows by their times. Name their column with `time=`.")
     data = data.bind(None)
-    training = replace(training, counting=data.declared(training.counting))
+    training = for_data(training, data)
     check = partial(_checked_plan, training, data.about(), data.split_by, whole)
     return data.on_sample(check, training.sample_size)
 
 
+def for_data(training: Training, data: Dataset) -> Training:
+    """Add what the bound data declares of its columns, and that its IDs are no evidence."""
+    counting = data.declared(training.counting)
+    ids = () if data.id_column is None else (data.id_column,)
+    return replace(training, counting=replace(counting, ignored=(*counting.ignored, *ids)))
+
+
 def _checked_plan(training: Training, about: About, split_by: str | None, whole: bool, sample: Rows) -> Model:
     """Return a blank model for a sample, after any notes on its labels and on its size."""
+    if sample.ids and len(last := last_of_each(sample.ids.hashes)) < sample.table.rows:
+        sample = sample[np.sort(last)]
     _check_labels(sample, about.label, whole, training.strict)
     model = planned(training, sample, split_by)
-    model.about = model.about._replace(label=about.label, label_position=about.label_position)
     named, table = training.counting.families, sample.table
+    tune = None if training.tune is None else bool(training.tune)
+    model.about = model.about._replace(
+        **{role: getattr(about, role) for role in _ROLES},
+        families=named if isinstance(named, str) else _as_pairs(named, model),
+        tune=False if training.plain_options and not model.multilabel else tune,
+        ngrams=int(training.counting.ngrams),
+        seed=int(training.random_state) if is_count(training.random_state) else 0,
+        min_count=float(training.min_count),
+    )
+    if isinstance(training.half_life, str) and sample.split is not None:
+        day_first = day_order(about.time or "time", Column(sample.split.tolist()))
+        model.about = model.about._replace(day_first=day_first)
+    model.about = model.about._replace(half_life=training.half_life)
     given = isinstance(named, str) or type(table) in DEFAULT_FAMILIES or len(named or ()) >= len(table.names)
     if not whole and table.rows < _ENOUGH_ROWS and not given:
         note(
@@ -125,6 +148,12 @@ def _checked_plan(training: Training, about: About, split_by: str | None, whole:
             f"{quoted(model.families, 200)}. Name them in `families`, or start with a larger batch."
         )
     return model
+
+
+def _as_pairs(families: Any, model: Model) -> list[list[Any]]:
+    """Return the families that the user named as JSON can hold them, under the model's names."""
+    found = match_names(families, model.schema.names) if families else {}
+    return [[own, families[name]] for name, own in found.items()]
 
 
 def planned(training: Training, sample: Rows, split_by: str | None, share: float = 1) -> Model:
@@ -158,42 +187,6 @@ def check_some_weight(labels: Labels | LabelSets) -> None:
         raise InputError("Every sample weight is zero. Give at least one row a non-zero weight.")
 
 
-def count(like: Model, data: Dataset, n_jobs: int | None) -> Model:
-    """Return a model like this one, of the data's rows alone."""
-    return data.bind(like, scored=False).total(_Counter(like, n_jobs))
-
-
-class _Counter:
-    """Counts rows as a model does, and travels to workers without that model's counts."""
-
-    def __init__(self, like: Model, n_jobs: int | None) -> None:
-        self._like, self._n_jobs = like, n_jobs
-
-    def __call__(self, rows: Rows) -> Model:
-        return self._like.of_rows(rows.table, rows.labels, self._n_jobs)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Counter, (self._like.blank(), self._n_jobs)
-
-
-@contextmanager
-def noting_new_labels(model: Model) -> Iterator[None]:
-    """Note the labels that a model gains within the block, since a new label may be a slip."""
-    known = model.classes
-    yield
-    if model.classes is not known and (new := sorted(set(model.labels).difference(known))):
-        one, several = ("label", "labels") if model.multilabel else ("class", "classes")
-        note(f"Learned the new {several if len(new) > 1 else one} {listing(new)}.")
-
-
-def review(model: Model) -> None:
-    """Note what is odd in the counts that a model has learned."""
-    with model.lock.reading():
-        for block in model.blocks:
-            for remark in block.family.remarks(block.tally, block.columns):
-                note(remark)
-
-
 def _check_labels(sample: Rows, column: str | None, whole: bool, strict: bool) -> None:
     """Refuse or note labels that look like measurements, like IDs, or like several joined together."""
     if isinstance(sample.labels, LabelSets):
@@ -211,27 +204,3 @@ def _check_labels(sample: Rows, column: str | None, whole: bool, strict: bool) -
         doubt(f"{subject} looks like an ID or a measurement: nearly every row has its own. {fix}", strict)
     elif len(classes) > 30 and all(isinstance(k, str) and k.lstrip("-").isdecimal() for k in classes):
         note(f"{subject} holds {len(classes):,} different numbers. If it is a measurement, group its values.")
-
-
-def is_training_data(model: Model, data: Dataset, weight: float, n_jobs: int | None) -> bool:
-    """Say whether learning the bound data afresh gives this model again, as far as some rows can tell.
-
-    `weight` is that of all the rows. Halves of one data set match in that too, so it only saves the pass.
-    """
-    if not math.isclose(weight, model.rows):
-        return False
-    with collecting_notes():  # The caller's own pass has given the notes.
-        try:
-            afresh = data.total(_Counter(model, n_jobs))
-        except InputError:  # What cannot be learned was not.
-            return False
-        if afresh.classes != model.classes:
-            return False
-        with closing(data.map(partial(_scores_agree, model, afresh))) as batches:
-            return next(batches)
-
-
-def _scores_agree(model: Model, afresh: Model, rows: Rows) -> bool:
-    table = rows.table[:_COMPARED_ROWS]
-    with model.scorer() as own, afresh.scorer() as other:
-        return np.allclose(own.joint(table, 1), other.joint(table, 1), rtol=1e-8, atol=1e-8)

@@ -33,9 +33,9 @@ from tallybayes._model.about import About
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.settings import Settings
+from tallybayes._tasks.counting import count
 from tallybayes._tasks.evaluation import accuracy
 from tallybayes._tasks.explanation import Explanation, Explanations
-from tallybayes._tasks.training import count
 from tallybayes._types import Array, Label
 
 _NAMESAKE_METHODS = {"probabilities": "predict_proba", "log_probabilities": "predict_log_proba"}
@@ -220,6 +220,8 @@ class DropIn(Estimator):
     def _model_of_files(self, X: Files, y: Any, classes: Array | None, sample_weight: Any) -> Model:
         """Count the files, and only then check the parameters against the classes that they hold."""
         self._validate_params()
+        if X.id is not None:
+            raise InputError("A drop-in is fitted without IDs. Leave out `id=`, or use `NaiveBayes`.")
         data = self._dataset(X, y, sample_weight).bind(None)
         names = data.on_sample(attrgetter("table.names"), lambda columns: 1)
         schema, blocks = Schema(names, names, True), [Block(self._family(len(names)), names)]

@@ -10,23 +10,42 @@ from tallybayes._dataset.base import Dataset
 from tallybayes._errors import InputError, listing, note
 from tallybayes._model.model import Model
 from tallybayes._model.settings import class_index
+from tallybayes._tasks.budgets import budget_of, keep_budget, ranked_in_folds
 from tallybayes._tasks.evaluation.classes import ClassTotals, Evaluation
 from tallybayes._tasks.evaluation.labels import LabelTotals, MultiLabelEvaluation
 from tallybayes._tasks.folds import FoldModels
+from tallybayes._tasks.overlap import Overlap, total_and_overlap
 from tallybayes._tasks.scoring import Scored, scoring
 from tallybayes._types import Array, Label
 
 
 def evaluate(model: Model, data: Dataset, positive: Label = None, n_jobs: int | None = -1) -> Any:
     """Return an `Evaluation` of the model on these rows or, for several labels, a `MultiLabelEvaluation`."""
+    evaluation, overlap = evaluation_and_overlap(model, data, positive, n_jobs)
+    if overlap:
+        note(
+            f"The model has learned {overlap}, so the figures flatter it. Give rows that it has not learned."
+        )
+    return evaluation
+
+
+def evaluation_and_overlap(
+    model: Model, data: Dataset, positive: Label, n_jobs: int | None
+) -> tuple[Any, Overlap]:
+    """Return what `evaluate` does, and how much of the data the model has learned."""
     check_positive(positive, [model])
-    totals = data.bind(model).total(scoring(model, partial(totals_of, positive), n_jobs))
-    return _finished(totals, model, positive, "the model lacks that class")
+    work = scoring(model, partial(totals_of, positive), n_jobs)
+    totals, overlap = total_and_overlap(model, data.bind(model), work, n_jobs)
+    return _finished(totals, model, positive, "the model lacks that class"), overlap
 
 
 def evaluate_folds(data: Dataset, models: FoldModels, positive: Label, n_jobs: int | None) -> Any:
     """Return what `evaluate` does, of each row as scored by the model of the other folds."""
     check_positive(positive, list(models.values()))
+    if (fullest := max(models.values(), key=lambda model: len(model.labels))).settings.budget is not None:
+        keep_budget(fullest, ranked_in_folds(budget := budget_of(fullest), data, models, n_jobs), budget)
+        for model in models.values():
+            model.configure(fullest.settings)
     totals = data.total(partial(models.scored, partial(totals_of, positive), n_jobs))
     return _finished(
         totals, next(iter(models.values())), positive, "the rows that were learned from have none"

@@ -5,12 +5,17 @@ import os
 import sqlite3
 import uuid
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from tallybayes._atomic import FilePath, locked
+from tallybayes._columns.cells import category_key
 from tallybayes._errors import InputError
 
-_APPLICATION_ID, _STORE_VERSION = int.from_bytes(b"tbls"), 1
+_APPLICATION_ID, _STORE_VERSION = int.from_bytes(b"tbls"), 2
+_MADE_ID = "lesson-"  # The ID that a lesson gets, if it was sent without one, starts so.
+# These are the tables of version 1, which `_to_version_2` brings up to date.
 _TABLES = f"""
 BEGIN;
 CREATE TABLE store (name TEXT NOT NULL, change INTEGER NOT NULL);
@@ -23,11 +28,12 @@ CREATE INDEX by_removal ON lessons (removed) WHERE removed IS NOT NULL;
 CREATE INDEX by_addition ON lessons (added);
 INSERT INTO store VALUES ('{{name}}', 0);
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {_STORE_VERSION};
+PRAGMA user_version = 1;
 COMMIT;
 """
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY")
 _BATCH_ROWS = 1000
+_WAIT_SECONDS = 1  # A reader keeps the log from being emptied for a moment.
 
 
 class Lesson(NamedTuple):
@@ -35,34 +41,73 @@ class Lesson(NamedTuple):
 
     row: str
     label: str
-    id: str | None = None
+    id: str | None = None  # Only a training row that is being forgotten may lack one.
+    weight: float = 1.0
     key: int | None = None  # This finds it in the store.
-    unfit: bool = False  # The model could not learn such a lesson, so it is not to be subtracted.
+    unfit: bool = False  # The model could not learn such a lesson.
+    added: int = 0  # This change added it.
 
     @classmethod
     def of(cls, row: Any, label: Any, id: str | None = None) -> "Lesson":
         row = dict(sorted(row.items())) if isinstance(row, dict) else row  # Keys may come in any order.
         return cls(json.dumps(row), json.dumps(label), id)
 
+    @property
+    def has_own_id(self) -> bool:
+        """Whether the lesson was sent with its ID, by which other data may know it too."""
+        return not (self.id is None or self.id.startswith(_MADE_ID))
+
+
+def made_id() -> str:
+    """Return an ID for a lesson that was sent without one."""
+    return _MADE_ID + uuid.uuid4().hex[:20]
+
+
+def store_path(model_path: FilePath) -> str:
+    return f"{os.path.realpath(model_path)}.lessons"
+
 
 class LessonStore:
     """The lessons, with a numbered change for each request. One thread uses the store at a time."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, copy: bool = False) -> None:
+        """Open or make a store as its one writer, or else read a `copy` of it, even while it is served."""
         self.path = path
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))  # Only its owner may read users' text.
-        self._db = sqlite3.connect(path, timeout=0, check_same_thread=False)
         try:
-            self._open()
-        except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY":
-                raise InputError(
-                    f"Another server is learning into {path}. Stop it, or leave out --learn."
-                ) from None
+            with ExitStack() as opened:
+                if not copy:
+                    opened.enter_context(self._as_only_writer())
+                self._db = sqlite3.connect(
+                    ":memory:" if copy else path, _WAIT_SECONDS, check_same_thread=False
+                )
+                opened.callback(self._db.close)
+                if copy:
+                    self._read_copy()
+                self._open()
+                self.close = opened.pop_all().close
+        except (sqlite3.Error, TimeoutError) as error:
+            if isinstance(error, TimeoutError) or getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY":
+                older = f"A server of an older release has locked {path}. Stop it, and start it again."
+                other = f"Another server is learning into {path}. Stop it, or leave out --learn."
+                raise InputError(older if copy else other) from None
             raise InputError(f"{path} cannot be used ({error}). Restore it, or move it away.") from None
 
+    def _as_only_writer(self) -> AbstractContextManager[None]:
+        if not os.path.exists(self.path):  # Only its owner may read users' text.
+            os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
+        return locked(self.path, timeout=0)
+
+    def _read_copy(self) -> None:
+        if not os.access(self.path, os.R_OK):
+            raise InputError(f"Only its owner may read {self.path}. Run the command as that user.")
+        with closing(
+            sqlite3.connect(f"{Path(self.path).as_uri()}?mode=rw", _WAIT_SECONDS, uri=True)
+        ) as stored:
+            # Reading first holds one state for the whole copy, and fails where copying would wait for ever.
+            stored.executescript("BEGIN; SELECT 1 FROM sqlite_master;")
+            stored.backup(self._db)
+
     def _open(self) -> None:
-        self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
         kind, version = (self._one(f"PRAGMA {name}")[0] for name in ("application_id", "user_version"))
         if not (empty := self._one("SELECT 1 FROM sqlite_master") is None) and kind != _APPLICATION_ID:
             raise sqlite3.DatabaseError("it is not a lesson store")
@@ -73,16 +118,35 @@ class LessonStore:
         if empty:
             self._db.executescript(_TABLES.format(name=uuid.uuid4().hex))
         self.name, self.change = self._one("SELECT name, change FROM store")
+        if version < 2:
+            self._to_version_2()
 
-    def close(self) -> None:
-        self._db.close()
+    def _to_version_2(self) -> None:
+        """Give each lesson a weight, and an ID that is spelt as a cell is. Of two that clash, one is made."""
+        ids: dict[str, int] = {}  # This holds the key of each lesson that is still there, by its new ID.
+        renamed = []
+        for key, id, removed in self._db.execute(
+            "SELECT rowid, id, removed FROM lessons WHERE added ORDER BY 1"
+        ):
+            new = category_key(id)
+            if new is None or (removed is None and ids.setdefault(new, key) != key):
+                new = f"{_MADE_ID}{self.name[:8]}-{key}"
+            renamed += [(new, key)] * (new != id)
+        with self._db:
+            self._db.execute("BEGIN")
+            self._db.execute("ALTER TABLE lessons ADD COLUMN weight REAL NOT NULL DEFAULT 1")
+            self._db.executemany(
+                "UPDATE lessons SET id = NULL WHERE rowid = ?", [each[1:] for each in renamed]
+            )
+            self._db.executemany("UPDATE lessons SET id = ? WHERE rowid = ?", renamed)
+            self._db.execute("PRAGMA user_version = 2")
 
     def _one(self, query: str, *values: Any) -> Any:
         return self._db.execute(query, values).fetchone()
 
     def _batches(self, condition: str, *values: Any) -> Iterator[list[Lesson]]:
         found = self._db.execute(
-            f"SELECT row, label, id, rowid, unfit FROM lessons WHERE {condition}", values
+            f"SELECT row, label, id, weight, rowid, unfit, added FROM lessons WHERE {condition}", values
         )
         while batch := found.fetchmany(_BATCH_ROWS):
             yield [Lesson(*each) for each in batch]
@@ -116,7 +180,16 @@ class LessonStore:
 
     def added_since(self, change: int) -> Iterator[list[Lesson]]:
         """Yield batches of the lessons that were added after a change, and are still there."""
-        return self._batches("added > ? AND removed IS NULL", change)
+        return self._batches("added > ? AND removed IS NULL ORDER BY rowid", change)
+
+    def held_at(self, change: int) -> Iterator[list[Lesson]]:
+        """Yield batches of the lessons that a model counted once it had made a change."""
+        return self._batches("added BETWEEN 1 AND ?1 AND coalesce(removed > ?1, 1) AND NOT unfit", change)
+
+    def newest(self, before: int, most: int) -> list[Lesson]:
+        """Return the lessons whose keys are below one, newest first."""
+        found = self._batches("rowid < ? AND removed IS NULL ORDER BY rowid DESC LIMIT ?", before, most)
+        return [each for batch in found for each in batch]
 
     def removed_since(self, change: int) -> Iterator[list[Lesson]]:
         """Yield batches of the lessons that a model held at a change, and that were removed after it."""
@@ -139,9 +212,9 @@ class LessonStore:
                 "UPDATE lessons SET removed = ? WHERE rowid = ?", [(change, e.key) for e in removed]
             )
             self._db.executemany(
-                "INSERT INTO lessons (row, label, id, added, removed) VALUES (?, ?, ?, ?, ?)",
-                [(*each[:3], change, None) for each in added]
-                + [(*each[:3], 0, change) for each in removed if each.key is None],
+                "INSERT INTO lessons (row, label, id, weight, added, removed) VALUES (?, ?, ?, ?, ?, ?)",
+                [(*each[:4], change, None) for each in added]
+                + [(*each[:4], 0, change) for each in removed if each.key is None],
             )
         self.change = change
 

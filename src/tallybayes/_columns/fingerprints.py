@@ -1,0 +1,151 @@
+"""Hash rows and IDs by what their cells mean, so that a frame, a file and a request agree.
+
+Saved models hold these hashes, so the rules here are part of the model file's format.
+"""
+
+import hashlib
+import math
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.bags import nested
+from tallybayes._columns.cells import MISSING_NUMBERS, NUMBER, as_number, as_text, category_key
+from tallybayes._columns.column import NUMERIC_KINDS, Column
+from tallybayes._columns.dates import seconds
+from tallybayes._columns.table import Compressed, MatrixTable, RowTable, Table
+from tallybayes._errors import CellError
+from tallybayes._kernels.hashing import GOLDEN, hash_rows, hash_sparse_rows
+from tallybayes._types import Array, Name, Names
+
+FINGERPRINT_BYTES = 6
+_SPARE_BITS = np.uint64(64 - 8 * FINGERPRINT_BYTES)
+_CHUNK_CELLS = 2**20
+_FEW_RECORDS = 16  # So few are quicker to read cell by cell.
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_NUMBERS = (int, float, np.number, np.bool_)
+_DEEPEST = 8  # A list or a record that lies deeper inside a cell goes by its printed form.
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(
+        unicodedata.normalize("NFC", text).encode(errors="replace"), digest_size=8
+    ).digest()
+
+
+def id_hashes(name: Name, column: Column) -> Array:
+    """Return a 64-bit hash of each ID. An ID is a cell, so 7 and "7" are one, and a blank is refused."""
+    keys = [*map(category_key, column.values())]
+    if None in keys:
+        raise CellError(name, keys.index(None), "the row has no ID. Give it one, or leave the row out.")
+    return np.frombuffer(b"".join(_digest(str(key)) for key in keys), "<i8")
+
+
+def _stand_in(cell: Any, depth: int = 0) -> float:
+    """Return a cell's number, NaN if it is missing, or else a hash of it as a whole number of 53 bits."""
+    if type(cell) is not str or cell.startswith(("[", "{")):
+        if isinstance(cell, _NUMBERS):
+            return as_number(cell)
+        items = None if depth > _DEEPEST else nested(cell)
+        cell = as_text(cell) if items is None else _spelling(items, depth)
+    text = cell.strip().lower()
+    if NUMBER.fullmatch(text):
+        return float(text)
+    if text in MISSING_NUMBERS or text in _TRUTHS:
+        return _TRUTHS.get(text, math.nan)
+    if "\n" in text:  # Programs differ in how they end lines, and in the blank lines that they add.
+        text = " ".join(text.split())
+    return float(int.from_bytes(_digest(text)) >> 12 | 1 << 52)
+
+
+def _spelling(items: Mapping[Any, Any] | list[Any], depth: int) -> str:
+    """Spell a list or a record without its order, and without the keys whose values are missing."""
+    pairs = items.items() if isinstance(items, Mapping) else (("", item) for item in items)
+    numbers = ((key, _stand_in(value, depth + 1)) for key, value in pairs)
+    return repr(sorted(f"{key}={number}" for key, number in numbers if number == number))
+
+
+def _each_stand_in(cells: Sequence[Any]) -> Array:
+    try:
+        read = {cell: _stand_in(cell) for cell in set(cells)}.__getitem__
+    except TypeError:  # Some cells are lists or records.
+        read = _stand_in
+    return np.fromiter(map(read, cells), float, len(cells))
+
+
+def _stand_ins(column: Column, of_words: bool) -> Array:
+    """Read a column. That it is `of_words` changes nothing but the way, which for numbers has a short cut."""
+    numbers, unread = (None, None) if of_words and column.kind == "O" else column.plain_numbers()
+    if numbers is None:
+        return _each_stand_in(column.values())
+    if unread is not None:
+        numbers = numbers.astype(float)
+        numbers[unread] = _each_stand_in(column[unread].values())
+    return numbers
+
+
+@lru_cache(8)
+def _salts(names: Names) -> Array:
+    """Return an odd number for each column. It goes by the name, so the columns' order has no say."""
+    if isinstance(names, range):
+        return _position_salts(np.arange(len(names)))
+    salts = np.frombuffer(b"".join(_digest(str(name).lower()) for name in names), "<i8") | 1
+    if positions := [j for j, name in enumerate(names) if type(name) is int]:
+        salts[positions] = _position_salts(np.array([names[j] for j in positions]))
+    return salts
+
+
+def _position_salts(positions: Array) -> Array:
+    salts = (positions.astype(np.uint64) + np.uint64(1)) * GOLDEN
+    return ((salts ^ salts >> np.uint64(29)) * GOLDEN).view(np.int64) | 1
+
+
+def _cells(table: Table, words: Collection[Name], dates: Mapping[Name, bool | None]) -> Array | Compressed:
+    names = table.names
+    if isinstance(table, MatrixTable) and table.matrix.dtype.kind in NUMERIC_KINDS and not dates:
+        return table.stored(names)
+    if isinstance(table, RowTable) and table.rows <= _FEW_RECORDS and not dates:
+        return np.array([[_stand_in(row.get(name)) for name in names] for row in table.records])
+    cells = np.empty((len(names), table.rows))
+    for own, name in zip(cells, names, strict=True):
+        column = table.column(name)
+        own[:] = seconds(column, dates[name]) if name in dates else _stand_ins(column, name in words)
+    return cells.T
+
+
+def row_fingerprints(table: Table, words: Collection[Name], dates: Mapping[Name, bool | None]) -> Array:
+    """Return a hash of each row of a bound table.
+
+    The columns of `words` seldom hold numbers. For each of the `dates`, that says whether days stand first.
+    """
+    width = table.cost() if isinstance(table, MatrixTable) and table.rows else len(table.names)
+    hashes, step = np.empty(table.rows, np.int64), max(table.fewest_rows, _CHUNK_CELLS // width)
+    salts = _salts(table.names)
+    for start in range(0, table.rows, step):
+        own = slice(start, start + step)
+        cells = _cells(table if table.rows <= step else table[own], words, dates)
+        if isinstance(cells, Compressed):
+            bits = np.ascontiguousarray(cells.values, float).view(np.int64)
+            hash_sparse_rows(cells.bounds, cells.columns, bits, salts, hashes[own])
+        else:
+            hash_rows(np.asarray(cells, float).view(np.int64), salts, hashes[own])
+    return (hashes.view(np.uint64) >> _SPARE_BITS).view(np.int64)
+
+
+def with_numbers(fingerprints: Array, numbers: Array) -> Array:
+    """Return fingerprints that also depend on one more number of each row."""
+    cells = np.column_stack([fingerprints, numbers]).astype(float)
+    return row_fingerprints(MatrixTable(cells), (), {})
+
+
+def message_ids(message_id: Column, content: Column) -> Array:
+    """Return the hash of each message's ID with its content, since mail programs reuse and omit IDs."""
+    hashes, cells = (
+        np.empty(len(content), np.int64),
+        np.array([_stand_ins(each, True) for each in (message_id, content)]),
+    )
+    hash_rows(cells.T.view(np.int64), _salts(range(2)), hashes)
+    return hashes

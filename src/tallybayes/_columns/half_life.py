@@ -1,0 +1,68 @@
+"""Read a half-life such as "90d", and measure rows' times in half-lives."""
+
+import datetime
+import re
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tallybayes._columns.column import Column
+from tallybayes._columns.dates import DAY, HOUR, WEEK, YEAR, checked_seconds
+from tallybayes._columns.table import FrameTable
+from tallybayes._errors import CellError, InputError, quoted
+from tallybayes._types import Array, Name
+
+_UNITS = {
+    **dict.fromkeys(["s", "sec", "second"], 1),
+    **dict.fromkeys(["min", "minute"], 60),
+    **dict.fromkeys(["h", "hour"], HOUR),
+    **dict.fromkeys(["d", "day"], DAY),
+    **dict.fromkeys(["w", "week"], WEEK),
+    **dict.fromkeys(["mo", "month"], YEAR // 12),
+    **dict.fromkeys(["y", "year"], YEAR),
+}
+_SPAN = re.compile(rf"(\d{{1,15}}(?:\.\d*)?|\.\d+) *(?:({'|'.join(_UNITS)})s?)?")
+_MOST_HALF_LIVES = 1e12  # Past this, a float no longer tells a time's place within its half-life.
+
+Span = str | float  # A text such as "90d" is for dates, and a number is in the units of the times.
+
+
+def checked_span(span: Any) -> Span:
+    """Return a sound half-life as a model file holds it, or raise."""
+    if isinstance(span, datetime.timedelta):
+        span = f"{span.total_seconds():.15g}s"
+    if isinstance(span, str) and (found := _SPAN.fullmatch(span.strip().lower())) and float(found[1]):
+        return found[0] if found[2] else float(found[1])
+    if isinstance(span, Real) and not isinstance(span, bool) and 0 < float(span) < np.inf:
+        return float(span)
+    raise InputError(
+        f"`half_life=` cannot read {quoted(span)}. Give a span above zero, such as '90d', in s, min, h, d, "
+        "w, mo or y. Where the times are plain numbers, give a number."
+    )
+
+
+def span_size(span: Span) -> float:
+    """Return a sound half-life in seconds or, if it is a number, in the units of the times."""
+    if isinstance(span, str) and (found := _SPAN.fullmatch(span)):
+        return float(found[1]) * _UNITS[found[2]]
+    return float(span)
+
+
+def in_half_lives(name: Name, times: Column, span: Span, day_first: bool | None) -> Array:
+    """Return each row's time as a number of half-lives since 1970, or since zero."""
+    if isinstance(span, str):
+        moments = checked_seconds(name, times, day_first, lenient=False)
+    else:
+        try:
+            moments = FrameTable({name: times}, len(times)).numbers([name])[:, 0]
+        except CellError as error:
+            problem = "the time is not a number. For dates, give `half_life=` a unit, as in '90d'."
+            raise CellError(name, error.row, problem) from None
+    clock = moments / span_size(span)
+    if len(bad := np.flatnonzero(~(np.abs(clock) < _MOST_HALF_LIVES))):
+        problem = (
+            "the row needs a time, since the model weighs older rows less. Give it one, or leave it out."
+        )
+        raise CellError(name, bad[0], problem)
+    return clock

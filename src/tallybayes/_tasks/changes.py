@@ -1,0 +1,203 @@
+"""Work out what learning or forgetting some rows does to a model, so that a row with an ID counts once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from tallybayes._dataset.base import Dataset, added
+from tallybayes._dataset.rows import Rows
+from tallybayes._model.block import cannot_forget
+from tallybayes._model.fingerprint_sample import FingerprintSample
+from tallybayes._model.ledger import Entries, Ledger, differ
+from tallybayes._model.memory import Memory
+from tallybayes._model.model import Model
+from tallybayes._tasks.counting import RowCounter, for_counting
+from tallybayes._tasks.overlap import Sampler
+from tallybayes._tasks.repeats import Listed, refuse_other_content, superseded, twins, without_places
+from tallybayes._types import Array
+
+_CHANGED_CELLS = "Forget that row as it was learned first, or give this one another ID."
+
+
+@dataclass
+class Change:
+    """Holds what a model is to gain and lose. The changes of two batches add up."""
+
+    gained: Model | None = None
+    lost: Model | None = None
+    written: list[Entries] = field(default_factory=list)  # These go into the ledger.
+    struck: list[Entries] = field(default_factory=list)  # These leave it.
+    sample: FingerprintSample = field(default_factory=FingerprintSample)  # This is of the new rows.
+    unsampled: list[Array] = field(default_factory=list)  # These fingerprints leave the model's sample.
+    forgotten: list[Array] = field(default_factory=list)  # These fingerprints go into `Memory.forgotten`.
+    listed: Listed | None = None  # This has every row that has an ID.
+    shift: float = 0.0  # The counts move by this weight.
+    # So many rows are new, move to another label or weight, are known already, and are subtracted.
+    new: int = 0
+    moved: int = 0
+    known: int = 0
+    subtracted: int = 0
+    passed_over: list[int] = field(default_factory=list)  # The rows at these places have nothing to forget.
+
+    def apply(self, model: Model) -> None:
+        """Change the model's counts and its memory together. The change must not be used afterwards."""
+        model.transaction(partial(self._apply, model))
+
+    def _apply(self, model: Model) -> None:
+        model.about = model.about.after_moving(self.shift / (model.rows or 1))
+        model.exchange(self.gained, self.lost)
+        ledger, sample, forgotten = model.memory
+        if self.struck:
+            ledger = ledger.without(Entries.concat(self.struck))
+        if self.written:
+            ledger = ledger.with_entries(Entries.concat(self.written))
+        if any(map(len, self.unsampled)):
+            sample = sample.without(np.concatenate(self.unsampled))
+        if self.forgotten:
+            forgotten = np.unique(np.concatenate([forgotten, *self.forgotten]))
+        if len(self.sample):
+            sample = (sample + self.sample).thinned()
+        model.memory = Memory(ledger, sample, forgotten) if model.classes else Memory()
+
+
+def learning(model: Model, data: Dataset, n_jobs: int | None) -> tuple[Change, Dataset]:
+    """Return the change that learns the data, and the bound data with only the last row of each ID."""
+    work = partial(_learn, RowCounter(model, n_jobs), model.memory.ledger, Sampler.of(model))
+    return _of_each_id_once(for_counting(data, model), work)
+
+
+def forgetting(model: Model, data: Dataset, n_jobs: int | None, once: bool = False) -> Change:
+    """Return the change that forgets the data.
+
+    A row without an ID stands for a learned one with an ID, if it has the same content and label. If `once`,
+    the model remembers the forgotten rows, and refuses one that comes again without an ID.
+    """
+    data, counter = for_counting(data, model), RowCounter(model, n_jobs)
+    places = ids = np.zeros(0, np.int64)
+    if not data.all_have_ids and (entries := model.memory.ledger.entries()) is not None:
+        _, places, paired = twins(data, counter, entries, of_any_id=False)
+        ids = entries.ids[paired]
+    work = _Forgetter(counter, model.memory, model.has_rows_without_ids, once, places, ids)
+    return _of_each_id_once(data, work)[0]
+
+
+def _of_each_id_once(data: Dataset, work: Callable[[Rows], Change]) -> tuple[Change, Dataset]:
+    """Add up the batches' changes. Only if some ID turns out to repeat does that take a second pass."""
+    change = data.total(work)
+    if change.listed and len(places := superseded(change.listed, data)):
+        del change
+        change = (data := without_places(data, places)).total(work)
+        change.known += len(places)
+    return change, data
+
+
+def _present(rows: Rows) -> Rows:
+    """Leave out the rows that weigh nothing, which are absent."""
+    return rows if rows.labels.weights is None else rows.where(rows.labels.weights > 0)
+
+
+def _entries_of(
+    ledger: Ledger, rows: Rows, ids: Array, contents: Array, fix: str
+) -> tuple[Array, Entries | None]:
+    """Return the rows whose IDs are known, and their entries, or refuse one that has other content."""
+    known, entries = ledger.find(ids)
+    for row in () if entries is None else known[entries.contents != contents[known]]:
+        refuse_other_content(rows, row, "a row that the model has learned", fix)
+    return known, entries
+
+
+def _learn(counter: RowCounter, ledger: Ledger, sampler: Sampler, rows: Rows) -> Change:
+    """Work out what learning a batch does."""
+    if rows.ids is None:
+        change, rows = Change(counter(rows)), _present(rows)
+        change.new, change.shift = rows.table.rows, float(rows.labels.row_weights().sum())
+        change.sample = sampler.draw(counter, rows)
+        return change
+    if not (rows := _present(rows)).ids:
+        return Change()
+    contents = counter.contents(rows, fingerprints := counter.fingerprints(rows))
+    change, weights = Change(listed=Listed.of(rows, contents)), rows.labels.row_weights()
+    known, before = _entries_of(ledger, rows, rows.ids.hashes, contents, _CHANGED_CELLS)
+    new = np.ones(len(contents), bool)
+    new[known] = False
+    counted = new.copy()
+    if before is not None:
+        old_weights, relabelled = before.labels.row_weights(), differ(before.labels, rows.labels.take(known))
+        # A row that brings no weight keeps the one that it has, as a server's correction does.
+        counted[known] = moved = relabelled | (
+            rows.labels.weights is not None and old_weights != weights[known]
+        )
+        if moved.any():
+            change.lost = counter.labelled(rows[known[moved]], before.labels.take(np.flatnonzero(moved)))
+        gaps = np.where(
+            relabelled, np.maximum(old_weights, weights[known]), abs(old_weights - weights[known])
+        )
+        change.moved, change.known, change.shift = int(moved.sum()), int((~moved).sum()), float(gaps @ moved)
+    if counted.any():
+        gained = rows.where(counted)
+        change.gained = counter(gained)
+        change.written = [Entries(rows.ids.hashes[counted], contents[counted], gained.labels)]
+    change.new, change.shift = int(new.sum()), change.shift + float(weights @ new)
+    change.sample = sampler.take(rows, fingerprints[new])
+    return change
+
+
+@dataclass(frozen=True)
+class _Forgetter:
+    """Works out what forgetting a batch does."""
+
+    counter: RowCounter
+    memory: Memory
+    has_rows_without_ids: bool
+    once: bool
+    twin_places: Array  # The rows at these places, in order, have no IDs of their own,
+    twin_ids: Array  # and stand for those with these.
+
+    def __call__(self, rows: Rows) -> Change:
+        if not (rows := _present(rows)).table.rows:
+            return Change()
+        if rows.ids is None and not (self.once or self.memory.ledger.rows or len(self.memory.sample)):
+            return self._without_ids(rows)
+        contents = self.counter.contents(rows, fingerprints := self.counter.fingerprints(rows))
+        fix = "Give the row as it was learned."
+        known, entries = _entries_of(self.memory.ledger, rows, self._ids(rows), contents, fix)
+        # A message may have been learned before IDs were kept. Any other ID that is not known never was.
+        of_messages = rows.ids is not None and rows.ids.of_messages
+        gone = np.full(len(contents), self.has_rows_without_ids and (rows.ids is None or of_messages))
+        if once := self.has_rows_without_ids and (self.once or of_messages):
+            gone &= ~self.memory.has_forgotten(fingerprints)
+        gone[known] = False
+        change = self._without_ids(rows.where(gone)) if gone.any() else Change()
+        if entries is not None:
+            lost, weight = (
+                self.counter.labelled(rows[known], entries.labels),
+                entries.labels.row_weights().sum(),
+            )
+            change = added(change, Change(lost=lost, struck=[entries], shift=weight, subtracted=len(known)))
+        gone[known] = True
+        if rows.ids is None and not gone.all():
+            source, number = rows.origin(int(gone.argmin()))
+            row = f"row {number + 1}{f' of {source}' * bool(source)}"
+            raise cannot_forget(f"it has not learned {row} with that label, or has forgotten it already")
+        return replace(
+            change,
+            listed=None if rows.ids is None else Listed.of(rows, contents),
+            unsampled=[self.memory.sample.holding(fingerprints[gone])],
+            forgotten=[fingerprints[gone]] * once,
+            passed_over=np.asarray(rows.places)[~gone].tolist(),
+        )
+
+    def _without_ids(self, rows: Rows) -> Change:
+        weight = float(rows.labels.row_weights().sum())
+        return Change(lost=self.counter(rows), shift=weight, subtracted=rows.table.rows)
+
+    def _ids(self, rows: Rows) -> Array:
+        """Return the hashes of the rows' IDs, with 0 for a row that has none and stands for none."""
+        if rows.ids is not None:
+            return rows.ids.hashes
+        ids, places = np.zeros(rows.table.rows, np.int64), np.asarray(rows.places)
+        own = slice(*self.twin_places.searchsorted([places[0], places[-1] + 1]))
+        ids[places.searchsorted(self.twin_places[own])] = self.twin_ids[own]
+        return ids

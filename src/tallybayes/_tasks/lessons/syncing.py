@@ -1,0 +1,134 @@
+"""Bring a model into step with a lesson store: after opening its file, and after training it afresh."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from tallybayes._atomic import FilePath
+from tallybayes._dataset.base import Dataset
+from tallybayes._errors import InputError, collecting_notes
+from tallybayes._model import archive
+from tallybayes._model.ledger import Entries
+from tallybayes._model.model import Model
+from tallybayes._tasks.counting import RowCounter
+from tallybayes._tasks.lessons.store import Lesson, LessonStore, store_path
+from tallybayes._tasks.lessons.teaching import as_counted, as_data, entries_for, forget, learn, refused
+from tallybayes._tasks.repeats import twins
+
+
+def copy_of_store(model_path: FilePath) -> LessonStore | None:
+    """Return a copy in memory of the lesson store beside a model's file, if it has one."""
+    return LessonStore(path, copy=True) if os.path.exists(path := store_path(model_path)) else None
+
+
+def open_model(path: FilePath, tokenizer: Any = None) -> Model:
+    """Open a model file. One of an older release learns its lessons' IDs, if its store can be read."""
+    model = archive.load(path, tokenizer)
+    with suppress(InputError):
+        if model.about.unlisted and (store := copy_of_store(path)):
+            with closing(store):
+                list_old_lessons(model, store)
+    return model
+
+
+def list_old_lessons(model: Model, store: LessonStore) -> None:
+    """Enter in the ledger the lessons that the model counted before models kept IDs."""
+
+    def enter(lessons: Sequence[Lesson]) -> None:
+        entries, ledger = entries_for(model, lessons), model.memory.ledger
+        new = entries.take(np.flatnonzero(~ledger.knows(entries.ids)))
+        model.memory = model.memory._replace(ledger=ledger.with_entries(new))
+
+    unlisted = dict(model.about.unlisted)
+    with collecting_notes():
+        for batch in store.held_at(unlisted.pop(store.name)) if store.name in unlisted else ():
+            refused(enter, batch)
+    model.about = model.about._replace(unlisted=unlisted)
+
+
+def catch_up(model: Model, store: LessonStore) -> tuple[dict[int | None, bool], set[int | None]]:
+    """Make again the store's changes that the model lacks.
+
+    Return, by key, the lessons that are now unfit or no longer so, and the keys of the removed ones that the
+    model cannot forget.
+    """
+    list_old_lessons(model, store)
+    saved = model.about.lessons.get(store.name, 0)
+    unfit: dict[int | None, bool] = {}
+    kept: set[int | None] = set()
+    with collecting_notes():  # Notes quote rows, and so must not reach a log.
+        for batch in store.removed_since(saved):
+            for _, alike in groupby(batch, lambda lesson: lesson.id is None):
+                kept |= {each.key for each in refused(partial(forget, model, once=False), [*alike])}
+        for batch in store.added_since(saved):
+            failed = set(refused(partial(learn, model), batch))
+            unfit |= {each.key: each in failed for each in batch if each.unfit or each in failed}
+    return unfit, kept
+
+
+def standing(model: Model, lessons: Sequence[Lesson]) -> list[Lesson]:
+    """Return stored lessons as a model that is in step has them, less those that a command has forgotten."""
+    forgotten: set[Lesson] = set()
+
+    def look_up(absent: Sequence[Lesson]) -> None:
+        RowCounter(model, 1)(as_data(model, absent).rows)  # What cannot be counted was never forgotten.
+        own, ledger = entries_for(model, absent), model.memory.ledger
+        held = ledger.knows(own.ids)
+        # A lesson without an ID of its own may be counted as a row of the training data, under that row's ID.
+        if not all(each.has_own_id for each in absent) and (entries := ledger.entries()) is not None:
+            held |= np.isin(own.contents, entries.contents) & [not each.has_own_id for each in absent]
+        forgotten.update(absent[row] for row in np.flatnonzero(~held).tolist())
+
+    with collecting_notes():
+        counted = as_counted(model, lessons)
+        refused(look_up, [each for each in lessons if each not in counted and not each.unfit])
+    return [counted.get(each, each) for each in lessons if each not in forgotten]
+
+
+def all_lessons(model: Model, store: LessonStore) -> list[Lesson]:
+    """Bring a model into step with a copy of its store, and return the lessons that stand, oldest first."""
+    store.mark_unfit(catch_up(model, store)[0])
+    return [each for batch in store.added_since(0) for each in standing(model, batch)]
+
+
+def claim(model: Model, data: Dataset, lessons: Sequence[Lesson], n_jobs: int | None) -> list[Lesson]:
+    """Find the lessons that a new model has just learned from its bound data, though not by their IDs.
+
+    A row without an ID takes that of the lesson with the same content and label. So does a lesson without an
+    ID of its own stand for such a row that has one. Return the lessons that were found.
+    """
+    sought: list[Lesson] = []
+    parts: list[Entries] = []
+
+    def seek(some: Sequence[Lesson]) -> None:
+        entries = entries_for(model, some)
+        unknown = np.flatnonzero(~model.memory.ledger.knows(entries.ids))
+        rows = [row for row in unknown.tolist() if not (data.all_have_ids and some[row].has_own_id)]
+        sought.extend(some[row] for row in rows)
+        parts.append(entries.take(np.array(rows, np.int64)))
+
+    with collecting_notes():
+        refused(seek, lessons)
+        if not sought:
+            return []
+        entries = Entries.concat(parts)
+        rows, _, paired = twins(data, RowCounter(model, n_jobs), entries, of_any_id=data.all_have_ids)
+    if not data.all_have_ids:
+        ledger = model.memory.ledger.with_entries(rows._replace(ids=entries.ids[paired]))
+        model.memory = model.memory._replace(ledger=ledger)
+    return [sought[entry] for entry in paired]
+
+
+def teacher(lessons: Sequence[Lesson]) -> Callable[[Model], list[Lesson]]:
+    """Return a function that teaches a model the lessons that suit it, and returns the others."""
+
+    def teach(model: Model) -> list[Lesson]:
+        with collecting_notes():
+            return refused(partial(learn, model), lessons)
+
+    return teach
