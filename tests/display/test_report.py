@@ -69,7 +69,8 @@ def test_the_figures_are_scikit_learns(report, read):
         (overlapping(3000, 0), with_a_wild_row(overlapping(2000, 1)), ["sometimes far too sure"]),
         (overlapping(3000, 0), overlapping(20, 1), ["too few rows"]),
         (overlapping(300, 0), overlapping(300, 0), ["look like the training rows"]),
-        (overlapping(300, 0), overlapping(300, 0, gap=1.6), ["beats the baseline"]),  # the same class sizes
+        # These have the same class sizes.
+        (overlapping(300, 0), overlapping(300, 0).with_columns(pl.col("x0") + 0.1), ["beats the baseline"]),
         (
             overlapping(300, 0),
             overlapping(300, 1).with_columns(pl.col("label").replace("yes", "maybe")),
