@@ -51,6 +51,7 @@ bench-accuracy: $(VENV)/.benchmarking
 	$(BENCH) benchmarks/growth.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/tags.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/mail.py $(BENCH_FLAGS)
+	$(BENCH) benchmarks/upkeep.py $(BENCH_FLAGS)
 
 bench-serve: $(VENV)/.benchmarking
 	$(BENCH) benchmarks/serving.py $(BENCH_FLAGS)

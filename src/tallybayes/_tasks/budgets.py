@@ -15,7 +15,7 @@ from tallybayes._tasks.repeats import without_known
 from tallybayes._tasks.thresholds import Budget, Ranked, for_model, rank, set_threshold
 
 FOLDS = 5
-_RISKS = (0.01, 0.03)  # The first of these that the rows can meet is taken, or else the usual one.
+_RISKS = (0.005, 0.02, 0.05)  # The first of these that the rows can meet is taken, or else the usual one.
 
 
 def budget_of(model: Model) -> Budget:
