@@ -1,0 +1,197 @@
+"""`retrain` and `lessons`, against `train` on the rows that should count."""
+
+import csv
+import json
+import os
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import tallybayes as tb
+from tallybayes._cli import learning
+from tallybayes._server.served import LearningModel
+from tallybayes._tasks.records import answers
+
+pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
+KINDS = {"plain": ["--no-tune"], "tuned": [], "tags": ["--label-separator", ";"]}
+each_kind = pytest.mark.parametrize("kind", KINDS)
+
+
+@pytest.fixture
+def table(mixed):
+    def make(kind, rows=100, seed=0):
+        X, tags = mixed(rows, seed)
+        labels = [";".join(own or ["oven"]) if kind == "tags" else [*own, "oven"][0] for own in tags]
+        return pl.DataFrame({"ticket": [f"t{seed}-{n}" for n in range(rows)], **X, "queue": labels})
+
+    return make
+
+
+def train(cli, frame, *flags, output="m.tb"):
+    frame.write_csv("data.csv")
+    ids = ["--id", "ticket"] * ("ticket" in frame.columns)
+    return cli("train", "data.csv", "--label", "queue", *ids, *flags, "-o", output)
+
+
+def teach(served, frame, own_ids=True):
+    ids = frame["ticket"].to_list() if own_ids else [None] * len(frame)
+    answer = served.learn(frame.drop("ticket", "queue").to_dicts(), frame["queue"].to_list(), ids)
+    return [each["id"] for each in answer]
+
+
+def assert_holds(served, frame):
+    """Compare the served model with one of the same tuning that has learned just these rows."""
+    served.save()
+    labels = frame["queue"].str.split(";").to_list() if served.model.multilabel else frame["queue"]
+    expected = tb.load(served.path).blank().partial_fit(frame.drop("queue"), labels)
+    probes = frame.drop("ticket", "queue").tail(5).to_dicts()
+    assert served.model.rows == len(frame)
+    for probe, answer in zip(probes, answers(served.model, probes, None, None), strict=True):
+        assert answer["probabilities"] == pytest.approx(expected.predict_proba_one(probe))
+
+
+@pytest.mark.parametrize(
+    "kind, flags",
+    [
+        ("plain", "--ngrams 2 --alpha 0.3 --family shop=ignore --stop-words stop --min-count 3"),
+        ("plain", "--levels shop=baker,smith,grocer,mill --priors uniform --threshold cake=0.2"),
+        ("plain", "--positive cake --max-fpr 0.1 --weight day"),
+        ("plain", "--time day --half-life 50"),
+        ("tuned", "--min-confidence 0.8 --unsure human --group day"),
+        ("tags", "--threshold cake=0.3 --ngrams 2"),
+        ("tags", "--no-tune --min-precision 0.7"),
+    ],
+)
+def test_retraining_gives_what_training_with_the_same_flags_gives(cli, table, kind, flags):
+    Path("stop").write_text("the\nmy\n")
+    old, new = (table(kind, 200, seed).with_columns(day=pl.int_range(200) // 2 + 1) for seed in (0, 1))
+    train(cli, old, *KINDS[kind], *flags.split())
+    train(cli, new, *KINDS[kind], *flags.split(), output="fresh.tb")
+    before = Path("m.tb").read_bytes()
+    cli("retrain", "m.tb", "data.csv", "-o", "again.tb")
+    fresh, again = tb.load("fresh.tb"), tb.load("again.tb")
+    assert again.get_params() == fresh.get_params() and Path("m.tb").read_bytes() == before
+    assert np.allclose(again.predict_proba(old), fresh.predict_proba(old))
+    assert cli("show", "again.tb").out == cli("show", "fresh.tb").out
+
+
+def test_retraining_leaves_out_a_new_column_and_refuses_to_lose_one(cli, table):
+    train(cli, frame := table("plain"), "--no-tune")
+    frame.with_columns(leak="queue").write_csv("wide.csv")
+    frame.drop("heat").write_csv("narrow.csv")
+    assert "'heat'" in cli("retrain", "m.tb", "narrow.csv", fails=True).err
+    assert "Left out 'leak'" in cli("retrain", "m.tb", "wide.csv").err
+    assert tb.load("m.tb").families_["leak"] == "ignore"
+
+
+@each_kind
+@pytest.mark.parametrize("command", ["retrain", "train"])
+@pytest.mark.parametrize("own_ids, data_ids", [(True, True), (True, False), (False, False)])
+def test_each_lesson_counts_once_whether_or_not_the_data_holds_it(
+    cli, table, kind, command, own_ids, data_ids
+):
+    base, lessons, dropped = table(kind), table(kind, 4, 1), ["ticket"] * (not data_ids)
+    train(cli, base.drop(dropped), *KINDS[kind])
+    with closing(LearningModel("m.tb")) as served:
+        ids = teach(served, lessons[:2], own_ids)
+        served.save()
+        ids += teach(served, lessons[2:], own_ids)
+        grown = pl.concat([base, lessons[::2]]).drop(dropped)
+        grown.write_csv("data.csv")
+        for _ in range(2):
+            cli("retrain", "m.tb", "data.csv") if command == "retrain" else train(cli, grown, *KINDS[kind])
+            assert_holds(served, pl.concat([base, lessons]))
+        assert len(served.lessons(10**6, 10)[0]) == 4
+        served.forget_ids(ids)
+        assert_holds(served, base)
+
+
+@each_kind
+def test_lessons_sent_and_forgotten_during_a_retraining_are_kept_and_gone(cli, table, kind, monkeypatch):
+    base, lessons = table(kind), table(kind, 5, 1)
+    moved = lessons[1].with_columns(queue=pl.lit("parcels"))
+    rewritten = lessons[2].with_columns(text=pl.lit("zebra crossing"))
+    train(cli, base, *KINDS[kind])
+    with closing(LearningModel("m.tb")) as served:
+        ids, save = teach(served, lessons[:4]), learning.save_and_describe
+
+        def save_late(*arguments):
+            teach(served, pl.concat([moved, rewritten, lessons[4]]))
+            served.forget_ids(ids[:1])
+            served.forget_rows(base[0].drop("ticket", "queue").to_dicts(), [base["queue"][0]], ["t0-0"])
+            save(*arguments)
+
+        monkeypatch.setattr(learning, "save_and_describe", save_late)
+        assert json.loads(cli("retrain", "m.tb", "data.csv", "--json").out)["lessons"] == 4
+        assert_holds(served, pl.concat([base[1:], moved, rewritten, lessons[3:]]))
+
+
+def test_a_correction_keeps_its_label_and_weight_against_the_data(cli, table):
+    train(cli, base := table("plain").sort("queue", "ticket"), "--no-tune")
+    with closing(LearningModel("m.tb")) as served:
+        served.learn(base[0].drop("queue").to_dicts(), ["oven"], [None], correct=True)
+        weight = int(served.lessons(10, 1)[0][0].weight)
+        cli("retrain", "m.tb", "data.csv")
+        assert weight > 1
+        rows = pl.concat([base[1:], *[base[0].with_columns(queue=pl.lit("oven"))] * weight])
+        assert_holds(served, rows.with_columns(ticket=pl.int_range(pl.len())))
+
+
+def test_training_reads_the_lessons_of_a_running_server(cli, table, serve):
+    base, lessons = table("tags"), table("tags", 30, 1)
+    train(cli, base, *KINDS["tags"], "--no-tune")
+    server = serve("m.tb", "--learn")
+    assert cli("lessons", "m.tb").out == "ticket,text,heat,shop,queue\n"
+    rows, labels = lessons.drop("queue").to_dicts(), lessons["queue"].str.split(";").to_list()
+    server.post("/learn", rows=rows, labels=labels)
+    server.post("/forget", ids=["t1-0"])
+    cli("lessons", "m.tb", "-o", "lessons.csv")
+    assert pl.read_csv("lessons.csv").equals(lessons[1:])
+    before = server.post("/predict", rows=rows)["predictions"]
+    assert "129 rows" in cli("retrain", "m.tb", "data.csv", "lessons.csv").out
+    assert len(server.client.get("/lessons").json()["lessons"]) == 29
+    for old, new in zip(before, server.post("/predict", rows=rows)["predictions"], strict=True):
+        assert new["probabilities"] == pytest.approx(old["probabilities"])
+    assert server.stop() == 0 and "was replaced" in server.log
+
+
+@pytest.mark.parametrize("output", ["out.csv --raw", "out.jsonl", "out.parquet"])
+def test_awkward_texts_come_back_as_the_lessons_that_they_were(cli, router, tickets, output):
+    texts = ['=HYPERLINK("x") refund', "+44 call me", "-1 @home", 'two\nlines, "quoted"\there', "naïve 账单"]
+    Path("base.csv").write_text("text,label\n" + "".join(f"{t},{k}\n" for t, k in zip(*tickets, strict=True)))
+    cli("train", "base.csv", "--family", "text", "-o", router)
+    with closing(LearningModel(router)) as served:
+        served.learn(texts, ["billing", "login"] * 2 + ["login"], ["a", "-b", 3, None, "=e"])
+        served.save()
+        output, *flags = output.split()
+        cli("lessons", router, "-o", output, *flags)
+        assert json.loads(cli("update", router, output, "--id", "id", "--json").out)["known"] == 5
+    cli("train", output, "--id", "id", "--family", "text=text", "-o", "own.tb")
+    expected = tb.NaiveBayes(families="text").fit({"text": texts}, ["billing", "login"] * 2 + ["login"])
+    assert np.allclose(*(each.predict_proba({"text": texts}) for each in (tb.load("own.tb"), expected)))
+
+
+def test_a_spreadsheet_runs_no_lesson_unless_it_is_asked_for_raw(cli, router):
+    with closing(LearningModel(router)) as served:
+        served.learn(["=1+cmd"], ["login"], ["a"])
+    safe, raw = ([*csv.reader(cli("lessons", router, *f).out.splitlines())][1] for f in ([], ["--raw"]))
+    assert (safe[1], raw[1]) == ("'=1+cmd", "=1+cmd")
+
+
+def test_a_model_that_was_never_served_has_no_lessons(cli, router):
+    assert "--learn" in cli("lessons", router, fails=True).err
+    assert not os.path.exists(f"{router}.lessons")
+
+
+@each_kind
+def test_updating_advises_a_tuned_model_to_retrain_when_it_has_outgrown_its_tuning(cli, table, kind):
+    train(cli, table(kind), *KINDS[kind])
+    advised = []
+    novel = table(kind, 1, 2).with_columns(queue=pl.lit("parcels"))
+    for batch in (table(kind, 297, 1), novel, table(kind, 1, 3), table(kind, 1, 4)):
+        batch.write_csv("more.csv")
+        advised.append("tallybayes retrain" in cli("update", "m.tb", "more.csv").err)
+    assert advised == [False, kind != "plain", False, kind != "plain"]
