@@ -69,9 +69,8 @@ def test_the_lessons_are_written_without_changing_either_file(cli, trained):
 
 def test_updating_with_the_lessons_counts_none_twice(cli, trained):
     cli("lessons", "m.tb", "-o", "lessons.jsonl")
-    pl.read_ndjson("lessons.jsonl").filter(pl.col("id") != "rewritten").write_csv("lessons.csv")
-    done = json.loads(cli("update", "m.tb", "lessons.csv", "--id", "id", "--json").out)
-    assert (done["new"], done["moved"], done["known"]) == (2, 1, 4)
+    done = json.loads(cli("update", "m.tb", "lessons.jsonl", "--id", "id", "--json").out)
+    assert (done["new"], done["moved"], done["known"]) == (0, 0, len(LESSONS))
     with closing(LearningModel("m.tb")) as served:
         assert_as_released(served)
 

@@ -84,12 +84,13 @@ def test_retraining_leaves_out_a_new_column_and_refuses_to_lose_one(cli, table):
     frame.drop("heat").write_csv("narrow.csv")
     assert "'heat'" in cli("retrain", "m.tb", "narrow.csv", fails=True).err
     assert "Left out 'leak'" in cli("retrain", "m.tb", "wide.csv").err
-    assert tb.load("m.tb").families_["leak"] == "ignore"
+    assert "leak" not in tb.load("m.tb").families_
 
 
 @each_kind
 @pytest.mark.parametrize("command", ["retrain", "train"])
-@pytest.mark.parametrize("own_ids, data_ids", [(True, True), (True, False), (False, False)])
+@pytest.mark.parametrize("own_ids", [True, False], ids=["lessons with IDs", "lessons without"])
+@pytest.mark.parametrize("data_ids", [True, False], ids=["data with IDs", "data without"])
 def test_each_lesson_counts_once_whether_or_not_the_data_holds_it(
     cli, table, kind, command, own_ids, data_ids
 ):
@@ -169,7 +170,7 @@ def test_awkward_texts_come_back_as_the_lessons_that_they_were(cli, router, tick
         output, *flags = output.split()
         cli("lessons", router, "-o", output, *flags)
         assert json.loads(cli("update", router, output, "--id", "id", "--json").out)["known"] == 5
-    cli("train", output, "--id", "id", "--family", "text=text", "-o", "own.tb")
+    cli("train", output, "--id", "id", "--family", "text", "-o", "own.tb")
     expected = tb.NaiveBayes(families="text").fit({"text": texts}, ["billing", "login"] * 2 + ["login"])
     assert np.allclose(*(each.predict_proba({"text": texts}) for each in (tb.load("own.tb"), expected)))
 
@@ -195,3 +196,46 @@ def test_updating_advises_a_tuned_model_to_retrain_when_it_has_outgrown_its_tuni
         batch.write_csv("more.csv")
         advised.append("tallybayes retrain" in cli("update", "m.tb", "more.csv").err)
     assert advised == [False, kind != "plain", False, kind != "plain"]
+
+
+def test_a_command_forgets_a_lesson_that_the_server_has_not_saved(cli, table):
+    train(cli, base := table("plain"), "--no-tune")
+    with closing(LearningModel("m.tb")) as served:
+        teach(served, more := table("plain", 2, 1))
+        more[0].write_csv("slip.csv")
+        assert "1 forgotten" in cli("forget", "m.tb", "slip.csv").out
+        assert_holds(served, pl.concat([base, more[1]]))
+
+
+def test_a_row_is_forgotten_by_the_id_that_it_holds(cli, table):
+    train(cli, base := table("plain"), "--no-tune")
+    with closing(LearningModel("m.tb")) as served:
+        teach(served, twin := base[0].with_columns(ticket=pl.lit("twin")))
+        served.forget_rows(base[0].drop("queue").to_dicts(), [base["queue"][0]])
+        assert_holds(served, pl.concat([base[1:], twin]))
+        assert [each.id for each in served.lessons(2**62, 9)[0]] == ["twin"]
+        with pytest.raises(tb.InputError, match=r"row 1: .* is no ID"):
+            served.learn([{"ticket": "\ud800", "heat": 1}], ["oven"], [None])
+
+
+def test_lessons_that_a_spreadsheet_would_run_are_still_known(cli, router):
+    with closing(LearningModel(router)) as served:
+        served.learn(["=refund now"], ["billing"], ["-a"])
+    cli("lessons", router, "-o", "out.csv")
+    assert "'-a,'=refund" in Path("out.csv").read_text()
+    assert "0 new, 0 moved, 1 known" in cli("update", router, "out.csv", "--id", "id").out
+
+
+def test_the_lessons_may_come_before_the_data(cli, table):
+    train(cli, table("plain").drop("ticket"), "--no-tune")
+    with closing(LearningModel("m.tb")) as served:
+        teach(served, table("plain", 3, 1), own_ids=False)
+    cli("lessons", "m.tb", "-o", "out.csv")
+    assert json.loads(cli("retrain", "m.tb", "out.csv", "data.csv", "--json").out)["rows"] == 103
+
+
+def test_training_over_a_served_model_says_that_its_policy_is_gone(cli, table):
+    train(cli, frame := table("plain"), "--no-tune", "--min-confidence", 0.8)
+    LearningModel("m.tb").close()
+    assert "had thresholds" not in train(cli, frame, "--no-tune", "--min-confidence", 0.9).err
+    assert "had thresholds" in train(cli, frame, "--no-tune").err

@@ -50,8 +50,9 @@ def training(
     pairs = (item.rpartition("=") for item in planning.families or ())
     families = by_name("--family", ((column.strip(), name.strip().lower()) for column, _, name in pairs))
     if others := families.pop("", None):
-        columns = data.bind(None).columns
-        families = dict.fromkeys(columns, others) | by_column(families, columns, "for --family")
+        bound = data.bind(None)
+        evidence = [name for name in bound.columns if name != bound.id_column]
+        families = dict.fromkeys(evidence, others) | by_column(families, bound.columns, "for --family")
     levels = by_name("--levels", (pair("--levels", "COL=A,B,C", item) for item in planning.levels or ()))
     counting = CountingOptions(
         families,

@@ -30,6 +30,7 @@ def train(
     from tallybayes._model.settings import checked_budget
     from tallybayes._tasks.learning import train_and_tell
     from tallybayes._tasks.retraining import claiming
+    from tallybayes._tasks.thresholds import Budget
     from tallybayes._tasks.training import Choosing
 
     budget = checked_budget(vars(budgeting)) if f.given(budgeting) else None
@@ -37,11 +38,16 @@ def train(
     options.check_output(output, *data, settings.costs, planning.stop_words, model=True)
     training = replace(options.training(rows, planning, settings, n_jobs, like), min_count=min_count or 0)
     if budget:
+        if like is None and Budget.of(budget).has_threshold_in(training.settings):
+            raise InputError(
+                "A budget chooses its own threshold. Leave out --threshold and --min-confidence."
+            )
         training = replace(
             training, settings=training.settings._replace(budget=budget), choosing=Choosing.NEEDED
         )
     model, outcome = train_and_tell(rows, training, more=claiming(output, n_jobs))
     with locked(output):
+        learning.note_lost_policy(model, output)
         kind = f.as_flags(training.describe(model))
         learning.save_and_describe(model, output, json, outcome, rows.last_pass.skipped, kind)
 

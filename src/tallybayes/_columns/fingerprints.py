@@ -27,6 +27,7 @@ _CHUNK_CELLS = 2**20
 _FEW_RECORDS = 16  # So few are quicker to read cell by cell.
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _NUMBERS = (int, float, np.number, np.bool_)
+_GUARDED = ("'=", "'+", "'-", "'@")
 _DEEPEST = 8  # A list or a record that lies deeper inside a cell goes by its printed form.
 
 
@@ -36,9 +37,19 @@ def _digest(text: str) -> bytes:
     ).digest()
 
 
+def _unguarded(text: str) -> str:
+    """Return a cell without the apostrophe that keeps a spreadsheet from running it."""
+    return text[1:] if text.startswith(_GUARDED) else text
+
+
+def id_key(cell: Any) -> str | None:
+    """Return the one spelling of an ID, or None if it is blank."""
+    return category_key(_unguarded(cell) if isinstance(cell, str) else cell)
+
+
 def id_hashes(name: Name, column: Column) -> Array:
     """Return a 64-bit hash of each ID. An ID is a cell, so 7 and "7" are one, and a blank is refused."""
-    keys = [*map(category_key, column.values())]
+    keys = [*map(id_key, column.values())]
     if None in keys:
         raise CellError(name, keys.index(None), "the row has no ID. Give it one, or leave the row out.")
     return np.frombuffer(b"".join(_digest(str(key)) for key in keys), "<i8")
@@ -51,7 +62,7 @@ def _stand_in(cell: Any, depth: int = 0) -> float:
             return as_number(cell)
         items = None if depth > _DEEPEST else nested(cell)
         cell = as_text(cell) if items is None else _spelling(items, depth)
-    text = cell.strip().lower()
+    text = _unguarded(cell).strip().lower()
     if NUMBER.fullmatch(text):
         return float(text)
     if text in MISSING_NUMBERS or text in _TRUTHS:

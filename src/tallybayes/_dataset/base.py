@@ -189,9 +189,9 @@ class Dataset(ABC):
         bound._usual_ids = model.about.id
         return bound.for_scoring(len(model.classes)) if scored else bound
 
-    def following(self, model: Model) -> Self:
-        """Find the labels and the IDs where a model's were, even when the rows keep their own columns."""
-        self._usual_ids = model.about.id
+    def following(self, *models: Model) -> Self:
+        """Read unbound rows for some models. Their labels and IDs are where the first one's were."""
+        self._usual_ids = models[0].about.id
         return self
 
     def identified(self, ids: Any) -> Self:
@@ -267,7 +267,7 @@ class Dataset(ABC):
         total = self._runner.total(work, self._pass, self._partitions(), cursor := Cursor())
         self._finish(cursor)
         if total is None:
-            raise NoRowsLeft(f"{self.name} holds only rows that have been learned. Give some new ones.")
+            raise NoRowsLeft(f"{self.name}: all the rows have been learned. Give some new ones.")
         return total
 
     def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:

@@ -88,7 +88,7 @@ class FileDataset(Dataset):
     """Reads files. The first `bind` opens them, since a model's columns help to find their headers."""
 
     _keeps_all = False
-    _followed: Model | None = None
+    _followed: Sequence[Model] = ()
 
     def __init__(self, files: FileArguments, several_labels: bool | None = None) -> None:
         """Find the files. By default a model, a file or a separator says whether rows have several labels."""
@@ -124,9 +124,22 @@ class FileDataset(Dataset):
             )
         return self
 
-    def following(self, model: Model) -> Self:
-        self._followed = model
+    def following(self, *models: Model) -> Self:
+        self._followed = models
         return self
+
+    @property
+    def _guide(self) -> Model | None:
+        return self._followed[0] if self._followed else None
+
+    def unfollowed(self) -> list[str]:
+        """List the first file's columns that none of the followed models has, once the dataset is bound."""
+        source, schemas = self._sources[0], [model.schema for model in self._followed]
+        if not (schemas and source.has_header and all(each.named and not each.bag for each in schemas)):
+            return []
+        columns = self._features(source, True)
+        known = {own for each in schemas for own in match_names(each.names, columns).values()}
+        return [name for name in columns if name not in known] if known else []
 
     @property
     def has_ids(self) -> bool:
@@ -153,7 +166,7 @@ class FileDataset(Dataset):
     def bind(
         self, model: Model | None, *, labelled: bool = True, keep: Sequence[str] = (), scored: bool = True
     ) -> Self:
-        guide = model or self._followed
+        guide = model or self._guide
         if not self._sources:
             self._sources = self._runner.gather([self._opener(p, guide, labelled) for p in self._paths], list)
         bound = super().bind(model, scored=scored)
@@ -204,8 +217,9 @@ class FileDataset(Dataset):
     def _own_schema(self) -> Schema:
         """Return a schema of the first file's columns."""
         first, *others = self._sources
-        self._class_name(first, self._followed)
-        if not (columns := tuple(self._features(first, True))):
+        self._class_name(first, self._guide)
+        unfollowed = self.unfollowed()
+        if not (columns := tuple(name for name in self._features(first, True) if name not in unfollowed)):
             raise InputError(f"{first.name} has no column besides the label. If it has, give `delimiter=`.")
         schema = Schema(columns, columns, True)
         for source in others:
@@ -284,12 +298,13 @@ class FileDataset(Dataset):
 
     def declared(self, options: CountingOptions) -> CountingOptions:
         source, columns = self._sources[0], self.columns
-        families = dict.fromkeys(columns, options.families) if isinstance(options.families, str) else {}
+        evidence = [name for name in columns if name != self.id_column]
+        families = dict.fromkeys(evidence, options.families) if isinstance(options.families, str) else {}
         families |= by_column(options.families, columns, "to give a family to")
         levels = by_column(options.levels, columns, "to give levels to")
-        categories = [name for name in columns if families.get(name, "categorical") == "categorical"]
+        categories = [name for name in evidence if families.get(name, "categorical") == "categorical"]
         levels = {name: source.levels[name] for name in categories if name in source.levels} | levels
-        free = [name for name in columns if name in source.families and name not in levels]
+        free = [name for name in evidence if name in source.families and name not in levels]
         return replace(
             options, families={name: source.families[name] for name in free} | families, levels=levels
         )

@@ -158,7 +158,7 @@ def compare(old: Any, new: Any, X: Any, y: Any = None, *, ids: Any = None) -> Co
     """
     _check_estimator(old)
     _check_estimator(new)
-    models = old._current(), new._current()
+    comparison.check_alike(*(models := (old._current(), new._current())))
     data = (new if isinstance(new, TableEstimator) else old)._dataset(X, y).identified(ids)
     return comparison.compare(*models, data, new._n_jobs())
 

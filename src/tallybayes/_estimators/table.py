@@ -73,6 +73,14 @@ class TableEstimator(Estimator):
         estimator._take(model)
         return estimator
 
+    def __sklearn_clone__(self) -> Self:
+        """Let a clone choose its own thresholds, if it was a fit that chose this estimator's."""
+        clone = super().__sklearn_clone__()
+        fitted = self.__sklearn_is_fitted__()
+        if "_overruled" in self.__dict__ and (not fitted or self._model.about.cross_validated):
+            clone._overruled = self._overruled
+        return clone
+
     def _training(self) -> Training:
         """Return how `fit` would make a model."""
         names = "families", "levels", "ngrams", "tokenizer", "stop_words"

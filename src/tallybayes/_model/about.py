@@ -22,6 +22,7 @@ _STORED_TYPES: dict[str, tuple[Any, Any]] = {
     "added_text": (list, str | int),
     "lessons": (dict, int),
     "unlisted": (dict, int),
+    "aliases": (dict, int),
     "id": (str | NoneType, None),
     "weight": (str | NoneType, None),
     "group": (str | NoneType, None),
@@ -34,6 +35,7 @@ _STORED_TYPES: dict[str, tuple[Any, Any]] = {
     "seed": (int, None),
     "min_count": (float, None),
     "trained_rows": (float | NoneType, None),
+    "cross_validated": (bool, None),
     "moved": (float | NoneType, None),
     "label_dtype": (str, None),
     "parameters": (dict, None),
@@ -52,6 +54,9 @@ class About(NamedTuple):
     added_text: Sequence[Name] = ()  # the columns that tuning reads as text, though their family is another
     lessons: Mapping[str, int] = {}  # for each server's lesson store, the last change that the model holds
     unlisted: Mapping[str, int] = {}  # the same for the lessons that an older release learned without IDs
+    aliases: Mapping[
+        str, int
+    ] = {}  # for a lesson's made ID, the hash of the training row's ID that counts it
     id: str | None = None  # the name of the column of IDs
     weight: str | None = None  # that of the training rows' weights
     group: str | None = None  # that of their groups
@@ -65,6 +70,7 @@ class About(NamedTuple):
     min_count: float = 0.0  # rarer words were dropped after training
     trained_rows: float | None = None  # the number of rows after training
     moved: float | None = None  # by what share the counts have moved since a budget was promised, if one was
+    cross_validated: bool = False  # whether folds chose its threshold, and not held-out rows
     label_dtype: str | None = None  # the NumPy type of a drop-in's labels
     parameters: Mapping[str, Any] = {}  # the arguments of a drop-in's constructor
 

@@ -23,7 +23,8 @@ def merge(first: Model, second: Model) -> Model:
     # The merged model claims both sides' lessons, or a server would teach them again.
     lessons = Counter(first.about.lessons) | Counter(second.about.lessons)
     unlisted = Counter(first.about.unlisted) | Counter(second.about.unlisted)
-    about = first.about._replace(lessons=dict(lessons), unlisted=dict(unlisted))
+    aliases = {**first.about.aliases, **second.about.aliases}
+    about = first.about._replace(lessons=dict(lessons), unlisted=dict(unlisted), aliases=aliases)
     about = about._replace(id=about.id or second.about.id).after_moving(second.rows / (first.rows or 1))
     merged.about, merged.memory = about, memory
     merged.check()

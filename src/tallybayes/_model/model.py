@@ -243,7 +243,7 @@ class Model:
     def untaught(self) -> Self:
         """Return a blank model to be saved on its own, which claims none of this one's lessons or promise."""
         blank = self.blank()
-        blank.about = self.about._replace(lessons={}, unlisted={}, moved=None)
+        blank.about = self.about._replace(lessons={}, unlisted={}, aliases={}, moved=None)
         return blank
 
     def regrouped(self, classes: list[Label]) -> Self:

@@ -111,7 +111,7 @@ def _page_of_lessons(served: LearningModel, before: int, limit: int) -> dict[str
     listed = [
         {
             "id": each.id,
-            "row": json.loads(each.row),
+            "row": json.loads(each.row, parse_constant=lambda _: None),  # JSON has no NaN.
             "label": json.loads(each.label),
             "weight": as_count(each.weight),
         }

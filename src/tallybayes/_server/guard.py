@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from tallybayes._columns.cells import category_key
+from tallybayes._columns.fingerprints import id_key
 from tallybayes._errors import InputError, listing, quoted, suggestion
 from tallybayes._limits import CLASSES
 from tallybayes._model.model import Model
@@ -149,6 +149,16 @@ class TimedProtocol(HttpToolsProtocol):
         self.transport.abort()
 
 
+def checked_id(id: Any, row: int) -> str:
+    """Return the ID of a request's row, spelt as a cell is, so that 7 and "7.0" are one."""
+    sound = type(id) in (str, int, float) and len(str(id)) <= ID_LETTERS and str(id).isprintable()
+    if not (key := sound and id_key(id)):
+        raise InputError(
+            f"row {row}: {quoted(id)} is no ID. Give a number, or up to {ID_LETTERS} printable characters."
+        )
+    return key
+
+
 class Body:
     """The JSON object in a request, whose fields are checked as they are read."""
 
@@ -185,15 +195,7 @@ class Body:
         return rows
 
     def ids(self) -> list[str]:
-        """Return the lessons' IDs, each spelt as a cell is, so that 7 and "7.0" are one."""
-        for row, id in enumerate(ids := self.items("ids"), 1):
-            sound = type(id) in (str, int, float) and len(str(id)) <= ID_LETTERS and str(id).isprintable()
-            if not (sound and category_key(id)):
-                raise InputError(
-                    f"row {row}: {quoted(id)} is no ID. Give a number, or up to "
-                    f"{ID_LETTERS} printable characters."
-                )
-        return [str(category_key(id)) for id in ids]
+        return [checked_id(id, row) for row, id in enumerate(self.items("ids"), 1)]
 
     def flag(self, name: str) -> bool:
         """Return a field that is true or false, and false if it is absent."""

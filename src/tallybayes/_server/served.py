@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
-from itertools import repeat
 from typing import Any
 
 from tallybayes._atomic import locked
@@ -13,11 +12,12 @@ from tallybayes._columns.cells import category_key
 from tallybayes._errors import InputError, collecting_notes, listing, renumbering
 from tallybayes._model import archive
 from tallybayes._model.model import Model
+from tallybayes._server.guard import checked_id
 from tallybayes._tasks.counting import RowCounter
 from tallybayes._tasks.learning import note_passed_over, noting_new_labels
 from tallybayes._tasks.lessons import teaching
 from tallybayes._tasks.lessons.store import Lesson, LessonStore, made_id, store_path
-from tallybayes._tasks.lessons.syncing import catch_up, standing
+from tallybayes._tasks.lessons.syncing import catch_up, mark_in_step, standing
 from tallybayes._tasks.records import Records, answers, cell_of, label_meant, row_meant
 
 logger = logging.getLogger("tallybayes")
@@ -103,7 +103,7 @@ class LearningModel(ServedModel):
         self.refresh()
         model, data = self.model, Records(self.model, rows, labels)
         RowCounter(model, 1)(data.rows)  # All are counted, so that an error names the request's row.
-        ids = [id or self._id_in(row) or made_id() for id, row in zip(ids, rows, strict=True)]
+        ids = [id or own or made_id() for id, own in zip(ids, self._ids_in(rows, ids), strict=True)]
         lessons = [Lesson.of(*each) for each in zip(rows, labels, ids, strict=True)]
         latest = {each.id: row for row, each in enumerate(lessons)}
         before = teaching.chances(model, data)
@@ -112,10 +112,12 @@ class LearningModel(ServedModel):
         chances = zip(ids, before, teaching.chances(model, data), strict=True)
         return [{"id": id, "before": before, "after": after} for id, before, after in chances]
 
-    def _id_in(self, row: Any) -> str | None:
-        """Return the ID that a row holds in the model's column of IDs, if it does."""
-        column = self.model.about.id
-        return None if column is None else category_key(cell_of(self.model, row, column))
+    def _ids_in(self, rows: Sequence[Any], given: Sequence[str | None] = ()) -> list[str | None]:
+        """Return the ID that each row holds in the model's column of IDs, unless the request gives IDs."""
+        if (column := self.model.about.id) is None or any(given):
+            return [None] * len(rows)
+        cells = enumerate((cell_of(self.model, row, column) for row in rows), 1)
+        return [None if category_key(cell) is None else checked_id(cell, number) for number, cell in cells]
 
     def _learn(self, lessons: list[Lesson], correct: bool) -> None:
         """Change the model and then the store. The caller's transaction makes it both or neither."""
@@ -150,21 +152,23 @@ class LearningModel(ServedModel):
     ) -> None:
         """Unlearn the lessons that have these IDs or mean the same as these rows, or else training rows."""
         self.refresh()
-        model, sent = (
-            self.model,
-            [Lesson.of(*each) for each in zip(rows, labels, ids or repeat(None), strict=False)],
-        )
-        if ids:
-            found = [self._store.find(id) or each for id, each in zip(ids, sent, strict=True)]
+        model, named = self.model, ids or self._ids_in(rows)
+        stored = [self._store.find(id) if id else None for id in named]
+        sent = [Lesson.of(*each) for each in zip(rows, labels, named, strict=True)]
+        if ids or (all(named) and self._knows_all(sent, stored)):
+            found = [lesson or each for lesson, each in zip(stored, sent, strict=True)]
         else:
+            meanings = partial(row_meant, model), cache(partial(label_meant, model))
             with collecting_notes():  # These notes are about other requests' rows.
-                found = self._store.find_alike(
-                    sent, partial(row_meant, model), cache(partial(label_meant, model))
-                )
-        with renumbering([row for row, each in enumerate(found) if each.key is None]):
-            self._forget(
-                [*{each: None for each in found if each.key}], [each for each in found if not each.key]
-            )
+                found = self._store.find_alike([each._replace(id=None) for each in sent], *meanings)
+        lessons, training_rows = [e for e in dict.fromkeys(found) if e.key], [e for e in found if not e.key]
+        with renumbering([row for row, each in enumerate(found) if not each.key]):
+            self._forget(lessons, training_rows)
+
+    def _knows_all(self, sent: list[Lesson], stored: list[Lesson | None]) -> bool:
+        """Say whether each row's ID is that of a stored lesson or of a learned row."""
+        learned = self.model.memory.ledger.knows(teaching.entries_for(self.model, sent).ids)
+        return all(lesson or known for lesson, known in zip(stored, learned, strict=True))
 
     def _forget(self, lessons: list[Lesson], training_rows: list[Lesson]) -> None:
         """Change the model and the store together, or neither. Their text then leaves the disk at once."""
@@ -174,10 +178,9 @@ class LearningModel(ServedModel):
             passed_over = set(teaching.forget(model, training_rows).passed_over if training_rows else ())
             if counted := [*teaching.as_counted(model, lessons)]:
                 teaching.forget(model, counted)
-            if removed := lessons + [
-                each for row, each in enumerate(training_rows) if row not in passed_over
-            ]:
-                self._store.record([], removed)
+            subtracted = [each for row, each in enumerate(training_rows) if row not in passed_over]
+            if lessons or subtracted:
+                self._store.record([], lessons + subtracted)
             note_passed_over(len(passed_over))
 
         try:
@@ -223,8 +226,7 @@ class LearningModel(ServedModel):
             self.refresh()
             if self.damaged or store.change == self._saved:  # A damaged file may be half copied.
                 return
-            about = self.model.about
-            self.model.about = about._replace(lessons={**about.lessons, store.name: store.change})
+            mark_in_step(self.model, store)
             archive.save(self.model, self.path)
             self._saved, self._version = store.change, self._file_version()
 

@@ -45,6 +45,7 @@ def keep_budget(model: Model, ranked: Ranked, budget: Budget) -> list[str]:
     stricter = (budget._replace(risk=risk) for risk in _RISKS)
     met = (each for each in stricter if each.step(curve, ranked.clump(curve, budget)) is not None)
     rule, cost = set_threshold(model, ranked, next(met, budget))
+    model.about = model.about._replace(cross_validated=True)
     return [f"{rule} That keeps {budget}, by cross-validation.", cost]
 
 

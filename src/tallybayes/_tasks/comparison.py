@@ -141,15 +141,19 @@ def _t_test(mean: float, squares: float, rows: int) -> float:
     return 2 * float(stdtr(rows - 1, -abs(mean) / error)) if error else 0.0
 
 
-def compare(old: Model, new: Model, data: Dataset, n_jobs: int | None) -> Comparison:
-    """Score both models on the rows whose IDs neither knows, or refuse if one has learned many of them."""
+def check_alike(old: Model, new: Model) -> None:
     if old.multilabel != new.multilabel:
         raise InputError(
             "One model gives several labels for a row, and the other one class. Give two of a kind."
         )
+
+
+def compare(old: Model, new: Model, data: Dataset, n_jobs: int | None) -> Comparison:
+    """Score both models on the rows whose IDs neither knows, or refuse if one has learned many of them."""
+    check_alike(old, new)
     models = dict(zip(_SIDES, (old, new), strict=True))
-    guide = old if old.about.id and not new.about.id else new
-    data = data.following(guide).bind(None)  # Each model takes its own columns from the same batch.
+    guides = (old, new) if old.about.id and not new.about.id else (new, old)
+    data = data.following(*guides).bind(None)  # Each model takes its own columns from the same batch.
     data = without_known(data, old.memory.ledger, new.memory.ledger)
     data = each_id_once(data.for_scoring(len({*old.labels, *new.labels})), RowCounter(new, 1))
     totals = data.total(partial(_paired, models, n_jobs))

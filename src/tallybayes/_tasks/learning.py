@@ -133,12 +133,12 @@ def _learned(change: Change, data: Dataset) -> Outcome:
 
 def _note_overlap(model: Model, change: Change, data: Dataset) -> bool:
     """Note if many of the rows that count as new seem to be in the model, and return whether so."""
-    if change.new < _FEWEST_CHECKED or (data.all_have_ids and not model.has_rows_without_ids):
+    if change.new < _FEWEST_CHECKED:
         return False
     if share := learned_share(model, change.sample):
         fix = "Train again with `id=`, so that each row counts once."
         if data.has_ids:
-            fix = "It learned them without IDs. Train it again on rows that have them."
+            fix = "It learned them under other IDs, or none. Train it again on rows with these IDs."
         elif model.about.id:
             fix = f"Give the rows their IDs, in the column {quoted(model.about.id)} or with `id=`."
         note(

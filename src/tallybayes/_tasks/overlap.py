@@ -107,7 +107,7 @@ class Glimpse:
         if rows.ids is not None:
             known = model.memory.ledger.knows(rows.ids.hashes)
             glimpse.known, rows = int(known.sum()), rows.where(~known)
-        if len(model.memory.sample) and rows.table.rows and (rows.ids is None or model.has_rows_without_ids):
+        if len(model.memory.sample) and rows.table.rows:
             fingerprints = RowCounter(model, 1).fingerprints(
                 rows, _drawn(rows, rows.table.rows, _CHECKED_ROWS)
             )

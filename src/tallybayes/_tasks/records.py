@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tallybayes._columns.cells import category_key
 from tallybayes._columns.column import Column
 from tallybayes._columns.schema import match_names
 from tallybayes._columns.table import RowTable, Table, concat_tables
@@ -129,7 +130,9 @@ class Records(Dataset):
         )
         self.rows = rows = Rows(_bound_apart(model, records), read, range(len(records)))
         if ids is not None:
-            self._ids, rows.ids = ids, RowIds.of("ids", Column(list(ids)))
+            own = RowIds.of("ids", Column(list(ids)))
+            hashes = np.array([*map(model.about.aliases.get, ids, own.hashes.tolist())], np.int64)
+            self._ids, rows.ids = ids, replace(own, hashes=hashes)
         if model.about.half_life is not None:
             self.split_by = "time"
             rows.split = np.fromiter((cell_of(model, each, time_column(model)) for each in records), object)
@@ -176,7 +179,9 @@ def cell_of(model: Model, record: Any, name: Name) -> Any:
 def row_meant(model: Model, row: str) -> Hashable:
     """Return a key that is the same for every way to write a record's JSON. A refused one is only itself."""
     try:
-        return int(model.fingerprints(as_batch(model, [json.loads(row)]).table)[0])
+        record = json.loads(row)
+        time = model.about.half_life and category_key(cell_of(model, record, time_column(model)))
+        return int(model.fingerprints(as_batch(model, [record]).table)[0]), time
     except (InputError, RecursionError):
         return row
 

@@ -17,7 +17,7 @@ from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions, declared_levels, text_options
 from tallybayes._tasks.learning import Finish, Outcome, train_and_tell
 from tallybayes._tasks.lessons.store import Lesson, LessonStore
-from tallybayes._tasks.lessons.syncing import all_lessons, claim, copy_of_store, teacher
+from tallybayes._tasks.lessons.syncing import all_lessons, claim, copy_of_store, mark_in_step, teacher
 from tallybayes._tasks.lessons.teaching import as_counted
 from tallybayes._tasks.training import Training
 
@@ -49,11 +49,13 @@ def training_of(model: Model, data: FileDataset, n_jobs: int | None) -> Training
         )
     if about.half_life is not None and about.time is None:
         raise InputError("The model's times came without a column's name. Fit it again in Python.")
-    columns = data.following(model).split(about.group, about.time).bind(None).columns
+    bound = data.following(model).split(about.group, about.time).bind(None)
+    columns = bound.columns
     found = match_names(schema.names, columns)
     if absent := [name for name in schema.required if name not in found]:
+        offered = listing(columns + data.unfollowed(), 20)
         raise InputError(
-            f"{data.name} lacks the model's column {listing(absent)}; it has {listing(columns, 20)}. "
+            f"{data.name} lacks the model's column {listing(absent)}; it has {offered}. "
             "Rename the column, or train a new model."
         )
     families, options = about.families, text_options(model)
@@ -66,10 +68,8 @@ def training_of(model: Model, data: FileDataset, n_jobs: int | None) -> Training
         {name: values for name, values in declared_levels(model).items() if name in found},
         **options,
     )
-    if extra := [name for name in columns if name not in found.values() and not schema.bag]:
-        counting = replace(counting, ignored=tuple(extra))
-        if unexpected := [name for name in extra if name != data.bind(None).id_column]:
-            note(f"Left out {listing(unexpected)}, which the model lacks. To use it, train a new model.")
+    if extra := [name for name in data.unfollowed() if name != bound.id_column]:
+        note(f"Left out {listing(extra)}, which the model lacks. To use it, train a new model.")
     training = Training(counting, model.settings, _tuning_of(model), about.seed, n_jobs=n_jobs)
     return replace(training, half_life=about.half_life, min_count=about.min_count)
 
@@ -84,7 +84,7 @@ def retrain(
         data, training, more=partial(_with_lessons, lessons, unfit, training.n_jobs)
     )
     if store:
-        model.about = model.about._replace(lessons={store.name: store.change})
+        mark_in_step(model, store)
         outcome.rows["lessons"], outcome.by_ids = len(lessons) - len(unfit), True
     if unfit:
         note(
@@ -98,11 +98,10 @@ def _with_lessons(
     lessons: Sequence[Lesson], unfit: list[Lesson], n_jobs: int | None, model: Model, data: Dataset
 ) -> Finish:
     """Teach a new model its lessons, and return how to teach a fold's model those that the data lacks."""
-    claimed = set(claim(model, data, lessons, n_jobs))
-    own = [each for each in lessons if not (each in claimed and data.all_have_ids)]
-    held = set(as_counted(model, own))
-    unfit += teacher(own)(model)
-    return teacher([each for each in own if each not in held])
+    claim(model, data, lessons, n_jobs)
+    held = as_counted(model, lessons)
+    unfit += teacher(lessons)(model)
+    return teacher([each for each in lessons if each not in held])
 
 
 def claiming(model_path: FilePath, n_jobs: int | None) -> Callable[[Model, Dataset], None]:

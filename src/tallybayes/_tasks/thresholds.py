@@ -220,7 +220,7 @@ def set_threshold(model: Model, ranked: Ranked, budget: Budget) -> tuple[str, st
     if _drops_thresholds(model, k):
         note("The model's other thresholds were dropped, since the promise is for this one alone.")
     model.configure(old._replace(**changes, budget=budget.setting()))
-    model.about = model.about._replace(moved=0.0)
+    model.about = model.about._replace(moved=0.0, cross_validated=False)
     return rule, _cost(curve, step, ranked.rows, budget)
 
 

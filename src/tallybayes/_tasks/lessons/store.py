@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tallybayes._atomic import FilePath, locked
-from tallybayes._columns.cells import category_key
+from tallybayes._columns.fingerprints import id_key
 from tallybayes._errors import InputError
 
 _APPLICATION_ID, _STORE_VERSION = int.from_bytes(b"tbls"), 2
@@ -128,7 +128,7 @@ class LessonStore:
         for key, id, removed in self._db.execute(
             "SELECT rowid, id, removed FROM lessons WHERE added ORDER BY 1"
         ):
-            new = category_key(id)
+            new = id_key(id)
             if new is None or (removed is None and ids.setdefault(new, key) != key):
                 new = f"{_MADE_ID}{self.name[:8]}-{key}"
             renamed += [(new, key)] * (new != id)

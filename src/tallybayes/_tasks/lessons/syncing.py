@@ -36,6 +36,24 @@ def open_model(path: FilePath, tokenizer: Any = None) -> Model:
     return model
 
 
+def open_to_change(path: FilePath) -> Model:
+    """Open a model whose file the caller has locked, with any lessons that its server has yet to save."""
+    model = archive.load(path)
+    with suppress(InputError):  # A server then makes its changes again, as it does for any replaced file.
+        if store := copy_of_store(path):
+            with closing(store):
+                catch_up(model, store)
+                mark_in_step(model, store)
+    return model
+
+
+def mark_in_step(model: Model, store: LessonStore) -> None:
+    """Record in a model that it holds all of a store's changes."""
+    lessons = model.about.lessons
+    change = max(store.change, lessons.get(store.name, 0))
+    model.about = model.about._replace(lessons={**lessons, store.name: change})
+
+
 def list_old_lessons(model: Model, store: LessonStore) -> None:
     """Enter in the ledger the lessons that the model counted before models kept IDs."""
 
@@ -77,11 +95,7 @@ def standing(model: Model, lessons: Sequence[Lesson]) -> list[Lesson]:
 
     def look_up(absent: Sequence[Lesson]) -> None:
         RowCounter(model, 1)(as_data(model, absent).rows)  # What cannot be counted was never forgotten.
-        own, ledger = entries_for(model, absent), model.memory.ledger
-        held = ledger.knows(own.ids)
-        # A lesson without an ID of its own may be counted as a row of the training data, under that row's ID.
-        if not all(each.has_own_id for each in absent) and (entries := ledger.entries()) is not None:
-            held |= np.isin(own.contents, entries.contents) & [not each.has_own_id for each in absent]
+        held = model.memory.ledger.knows(entries_for(model, absent).ids)
         forgotten.update(absent[row] for row in np.flatnonzero(~held).tolist())
 
     with collecting_notes():
@@ -96,32 +110,35 @@ def all_lessons(model: Model, store: LessonStore) -> list[Lesson]:
     return [each for batch in store.added_since(0) for each in standing(model, batch)]
 
 
-def claim(model: Model, data: Dataset, lessons: Sequence[Lesson], n_jobs: int | None) -> list[Lesson]:
-    """Find the lessons that a new model has just learned from its bound data, though not by their IDs.
+def claim(model: Model, data: Dataset, lessons: Sequence[Lesson], n_jobs: int | None) -> None:
+    """Enter in a new model's memory the lessons that it learned from its bound data, but not by their IDs.
 
-    A row without an ID takes that of the lesson with the same content and label. So does a lesson without an
-    ID of its own stand for such a row that has one. Return the lessons that were found.
+    A row without an ID takes that of a lesson with the same content and label. If the rows have IDs, a lesson
+    that was sent without one takes such a row's.
     """
-    sought: list[Lesson] = []
+    suited: list[Lesson] = []
     parts: list[Entries] = []
 
-    def seek(some: Sequence[Lesson]) -> None:
-        entries = entries_for(model, some)
-        unknown = np.flatnonzero(~model.memory.ledger.knows(entries.ids))
-        rows = [row for row in unknown.tolist() if not (data.all_have_ids and some[row].has_own_id)]
-        sought.extend(some[row] for row in rows)
-        parts.append(entries.take(np.array(rows, np.int64)))
+    def read(some: Sequence[Lesson]) -> None:
+        parts.append(entries_for(model, some))
+        suited.extend(some)
 
     with collecting_notes():
-        refused(seek, lessons)
-        if not sought:
-            return []
-        entries = Entries.concat(parts)
-        rows, _, paired = twins(data, RowCounter(model, n_jobs), entries, of_any_id=data.all_have_ids)
-    if not data.all_have_ids:
-        ledger = model.memory.ledger.with_entries(rows._replace(ids=entries.ids[paired]))
-        model.memory = model.memory._replace(ledger=ledger)
-    return [sought[entry] for entry in paired]
+        refused(read, lessons)
+        if not suited:
+            return
+        entries, ledger = Entries.concat(parts), model.memory.ledger
+        may_match = [not (data.all_have_ids and each.has_own_id) for each in suited]
+        if not len(sought := np.flatnonzero(~ledger.knows(entries.ids) & may_match)):
+            return
+        rows, _, paired = twins(data, RowCounter(model, n_jobs), entries.take(sought), data.all_have_ids)
+    if data.all_have_ids:
+        free = ~np.isin(rows.ids, entries.ids)  # Any other row is a lesson itself.
+        pairs = zip(sought[paired][free].tolist(), rows.ids[free].tolist(), strict=True)
+        model.about = model.about._replace(aliases={str(suited[k].id): id for k, id in pairs})
+    else:
+        claimed = rows._replace(ids=entries.ids[sought[paired]])
+        model.memory = model.memory._replace(ledger=ledger.with_entries(claimed))
 
 
 def teacher(lessons: Sequence[Lesson]) -> Callable[[Model], list[Lesson]]:
