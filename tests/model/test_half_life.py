@@ -127,3 +127,22 @@ def test_models_of_other_half_lives_do_not_merge():
     for other in (month, tb.NaiveBayes().fit(X, Y)):
         with pytest.raises(InputError, match="the half-life is '1w' in one"):
             week.merge(other)
+
+
+def test_forgetting_is_refused_if_rounding_has_lost_the_rows_that_would_remain():
+    model = tb.NaiveBayes(half_life=np.timedelta64(30, "D")).fit(X, Y, time=["2024-01-01"] * 30)
+    for late in ("2025-01-01", "2026-01-01"):
+        model.partial_fit(X, Y, time=[late] * 30)
+    model.forget(X, Y, time=["2026-01-01"] * 30)
+    with pytest.raises(InputError, match="rounding has lost their counts"):
+        model.forget(X, Y, time=["2025-01-01"] * 30)
+    assert model.classes_.tolist() == ["go", "stay"]
+
+
+def test_rows_move_a_budget_by_what_they_weigh_at_their_age():
+    random = np.random.default_rng(0)
+    y, time = random.choice(["a", "b"], 3000), np.linspace(0, 10, 3000)
+    rows = random.normal(y == "a")[:, None]
+    model = tb.NaiveBayes(half_life=1, budget={"positive": "a", "max_fpr": 0.05}).fit(rows, y, time=time)
+    assert model.forget(rows[:400], y[:400], time=time[:400]).summary().promised
+    assert not model.partial_fit(rows[:10], y[:10], time=[18] * 10).summary().promised

@@ -4,6 +4,7 @@ import json
 import zipfile
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
@@ -201,8 +202,32 @@ def test_a_message_is_its_own_id_in_a_mailbox_and_in_a_file(mail, file):
 
 
 def test_a_model_that_knows_no_ids_forgets_a_message_once_and_says_that_it_may_count_twice(mail, cli):
-    write("m.tb", {name: each for name, each in members_of("m.tb").items() if "memory/" not in name})
+    members = {name: each for name, each in members_of("m.tb").items() if "memory/" not in name}
+    manifest = json.loads(members["manifest.json"])
+    del manifest["about"]["families"]
+    write("m.tb", members | {"manifest.json": json.dumps(manifest | {"version": 2}).encode()})
     assert mail("forget", "0.eml", "ham") == mail("forget", "0.eml", "ham") == {"ham": 4}
     with open("more.mbox", "w") as file:
         file.writelines(f"From ann@example.org Mon Jan  1 10:00:00 2024\n{message(n)}\n" for n in range(30))
-    assert "knows no IDs for its first 4 rows" in cli("update", "m.tb", "more.mbox", "--class", "ham").err
+    for file in ("0.eml", "more.mbox"):
+        assert "knows no IDs for 4 rows" in cli("update", "m.tb", file, "--class", "ham").err
+
+
+@pytest.mark.parametrize("other", ["7", "9007199254740993"])
+def test_codes_that_are_the_same_float_are_other_content(other):
+    codes = ["007", "7", "9007199254740992", other]
+    model = tb.NaiveBayes(families="categorical").fit({"code": codes}, Y, ids=range(4))
+    with pytest.raises(InputError, match="whose cells differ"):
+        model.forget({"code": [other]}, ["go"], ids=[0 if other == "7" else 2])
+
+
+@pytest.mark.parametrize("weights", [[1, 5, 1], [5, 1, 1]])
+def test_a_row_without_its_id_stands_for_the_twin_of_its_weight(weights):
+    model = tb.NaiveBayes().fit({"sky": ["sun", "sun", "fog"]}, Y[:3], weights, ids=[1, 2, 3])
+    assert model.forget({"sky": ["sun"]}, ["go"], [1]).summary().rows.tolist() == [5, 1]
+
+
+def test_ids_that_were_worked_out_from_a_column_leave_it_as_evidence():
+    frame = pl.DataFrame(X)
+    assert tb.NaiveBayes().fit(frame, Y, ids=frame["wind"] * 2).families_["wind"] == "gaussian"
+    assert tb.NaiveBayes().fit(frame, Y, ids=frame["wind"]).families_["wind"] == "ignore"

@@ -73,7 +73,8 @@ def test_a_loaded_model_chooses_afresh_when_it_is_fitted_again(customers, tmp_pa
     tb.NaiveBayes(budget=BUDGET).fit(*customers(400)).save(tmp_path / "m.tb")
     X, y = customers(900, 1)
     expected = tb.NaiveBayes(budget=BUDGET).fit(X, y)
-    assert (tb.load(tmp_path / "m.tb").fit(X, y).predict(X) == expected.predict(X)).all()
+    for model in (tb.load(tmp_path / "m.tb"), clone(clone(tb.load(tmp_path / "m.tb")))):
+        assert (model.fit(X, y).predict(X) == expected.predict(X)).all() and model.summary().promised
 
 
 @pytest.mark.parametrize(

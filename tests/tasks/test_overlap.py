@@ -93,3 +93,15 @@ def test_natural_repeats_in_real_data_raise_no_alarm(cli, data, name):
         assert "flatter" in cli("evaluate", "m.tb", "old.csv").err
         assert "flatter" not in cli("evaluate", "m.tb", "new.csv").err
         assert "--id" not in cli("update", "m.tb", "new.csv").err
+
+
+@pytest.mark.parametrize("rows", [10_000, 50_000, 100_000])
+def test_the_training_rows_raise_the_alarm_at_any_size(rows):
+    X, y = np.random.default_rng(0).normal(size=(rows, 3)), np.arange(rows) % 2
+    assert all(alarms(tb.NaiveBayes().fit(X[k:], y[k:]).partial_fit, X[k:], y[k:]) for k in range(5))
+
+
+def test_learned_rows_under_other_ids_raise_the_alarm():
+    X, y = np.random.default_rng(0).normal(size=(600, 2)), [0, 1] * 300
+    model = tb.NaiveBayes().fit(X, y, ids=range(600))
+    assert alarms(lambda: model.evaluate(X, y, ids=range(1000, 1600)))

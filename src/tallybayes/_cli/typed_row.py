@@ -11,9 +11,10 @@ from tallybayes._cli.flags import FileOptions, TypedRow, given, refuse
 from tallybayes._columns.cells import category_key, is_placeholder
 from tallybayes._columns.schema import find_column, match_names
 from tallybayes._columns.table import RowTable
-from tallybayes._dataset.base import Dataset, MemoryDataset
+from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.files import FileDataset
 from tallybayes._dataset.rows import Rows
+from tallybayes._dataset.tables import MemoryDataset
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._families.categorical import levels_of
 from tallybayes._model.model import Model

@@ -7,13 +7,13 @@ import hashlib
 import math
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from tallybayes._columns.bags import nested
-from tallybayes._columns.cells import MISSING_NUMBERS, NUMBER, as_number, as_text, category_key
+from tallybayes._columns.cells import MISSING_NUMBERS, NUMBER, PLAIN_NUMBER, as_number, as_text, category_key
 from tallybayes._columns.column import NUMERIC_KINDS, Column
 from tallybayes._columns.dates import seconds
 from tallybayes._columns.table import Compressed, MatrixTable, RowTable, Table
@@ -28,6 +28,7 @@ _FEW_RECORDS = 16  # So few are quicker to read cell by cell.
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _NUMBERS = (int, float, np.number, np.bool_)
 _GUARDED = ("'=", "'+", "'-", "'@")
+_EXACT = 2**53  # A float holds every whole number below this.
 _DEEPEST = 8  # A list or a record that lies deeper inside a cell goes by its printed form.
 
 
@@ -55,16 +56,21 @@ def id_hashes(name: Name, column: Column) -> Array:
     return np.frombuffer(b"".join(_digest(str(key)) for key in keys), "<i8")
 
 
-def _stand_in(cell: Any, depth: int = 0) -> float:
-    """Return a cell's number, NaN if it is missing, or else a hash of it as a whole number of 53 bits."""
+def _stand_in(cell: Any, is_word: bool = False, depth: int = 0) -> float:
+    """Return a cell's number, NaN if it is missing, or else a hash of it as a whole number of 53 bits.
+
+    If the cell `is_word`, then a code such as 007, or one too long for a float, is no number.
+    """
     if type(cell) is not str or cell.startswith(("[", "{")):
-        if isinstance(cell, _NUMBERS):
+        if isinstance(cell, _NUMBERS) and not (is_word and abs(as_number(cell)) >= _EXACT):
             return as_number(cell)
         items = None if depth > _DEEPEST else nested(cell)
         cell = as_text(cell) if items is None else _spelling(items, depth)
     text = _unguarded(cell).strip().lower()
-    if NUMBER.fullmatch(text):
-        return float(text)
+    if (PLAIN_NUMBER if is_word else NUMBER).fullmatch(text):
+        if not (is_word and abs(float(text)) >= _EXACT):
+            return float(text)
+        text = str(category_key(text))
     if text in MISSING_NUMBERS or text in _TRUTHS:
         return _TRUTHS.get(text, math.nan)
     if "\n" in text:  # Programs differ in how they end lines, and in the blank lines that they add.
@@ -75,26 +81,25 @@ def _stand_in(cell: Any, depth: int = 0) -> float:
 def _spelling(items: Mapping[Any, Any] | list[Any], depth: int) -> str:
     """Spell a list or a record without its order, and without the keys whose values are missing."""
     pairs = items.items() if isinstance(items, Mapping) else (("", item) for item in items)
-    numbers = ((key, _stand_in(value, depth + 1)) for key, value in pairs)
+    numbers = ((key, _stand_in(value, True, depth + 1)) for key, value in pairs)
     return repr(sorted(f"{key}={number}" for key, number in numbers if number == number))
 
 
-def _each_stand_in(cells: Sequence[Any]) -> Array:
+def _each_stand_in(cells: Sequence[Any], are_words: bool) -> Array:
     try:
-        read = {cell: _stand_in(cell) for cell in set(cells)}.__getitem__
+        read: Any = {cell: _stand_in(cell, are_words) for cell in set(cells)}.__getitem__
     except TypeError:  # Some cells are lists or records.
-        read = _stand_in
+        read = partial(_stand_in, is_word=are_words)
     return np.fromiter(map(read, cells), float, len(cells))
 
 
 def _stand_ins(column: Column, of_words: bool) -> Array:
-    """Read a column. That it is `of_words` changes nothing but the way, which for numbers has a short cut."""
-    numbers, unread = (None, None) if of_words and column.kind == "O" else column.plain_numbers()
+    numbers, unread = (None, None) if of_words else column.plain_numbers()
     if numbers is None:
-        return _each_stand_in(column.values())
+        return _each_stand_in(column.values(), of_words)
     if unread is not None:
         numbers = numbers.astype(float)
-        numbers[unread] = _each_stand_in(column[unread].values())
+        numbers[unread] = _each_stand_in(column[unread].values(), of_words)
     return numbers
 
 
@@ -119,7 +124,9 @@ def _cells(table: Table, words: Collection[Name], dates: Mapping[Name, bool | No
     if isinstance(table, MatrixTable) and table.matrix.dtype.kind in NUMERIC_KINDS and not dates:
         return table.stored(names)
     if isinstance(table, RowTable) and table.rows <= _FEW_RECORDS and not dates:
-        return np.array([[_stand_in(row.get(name)) for name in names] for row in table.records])
+        return np.array(
+            [[_stand_in(row.get(name), name in words) for name in names] for row in table.records]
+        )
     cells = np.empty((len(names), table.rows))
     for own, name in zip(cells, names, strict=True):
         column = table.column(name)
@@ -130,7 +137,7 @@ def _cells(table: Table, words: Collection[Name], dates: Mapping[Name, bool | No
 def row_fingerprints(table: Table, words: Collection[Name], dates: Mapping[Name, bool | None]) -> Array:
     """Return a hash of each row of a bound table.
 
-    The columns of `words` seldom hold numbers. For each of the `dates`, that says whether days stand first.
+    The columns of `words` are read as categories. `dates` says of each of its columns if days stand first.
     """
     width = table.cost() if isinstance(table, MatrixTable) and table.rows else len(table.names)
     hashes, step = np.empty(table.rows, np.int64), max(table.fewest_rows, _CHUNK_CELLS // width)

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes._columns.cells import as_text
 from tallybayes._columns.column import Column
-from tallybayes._columns.dates import DAY, HOUR, WEEK, YEAR, checked_seconds
+from tallybayes._columns.dates import DAY, HOUR, WEEK, YEAR, seconds
 from tallybayes._columns.table import FrameTable
-from tallybayes._errors import CellError, InputError, quoted
+from tallybayes._errors import CellError, InputError, collecting_notes, quoted
 from tallybayes._types import Array, Name
 
 _UNITS = {
@@ -24,12 +25,15 @@ _UNITS = {
 }
 _SPAN = re.compile(rf"(\d{{1,15}}(?:\.\d*)?|\.\d+) *(?:({'|'.join(_UNITS)})s?)?")
 _MOST_HALF_LIVES = 1e12  # Past this, a float no longer tells a time's place within its half-life.
+_NO_TIME = "the row needs a time, since the model weighs older rows less. Give it one, or leave it out."
 
 Span = str | float  # A text such as "90d" is for dates, and a number is in the units of the times.
 
 
 def checked_span(span: Any) -> Span:
     """Return a sound half-life as a model file holds it, or raise."""
+    if isinstance(span, np.timedelta64):
+        span = span.astype("timedelta64[us]").item()
     if isinstance(span, datetime.timedelta):
         span = f"{span.total_seconds():.15g}s"
     if isinstance(span, str) and (found := _SPAN.fullmatch(span.strip().lower())) and float(found[1]):
@@ -52,17 +56,16 @@ def span_size(span: Span) -> float:
 def in_half_lives(name: Name, times: Column, span: Span, day_first: bool | None) -> Array:
     """Return each row's time as a number of half-lives since 1970, or since zero."""
     if isinstance(span, str):
-        moments = checked_seconds(name, times, day_first, lenient=False)
+        moments, fix = seconds(times, day_first), "Write it year first, as 2024-04-03."
     else:
-        try:
-            moments = FrameTable({name: times}, len(times)).numbers([name])[:, 0]
-        except CellError as error:
-            problem = "the time is not a number. For dates, give `half_life=` a unit, as in '90d'."
-            raise CellError(name, error.row, problem) from None
+        with collecting_notes():  # A word is refused below.
+            moments = FrameTable({name: times}, len(times)).numbers([name], lenient=[name])[:, 0]
+        fix = "Give a number or, for dates, give `half_life=` a unit, as in '90d'."
+    if len(bad := np.flatnonzero(np.isnan(moments))):
+        cell = as_text(times[bad[:1]].values()[0]).strip()
+        problem = f"{quoted(cell)} cannot be read as a time. {fix}"
+        raise CellError(name, bad[0], problem if cell else _NO_TIME)
     clock = moments / span_size(span)
-    if len(bad := np.flatnonzero(~(np.abs(clock) < _MOST_HALF_LIVES))):
-        problem = (
-            "the row needs a time, since the model weighs older rows less. Give it one, or leave it out."
-        )
-        raise CellError(name, bad[0], problem)
+    if len(bad := np.flatnonzero(np.abs(clock) > _MOST_HALF_LIVES)):
+        raise CellError(name, bad[0], "the time is too large for so short a half-life. Give a longer one.")
     return clock

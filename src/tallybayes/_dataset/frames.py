@@ -11,9 +11,10 @@ import pandas as pd
 
 from tallybayes._columns.inputs import as_table, is_partitioned
 from tallybayes._columns.table import sample_rows
-from tallybayes._dataset.base import Dataset, memory_rows, usual_ids
+from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.cluster import DaskRunner, shared, task
 from tallybayes._dataset.rows import Rows, concat_rows
+from tallybayes._dataset.tables import memory_rows, usual_ids
 from tallybayes._errors import CellError, InputError, Note, collecting_notes
 from tallybayes._model.model import Model
 from tallybayes._types import Array, Result
@@ -77,6 +78,14 @@ class FrameDataset(Dataset):
 
     def _own_ids(self) -> Any:
         return usual_ids(self._ids, self._usual_ids, list(getattr(self._X, "columns", ())))
+
+    @property
+    def id_column(self) -> str | None:
+        """The name of the IDs' column, unless they may be worked out from a column of that name."""
+        name = super().id_column
+        return (
+            name if isinstance(self._own_ids(), str) or name not in getattr(self._X, "columns", ()) else None
+        )
 
     def _check_beside(self, column: Any, name: str) -> None:
         if not (is_partitioned(column) and column.npartitions == self._X.npartitions):

@@ -13,8 +13,9 @@ from sklearn.exceptions import NotFittedError
 from tallybayes._atomic import FilePath, locked
 from tallybayes._columns.inputs import as_table
 from tallybayes._columns.table import Table
-from tallybayes._dataset.base import Dataset, MemoryDataset
+from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.reading import Files
+from tallybayes._dataset.tables import MemoryDataset
 from tallybayes._errors import InputError, quoted
 from tallybayes._model import archive
 from tallybayes._model.merging import merge

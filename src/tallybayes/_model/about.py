@@ -29,6 +29,7 @@ _STORED_TYPES: dict[str, tuple[Any, Any]] = {
     "time": (str | NoneType, None),
     "half_life": (str | float | NoneType, None),
     "day_first": (bool | NoneType, None),
+    "peak": (int | NoneType, None),
     "families": (str | list | NoneType, None),
     "tune": (bool | NoneType, None),
     "ngrams": (int, None),
@@ -63,6 +64,7 @@ class About(NamedTuple):
     time: str | None = None  # that of their times
     half_life: Span | None = None
     day_first: bool | None = None  # whether the times of a half-life have the day before the month
+    peak: int | None = None  # the latest period that the model has had, as of when it last forgot rows
     families: Any = None  # what the user named: one for all or [column, family] pairs; None if not known
     tune: bool | None = None  # whether the user asked for tuning, or None if the rows were to decide
     ngrams: int = 1  # as the user gave it, whatever tuning made of it

@@ -18,6 +18,7 @@ Periods = Counter[int]  # This counts the rows of each period.
 
 FADED = 1e-100  # A class that weighs less than this is dropped, before its counts underflow.
 _LONG_GAP = 10  # After so many half-lives, a row keeps a thousandth of its weight.
+_MOST_STEPS_BACK = 16  # Subtraction takes what is left for zero, if that is a millionth of what was there.
 _FEW_SHARE, _FEW_ROWS = 0.1, 1000  # Fewer rows than both, after a long gap, are taken for slips.
 
 
@@ -31,7 +32,7 @@ def weighed(clock: Array) -> tuple[Array, Periods]:
 
 def factor(before: Periods, after: Periods) -> float:
     """Return what counts are scaled by, when the latest of some periods gives way to the latest of others."""
-    return 2.0 ** min(max(before) - max(after), 1000) if before and after else 1.0
+    return 2.0 ** min(max(before) - max(after), 100) if before and after else 1.0
 
 
 def check_gaps(periods: Periods) -> None:
@@ -45,3 +46,8 @@ def check_gaps(periods: Periods) -> None:
                 f"other {total - later:,}, which would then count for nothing. Correct the latest times, or "
                 "train with a longer `half_life=`."
             )
+
+
+def can_go_back(periods: Periods, peak: int) -> bool:
+    """Say whether the counts of these periods are still exact, once those up to a later `peak` are gone."""
+    return not periods or peak - max(periods) <= _MOST_STEPS_BACK

@@ -13,6 +13,7 @@ from tallybayes._model.fingerprint_sample import FingerprintSample
 from tallybayes._model.ledger import Entries, Ledger, differ
 from tallybayes._model.memory import Memory
 from tallybayes._model.model import Model
+from tallybayes._model.periods import factor
 from tallybayes._tasks.counting import RowCounter, for_counting
 from tallybayes._tasks.overlap import Sampler
 from tallybayes._tasks.repeats import Listed, refuse_other_content, superseded, twins, without_places
@@ -41,12 +42,21 @@ class Change:
     subtracted: int = 0
     passed_over: list[int] = field(default_factory=list)  # The rows at these places have nothing to forget.
 
+    def share_of(self, model: Model) -> float:
+        """Return by what share the change moves a model's counts. With a half-life, old rows weigh less."""
+        if not model.periods:
+            return self.shift / (model.rows or 1)
+        sides = (side for side in (self.gained, self.lost) if side is not None)
+        return (
+            max((side.rows * factor(side.periods, model.periods) for side in sides), default=0) / model.rows
+        )
+
     def apply(self, model: Model) -> None:
         """Change the model's counts and its memory together. The change must not be used afterwards."""
         model.transaction(partial(self._apply, model))
 
     def _apply(self, model: Model) -> None:
-        model.about = model.about.after_moving(self.shift / (model.rows or 1))
+        model.about = model.about.after_moving(self.share_of(model))
         model.exchange(self.gained, self.lost)
         ledger, sample, forgotten = model.memory
         if self.struck:
@@ -125,7 +135,7 @@ def _learn(counter: RowCounter, ledger: Ledger, sampler: Sampler, rows: Rows) ->
     counted = new.copy()
     if before is not None:
         old_weights, relabelled = before.labels.row_weights(), differ(before.labels, rows.labels.take(known))
-        # A row that brings no weight keeps the one that it has, as a server's correction does.
+        # A row that brings neither a weight nor another label keeps its weight, as a correction should.
         counted[known] = moved = relabelled | (
             rows.labels.weights is not None and old_weights != weights[known]
         )

@@ -91,7 +91,7 @@ def update(model: Model, data: Dataset, n_jobs: int | None, min_count: float = 0
         change, bound = learning(model, data, n_jobs)
         outcome, repeated = _learned(change, bound), _note_overlap(model, change, bound)
         ranked, why_not = None, "The batch has too few new rows to choose it again."
-        after = model.about.after_moving(change.shift / (model.rows or 1))
+        after = model.about.after_moving(change.share_of(model))
         due = model.settings.budget is not None and (bool(min_count) or not after.promised)
         if due and repeated:
             why_not = "The batch repeats learned rows, so it cannot choose it again."
@@ -133,9 +133,13 @@ def _learned(change: Change, data: Dataset) -> Outcome:
 
 def _note_overlap(model: Model, change: Change, data: Dataset) -> bool:
     """Note if many of the rows that count as new seem to be in the model, and return whether so."""
-    if change.new < _FEWEST_CHECKED:
-        return False
-    if share := learned_share(model, change.sample):
+    older = model.about.families is None and not model.keeps_zero_weight  # An older release trained it.
+    if older and change.new and data.has_ids and (unlisted := model.row_count - model.memory.ledger.rows) > 0:
+        note(
+            f"The model knows no IDs for {counted(unlisted, 'row')}, so any of those that come again count "
+            "twice. Run `tallybayes retrain` once, and it will know them."
+        )
+    if share := change.new >= _FEWEST_CHECKED and learned_share(model, change.sample):
         fix = "Train again with `id=`, so that each row counts once."
         if data.has_ids:
             fix = "It learned them under other IDs, or none. Train it again on rows with these IDs."
@@ -143,11 +147,6 @@ def _note_overlap(model: Model, change: Change, data: Dataset) -> bool:
             fix = f"Give the rows their IDs, in the column {quoted(model.about.id)} or with `id=`."
         note(
             f"The model had learned {Overlap(change.new, 0, share)} before, and now counts them again. {fix}"
-        )
-    elif data.has_ids and model.row_count and not (len(model.memory.sample) or model.keeps_zero_weight):
-        note(
-            f"The model knows no IDs for its first {counted(model.row_count, 'row')}, so any of them that "
-            "come again count twice. Train it again, once, and it will know them."
         )
     return bool(share)
 

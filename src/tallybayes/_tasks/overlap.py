@@ -20,8 +20,9 @@ from tallybayes._types import Array
 
 _CHECKED_ROWS = 16_384  # At most so many rows of a batch are compared with a model's fingerprints.
 # A plain model learns rows in memory so fast that it can afford to hash only a few of them.
-_QUICK_SHARE, _QUICK_ROWS, _QUICK_CHECKED = 1 / 128, 128, 1024
-_FEWEST_MATCHES = 4  # A batch is not checked if it could not be expected to match so many fingerprints.
+_QUICK_SHARE, _QUICK_ROWS = 1 / 128, 128
+_FEWEST_MATCHES = 4  # A batch is not checked if it would match fewer fingerprints even were it all learned.
+_AMPLE_MATCHES = 64  # No more of its rows are checked than would then match so many.
 _MUCH = 0.1  # A smaller share of learned rows raises no alarm, unless IDs show it.
 _ANY = 0.01  # A smaller share hardly moves a figure.
 _FALSE_ALARMS = 1e-3
@@ -53,13 +54,11 @@ class Sampler(NamedTuple):
         """Hash some rows of a batch."""
         if not (self.wanted and (count := rows.table.rows)):
             return FingerprintSample()
-        checked = count * self.density >= _FEWEST_MATCHES
-        if self.tuned or len(rows.source):
-            most = _CHECKED_ROWS if checked else KEPT_FINGERPRINTS
-        else:
-            most = max(
-                min(int(_QUICK_SHARE * count), KEPT_FINGERPRINTS), _QUICK_CHECKED if checked else _QUICK_ROWS
-            )
+        most = KEPT_FINGERPRINTS
+        if not (self.tuned or len(rows.source)):
+            most = min(max(int(_QUICK_SHARE * count), _QUICK_ROWS), most)
+        if count * self.density >= _FEWEST_MATCHES:
+            most = max(most, min(int(_AMPLE_MATCHES / self.density), _CHECKED_ROWS))
         return FingerprintSample.of(counter.fingerprints(rows, _drawn(rows, count, most)), count)
 
     def take(self, rows: Rows, fingerprints: Array) -> FingerprintSample:

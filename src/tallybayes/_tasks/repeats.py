@@ -108,16 +108,21 @@ def twins(
     found = data.total(partial(_list_alike, counter, np.unique(entries.contents), of_any_id))
     rows, places = found.joined()
     alike = np.flatnonzero(np.isin(entries.contents, rows.contents))
-    waiting: defaultdict[Any, deque[int]] = defaultdict(deque)
-    for entry, key in zip(alike.tolist(), _keys(entries.take(alike)), strict=True):
-        waiting[key].append(entry)
-    pairs = [(row, waiting[key].popleft()) for row, key in enumerate(_keys(rows)) if waiting[key]]
-    own, theirs = np.array(pairs, np.int64).reshape(-1, 2).T
+    twin_of: dict[int, int] = {}
+    for by_weight in (True, False):  # A twin of the same weight goes first.
+        taken, waiting = set(twin_of.values()), defaultdict[Any, deque[int]](deque)
+        for entry, key in zip(alike.tolist(), _keys(entries.take(alike), by_weight), strict=True):
+            waiting[key].extend([entry] * (entry not in taken))
+        for row, key in enumerate(_keys(rows, by_weight)):
+            if row not in twin_of and waiting[key]:
+                twin_of[row] = waiting[key].popleft()
+    own, theirs = np.array(sorted(twin_of.items()), np.int64).reshape(-1, 2).T
     return rows.take(own), places[own], theirs
 
 
-def _keys(entries: Entries) -> list[Any]:
-    return list(zip(entries.contents.tolist(), label_keys(entries.labels), strict=True))
+def _keys(entries: Entries, by_weight: bool) -> list[Any]:
+    weights = (entries.labels.row_weights() * by_weight).tolist()
+    return list(zip(entries.contents.tolist(), label_keys(entries.labels), weights, strict=True))
 
 
 def _list_alike(counter: RowCounter, wanted: Array, of_any_id: bool, rows: Rows) -> Listed:
