@@ -239,3 +239,19 @@ def test_training_over_a_served_model_says_that_its_policy_is_gone(cli, table):
     LearningModel("m.tb").close()
     assert "had thresholds" not in train(cli, frame, "--no-tune", "--min-confidence", 0.9).err
     assert "had thresholds" in train(cli, frame, "--no-tune").err
+
+
+def test_retraining_needs_the_ids_and_notes_a_loss_of_rows(cli, table):
+    train(cli, frame := table("plain"), "--no-tune")
+    frame.rename({"ticket": "number"}).head(30).write_csv("few.csv")
+    assert "lacks the model's column of IDs, 'ticket'" in cli("retrain", "m.tb", "few.csv", fails=True).err
+    assert "is the label column" in cli("retrain", "m.tb", "few.csv", "--id", "queue", fails=True).err
+    assert "has 30 rows, and the old one had 100" in cli("retrain", "m.tb", "few.csv", "--id", 1).err
+    assert "30 known" in cli("update", "m.tb", "few.csv").out
+
+
+def test_an_export_that_overrules_a_lesson_says_so(cli, table):
+    train(cli, base := table("plain"), "--no-tune")
+    with closing(LearningModel("m.tb")) as served:
+        teach(served, base[5].with_columns(queue=pl.lit("garden")))
+    assert "overruled the server's lessons for 't0-5'" in cli("update", "m.tb", "data.csv").err

@@ -105,3 +105,13 @@ def test_learned_rows_under_other_ids_raise_the_alarm():
     X, y = np.random.default_rng(0).normal(size=(600, 2)), [0, 1] * 300
     model = tb.NaiveBayes().fit(X, y, ids=range(600))
     assert alarms(lambda: model.evaluate(X, y, ids=range(1000, 1600)))
+
+
+def test_a_threshold_is_refused_if_only_the_rare_class_was_learned():
+    random = np.random.default_rng(0)
+    y = (np.arange(2000) % 16 == 0).astype(int)
+    old, new = random.normal(y[:, None], size=(2, 2000, 2))
+    with pytest.raises(tb.InputError, match=r"has learned about \d%"):
+        tb.TunedNaiveBayes().fit(old, y).choose_threshold(
+            np.where(y[:, None], old, new), y, positive=1, min_recall=0.8
+        )

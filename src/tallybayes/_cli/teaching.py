@@ -63,6 +63,7 @@ def update(
     """Add labelled rows to a model file. A row with an ID counts once."""
     from tallybayes._cli import learning, options
     from tallybayes._tasks import learning as tasks
+    from tallybayes._tasks.lessons.syncing import note_overruled
     from tallybayes._tasks.retraining import retraining_advice
 
     rows = options.dataset(data, labelling)
@@ -71,6 +72,8 @@ def update(
         with tasks.noting_new_labels(loaded):
             outcome = tasks.update(loaded, rows, n_jobs, min_count or 0)
         tasks.review(loaded)
+        if outcome.rows["moved"]:
+            note_overruled(loaded, model)
         if advice := retraining_advice(loaded, not known.issuperset(loaded.labels)):
             note(f"{advice} Run `tallybayes retrain` on all the rows, to tune it afresh.")
         learning.save_and_describe(loaded, model, json, outcome, rows.last_pass.skipped)

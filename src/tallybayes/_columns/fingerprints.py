@@ -45,7 +45,9 @@ def _unguarded(text: str) -> str:
 
 def id_key(cell: Any) -> str | None:
     """Return the one spelling of an ID, or None if it is blank."""
-    return category_key(_unguarded(cell) if isinstance(cell, str) else cell)
+    if not isinstance(cell, str):
+        return category_key(cell)
+    return cell if cell.isdigit() else category_key(_unguarded(cell))  # Most IDs need no slower reading.
 
 
 def id_hashes(name: Name, column: Column) -> Array:

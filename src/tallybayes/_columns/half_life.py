@@ -56,14 +56,14 @@ def span_size(span: Span) -> float:
 def in_half_lives(name: Name, times: Column, span: Span, day_first: bool | None) -> Array:
     """Return each row's time as a number of half-lives since 1970, or since zero."""
     if isinstance(span, str):
-        moments, fix = seconds(times, day_first), "Write it year first, as 2024-04-03."
+        moments, kind, fix = seconds(times, day_first), "a date", "Write it year first, as 2024-04-03."
     else:
         with collecting_notes():  # A word is refused below.
             moments = FrameTable({name: times}, len(times)).numbers([name], lenient=[name])[:, 0]
-        fix = "Give a number or, for dates, give `half_life=` a unit, as in '90d'."
+        kind, fix = "a number", "For dates, give `half_life=` a unit, as in '90d'."
     if len(bad := np.flatnonzero(np.isnan(moments))):
         cell = as_text(times[bad[:1]].values()[0]).strip()
-        problem = f"{quoted(cell)} cannot be read as a time. {fix}"
+        problem = f"{quoted(cell)} is not {kind}. {fix}"
         raise CellError(name, bad[0], problem if cell else _NO_TIME)
     clock = moments / span_size(span)
     if len(bad := np.flatnonzero(np.abs(clock) > _MOST_HALF_LIVES)):

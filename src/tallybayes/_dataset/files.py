@@ -18,7 +18,7 @@ from tallybayes._dataset.binding import Binding, matched_columns
 from tallybayes._dataset.rows import Rows, check_separator, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._files import Batch, Hints, Source, expand_paths, open_source
-from tallybayes._files.header import USUAL_LABEL
+from tallybayes._files.header import USUAL_LABEL, by_name_or_position
 from tallybayes._files.mail import MESSAGE_ID, has_mail_columns
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
@@ -264,7 +264,12 @@ class FileDataset(Dataset):
     def _id_column(self, source: Source, model: Model | None) -> str | None:
         """Return the column of IDs that the user named, or else the model's own if the source has it."""
         if self._files.id is not None:
-            return _find(source, self._files.id)
+            name = by_name_or_position(self._files.id, source.columns) or _find(source, self._files.id)
+            if name == source.label:
+                raise InputError(
+                    f"{quoted(name)} is the label column, so it cannot hold the IDs. Name another."
+                )
+            return name
         usual = model and model.about.id
         found = match_names([usual], _offered(source)).get(usual) if usual else None
         return None if found is None or found == source.label else str(found)

@@ -61,8 +61,8 @@ def read(
         The label column, by name or by position from 1. By default it is the one that the model was
         trained on, or else the one named ``label``.
     id : str or int, optional
-        A column of IDs, by which each row is learned once. By default it is the one that the model was
-        trained with, if the files have it. Mail needs none, since a message is its own ID.
+        A column of IDs, by name or by position, by which each row is learned once. By default it is the
+        model's own, if the files have it. Mail needs none, since a message is its own ID.
     weight : str, optional
         A column of sample weights.
     class_name : str, optional

@@ -81,6 +81,15 @@ class About(NamedTuple):
         """How a multi-label model's first labels were written."""
         return LabelForm(self.label_matrix, self.label_columns, self.separator)
 
+    @property
+    def is_drop_in(self) -> bool:
+        return self.estimator not in (PLAIN, TUNED, MULTILABEL)
+
+    @property
+    def is_older(self) -> bool:
+        """Whether an older release trained the model, and so kept neither its options nor fingerprints."""
+        return self.families is None and not self.is_drop_in
+
     def after_moving(self, share: float) -> "About":
         """Record that the counts have moved by a share of what they were."""
         return (

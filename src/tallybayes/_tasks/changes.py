@@ -1,7 +1,7 @@
 """Work out what learning or forgetting some rows does to a model, so that a row with an ID counts once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,7 @@ from tallybayes._tasks.overlap import Sampler
 from tallybayes._tasks.repeats import Listed, refuse_other_content, superseded, twins, without_places
 from tallybayes._types import Array
 
+_AS_LEARNED = "Give the row as it was learned."
 _CHANGED_CELLS = "Forget that row as it was learned first, or give this one another ID."
 
 
@@ -109,11 +110,12 @@ def _present(rows: Rows) -> Rows:
 
 
 def _entries_of(
-    ledger: Ledger, rows: Rows, ids: Array, contents: Array, fix: str
+    counter: RowCounter, ledger: Ledger, rows: Rows, ids: Array, contents: Array, fix: str
 ) -> tuple[Array, Entries | None]:
     """Return the rows whose IDs are known, and their entries, or refuse one that has other content."""
     known, entries = ledger.find(ids)
     for row in () if entries is None else known[entries.contents != contents[known]]:
+        counter(rows[row : row + 1])  # If a cell cannot be read, this says so, and that is the cause.
         refuse_other_content(rows, row, "a row that the model has learned", fix)
     return known, entries
 
@@ -129,7 +131,7 @@ def _learn(counter: RowCounter, ledger: Ledger, sampler: Sampler, rows: Rows) ->
         return Change()
     contents = counter.contents(rows, fingerprints := counter.fingerprints(rows))
     change, weights = Change(listed=Listed.of(rows, contents)), rows.labels.row_weights()
-    known, before = _entries_of(ledger, rows, rows.ids.hashes, contents, _CHANGED_CELLS)
+    known, before = _entries_of(counter, ledger, rows, rows.ids.hashes, contents, _CHANGED_CELLS)
     new = np.ones(len(contents), bool)
     new[known] = False
     counted = new.copy()
@@ -171,33 +173,42 @@ class _Forgetter:
         if rows.ids is None and not (self.once or self.memory.ledger.rows or len(self.memory.sample)):
             return self._without_ids(rows)
         contents = self.counter.contents(rows, fingerprints := self.counter.fingerprints(rows))
-        fix = "Give the row as it was learned."
-        known, entries = _entries_of(self.memory.ledger, rows, self._ids(rows), contents, fix)
-        # A message may have been learned before IDs were kept. Any other ID that is not known never was.
-        of_messages = rows.ids is not None and rows.ids.of_messages
-        gone = np.full(len(contents), self.has_rows_without_ids and (rows.ids is None or of_messages))
-        if once := self.has_rows_without_ids and (self.once or of_messages):
-            gone &= ~self.memory.has_forgotten(fingerprints)
-        gone[known] = False
-        change = self._without_ids(rows.where(gone)) if gone.any() else Change()
-        if entries is not None:
-            lost, weight = (
-                self.counter.labelled(rows[known], entries.labels),
-                entries.labels.row_weights().sum(),
-            )
-            change = added(change, Change(lost=lost, struck=[entries], shift=weight, subtracted=len(known)))
+        known, entries = _entries_of(
+            self.counter, self.memory.ledger, rows, self._ids(rows), contents, _AS_LEARNED
+        )
+        change, unlisted = Change(), self._may_be_unlisted(rows, fingerprints)
+        unlisted[known] = False
+        gone = unlisted.copy()
         gone[known] = True
         if rows.ids is None and not gone.all():
             source, number = rows.origin(int(gone.argmin()))
-            row = f"row {number + 1}{f' of {source}' * bool(source)}"
+            row = f"row {number + 1} of {source}" if source else f"row {number + 1}"
             raise cannot_forget(f"it has not learned {row} with that label, or has forgotten it already")
-        return replace(
-            change,
-            listed=None if rows.ids is None else Listed.of(rows, contents),
-            unsampled=[self.memory.sample.holding(fingerprints[gone])],
-            forgotten=[fingerprints[gone]] * once,
-            passed_over=np.asarray(rows.places)[~gone].tolist(),
-        )
+        if entries is not None:
+            change.lost, change.struck = self.counter.labelled(rows[known], entries.labels), [entries]
+            change.shift, change.subtracted = float(entries.labels.row_weights().sum()), len(known)
+        if unlisted.any():
+            change = added(change, self._without_ids(rows.where(unlisted)))
+        if self._remembers(rows):
+            change.forgotten = [fingerprints[gone]]
+        change.listed = None if rows.ids is None else Listed.of(rows, contents)
+        change.unsampled = [self.memory.sample.holding(fingerprints[gone])]
+        change.passed_over = np.asarray(rows.places)[~gone].tolist()
+        return change
+
+    def _remembers(self, rows: Rows) -> bool:
+        """Say whether the model must remember these rows, lest it take them for rows without IDs again."""
+        return self.has_rows_without_ids and (self.once or (rows.ids is not None and rows.ids.of_messages))
+
+    def _may_be_unlisted(self, rows: Rows, fingerprints: Array) -> Array:
+        """Return a mask of the rows that the model may have learned without an ID.
+
+        A message may have been learned before IDs were kept. Any other ID that is not known never was.
+        """
+        possible = self.has_rows_without_ids and (rows.ids is None or rows.ids.of_messages)
+        if possible and self._remembers(rows):
+            return ~self.memory.has_forgotten(fingerprints)
+        return np.full(len(fingerprints), possible)
 
     def _without_ids(self, rows: Rows) -> Change:
         weight = float(rows.labels.row_weights().sum())

@@ -16,6 +16,7 @@ from tallybayes._tasks.thresholds import Budget, Ranked
 from tallybayes._tasks.training import Choosing, Training, blank_model
 
 _FEWEST_CHECKED = 20  # Fewer rows are single lessons, whose repeats say little.
+_WITHOUT_ID = " If it learned a row without an ID, forget that without one."
 _CHOOSE_AGAIN = "Choose it again with `choose_threshold`, or train again."
 
 # Such a function teaches the model of a fold what the whole model knows besides the data.
@@ -67,7 +68,7 @@ def train_and_tell(
             outcome.budget = _choose_in_training(model, data, training, finish)
         except InputError as refusal:
             if whole and training.choosing is Choosing.NEEDED:
-                raise InputError(str(refusal).removesuffix(" The model is unchanged.")) from None
+                raise
             _note_broken_promise(model, str(refusal))
     return model, outcome
 
@@ -98,14 +99,14 @@ def update(model: Model, data: Dataset, n_jobs: int | None, min_count: float = 0
         elif due and change.new >= Budget.of(model.settings.budget).fewest_rows():
             ranked, why_not = _ranked(model, bound, n_jobs, min_count)
 
-        def update() -> None:
+        def learn_and_prune() -> None:
             before = model.about.trained_rows or float(model.row_count) or None
             model.about = model.about._replace(id=model.about.id or bound.id_column, trained_rows=before)
             change.apply(model)
             if min_count:
                 model.prune(min_count)
 
-        model.transaction(update)
+        model.transaction(learn_and_prune)
         try:
             outcome.budget = keep_budget(model, ranked, budget_of(model)) if ranked else []
         except InputError as refusal:
@@ -123,7 +124,6 @@ def _ranked(model: Model, data: Dataset, n_jobs: int | None, min_count: float) -
 
 
 def _note_broken_promise(model: Model, why: str) -> None:
-    why = why.removesuffix(" The model is unchanged.")
     note(f"{promise_of(model)} The threshold stays as it was. {why}")
 
 
@@ -133,8 +133,8 @@ def _learned(change: Change, data: Dataset) -> Outcome:
 
 def _note_overlap(model: Model, change: Change, data: Dataset) -> bool:
     """Note if many of the rows that count as new seem to be in the model, and return whether so."""
-    older = model.about.families is None and not model.keeps_zero_weight  # An older release trained it.
-    if older and change.new and data.has_ids and (unlisted := model.row_count - model.memory.ledger.rows) > 0:
+    unlisted = model.row_count - model.memory.ledger.rows
+    if model.about.is_older and change.new and data.has_ids and unlisted > 0:
         note(
             f"The model knows no IDs for {counted(unlisted, 'row')}, so any of those that come again count "
             "twice. Run `tallybayes retrain` once, and it will know them."
@@ -160,10 +160,8 @@ def forget(model: Model, data: Dataset, n_jobs: int | None) -> Outcome:
             {"forgotten": change.subtracted, "unknown": unknown}, bool(change.struck or unknown)
         )
         change.apply(model)
-    advice = " If it learned a row without an ID, forget that without one."
-    note_passed_over(
-        len(change.passed_over), advice * (change.listed is not None and model.has_rows_without_ids)
-    )
+    may_lack_ids = change.listed is not None and model.has_rows_without_ids
+    note_passed_over(len(change.passed_over), _WITHOUT_ID if may_lack_ids else "")
     if promised and not model.about.promised:
         note(f"{promise_of(model)} {_CHOOSE_AGAIN}")
     return outcome

@@ -23,8 +23,8 @@ _CHECKED_ROWS = 16_384  # At most so many rows of a batch are compared with a mo
 _QUICK_SHARE, _QUICK_ROWS = 1 / 128, 128
 _FEWEST_MATCHES = 4  # A batch is not checked if it would match fewer fingerprints even were it all learned.
 _AMPLE_MATCHES = 64  # No more of its rows are checked than would then match so many.
-_MUCH = 0.1  # A smaller share of learned rows raises no alarm, unless IDs show it.
-_ANY = 0.01  # A smaller share hardly moves a figure.
+MUCH = 0.1  # A smaller share of learned rows raises no alarm, unless IDs show it.
+SOME = 0.01  # A smaller share hardly moves a figure.
 _FALSE_ALARMS = 1e-3
 _COMPARED_ROWS = 200  # Two models that agree on this many rows are taken for the same.
 
@@ -46,9 +46,7 @@ class Sampler(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> "Sampler":
-        return cls(
-            not model.keeps_zero_weight, model.tuned, len(model.memory.sample) / (model.row_count or 1)
-        )
+        return cls(not model.about.is_drop_in, model.tuned, len(model.memory.sample) / (model.row_count or 1))
 
     def draw(self, counter: RowCounter, rows: Rows) -> FingerprintSample:
         """Hash some rows of a batch."""
@@ -77,17 +75,15 @@ class Overlap(NamedTuple):
     share: float = 0.0  # About this share of the others was learned too.
 
     def __bool__(self) -> bool:
-        return bool(self.share) or self.known > _ANY * self.rows
+        return bool(self.share) or self.known > SOME * self.rows
 
     def __str__(self) -> str:
         if not self.share:
             return f"{self.known:,} of these {counted(self.rows, 'row')}"
         share = self.share + (1 - self.share) * self.known / self.rows
-        return (
-            "all or most of these rows"
-            if share > 0.75
-            else f"about {max(round(share, 1), _MUCH):.0%} of these rows"
-        )
+        if share > 0.75:
+            return "all or most of these rows"
+        return f"about {round(share, 1 if share > MUCH else 2):.0%} of these rows"
 
 
 @dataclass
@@ -113,22 +109,18 @@ class Glimpse:
             glimpse.sample = FingerprintSample.of(fingerprints, rows.table.rows)
         return glimpse
 
-    def overlap(self, model: Model, data: Dataset | None, n_jobs: int | None) -> Overlap:
-        """Judge the rows. Given the bound data, this can also tell the training data by learning it again."""
-        share = learned_share(model, self.sample)
-        sample = model.memory.sample
-        unclear = (
-            not share and not self.known and (not len(sample) or sample.match(self.sample).repeated > 0.5)
-        )
-        if unclear and data is not None and _is_training_data(model, data, self.weight, n_jobs):
-            share = 1.0
+    def overlap(self, model: Model, data: Dataset, n_jobs: int | None, least: float = MUCH) -> Overlap:
+        """Judge the rows of the bound data. Without IDs, a share below the `least` is taken for none."""
+        share, sample = learned_share(model, self.sample, least), model.memory.sample
+        if not (share or self.known) and (not len(sample) or sample.match(self.sample).repeated > 0.5):
+            share = float(_is_training_data(model, data, self.weight, n_jobs))
         return Overlap(self.rows, self.known, share)
 
 
-def learned_share(model: Model, sample: FingerprintSample) -> float:
-    """Return about what share of a sample's rows the model has learned, or 0 unless that is surely much."""
+def learned_share(model: Model, sample: FingerprintSample, least: float = MUCH) -> float:
+    """Return about what share of a sample's rows the model has learned, or 0 if that is small or unsure."""
     share, p_value, _ = model.memory.sample.match(sample)
-    return share if share >= _MUCH and p_value < _FALSE_ALARMS else 0.0
+    return share if share >= least and p_value < _FALSE_ALARMS else 0.0
 
 
 @dataclass
@@ -138,11 +130,11 @@ class _Watched:
 
 
 def total_and_overlap(
-    model: Model, data: Dataset, work: Callable[[Rows], Any], n_jobs: int | None
+    model: Model, data: Dataset, work: Callable[[Rows], Any], n_jobs: int | None, least: float = MUCH
 ) -> tuple[Any, Overlap]:
     """Add up some work on the bound data, and find in the same pass how much of it the model has learned."""
     total = data.total(partial(_watched, model, work))
-    return total.result, total.glimpse.overlap(model, data, n_jobs)
+    return total.result, total.glimpse.overlap(model, data, n_jobs, least)
 
 
 def _watched(model: Model, work: Callable[[Rows], Any], rows: Rows) -> _Watched:

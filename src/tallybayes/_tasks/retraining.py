@@ -9,10 +9,10 @@ from tallybayes._atomic import FilePath
 from tallybayes._columns.schema import match_names
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.files import FileDataset
-from tallybayes._errors import InputError, listing, note
+from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._formats import counted
 from tallybayes._limits import FEWEST_TUNING_ROWS
-from tallybayes._model.about import MULTILABEL, PLAIN, TUNED
+from tallybayes._model.about import TUNED
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions, declared_levels, text_options
 from tallybayes._tasks.learning import Finish, Outcome, train_and_tell
@@ -27,7 +27,7 @@ _OUTGROWN = 4  # With so many times its first rows, a model gains from being tun
 def _tuning_of(model: Model) -> bool | None:
     """Return `Training.tune` as it was. An older file does not say, so the model stays of its kind."""
     about = model.about
-    return about.tune if about.families is not None else model.tuned or about.estimator == TUNED
+    return (model.tuned or about.estimator == TUNED) if about.is_older or about.is_drop_in else about.tune
 
 
 def retraining_advice(model: Model, has_new_class: bool) -> str:
@@ -43,7 +43,7 @@ def retraining_advice(model: Model, has_new_class: bool) -> str:
 def training_of(model: Model, data: FileDataset, n_jobs: int | None) -> Training:
     """Return the training that made a model, and give the data's columns the roles that they had."""
     about, schema = model.about, model.schema
-    if about.estimator not in (PLAIN, TUNED, MULTILABEL):
+    if about.is_drop_in:
         raise InputError(
             f"The model is a {about.estimator}, which has nothing to tune. Fit it again in Python."
         )
@@ -58,10 +58,15 @@ def training_of(model: Model, data: FileDataset, n_jobs: int | None) -> Training
             f"{data.name} lacks the model's column {listing(absent)}; it has {offered}. "
             "Rename the column, or train a new model."
         )
+    if about.id in schema.names and not bound.all_have_ids:
+        raise InputError(
+            f"{data.name} lacks the model's column of IDs, {quoted(about.id)}. Name the column that holds "
+            "them with `id=`, or train a new model."
+        )
     families, options = about.families, text_options(model)
-    if families is None:
+    if about.is_older:
         families = [pair for pair in model.families.items() if pair[0] not in schema.optional]
-    if about.families is not None or (_tuning_of(model) and not model.multilabel):
+    if not about.is_older or (_tuning_of(model) and not model.multilabel):
         options["ngrams"] = about.ngrams
     counting = CountingOptions(
         families if isinstance(families, str) else {name: own for name, own in families if name in found},
@@ -86,6 +91,11 @@ def retrain(
     if store:
         mark_in_step(model, store)
         outcome.rows["lessons"], outcome.by_ids = len(lessons) - len(unfit), True
+    if model.row_count < old.row_count / 2:
+        note(
+            f"The new model has {model.row_count:,.0f} rows, and the old one had {old.row_count:,.0f}. "
+            "Retraining starts afresh, so give it all the rows. `tallybayes update` adds some."
+        )
     if unfit:
         note(
             f"Passed over {counted(len(unfit), 'lesson')}, such as {listing([unfit[0].id])}. Such a one does "

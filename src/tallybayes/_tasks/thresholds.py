@@ -27,7 +27,7 @@ from tallybayes._model.settings import (
 )
 from tallybayes._tasks.counting import RowCounter
 from tallybayes._tasks.measures import Curve, Ranking
-from tallybayes._tasks.overlap import total_and_overlap
+from tallybayes._tasks.overlap import SOME, total_and_overlap
 from tallybayes._tasks.repeats import each_id_once, without_known
 from tallybayes._tasks.scoring import Scored, scoring, truth_of
 from tallybayes._types import Array, Label
@@ -172,7 +172,9 @@ def choose_threshold(model: Model, data: Dataset, budget: Budget, n_jobs: int | 
     budget = for_model(budget, model)
     data = data.bind(model)
     data = each_id_once(without_known(data, model.memory.ledger), RowCounter(model, 1))
-    ranked, overlap = total_and_overlap(model, data, scoring(model, partial(rank, budget), n_jobs), n_jobs)
+    # A few learned rows may be all those of a rare class, which are all that the budget tests.
+    work = scoring(model, partial(rank, budget), n_jobs)
+    ranked, overlap = total_and_overlap(model, data, work, n_jobs, least=SOME)
     if overlap:
         raise InputError(
             f"The model has learned {overlap}, so it does better on them than it will on new rows, and they "
@@ -181,7 +183,12 @@ def choose_threshold(model: Model, data: Dataset, budget: Budget, n_jobs: int | 
         )
     if left_out := data.last_pass.rows - ranked.rows:
         note(f"Left out {counted(left_out, 'row')} whose IDs the model has learned, or that came again.")
-    rule, cost = set_threshold(model, ranked, budget)
+    if ranked.unknown and (budget.positive is None or not model.multilabel):
+        note(f"The model has no class {listing(sorted(ranked.unknown))}, so it gets all such rows wrong.")
+    try:
+        rule, cost = set_threshold(model, ranked, budget)
+    except InputError as refusal:
+        raise InputError(f"{refusal} The model is unchanged.") from None
     return [rule, f"With {CONFIDENCE:.0%} confidence, new rows like these will have {budget}.", cost]
 
 
@@ -192,16 +199,14 @@ def set_threshold(model: Model, ranked: Ranked, budget: Budget) -> tuple[str, st
     """
     label = budget.positive
     together, k = model.multilabel and label is None, None if label is None else model.labels.index(label)
-    if ranked.unknown and (together or not model.multilabel):
-        note(f"The model has no class {listing(sorted(ranked.unknown))}, so it gets all such rows wrong.")
     curve = ranked.cases.curve()
     step = budget.step(curve, clump := ranked.clump(curve, budget))
     if step is None:
-        raise InputError(f"{_refusal(budget, curve, clump, ranked.rows, label)} The model is unchanged.")
+        raise InputError(_refusal(budget, curve, clump, ranked.rows, label))
     if together and curve.highest[step] < -CERTAIN:
         raise InputError(
             f"No threshold can promise {budget}, since too many of these rows' labels are ones that the "
-            "model lacks. Let it learn them, or ask for less. The model is unchanged."
+            "model lacks. Let it learn them, or ask for less."
         )
     threshold, old = threshold_after(curve, step), model.settings
     changes: dict[str, Any]

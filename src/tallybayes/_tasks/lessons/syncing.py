@@ -11,7 +11,7 @@ import numpy as np
 
 from tallybayes._atomic import FilePath
 from tallybayes._dataset.base import Dataset
-from tallybayes._errors import InputError, collecting_notes
+from tallybayes._errors import InputError, collecting_notes, listing, note
 from tallybayes._model import archive
 from tallybayes._model.ledger import Entries
 from tallybayes._model.model import Model
@@ -149,3 +149,16 @@ def teacher(lessons: Sequence[Lesson]) -> Callable[[Model], list[Lesson]]:
             return refused(partial(learn, model), lessons)
 
     return teach
+
+
+def note_overruled(model: Model, model_path: FilePath) -> None:
+    """Note the lessons that a model counts under other labels than its server was taught."""
+    overruled: list[Lesson] = []
+    with suppress(InputError), collecting_notes():
+        if store := copy_of_store(model_path):
+            with closing(store):
+                pairs = (pair for batch in store.added_since(0) for pair in as_counted(model, batch).items())
+                overruled = [sent for sent, counted in pairs if sent.label != counted.label]
+    if overruled:
+        ids = listing((each.id for each in overruled), 3)
+        note(f"The data has overruled the server's lessons for {ids}. If they were right, correct the data.")
