@@ -19,8 +19,8 @@ from tallybayes._tasks.counting import RowCounter
 from tallybayes._types import Array
 
 _CHECKED_ROWS = 16_384  # At most so many rows of a batch are compared with a model's fingerprints.
-# A plain model learns rows in memory so fast that it can afford to hash only a few of them.
-_QUICK_SHARE, _QUICK_ROWS = 1 / 128, 128
+# A plain model learns so fast that it can afford to hash only this share of a batch, or else so many rows.
+_SHARE, _FEWEST_IN_MEMORY, _FEWEST_IN_FILES = 1 / 128, 128, 1500
 _FEWEST_MATCHES = 4  # A batch is not checked if it would match fewer fingerprints even were it all learned.
 _AMPLE_MATCHES = 64  # No more of its rows are checked than would then match so many.
 MUCH = 0.1  # A smaller share of learned rows raises no alarm, unless IDs show it.
@@ -52,9 +52,8 @@ class Sampler(NamedTuple):
         """Hash some rows of a batch."""
         if not (self.wanted and (count := rows.table.rows)):
             return FingerprintSample()
-        most = KEPT_FINGERPRINTS
-        if not (self.tuned or len(rows.source)):
-            most = min(max(int(_QUICK_SHARE * count), _QUICK_ROWS), most)
+        fewest = _FEWEST_IN_FILES if len(rows.source) else _FEWEST_IN_MEMORY
+        most = KEPT_FINGERPRINTS if self.tuned else min(max(int(_SHARE * count), fewest), KEPT_FINGERPRINTS)
         if count * self.density >= _FEWEST_MATCHES:
             most = max(most, min(int(_AMPLE_MATCHES / self.density), _CHECKED_ROWS))
         return FingerprintSample.of(counter.fingerprints(rows, _drawn(rows, count, most)), count)
