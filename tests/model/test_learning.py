@@ -225,6 +225,7 @@ def test_forgetting_a_row_copies_no_tally():
     assert [block.tally for block in model.forget(rows[:1], [0])._model.blocks] == tallies
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("kind", [partial(NaiveBayes, families="gaussian"), GaussianNB])
 def test_statistics_that_would_overflow_are_refused(kind, tmp_path):
     """So that what saves also loads."""

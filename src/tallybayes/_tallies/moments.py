@@ -264,10 +264,10 @@ class Moments(Tally):
         flat = (squares == 0) & (known_flat | (constant & (noise < np.where(several, _UNIT, 1e-6))))
         return negligible | precise | (flat & (constant | (all_noise <= 1e-4 * pooled)))
 
-    @np.errstate(over="ignore", invalid="ignore")
     def scale(self, factor: float) -> None:
         self._padded[:, [WEIGHT, SQUARES, NOISE]] *= factor
 
+    @np.errstate(over="ignore", invalid="ignore")
     def overflowed(self) -> int | None:
         _, mean, _ = self.pooled()
         squares = self._cells[:, SQUARES] + self.weights * (self.means - mean) ** 2
