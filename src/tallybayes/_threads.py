@@ -118,9 +118,8 @@ class ReadWriteLock:
 
     def reset(self) -> None:
         self.entry, self.preparing = threading.RLock(), threading.RLock()
-        self.planning = (
-            threading.RLock()
-        )  # Whoever works a change out before writing it holds this meanwhile.
+        # Whoever works a change out before writing it holds this meanwhile.
+        self.planning = threading.RLock()
         self._readers: defaultdict[int, Any] = defaultdict(threading.RLock)
 
     def reading(self, prepare: Callable[[], Any] = bool) -> AbstractContextManager[Any]:

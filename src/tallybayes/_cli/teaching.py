@@ -1,6 +1,6 @@
 """Define the commands that make and change models. Each imports its work only when it runs."""
 
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Annotated
 
@@ -126,7 +126,7 @@ def retrain(
     with learning.changing(model, output) as old:
         rows = options.dataset(data, replace(labelling, weight=labelling.weight or old.about.weight))
         training = training_of(old, rows, n_jobs)
-        with closing(store) if (store := copy_of_store(model)) else nullcontext():
+        with copy_of_store(model) as store:
             new, outcome = retrain(old, store, rows, training)
         kind = f.as_flags(training.describe(new)) if new.tuned != old.tuned else ""
         learning.save_and_describe(new, output or model, json, outcome, rows.last_pass.skipped, kind)
@@ -142,11 +142,11 @@ def lessons(model: f.ModelFile, output: f.RowsOut = None, raw: f.Raw = False) ->
 
     options.check_output(output, model, store_path(model))
     with locked(model) if options.is_model(model) else nullcontext():  # No server may save between the reads.
-        loaded, store = archive.load(model), copy_of_store(model)
-    if store is None:
-        raise InputError(
-            f"{model} has no lessons, since there is no {store_path(model)}. Serve it with --learn."
-        )
-    with closing(store):
+        loaded, copy = archive.load(model), copy_of_store(model)
+    with copy as store:
+        if store is None:
+            raise InputError(
+                f"{model} has no lessons, since there is no {store_path(model)}. Serve it with --learn."
+            )
         table = lesson_table(loaded, all_lessons(loaded, store))
     predicting.write_rows((each for each in [table]), output, raw)

@@ -25,10 +25,6 @@ Partition = Callable[[], Iterable[Rows]]  # This part of the data can be read by
 _PLACE_BITS = 40  # A row's place is its partition's number, and in so many bits its own number there.
 
 
-class NoRowsLeft(InputError):
-    """A dataset's filters have left none of its rows."""
-
-
 @dataclass
 class Cursor:
     """Records how far a pass has come."""
@@ -264,7 +260,7 @@ class Dataset(ABC):
         total = self._runner.total(work, self._pass, self._partitions(), cursor := Cursor())
         self._finish(cursor)
         if total is None:
-            raise NoRowsLeft(f"{self.name}: all the rows have been learned. Give some new ones.")
+            raise InputError(f"{self.name}: all the rows have been learned. Give some new ones.")
         return total
 
     def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:

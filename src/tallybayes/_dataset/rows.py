@@ -88,6 +88,10 @@ class Rows:
         """Return the rows that a mask marks, without a copy if it marks them all."""
         return self if mask.all() else self[np.flatnonzero(mask)]
 
+    def present(self) -> "Rows":
+        """Leave out the rows that weigh nothing, which are absent."""
+        return self if self.labels.weights is None else self.where(self.labels.weights > 0)
+
     def bound_to(self, schema: Schema) -> "Rows":
         """Return the same rows in a model's columns."""
         with self.locating():

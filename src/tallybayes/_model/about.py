@@ -55,9 +55,7 @@ class About(NamedTuple):
     added_text: Sequence[Name] = ()  # the columns that tuning reads as text, though their family is another
     lessons: Mapping[str, int] = {}  # for each server's lesson store, the last change that the model holds
     unlisted: Mapping[str, int] = {}  # the same for the lessons that an older release learned without IDs
-    aliases: Mapping[
-        str, int
-    ] = {}  # for a lesson's made ID, the hash of the training row's ID that counts it
+    aliases: Mapping[str, int] = {}  # for a lesson's made ID, the hashed ID of the row that counts it
     id: str | None = None  # the name of the column of IDs
     weight: str | None = None  # that of the training rows' weights
     group: str | None = None  # that of their groups
@@ -80,6 +78,11 @@ class About(NamedTuple):
     def form(self) -> LabelForm:
         """How a multi-label model's first labels were written."""
         return LabelForm(self.label_matrix, self.label_columns, self.separator)
+
+    @property
+    def time_column(self) -> str:
+        """The name under which a row gives its time, to a model that has a half-life."""
+        return self.time or "time"
 
     @property
     def is_drop_in(self) -> bool:

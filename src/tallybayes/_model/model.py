@@ -163,12 +163,6 @@ class Model(ModelState):
         if len(self.classes) > known:
             note_look_alikes(self.labels)
 
-    def learn(self, gained: "Model") -> None:
-        self.exchange(gained, None)
-
-    def forget(self, lost: "Model") -> None:
-        self.exchange(None, lost)
-
     def adopt(self, other: "Model") -> None:
         """Learn another model's rows, and take over its settings and its families' options."""
 
@@ -202,7 +196,8 @@ class Model(ModelState):
         def journalled(journal: Journal) -> None:
             classes, settings, self.derived = self.classes, self.settings, {}
             journal.keep_attributes(self)
-            outer, self._journal, self.derived = self._journal, journal, {}
+            self.derived = {}  # The journal holds the other dict, which must still be empty after an undo.
+            outer, self._journal = self._journal, journal
             change(journal)
             self._journal = outer
             if self.classes is not classes or self.settings is not settings:

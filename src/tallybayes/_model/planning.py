@@ -51,9 +51,8 @@ class CountingOptions:
     tokenizer: Any = None
     stop_words: Any = None
     tuned: bool = False  # If set, the dates and codes that only tuning can use stay, as optional columns.
-    ignored: tuple[
-        Name, ...
-    ] = ()  # These columns are no evidence, as IDs are not, unless they have a family.
+    # These columns are no evidence, as IDs are not, unless they have a family.
+    ignored: tuple[Name, ...] = ()
 
     def __post_init__(self) -> None:
         if not (self.families is None or isinstance(self.families, str | Mapping)):

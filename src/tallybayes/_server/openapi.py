@@ -7,7 +7,7 @@ from tallybayes._families.categorical import levels_of
 from tallybayes._model.model import Model
 from tallybayes._server.guard import COUNT_RANGES, ID_LETTERS, PAGE_LESSONS, ROWS
 from tallybayes._tallies.counts import Counts
-from tallybayes._tasks.records import text_column, time_column
+from tallybayes._tasks.records import text_column
 from tallybayes._terms.lookup import BLANK, FILLED
 from tallybayes._types import Name
 
@@ -64,7 +64,7 @@ def _cells(model: Model) -> dict[str, Any]:
             } | ({"examples": examples[name]} if examples.get(name) else {})
     if model.about.half_life is not None:
         cells.setdefault(
-            time_column(model), {"type": _SCALAR, "description": "The time, which a lesson needs."}
+            model.about.time_column, {"type": _SCALAR, "description": "The time, which a lesson needs."}
         )
     about = {"description": "A key that is absent is a missing cell.", "x-keys": model.schema.bag is not None}
     return {"type": "object", "properties": cells, **about}

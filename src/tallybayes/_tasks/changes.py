@@ -104,11 +104,6 @@ def _of_each_id_once(data: Dataset, work: Callable[[Rows], Change]) -> tuple[Cha
     return change, data
 
 
-def _present(rows: Rows) -> Rows:
-    """Leave out the rows that weigh nothing, which are absent."""
-    return rows if rows.labels.weights is None else rows.where(rows.labels.weights > 0)
-
-
 def _entries_of(
     counter: RowCounter, ledger: Ledger, rows: Rows, ids: Array, contents: Array, fix: str
 ) -> tuple[Array, Entries | None]:
@@ -123,11 +118,11 @@ def _entries_of(
 def _learn(counter: RowCounter, ledger: Ledger, sampler: Sampler, rows: Rows) -> Change:
     """Work out what learning a batch does."""
     if rows.ids is None:
-        change, rows = Change(counter(rows)), _present(rows)
+        change, rows = Change(counter(rows)), rows.present()
         change.new, change.shift = rows.table.rows, float(rows.labels.row_weights().sum())
         change.sample = sampler.draw(counter, rows)
         return change
-    if not (rows := _present(rows)).ids:
+    if not (rows := rows.present()).ids:
         return Change()
     contents = counter.contents(rows, fingerprints := counter.fingerprints(rows))
     change, weights = Change(listed=Listed.of(rows, contents)), rows.labels.row_weights()
@@ -168,7 +163,7 @@ class _Forgetter:
     twin_ids: Array  # and stand for those with these.
 
     def __call__(self, rows: Rows) -> Change:
-        if not (rows := _present(rows)).table.rows:
+        if not (rows := rows.present()).table.rows:
             return Change()
         if rows.ids is None and not (self.once or self.memory.ledger.rows or len(self.memory.sample)):
             return self._without_ids(rows)

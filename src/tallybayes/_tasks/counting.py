@@ -40,8 +40,8 @@ class RowCounter:
 
     def __call__(self, rows: Rows) -> Model:
         """Return a model of these rows alone."""
-        if self.like.about.half_life is not None and rows.labels.weights is not None:
-            rows = rows.where(rows.labels.weights > 0)
+        if self.like.about.half_life is not None:
+            rows = rows.present()
         with rows.locating():
             if self.like.about.half_life is None or not rows.table.rows:
                 return self.like.of_rows(rows.table, rows.labels, self._n_jobs)
@@ -58,9 +58,7 @@ class RowCounter:
     def _clock(self, rows: Rows) -> Array:
         about = self.like.about
         assert rows.split is not None and about.half_life is not None
-        return in_half_lives(
-            about.time or "time", Column(rows.split.tolist()), about.half_life, about.day_first
-        )
+        return in_half_lives(about.time_column, Column(rows.split.tolist()), about.half_life, about.day_first)
 
     def fingerprints(self, rows: Rows, some: Array | None = None) -> Array:
         """Return the hash of the cells that the model reads, for all the rows or for some."""

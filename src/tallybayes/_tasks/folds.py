@@ -42,7 +42,7 @@ def fold_models(
     # Where each fold is tuned, this is only a check, and must not say that dates and codes are left out.
     plain = blank_model(data, replace(training, counting=replace(training.counting, tuned=tune), tune=False))
     if plain.about.half_life is not None:
-        for_counting(data, plain)
+        for_counting(data, plain)  # This has the data give the rows' times.
     data = each_id_once(data.bind(None if tune else plain, keep=keep, scored=False), RowCounter(plain, 1))
     data = data.folded(folds := _folds(data, count))
     if tune:

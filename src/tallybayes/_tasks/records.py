@@ -135,7 +135,8 @@ class Records(Dataset):
             self._ids, rows.ids = ids, replace(own, hashes=hashes)
         if model.about.half_life is not None:
             self.split_by = "time"
-            rows.split = np.fromiter((cell_of(model, each, time_column(model)) for each in records), object)
+            times = (cell_of(model, each, model.about.time_column) for each in records)
+            rows.split = np.fromiter(times, object)
 
     def bind(self, model: Model | None, **_: Any) -> Self:
         return self
@@ -163,15 +164,8 @@ def _bound_apart(model: Model, records: Sequence[Any]) -> Table:
     return concat_tables(tables)
 
 
-def time_column(model: Model) -> str:
-    """Return the key under which a record gives its time, to a model that has a half-life."""
-    return model.about.time or "time"
-
-
 def cell_of(model: Model, record: Any, name: Name) -> Any:
     """Return a record's cell in some column, even one that the model does not read, or else None."""
-    if isinstance(record, list) and len(record) == len(model.schema.names):
-        record = dict(zip(model.schema.names, record, strict=True))
     cells = record if isinstance(record, dict) else cells_of(model, record)
     return cells.get(match_names([name], list(cells)).get(name, name))
 
@@ -180,7 +174,7 @@ def row_meant(model: Model, row: str) -> Hashable:
     """Return a key that is the same for every way to write a record's JSON. A refused one is only itself."""
     try:
         record = json.loads(row)
-        time = model.about.half_life and category_key(cell_of(model, record, time_column(model)))
+        time = model.about.half_life and category_key(cell_of(model, record, model.about.time_column))
         return int(model.fingerprints(as_batch(model, [record]).table)[0]), time
     except (InputError, RecursionError):
         return row

@@ -1,7 +1,6 @@
 """Train a model afresh as it was trained before, with each of its server's lessons once."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
@@ -119,11 +118,11 @@ def claiming(model_path: FilePath, n_jobs: int | None) -> Callable[[Model, Datas
 
     def claim_lessons(model: Model, data: Dataset) -> None:
         try:
-            store = copy_of_store(model_path)
+            copy = copy_of_store(model_path)
         except InputError as error:
             return note(f"{error} A lesson that the data holds without its ID will count twice.")
-        if store:
-            with closing(store):
+        with copy as store:
+            if store:
                 claim(model, data, [each for batch in store.added_since(0) for each in batch], n_jobs)
 
     return claim_lessons

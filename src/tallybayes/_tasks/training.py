@@ -138,7 +138,7 @@ def _checked_plan(training: Training, about: About, split_by: str | None, whole:
         min_count=float(training.min_count),
     )
     if isinstance(training.half_life, str) and sample.split is not None:
-        day_first = day_order(about.time or "time", Column(sample.split.tolist()))
+        day_first = day_order(about.time_column, Column(sample.split.tolist()))
         model.about = model.about._replace(day_first=day_first)
     model.about = model.about._replace(half_life=training.half_life)
     given = isinstance(named, str) or type(table) in DEFAULT_FAMILIES or len(named or ()) >= len(table.names)

@@ -45,7 +45,6 @@ class Lesson(NamedTuple):
     weight: float = 1.0
     key: int | None = None  # This finds it in the store.
     unfit: bool = False  # The model could not learn such a lesson.
-    added: int = 0  # This change added it.
 
     @classmethod
     def of(cls, row: Any, label: Any, id: str | None = None) -> "Lesson":
@@ -146,7 +145,7 @@ class LessonStore:
 
     def _batches(self, condition: str, *values: Any) -> Iterator[list[Lesson]]:
         found = self._db.execute(
-            f"SELECT row, label, id, weight, rowid, unfit, added FROM lessons WHERE {condition}", values
+            f"SELECT row, label, id, weight, rowid, unfit FROM lessons WHERE {condition}", values
         )
         while batch := found.fetchmany(_BATCH_ROWS):
             yield [Lesson(*each) for each in batch]

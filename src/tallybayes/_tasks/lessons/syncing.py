@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -21,17 +21,18 @@ from tallybayes._tasks.lessons.teaching import as_counted, as_data, entries_for,
 from tallybayes._tasks.repeats import twins
 
 
-def copy_of_store(model_path: FilePath) -> LessonStore | None:
-    """Return a copy in memory of the lesson store beside a model's file, if it has one."""
-    return LessonStore(path, copy=True) if os.path.exists(path := store_path(model_path)) else None
+def copy_of_store(model_path: FilePath) -> AbstractContextManager[LessonStore | None]:
+    """Copy into memory the lesson store beside a model's file, for a `with` block. Without one, give None."""
+    path = store_path(model_path)
+    return closing(LessonStore(path, copy=True)) if os.path.exists(path) else nullcontext()
 
 
 def open_model(path: FilePath, tokenizer: Any = None) -> Model:
     """Open a model file. One of an older release learns its lessons' IDs, if its store can be read."""
     model = archive.load(path, tokenizer)
-    with suppress(InputError):
-        if model.about.unlisted and (store := copy_of_store(path)):
-            with closing(store):
+    if model.about.unlisted:
+        with suppress(InputError), copy_of_store(path) as store:
+            if store:
                 list_old_lessons(model, store)
     return model
 
@@ -39,11 +40,11 @@ def open_model(path: FilePath, tokenizer: Any = None) -> Model:
 def open_to_change(path: FilePath) -> Model:
     """Open a model whose file the caller has locked, with any lessons that its server has yet to save."""
     model = archive.load(path)
-    with suppress(InputError):  # A server then makes its changes again, as it does for any replaced file.
-        if store := copy_of_store(path):
-            with closing(store):
-                catch_up(model, store)
-                mark_in_step(model, store)
+    # If this fails, a server makes its changes again, as it does for any replaced file.
+    with suppress(InputError), copy_of_store(path) as store:
+        if store:
+            catch_up(model, store)
+            mark_in_step(model, store)
     return model
 
 
@@ -154,11 +155,10 @@ def teacher(lessons: Sequence[Lesson]) -> Callable[[Model], list[Lesson]]:
 def note_overruled(model: Model, model_path: FilePath) -> None:
     """Note the lessons that a model counts under other labels than its server was taught."""
     overruled: list[Lesson] = []
-    with suppress(InputError), collecting_notes():
-        if store := copy_of_store(model_path):
-            with closing(store):
-                pairs = (pair for batch in store.added_since(0) for pair in as_counted(model, batch).items())
-                overruled = [sent for sent, counted in pairs if sent.label != counted.label]
+    with suppress(InputError), collecting_notes(), copy_of_store(model_path) as store:
+        if store:
+            pairs = (pair for batch in store.added_since(0) for pair in as_counted(model, batch).items())
+            overruled = [sent for sent, counted in pairs if sent.label != counted.label]
     if overruled:
         ids = listing((each.id for each in overruled), 3)
         note(f"The data has overruled the server's lessons for {ids}. If they were right, correct the data.")

@@ -13,13 +13,13 @@ from tallybayes._files.reader import encodable, unambiguous
 from tallybayes._model.model import Model
 from tallybayes._tasks.lessons.store import Lesson
 from tallybayes._tasks.prediction import joined
-from tallybayes._tasks.records import cells_of, time_column
+from tallybayes._tasks.records import cells_of
 
 
 def lesson_table(model: Model, lessons: Sequence[Lesson]) -> pl.DataFrame:
     """Return a row for each lesson: its ID, its cells in the training data's columns, and its label."""
     about, names = model.about, [str(name) for name in model.schema.names]
-    needed = [about.group, about.weight, time_column(model) if about.half_life else about.time]
+    needed = [about.group, about.weight, about.time_column if about.half_life else about.time]
     names += [name for name in needed if name is not None and name not in names]
     rows = [_cells(model, names, json.loads(each.row)) for each in lessons]
     columns = {name: [_text(row.get(name)) for row in rows] for name in names}
@@ -43,9 +43,8 @@ def _unused(name: str, taken: Sequence[str]) -> str:
 def _cells(model: Model, names: list[str], record: Any) -> dict[str, Any]:
     """Return a record's cells under the table's names. A bag takes all the keys that are no column."""
     if not isinstance(record, dict):
-        whole = isinstance(record, list) and len(record) == len(model.schema.names)
         try:
-            own = dict(zip(model.schema.names, record, strict=True)) if whole else cells_of(model, record)
+            own = cells_of(model, record)
         except InputError:  # It was sent to a model of other columns.
             own = {}
         record = {str(name): cell for name, cell in own.items()}
