@@ -41,6 +41,7 @@ nav:
       - guide/tags.md
       - guide/upkeep.md
       - guide/deploying.md
+      - guide/mail.md
       - guide/month.md
       - guide/textbook.md
   - Reference:

@@ -1,9 +1,15 @@
-"""A spam filter trained on mailboxes, beside bogofilter: recall at few false alarms, and time."""
+"""A spam filter beside bogofilter: recall at few false alarms, and the cost of one message."""
 
 import gzip
+import mailbox
+import os
+import re
+import runpy
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -11,9 +17,14 @@ import harness
 import numpy as np
 import polars as pl
 
+import tallybayes as tb
+
 COMMAND = [sys.executable, "-m", "tallybayes"]
 CLASSES = ("ham", "spam")
 FALSE_ALARMS = (0.005, 0.01)
+SEEDS = range(5)
+DELIVERED, DELIVERED_BY_COMMAND = 300, 15
+HOSTILE = Path(__file__).parent.parent / "tests" / "mail" / "hostile.py"
 
 
 def run(*arguments: object) -> bytes:
@@ -49,6 +60,73 @@ def recall(ham: np.ndarray, spam: np.ndarray, false_alarms: float) -> float:
     return float(np.mean(spam > np.sort(ham)[::-1][int(false_alarms * len(ham))]))
 
 
+def spread(train: list[Path], test: list[Path], model: Path) -> str:
+    """Tuning draws its folds at random, and a few of the ham decide the threshold."""
+    found = []
+    for seed in SEEDS:
+        tb.TunedNaiveBayes(random_state=seed).fit(tb.read(train)).save(model)
+        found.append(recall(*our_scores(model, test), FALSE_ALARMS[0]))
+    return f"Over {len(SEEDS)} seeds, our first figure runs from {min(found):.3f} to {max(found):.3f}."
+
+
+def delivery(command: list[object], message: Path) -> tuple[float, int]:
+    """Return the seconds and the peak kilobytes of one process that marks a message."""
+    with open(message, "rb") as file:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdin=file, stdout=subprocess.PIPE)
+        marked = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    assert status == 0 and re.search(rb"(?m)^X-(Tallybayes|Bogosity): ", marked), command
+    return seconds, usage.ru_maxrss
+
+
+def deliveries(model: Path, folder: Path, test: list[Path]) -> str:
+    """Time each program on the same messages in turn, and then the command on the hostile ones."""
+    every = [box.get_bytes(key) for box in map(mailbox.mbox, test) for key in box.iterkeys()]
+    ours, file = [*COMMAND, "filter", model], folder / "message"
+    with subprocess.Popen(
+        [*COMMAND, "serve", model, "--port", "0"], stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            url = next(filter(None, (re.search(r"http://\S+/", line) for line in server.stderr)))[0]
+            programs = {
+                "`bogofilter -p -e`": ["bogofilter", "-C", "-d", folder, "-p", "-e"],
+                "`curl` and `tallybayes serve`": ["curl", "-sf", "--data-binary", "@-", f"{url}filter"],
+                "`tallybayes filter`": ours,
+            }
+            times = {name: [] for name in programs}
+            for number, message in enumerate(every[:: len(every) // DELIVERED][:DELIVERED]):
+                file.write_bytes(message)
+                for name, command in programs.items():
+                    if command is not ours or number % (DELIVERED // DELIVERED_BY_COMMAND) == 0:
+                        times[name].append(delivery(command, file)[0])
+        finally:
+            server.terminate()
+    medians = [statistics.median(own) for own in times.values()]
+    rows = [
+        [name, harness.duration(own), f"{own / medians[0]:.1f}"]
+        for name, own in zip(times, medians, strict=True)
+    ]
+    hostile = {}
+    for name in runpy.run_path(HOSTILE)["MESSAGES"]:
+        # A process starts with its parent's peak memory, so another one makes the message.
+        make = (
+            f"import runpy, sys; sys.stdout.buffer.write(runpy.run_path(sys.argv[1])['MESSAGES'][{name!r}]())"
+        )
+        with open(file, "wb") as out:
+            subprocess.run([sys.executable, "-c", make, HOSTILE], stdout=out, check=True)
+        hostile[name] = delivery(ours, file)
+    seconds, kilobytes = map(max, zip(*hostile.values(), strict=True))
+    return (
+        "One message in, and the same out with its verdict, as a whole process. These are medians over "
+        f"{DELIVERED} test messages, and over {DELIVERED_BY_COMMAND} of them for the command.\n\n"
+        f"{harness.markdown(['Program', 'Time for a message', 'In the time of bogofilter'], rows)}\n\n"
+        f"Of the {len(hostile)} hostile messages in `tests/mail/hostile.py`, none takes `tallybayes filter` "
+        f"more than {harness.duration(seconds)} or {kilobytes / 1000:.0f} MB, with start-up."
+    )
+
+
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--rounds", type=int, default=5)
@@ -66,9 +144,10 @@ def main() -> None:
         ours, theirs = scores = [program() for program in programs.values()]
         assert list(map(len, ours)) == list(map(len, theirs))
         seconds = harness.race(*programs.values(), rounds=options.rounds)
+        delivered, seeds = deliveries(model, folder, test), spread(train, test, model)
     rows = [
-        [name, *(f"{recall(*own, share):.3f}" for share in FALSE_ALARMS), harness.duration(time)]
-        for name, own, time in zip(programs, scores, seconds, strict=True)
+        [name, *(f"{recall(*own, share):.3f}" for share in FALSE_ALARMS), harness.duration(taken)]
+        for name, own, taken in zip(programs, scores, seconds, strict=True)
     ]
     header = [
         "Program",
@@ -78,10 +157,13 @@ def main() -> None:
     method = (
         "The SpamAssassin public corpus, from mailboxes, with no other option. The test mail is "
         f"{len(ours[0]):,} ham and {len(ours[1]):,} spam. Each time is of whole processes, with start-up. "
-        "What tallybayes reads of a message was chosen by the results on this test mail."
+        "What tallybayes reads of a message was chosen by cross-validation within the training mail, with "
+        "senders, topics of spam and routes held out in turn. It started from choices made on this test mail."
     )
     harness.publish(
-        "mail", "\n\n".join([method, harness.markdown(header, rows), harness.machine()]), options.write
+        "mail",
+        "\n\n".join([method, harness.markdown(header, rows), seeds, delivered, harness.machine()]),
+        options.write,
     )
 
 

@@ -114,7 +114,7 @@ def test_the_parts_of_mail_are_called_ignored_only_if_they_are(cli):
         Path(f"{name}.mbox").write_text(f"From a Mon Jan  1 00:00:00 2024\nSubject: {name}\n\nSome {name}.\n")
     train = ("train", "ham.mbox", "spam.mbox", "-o", "m")
     out = cli(*train).out
-    assert "  text: message (sender, subject, body and links)\n" in out and "ignore" not in out
+    assert "  text: message (sender, subject, body and links), sender, route\n" in out and "ignore" not in out
     assert json.loads(cli(*train, "--json").out)["columns"]["body"] == "ignore"
     out = cli(*train, "--family", "message=ignore", "--family", "subject=text").out
-    assert "  ignore: message, sender, body" in out
+    assert "  ignore: message, body" in out

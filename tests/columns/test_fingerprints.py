@@ -8,8 +8,9 @@ import pytest
 from scipy import sparse
 
 import tallybayes as tb
-from tallybayes._columns.fingerprints import id_hashes, message_ids, with_numbers
+from tallybayes._columns.fingerprints import id_hashes, with_numbers
 from tallybayes._columns.inputs import as_column, as_table
+from tallybayes._columns.messages import message_key
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
 
@@ -88,4 +89,4 @@ def test_the_hashes_that_saved_models_hold_never_change(model):
     assert fingerprints(matrix, np.eye(2)) == [154686098907591, 205919749054449]
     assert with_numbers(np.array([5]), np.array([2.5])).tolist() == [5876859083618]
     assert id_hashes("id", as_column([7, "é"])).tolist() == [-9038873097560174361, 3394012004367669963]
-    assert message_ids(as_column(["a@example.org"]), as_column(["hello"])).tolist() == [317532402246204589]
+    assert message_key({"message_id": "a@example.org", "message": "hello"}) == "message-00f79dfd5773edf4"

@@ -14,7 +14,7 @@ from sklearn.metrics import mutual_info_score
 from tallybayes import ComplementNB, MultiLabelNaiveBayes, NaiveBayes, TunedNaiveBayes
 from tallybayes._cli import main
 from tallybayes._columns.inputs import as_table
-from tallybayes._files.mail import MAIL_COLUMNS
+from tallybayes._mail.cells import CONTENT_COLUMNS
 from tallybayes._model.settings import SMOOTHING_OPTIONS
 
 # Model-written messages.
@@ -159,7 +159,7 @@ def test_a_plain_model_says_so_and_shows_its_smoothing(fitted):
 
 
 def test_the_parts_of_mail_are_called_ignored_only_if_the_whole_is(read):
-    X = dict.fromkeys([*MAIL_COLUMNS, "folder"], TEXTS)
+    X = dict.fromkeys([*CONTENT_COLUMNS, "folder"], TEXTS)
     for used, named in (("message", ["folder"]), ("subject", ["message", "body", "folder"])):
         summary = NaiveBayes(families=dict.fromkeys(X, "ignore") | {used: "text"}).fit(X, LABELS).summary()
         for text in (str(summary), read(summary._repr_html_())):

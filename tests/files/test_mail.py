@@ -4,107 +4,11 @@ import mailbox
 import random
 import sys
 from contextlib import closing
-from email.message import EmailMessage
 
 import pytest
+from mail.messages import message
 
-from tallybayes._files import Hints, expand_paths, mail, open_source
-from tallybayes._files.mail import message_cells
-
-
-def message(body="Hello\nFrom here on", subject="Hi", **content):
-    made = EmailMessage()
-    made["From"], made["Subject"], made["Message-ID"] = "Zoë <zoe@example.org>", subject, "<1@example.org>"
-    made.set_content(body, **content)
-    return made
-
-
-@pytest.mark.parametrize("transfer", ["8bit", "base64", "quoted-printable"])
-@pytest.mark.parametrize(("text", "charset"), [("café", "latin-1"), ("привет", "koi8-r"), ("你好", "gb2312")])
-def test_transfer_encodings_charsets_and_headers_are_decoded(transfer, text, charset):
-    cells = message_cells(bytes(message(text, f"Re: {text}", charset=charset, cte=transfer)))
-    assert (cells["subject"], cells["body"].strip()) == (f"Re: {text}", text)
-    assert cells["sender"] == "Zoë <zoe@example.org>"
-
-
-def test_html_is_reduced_to_what_a_reader_sees_and_where_it_links():
-    html = """<style>p {color: red}</style><script>run()</script>
-    <p>Ch<!-- x -->e<b>ap</b> &amp; good</p>now<br>
-    <a href="https://bank.example@Shop.example/x">here</a>"""
-    cells = message_cells(bytes(message(html, subtype="html")))
-    assert cells["body"].split() == ["Cheap", "&", "good", "now", "here"]
-    assert cells["link_hosts"] == "shop.example"
-
-
-def test_attachments_and_verdicts_are_no_evidence():
-    plain, marked = message(), message(subject="***SPAM*** [Spam?] Hi")
-    marked["X-Spam-Status"], marked["X-Bogosity"] = "Yes, score=9", "Spam"
-    assert message_cells(bytes(marked)) == message_cells(bytes(plain))
-    marked.add_attachment("secret")
-    marked.add_attachment(message("secret"))
-    marked.add_attachment(b"secret", "application", "pdf")
-    cells = message_cells(bytes(marked))
-    assert "secret" not in str(cells) and "application/pdf" in cells["content_type"]
-
-
-@pytest.mark.parametrize(
-    ("data", "subject", "body"),
-    [
-        ("Subject: да\nContent-Type: text/plain; charset=koi8-r\n\nнет".encode("koi8-r"), "да", "нет"),
-        ("Subject: =?utf-8?q?a=C3?=\n =?utf-8?q?=A9b?= café\n\nx".encode(), "aéb café", "x"),
-        (b"Received: by\nbroken line\nSubject: Re: [SPAM] Hi\nX-Spam-Flag: YES\n\nx", "Re: Hi", "x"),
-        (b"Subject: Hi\nno blank line", "Hi", "no blank line"),
-        (b"Content-Transfer-Encoding: BASE64 \n\naGVsbG8=", "", "hello"),
-        (
-            b"Content-Type: multipart/mixed; boundary=x\n\n--x\nContent-Type: text/csv; name=a\n\nb\n--x--",
-            "",
-            "",
-        ),
-    ],
-)
-def test_mail_that_bends_the_rules(data, subject, body):
-    cells = message_cells(data)
-    assert (cells["subject"], cells["body"]) == (subject, body)
-
-
-@pytest.mark.parametrize("declared", ["", "; charset=us-ascii", "; charset=unknown-8bit"])
-@pytest.mark.parametrize(
-    ("text", "charset"),
-    [
-        ("Grüße café für Sie", "latin-1"),
-        ("Grüßen", "latin-1"),  # whose six bytes are valid UTF-16 too
-        ("£5 off", "utf-8"),
-        ("Привет мир, как ваши дела", "cp1251"),
-    ],
-)
-def test_text_with_no_usable_charset_keeps_its_letters(declared, text, charset):
-    cells = message_cells(f"Subject: {text}\nContent-Type: text/plain{declared}\n\n{text}".encode(charset))
-    assert (cells["subject"], cells["body"]) == (text, text)
-
-
-def test_html_and_multipart_headers_with_no_mime_charset_keep_their_letters():
-    html = 'Content-Type: text/html\n\n<meta charset="windows-1251"><p>Привет мир</p>'
-    assert message_cells(html.encode("cp1251"))["body"].strip() == "Привет мир"
-    parts = "Subject: Grüße\nContent-Type: multipart/mixed; boundary=x\n\n--x\n\nHi\n--x--"
-    assert message_cells(parts.encode("latin-1"))["subject"] == "Grüße"
-
-
-@pytest.mark.parametrize("kind", [b"message/rfc822", b"text/plain"])
-def test_a_spamassassin_report_is_read_as_the_message_that_it_wraps(kind):
-    original = bytes(message("<p>Café pills", subtype="html"))
-    wrapped = (
-        b"Subject: Report\nContent-Type: multipart/mixed; boundary=x\n\n--x\n\nThis is spam\n--x\n"
-        b"Content-Type: %s; x-spam-type=original\nContent-Disposition: attachment\n\n%s\n--x--\n"
-    )
-    assert message_cells(wrapped % (kind, original)) == message_cells(original)
-
-
-@pytest.mark.parametrize(
-    "link", ["http&#58;//evil.example/", "http&colon;&sol;/&#x65;vil.example", "http://%65vil.example"]
-)
-def test_an_escaped_link_gives_its_host(link):
-    cells = message_cells(bytes(message(f'<a href="{link}">x</a>', subtype="html")))
-    assert cells["link_hosts"] == "evil.example"
+from tallybayes._files import Hints, expand_paths, mailboxes, open_source
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -154,7 +58,7 @@ def saved_as(kind, folder, messages):
 
 @pytest.mark.parametrize("kind", ["mbox", "gzip", "Maildir", "folder", "blank first line"])
 def test_every_store_gives_the_same_rows_and_is_named_as_its_class(read, tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(mail, "PARSED_BYTES", 50)
+    monkeypatch.setattr(mailboxes, "PARSED_BYTES", 50)
     path = saved_as(kind, tmp_path, [message(subject=f"No {i}") for i in range(5)])
     assert expand_paths([str(path)]) == [str(path)]
     reading = read(path)
@@ -219,3 +123,83 @@ def test_no_malformed_message_stops_a_run(read):
     broken.append(b"Subject: =?utf-7?q?+2D0-?=\nContent-Type: text/plain; charset=hex\n\n\xff")
     content = b"".join(b"From a Thu Jan  1 00:00:00 1970\n%s\n" % each for each in broken)
     assert len(read(content, "spam.mbox").rows) == len(broken)
+
+
+POSTMARK = "From a@example.org Mon Jan  1 00:00:00 2024\n"
+
+
+@pytest.mark.parametrize(
+    ("headers", "kept"),
+    [
+        ("X-Mozilla-Status: 0001\n", True),
+        ("X-Mozilla-Status: 0009\n", False),
+        ("X-UIDL: 7\nX-Mozilla-Status: 100B\nReceived: by b\n", False),
+        ("X-Mozilla-Status: 0000\nX-Mozilla-Status: 0008\n", True),
+        ("Received: by b\nX-Mozilla-Status: 0008\n", True),  # The sender wrote this one.
+        ("X-Status: AD\n", False),
+        ("X-Status: AF\n", True),
+    ],
+)
+def test_a_deleted_message_of_an_mbox_is_skipped(read, headers, kept):
+    content = (
+        f"{POSTMARK}{headers}Subject: first\n\nx\n\n{POSTMARK}Subject: second\n\nX-Mozilla-Status: 0008\n"
+    )
+    assert read(content, "Inbox").column("subject") == ["first"] * kept + ["second"]
+
+
+@pytest.mark.parametrize("path", ["Junk", "Junk/cur"])
+def test_a_trashed_message_of_a_maildir_is_skipped(read, save, path):
+    names = ["1.host:2,ST", "2.host:2,S", "3.host,S=9:2,FRTa", "4.HOST:2,", "5.host!2,T"]
+    folder = save({f"Junk/cur/{name}": bytes(message(subject=name[0])) for name in names})
+    (folder / "Junk" / "new").mkdir()
+    assert read(folder / path).column("subject") == ["2", "4"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("chunk", [50, 2**21])
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize(("error", "whole"), [(0, True), (-12, False), (12, False), (10**7, False)])
+def test_a_content_length_is_followed_if_it_is_right(read, monkeypatch, end, chunk, last, error, whole):
+    monkeypatch.setattr(mailboxes, "PARSED_BYTES", chunk)
+    body = f"{'See below. ' * 400}\n\n{POSTMARK}Subject: quoted\n\nThis is the end of it.\n".replace(
+        "\n", end
+    )
+    head = f"{POSTMARK}Subject: outer\nContent-Length: {len(body) + error}\n\n".replace("\n", end)
+    other = f"{POSTMARK}Subject: other\n\nHello\n\n".replace("\n", end)
+    subjects = read(other + head + body + end + other * (not last), "a.mbox").column("subject")
+    assert subjects == ["other", "outer", *["quoted"] * (not whole), *["other"] * (not last)]
+
+
+def test_apple_mails_property_list_is_not_read(read):
+    own = "Subject: Lunch\nTo: b@example.org\n\nAt noon\n"
+    plist = '<?xml version="1.0"?>\n<!DOCTYPE plist PUBLIC "" "http://www.apple.com/a">\n<plist></plist>\n'
+    reading = read(f"{len(own):<10}\n{own}{plist}", "1.emlx")
+    assert (reading.column("body"), reading.column("link_hosts")) == (["At noon"], [""])
+
+
+def test_a_message_past_the_limit_is_cut_and_the_next_is_read(read, monkeypatch):
+    monkeypatch.setattr(mailboxes, "MESSAGE_BYTES", 5000)
+    monkeypatch.setattr(mailboxes, "PARSED_BYTES", 1000)
+    reading = read("".join(f"{POSTMARK}Subject: {n}\n\n" + "word\n" * n for n in (1, 50_000, 2)), "a.mbox")
+    assert reading.column("subject") == ["1", "50000", "2"]
+    assert 4000 < len(reading.column("body")[1]) < 10_000
+
+
+@pytest.mark.parametrize("kind", ["Maildir", "mbox"])
+def test_an_emptied_mailbox_stops_no_update(cli, tmp_path, kind):
+    box = mailbox.Maildir if kind == "Maildir" else mailbox.mbox
+    for name in ("Inbox", "Junk"):
+        with closing(box(tmp_path / name)) as opened:
+            opened.add(message(name))
+    cli("train", "Inbox", "Junk", "-o", "m.tb")
+    with closing(box(tmp_path / "Junk")) as opened:
+        opened.clear()
+    result = cli("update", "m.tb", "Inbox", "Junk")
+    assert "0 new, 0 moved, 1 known" in result.out and not result.err
+
+
+def test_a_message_that_is_moved_during_a_run_is_passed_over(tmp_path):
+    path = saved_as("Maildir", tmp_path, [message("one"), message("two")])
+    with closing(open_source(str(path), Hints())) as source:
+        next((path / "new").iterdir()).unlink()
+        assert source.sample().height == 1

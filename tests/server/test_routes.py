@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import tallybayes as tb
-from tallybayes._server import guard
+from tallybayes._server import fields, guard
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
 
@@ -91,7 +91,7 @@ def test_every_kind_of_model_is_served_and_taught(client, penguins, tmp_path, ki
         ('{"rows": [', 400, "not valid JSON"),
         ("[" * 100_000, 400, "nested too deeply"),
         (b"\xff\xff\xff", 400, "not valid JSON"),
-        ('{"rows": [' + "{}," * guard.ROWS + "{}]}", 413, "may hold 1,000 rows"),
+        ('{"rows": [' + "{}," * fields.ROWS + "{}]}", 413, "may hold 1,000 rows"),
         (" " * (guard.BODY_BYTES + 1), 413, "over the limit of 2 MiB"),
     ],
     ids=range(14),

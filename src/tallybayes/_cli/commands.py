@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from tallybayes._cli import deciding, evaluating, teaching
+from tallybayes._cli import deciding, evaluating, filtering, teaching
 from tallybayes._cli import flags as f
 from tallybayes._errors import InputError, require
 from tallybayes._formats import inert
@@ -93,6 +93,7 @@ def predict(
         predicting.write_rows(work.frames(rows), output, raw)
 
 
+app.command("filter", cls=filtering.FilterCommand)(f.with_groups(filtering.filter_message))
 for _each in (evaluating.evaluate, deciding.threshold, deciding.audit, deciding.drift):
     command(_each)
 

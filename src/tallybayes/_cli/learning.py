@@ -10,8 +10,8 @@ from tallybayes._cli.options import is_model
 from tallybayes._cli.stopping import saved
 from tallybayes._errors import InputError, note
 from tallybayes._families import IGNORE
-from tallybayes._files.mail import MAIL_COLUMNS
 from tallybayes._formats import counted, inert, number, short, some
+from tallybayes._mail.cells import MESSAGE
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model
@@ -100,11 +100,11 @@ def _sizes(counts: dict[str, float]) -> str:
 
 def _columns_by_family(model: Model) -> dict[str, list[str]]:
     """Name each family's columns, the ignored last. Mail's parts are not ignored if the whole is read."""
-    whole, parts = MAIL_COLUMNS[0], mail_parts(model)
+    parts = mail_parts(model)
     found: dict[str, list[str]] = {}
     for name, family in sorted(model.families.items(), key=lambda each: (each[1] == IGNORE, each[1])):
-        if parts and name == whole:
-            found.setdefault(family, []).append(f"{whole} (sender, subject, body and links)")
+        if parts and name == MESSAGE:
+            found.setdefault(family, []).append(f"{MESSAGE} (sender, subject, body and links)")
         elif not (family == IGNORE and name in parts):
             found.setdefault(family, []).append(short(name, _NAME_WIDTH))
     return found

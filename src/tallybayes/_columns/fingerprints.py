@@ -161,11 +161,6 @@ def with_numbers(fingerprints: Array, numbers: Array) -> Array:
     return row_fingerprints(MatrixTable(cells), (), {})
 
 
-def message_ids(message_id: Column, content: Column) -> Array:
-    """Return the hash of each message's ID with its content, since mail programs reuse and omit IDs."""
-    hashes, cells = (
-        np.empty(len(content), np.int64),
-        np.array([_stand_ins(each, True) for each in (message_id, content)]),
-    )
-    hash_rows(cells.T.view(np.int64), _salts(range(2)), hashes)
-    return hashes
+def digest_of_cells(cells: Sequence[Any]) -> str:
+    """Return in hex a hash of some words or texts. Rows that share it also share their fingerprint."""
+    return _digest(repr([_stand_in(cell, is_word=True) for cell in cells])).hex()

@@ -11,9 +11,11 @@ import numpy as np
 from tallybayes._columns.bags import gathered
 from tallybayes._columns.cells import folded
 from tallybayes._columns.column import ArrayColumn
+from tallybayes._columns.messages import MESSAGE_CELLS, with_messages_read
 from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
+from tallybayes._mail.cells import CONTENT_COLUMNS, MESSAGE
 from tallybayes._types import Name, Names
 
 
@@ -76,6 +78,20 @@ class Schema:
     def _numeric(self) -> Names:
         return self._used_except(self.verbatim)
 
+    @cached_property
+    def reads_mail(self) -> bool:
+        """Whether the columns are those of mail, so that a whole message stands for them all."""
+        return self.named and all(name in self.names for name in CONTENT_COLUMNS)
+
+    def with_mail_read(self, table: Table) -> Table:
+        """Return a table with mail's columns in place of a column of messages, if the model reads mail."""
+        if not self.reads_mail:
+            return table
+        if not table.named and len(table.names) == 1:
+            table = table.renamed((MESSAGE,), table.names)
+        names = match_names(MESSAGE_CELLS, table.names) if table.named else {}
+        return with_messages_read(table, names) if MESSAGE in names else table
+
     def _used_except(self, columns: Collection[Name]) -> Names:
         return tuple(name for name in self.used if name not in columns) if columns else self.used
 
@@ -90,6 +106,7 @@ class Schema:
 
     def select(self, table: Table, owner: str = "the model") -> Table:
         """Return the table's used columns under the model's names, with their cells as written."""
+        table = self.with_mail_read(table)
         if self.bag and table.named:
             return gathered(table, self.names).renamed(self.used, self.used)
         if table.names == self.used:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes._columns.fingerprints import message_ids
 from tallybayes._columns.inputs import as_column
+from tallybayes._columns.messages import MESSAGE_CELLS
 from tallybayes._columns.polars import PolarsColumn
 from tallybayes._columns.schema import Schema, match_names
 from tallybayes._columns.table import FrameTable
@@ -16,6 +16,7 @@ from tallybayes._errors import CellError, InputError, listing, quoted
 from tallybayes._files import Source
 from tallybayes._files.output import as_strings
 from tallybayes._limits import MAGNITUDE
+from tallybayes._mail.cells import MESSAGE
 from tallybayes._types import Array, Name
 
 
@@ -33,7 +34,9 @@ class Binding:
     weight: str | None = None
     split: str | None = None
     id: str | None = None
-    message: tuple[str, str] | None = None  # Without `id`, mail's IDs are of its Message-ID and its content.
+    messages: tuple[
+        str, ...
+    ] = ()  # These hold the `MESSAGE_CELLS` of mail, which is its own ID without `id`.
     kept_as_text: bool = False  # Several files may differ in how they type the same column.
 
     def rows(self, frame: pl.DataFrame, lines: range | Array, source: str | Array) -> Rows:
@@ -64,7 +67,7 @@ class Binding:
             rows.labels = written_labels(PolarsColumn(cells.cast(pl.String)))
             if len(labelled := np.flatnonzero(rows.labels.codes >= 0)) < frame.height:
                 rows = replace(rows[labelled], skipped=frame.height - len(labelled))
-                frame = frame[labelled] if self.weight or self.id or self.message else frame
+                frame = frame[labelled] if self.weight or self.id or self.messages else frame
         with rows.locating():
             if self.weight:
                 rows.labels = rows.labels._replace(weights=_weights(frame[self.weight]))
@@ -74,11 +77,10 @@ class Binding:
     def _ids(self, frame: pl.DataFrame) -> RowIds | None:
         if self.id:
             return RowIds.of(self.id, as_column(frame[self.id]))
-        if not self.message:
+        if not self.messages:
             return None
-        message_id, content = (as_column(frame[name]) for name in self.message)
-        cells = np.fromiter(message_id.values(), object)
-        return RowIds(self.message[0], cells, message_ids(message_id, content), of_messages=True)
+        columns = zip(MESSAGE_CELLS, (as_column(frame[name]) for name in self.messages), strict=True)
+        return RowIds.of_mail(FrameTable(dict(columns), frame.height))
 
     def _kept(self, frame: pl.DataFrame, column: str | None) -> pl.Series:
         if column is None:
@@ -102,6 +104,13 @@ def matched_columns(
     found: dict[Name, Any] = match_names(schema.used, offered) if source.has_header else {}
     if schema.bag is not None:  # The bag takes in all the other columns.
         return {name: name for name in offered if name not in found.values()} | found
+    if schema.reads_mail:  # A column of whole messages, or of other texts, may stand for all the others.
+        own: dict[Name, Any] = match_names(MESSAGE_CELLS, offered) if source.has_header else {}
+        others = [name for name in offered if name != source.label]
+        if not own and len(others) == 1 and (others == ["text"] or not source.has_header):
+            own = {MESSAGE: others[0]}
+        if MESSAGE in own:
+            return found | own
     if not found and len(schema.used) == 1 and [name for name in offered if name != source.label] == ["text"]:
         found = {schema.used[0]: "text"}
     elif not found and not (source.has_header and schema.named):

@@ -19,7 +19,7 @@ from tallybayes._dataset.rows import Rows, check_separator, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._files import Batch, Hints, Source, expand_paths, open_source
 from tallybayes._files.header import USUAL_LABEL, by_name_or_position
-from tallybayes._files.mail import MESSAGE_ID, has_mail_columns
+from tallybayes._mail.cells import MAIL_COLUMNS, MESSAGE, MESSAGE_ID
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
@@ -143,11 +143,11 @@ class FileDataset(Dataset):
 
     @property
     def has_ids(self) -> bool:
-        return any(each.binding.id or each.binding.message for each in self._whole)
+        return any(each.binding.id or each.binding.messages for each in self._whole)
 
     @property
     def all_have_ids(self) -> bool:
-        return all(each.binding.id or each.binding.message for each in self._whole)
+        return all(each.binding.id or each.binding.messages for each in self._whole)
 
     @property
     def id_column(self) -> str | None:
@@ -190,14 +190,15 @@ class FileDataset(Dataset):
             position = model.about.label_position if files.header is False else None
             label = model.about.label if position is None else str(position + 1)
         names, used = ((), ()) if model is None else (model.schema.names, model.schema.used)
+        mail = model is not None and model.schema.reads_mail
         hints = Hints(
             files.header,
             files.delimiter,
             files.encoding,
             files.sheet,
             label,
-            expected=tuple(map(str, used)),
-            mail=has_mail_columns(names),
+            expected=(MESSAGE,) if mail and MESSAGE in used else tuple(map(str, used)),
+            mail=mail,
             usual_label=unnamed and not any(folded(str(name)) == USUAL_LABEL for name in names),
         )
         if files.scheduler is None:
@@ -258,7 +259,9 @@ class FileDataset(Dataset):
             weight=source.weight if files.weight is None else _find(source, files.weight),
             split=self._split and _find(source, self._split),
             id=id,
-            message=(MESSAGE_ID, source.columns[0]) if MESSAGE_ID in source.extras else None,
+            messages=(*source.columns[: len(MAIL_COLUMNS)], MESSAGE_ID)
+            if MESSAGE_ID in source.extras
+            else (),
         )
 
     def _id_column(self, source: Source, model: Model | None) -> str | None:

@@ -12,9 +12,11 @@ from tallybayes._columns.cells import category_key, is_missing
 from tallybayes._columns.column import Column
 from tallybayes._columns.fingerprints import id_hashes
 from tallybayes._columns.labels import LabelForm, Labels, LabelSets, as_label_sets
+from tallybayes._columns.messages import MESSAGE_CELLS, message_key
 from tallybayes._columns.schema import Schema, find_column
 from tallybayes._columns.table import Table, concat_tables
 from tallybayes._errors import InputError, listing, note, quoted, renumbering
+from tallybayes._mail.cells import MESSAGE_ID
 from tallybayes._types import Array, Label
 
 if TYPE_CHECKING:
@@ -35,6 +37,13 @@ class RowIds:
     @classmethod
     def of(cls, column: str, cells: Column) -> "RowIds":
         return cls(column, np.fromiter(cells.values(), object), id_hashes(column, cells))
+
+    @classmethod
+    def of_mail(cls, table: Table) -> "RowIds":
+        """Return the IDs of the messages in a table that has all their cells."""
+        rows = zip(*map(table.texts, MESSAGE_CELLS), strict=True)
+        keys = Column([message_key(dict(zip(MESSAGE_CELLS, row, strict=True))) for row in rows])
+        return replace(cls.of(MESSAGE_ID, keys), of_messages=True)
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -91,6 +100,13 @@ class Rows:
     def present(self) -> "Rows":
         """Leave out the rows that weigh nothing, which are absent."""
         return self if self.labels.weights is None else self.where(self.labels.weights > 0)
+
+    def with_mail_read(self, schema: Schema) -> "Rows":
+        """Return the rows with their whole messages read. Labelled messages without IDs get their own."""
+        table, ids = schema.with_mail_read(self.table), self.ids
+        if ids is None and self.labels is not None and all(name in table.names for name in MESSAGE_CELLS):
+            ids = RowIds.of_mail(table)
+        return replace(self, table=table, ids=ids)
 
     def bound_to(self, schema: Schema) -> "Rows":
         """Return the same rows in a model's columns."""

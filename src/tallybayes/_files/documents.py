@@ -12,14 +12,21 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from tallybayes._errors import InputError, listing, note
-from tallybayes._files import mail, reader
+from tallybayes._files import reader
 from tallybayes._files.decoding import NOT_A_TABLE, SUFFIX, TABLE_NAME, ByteFile, decoded
 from tallybayes._files.header import Hints
+from tallybayes._files.mailboxes import is_mail, is_mbox, mbox_messages
 from tallybayes._files.reader import Batch, Extent, Reader
 from tallybayes._limits import CELL_BYTES
+from tallybayes._mail.allowance import MESSAGE_BYTES
+from tallybayes._mail.cells import EVIDENCE_COLUMNS, MAIL_COLUMNS, MESSAGE_ID, message_cells
 
 # Thunderbird keeps an index beside each mailbox, and Apple Mail a table of contents.
 CLUTTER = re.compile(r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|.*\.msf|table_of_contents")
+TRASHED = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$")  # A Maildir names a deleted or moved message so.
+_MAIL_FAMILIES = {
+    at: "text" if name in EVIDENCE_COLUMNS else "ignore" for at, name in enumerate(MAIL_COLUMNS)
+}
 PARTITION = re.compile(r"([^=]+)=(.*)")  # Hive, Spark and DuckDB name a partition's folder so.
 
 
@@ -58,7 +65,7 @@ def _holds_many_rows(path: Path) -> bool:
     file = ByteFile(str(path), str(path))
     head = file.start(2**20)
     several = file.suffix == ".mbox" or path.name == "mbox" or b"\n\nFrom " in head.replace(b"\r", b"")
-    return file.suffix == ".json" or (several and mail.is_mbox(head, file.suffix))
+    return file.suffix == ".json" or (several and is_mbox(head, file.suffix))
 
 
 def partition_cells(path: str) -> dict[str, str | None]:
@@ -76,8 +83,12 @@ def _is_maildir(folder: Path) -> bool:
     return os.path.isdir(folder / "cur") and os.path.isdir(folder / "new")
 
 
+def _is_clutter(name: str) -> bool:
+    return bool(CLUTTER.fullmatch(name) or TRASHED.search(name))
+
+
 def _visible(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if not CLUTTER.fullmatch(entry.name))
+    return sorted(entry for entry in folder.iterdir() if not _is_clutter(entry.name))
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
@@ -115,22 +126,25 @@ def open_folder(path: str, name: str, hints: Hints) -> Reader:
         for label, files in (by_class.items() if labelled else [(None, list(_files_under(root)))])
         for file in files
     ]
-    if not documents:
+    own = Path(os.path.abspath(name))
+    own = own.parent if own.name in ("cur", "new") else own
+    maildir = _is_maildir(root.parent if root.name in ("cur", "new") else root)
+    if not (documents or maildir):
         raise InputError(f"{name} is a folder with no files. Give one that holds texts, mail or tables.")
     some = documents[:: 1 + len(documents) // 20]
-    is_mail = hints.mail or sum(map(_is_mail, some)) * 2 > len(some)
+    holds_mail = maildir or hints.mail or sum(map(_is_mail, some)) * 2 > len(some)
     # A model of one text that was learned from such folders has read its mail as it is stored.
-    as_mail = is_mail and not (labelled and hints.wants_one_text(mail.MAIL_COLUMNS))
+    as_mail = holds_mail and not (labelled and hints.wants_one_text(MAIL_COLUMNS))
     found = (Messages if as_mail else Texts)(name, documents, hints)
     if not labelled:
-        own = Path(os.path.abspath(name))
-        found.class_name = _class_name((own.parent if own.name in ("cur", "new") else own).name)
+        found.class_name = _class_name(own.name)
     return found
 
 
 def open_mail(file: ByteFile, head: bytes, hints: Hints, spooled: bool) -> Reader:
-    found = Messages(file.name, [Document(file.path, _printable(file.name))], hints)
-    if mail.is_mbox(head, file.suffix) and not spooled:
+    emptied = not (head.strip() or spooled or file.suffix in (".eml", ".emlx"))
+    found = Messages(file.name, [] if emptied else [Document(file.path, _printable(file.name))], hints)
+    if emptied or (is_mbox(head, file.suffix) and not spooled):
         own = Path(os.path.abspath(SUFFIX.sub("", file.name)))
         # Apple Mail exports a mailbox as NAME.mbox/mbox.
         found.class_name = _class_name(
@@ -140,9 +154,9 @@ def open_mail(file: ByteFile, head: bytes, hints: Hints, spooled: bool) -> Reade
 
 
 def _is_mail(document: Document) -> bool:
-    with suppress(InputError):  # Reading the file will report the fault.
+    with suppress(InputError, OSError):  # Reading the file will report the fault.
         file = ByteFile(document.path, document.name)
-        return mail.is_mail(file.start(2**16), file.suffix)
+        return is_mail(file.start(2**16), file.suffix)
     return False
 
 
@@ -160,7 +174,7 @@ class Documents(Reader):
     def __init__(self, name: str, documents: list[Document], hints: Hints) -> None:
         self.name, self.documents, self.encoding = name, documents, hints.encoding
         self.names = [hints.text_column if hints.wants_one_text(self.keys) else self.keys[0], *self.keys[1:]]
-        if documents[0].label is not None:
+        if documents and documents[0].label is not None:
             self.names, self.label = [*self.names, "label"], len(self.names)
 
     @abstractmethod
@@ -168,7 +182,7 @@ class Documents(Reader):
         """Yield each row's cells by column, with the share of the document read so far."""
 
     def read(self, extent: Extent = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
-        keys = [*self.keys, *["label"] * (self.documents[0].label is not None), *self.extras]
+        keys = [*self.keys, *["label"] * (self.label is not None), *self.extras]
         rows, size = [], 0
         for done, document in enumerate(self.documents):
             for cells, share in self._rows(document):
@@ -200,16 +214,19 @@ class Texts(Documents):
 
 
 class Messages(Documents):
-    keys, extras = mail.MAIL_COLUMNS, (mail.MESSAGE_ID, "file")
-    families = dict.fromkeys(range(len(keys)), "ignore") | {0: "text"}
+    keys, extras = MAIL_COLUMNS, (MESSAGE_ID, "file")
+    families = _MAIL_FAMILIES
 
     def _rows(self, document: Document) -> Iterator[tuple[dict[str, str], float]]:
         mbox = False
         try:
             file = ByteFile(document.path, document.name)
-            mbox = mail.is_mbox(file.start(2**12), file.suffix)
-            for message, share in mail.messages(file, mbox):
-                yield mail.message_cells(message), share
+            mbox = is_mbox(file.start(2**12), file.suffix)
+            for message, share in mbox_messages(file) if mbox else [(file.start(MESSAGE_BYTES), 1)]:
+                yield message_cells(message), share
+        except FileNotFoundError:  # A mail program renames or moves a message at any time.
+            if document.name == self.name:
+                raise
         except InputError as error:
             if mbox or len(self.documents) == 1:
                 raise

@@ -21,7 +21,7 @@ from tallybayes._files.documents import open_folder, open_mail, partition_cells
 from tallybayes._files.header import Hints, by_name_or_position, unique_names
 from tallybayes._files.json_objects import JsonObjects, open_json_arrays
 from tallybayes._files.lines import Arff, open_lines
-from tallybayes._files.mail import is_mail
+from tallybayes._files.mailboxes import is_mail
 from tallybayes._files.parquet import Parquet
 from tallybayes._files.reader import BATCH_BYTES, Batch, Extent, Reader, filled
 

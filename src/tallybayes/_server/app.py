@@ -24,13 +24,16 @@ from starlette.routing import Route, Router
 from tallybayes._display.results import render
 from tallybayes._errors import CellError, InputError, collecting_notes, listing
 from tallybayes._formats import inert
+from tallybayes._mail.verdict import with_verdict
 from tallybayes._model.model import Model
-from tallybayes._server.guard import COUNT_RANGES, Body, Guard, body_of, page_of
+from tallybayes._server.fields import COUNT_RANGES, MESSAGE_TYPE, Body, holds_message, page_of
+from tallybayes._server.guard import Guard, body_of
 from tallybayes._server.openapi import describe_routes
 from tallybayes._server.served import LearningModel, ServedModel, StillCounted, UnknownLesson, logger
 from tallybayes._tasks.explanation import explain_rows
+from tallybayes._tasks.filtering import judged
 from tallybayes._tasks.measures import as_count
-from tallybayes._tasks.records import answers, as_batch
+from tallybayes._tasks.records import answers, as_batch, own_id
 from tallybayes._tasks.summary import ModelSummary
 
 _REFRESH_SECONDS, _SAVE_SECONDS, _LAST_SAVE_WAIT = 0.5, 5, 20
@@ -86,21 +89,23 @@ def _page() -> tuple[str, str]:
     return html.replace("<script>", f"<script>{script}"), policy
 
 
-def _learn(served: LearningModel, content: bytes) -> dict[str, Any]:
-    body = Body(content, "rows", "labels", "ids", "correct")
-    rows, labels = body.rows(served.model), body.items("labels")
+def _learn(served: LearningModel, request: Request, content: bytes) -> dict[str, Any]:
+    body = Body(request, content, served.model, "rows", "labels", "ids", "correct")
+    rows, labels = body.rows(), body.items("labels")
     ids: Any = body.ids() if "ids" in body else [None] * len(rows)
     return {"lessons": served.learn(rows, labels, ids, body.flag("correct"))}
 
 
-def _forget(served: LearningModel, content: bytes) -> dict[str, Any]:
-    body = Body(content, "rows", "labels", "ids")
-    if "rows" in body or "labels" in body:
-        served.forget_rows(
-            body.rows(served.model), body.items("labels"), body.ids() if "ids" in body else None
-        )
-    elif "ids" in body:
-        served.forget_ids(body.ids())
+def _forget(served: LearningModel, request: Request, content: bytes) -> dict[str, Any]:
+    body = Body(request, content, model := served.model, "rows", "labels", "ids")
+    ids = body.ids() if "ids" in body else None
+    if body.is_message and "labels" not in body and (id := ids[0] if ids else own_id(model, body.rows()[0])):
+        # A row with an ID leaves under the label that it has, so any will do here.
+        served.forget_rows(body.rows(), model.labels[:1] or ["none"], [id])
+    elif "rows" in body or "labels" in body:
+        served.forget_rows(body.rows(), body.items("labels"), ids)
+    elif ids:
+        served.forget_ids(ids)
     else:
         raise InputError('Give "ids", or "rows" and "labels".')
     return {}
@@ -148,13 +153,13 @@ class Service:
         posts: dict[str, Handler] = {"/predict": self.predict, "/learn": learn, "/forget": forget}
         gets = {"/": self.page, "/health": self.health, "/model": self.model, "/metrics": self.metrics}
         gets |= {"/lessons": self.lessons, "/openapi.json": self.openapi}
-        posts["/page/evidence"] = self.evidence
+        posts |= {"/filter": self.filter, "/page/evidence": self.evidence}
         routes = [
             Route(path, self._endpoint(path, method, handler), methods=["GET", "POST"])
             for method, handlers in (("POST", posts), ("GET", gets))
             for path, handler in handlers.items()
         ]
-        unknown = _json({"error": f"There is no such route. Use {listing([*posts, *gets], 10)}."}, 404)
+        unknown = _json({"error": f"There is no such route. Use {listing([*posts, *gets], 11)}."}, 404)
         # A redirection would repeat a Host that has not been checked.
         return Router(routes, redirect_slashes=False, default=unknown, lifespan=self._running)
 
@@ -219,24 +224,36 @@ class Service:
         return self._served
 
     async def predict(self, request: Request) -> Response:
-        content, model = await body_of(request), self._served.model
+        content, model = await body_of(request, holds_message(request)), self._served.model
 
         def predict() -> dict[str, Any]:
-            body = Body(content, "rows", *COUNT_RANGES)
-            found = answers(model, body.rows(model), body.count("top"), body.count("reasons"))
+            body = Body(request, content, model, "rows", *COUNT_RANGES)
+            found = answers(model, body.rows(), body.count("top"), body.count("reasons"))
             self._count(model, [each["prediction"] for each in found])
             return {"predictions": found}
 
         return _noted(predict) if len(content) < _QUICK_BYTES else await asyncio.to_thread(_noted, predict)
 
+    async def filter(self, request: Request) -> Response:
+        """Answer with the message that was sent, whatever type the request gave it, and its verdict."""
+        message, model = await body_of(request, is_message=True), self._served.model
+
+        def marked() -> bytes:
+            with collecting_notes():  # Notes quote the message, and so must not reach the log.
+                prediction, verdict = judged(model, message)
+            self._count(model, [prediction])
+            return with_verdict(message, verdict)
+
+        return Response(await asyncio.to_thread(marked), 200, _HEADERS, MESSAGE_TYPE)
+
     async def teach(
-        self, change: Callable[[LearningModel, bytes], dict[str, Any]], request: Request
+        self, change: Callable[[LearningModel, Request, bytes], dict[str, Any]], request: Request
     ) -> Response:
         """Learn or forget a request's rows, and answer with the model's new total."""
-        served, content = self._learning(), await body_of(request)
+        served, content = self._learning(), await body_of(request, holds_message(request))
 
         def teach() -> dict[str, Any]:
-            answer = change(served, content)
+            answer = change(served, request, content)
             return {"rows": self._rows()} | answer
 
         return await self._in_turn(_noted, teach)
@@ -246,10 +263,10 @@ class Service:
 
     async def evidence(self, request: Request) -> Response:
         """Answer with the first row's evidence as the report draws it, with every value escaped."""
-        model = self._served.model
-        records = Body(await body_of(request), "rows").rows(model)[:1]
+        content, model = await body_of(request, is_message=False), self._served.model
 
         def draw() -> dict[str, Any]:
+            records = Body(request, content, model, "rows").rows()[:1]
             (explanation,) = explain_rows(model, as_batch(model, records))
             return {"html": render("explanation.html", explanation=explanation)}
 

@@ -5,9 +5,9 @@ from typing import Any
 from tallybayes import __version__
 from tallybayes._families.categorical import levels_of
 from tallybayes._model.model import Model
-from tallybayes._server.guard import COUNT_RANGES, ID_LETTERS, PAGE_LESSONS, ROWS
+from tallybayes._server.fields import COUNT_RANGES, ID_LETTERS, MESSAGE_TYPE, PAGE_LESSONS, ROWS
 from tallybayes._tallies.counts import Counts
-from tallybayes._tasks.records import text_column
+from tallybayes._tasks.records import takes_messages, text_column
 from tallybayes._terms.lookup import BLANK, FILLED
 from tallybayes._types import Name
 
@@ -39,6 +39,22 @@ def _operation(summary: str, answer: dict[str, Any], body: dict[str, Any] | None
     if body is None:
         return {"get": operation}
     return {"post": operation | {"requestBody": {"required": True, **_json(body)}}}
+
+
+def _take_messages(paths: dict[str, Any], counts: dict[str, Any]) -> None:
+    """Add the route that filters a message, and say that the others take one too."""
+    message, text = {MESSAGE_TYPE: {"schema": {"type": "string", "format": "binary"}}}, {"type": "string"}
+    paths["/filter"] = _operation("Give a message back with the header X-Tallybayes.", {}, {})
+    paths["/filter"]["post"]["requestBody"]["content"] = {**message}
+    paths["/filter"]["post"]["responses"]["200"]["content"] = message
+    taught = {"label": text, "id": text}
+    queries = {"/predict": counts, "/learn": taught | {"correct": {"type": "boolean"}}, "/forget": taught}
+    for path in queries.keys() & paths.keys():
+        paths[path]["post"]["requestBody"]["content"] |= message
+        paths[path]["post"]["parameters"] = [
+            {"name": name, "in": "query", "description": "Only beside a message.", "schema": schema}
+            for name, schema in queries[path].items()
+        ]
 
 
 def _commonest_values(model: Model) -> dict[Name, list[str]]:
@@ -120,6 +136,8 @@ def describe_routes(model: Model, learning: bool, token: bool) -> dict[str, Any]
             {"name": name, "in": "query", "schema": {"type": "integer", "minimum": 1, **bounds}}
             for name, bounds in (("before", {}), ("limit", {"maximum": ROWS, "default": PAGE_LESSONS}))
         ]
+    if takes_messages(model):
+        _take_messages(paths, counts)
     error = _object({"error": {"type": "string"}}, row={"type": "integer"}, column={"type": "string"})
     in_order = {"type": "array", "description": "The cells in the order of the columns."}
     forms = [_named("Cells"), in_order, *[{"type": "string"}] * (text_column(model) is not None)]

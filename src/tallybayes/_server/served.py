@@ -12,13 +12,13 @@ from tallybayes._columns.cells import category_key
 from tallybayes._errors import InputError, collecting_notes, listing, renumbering
 from tallybayes._model import archive
 from tallybayes._model.model import Model
-from tallybayes._server.guard import checked_id
+from tallybayes._server.fields import checked_id
 from tallybayes._tasks.counting import RowCounter
 from tallybayes._tasks.learning import note_passed_over, noting_new_labels
 from tallybayes._tasks.lessons import teaching
 from tallybayes._tasks.lessons.store import Lesson, LessonStore, made_id, store_path
 from tallybayes._tasks.lessons.syncing import catch_up, mark_in_step, standing
-from tallybayes._tasks.records import Records, answers, cell_of, label_meant, row_meant
+from tallybayes._tasks.records import Records, answers, label_meant, own_id, row_meant
 
 logger = logging.getLogger("tallybayes")
 
@@ -113,10 +113,10 @@ class LearningModel(ServedModel):
         return [{"id": id, "before": before, "after": after} for id, before, after in chances]
 
     def _ids_in(self, rows: Sequence[Any], given: Sequence[str | None] = ()) -> list[str | None]:
-        """Return the ID that each row holds in the model's column of IDs, unless the request gives IDs."""
-        if (column := self.model.about.id) is None or any(given):
+        """Return the ID that each row brings with it, unless the request gives IDs."""
+        if any(given):
             return [None] * len(rows)
-        cells = enumerate((cell_of(self.model, row, column) for row in rows), 1)
+        cells = enumerate((own_id(self.model, row) for row in rows), 1)
         return [None if category_key(cell) is None else checked_id(cell, number) for number, cell in cells]
 
     def _learn(self, lessons: list[Lesson], correct: bool) -> None:

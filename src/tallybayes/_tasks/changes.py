@@ -8,6 +8,7 @@ import numpy as np
 
 from tallybayes._dataset.base import Dataset, added
 from tallybayes._dataset.rows import Rows
+from tallybayes._errors import InputError
 from tallybayes._model.block import cannot_forget
 from tallybayes._model.fingerprint_sample import FingerprintSample
 from tallybayes._model.ledger import Entries, Ledger, differ
@@ -21,6 +22,9 @@ from tallybayes._types import Array
 
 _AS_LEARNED = "Give the row as it was learned."
 _CHANGED_CELLS = "Forget that row as it was learned first, or give this one another ID."
+_READ_OTHERWISE = (
+    "An earlier release made this model, and read mail otherwise. Run `tallybayes retrain` on the mailboxes."
+)
 
 
 @dataclass
@@ -43,6 +47,11 @@ class Change:
     subtracted: int = 0
     passed_over: list[int] = field(default_factory=list)  # The rows at these places have nothing to forget.
 
+    @property
+    def had_ids(self) -> bool:
+        """Whether any of the rows had IDs."""
+        return self.listed is not None
+
     def share_of(self, model: Model) -> float:
         """Return by what share the change moves a model's counts. With a half-life, old rows weigh less."""
         if not model.periods:
@@ -54,7 +63,12 @@ class Change:
 
     def apply(self, model: Model) -> None:
         """Change the model's counts and its memory together. The change must not be used afterwards."""
-        model.transaction(partial(self._apply, model))
+        try:
+            model.transaction(partial(self._apply, model))
+        except InputError as refusal:
+            if self.lost is not None and model.about.is_older and model.schema.reads_mail:
+                raise InputError(f"{refusal} {_READ_OTHERWISE}") from None
+            raise
 
     def _apply(self, model: Model) -> None:
         model.about = model.about.after_moving(self.share_of(model))
@@ -96,11 +110,12 @@ def forgetting(model: Model, data: Dataset, n_jobs: int | None, once: bool = Fal
 
 def _of_each_id_once(data: Dataset, work: Callable[[Rows], Change]) -> tuple[Change, Dataset]:
     """Add up the batches' changes. Only if some ID turns out to repeat does that take a second pass."""
-    change = data.total(work)
-    if change.listed and len(places := superseded(change.listed, data)):
+    change, repeats = data.total(work), 0
+    # A third pass is needed only if the rows have changed meanwhile, as those of a mailbox in use may.
+    while change.listed and len(places := superseded(change.listed, data)):
         del change
-        change = (data := without_places(data, places)).total(work)
-        change.known += len(places)
+        change, repeats = (data := without_places(data, places)).total(work), repeats + len(places)
+    change.known += repeats
     return change, data
 
 

@@ -46,7 +46,7 @@ def train_and_tell(
     """Return a new model, and what was done. Given the model and the bound data, `more` may teach it more."""
     model = blank_model(data, training, whole)
     change, bound = learning(model, data, training.n_jobs)
-    outcome = _learned(change, bound)
+    outcome = _learned(change)
     change.apply(model)
     finish = more(model, bound) if more else None
     if training.min_count:
@@ -90,7 +90,7 @@ def update(model: Model, data: Dataset, n_jobs: int | None, min_count: float = 0
     """Teach a model more rows, and choose its threshold again if its budget needs that."""
     with model.lock.planning:
         change, bound = learning(model, data, n_jobs)
-        outcome, repeated = _learned(change, bound), _note_overlap(model, change, bound)
+        outcome, repeated = _learned(change), _note_overlap(model, change)
         ranked, why_not = None, "The batch has too few new rows to choose it again."
         after = model.about.after_moving(change.share_of(model))
         due = model.settings.budget is not None and (bool(min_count) or not after.promised)
@@ -127,21 +127,21 @@ def _note_broken_promise(model: Model, why: str) -> None:
     note(f"{promise_of(model)} The threshold stays as it was. {why}")
 
 
-def _learned(change: Change, data: Dataset) -> Outcome:
-    return Outcome({"new": change.new, "moved": change.moved, "known": change.known}, data.has_ids)
+def _learned(change: Change) -> Outcome:
+    return Outcome({"new": change.new, "moved": change.moved, "known": change.known}, change.had_ids)
 
 
-def _note_overlap(model: Model, change: Change, data: Dataset) -> bool:
+def _note_overlap(model: Model, change: Change) -> bool:
     """Note if many of the rows that count as new seem to be in the model, and return whether so."""
     unlisted = model.row_count - model.memory.ledger.rows
-    if model.about.is_older and change.new and data.has_ids and unlisted > 0:
+    if model.about.is_older and change.new and change.had_ids and unlisted > 0:
         note(
             f"The model knows no IDs for {counted(unlisted, 'row')}, so any of those that come again count "
             "twice. Run `tallybayes retrain` once, and it will know them."
         )
     if share := change.new >= _FEWEST_CHECKED and learned_share(model, change.sample):
         fix = "Train again with `id=`, so that each row counts once."
-        if data.has_ids:
+        if change.had_ids:
             fix = "It learned them under other IDs, or none. Train it again on rows with these IDs."
         elif model.about.id:
             fix = f"Give the rows their IDs, in the column {quoted(model.about.id)} or with `id=`."
@@ -160,7 +160,7 @@ def forget(model: Model, data: Dataset, n_jobs: int | None) -> Outcome:
             {"forgotten": change.subtracted, "unknown": unknown}, bool(change.struck or unknown)
         )
         change.apply(model)
-    may_lack_ids = change.listed is not None and model.has_rows_without_ids
+    may_lack_ids = change.had_ids and model.has_rows_without_ids
     note_passed_over(len(change.passed_over), _WITHOUT_ID if may_lack_ids else "")
     if promised and not model.about.promised:
         note(f"{promise_of(model)} {_CHOOSE_AGAIN}")
@@ -183,8 +183,9 @@ def noting_new_labels(model: Model) -> Iterator[None]:
 
 
 def review(model: Model) -> None:
-    """Note what is odd in the counts that a model has learned."""
+    """Note what is odd in a model's counts of categories. A text may be spelt in any way."""
     with model.lock.reading():
-        for block in model.blocks:
+        texts = set(model.text_columns)
+        for block in (block for block in model.blocks if not texts.issuperset(block.columns)):
             for remark in block.family.remarks(block.tally, block.columns):
                 note(remark)

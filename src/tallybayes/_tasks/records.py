@@ -10,11 +10,13 @@ import numpy as np
 
 from tallybayes._columns.cells import category_key
 from tallybayes._columns.column import Column
+from tallybayes._columns.messages import message_key
 from tallybayes._columns.schema import match_names
 from tallybayes._columns.table import RowTable, Table, concat_tables
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import RowIds, Rows, matched, written_label_sets, written_labels
 from tallybayes._errors import InputError, listing, quoted, renumbering
+from tallybayes._mail.cells import MESSAGE, MESSAGE_ID, is_message, message_cells
 from tallybayes._model.model import Model
 from tallybayes._tasks.scoring import Scored, score
 from tallybayes._types import Array, Name, Result
@@ -30,8 +32,45 @@ def parsed(text: str | bytes) -> Any:
 
 def text_column(model: Model) -> Name | None:
     """Return the column that a bare text belongs in, if there is just one."""
+    if model.schema.reads_mail and MESSAGE in model.schema.needed:
+        return MESSAGE
     columns = model.schema.used if len(model.schema.used) == 1 else model.text_columns
     return columns[0] if len(columns) == 1 else None
+
+
+def takes_messages(model: Model) -> bool:
+    """Return whether a model has learned mail, or else one column of text, which a message can fill."""
+    return model.schema.reads_mail or len(model.schema.used) == len(model.text_columns) == 1
+
+
+def message_record(model: Model, message: bytes) -> dict[Any, str]:
+    """Return the record of a whole message, or refuse it if the model takes none."""
+    if not takes_messages(model):
+        raise InputError(
+            f"The model was not trained on mail or on one text, but on {listing(model.schema.used)}. "
+            "Train one on mailboxes."
+        )
+    cells = message_cells(message)
+    return cells if model.schema.reads_mail else {model.schema.used[0]: cells[MESSAGE]}
+
+
+def with_mail_read(model: Model, record: Any) -> Any:
+    """Return a record with mail's cells in place of a whole message, if the model has learned mail."""
+    if not model.schema.reads_mail:
+        return record
+    if isinstance(record, dict):
+        message = cell_of(model, record, MESSAGE)
+        return record | message_cells(message) if is_message(message) else record
+    message = record[0] if isinstance(record, list) and len(record) == 1 else record
+    return message_cells(message) if is_message(message) else record
+
+
+def own_id(model: Model, record: Any) -> Any:
+    """Return a record's cell in the model's column of IDs, or else the ID of a message that has been read."""
+    if model.about.id is not None and (id := cell_of(model, record, model.about.id)) is not None:
+        return id
+    is_mail = model.schema.reads_mail and isinstance(record, dict) and record.keys() >= {MESSAGE, MESSAGE_ID}
+    return message_key(record) if is_mail else None
 
 
 def as_written(model: Model, records: Sequence[Any]) -> Table:
@@ -55,7 +94,7 @@ def _flat(cell: Any) -> Any:
 
 def cells_of(model: Model, record: Any, number: int = 1) -> dict[Name, Any]:
     """Return a record's cells under the model's names. Messages call it the row of that `number`."""
-    schema = model.schema
+    schema, record = model.schema, with_mail_read(model, record)
     if isinstance(record, str) and (column := text_column(model)) is not None:
         return {column: record}
     if isinstance(record, list) and len(record) in (len(schema.used), len(schema.names)):

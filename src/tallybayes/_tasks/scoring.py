@@ -11,6 +11,7 @@ from tallybayes._columns.table import Table
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import listing, note, quoted
 from tallybayes._formats import counted
+from tallybayes._mail.cells import MAIL_COLUMNS, MESSAGE
 from tallybayes._model.model import Model
 from tallybayes._model.policy import log_odds_of
 from tallybayes._model.scorer import Scorer
@@ -97,12 +98,14 @@ def note_uninformed(model: Model, rows: int) -> None:
 
 
 def _note_unseen(model: Model, scorer: Scorer, sample: Table) -> None:
-    """Note the columns of mostly new values, but for numbers that are also read as measurements."""
+    """Note the columns of mostly new values, but for measurements, and for mail's senders and routes."""
     blocks = (block for block in model.blocks if block.family.constructor_name == "gaussian")
-    measured = {name for block in blocks for name in block.columns}
+    expected = {name for block in blocks for name in block.columns}
+    if model.schema.reads_mail:
+        expected |= set(MAIL_COLUMNS) - {MESSAGE}
     for term in scorer.terms:
         for name, examples in term.unseen(sample).items():
-            if name in measured:
+            if name in expected:
                 continue
             note(
                 f"Most values in column {quoted(name)} were not seen in training, such as "

@@ -18,7 +18,7 @@ from tallybayes._families.parametric import Gaussian
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned_evidence import log_odds_ratio, smoothed_shares, title_of
 from tallybayes._families.tuned_tables import Weighted
-from tallybayes._files.mail import MAIL_COLUMNS, has_mail_columns
+from tallybayes._mail.cells import CONTENT_COLUMNS
 from tallybayes._model.about import TUNED
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
@@ -161,8 +161,8 @@ class ModelSummary(Drawn):
 
 def mail_parts(model: Model) -> list[str]:
     """List the parts of a mail message, if the model reads them within the whole message."""
-    whole, *parts = MAIL_COLUMNS
-    return parts if has_mail_columns(model.schema.names) and whole in model.schema.needed else []
+    whole, *parts = CONTENT_COLUMNS
+    return parts if model.schema.reads_mail and whole in model.schema.needed else []
 
 
 def left_out(model: Model) -> list[Name]:

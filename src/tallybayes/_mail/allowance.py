@@ -1,0 +1,43 @@
+"""Bound the work that one message may cause, since strangers write mail."""
+
+from enum import Enum
+from typing import AnyStr
+
+MESSAGE_BYTES = 2**24  # No more of a message is read.
+HEADER_BYTES = 2**11  # No more of one header is read.
+
+
+class Work(Enum):
+    """Each kind of work has a limit for the whole message, so that many parts cost no more than one."""
+
+    PARTS = 200
+    SEARCHED_BYTES = 2 * MESSAGE_BYTES  # Each level of nested parts searches its bytes again.
+    HEAD_BYTES = 2**20  # These are searched for the headers that are read,
+    HEADER_BYTES = 2**16  # and these are those headers.
+    TEXT_BYTES = 2**20
+    BODY_LETTERS = 2**18  # These are the visible ones.
+    TAGS = 12_000  # The time to nest tags grows with the square of their depth.
+    PADDINGS = 50_000  # Base64 starts afresh after each of its padding signs.
+    GUESSES = 64  # So many times is a charset guessed.
+
+
+class Allowance:
+    """Counts what is left of each kind of work."""
+
+    def __init__(self) -> None:
+        self._left = {work: work.value for work in Work}
+        self.exceeded = False
+
+    def left(self, work: Work) -> int:
+        return self._left[work]
+
+    def take(self, work: Work, wanted: int = 1) -> int:
+        """Use up some work, and return how much of it is allowed."""
+        allowed = min(wanted, self._left[work])
+        self._left[work] -= allowed
+        self.exceeded |= allowed < wanted
+        return allowed
+
+    def cut(self, work: Work, data: AnyStr) -> AnyStr:
+        """Return as much of some data as is allowed."""
+        return data[: self.take(work, len(data))]
