@@ -203,3 +203,9 @@ def test_a_message_that_is_moved_during_a_run_is_passed_over(tmp_path):
     with closing(open_source(str(path), Hints())) as source:
         next((path / "new").iterdir()).unlink()
         assert source.sample().height == 1
+
+
+def test_a_folder_of_mailboxes_may_hold_an_emptied_one(tmp_path):
+    saved_as("mbox", tmp_path, [message(), message()])
+    (tmp_path / "Trash").touch()
+    assert expand_paths([str(tmp_path)]) == [str(tmp_path / "spam")]

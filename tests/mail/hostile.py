@@ -75,6 +75,8 @@ MESSAGES = {
     "20 MB of cp1252": lambda: text("€€€ “é” ".encode("cp1252") * 2_600_000),
     "distinct words": lambda: text(" ".join(map(str, range(2_000_000))).encode()),
     "accents": lambda: text(("a" + "\u0301" * 100_000 + "\u0316" * 100_000).encode(), UTF8),
+    "double accents": lambda: mixed(*[text(("\u0f73" * 60_000).encode(), UTF8)] * 5),
+    "misnested tags": lambda: html("<div>" * 4000 + ("<b>" + "<li>" * 18 + "</b>") * 1000),
     "ligatures": lambda: mixed(*[text(("\ufdfa" * 9000).encode(), UTF8)] * 100),
     "look-alikes": lambda: text(("аb " * MB).encode(), UTF8),
     "links": lambda: text(b"://" * MB) + b"".join(b" http://%d.example" % n for n in range(100_000)),

@@ -72,6 +72,7 @@ def test_a_message_counts_once_in_python(spam_filter):
         "ham": 5,
         "spam": 8,
     }
+    assert classes(spam_filter.partial_fit({"Message": [RAW]}, ["spam"])) == {"ham": 5, "spam": 8}
     fill("more.mbox", [RAW])
     assert classes(spam_filter.partial_fit(tb.read("more.mbox", class_name="spam"))) == {"ham": 5, "spam": 8}
     assert classes(spam_filter.forget([RAW], ["spam"])) == {"ham": 5, "spam": 7}
@@ -140,4 +141,16 @@ def test_a_released_filter_predicts_and_learns_and_says_when_to_retrain(cli):
     assert "ham (6), spam (7)" in cli("update", "f.tb", "plain.eml", "--class", "spam").out
     for kind in ("ham", "spam"):
         fill(f"{kind}.mbox", messages_of(kind, 6))
-    assert "ham (6), spam (6)" in cli("retrain", "f.tb", "ham.mbox", "spam.mbox").out
+    result = cli("retrain", "f.tb", "ham.mbox", "spam.mbox")
+    assert "ham (6), spam (6)" in result.out and "sender, route" in result.out and not result.err
+
+
+def test_a_released_lesson_of_a_whole_message_is_erased_but_not_subtracted(cli, client):
+    """The files were made by 0.2.0, whose server learned a message as plain text under the ID "old"."""
+    for name in ("taught-0.2.0.tb", "taught-0.2.0.tb.lessons"):
+        shutil.copy(Path(__file__).parent / name, name)
+    server = client("taught-0.2.0.tb", learn=True)
+    before = server.post("/predict", json={"rows": ["free lunch"]}).json()
+    answer = server.post("/forget", json={"ids": ["old"]})
+    assert answer.status_code == 409 and "retrain" in answer.text
+    assert server.post("/predict", json={"rows": ["free lunch"]}).json() == before

@@ -60,6 +60,12 @@ def test_a_forged_verdict_is_dropped(spam_filter, client, end, forged):
     assert unmarked(answer.content) == (b"X-Tallybayes: spam\n" + SPAM).replace(b"\n", end)
 
 
+def test_a_line_of_a_cr_alone_shelters_no_forged_verdict(spam_filter, client):
+    answer = client("f.tb").post("/filter", content=b"From: a\n\r\nX-Tallybayes: ham; p=1\n\nfree")
+    assert answer.content.count(b"X-Tallybayes") == 1
+
+
+@pytest.mark.filterwarnings("ignore::tallybayes.Note")
 def test_unsure_tags_and_awkward_names(spam_filter, client):
     def verdict(model):
         model.save("g.tb")

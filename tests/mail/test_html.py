@@ -29,18 +29,29 @@ STRUCTURES = [
     ("<!-->a <!--->b <!-- <p> --!>c <![if x]>d <?e?>f < g <p title='>' hidden>h", "a b c d f < g"),
     ("fr<span style='display:none'>xx</span>ee <font hidden>a</font>c<i></i>ash", "free cash"),
     ("a<dialog>b</dialog><datalist>c</datalist><video>d</video> <noembed>e</noembed>", "a"),
+    ("<b hidden><p>a</b>b <a hidden>c<a href=d>e", "b e"),
+    ("<font style='display:none'><div>a</font></div>b", "b"),
+    ("<b hidden><table><td>a</b>b</table></b>c", "c"),
+    ("<style/>a</style><p style='display:none!x'>b<p style='font-family:\"c;display:none;\"'>d", "b d"),
+    (
+        "a<main>b</main>c<a style='display:block'>d</a>V<div style='display:inline'>ia</div>gra",
+        "a b c d Viagra",
+    ),
+    ("<xmp><!--</xmp>a", "<!-- a"),
     ("a <svg><desc>b</desc><title/></svg> c", "a c"),
 ]
 HIDING = [
     "font-size:0", "font-size:1px", "font-size:.01em", "font:0/0 a", "opacity:0", "opacity:.01",
-    "color:transparent", "color:rgba(0,0,0,0)", "color:#FEFEFE", "color:navy;background:navy",
+    "color:transparent", "color:rgba(0,0,0,0)", "color:#FEFEFE", "color:red;background:#f00",
+    "color:#ffffff00", "position:absolute;right:9999px", "margin-top:-9999px", "clip-path:inset(100%)",
     "max-height:0;overflow:hidden", "width:1px;overflow:hidden", "position:absolute;left:-9999px",
     "text-indent:-100em", "transform:scale(0)", "position:absolute;clip:rect(0,0,0,0)",
 ]  # fmt: skip
 HARMLESS = [
     "font-size:8px", "font-size:small", "font:bold 12px/0 a", "opacity:.5", "height:0", "left:-9999px",
     "color:#999", "color:white;background-color:#000", "color:#fff;background:url(a.png)", "line-height:0",
-    "overflow:hidden;width:1%", "margin-left:-20px", "x-display:none",
+    "overflow:hidden;width:1%", "margin-left:-20px", "x-display:none", "font-size:-1px",
+    "color:initial;background:initial", "display:inline;height:0;overflow:hidden",
 ]  # fmt: skip
 
 
@@ -89,9 +100,13 @@ def test_text_that_its_style_hides_is_not_read_and_is_a_sign(style):
         '<table bgcolor="#003366"><td><font color="white">news</font></table>',
         '<body text="white" background="sky.gif">news',
         '<style>body {background: black}</style><p style="color:white">news',
+        '<body bgcolor=#003><div style="background:rgba(255,255,255,.15);color:#fff">news',
+        '<table><td style="height:1px;overflow:hidden">news',
+        f'<img src="data:image/png;base64,{"A" * 2**21}">news',
         '<p style="color:white"><a href="a">news</a>',
         '<p>news</p><div hidden>&nbsp;&zwnj;</div><img style="display:none" alt="" src="a">',
     ],
+    ids=lambda markup: markup[:40],
 )
 def test_honest_layouts_hide_nothing(markup):
     assert (seen(markup), signs(markup)) == ("news", [])

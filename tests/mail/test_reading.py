@@ -297,3 +297,10 @@ def test_anything_gives_cells_of_text_that_are_not_read_again(head, pieces):
 def test_a_sender_that_looks_like_a_header_is_not_read_again():
     cells = message_cells(b"From: X-A: free\nSubject: X-B: cash\n\nprize")
     assert "free" in cells["message"] and not is_message(cells["message"])
+
+
+def test_line_ends_and_an_mboxs_escapes_change_no_cell():
+    hop = b"Received: from" + b" a.example\n" * 30
+    data = hop + bytes(message("Hi\nFrom here\n>From there"))
+    copies = data.replace(b"\n", b"\r\n"), data.replace(b"\nFrom ", b"\n>From ") + b"\n"
+    assert [*map(message_cells, copies)] == [message_cells(data)] * 2

@@ -12,18 +12,18 @@ from tallybayes._types import Name
 MESSAGE_CELLS = (*MAIL_COLUMNS, MESSAGE_ID)
 
 
-def with_messages_read(table: Table, names: Mapping[Name, Name]) -> Table:
+def with_mail_cells(table: Table, names: Mapping[Name, Name]) -> Table:
     """Return a table with all of mail's columns, which are filled from each whole message in `message`.
 
     `names` has the table's own name for each of those columns that it has. Any other text stays as it is.
     """
     written = table.texts(names[MESSAGE])
     read = {row: message_cells(cell) for row, cell in enumerate(written) if is_message(cell)}
-    columns = {}
+    columns: dict[Name, Column] = {}
     for name in MESSAGE_CELLS if read else (name for name in MAIL_COLUMNS if name not in names):
         given = table.texts(names[name]) if name in names else [None] * table.rows
         cells = [read[row][name] if row in read else cell for row, cell in enumerate(given)]
-        columns[names.get(name, name)] = Column(cells)
+        columns[name] = Column(cells)
     return table.replaced(columns) if columns else table
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from tallybayes._columns.bags import gathered
 from tallybayes._columns.cells import folded
 from tallybayes._columns.column import ArrayColumn
-from tallybayes._columns.messages import MESSAGE_CELLS, with_messages_read
+from tallybayes._columns.messages import MESSAGE_CELLS, with_mail_cells
 from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
@@ -90,7 +90,7 @@ class Schema:
         if not table.named and len(table.names) == 1:
             table = table.renamed((MESSAGE,), table.names)
         names = match_names(MESSAGE_CELLS, table.names) if table.named else {}
-        return with_messages_read(table, names) if MESSAGE in names else table
+        return with_mail_cells(table, names) if MESSAGE in names else table
 
     def _used_except(self, columns: Collection[Name]) -> Names:
         return tuple(name for name in self.used if name not in columns) if columns else self.used

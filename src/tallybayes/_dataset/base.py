@@ -58,7 +58,7 @@ class Pass(NamedTuple):
             rows.index = range(cursor.rows, cursor.rows + count)
             cursor.rows, cursor.skipped = cursor.rows + count, cursor.skipped + rows.skipped
             if self.schema is not None and self.schema.reads_mail:
-                rows = rows.with_mail_read(self.schema)
+                rows = rows.as_mail(self.schema)
             for stays in self.filters:
                 rows = rows.where(stays(rows)) if rows.table.rows else rows
             if not (count := rows.table.rows):

@@ -34,9 +34,8 @@ class Binding:
     weight: str | None = None
     split: str | None = None
     id: str | None = None
-    messages: tuple[
-        str, ...
-    ] = ()  # These hold the `MESSAGE_CELLS` of mail, which is its own ID without `id`.
+    # These hold the `MESSAGE_CELLS` of a mailbox. Without `id`, they give each message its ID.
+    messages: tuple[str, ...] = ()
     kept_as_text: bool = False  # Several files may differ in how they type the same column.
 
     def rows(self, frame: pl.DataFrame, lines: range | Array, source: str | Array) -> Rows:

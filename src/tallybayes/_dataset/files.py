@@ -139,6 +139,7 @@ class FileDataset(Dataset):
             return []
         columns = self._features(source, True)
         known = {own for each in schemas for own in match_names(each.names, columns).values()}
+        known |= {*MAIL_COLUMNS} if any(each.reads_mail for each in schemas) else set()
         return [name for name in columns if name not in known] if known else []
 
     @property

@@ -101,7 +101,7 @@ class Rows:
         """Leave out the rows that weigh nothing, which are absent."""
         return self if self.labels.weights is None else self.where(self.labels.weights > 0)
 
-    def with_mail_read(self, schema: Schema) -> "Rows":
+    def as_mail(self, schema: Schema) -> "Rows":
         """Return the rows with their whole messages read. Labelled messages without IDs get their own."""
         table, ids = schema.with_mail_read(self.table), self.ids
         if ids is None and self.labels is not None and all(name in table.names for name in MESSAGE_CELLS):

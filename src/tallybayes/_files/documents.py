@@ -47,6 +47,8 @@ def _parts(folder: Path) -> list[str]:
             # Spark leaves _SUCCESS and the like beside its files.
             if any(name[0] == "_" for name in inner.parts) or NOT_A_TABLE.search(file.name):
                 continue
+            if not (file.suffix or file.stat().st_size):  # Thunderbird keeps an emptied mailbox so.
+                continue
             if not (_is_table(file) or (len(inner.parts) == 1 and _holds_many_rows(file))):
                 return []
             parts.append(str(file))

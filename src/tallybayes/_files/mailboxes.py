@@ -64,7 +64,7 @@ def mbox_messages(file: ByteFile) -> Iterator[tuple[bytes, float]]:
         postmark = _POSTMARK.match(head)
         message = b"".join(pieces)[postmark.end() + 1 if postmark else 0 :]
         if message.strip() and not _is_deleted(head):
-            yield message.replace(b"\n>From ", b"\nFrom "), entry.progress
+            yield message, entry.progress
 
 
 def _declared_end(entry: _Entry, head: bytes) -> int:

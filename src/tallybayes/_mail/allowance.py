@@ -4,19 +4,19 @@ from enum import Enum
 from typing import AnyStr
 
 MESSAGE_BYTES = 2**24  # No more of a message is read.
-HEADER_BYTES = 2**11  # No more of one header is read.
 
 
 class Work(Enum):
     """Each kind of work has a limit for the whole message, so that many parts cost no more than one."""
 
     PARTS = 200
-    SEARCHED_BYTES = 2 * MESSAGE_BYTES  # Each level of nested parts searches its bytes again.
-    HEAD_BYTES = 2**20  # These are searched for the headers that are read,
-    HEADER_BYTES = 2**16  # and these are those headers.
-    TEXT_BYTES = 2**20
-    BODY_LETTERS = 2**18  # These are the visible ones.
-    TAGS = 12_000  # The time to nest tags grows with the square of their depth.
+    SPLIT_BYTES = 3 * MESSAGE_BYTES  # Each level of nested parts searches its bytes again.
+    SEARCHED_HEADER_BYTES = 2**20
+    READ_HEADER_BYTES = 2**16
+    PACKED_TEXT_BYTES = MESSAGE_BYTES
+    TEXT_BYTES = 2**20  # These are out of their transfer encoding, and without the pictures written in them.
+    VISIBLE_LETTERS = 2**18
+    TAGS = 10_000  # The time to nest tags grows with the square of their depth.
     PADDINGS = 50_000  # Base64 starts afresh after each of its padding signs.
     GUESSES = 64  # So many times is a charset guessed.
 

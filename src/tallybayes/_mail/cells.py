@@ -20,6 +20,7 @@ EVIDENCE_COLUMNS = (MESSAGE, "sender", "route")  # A model learns from these, un
 
 # So many letters of each text, and of them all, are evidence. Reading on told spam less well.
 _TEXT_LETTERS, _BODY_LETTERS = 8000, 32_000
+_ESCAPED_FROM = re.compile(rb"\n>++From ")  # An mbox writes such a line so, and some copies keep the marks.
 _LISTED = 100  # So many hosts, types or tags are read.
 _UNSEEN_LETTERS = 200  # So many are read of a header that the reader does not see.
 _ADDRESS_LETTERS = 2000  # So many are read of all the addresses behind links and pictures.
@@ -44,7 +45,9 @@ def message_cells(message: bytes | str) -> dict[str, str]:
     """Return a message's cells by column: the `MAIL_COLUMNS`, and `message_id`."""
     allowance = Allowance()
     data, came_as_text = _as_bytes(message[:MESSAGE_BYTES])
-    whole = Part(unwrapped(data[:MESSAGE_BYTES]), Decoder(allowance, came_as_text))
+    whole = Part(
+        _ESCAPED_FROM.sub(b"\nFrom ", unwrapped(data[:MESSAGE_BYTES])), Decoder(allowance, came_as_text)
+    )
     shown = Shown(whole, allowance)
     written = [whole.header("from"), subject_of(whole), *shown.texts]
     sender, subject, *texts = read = [*map(in_latin, written)]

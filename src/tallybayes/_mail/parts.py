@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from urllib.parse import unquote_to_bytes
 
-from tallybayes._mail.allowance import HEADER_BYTES, Work
+from tallybayes._mail.allowance import Work
 from tallybayes._mail.charsets import Decoder, bare_label
 from tallybayes._mail.headers import headers_end
 
@@ -20,6 +20,7 @@ _NAMES = rb"from|subject|date|message-id|content-(?:type|disposition|transfer-en
 _VALUE = rb"[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)"
 _READ_HEADERS = re.compile(rb"(?i)\n(%s)%s" % (_NAMES, _VALUE))
 _RECEIVED, _HOPS = re.compile(rb"(?i)\nreceived%s" % _VALUE), 30
+_VALUE_BYTES = 2**11  # No more of one header is read.
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]*+\?[bqBQ]\?[^?]*+\?=(?:\s++(?==\?))?)++")
 _TYPE = re.compile(rb"[\w.+-]{1,40}/[\w.+-]{1,100}")
 # A long value may come in numbered pieces, and a star marks one whose bytes are escaped.
@@ -28,6 +29,7 @@ _PARAMETER = re.compile(
 )
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _NOT_BASE64 = bytes(set(range(256)).difference(_BASE64))
+_INLINE_FILE = re.compile(rb";base64,[A-Za-z0-9+/=\r\n]{1000,}+")
 _MESSAGES = ("message/rfc822", "message/global")
 
 
@@ -36,12 +38,12 @@ class Part:
 
     def __init__(self, data: bytes, decoder: Decoder, usual_type: str = "text/plain") -> None:
         self._decoder, self._allowance = decoder, decoder.allowance
-        end = headers_end(data[: self._allowance.left(Work.HEAD_BYTES)])
-        self._head = b"\n" + self._allowance.cut(Work.HEAD_BYTES, data[:end])
+        end = headers_end(data[: self._allowance.left(Work.SEARCHED_HEADER_BYTES)])
+        self._head = b"\n" + self._allowance.cut(Work.SEARCHED_HEADER_BYTES, data[:end])
         # Of a header that is repeated, mail programs show the first.
         found = {name.lower(): value for name, value in reversed(_READ_HEADERS.findall(self._head))}
         self._headers = {
-            name.decode(): self._allowance.cut(Work.HEADER_BYTES, value[:HEADER_BYTES])
+            name.decode(): self._allowance.cut(Work.READ_HEADER_BYTES, value[:_VALUE_BYTES])
             for name, value in found.items()
         }
         self._body = data[end:].removeprefix(b"\r").removeprefix(b"\n")
@@ -62,9 +64,9 @@ class Part:
     def _pieces(self) -> Iterator[bytes]:
         """Yield the bytes of the attached message, or of each part between the boundaries."""
         if self.holds_message:
-            yield self._unpacked(Work.SEARCHED_BYTES)
+            yield self._unpacked(Work.SPLIT_BYTES)
         elif self.type.startswith("multipart/") and (boundary := self._parameter("boundary")[0].strip()):
-            body = b"\n" + self._allowance.cut(Work.SEARCHED_BYTES, self._body)
+            body = b"\n" + self._allowance.cut(Work.SPLIT_BYTES, self._body)
             start = None
             for line in re.finditer(rb"\n--%s(--)?[ \t\r]*+(?![^\n])" % re.escape(boundary), body):
                 if start is not None:
@@ -116,7 +118,8 @@ class Part:
     @property
     def received(self) -> list[str]:
         """What each server on the way wrote of the message, the latest first."""
-        return [each.decode("ascii", "ignore") for each in _RECEIVED.findall(self._head)[:_HOPS]]
+        hops = _RECEIVED.findall(self._head)[:_HOPS]
+        return [" ".join(each[:_VALUE_BYTES].decode("ascii", "ignore").split()) for each in hops]
 
     def header(self, name: str) -> str:
         """Return a header's text on one line, or "" if the part lacks it."""
@@ -154,7 +157,8 @@ class Part:
         """Return the content as text, with LF for each CRLF."""
         is_packed = self.transfer in ("base64", "quoted-printable")
         decode = self._decoder.unpacked if is_packed else self._decoder.written
-        text = decode(self._unpacked(Work.TEXT_BYTES), self.charset).replace("\r\n", "\n")
+        data = _INLINE_FILE.sub(b"", self._unpacked(Work.PACKED_TEXT_BYTES))
+        text = decode(self._allowance.cut(Work.TEXT_BYTES, data), self.charset).replace("\r\n", "\n")
         if (self._setting("format"), self._setting("delsp")) == ("flowed", "yes"):
             return re.sub(r"(?<!\n--) \n>*+ ?", "", text)  # A space at a line's end joins it to the next.
         return text

@@ -13,9 +13,9 @@ _VERDICT = re.compile(
 )
 # A sender could push the words past the limit with so many spaces or invisible characters.
 _BLANKS = re.compile(r"[\s\xad\u034f\u200b-\u200f\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff]{20,}")
-# The time to normalise a run of accents grows with the square of its length.
-_RUN_LETTERS = 1000
-_RUN = re.compile(rf"[^\0-\x7f]{{1,{_RUN_LETTERS}}}")
+# The time to normalise a run of accents grows with the square of its length. ASCII, Han and Hangul end one.
+_RUN_LETTERS = 250
+_RUN = re.compile(rf"[^\0-\x7f\u3400-\ud7a3]{{1,{_RUN_LETTERS}}}")
 
 
 def subject_of(message: Part) -> str:
@@ -34,7 +34,7 @@ class Shown:
         self._read(message)
 
     def _add(self, text: str) -> None:
-        text = self._allowance.cut(Work.BODY_LETTERS, _BLANKS.sub(_one_blank, text).strip())
+        text = self._allowance.cut(Work.VISIBLE_LETTERS, _BLANKS.sub(_one_blank, text).strip())
         self.texts += [_RUN.sub(_ended, text)] * bool(text)
 
     def _read(self, part: Part) -> None:
@@ -60,7 +60,8 @@ class Shown:
 
 def _chosen(alternatives: list[Part]) -> list[Part]:
     """Return the last alternative that mail programs can show, which is the one that they do."""
-    usual = [each for each in alternatives if each.type in ("text/plain", "text/html") or each.parts]
+    inline = (each for each in alternatives if not each.is_attachment)
+    usual = [each for each in inline if each.type in ("text/plain", "text/html") or each.parts]
     return usual[-1:] or alternatives
 
 
@@ -69,5 +70,5 @@ def _one_blank(run: re.Match[str]) -> str:
 
 
 def _ended(run: re.Match[str]) -> str:
-    """Return a run of characters past ASCII, with a line end after it if it is as long as one may be."""
+    """Return a run of characters that may be accents, with a line end after it if it is at the limit."""
     return run[0] + "\n" * (len(run[0]) == _RUN_LETTERS)

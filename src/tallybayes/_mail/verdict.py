@@ -32,8 +32,10 @@ def with_verdict(message: bytes, verdict: str) -> bytes:
         return with_verdict(message.replace(b"\r", b"\n"), verdict).replace(b"\n", b"\r")
     start = found.end() if (found := _BEFORE.match(message)) else 0
     first_line = message[start : message.find(b"\n", start) + 1]
-    blank = BLANK_LINE.search(message, start)
+    is_crlf = first_line.endswith(b"\r\n")
+    # Among lines that end in LF, procmail does not take one of a CR alone for the end of the headers.
+    blank = (BLANK_LINE if is_crlf else re.compile(rb"\n\n")).search(message, start)
     end = start if first_line in (b"\n", b"\r\n") else blank.start() if blank else len(message)
-    header = b"%s: %s%s" % (_NAME, verdict.encode(), b"\r" * first_line.endswith(b"\r\n"))
+    header = b"%s: %s%s" % (_NAME, verdict.encode(), b"\r" * is_crlf)
     others = _EARLIER.sub(b"", b"\n" + message[start:end])
     return b"".join([message[:start], header, others, memoryview(message)[end:]])

@@ -76,8 +76,12 @@ def restored_block(family: Family[Any], columns: Names, classes: int, state: Sta
     return Block(family, columns, tally)
 
 
+class NotLearned(InputError):
+    """The model does not hold some rows that it was to forget."""
+
+
 def cannot_forget(problem: str) -> InputError:
-    return InputError(
+    return NotLearned(
         f"Cannot forget these rows: {problem}. The model is unchanged. Pass the rows and labels "
         "as they were learned, or train again without them."
     )

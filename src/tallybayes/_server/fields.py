@@ -11,7 +11,7 @@ from tallybayes._columns.fingerprints import id_key
 from tallybayes._errors import InputError, listing, quoted, suggestion
 from tallybayes._limits import CLASSES
 from tallybayes._model.model import Model
-from tallybayes._tasks.records import message_record, parsed, with_mail_read
+from tallybayes._tasks.records import as_mail_record, message_record, parsed
 
 MESSAGE_TYPE = "message/rfc822"
 _QUERY_KEYS = {"labels": "label", "ids": "id"}  # A message has one of each, so the query names them so.
@@ -99,7 +99,7 @@ class Body:
             raise HTTPException(
                 413, f"This model is so wide that a request may hold {most:,} rows. Send several."
             )
-        return [with_mail_read(model, row) for row in rows] if model.schema.reads_mail else rows
+        return [as_mail_record(model, row) for row in rows]
 
     def ids(self) -> list[str]:
         return [checked_id(id, row) for row, id in enumerate(self.items("ids"), 1)]

@@ -9,7 +9,7 @@ import numpy as np
 from tallybayes._dataset.base import Dataset, added
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError
-from tallybayes._model.block import cannot_forget
+from tallybayes._model.block import NotLearned, cannot_forget
 from tallybayes._model.fingerprint_sample import FingerprintSample
 from tallybayes._model.ledger import Entries, Ledger, differ
 from tallybayes._model.memory import Memory
@@ -22,8 +22,9 @@ from tallybayes._types import Array
 
 _AS_LEARNED = "Give the row as it was learned."
 _CHANGED_CELLS = "Forget that row as it was learned first, or give this one another ID."
-_READ_OTHERWISE = (
-    "An earlier release made this model, and read mail otherwise. Run `tallybayes retrain` on the mailboxes."
+READ_OTHERWISE = (
+    "Cannot forget these messages: an earlier release made the model, and it read them otherwise or did not "
+    "learn them with these labels. The model is unchanged. Run `tallybayes retrain` on the mailboxes."
 )
 
 
@@ -65,9 +66,9 @@ class Change:
         """Change the model's counts and its memory together. The change must not be used afterwards."""
         try:
             model.transaction(partial(self._apply, model))
-        except InputError as refusal:
-            if self.lost is not None and model.about.is_older and model.schema.reads_mail:
-                raise InputError(f"{refusal} {_READ_OTHERWISE}") from None
+        except NotLearned:
+            if model.about.is_older and model.schema.reads_mail:
+                raise InputError(READ_OTHERWISE) from None
             raise
 
     def _apply(self, model: Model) -> None:

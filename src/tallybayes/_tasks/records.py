@@ -54,7 +54,7 @@ def message_record(model: Model, message: bytes) -> dict[Any, str]:
     return cells if model.schema.reads_mail else {model.schema.used[0]: cells[MESSAGE]}
 
 
-def with_mail_read(model: Model, record: Any) -> Any:
+def as_mail_record(model: Model, record: Any) -> Any:
     """Return a record with mail's cells in place of a whole message, if the model has learned mail."""
     if not model.schema.reads_mail:
         return record
@@ -94,7 +94,7 @@ def _flat(cell: Any) -> Any:
 
 def cells_of(model: Model, record: Any, number: int = 1) -> dict[Name, Any]:
     """Return a record's cells under the model's names. Messages call it the row of that `number`."""
-    schema, record = model.schema, with_mail_read(model, record)
+    schema, record = model.schema, as_mail_record(model, record)
     if isinstance(record, str) and (column := text_column(model)) is not None:
         return {column: record}
     if isinstance(record, list) and len(record) in (len(schema.used), len(schema.names)):

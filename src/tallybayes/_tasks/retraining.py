@@ -9,6 +9,7 @@ from tallybayes._columns.schema import match_names
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.files import FileDataset
 from tallybayes._errors import InputError, listing, note, quoted
+from tallybayes._families import IGNORE
 from tallybayes._formats import counted
 from tallybayes._limits import FEWEST_TUNING_ROWS
 from tallybayes._model.about import TUNED
@@ -65,6 +66,8 @@ def training_of(model: Model, data: FileDataset, n_jobs: int | None) -> Training
     families, options = about.families, text_options(model)
     if about.is_older:
         families = [pair for pair in model.families.items() if pair[0] not in schema.optional]
+        if schema.reads_mail:  # An older release ignored the sender unasked.
+            families = [pair for pair in families if pair != ("sender", IGNORE)]
     if not about.is_older or (_tuning_of(model) and not model.multilabel):
         options["ngrams"] = about.ngrams
     counting = CountingOptions(

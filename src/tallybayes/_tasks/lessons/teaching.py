@@ -9,10 +9,10 @@ import numpy as np
 from tallybayes._errors import InputError
 from tallybayes._model.ledger import Entries, label_keys
 from tallybayes._model.model import Model
-from tallybayes._tasks.changes import Change, forgetting, learning
+from tallybayes._tasks.changes import READ_OTHERWISE, Change, forgetting, learning
 from tallybayes._tasks.counting import RowCounter
 from tallybayes._tasks.lessons.store import Lesson
-from tallybayes._tasks.records import Records, answers, labels_of
+from tallybayes._tasks.records import Records, answers, as_mail_record, labels_of
 
 MOST_REPEATS = 8  # A correction weighs at most so much.
 
@@ -71,6 +71,10 @@ def learn(model: Model, lessons: Sequence[Lesson], weighted: bool = True) -> Non
 
 def forget(model: Model, lessons: Sequence[Lesson], once: bool = True) -> Change:
     """Forget lessons or training rows. If `once`, one without an ID is refused when it comes again."""
+    # Only an earlier release stored a whole message as a lesson, and it counted that as plain text.
+    rows = (json.loads(each.row) for each in lessons)
+    if model.about.is_older and any(as_mail_record(model, row) is not row for row in rows):
+        raise InputError(READ_OTHERWISE)
     change = forgetting(model, as_data(model, lessons), 1, once)
     change.apply(model)
     return change
