@@ -14,7 +14,7 @@ from sklearn.metrics import mutual_info_score
 from tallybayes import ComplementNB, MultiLabelNaiveBayes, NaiveBayes, TunedNaiveBayes
 from tallybayes._cli import main
 from tallybayes._columns.inputs import as_table
-from tallybayes._mail.cells import CONTENT_COLUMNS
+from tallybayes._mail.columns import CONTENT_COLUMNS
 from tallybayes._model.settings import SMOOTHING_OPTIONS
 
 # Model-written messages.

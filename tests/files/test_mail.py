@@ -209,3 +209,8 @@ def test_a_folder_of_mailboxes_may_hold_an_emptied_one(tmp_path):
     saved_as("mbox", tmp_path, [message(), message()])
     (tmp_path / "Trash").touch()
     assert expand_paths([str(tmp_path)]) == [str(tmp_path / "spam")]
+
+
+def test_an_mbox_may_hold_the_postmark_that_a_message_came_with(read):
+    reading = read(f"{POSTMARK}>{POSTMARK}From: a@b\nSubject: Hi\n\nx\n\n" * 2, "Inbox")
+    assert (reading.source.class_name, reading.column("subject")) == ("Inbox", ["Hi", "Hi"])

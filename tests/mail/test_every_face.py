@@ -1,5 +1,6 @@
 """A message means the same, and counts once, however it reaches a model."""
 
+import email
 import json
 import mailbox
 import shutil
@@ -29,6 +30,8 @@ def test_every_face_gives_the_same_probability(any_filter, cli, client):
     pl.DataFrame({"text": [text]}).write_csv("a.csv")
     read = tb.read("a.eml").to_polars()
     tables = [[RAW], [text], [{"message": text}], pl.DataFrame({"message": [RAW]}), pl.Series([text]), read]
+    fill("a.mbox", [RAW])
+    tables += [[email.message_from_bytes(RAW)], [email.message_from_string(text)], mailbox.mbox("a.mbox")]
     answers = [
         *(json.loads(cli("predict", "f.tb", path, "--stream").out) for path in ("a.jsonl", "bare.jsonl")),
         *server.post("/predict", json={"rows": [text, {"message": text}, [text]]}).json()["predictions"],
@@ -44,9 +47,15 @@ def test_every_face_gives_the_same_probability(any_filter, cli, client):
         *(each["probabilities"]["spam"] for each in answers),
     ]
     expected = float(cli("predict", "f.tb", "a.eml").out.split(",")[-1])
-    assert expected > 0.5 and found == pytest.approx([expected] * 17, rel=1e-12)
+    assert expected > 0.5 and found == pytest.approx([expected] * 20, rel=1e-12)
     assert f"spam; p={expected:.3f}" in server.post("/filter", content=RAW).text
     assert "Thread" not in str(model.explain(text)) and "Thread" not in cli("explain", "f.tb", "a.jsonl").out
+
+
+def test_one_message_is_no_table(spam_filter):
+    for one in (RAW, email.message_from_bytes(RAW)):
+        with pytest.raises(ValueError, match="For one text"):
+            spam_filter.predict(one)
 
 
 def test_other_text_is_the_text_of_the_message(any_filter, cli):

@@ -71,8 +71,9 @@ def test_unsure_tags_and_awkward_names(spam_filter, client):
         model.save("g.tb")
         return client("g.tb").post("/filter", content=SPAM).content.removesuffix(SPAM).decode()
 
-    unsure = spam_filter.set_params(min_confidence=1 - 1e-12, unsure="ask")
+    unsure = spam_filter.set_params(min_confidence=1 - 1e-12)
     assert re.fullmatch(r"X-Tallybayes: unsure; p=(0\.9\d\d|1\.000)\n", verdict(unsure))
+    assert verdict(unsure.set_params(unsure="ask")).startswith("X-Tallybayes: ask; p=")
     named = tb.NaiveBayes().fit(["free cash", "lunch"], ["a\nBcc: 垃", "b"])
     assert re.fullmatch(r"X-Tallybayes: =\?utf-8\?b\?YQpCY2M6IOWegw==\?=; p=0\.\d+\n", verdict(named))
     tags = tb.MultiLabelNaiveBayes().fit(

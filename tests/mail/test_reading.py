@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from mail.hostile import mixed
 from mail.messages import message
 
-from tallybayes._mail.cells import is_message, message_cells
+from tallybayes._mail.cells import message_cells
+from tallybayes._mail.columns import is_message
 
 
 def words(data, column="body"):

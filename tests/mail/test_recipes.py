@@ -98,8 +98,11 @@ def test_the_cron_line_follows_a_message_that_is_moved(home):
         return tb.load(home / "filter.tb").summary().rows.tolist()
 
     fill(mailbox.Maildir(home / "Mail/Inbox"), messages_of("spam", 1, seed=1))
-    assert nightly() == [1101, 100]
+    fill(mailbox.Maildir(home / "Mail/Junk"), messages_of("spam", 1))  # This one is known.
+    assert nightly() == [1100, 100]  # Nobody has seen the other yet.
     (file,) = home.glob("Mail/Inbox/new/*")
-    shutil.copy(file, home / "Mail/Junk/cur" / f"{file.name}:2,S")
-    file.rename(home / "Mail/Inbox/cur" / f"{file.name}:2,ST")
+    file = file.rename(home / "Mail/Inbox/cur" / f"{file.name}:2,S")
+    assert nightly() == [1101, 100]
+    shutil.copy(file, home / "Mail/Junk/cur")
+    file.rename(f"{file}T")
     assert nightly() == nightly() == [1100, 101]

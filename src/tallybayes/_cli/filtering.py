@@ -28,11 +28,12 @@ class FilterCommand(f.StrictCommand):
 
 def filter_message(model: f.ModelFile, settings: f.Deciding) -> None:
     """Copy one message from standard input to standard output, with its class in a header."""
-    from tallybayes._mail.allowance import MESSAGE_BYTES
-    from tallybayes._mail.verdict import with_verdict
-
-    start = sys.stdin.buffer.read(MESSAGE_BYTES)
+    start = b""
     try:
+        from tallybayes._mail.allowance import MESSAGE_BYTES
+        from tallybayes._mail.verdict import with_verdict
+
+        start = sys.stdin.buffer.read(MESSAGE_BYTES)
         marked = with_verdict(start, _verdict(model, settings, start))
     except BaseException as error:  # This includes a signal to stop.
         _pass_on(start, str(error) if isinstance(error, InputError) else f"It was stopped by {error!r}.")
@@ -42,7 +43,7 @@ def filter_message(model: f.ModelFile, settings: f.Deciding) -> None:
 def _pass_on(start: bytes, failure: str | None) -> NoReturn:
     """Write a message's start and the rest of standard input, and exit."""
     if failure:
-        _complain(f"{failure} The message is passed on unchanged.")
+        _complain(f"The message is passed on unchanged. {failure}")
     try:
         sys.stdout.buffer.write(start)
         shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)

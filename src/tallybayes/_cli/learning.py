@@ -11,7 +11,7 @@ from tallybayes._cli.stopping import saved
 from tallybayes._errors import InputError, note
 from tallybayes._families import IGNORE
 from tallybayes._formats import counted, inert, number, short, some
-from tallybayes._mail.cells import MESSAGE
+from tallybayes._mail.columns import MESSAGE
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
 from tallybayes._model.model import Model

@@ -20,6 +20,7 @@ from tallybayes._columns.column import (
 )
 from tallybayes._columns.table import FrameTable, MatrixTable, RowTable, SparseTable, Table, TextTable
 from tallybayes._errors import InputError, listing
+from tallybayes._mail.columns import is_email
 from tallybayes._threads import check_polars
 from tallybayes._types import Names
 
@@ -69,9 +70,11 @@ def _wrap(X: Any) -> Table:
     if isinstance(X, list | tuple | Iterator):
         rows = X if isinstance(X, list) else list(X)
         return _from_list(rows) if rows else RowTable(rows, ())
-    if isinstance(X, str) or X is None:
+    if isinstance(X, str | bytes) or X is None or is_email(X):
         raise InputError("X must be a table or a list of rows. For one text, pass [text].")
     library = library_of(X)
+    if type(X).__module__ == "mailbox":
+        return _wrap([*X])
     if library == "dask":  # As a bare array, it would lose its columns' names.
         return _wrap(X.compute())
     if isinstance(X, Mapping) and library != "scipy":  # One of SciPy's sparse formats is a dict.
@@ -98,7 +101,7 @@ def _wrap(X: Any) -> Table:
 
 def _from_list(rows: list[Any]) -> Table:
     first = next((row for row in rows if not is_missing(row)), "")
-    if isinstance(first, str | bytes):
+    if isinstance(first, str | bytes) or is_email(first):
         return TextTable(as_column(rows))
     if isinstance(first, Mapping):
         return _from_dicts(rows)

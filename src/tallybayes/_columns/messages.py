@@ -6,10 +6,17 @@ from typing import Any
 from tallybayes._columns.column import Column
 from tallybayes._columns.fingerprints import digest_of_cells
 from tallybayes._columns.table import Table
-from tallybayes._mail.cells import MAIL_COLUMNS, MESSAGE, MESSAGE_ID, is_message, message_cells
+from tallybayes._mail.columns import MAIL_COLUMNS, MESSAGE, MESSAGE_ID, is_message
 from tallybayes._types import Name
 
 MESSAGE_CELLS = (*MAIL_COLUMNS, MESSAGE_ID)
+
+
+def read_message(message: Any) -> dict[str, str]:
+    """Return a whole message's cells. The reader is imported here, so that only mail waits for it."""
+    from tallybayes._mail.cells import message_cells
+
+    return message_cells(message)
 
 
 def with_mail_cells(table: Table, names: Mapping[Name, Name]) -> Table:
@@ -18,7 +25,7 @@ def with_mail_cells(table: Table, names: Mapping[Name, Name]) -> Table:
     `names` has the table's own name for each of those columns that it has. Any other text stays as it is.
     """
     written = table.texts(names[MESSAGE])
-    read = {row: message_cells(cell) for row, cell in enumerate(written) if is_message(cell)}
+    read = {row: read_message(cell) for row, cell in enumerate(written) if is_message(cell)}
     columns: dict[Name, Column] = {}
     for name in MESSAGE_CELLS if read else (name for name in MAIL_COLUMNS if name not in names):
         given = table.texts(names[name]) if name in names else [None] * table.rows

@@ -15,7 +15,7 @@ from tallybayes._columns.messages import MESSAGE_CELLS, with_mail_cells
 from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
-from tallybayes._mail.cells import CONTENT_COLUMNS, MESSAGE
+from tallybayes._mail.columns import CONTENT_COLUMNS, MESSAGE
 from tallybayes._types import Name, Names
 
 

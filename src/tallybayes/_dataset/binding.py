@@ -16,7 +16,7 @@ from tallybayes._errors import CellError, InputError, listing, quoted
 from tallybayes._files import Source
 from tallybayes._files.output import as_strings
 from tallybayes._limits import MAGNITUDE
-from tallybayes._mail.cells import MESSAGE
+from tallybayes._mail.columns import MESSAGE
 from tallybayes._types import Array, Name
 
 

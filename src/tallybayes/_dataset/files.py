@@ -19,7 +19,7 @@ from tallybayes._dataset.rows import Rows, check_separator, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._files import Batch, Hints, Source, expand_paths, open_source
 from tallybayes._files.header import USUAL_LABEL, by_name_or_position
-from tallybayes._mail.cells import MAIL_COLUMNS, MESSAGE, MESSAGE_ID
+from tallybayes._mail.columns import MAIL_COLUMNS, MESSAGE, MESSAGE_ID
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions

@@ -16,7 +16,7 @@ from tallybayes._columns.messages import MESSAGE_CELLS, message_key
 from tallybayes._columns.schema import Schema, find_column
 from tallybayes._columns.table import Table, concat_tables
 from tallybayes._errors import InputError, listing, note, quoted, renumbering
-from tallybayes._mail.cells import MESSAGE_ID
+from tallybayes._mail.columns import MESSAGE_ID
 from tallybayes._types import Array, Label
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from tallybayes._columns.messages import read_message
 from tallybayes._errors import InputError, listing, note
 from tallybayes._files import reader
 from tallybayes._files.decoding import NOT_A_TABLE, SUFFIX, TABLE_NAME, ByteFile, decoded
@@ -19,7 +20,7 @@ from tallybayes._files.mailboxes import is_mail, is_mbox, mbox_messages
 from tallybayes._files.reader import Batch, Extent, Reader
 from tallybayes._limits import CELL_BYTES
 from tallybayes._mail.allowance import MESSAGE_BYTES
-from tallybayes._mail.cells import EVIDENCE_COLUMNS, MAIL_COLUMNS, MESSAGE_ID, message_cells
+from tallybayes._mail.columns import EVIDENCE_COLUMNS, MAIL_COLUMNS, MESSAGE_ID
 
 # Thunderbird keeps an index beside each mailbox, and Apple Mail a table of contents.
 CLUTTER = re.compile(r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|.*\.msf|table_of_contents")
@@ -225,7 +226,7 @@ class Messages(Documents):
             file = ByteFile(document.path, document.name)
             mbox = is_mbox(file.start(2**12), file.suffix)
             for message, share in mbox_messages(file) if mbox else [(file.start(MESSAGE_BYTES), 1)]:
-                yield message_cells(message), share
+                yield read_message(message), share
         except FileNotFoundError:  # A mail program renames or moves a message at any time.
             if document.name == self.name:
                 raise

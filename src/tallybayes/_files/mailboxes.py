@@ -28,7 +28,7 @@ def is_mbox(head: bytes, suffix: str) -> bool:
     if suffix in (".mbox", ".eml"):
         return suffix == ".mbox"
     head = unwrapped(head)
-    return bool(_POSTMARK.match(b"\n" + head)) and bool(re.match(rb".*\n[\w-]+:", head))
+    return bool(_POSTMARK.match(b"\n" + head)) and bool(re.match(rb".*\n(?:[\w-]+:|>From )", head))
 
 
 def is_mail(head: bytes, suffix: str) -> bool:

@@ -7,16 +7,11 @@ from urllib.parse import unquote
 
 from tallybayes._mail.allowance import MESSAGE_BYTES, Allowance
 from tallybayes._mail.charsets import Decoder
-from tallybayes._mail.headers import BLANK_LINE, HEAD_BYTES, unwrapped, usual_headers
+from tallybayes._mail.columns import MESSAGE, MESSAGE_ID, is_email, is_message
+from tallybayes._mail.headers import unwrapped
 from tallybayes._mail.lookalikes import in_latin
 from tallybayes._mail.parts import Part
 from tallybayes._mail.shown import Shown, subject_of
-
-MESSAGE, MESSAGE_ID = "message", "message_id"
-# `message` holds the others as one text, which tells spam better than they do apart.
-CONTENT_COLUMNS = (MESSAGE, "sender", "subject", "body", "link_hosts", "content_type")
-MAIL_COLUMNS = (*CONTENT_COLUMNS, "route")
-EVIDENCE_COLUMNS = (MESSAGE, "sender", "route")  # A model learns from these, unless it is told otherwise.
 
 # So many letters of each text, and of them all, are evidence. Reading on told spam less well.
 _TEXT_LETTERS, _BODY_LETTERS = 8000, 32_000
@@ -32,19 +27,10 @@ _HOST = re.compile(r"(?a)(?<![\w-])[a-zA-Z][\w-]*+(?:\.[\w-]++)+|\b\d++\.\d++\.\
 _BY = re.compile(r"(?i)(?:^|\s)by\s")
 
 
-def is_message(cell: Any) -> bool:
-    """Return whether a cell is a whole message: bytes, or a string that starts with mail's headers."""
-    if not isinstance(cell, str):
-        return isinstance(cell, bytes)
-    head = cell[:HEAD_BYTES].encode(errors="replace")
-    found = len(usual_headers(head))
-    return found > 1 or (found == 1 and BLANK_LINE.search(head) is not None)
-
-
-def message_cells(message: bytes | str) -> dict[str, str]:
+def message_cells(message: Any) -> dict[str, str]:
     """Return a message's cells by column: the `MAIL_COLUMNS`, and `message_id`."""
     allowance = Allowance()
-    data, came_as_text = _as_bytes(message[:MESSAGE_BYTES])
+    data, came_as_text = _as_bytes(message)
     whole = Part(
         _ESCAPED_FROM.sub(b"\nFrom ", unwrapped(data[:MESSAGE_BYTES])), Decoder(allowance, came_as_text)
     )
@@ -82,9 +68,14 @@ def message_cells(message: bytes | str) -> dict[str, str]:
     return {MESSAGE: text, **cells, "route": _route(whole), MESSAGE_ID: message_id}
 
 
-def _as_bytes(message: bytes | str) -> tuple[bytes, bool]:
+def _as_bytes(message: Any) -> tuple[bytes, bool]:
     """Return a message's bytes, and whether they are its text in UTF-8 and not the bytes that were sent."""
-    if isinstance(message, bytes):
+    if is_email(message):
+        try:
+            message = message.as_bytes()
+        except UnicodeEncodeError:  # It was parsed from a string.
+            message = message.as_string()
+    if isinstance(message := message[:MESSAGE_BYTES], bytes):
         return message, False
     # Python's `surrogateescape` keeps in a string each byte that it could not decode.
     escaped = re.search("[\udc80-\udcff]", message) is not None

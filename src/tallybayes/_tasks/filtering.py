@@ -10,7 +10,7 @@ from tallybayes._tasks.records import answers, message_record
 def judged(model: Model, message: bytes) -> tuple[Any, str]:
     """Return a message's prediction, and the value of the header that tells it.
 
-    Where the model gives no class or label, the header says "unsure", with the highest probability.
+    Where the model gives no class or label, the header has its word for unsure, with the highest probability.
     """
     (answer,) = answers(model, [message_record(model, message)], None, None)
     prediction, probabilities = answer["prediction"], answer["probabilities"]
@@ -18,4 +18,5 @@ def judged(model: Model, message: bytes) -> tuple[Any, str]:
         str(each) for each in (prediction if model.multilabel else [prediction]) if model.has_class(each)
     ]
     given = {label: probabilities[label] for label in labels}
-    return prediction, verdict_of(given or {"unsure": max(probabilities.values())})
+    unsure = "unsure" if model.settings.unsure is None else str(model.settings.unsure)
+    return prediction, verdict_of(given or {unsure: max(probabilities.values())})

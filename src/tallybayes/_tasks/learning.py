@@ -112,7 +112,7 @@ def update(model: Model, data: Dataset, n_jobs: int | None, min_count: float = 0
         except InputError as refusal:
             why_not = str(refusal)
         if due and not outcome.budget:
-            _note_broken_promise(model, why_not)
+            _note_broken_promise(model, f"{why_not} `tallybayes retrain` chooses it from all the rows.")
         return outcome
 
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from tallybayes._columns.cells import category_key
 from tallybayes._columns.column import Column
-from tallybayes._columns.messages import message_key
+from tallybayes._columns.messages import message_key, read_message
 from tallybayes._columns.schema import match_names
 from tallybayes._columns.table import RowTable, Table, concat_tables
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import RowIds, Rows, matched, written_label_sets, written_labels
 from tallybayes._errors import InputError, listing, quoted, renumbering
-from tallybayes._mail.cells import MESSAGE, MESSAGE_ID, is_message, message_cells
+from tallybayes._mail.columns import MESSAGE, MESSAGE_ID, is_message
 from tallybayes._model.model import Model
 from tallybayes._tasks.scoring import Scored, score
 from tallybayes._types import Array, Name, Result
@@ -50,7 +50,7 @@ def message_record(model: Model, message: bytes) -> dict[Any, str]:
             f"The model was not trained on mail or on one text, but on {listing(model.schema.used)}. "
             "Train one on mailboxes."
         )
-    cells = message_cells(message)
+    cells = read_message(message)
     return cells if model.schema.reads_mail else {model.schema.used[0]: cells[MESSAGE]}
 
 
@@ -60,9 +60,9 @@ def as_mail_record(model: Model, record: Any) -> Any:
         return record
     if isinstance(record, dict):
         message = cell_of(model, record, MESSAGE)
-        return record | message_cells(message) if is_message(message) else record
+        return record | read_message(message) if is_message(message) else record
     message = record[0] if isinstance(record, list) and len(record) == 1 else record
-    return message_cells(message) if is_message(message) else record
+    return read_message(message) if is_message(message) else record
 
 
 def own_id(model: Model, record: Any) -> Any:

@@ -11,7 +11,7 @@ from tallybayes._columns.table import Table
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import listing, note, quoted
 from tallybayes._formats import counted
-from tallybayes._mail.cells import MAIL_COLUMNS, MESSAGE
+from tallybayes._mail.columns import MAIL_COLUMNS, MESSAGE
 from tallybayes._model.model import Model
 from tallybayes._model.policy import log_odds_of
 from tallybayes._model.scorer import Scorer

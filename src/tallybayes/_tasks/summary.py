@@ -18,7 +18,7 @@ from tallybayes._families.parametric import Gaussian
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned_evidence import log_odds_ratio, smoothed_shares, title_of
 from tallybayes._families.tuned_tables import Weighted
-from tallybayes._mail.cells import CONTENT_COLUMNS
+from tallybayes._mail.columns import CONTENT_COLUMNS
 from tallybayes._model.about import TUNED
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
