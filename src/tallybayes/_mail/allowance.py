@@ -1,7 +1,9 @@
 """Bound the work that one message may cause, since strangers write mail."""
 
 from enum import Enum
-from typing import AnyStr
+from typing import TypeVar
+
+Data = TypeVar("Data", str, bytes, memoryview)
 
 MESSAGE_BYTES = 2**24  # No more of a message is read.
 
@@ -38,6 +40,6 @@ class Allowance:
         self.exceeded |= allowed < wanted
         return allowed
 
-    def cut(self, work: Work, data: AnyStr) -> AnyStr:
+    def cut(self, work: Work, data: Data) -> Data:
         """Return as much of some data as is allowed."""
         return data[: self.take(work, len(data))]

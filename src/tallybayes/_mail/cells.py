@@ -31,9 +31,8 @@ def message_cells(message: Any) -> dict[str, str]:
     """Return a message's cells by column: the `MAIL_COLUMNS`, and `message_id`."""
     allowance = Allowance()
     data, came_as_text = _as_bytes(message)
-    whole = Part(
-        _ESCAPED_FROM.sub(b"\nFrom ", unwrapped(data[:MESSAGE_BYTES])), Decoder(allowance, came_as_text)
-    )
+    data = _ESCAPED_FROM.sub(b"\nFrom ", unwrapped(data[:MESSAGE_BYTES]))
+    whole = Part(memoryview(data), Decoder(allowance, came_as_text))
     shown = Shown(whole, allowance)
     written = [whole.header("from"), subject_of(whole), *shown.texts]
     sender, subject, *texts = read = [*map(in_latin, written)]

@@ -13,7 +13,7 @@ from urllib.parse import unquote_to_bytes
 
 from tallybayes._mail.allowance import Work
 from tallybayes._mail.charsets import Decoder, bare_label
-from tallybayes._mail.headers import headers_end
+from tallybayes._mail.headers import HEAD_BYTES, headers_end
 
 # No other header is parsed, so another filter's verdict is no evidence.
 _NAMES = rb"from|subject|date|message-id|content-(?:type|disposition|transfer-encoding)|x-mailer|user-agent"
@@ -34,19 +34,21 @@ _MESSAGES = ("message/rfc822", "message/global")
 
 
 class Part:
-    """A message, or one of its parts. Its own `parts` are split when it is made."""
+    """A message, or one of its parts. Its own `parts` are split when it is made, and share its memory."""
 
-    def __init__(self, data: bytes, decoder: Decoder, usual_type: str = "text/plain") -> None:
+    def __init__(self, data: memoryview, decoder: Decoder, usual_type: str = "text/plain") -> None:
         self._decoder, self._allowance = decoder, decoder.allowance
-        end = headers_end(data[: self._allowance.left(Work.SEARCHED_HEADER_BYTES)])
-        self._head = b"\n" + self._allowance.cut(Work.SEARCHED_HEADER_BYTES, data[:end])
+        start = bytes(data[: min(HEAD_BYTES, self._allowance.left(Work.SEARCHED_HEADER_BYTES))])
+        end = headers_end(start)
+        self._head = b"\n" + self._allowance.cut(Work.SEARCHED_HEADER_BYTES, start[:end])
         # Of a header that is repeated, mail programs show the first.
         found = {name.lower(): value for name, value in reversed(_READ_HEADERS.findall(self._head))}
         self._headers = {
             name.decode(): self._allowance.cut(Work.READ_HEADER_BYTES, value[:_VALUE_BYTES])
             for name, value in found.items()
         }
-        self._body = data[end:].removeprefix(b"\r").removeprefix(b"\n")
+        blank_line = next(each for each in (b"\r\n", b"\n", b"") if start.startswith(each, end))
+        self._data, self._body_start = data, end + len(blank_line)
         written = _TYPE.match(self._headers.get("content-type", b"").lstrip())
         self.type = written[0].decode().lower() if written else usual_type
         self.holds_message = self.type in _MESSAGES or (
@@ -61,12 +63,13 @@ class Part:
                 return
             yield Part(data, self._decoder, usual_type)
 
-    def _pieces(self) -> Iterator[bytes]:
+    def _pieces(self) -> Iterator[memoryview]:
         """Yield the bytes of the attached message, or of each part between the boundaries."""
         if self.holds_message:
-            yield self._unpacked(Work.SPLIT_BYTES)
+            yield memoryview(self._unpacked(Work.SPLIT_BYTES))
         elif self.type.startswith("multipart/") and (boundary := self._parameter("boundary")[0].strip()):
-            body = b"\n" + self._allowance.cut(Work.SPLIT_BYTES, self._body)
+            # The line end before the body is also the one before its first boundary.
+            body = self._allowance.cut(Work.SPLIT_BYTES, self._data[self._body_start - 1 :])
             start = None
             for line in re.finditer(rb"\n--%s(--)?[ \t\r]*+(?![^\n])" % re.escape(boundary), body):
                 if start is not None:
@@ -142,7 +145,7 @@ class Part:
 
     def _unpacked(self, work: Work) -> bytes:
         """Return as much of the content as is allowed, out of its transfer encoding."""
-        data = self._allowance.cut(work, self._body)
+        data = bytes(self._allowance.cut(work, self._data[self._body_start :]))
         if self.transfer == "quoted-printable":
             return binascii.a2b_qp(data)
         if self.transfer != "base64":
