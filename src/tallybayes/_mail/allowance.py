@@ -1,6 +1,6 @@
 """Bound the work that one message may cause, since strangers write mail."""
 
-from enum import Enum
+from enum import Enum, unique
 from typing import TypeVar
 
 Data = TypeVar("Data", str, bytes, memoryview)
@@ -8,15 +8,16 @@ Data = TypeVar("Data", str, bytes, memoryview)
 MESSAGE_BYTES = 2**24  # No more of a message is read.
 
 
+@unique  # Two members of the same value would be one, and so share their allowance.
 class Work(Enum):
     """Each kind of work has a limit for the whole message, so that many parts cost no more than one."""
 
     PARTS = 200
     SPLIT_BYTES = 3 * MESSAGE_BYTES  # Each level of nested parts searches its bytes again.
-    SEARCHED_HEADER_BYTES = 2**20
     READ_HEADER_BYTES = 2**16
     PACKED_TEXT_BYTES = MESSAGE_BYTES
-    TEXT_BYTES = 2**20  # These are out of their transfer encoding, and without the pictures written in them.
+    # These are of all the headers, and of the texts out of their transfer encoding and without pictures.
+    CONTENT_BYTES = 2**20
     VISIBLE_LETTERS = 2**18
     TAGS = 10_000  # The time to nest tags grows with the square of their depth.
     PADDINGS = 50_000  # Base64 starts afresh after each of its padding signs.

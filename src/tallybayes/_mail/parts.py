@@ -38,9 +38,9 @@ class Part:
 
     def __init__(self, data: memoryview, decoder: Decoder, usual_type: str = "text/plain") -> None:
         self._decoder, self._allowance = decoder, decoder.allowance
-        start = bytes(data[: min(HEAD_BYTES, self._allowance.left(Work.SEARCHED_HEADER_BYTES))])
+        start = bytes(data[: min(HEAD_BYTES, self._allowance.left(Work.CONTENT_BYTES))])
         end = headers_end(start)
-        self._head = b"\n" + self._allowance.cut(Work.SEARCHED_HEADER_BYTES, start[:end])
+        self._head = b"\n" + self._allowance.cut(Work.CONTENT_BYTES, start[:end])
         # Of a header that is repeated, mail programs show the first.
         found = {name.lower(): value for name, value in reversed(_READ_HEADERS.findall(self._head))}
         self._headers = {
@@ -161,7 +161,7 @@ class Part:
         is_packed = self.transfer in ("base64", "quoted-printable")
         decode = self._decoder.unpacked if is_packed else self._decoder.written
         data = _INLINE_FILE.sub(b"", self._unpacked(Work.PACKED_TEXT_BYTES))
-        text = decode(self._allowance.cut(Work.TEXT_BYTES, data), self.charset).replace("\r\n", "\n")
+        text = decode(self._allowance.cut(Work.CONTENT_BYTES, data), self.charset).replace("\r\n", "\n")
         if (self._setting("format"), self._setting("delsp")) == ("flowed", "yes"):
             return re.sub(r"(?<!\n--) \n>*+ ?", "", text)  # A space at a line's end joins it to the next.
         return text
