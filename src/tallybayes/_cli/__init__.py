@@ -6,11 +6,10 @@ import gc
 import os
 import sys
 import warnings
-from contextlib import suppress
 from typing import Any, NoReturn
 
 from tallybayes._cli.commands import app
-from tallybayes._cli.stopping import discard_output, say, stop_on_signals
+from tallybayes._cli.stopping import complain, discard_output, say, stop_on_signals
 from tallybayes._errors import InputError, Note
 from tallybayes._formats import STAND_INS
 from tallybayes._progress import showing_progress
@@ -24,8 +23,7 @@ _MALLOC_OPTIONS = {
 
 
 def _fail(message: str) -> NoReturn:
-    with suppress(OSError):
-        say(f"error: {message}")
+    complain(message)
     sys.exit(1)
 
 

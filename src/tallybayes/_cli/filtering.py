@@ -2,13 +2,12 @@
 
 import shutil
 import sys
-from contextlib import suppress
 from typing import Any, NoReturn
 
 from typer import Exit
 
 from tallybayes._cli import flags as f
-from tallybayes._cli.stopping import discard_output, say
+from tallybayes._cli.stopping import complain, discard_output
 from tallybayes._errors import InputError
 
 _TEMPORARY_FAILURE = 75  # Mail servers keep a message after this status, and try again.
@@ -43,20 +42,15 @@ def filter_message(model: f.ModelFile, settings: f.Deciding) -> None:
 def _pass_on(start: bytes, failure: str | None) -> NoReturn:
     """Write a message's start and the rest of standard input, and exit."""
     if failure:
-        _complain(f"The message is passed on unchanged. {failure}")
+        complain(f"The message is passed on unchanged. {failure}")
     try:
         sys.stdout.buffer.write(start)
         shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)
         sys.stdout.buffer.flush()
     except OSError as error:
         discard_output()
-        _complain(failure := f"The message could not be passed on: {error.strerror or error}.")
+        complain(failure := f"The message could not be passed on: {error.strerror or error}.")
     sys.exit(_TEMPORARY_FAILURE if failure else 0)
-
-
-def _complain(failure: str) -> None:
-    with suppress(OSError):
-        say(f"error: {failure}")
 
 
 def _verdict(model: str, settings: f.Deciding, message: bytes) -> str:

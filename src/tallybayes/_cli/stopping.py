@@ -18,6 +18,12 @@ def say(message: str) -> None:
     print(inert(as_flags(message)), file=sys.stderr)
 
 
+def complain(message: str) -> None:
+    """Print an error, unless standard error cannot be written either."""
+    with suppress(OSError):
+        say(f"error: {message}")
+
+
 def stop_on_signals() -> None:
     """Turn signals into an exception, so that drafts and temporary copies are removed on the way out."""
 

@@ -83,6 +83,11 @@ class Schema:
         """Whether the columns are those of mail, so that a whole message stands for them all."""
         return self.named and all(name in self.names for name in CONTENT_COLUMNS)
 
+    @property
+    def uses_message(self) -> bool:
+        """Whether the model reads mail, and does not ignore the column that holds a message as one text."""
+        return self.reads_mail and MESSAGE in self.needed
+
     def with_mail_read(self, table: Table) -> Table:
         """Return a table with mail's columns in place of a column of messages, if the model reads mail."""
         if not self.reads_mail:

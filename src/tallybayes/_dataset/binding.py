@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tallybayes._columns.inputs import as_column
+from tallybayes._columns.inputs import as_column, as_table
 from tallybayes._columns.messages import MESSAGE_CELLS
 from tallybayes._columns.polars import PolarsColumn
 from tallybayes._columns.schema import Schema, match_names
@@ -34,8 +34,7 @@ class Binding:
     weight: str | None = None
     split: str | None = None
     id: str | None = None
-    # These hold the `MESSAGE_CELLS` of a mailbox. Without `id`, they give each message its ID.
-    messages: tuple[str, ...] = ()
+    message: str | None = None  # A mailbox has its messages here. Without `id`, each is its own ID.
     kept_as_text: bool = False  # Several files may differ in how they type the same column.
 
     def rows(self, frame: pl.DataFrame, lines: range | Array, source: str | Array) -> Rows:
@@ -66,7 +65,7 @@ class Binding:
             rows.labels = written_labels(PolarsColumn(cells.cast(pl.String)))
             if len(labelled := np.flatnonzero(rows.labels.codes >= 0)) < frame.height:
                 rows = replace(rows[labelled], skipped=frame.height - len(labelled))
-                frame = frame[labelled] if self.weight or self.id or self.messages else frame
+                frame = frame[labelled] if self.weight or self.id or self.message else frame
         with rows.locating():
             if self.weight:
                 rows.labels = rows.labels._replace(weights=_weights(frame[self.weight]))
@@ -76,10 +75,7 @@ class Binding:
     def _ids(self, frame: pl.DataFrame) -> RowIds | None:
         if self.id:
             return RowIds.of(self.id, as_column(frame[self.id]))
-        if not self.messages:
-            return None
-        columns = zip(MESSAGE_CELLS, (as_column(frame[name]) for name in self.messages), strict=True)
-        return RowIds.of_mail(FrameTable(dict(columns), frame.height))
+        return RowIds.of_mail(as_table(frame.rename({self.message: MESSAGE}))) if self.message else None
 
     def _kept(self, frame: pl.DataFrame, column: str | None) -> pl.Series:
         if column is None:

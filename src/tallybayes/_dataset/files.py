@@ -144,11 +144,11 @@ class FileDataset(Dataset):
 
     @property
     def has_ids(self) -> bool:
-        return any(each.binding.id or each.binding.messages for each in self._whole)
+        return any(each.binding.id or each.binding.message for each in self._whole)
 
     @property
     def all_have_ids(self) -> bool:
-        return all(each.binding.id or each.binding.messages for each in self._whole)
+        return all(each.binding.id or each.binding.message for each in self._whole)
 
     @property
     def id_column(self) -> str | None:
@@ -191,15 +191,14 @@ class FileDataset(Dataset):
             position = model.about.label_position if files.header is False else None
             label = model.about.label if position is None else str(position + 1)
         names, used = ((), ()) if model is None else (model.schema.names, model.schema.used)
-        mail = model is not None and model.schema.reads_mail
         hints = Hints(
             files.header,
             files.delimiter,
             files.encoding,
             files.sheet,
             label,
-            expected=(MESSAGE,) if mail and MESSAGE in used else tuple(map(str, used)),
-            mail=mail,
+            expected=(MESSAGE,) if model and model.schema.uses_message else tuple(map(str, used)),
+            mail=model is not None and model.schema.reads_mail,
             usual_label=unnamed and not any(folded(str(name)) == USUAL_LABEL for name in names),
         )
         if files.scheduler is None:
@@ -260,9 +259,7 @@ class FileDataset(Dataset):
             weight=source.weight if files.weight is None else _find(source, files.weight),
             split=self._split and _find(source, self._split),
             id=id,
-            messages=(*source.columns[: len(MAIL_COLUMNS)], MESSAGE_ID)
-            if MESSAGE_ID in source.extras
-            else (),
+            message=source.columns[0] if MESSAGE_ID in source.extras else None,
         )
 
     def _id_column(self, source: Source, model: Model | None) -> str | None:

@@ -22,9 +22,11 @@ from tallybayes._limits import CELL_BYTES
 from tallybayes._mail.allowance import MESSAGE_BYTES
 from tallybayes._mail.columns import EVIDENCE_COLUMNS, MAIL_COLUMNS, MESSAGE_ID
 
-# Thunderbird keeps an index beside each mailbox, and Apple Mail a table of contents.
-CLUTTER = re.compile(r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|.*\.msf|table_of_contents")
-TRASHED = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$")  # A Maildir names a deleted or moved message so.
+# Thunderbird keeps an index beside each mailbox, and Apple Mail a table of contents. A Maildir gives a
+# deleted or moved message the flag T.
+CLUTTER = re.compile(
+    r"\..*|__MACOSX|Thumbs\.db|desktop\.ini|.*\.msf|table_of_contents|(?s:.*)[:;!]2,[A-Z]*T[A-Za-z]*"
+)
 _MAIL_FAMILIES = {
     at: "text" if name in EVIDENCE_COLUMNS else "ignore" for at, name in enumerate(MAIL_COLUMNS)
 }
@@ -86,12 +88,13 @@ def _is_maildir(folder: Path) -> bool:
     return os.path.isdir(folder / "cur") and os.path.isdir(folder / "new")
 
 
-def _is_clutter(name: str) -> bool:
-    return bool(CLUTTER.fullmatch(name) or TRASHED.search(name))
+def _whole_mailbox(folder: Path) -> Path:
+    """Return the folder or, for a Maildir's `cur` or `new`, the one that it lies in."""
+    return folder.parent if folder.name in ("cur", "new") else folder
 
 
 def _visible(folder: Path) -> list[Path]:
-    return sorted(entry for entry in folder.iterdir() if not _is_clutter(entry.name))
+    return sorted(entry for entry in folder.iterdir() if not CLUTTER.fullmatch(entry.name))
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
@@ -129,9 +132,7 @@ def open_folder(path: str, name: str, hints: Hints) -> Reader:
         for label, files in (by_class.items() if labelled else [(None, list(_files_under(root)))])
         for file in files
     ]
-    own = Path(os.path.abspath(name))
-    own = own.parent if own.name in ("cur", "new") else own
-    maildir = _is_maildir(root.parent if root.name in ("cur", "new") else root)
+    maildir = _is_maildir(_whole_mailbox(root))
     if not (documents or maildir):
         raise InputError(f"{name} is a folder with no files. Give one that holds texts, mail or tables.")
     some = documents[:: 1 + len(documents) // 20]
@@ -140,7 +141,7 @@ def open_folder(path: str, name: str, hints: Hints) -> Reader:
     as_mail = holds_mail and not (labelled and hints.wants_one_text(MAIL_COLUMNS))
     found = (Messages if as_mail else Texts)(name, documents, hints)
     if not labelled:
-        found.class_name = _class_name(own.name)
+        found.class_name = _class_name(_whole_mailbox(Path(os.path.abspath(name))).name)
     return found
 
 

@@ -20,7 +20,7 @@ _LISTED = 100  # So many hosts, types or tags are read.
 _UNSEEN_LETTERS = 200  # So many are read of a header that the reader does not see.
 _ADDRESS_LETTERS = 2000  # So many are read of all the addresses behind links and pictures.
 _ADDRESS = re.compile(r"(?i)(?:https?://|mailto:)\S{1,100}")
-_ZONE, _SIGNS = re.compile(r":\d\d ([+-]?)(\w{1,9})"), {"+": "plus", "-": "minus", "": ""}
+_ZONE, _EAST_OR_WEST = re.compile(r":\d\d ([+-]?)(\w{1,9})"), {"+": "plus", "-": "minus", "": ""}
 _LINK = re.compile(r"://(?:[^\s/@<>\"']{1,200}+@)?([\w.%-]{1,253})")
 # This matches a host's name, or the network of its address.
 _HOST = re.compile(r"(?a)(?<![\w-])[a-zA-Z][\w-]*+(?:\.[\w-]++)+|\b\d++\.\d++\.\d++(?=\.\d)")
@@ -59,7 +59,7 @@ def message_cells(message: Any) -> dict[str, str]:
         _listed(f"html_{tag}" for tag in shown.tags if tag.isalnum() and len(tag) <= 10),
         message_id.partition("@")[2][:_UNSEEN_LETTERS],
         _listed(_ADDRESS.findall(" ".join(shown.links)))[:_ADDRESS_LETTERS],
-        _listed([*shown.tricks, *(sign for sign, found in signs.items() if found)]),
+        _listed([*shown.signs, *(sign for sign, found in signs.items() if found)]),
     ]
     text = "\n".join([*(cells | {"body": starts}).values(), *making])
     # A sender's name may look like a header, but what has been read must not be read again.
@@ -91,5 +91,5 @@ def _route(message: Part) -> str:
     The hosts that received it are left out, since they tell only which mailbox it was collected from.
     """
     senders = (_BY.split(hop[:_UNSEEN_LETTERS])[0] for hop in message.received)
-    zones = (f"zone_{_SIGNS[sign]}{name}" for sign, name in _ZONE.findall(message.header("date"))[:1])
+    zones = (f"zone_{_EAST_OR_WEST[sign]}{name}" for sign, name in _ZONE.findall(message.header("date"))[:1])
     return " ".join([*_HOST.findall(" ".join(senders)), *zones]).lower()

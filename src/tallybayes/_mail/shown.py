@@ -23,14 +23,14 @@ def subject_of(message: Part) -> str:
 
 
 class Shown:
-    """Holds the texts of a message's body, with the links, HTML tags and tricks that are in them."""
+    """Holds the texts of a message's body, with the links, HTML tags and signs that are in them."""
 
     def __init__(self, message: Part, allowance: Allowance) -> None:
         self._allowance = allowance
         self.texts: list[str] = []
         self.links: list[str] = []  # These are the addresses behind the links and pictures of HTML.
         self.tags: list[str] = []
-        self.tricks: list[str] = []
+        self.signs: list[str] = []
         self._read(message)
 
     def _add(self, text: str) -> None:
@@ -54,7 +54,7 @@ class Shown:
         page = read_html(html, self._allowance)
         self.links += page.links
         self.tags += page.tags
-        self.tricks += ["hidden_preheader"] * page.has_preheader + ["hidden_text"] * page.hides_text
+        self.signs += ["hidden_preheader"] * page.has_preheader + ["hidden_text"] * page.hides_text
         return page.text
 
 

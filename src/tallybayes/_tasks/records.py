@@ -32,7 +32,7 @@ def parsed(text: str | bytes) -> Any:
 
 def text_column(model: Model) -> Name | None:
     """Return the column that a bare text belongs in, if there is just one."""
-    if model.schema.reads_mail and MESSAGE in model.schema.needed:
+    if model.schema.uses_message:
         return MESSAGE
     columns = model.schema.used if len(model.schema.used) == 1 else model.text_columns
     return columns[0] if len(columns) == 1 else None

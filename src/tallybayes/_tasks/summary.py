@@ -161,8 +161,7 @@ class ModelSummary(Drawn):
 
 def mail_parts(model: Model) -> list[str]:
     """List the parts of a mail message, if the model reads them within the whole message."""
-    whole, *parts = CONTENT_COLUMNS
-    return parts if model.schema.reads_mail and whole in model.schema.needed else []
+    return [*CONTENT_COLUMNS[1:]] if model.schema.uses_message else []
 
 
 def left_out(model: Model) -> list[Name]:
