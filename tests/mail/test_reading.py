@@ -120,6 +120,14 @@ def test_a_name_after_a_large_attachment_and_a_long_text_is_evidence():
     assert {"last.exe", "long_text"} <= set(words(whole, "message"))
 
 
+@pytest.mark.parametrize(("padded_parts", "is_cut"), [(4, False), (6, True)])
+def test_padding_that_uses_up_a_limit_is_a_sign(padded_parts, is_cut):
+    padding = b"--b\n" + b"X-Pad: %s\n" % (b"x" * 992) * 200 + b"\n\n"
+    whole = b"Content-Type: multipart/mixed; boundary=b\n\n" + padding * padded_parts + b"--b\n\nfree cash"
+    read = words(whole, "message")
+    assert ("cut_short" in read, "cash" in read) == (is_cut, not is_cut)
+
+
 def test_of_alternatives_only_the_shown_one_is_read():
     whole = message("meeting notes")
     whole.add_alternative("<p>free cash", subtype="html")
