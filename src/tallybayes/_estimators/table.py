@@ -18,7 +18,7 @@ from tallybayes._errors import InputError, listing, note, quoted, require
 from tallybayes._estimators.base import NO_LABELS, Estimator, names_of
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions, text_options
-from tallybayes._model.settings import BUDGET_MEASURES, Settings
+from tallybayes._model.settings import BUDGET_MEASURES, CHOSEN_BY_BUDGET, Settings
 from tallybayes._tasks.evaluation import accuracy
 from tallybayes._tasks.learning import train, update
 from tallybayes._tasks.summary import feature_importances
@@ -28,8 +28,6 @@ from tallybayes._types import Array, Label, Name
 
 if TYPE_CHECKING:
     import polars as pl  # It is slow to import, so the tasks that need it are imported late.
-
-_CHOSEN = ("thresholds", "min_confidence")  # A budget chooses these settings.
 
 
 class TableEstimator(Estimator):
@@ -58,12 +56,12 @@ class TableEstimator(Estimator):
         return settings._replace(budget=None)
 
     def _by_hand(self) -> str:
-        return repr([self.__dict__.get(name) for name in _CHOSEN])
+        return repr([self.__dict__.get(name) for name in CHOSEN_BY_BUDGET])
 
     def _take(self, model: Model) -> None:
         """Hold a model, whose budget overrules the thresholds that the parameters now give."""
         if model.about.moved == 0:  # Parameters that have shown the chosen thresholds go on showing them.
-            shown = [name for name in _CHOSEN if self.__dict__.get(name) is not None]
+            shown = [name for name in CHOSEN_BY_BUDGET if self.__dict__.get(name) is not None]
             self.__dict__.update({name: getattr(model.settings.checked(), name) for name in shown})
         self._model, self._overruled = model, self._by_hand()
 
@@ -394,7 +392,7 @@ class TableEstimator(Estimator):
         targets = dict(zip(BUDGET_MEASURES, (max_fpr, min_precision, min_recall, min_accuracy), strict=True))
         budget, model = Budget.of(targets | {"positive": positive}), self._current()
         sentences = choose_threshold(model, self._dataset(X, y).identified(ids), budget, self._n_jobs())
-        chosen = {*_CHOSEN, "budget"} & self.get_params().keys()
+        chosen = {*CHOSEN_BY_BUDGET, "budget"} & self.get_params().keys()
         self.set_params(**{name: getattr(model.settings.checked(), name) for name in chosen})
         self._take(model)
         if verbose:

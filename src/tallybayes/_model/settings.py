@@ -16,6 +16,7 @@ from tallybayes._types import Array, Label
 # A threshold is a probability, or a text such as "logit:83.5" for log odds that no float probability has.
 Threshold: TypeAlias = float | str
 SMOOTHING_OPTIONS = ("alpha", "prior_alpha", "ddof")
+CHOSEN_BY_BUDGET = ("thresholds", "min_confidence")
 BUDGET_MEASURES = {
     "max_fpr": "a false-positive rate of at most",
     "min_precision": "a precision of at least",
@@ -199,7 +200,7 @@ class Settings(NamedTuple):
 
     def overruled(self, **changes: Any) -> "Settings":
         """Return the settings with some changed. A threshold that is set by hand ends the budget."""
-        by_hand = changes.keys() & {"thresholds", "min_confidence"}
+        by_hand = changes.keys() & CHOSEN_BY_BUDGET
         return (self._replace(budget=None) if by_hand else self)._replace(**changes)
 
     def stored(self) -> dict[str, Any]:

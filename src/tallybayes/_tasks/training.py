@@ -136,11 +136,11 @@ def _checked_plan(training: Training, about: About, split_by: str | None, whole:
         ngrams=int(training.counting.ngrams),
         seed=int(training.random_state) if is_count(training.random_state) else 0,
         min_count=float(training.min_count),
+        half_life=training.half_life,
     )
     if isinstance(training.half_life, str) and sample.split is not None:
         day_first = day_order(about.time_column, Column(sample.split.tolist()))
         model.about = model.about._replace(day_first=day_first)
-    model.about = model.about._replace(half_life=training.half_life)
     given = isinstance(named, str) or type(table) in DEFAULT_FAMILIES or len(named or ()) >= len(table.names)
     if not whole and table.rows < _ENOUGH_ROWS and not given:
         note(
