@@ -109,7 +109,10 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 
 
 def quoted(value: object, longest: int = 60) -> str:
-    text = repr(value)
+    try:
+        text = repr(value)
+    except RecursionError:
+        return f"a deeply nested {type(value).__name__}"
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 

@@ -6,6 +6,7 @@ CELL_BYTES = 32 * 2**20
 TABLE_CELLS = 2**26  # classes times categories, over all categorical columns
 UNPACKED_GROWTH = 256 * 2**20  # what a model file may unpack to, beyond its own size
 MANIFEST_BYTES = 128 * 2**20  # of a model file's names and categories
+NESTING = 100  # of lists and objects within each other, in a piece of JSON or in a cell
 NGRAMS = 8
 MAGNITUDE = 1e150  # of a number that is learned: its square must stay finite
 FEWEST_TUNING_ROWS = 60

@@ -1,13 +1,13 @@
 """Define the commands threshold, audit and drift. Each imports its work only when it runs."""
 
 from contextlib import nullcontext
-from json import dumps
 from typing import Annotated
 
 from typer import Exit, Option
 
 from tallybayes._cli import flags as f
 from tallybayes._cli.stopping import saved
+from tallybayes._json import as_json
 
 _SHOWN_ROWS = 20
 
@@ -98,7 +98,7 @@ def drift(
     rows = options.dataset(data, reading)
     found = drift(archive.load(model), rows, ignore or (), n_jobs)
     if json:
-        print(dumps(found.to_dict()))
+        print(as_json(found.to_dict()))
     else:
         write_drift(found, TextWriter())
     if fail_on_drift and found.drifted:

@@ -1,13 +1,13 @@
 """Define the commands that score models on labelled rows. Each imports its work only when it runs."""
 
 import os
-from json import dumps
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from tallybayes._cli import flags as f
 from tallybayes._errors import InputError
+from tallybayes._json import as_json
 
 
 def evaluate(
@@ -48,7 +48,7 @@ def evaluate(
         how = f", by {folds or 5}-fold cross-validation"
         how += {"group": " in groups", "time": " forward in time"}.get(rows.split_by or "", "")
     if json:
-        return print(dumps(evaluation.to_dict()))
+        return print(as_json(evaluation.to_dict()))
     write_evaluation(evaluation, out := TextWriter(), full, how, kind, _as_flags)
     if full and len(getattr(evaluation, "confidence_table", ())) > 1:
         out.line("To try a threshold or a confidence, give --threshold CLASS=P or --min-confidence P.")
@@ -75,7 +75,7 @@ def compare(
     f.refuse({"weight": labelling.weight}, "cannot be used here, since the tests count rows")
     comparison = compare(open_model(old), open_model(new), options.dataset(data, labelling), n_jobs)
     if json:
-        print(dumps(comparison.to_dict()))
+        print(as_json(comparison.to_dict()))
     else:
         write_comparison(comparison, TextWriter())
     if fail_if_worse and comparison.worse:

@@ -1,6 +1,5 @@
 """Open, merge and save models for the commands that change them."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -11,6 +10,7 @@ from tallybayes._cli.stopping import saved
 from tallybayes._errors import InputError, note
 from tallybayes._families import IGNORE
 from tallybayes._formats import counted, inert, number, short, some
+from tallybayes._json import as_json
 from tallybayes._mail.columns import MESSAGE
 from tallybayes._model import archive
 from tallybayes._model.merging import merge
@@ -60,16 +60,16 @@ def note_lost_policy(model: Model, path: str) -> None:
 
 
 def save_and_describe(
-    model: Model, path: str, as_json: bool, outcome: Outcome | None = None, skipped: int = 0, kind: str = ""
+    model: Model, path: str, json: bool, outcome: Outcome | None = None, skipped: int = 0, kind: str = ""
 ) -> None:
     """Save a model whose file the caller has locked, and print what it holds and what was done."""
     outcome = outcome or Outcome({}, by_ids=False)
     pairs = zip(model.labels, model.label_weights, strict=True)
     counts, rows = {str(label): as_count(weight) for label, weight in pairs}, as_count(model.rows)
     with saved(model, path):
-        if as_json:
+        if json:
             held = {"rows": rows, "classes": counts, "columns": model.families, "skipped": skipped}
-            print(json.dumps(held | outcome.rows if outcome.by_ids else held))
+            print(as_json(held | outcome.rows if outcome.by_ids else held))
             return
         link, one, many = ("with", "label", "labels") if model.multilabel else ("in", "class", "classes")
         size = counted(rows, "row")

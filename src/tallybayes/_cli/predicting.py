@@ -1,6 +1,5 @@
 """Do the work of the commands that write rows: predict, with or without --stream, and sample."""
 
-import json
 import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, nullcontext
@@ -14,10 +13,11 @@ from tallybayes._columns.schema import match_names
 from tallybayes._dataset.rows import kept_apart
 from tallybayes._errors import CellError, InputError, collecting_notes
 from tallybayes._files import open_output
+from tallybayes._json import TooDeep, as_json, parsed
 from tallybayes._limits import CELL_BYTES
 from tallybayes._model.model import Model
 from tallybayes._progress import showing_progress
-from tallybayes._tasks.records import answers, cells_of, parsed
+from tallybayes._tasks.records import answers, cells_of
 from tallybayes._tasks.sampling import batches
 from tallybayes._tasks.scoring import note_uninformed
 
@@ -60,7 +60,7 @@ def stream(model: Model, path: str, top: int | None, reasons: int | None, keep: 
                     answer = {"error": str(error).removeprefix("row 1: "), "line": number}
             answer |= {"notes": notes} if notes else {}
             renamed = kept_apart(kept, answer)
-            print(json.dumps({renamed.get(name, name): kept[name] for name in kept} | answer), flush=True)
+            print(as_json({renamed.get(name, name): kept[name] for name in kept} | answer), flush=True)
     note_uninformed(model, uninformed)
 
 
@@ -94,7 +94,7 @@ def _record(line: bytes) -> Any:
         raise InputError("The line is not valid UTF-8. Convert the stream, as with iconv.") from None
     try:
         return parsed(text) if text.lstrip().startswith(("{", "[", '"')) else text
-    except InputError:
-        if text.lstrip().startswith("{"):
+    except InputError as error:
+        if isinstance(error, TooDeep) or text.lstrip().startswith("{"):
             raise
         return text  # A text may well begin with a bracket or a quotation.

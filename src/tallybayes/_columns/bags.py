@@ -1,6 +1,5 @@
 """Read bags of features, such as {"cheap": True} or a Counter, whose keys are not known in advance."""
 
-import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,7 +11,8 @@ import numpy as np
 from tallybayes._columns.cells import as_number, as_text, category_key, respelt
 from tallybayes._columns.column import Column
 from tallybayes._columns.table import RowTable, Table
-from tallybayes._errors import CellError, quoted
+from tallybayes._errors import CellError, InputError, quoted
+from tallybayes._json import parsed
 from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Name
 
@@ -51,8 +51,8 @@ def _amount(value: Any) -> float | None:
 def nested(cell: Any) -> Mapping[Any, Any] | list[Any] | None:
     """Return the dict or the list that a cell holds, as such or as JSON, or None if it holds neither."""
     if isinstance(cell, str):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell) if cell.startswith(("{", "[")) else None
+        with suppress(InputError):
+            return parsed(cell) if cell.startswith(("{", "[")) else None
     if isinstance(cell, Mapping):
         return cell
     if not isinstance(cell, list | tuple | set | frozenset | np.ndarray):

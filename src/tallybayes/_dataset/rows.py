@@ -15,7 +15,8 @@ from tallybayes._columns.labels import LabelForm, Labels, LabelSets, as_label_se
 from tallybayes._columns.messages import MESSAGE_CELLS, message_key
 from tallybayes._columns.schema import Schema, find_column
 from tallybayes._columns.table import Table, concat_tables
-from tallybayes._errors import InputError, listing, note, quoted, renumbering
+from tallybayes._errors import CellError, InputError, listing, note, quoted, renumbering
+from tallybayes._json import TooDeep, printed
 from tallybayes._mail.columns import MESSAGE_ID
 from tallybayes._types import Array, Label
 
@@ -120,7 +121,34 @@ class Rows:
 
     def locating(self) -> renumbering:
         """Return a `with` block in which a bad cell gets its source, and its row in the partition."""
-        return renumbering(self.lines, self.source)
+        return _locating(self)
+
+
+class _locating(renumbering):
+    """A `with` block that also finds the cell that was nested too deeply.
+
+    It is sought only after the error, since a check of every cell would slow clean data.
+    """
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows, self._source, self._table = rows.lines, rows.source, rows.table
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, TooDeep):
+            with renumbering(self._rows, self._source):
+                _refuse_too_deep(self._table)
+        elif error is not None:
+            super().__exit__(kind, error, trace)
+
+
+def _refuse_too_deep(table: Table) -> None:
+    for name in table.names:
+        column = table.column(name)
+        for row, cell in enumerate(column.values() if column.kind == "O" else ()):
+            try:
+                printed(cell)
+            except TooDeep as error:
+                raise CellError(name, row, str(error)) from None
 
 
 def concat_rows(batches: Sequence[Rows]) -> Rows:

@@ -9,7 +9,7 @@ from tallybayes._columns.column import Column, is_flat
 from tallybayes._columns.inputs import as_column
 from tallybayes._columns.schema import find_column, match_names
 from tallybayes._columns.table import Table
-from tallybayes._dataset.base import Dataset, Pass, Sum, name_of
+from tallybayes._dataset.base import Dataset, Pass, Sum, located, name_of
 from tallybayes._dataset.rows import RowIds, Rows
 from tallybayes._errors import InputError
 from tallybayes._model.model import Model
@@ -81,8 +81,10 @@ class MemoryDataset(Dataset):
         return super().total(work) if self._table.rows else work(self._rows())
 
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
-        return work(self._rows())  # Work on a whole table draws its own sample.
+        return located(work, self._rows())  # Work on a whole table draws its own sample.
 
     def scored(self, model: Model, work: Callable[[Model, Rows], Array]) -> Any:
         """Score the table as one batch, since the result is as large as any of its arrays."""
-        return work(model, Rows.of(model.schema.bind(self._table, self._pass.owner)))
+        with Rows.of(self._table).locating():
+            table = model.schema.bind(self._table, self._pass.owner)
+        return work(model, Rows.of(table))

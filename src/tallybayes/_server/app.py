@@ -24,6 +24,7 @@ from starlette.routing import Route, Router
 from tallybayes._display.results import render
 from tallybayes._errors import CellError, InputError, collecting_notes, listing
 from tallybayes._formats import inert
+from tallybayes._json import TooDeep, as_json
 from tallybayes._mail.verdict import with_verdict
 from tallybayes._model.model import Model
 from tallybayes._server.fields import COUNT_RANGES, MESSAGE_TYPE, Body, holds_message, page_of
@@ -40,14 +41,14 @@ _REFRESH_SECONDS, _SAVE_SECONDS, _LAST_SAVE_WAIT = 0.5, 5, 20
 _QUICK_BYTES = 4096  # A smaller body is answered in less time than it takes to hand it to a thread.
 _HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
 _CHALLENGE = {"www-authenticate": "Bearer"}
-_STATUSES: dict[type, int] = {UnknownLesson: 404, StillCounted: 409}
+_STATUSES: dict[type, int] = {TooDeep: 400, UnknownLesson: 404, StillCounted: 409}
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 Handler = Callable[[Request], Awaitable[Response]]
 
 
 def _json(content: Any, status: int = 200, headers: Any = None) -> Response:
-    return Response(json.dumps(content), status, _HEADERS | (headers or {}), "application/json")
+    return Response(as_json(content), status, _HEADERS | (headers or {}), "application/json")
 
 
 def _noted(work: Callable[[], dict[str, Any]]) -> Response:
@@ -116,7 +117,7 @@ def _page_of_lessons(served: LearningModel, before: int, limit: int) -> dict[str
     listed = [
         {
             "id": each.id,
-            "row": json.loads(each.row, parse_constant=lambda _: None),  # JSON has no NaN.
+            "row": json.loads(each.row),
             "label": json.loads(each.label),
             "weight": as_count(each.weight),
         }

@@ -9,9 +9,10 @@ from starlette.requests import Request
 
 from tallybayes._columns.fingerprints import id_key
 from tallybayes._errors import InputError, listing, quoted, suggestion
+from tallybayes._json import TooDeep, parsed
 from tallybayes._limits import CLASSES
 from tallybayes._model.model import Model
-from tallybayes._tasks.records import as_mail_record, message_record, parsed
+from tallybayes._tasks.records import as_mail_record, message_record
 
 MESSAGE_TYPE = "message/rfc822"
 _QUERY_KEYS = {"labels": "label", "ids": "id"}  # A message has one of each, so the query names them so.
@@ -43,6 +44,8 @@ def _check_keys(place: str, keys: Collection[str], allowed: Collection[str]) -> 
 def _json_fields(content: bytes, allowed: Collection[str]) -> dict[str, Any]:
     try:
         fields = parsed(content)
+    except TooDeep:
+        raise
     except InputError as error:
         raise HTTPException(400, f"{error} Send a mail message as Content-Type: {MESSAGE_TYPE}.") from None
     if not isinstance(fields, dict):

@@ -22,14 +22,6 @@ from tallybayes._tasks.scoring import Scored, score
 from tallybayes._types import Array, Name, Result
 
 
-def parsed(text: str | bytes) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise InputError(f"That is not valid JSON in UTF-8: {cause}.") from None
-
-
 def text_column(model: Model) -> Name | None:
     """Return the column that a bare text belongs in, if there is just one."""
     if model.schema.uses_message:
