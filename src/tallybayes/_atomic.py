@@ -1,14 +1,23 @@
 """Write a file or a folder all at once or not at all, and keep two writers of one model apart."""
 
 import os
+import re
 import secrets
 import shutil
+import stat
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from tallybayes._errors import InputError
+from tallybayes._access import NO_BARRIERS, Barriers, copy_access, give, guarding
+from tallybayes._errors import InputError, note
+
+if sys.platform != "win32":
+    import fcntl
 
 FilePath = str | os.PathLike[str]
 _MOST_LINKS = 40
@@ -32,30 +41,80 @@ def is_stream(path: FilePath) -> bool:
 
 
 @contextmanager
-def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """Open a draft, which takes the place, owner and permissions of `path` once the block has written it."""
+def replacing(path: FilePath, barriers: Barriers = NO_BARRIERS) -> Iterator[BinaryIO]:
+    """Open a draft, which takes the place, owner and permissions of `path` once the block has written it.
+
+    Whoever is kept out by the `barriers` of what it is made from cannot read it either.
+    """
     if is_stream(path):
         number = descriptor(path)
         with open(path if number is None else os.dup(number), "wb") as stream:
             yield stream
         return
     target = Path(path).resolve()
+    remove_drafts(target)
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                _copy_access(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
+        with ExitStack() as in_use:
+            file, narrowed = _new_draft(draft, target, barriers)
+            with file:
+                if sys.platform != "win32":  # There, a file that is open cannot be removed anyway.
+                    in_use.callback(os.close, number := os.dup(file.fileno()))
+                    with suppress(OSError):
+                        fcntl.flock(number, fcntl.LOCK_EX)
+                yield file
+                file.flush()
+                _flush(file.fileno())
+            os.replace(draft, target)
     except OSError as error:
-        if error.errno and error.filename in (None, str(draft)):
+        if error.errno and str(error.filename or draft).startswith(str(draft)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         raise
     finally:
         draft.unlink(missing_ok=True)
     _sync(target.parent)
+    if narrowed:
+        note(f"Some users can no longer read {path}, since they cannot read all that it is made from.")
+
+
+def _new_draft(draft: Path, target: Path, barriers: Barriers) -> tuple[BinaryIO, bool]:
+    """Make and open an empty draft, and say whether fewer users can read it than the file that it replaces.
+
+    It is private at first, since whoever opened it while it was empty could read it later.
+    """
+    groups, replaces = guarding(target, barriers), target.exists()
+    if not (groups or replaces):
+        return open(draft, "xb"), False
+    with ExitStack() as on_error, ExitStack() as scratch:
+        file = on_error.enter_context(open(draft, "xb", opener=partial(os.open, mode=0o600)))
+        if not replaces:  # An empty file shows what access a new one gets here.
+            (target := draft.with_name(f"{draft.name}~")).touch(exist_ok=False)
+            scratch.callback(target.unlink)
+            for group in filter(None, groups):
+                give(target, -1, group.id)
+        narrowed = copy_access(target, draft, groups)
+        on_error.pop_all()
+    return file, narrowed and replaces
+
+
+def remove_drafts(path: FilePath) -> None:
+    """Remove the drafts of a file whose writers were killed, and so no longer lock them."""
+    target = Path(path).resolve()
+    is_draft = re.compile(rf"\.{re.escape(target.name[:100])}\.[0-9a-f]{{8}}\.tmp").fullmatch
+    with suppress(OSError):
+        for draft in map(target.with_name, filter(is_draft, os.listdir(target.parent))):
+            with suppress(OSError):
+                # An empty one may be so new that its writer has yet to lock it.
+                status = draft.lstat()
+                if stat.S_ISREG(status.st_mode) and (status.st_size or time.time() - status.st_mtime > 60):
+                    _remove_unless_locked(draft)
+
+
+def _remove_unless_locked(draft: Path) -> None:
+    if sys.platform != "win32":
+        with open(draft, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    draft.unlink()
 
 
 @contextmanager
@@ -77,14 +136,13 @@ def filling(folder: FilePath) -> Iterator[str]:
             target.rmdir()
 
 
-def _copy_access(source: Path, copy: Path) -> None:
-    """Copy a file's permissions and, as far as this user may, its owner and group."""
-    status = source.stat()
-    for owner, group in ((-1, status.st_gid), (status.st_uid, -1)) if hasattr(os, "chown") else ():
-        with suppress(OSError):
-            os.chown(copy, owner, group)
-    shutil.copystat(source, copy)  # This copies any access control list too.
-    os.utime(copy)
+def _flush(number: int) -> None:
+    """Wait until an open file is on the disk. On macOS, fsync leaves it in the drive's own cache."""
+    if sys.platform == "darwin":
+        with suppress(OSError):  # Some file systems lack this.
+            fcntl.fcntl(number, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(number)
 
 
 def _sync(folder: Path) -> None:
@@ -92,7 +150,7 @@ def _sync(folder: Path) -> None:
     with suppress(OSError):
         number = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(number)
+            _flush(number)
         finally:
             os.close(number)
 
@@ -108,5 +166,25 @@ def locked(path: FilePath, timeout: float = -1) -> Iterator[None]:
     target = Path(path).resolve()
     # Anyone who may replace the file must be able to open its lock, whoever made that.
     lock = target.with_name(f".{target.name[:200]}.lock")
-    with FileLock(lock, timeout, mode=0o666):
+    sticky = target.parent.stat().st_mode & stat.S_ISVTX
+    with _shared_lock(lock, timeout) if sticky else FileLock(lock, timeout, mode=0o666):
+        yield
+
+
+@contextmanager
+def _shared_lock(lock: Path, timeout: float) -> Iterator[None]:
+    """Hold a lock in a folder with the sticky bit, where `FileLock` refuses a file that another user made."""
+    with suppress(FileExistsError), open(lock, "xb") as new:
+        os.fchmod(new.fileno(), 0o666)
+    # Linux, too, may refuse another user's file here, if it is opened with O_CREAT.
+    access = os.O_RDWR if os.access(lock, os.W_OK, effective_ids=True) else os.O_RDONLY
+    with open(os.open(lock, access | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        deadline = time.monotonic() + timeout
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if timeout >= 0 and time.monotonic() >= deadline:
+                raise TimeoutError(f"{lock} is held by another process.")
+            time.sleep(0.05)
         yield

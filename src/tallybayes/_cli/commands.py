@@ -87,8 +87,9 @@ def predict(
         rows = typed_row.dataset(loaded, typed, kept)
     else:
         rows = (files.keeping_all() if keep_all else files).bind(loaded, labelled=False, keep=keep or ())
+    barriers = loaded.about.barriers | rows.barriers()
     if folder:
-        write_parts(rows, work, folder, raw)
+        write_parts(rows, work, folder, raw, barriers)
     else:
         predicting.write_rows(work.frames(rows), output, raw)
 

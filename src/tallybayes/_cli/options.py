@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import Any
 
+from tallybayes._access import barriers_of
 from tallybayes._atomic import is_stream
 from tallybayes._cli import flags as f
 from tallybayes._columns.cells import as_number, as_text
@@ -35,6 +36,7 @@ def loaded(path: str, flags: f.Estimating) -> Model:
     changes = _settings(flags)
     doubt(Settings(**changes).misspelt(model.labels), strict=True)
     model.configure(model.settings.overruled(**changes))
+    model.about = model.about.behind(barriers_of(getattr(flags, "costs", None)))
     return model
 
 

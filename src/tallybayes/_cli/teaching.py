@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from tallybayes._access import barriers_of
 from tallybayes._atomic import locked
 from tallybayes._cli import flags as f
 from tallybayes._errors import InputError, note
@@ -46,6 +47,7 @@ def train(
             training, settings=training.settings._replace(budget=budget), choosing=Choosing.NEEDED
         )
     model, outcome = train_and_tell(rows, training, more=claiming(output, n_jobs))
+    model.about = model.about.behind(barriers_of(settings.costs, planning.stop_words))
     with locked(output):
         learning.note_lost_policy(model, output)
         kind = f.as_flags(training.describe(model))

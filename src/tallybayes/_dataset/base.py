@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from tallybayes._access import NO_BARRIERS, Barriers, barriers_of
 from tallybayes._columns.schema import Schema
 from tallybayes._dataset.folds import Folds
 from tallybayes._dataset.rows import Rows, kept_columns, matched
@@ -97,7 +98,7 @@ def added(mine: Any, theirs: Any) -> Any:
     elif isinstance(mine, dict):
         mine.update({key: added(mine.get(key), own) for key, own in theirs.items()})
     else:
-        return mine | theirs if isinstance(mine, set) else mine + theirs
+        return mine | theirs if isinstance(mine, set | frozenset) else mine + theirs
     return mine
 
 
@@ -159,6 +160,7 @@ class Dataset(ABC):
     _ids: Any = None  # These are the rows' IDs, or the name of their column.
     _usual_ids: str | None = None  # The model's IDs came in this column, which these rows may lack.
     _y: Any = None  # These are the labels as the user passed them.
+    _paths: Sequence[str] = ()  # The rows are in these files or folders, if in any.
     _pass, _runner = Pass(), Runner()
 
     def __init__(self) -> None:
@@ -242,6 +244,10 @@ class Dataset(ABC):
     def declared(self, options: CountingOptions) -> CountingOptions:
         """Add to the options the families and levels that the data's format declares."""
         return options
+
+    def barriers(self) -> Barriers:
+        """Return what keeps other users from reading the rows, as far as their files show."""
+        return barriers_of(*self._paths) if self._paths else NO_BARRIERS
 
     def about(self) -> About:
         """Return what a model should remember of its training data: which columns had which roles."""

@@ -61,5 +61,5 @@ def report(
     if path == "-":
         sys.stdout.buffer.write(page.encode())
         return
-    with replacing(path) as file:
+    with replacing(path, model.about.barriers.union(data.barriers() if data else ())) as file:
         file.write(page.encode())

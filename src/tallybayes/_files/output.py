@@ -13,6 +13,7 @@ from typing import IO, cast
 
 import polars as pl
 
+from tallybayes._access import NO_BARRIERS, Barriers
 from tallybayes._atomic import replacing
 from tallybayes._errors import InputError
 
@@ -26,7 +27,7 @@ Write = Callable[[pl.DataFrame], None]
 
 
 @contextmanager
-def open_output(path: str | None, *, raw: bool) -> Iterator[Write]:
+def open_output(path: str | None, *, raw: bool, barriers: Barriers = NO_BARRIERS) -> Iterator[Write]:
     """Yield a function that appends a frame. A file appears only when the block ends without an error."""
     if path is None or path == "-":
         sys.stdout.flush()
@@ -38,7 +39,7 @@ def open_output(path: str | None, *, raw: bool) -> Iterator[Write]:
             f"{path}: workbooks cannot be written. End the name in .csv, .tsv, .jsonl or .parquet."
         )
     with ExitStack() as stack:
-        file: IO[bytes] = stack.enter_context(replacing(path))
+        file: IO[bytes] = stack.enter_context(replacing(path, barriers))
         if path.lower().endswith(".gz"):
             file = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 6, file)))
         if suffix in (".parquet", ".pq"):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from types import NoneType
 from typing import Any, NamedTuple
 
+from tallybayes._access import NO_BARRIERS, Barriers
 from tallybayes._columns.half_life import Span, checked_span
 from tallybayes._columns.labels import LabelForm
 from tallybayes._types import Label, Name
@@ -73,6 +74,8 @@ class About(NamedTuple):
     cross_validated: bool = False  # whether folds chose its threshold, and not held-out rows
     label_dtype: str | None = None  # the NumPy type of a drop-in's labels
     parameters: Mapping[str, Any] = {}  # the arguments of a drop-in's constructor
+    # The fields below are not saved.
+    barriers: Barriers = NO_BARRIERS  # those of the files that the model was made from
 
     @property
     def form(self) -> LabelForm:
@@ -93,6 +96,10 @@ class About(NamedTuple):
         """Whether an older release trained the model, and so kept neither its options nor fingerprints."""
         return self.families is None and not self.is_drop_in
 
+    def behind(self, barriers: Barriers) -> "About":
+        """Record that the model is also made from files that have these barriers."""
+        return self._replace(barriers=self.barriers | barriers) if barriers else self
+
     def after_moving(self, share: float) -> "About":
         """Record that the counts have moved by a share of what they were."""
         return (
@@ -106,7 +113,8 @@ class About(NamedTuple):
 
     def stored(self) -> dict[str, Any]:
         """Return the estimator and the other fields that are set, as JSON can hold them."""
-        changed = {name: own for name, own in self._asdict().items() if own != self._field_defaults[name]}
+        saved = {name: own for name, own in self._asdict().items() if name in _STORED_TYPES}
+        changed = {name: own for name, own in saved.items() if own != self._field_defaults[name]}
         return {"estimator": self.estimator} | changed
 
     @classmethod

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes._access import barriers_of
 from tallybayes._atomic import FilePath, replacing
 from tallybayes._columns.labels import EVERY_ROW, sorted_classes
 from tallybayes._columns.schema import Schema
@@ -73,9 +74,9 @@ def save(model: Model, path: FilePath) -> None:
     """Write a model to a file, wholly or not at all."""
     with model.lock.reading():
         model.check()
-        members = _members(model)
+        members, barriers = _members(model), model.about.barriers
     members[_CHECKSUM] = checksum(members)
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path, barriers) as file, zipfile.ZipFile(file, "w") as archive:
         room = UNPACKED_GROWTH
         for name, content in members.items():
             # Names and letters shrink by half or more. Wide numbers would only be slower to open.
@@ -150,7 +151,7 @@ def load(path: FilePath, tokenizer: Callable[[str], Any] | None = None) -> Model
     """Open a model file of any format, or refuse it by name. A model's own `tokenizer` must be passed in."""
     with open(path, "rb") as file:
         try:
-            return _model(_unpack(file), tokenizer)
+            model = _model(_unpack(file), tokenizer)
         except _Refusal as refusal:
             raise InputError(f"{os.fspath(path)} {refusal}") from None
         except _DAMAGE as error:
@@ -158,6 +159,8 @@ def load(path: FilePath, tokenizer: Callable[[str], Any] | None = None) -> Model
                 f"{os.fspath(path)} is damaged, or is not a tallybayes model ({str(error)[:200]}). "
                 "Check the name, restore the file from a copy, or train again."
             ) from None
+    model.about = model.about.behind(barriers_of(path))
+    return model
 
 
 def _unpack(file: Any) -> dict[str, bytes]:

@@ -26,7 +26,7 @@ def merge(first: Model, second: Model) -> Model:
     aliases = {**first.about.aliases, **second.about.aliases}
     about = first.about._replace(lessons=dict(lessons), unlisted=dict(unlisted), aliases=aliases)
     about = about._replace(id=about.id or second.about.id).after_moving(second.rows / (first.rows or 1))
-    merged.about, merged.memory = about, memory
+    merged.about, merged.memory = about.behind(second.about.barriers), memory
     merged.check()
     note_look_alikes(merged.labels)
     for block, twin in zip(merged.blocks, second.blocks, strict=True):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
-from tallybayes._atomic import locked
+from tallybayes._atomic import locked, remove_drafts
 from tallybayes._columns.cells import category_key
 from tallybayes._errors import InputError, collecting_notes, listing, renumbering
 from tallybayes._model import archive
@@ -77,6 +77,7 @@ class LearningModel(ServedModel):
         if not os.path.exists(store := store_path(path)):
             archive.load(path)  # No store may be made beside what is not a model.
         self._store, self._saved = LessonStore(store), 0
+        remove_drafts(path)
         super().__init__(path)
 
     def _loaded(self) -> Model:

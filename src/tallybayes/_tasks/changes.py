@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from tallybayes._access import NO_BARRIERS, Barriers
 from tallybayes._dataset.base import Dataset, added
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError
@@ -47,6 +48,7 @@ class Change:
     known: int = 0
     subtracted: int = 0
     passed_over: list[int] = field(default_factory=list)  # The rows at these places have nothing to forget.
+    barriers: Barriers = NO_BARRIERS  # These are those of the files whose rows are gained.
 
     @property
     def had_ids(self) -> bool:
@@ -72,7 +74,7 @@ class Change:
             raise
 
     def _apply(self, model: Model) -> None:
-        model.about = model.about.after_moving(self.share_of(model))
+        model.about = model.about.after_moving(self.share_of(model)).behind(self.barriers)
         model.exchange(self.gained, self.lost)
         ledger, sample, forgotten = model.memory
         if self.struck:
@@ -91,7 +93,9 @@ class Change:
 def learning(model: Model, data: Dataset, n_jobs: int | None) -> tuple[Change, Dataset]:
     """Return the change that learns the data, and the bound data with only the last row of each ID."""
     work = partial(_learn, RowCounter(model, n_jobs), model.memory.ledger, Sampler.of(model))
-    return _of_each_id_once(for_counting(data, model), work)
+    change, bound = _of_each_id_once(for_counting(data, model), work)
+    change.barriers = data.barriers()
+    return change, bound
 
 
 def forgetting(model: Model, data: Dataset, n_jobs: int | None, once: bool = False) -> Change:

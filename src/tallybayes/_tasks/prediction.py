@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from tallybayes._access import Barriers
 from tallybayes._atomic import filling
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import Rows, check_separator, kept_apart
@@ -46,22 +47,26 @@ def predictor(
     return Predictor(model, scoring(model, partial(_frame, top, reasons, separator), n_jobs))
 
 
-def write_parts(data: Dataset, predictor: Predictor, folder: str, raw: bool) -> None:
+def write_parts(data: Dataset, predictor: Predictor, folder: str, raw: bool, barriers: Barriers) -> None:
     """Write each batch's output to a file of its own, where the batch is. The names sort in row order."""
     suffix = os.path.splitext(os.path.normpath(folder))[1].lower()
     with filling(folder) as draft:
-        write = partial(_write_part, predictor, draft, suffix if suffix in _FORMATS else ".csv", raw)
+        write = partial(
+            _write_part, predictor, draft, suffix if suffix in _FORMATS else ".csv", raw, barriers
+        )
         uninformed = sum(data.map(write))
     note_uninformed(predictor.model, uninformed)
 
 
-def _write_part(predictor: Predictor, folder: str, suffix: str, raw: bool, rows: Rows) -> int:
+def _write_part(
+    predictor: Predictor, folder: str, suffix: str, raw: bool, barriers: Barriers, rows: Rows
+) -> int:
     if not os.path.isdir(folder):
         raise InputError(
             f"A worker cannot see {os.path.dirname(folder)}. Give `output=` a folder that they all share."
         )
     name = f"part-{rows.partition:06}-{rows.index[0]:012}{suffix}"  # the same if the task is repeated
-    with open_output(os.path.join(folder, name), raw=raw) as write:
+    with open_output(os.path.join(folder, name), raw=raw, barriers=barriers) as write:
         frame, uninformed = predictor.work(rows)
         write(frame)
     return uninformed

@@ -90,6 +90,7 @@ def retrain(
     model, outcome = train_and_tell(
         data, training, more=partial(_with_lessons, lessons, unfit, training.n_jobs)
     )
+    model.about = model.about.behind(old.about.barriers)
     if store:
         mark_in_step(model, store)
         outcome.rows["lessons"], outcome.by_ids = len(lessons) - len(unfit), True

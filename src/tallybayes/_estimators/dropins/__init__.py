@@ -190,8 +190,10 @@ class DropIn(Estimator):
         if classes is not None and class_array(classes).tolist() != model.classes:
             raise InputError(f"`classes` is not the same as on the first call: {listing(model.classes)}.")
         planned = self._planned(model.schema, model.classes, model.about)
-        batch = count(planned, self._dataset(X, y, sample_weight), self._n_jobs())
-        model.adopt(self._among_classes(planned, batch))
+        batch = count(planned, data := self._dataset(X, y, sample_weight), self._n_jobs())
+        batch = self._among_classes(planned, batch)
+        batch.about = batch.about.behind(data.barriers())
+        model.adopt(batch)
         return self
 
     def _start(self, X: Any, y: Any, classes: Array | None, sample_weight: Any) -> Self:
@@ -228,7 +230,7 @@ class DropIn(Estimator):
         declared = [] if classes is None else sorted_classes(classes.tolist())
         batch = count(Model(schema, blocks, Settings(), About()).regrouped(declared), data, self._n_jobs())
         declared = declared or batch.classes
-        about = data.about()._replace(label_dtype=np.array(declared).dtype.str)
+        about = data.about()._replace(label_dtype=np.array(declared).dtype.str).behind(data.barriers())
         planned = self._planned(schema, declared, about)
         model = planned.blank(declared)
         model.absorb(self._among_classes(planned, batch))

@@ -31,7 +31,10 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = 1;
 COMMIT;
 """
-_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY")
+_PRAGMAS = (
+    *("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "temp_store = MEMORY"),
+    "fullfsync = ON",  # On macOS, nothing less reaches the disk.
+)
 _BATCH_ROWS = 1000
 _WAIT_SECONDS = 1  # A reader keeps the log from being emptied for a moment.
 

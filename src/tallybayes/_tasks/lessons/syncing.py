@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes._access import barriers_of
 from tallybayes._atomic import FilePath
 from tallybayes._dataset.base import Dataset
 from tallybayes._errors import InputError, collecting_notes, listing, note
@@ -49,8 +50,10 @@ def open_to_change(path: FilePath) -> Model:
 
 
 def mark_in_step(model: Model, store: LessonStore) -> None:
-    """Record in a model that it holds all of a store's changes."""
+    """Record in a model that it holds all of a store's changes, and so is as private as the store."""
     lessons = model.about.lessons
+    if store.change > lessons.get(store.name, 0):
+        model.about = model.about.behind(barriers_of(store.path))
     change = max(store.change, lessons.get(store.name, 0))
     model.about = model.about._replace(lessons={**lessons, store.name: change})
 
