@@ -51,8 +51,8 @@ def test_spellings_become_numbers(cells, numbers, frame):
 @pytest.mark.parametrize(
     "cells",
     [
-        ["12 kg", "7 g"],
-        ["$5", "€5"],
+        ["<5", ">7"],
+        ["A1B", "2C3"],
         ["31.01.2024", "01.02.2024"],
         ["10.0.0.1", "192.168.100.200"],
         ["18-25", "26-35", "65-"],

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes._columns.marks import Surround, taken_apart
 from tallybayes._errors import quoted
 
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
@@ -20,16 +21,6 @@ MISSING_NUMBERS = frozenset(
 _UNTICKED = MISSING_NUMBERS - {"none"}
 _TRUTHS = {"true": "1", "false": "0"}
 FLAGS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
-UNIT = re.compile(
-    r"[$€£¥￥₹₩₽₺₪₫฿%]|元|°[CF]|\b(?:USD|EUR|GBP|CNY)"
-    r"|[^\S\n](?:[kmµ]?[gm]|cm|ms|s|min|h|m?[lL]|k?Hz|V|k?Wh?|[kMG]B)$",
-    re.MULTILINE,
-)
-LOOKALIKES = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
-    "．": ".", "，": ",", "－": "-", "＋": "+", "−": "-", "–": "-", "’": "'",
-    "\u00a0": " ", "\u202f": " ", "\u2009": " ",
-}  # fmt: skip
-_TO_ASCII = str.maketrans(LOOKALIKES)
 DIGIT = re.compile(r"\d")
 _SEQUENCE = re.compile(r"[A-Za-z]{10}[A-Za-z*-]{30}")  # The marks stand for stops and gaps.
 _TYPESET = str.maketrans("‘’“”‐–—−", "''\"\"----")  # Word processors and phones write these.
@@ -43,15 +34,14 @@ def _unsigned(whole: str = r"\d+", mark: str = r"\.", exponent: str = r"[eE][+-]
 
 
 def _written(mark: str, groups: str) -> re.Pattern[str]:
-    number = _unsigned(rf"{groups}|\d++", mark)
-    return re.compile(rf" *+(?:[-+]? *+{number}|\( *+{number} *+\)|{number} *+-) *+", re.ASCII)
+    return re.compile(_unsigned(rf"{groups}|\d++", mark), re.ASCII)
 
 
 # Programs write a number so, and `float` reads it.
 NUMBER = re.compile(rf"[+-]?({_unsigned()}|inf|infinity)", re.ASCII | re.IGNORECASE)
 # Only these are numbers among categories, where 007 and 2E3 are codes.
 PLAIN_NUMBER = re.compile("[+-]?" + _unsigned(r"0|[1-9]\d*", exponent=r"[eE][+-]\d\d?"), re.ASCII)
-# People write a number so, with either decimal mark. Groups of two digits are the Indian style.
+# People write a number's digits so, with either decimal mark. Groups of two digits are the Indian style.
 WRITTEN_NUMBER = {
     ".": _written(r"\.", r"[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}"),
     ",": _written(",", r"[1-9]\d{0,2}(?:[. ']\d{3})+"),
@@ -118,17 +108,23 @@ def is_number_key(key: str) -> bool:
     return NUMBER.fullmatch(key) is not None
 
 
-def looks_like_number(text: str) -> bool:
-    """Return whether a cell is a number in some notation, such as 12,5 or (3) or $1,200.50."""
+def _surround_of_number(text: str) -> Surround | None:
+    """Return what surrounds a number in any notation, or None if the cell holds no such number."""
     if not DIGIT.search(text):
-        return False
-    bare = UNIT.sub("", text.strip().translate(_TO_ASCII))
-    return any(pattern.fullmatch(bare) for pattern in WRITTEN_NUMBER.values())
+        return None
+    ((digits, around),) = taken_apart([text])
+    return around if any(pattern.fullmatch(digits) for pattern in WRITTEN_NUMBER.values()) else None
+
+
+def looks_like_number(text: str) -> bool:
+    """Return whether a cell is a number even on its own, as 12,5 and (3) and $1,200.50 are, and Q1 is not."""
+    around = _surround_of_number(text)
+    return around is not None and all(mark.familiar for mark in around.marks)
 
 
 def is_spelt_number(value: Any) -> bool:
-    """Return whether a cell looks like a number, but `as_number` cannot read it as it stands."""
-    return isinstance(value, str) and not NUMBER.fullmatch(value.strip()) and looks_like_number(value)
+    """Return whether a cell may be a number, with any marks, but `as_number` cannot read it as it stands."""
+    return isinstance(value, str) and not NUMBER.fullmatch(value.strip()) and bool(_surround_of_number(value))
 
 
 def is_sequence(text: str) -> bool:

@@ -42,9 +42,13 @@ def is_id_name(name: Name) -> bool:
     return _ID_NAME.search(str(name)) is not None
 
 
+def is_code_name(name: Name) -> bool:
+    return is_id_name(name) or _NUMBER_NAME.search(str(name)) is not None
+
+
 def are_codes(name: Name, numbers: Array) -> bool:
     """Return whether whole numbers that repeat name something, as an order's number does on its lines."""
-    return bool(np.mean(numbers >= _LONG) >= 0.85 and (is_id_name(name) or _NUMBER_NAME.search(str(name))))
+    return bool(np.mean(numbers >= _LONG) >= 0.85 and is_code_name(name))
 
 
 def are_identifiers(name: Name, numbers: Array, distinct: int) -> bool:

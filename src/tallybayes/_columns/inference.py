@@ -28,10 +28,13 @@ from tallybayes._columns.identifiers import (
     count_rows,
     counter_place,
     follow_row_order,
+    is_code_name,
     is_id_name,
     is_row_name,
     only_count_rows,
 )
+from tallybayes._columns.marks import Mark, taken_apart
+from tallybayes._columns.notation import Notation
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import UNSPACED
 from tallybayes._errors import collecting_notes, quoted
@@ -52,6 +55,7 @@ _DATE_NAME = re.compile(
 _TIME_NAME = re.compile(r"(?i:(^|[\W_])(ts|epoch|utc|created)($|[\W_])|time(stamp)?($|[\W_]))|edAt$|时间")
 _UNSPACED = re.compile("[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED) + "]")
 _LEADING_ZERO = re.compile(r"0\d+")
+_MONEY = re.compile(r"\d[., ']\d{3}[.,]?$|[.,]\d\d$")  # The digits end in a group of three, or in cents.
 _SUFFIX = re.compile(r"(?<=[\d ])[a-zA-Z]{1,3}$")  # This may be a unit that no notation knows.
 
 
@@ -104,6 +108,42 @@ def infer_family(name: Name, column: Column, may_ignore: bool, files: int = 1) -
     if nested(first) is not None and (choice := _for_nested(column)):
         return choice
     return _for_strings(name, column, may_ignore, files)
+
+
+def holds_amounts(name: Name, column: Column, notation: Notation, may_ignore: bool, files: int) -> bool:
+    """Return whether numbers with marks are measurements. Otherwise they are judged as they are written."""
+    cells = [(digits, around) for digits, around in taken_apart(column.distinct()[1]) if around]
+    marks = {mark for _, around in cells for mark in notation.marks_in(around)}
+    money = sum(bool(_MONEY.search(digits)) for digits, _ in cells) > len(cells) / 2
+    read, _ = notation.read(name, column, strict=False)
+    choice = infer_family(name, read, may_ignore and not money, files)
+    if choice != _MEASUREMENT and choice.if_tuned != "date":  # No count of days has a unit.
+        return False
+    if not (words := [mark for mark in marks if not mark.familiar]):
+        return True
+    if is_code_name(name) or any(_LEADING_ZERO.fullmatch(digits) for digits, _ in cells):
+        return False
+    if money or not (notation.marks or any(mark.before for mark in words)):
+        return True
+    numbers, _ = read.plain_numbers()
+    return numbers is not None and not _are_numbered_names(numbers[numbers == numbers], words)
+
+
+def _are_numbered_names(numbers: Array, words: list[Mark]) -> bool:
+    """Return whether words and numbers name things, as in A123, Room 12 and 14C, and are not like Rs 500.
+
+    No one sign of an amount is enough, since some kind of code shows each of them.
+    """
+    distinct, sizes = len(np.unique(numbers)), np.abs(numbers)
+    if distinct <= _FEW or (numbers <= 0).all():  # The hyphen of INV-42 is no minus.
+        return True
+    signs = [
+        all(mark.apart for mark in words),
+        2 * distinct > len(numbers),
+        np.mean(numbers % 10 == 0) > 0.5,
+        distinct >= _FEW_SENTENCES and 10 * np.percentile(sizes, 25) < sizes.max(),  # Most amounts are small.
+    ]
+    return sum(signs) < (2 if all(mark.is_short or not mark.before for mark in words) else 3)
 
 
 def holds_only_numbers(column: Column) -> bool:

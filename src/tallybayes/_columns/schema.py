@@ -12,7 +12,7 @@ from tallybayes._columns.bags import gathered
 from tallybayes._columns.cells import folded
 from tallybayes._columns.column import ArrayColumn
 from tallybayes._columns.messages import MESSAGE_CELLS, with_mail_cells
-from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations
+from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations, mark_column, read_columns
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
 from tallybayes._mail.columns import CONTENT_COLUMNS, MESSAGE
@@ -70,6 +70,20 @@ class Schema:
         return frozenset(self.used)
 
     @cached_property
+    def marked(self) -> dict[Name, Name]:
+        """Map each column that binding adds for marks, such as CR and DR, to the column that has them."""
+        return (
+            {mark_column(name): name for name in self.used if self.notations.get(name, PLAIN_NOTATION).marks}
+            if self.notations
+            else {}
+        )
+
+    @cached_property
+    def bound(self) -> Names:
+        """Return the columns of a bound table, which are those that blocks may read."""
+        return (*self.used, *self.marked) if self.marked else self.used
+
+    @cached_property
     def required(self) -> Names:
         """Return the columns that a frame or a file must have."""
         return () if self.bag else self._used_except(self.optional)
@@ -101,13 +115,19 @@ class Schema:
         return tuple(name for name in self.used if name not in columns) if columns else self.used
 
     def bind(self, table: Table, owner: str = "the model") -> Table:
-        """Return the table's used columns under the model's names, with their numbers made plain."""
+        """Return the table's used columns under the model's names, with their numbers made plain.
+
+        Marks that are evidence follow in columns of their own. Binding a table again changes nothing.
+        """
+        if self.marked and table.names == self.bound:
+            return table
         table = self.select(table, owner)
         if not (notations := self._numeric and find_notations(table, self._numeric, self.notations)):
             return table
         for name, notation in notations.items():
             notation.announce(name, self.notations.get(name, PLAIN_NOTATION))
-        return table.replaced({name: each.read(name, table.column(name)) for name, each in notations.items()})
+        table = read_columns(table, notations)
+        return table.renamed(self.bound, self.bound) if self.marked else table
 
     def select(self, table: Table, owner: str = "the model") -> Table:
         """Return the table's used columns under the model's names, with their cells as written."""
@@ -181,26 +201,35 @@ class Schema:
                 f"The models cannot be merged: one counted the column {listing(clash)} as numbers, and the "
                 "other as it was written. Name the column's family for both or for neither."
             )
-        notations = {name: each.merged(other.notations.get(name, each)) for name, each in notations.items()}
+        notations = {
+            name: each.merged(name, other.notations.get(name, each)) for name, each in notations.items()
+        }
         return replace(self, verbatim=verbatim, notations=notations, optional=self.optional | other.optional)
 
     def stored(self) -> dict[str, Any]:
         """Return what a model file holds of the schema besides the columns' names, as JSON."""
         return {
             "verbatim": sorted(self.verbatim, key=str),
-            "notations": [
-                [name, self.notations[name].mark, self.notations[name].unit]
-                for name in sorted(self.notations, key=str)
-            ],
+            "notations": [[name, *self.notations[name].stored()] for name in sorted(self.notations, key=str)],
             "optional": sorted(self.optional, key=str),
             "bag": self.bag,
         }
 
     @classmethod
-    def restored(cls, names: Names, used: Names, named: bool, stored: Any) -> Self:
-        """Read what `stored` returned, or raise ValueError if it is unsound."""
-        notations = {name: Notation(mark, unit) for name, mark, unit in stored["notations"]}
+    def restored(cls, names: Names, read: Names, named: bool, stored: Any) -> Self:
+        """Read what `stored` returned, for blocks that `read` some columns, or raise ValueError."""
+        notations = {name: Notation.restored(*fields) for name, *fields in stored["notations"]}
         verbatim, optional = frozenset(stored["verbatim"]), frozenset(stored["optional"])
+        used = names
+        if read is not names:  # A sparse matrix has too many columns to list.
+            added = {mark_column(name) for name, each in notations.items() if each.marks}
+            own = set(read) - added
+            used = tuple(name for name in names if name in own)
+            if len(used) < len(own) or not used or not added.isdisjoint(names):
+                raise ValueError("its blocks do not match its columns")
+            used = names if len(used) == len(names) else used
         if ({*verbatim, *notations, *optional, stored["bag"]} - {None}).difference(used):
             raise ValueError("its schema names a column that it does not use")
+        if not verbatim.isdisjoint(notations):
+            raise ValueError("its schema gives a notation to a column of words")
         return cls(names, used, named, verbatim, notations, optional, stored["bag"])

@@ -9,12 +9,13 @@ from tallybayes._columns.bags import BAG, column_keys, gathered, is_gathered, ne
 from tallybayes._columns.cells import SPREADSHEET_ERRORS
 from tallybayes._columns.inference import (
     Choice,
+    holds_amounts,
     holds_only_numbers,
     infer_family,
     word_weights,
     words_for_missing,
 )
-from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations
+from tallybayes._columns.notation import PLAIN_NOTATION, find_notations, read_columns
 from tallybayes._columns.schema import Schema, by_column, match_names
 from tallybayes._columns.table import SAMPLE_ROWS, RowTable, SparseTable, Table, TextTable
 from tallybayes._columns.tokens import stored_tokenizer, tokenizer_option
@@ -106,9 +107,12 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
     sample = table.sample(inference_rows(len(table.names)))
     wordy = {name for name, family in FAMILIES.items() if not family.reads_numbers} | {IGNORE}
     notations = find_notations(sample, [name for name in table.names if chosen.get(name) not in wordy])
-    if notations:
-        read = {name: each.read(name, sample.column(name), strict=False) for name, each in notations.items()}
-        sample = sample.replaced(read)
+    for name in [name for name, each in notations.items() if each.is_marked and name not in chosen]:
+        if holds_amounts(name, sample.column(name), notations[name], sample.named, files):
+            chosen[name] = "gaussian"
+        else:
+            del notations[name]
+    sample = read_columns(sample, notations, strict=False)
     choices = _choices(sample, [name for name in table.names if name not in chosen], files)
     tried = _tried(choices, about) if options.tuned else {}
     _announce(choices, tried)
@@ -129,7 +133,7 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
     verbatim = frozenset(
         name
         for name in used
-        if chosen[name] in wordy and _stays_as_written(name, FAMILIES[chosen[name]], sample, notations)
+        if chosen[name] in wordy and _stays_as_written(name, FAMILIES[chosen[name]], sample)
     )
     kept = {name: each for name, each in notations.items() if chosen[name] != IGNORE and name not in verbatim}
     for name, notation in kept.items():
@@ -138,7 +142,7 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
     schema = Schema(
         table.names, used, table.named, verbatim, notations, optional, bag if bag in used else None
     )
-    blocks = _blocks(sample, used, chosen, options)
+    blocks = _blocks(sample, schema.bound, chosen | dict.fromkeys(schema.marked, "categorical"), options)
     for block in blocks:
         if isinstance(block.family, Characters) and (choice := tried.get(block.columns[0])):
             block.family = replace(block.family, ngrams=1, counter=choice.counter)
@@ -221,15 +225,9 @@ def _announce(choices: Mapping[Name, Choice], tried: Mapping[Name, Choice]) -> N
             )
 
 
-def _stays_as_written(
-    name: Name, family: type[Family[Any]], sample: Table, notations: Mapping[Name, Notation]
-) -> bool:
+def _stays_as_written(name: Name, family: type[Family[Any]], sample: Table) -> bool:
     """Say whether a column of words keeps its spelling. 1,000 is a number, but 10% keeps its unit."""
-    return (
-        family.reads_text
-        or bool(notations.get(name, PLAIN_NOTATION).unit)
-        or not holds_only_numbers(sample.column(name))
-    )
+    return family.reads_text or not holds_only_numbers(sample.column(name))
 
 
 def _blocks(sample: Table, used: Names, chosen: Mapping[Name, str], options: CountingOptions) -> list[Block]:

@@ -113,7 +113,7 @@ class ModelState:
         for block in reversed(self.blocks):
             if name := block.family.constructor_name:
                 families.update(dict.fromkeys(block.columns, name))
-        return families
+        return {name: family for name, family in families.items() if name not in self.schema.marked}
 
     @property
     def text_columns(self) -> list[Name]:
@@ -160,8 +160,9 @@ class ModelState:
         return sorted(items, key=lambda item: self._column_order.get(column_of(item), len(self.schema.used)))
 
     @cached_property
-    def _column_order(self) -> dict[Name, int]:
-        return {name: position for position, name in enumerate(self.schema.used)}
+    def _column_order(self) -> dict[Name, float]:
+        order = {name: float(position) for position, name in enumerate(self.schema.used)}
+        return order | {name: order[source] + 0.5 for name, source in self.schema.marked.items()}
 
     def summaries(self) -> list[ColumnSummary]:
         """Return what each family has learned, in the order of the columns."""

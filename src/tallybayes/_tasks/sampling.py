@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tallybayes._columns.notation import with_marks
 from tallybayes._errors import InputError, quoted
 from tallybayes._families.sampling import pick
 from tallybayes._limits import COLUMNS
@@ -43,6 +44,8 @@ def batches(model: Model, n: int, label: Label, seed: Any) -> Iterator[tuple[pl.
             cells: dict[Name, Array] = {}
             for block, draw in zip(model.blocks, draws, strict=True):
                 cells.update(zip(block.columns, draw(y, random), strict=True))
+            for marks, name in model.schema.marked.items():
+                cells[name] = with_marks(cells[name], cells[marks])
             yield pl.DataFrame([_series(str(name), cells[name]) for name in used]), y
 
 
