@@ -4,7 +4,7 @@ import codecs
 
 ENCODINGS = [
     "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32",
-    "cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949",
+    "cp1252", "cp1251", "gb18030", "cp950", "cp932", "cp949",
 ]  # fmt: skip
 _MESS = 3.5  # Cells are messier than the prose that the library expects. UTF-16 read as UTF-8 scores 4.
 
