@@ -45,7 +45,7 @@ def test_a_full_disk_refuses_lessons_and_loses_none(serve, router):
 
 
 def test_a_replaced_file_is_taken_up_and_slow_clients_are_dropped(serve, router):
-    server = serve(router, before="import tallybayes._server.guard as guard; guard.REQUEST_SECONDS = 1")
+    server = serve(router, before="from tallybayes._server import connection; connection.REQUEST_SECONDS = 1")
     tb.NaiveBayes().fit(["a b", "c d"], ["new", "newer"]).save(router)
     deadline = time.monotonic() + 60
     while server.post("/predict", rows=["a"])["predictions"][0]["prediction"] != "new":

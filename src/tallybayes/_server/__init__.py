@@ -6,21 +6,20 @@ import signal
 import socket
 from collections.abc import Sequence
 
-import uvicorn
-
 from tallybayes._errors import InputError, quoted
 from tallybayes._server.app import Service
-from tallybayes._server.guard import CONNECTIONS, Guard, TimedProtocol, host_name, is_loopback
+from tallybayes._server.connection import CONNECTIONS, server_of
+from tallybayes._server.guard import Guard, host_name, is_loopback
 from tallybayes._server.served import LearningModel, ServedModel, logger
 
 TOKEN_VARIABLE = "TALLYBAYES_TOKEN"
-_STOP_SECONDS = 5  # The requests that are under way get this long to finish.
 
 
 def serve(path: str, host: str, port: int, learn: bool, token_file: str | None, hosts: Sequence[str]) -> None:
     """Answer requests with the model in a file, until a signal says to stop."""
     logging.basicConfig(format="%(message)s")
     logger.setLevel(logging.INFO)
+    host = host.strip("[]")  # A URL has these around an IPv6 address.
     token, local, hosts = _token(token_file), is_loopback(host), [host_name(each.lower()) for each in hosts]
     if token is None and not (local and all(map(is_loopback, hosts))):
         raise InputError(
@@ -37,19 +36,7 @@ def serve(path: str, host: str, port: int, learn: bool, token_file: str | None, 
             f"Cannot listen on {host}:{port}: {error.strerror}. Give another --host or --port."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # Its connections inherit this.
-    config = uvicorn.Config(
-        app,
-        http=TimedProtocol,
-        ws="none",
-        lifespan="on",
-        log_level="error",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        limit_concurrency=CONNECTIONS,
-        timeout_graceful_shutdown=_STOP_SECONDS,
-    )
-    server = uvicorn.Server(config)
+    server = server_of(app)
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # A clean stop has the status 0.
         if (number := getattr(signal, name, None)) and signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, server.handle_exit)

@@ -19,17 +19,19 @@ import prometheus_client as prometheus
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Route, Router
+from starlette.routing import Router
+from starlette.types import Receive, Scope, Send
 
 from tallybayes._display.results import render
 from tallybayes._errors import CellError, InputError, collecting_notes, listing
 from tallybayes._formats import inert
-from tallybayes._json import TooDeep, as_json
+from tallybayes._json import TooDeep
 from tallybayes._mail.verdict import with_verdict
 from tallybayes._model.model import Model
 from tallybayes._server.fields import COUNT_RANGES, MESSAGE_TYPE, Body, holds_message, page_of
 from tallybayes._server.guard import Guard, body_of
 from tallybayes._server.openapi import describe_routes
+from tallybayes._server.responses import CLOSING, HEADERS, TRY_AGAIN, json_response
 from tallybayes._server.served import LearningModel, ServedModel, StillCounted, UnknownLesson, logger
 from tallybayes._tasks.explanation import explain_rows
 from tallybayes._tasks.filtering import judged
@@ -39,7 +41,6 @@ from tallybayes._tasks.summary import ModelSummary
 
 _REFRESH_SECONDS, _SAVE_SECONDS, _LAST_SAVE_WAIT = 0.5, 5, 20
 _QUICK_BYTES = 4096  # A smaller body is answered in less time than it takes to hand it to a thread.
-_HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
 _CHALLENGE = {"www-authenticate": "Bearer"}
 _STATUSES: dict[type, int] = {TooDeep: 400, UnknownLesson: 404, StillCounted: 409}
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
@@ -47,33 +48,33 @@ _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5
 Handler = Callable[[Request], Awaitable[Response]]
 
 
-def _json(content: Any, status: int = 200, headers: Any = None) -> Response:
-    return Response(as_json(content), status, _HEADERS | (headers or {}), "application/json")
-
-
 def _noted(work: Callable[[], dict[str, Any]]) -> Response:
     """Answer with the work's result and its notes, which quote rows and so must not reach the log."""
     with collecting_notes() as notes:
         result = work()
-    return _json(result | {"notes": notes} if notes else result)
+    return json_response(result | {"notes": notes} if notes else result)
 
 
-def _refusal(error: Exception) -> Response:
+def _refusal(error: BaseException) -> Response:
     """Answer an error with its status, and with a message that says what to do."""
     if isinstance(error, HTTPException):
-        closing = {"connection": "close"} if error.status_code == 413 else {}
-        return _json({"error": error.detail}, error.status_code, {**(error.headers or {}), **closing})
+        return json_response({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, InputError):
         place = {"row": error.row + 1, "column": str(error.column)} if isinstance(error, CellError) else {}
-        return _json({"error": str(error), **place}, _STATUSES.get(type(error), 422))
+        return json_response({"error": str(error), **place}, _STATUSES.get(type(error), 422))
     if isinstance(error, ClientDisconnect):
-        return Response(status_code=400)
+        return json_response({"error": "The request was cut short. Send it again."}, 400)
+    if isinstance(error, asyncio.CancelledError):
+        cause = "The server stopped before it could answer, and may have done what was asked."
+        return json_response({"error": f"{cause} Send it again once the server is back."}, 503, TRY_AGAIN)
     if isinstance(error, OSError):
         logger.warning("%s", error)
-        return _json({"error": f"{error}. Nothing was changed. Send it again once there is room."}, 507)
+        return json_response(
+            {"error": f"{error}. Nothing was changed. Send it again once there is room."}, 507
+        )
     # The error's message is left out, since it may quote a row.
     logger.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    return _json({"error": "The server failed on this request, and has logged where."}, 500)
+    return json_response({"error": "The server failed on this request, and has logged where."}, 500)
 
 
 @cache
@@ -155,16 +156,24 @@ class Service:
         gets = {"/": self.page, "/health": self.health, "/model": self.model, "/metrics": self.metrics}
         gets |= {"/lessons": self.lessons, "/openapi.json": self.openapi}
         posts |= {"/filter": self.filter, "/page/evidence": self.evidence}
-        routes = [
-            Route(path, self._endpoint(path, method, handler), methods=["GET", "POST"])
-            for method, handlers in (("POST", posts), ("GET", gets))
+        endpoints = {
+            path: self._endpoint(path, methods, handler)
+            for methods, handlers in ((["POST"], posts), (["GET", "HEAD"], gets))
             for path, handler in handlers.items()
-        ]
-        unknown = _json({"error": f"There is no such route. Use {listing([*posts, *gets], 11)}."}, 404)
-        # A redirection would repeat a Host that has not been checked.
-        return Router(routes, redirect_slashes=False, default=unknown, lifespan=self._running)
+        }
+        unknown = {"error": f"There is no such route. Use {listing(endpoints, 11)}."}
 
-    def _endpoint(self, path: str, method: str, handler: Handler) -> Handler:
+        async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+            request, endpoint = Request(scope, receive), endpoints.get(scope["path"])
+            response = await endpoint(request) if endpoint else json_response(unknown, 404)
+            # Closing spares the client the rest of a long body, and ends our wait for one that it holds back.
+            if (status := response.status_code) == 413 or (status != 200 and "expect" in request.headers):
+                response.headers.update(CLOSING)
+            await response(scope, receive, send)
+
+        return Router(redirect_slashes=False, default=answer, lifespan=self._running)
+
+    def _endpoint(self, path: str, methods: list[str], handler: Handler) -> Handler:
         """Wrap a handler, so that its requests are guarded and timed and its errors are answered."""
         seconds, done = self._seconds.labels(path), self._requests.labels(path, 200)
 
@@ -174,10 +183,10 @@ class Service:
                 self._guard.check_origin(request)
                 if not (path in ("/", "/health") or self._guard.admits(request)):
                     raise HTTPException(401, "Send the token, as `Authorization: Bearer TOKEN`.", _CHALLENGE)
-                if (request.method == "POST") != (method == "POST"):
-                    raise HTTPException(405, f"Use {method} for {path}.", {"allow": method})
+                if request.method not in methods:
+                    raise HTTPException(405, f"Use {methods[0]} for {path}.", {"allow": ", ".join(methods)})
                 response = await handler(request)
-            except Exception as error:
+            except (Exception, asyncio.CancelledError) as error:
                 response = _refusal(error)
             (done if response.status_code == 200 else self._requests.labels(path, response.status_code)).inc()
             seconds.observe(time.perf_counter() - start)
@@ -245,7 +254,7 @@ class Service:
             self._count(model, [prediction])
             return with_verdict(message, verdict)
 
-        return Response(await asyncio.to_thread(marked), 200, _HEADERS, MESSAGE_TYPE)
+        return Response(await asyncio.to_thread(marked), 200, HEADERS, MESSAGE_TYPE)
 
     async def teach(
         self, change: Callable[[LearningModel, Request, bytes], dict[str, Any]], request: Request
@@ -279,18 +288,18 @@ class Service:
 
     async def openapi(self, request: Request) -> Response:
         learning, token = isinstance(self._served, LearningModel), self._guard.token is not None
-        return _json(await asyncio.to_thread(describe_routes, self._served.model, learning, token))
+        return json_response(await asyncio.to_thread(describe_routes, self._served.model, learning, token))
 
     async def health(self, request: Request) -> Response:
-        return _json({"status": "ok"})
+        return json_response({"status": "ok"})
 
     async def metrics(self, request: Request) -> Response:
         text = prometheus.generate_latest(self._registry)
-        return Response(text, 200, _HEADERS, "text/plain; version=0.0.4")
+        return Response(text, 200, HEADERS, "text/plain; version=0.0.4")
 
     async def page(self, request: Request) -> Response:
         """Show the page even without the token, which it asks for. It holds nothing of the model."""
         html, policy = _page()
-        headers = _HEADERS | {"content-security-policy": policy}
+        headers = HEADERS | {"content-security-policy": policy}
         status, more = (200, {}) if self._guard.admits(request) else (401, _CHALLENGE)
         return Response(html, status, headers | more, "text/html")
