@@ -21,12 +21,11 @@ from tallybayes._files.reader import (
     encodable,
     unambiguous,
 )
+from tallybayes._json import TooDeep, parsed_at
 from tallybayes._limits import CELL_BYTES
 
 # Numbers keep their spelling, so none is rounded, whatever else its column holds.
-_decode = json.JSONDecoder(
-    parse_int=str, parse_float=unambiguous, parse_constant=str, strict=False
-).raw_decode
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=unambiguous, parse_constant=str, strict=False)
 _GAP = re.compile(r"[\s,\[\]]*")  # This may stand between two objects.
 
 Object = dict[str, Any]
@@ -37,8 +36,11 @@ def open_json_arrays(file: TextFile, hints: Hints) -> Sheet:
     for block in file.blocks(_last_ascii_end):
         if len(text := text + file.decode(block)) > CELL_BYTES:
             break
-    with suppress(ValueError, RecursionError):
-        arrays, end = _decode(text := text.strip())
+    try:
+        with suppress(json.JSONDecodeError):
+            arrays, end = parsed_at(_DECODER, text := text.strip())
+    except TooDeep as error:
+        raise InputError(f"{file.name}: {error}") from None
     if (
         not arrays
         or end < len(text)
@@ -95,9 +97,12 @@ class JsonObjects(Reader):
             while gap := _GAP.match(text, at):
                 at, open_arrays = gap.end(), open_arrays + gap[0].count("[") - gap[0].count("]")
                 try:
-                    row, end = _decode(text, at)
-                except (ValueError, RecursionError):
+                    row, end = parsed_at(_DECODER, text, at)
+                except json.JSONDecodeError:
                     break
+                except TooDeep as error:
+                    place = self.file.place(block.offset, text.count("\n", 0, at) - lines_before)
+                    raise InputError(f"{place}: {error}") from None
                 if not isinstance(row, dict):
                     break
                 objects.append(row)
