@@ -63,7 +63,7 @@ def audit(
     rows = options.dataset(data, labelling)
     options.check_output(output, *data, planning.stop_words)
     training = options.training(rows, planning, settings, n_jobs)
-    with nullcontext() if output is None else open_output(output, raw=raw) as write:
+    with nullcontext() if output is None else open_output(output, raw=raw, barriers=rows.barriers()) as write:
         found = audit(rows, training, folds or 5, top or (None if write else _SHOWN_ROWS), keep or ())
         found = found.with_columns(found["row"] + 1)  # `explain --row` counts from 1 too.
         for own in (own for own in found["label", "suggested"] if own.dtype.is_nested()):

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
+from tallybayes._access import NO_BARRIERS, Barriers
 from tallybayes._columns.cells import is_missing
 from tallybayes._columns.schema import match_names
 from tallybayes._dataset.rows import kept_apart
@@ -22,10 +23,15 @@ from tallybayes._tasks.sampling import batches
 from tallybayes._tasks.scoring import note_uninformed
 
 
-def write_rows(frames: Generator[pl.DataFrame, None, None], output: str | None, raw: bool) -> None:
+def write_rows(
+    frames: Generator[pl.DataFrame, None, None],
+    output: str | None,
+    raw: bool,
+    barriers: Barriers = NO_BARRIERS,
+) -> None:
     # Rows that may reach the terminal would run into the bar.
     shown = sys.stderr.isatty() and (output not in (None, "-") or sys.stdout.seekable())
-    with showing_progress(shown), open_output(output, raw=raw) as write, closing(frames):
+    with showing_progress(shown), open_output(output, raw=raw, barriers=barriers) as write, closing(frames):
         for frame in frames:
             write(frame)
 
