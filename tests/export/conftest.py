@@ -57,14 +57,17 @@ class Database:
 
     def query(self, connection):
         with open("model.sql", encoding="utf-8", newline="") as file:
-            cursor = connection.execute(file.read())
+            # As text, PostgreSQL's probabilities would be rounded by `extra_float_digits`.
+            cursor = connection.execute(file.read(), **({"binary": True} if self.name == "postgres" else {}))
         return [column[0] for column in cursor.description], cursor.fetchall()
 
-    def predict(self, frame, *flags, types=None):
+    def predict(self, frame, *flags, types=None, settings=()):
         """The classes, the predictions and the probabilities. A refused row has None and NaN."""
         self.export("--keep", "row", *flags)
         with self.connect() as connection:
             self.fill(connection, frame.with_columns(row=pl.int_range(frame.height)), types=types)
+            for setting in settings:
+                connection.execute(setting)
             names, rows = self.query(connection)
         assert names[:2] == ["row", "prediction"] and all(name.startswith("p_") for name in names[2:])
         rows.sort()

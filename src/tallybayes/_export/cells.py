@@ -1,9 +1,12 @@
 """Read cells in formulas as the library does, in every spelling, and refuse those that it refuses."""
 
+import datetime
 import itertools
 import math
+import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -15,6 +18,7 @@ from tallybayes._columns.cells import (
     category_key,
     folded,
     is_number_key,
+    is_unticked,
 )
 from tallybayes._export import formulas as f
 from tallybayes._export.dates import Moment, read_date
@@ -56,6 +60,15 @@ def _in_every_case(word: str) -> list[str]:
     return sorted(map("".join, itertools.product(*({letter, letter.upper()} for letter in word))))
 
 
+def _as_typed(text: str) -> list[str]:
+    """Return the ways in which a database spells a text in ISO 8601 that it has loaded as a time."""
+    for kind in (datetime.datetime, datetime.time) if ":" in text else ():
+        with suppress(ValueError):
+            typed = re.sub(r"(\.\d+?)0+\b", r"\1", str(kind.fromisoformat(text)))
+            return [typed, re.sub(r"([+-]\d\d):00$", r"\1", typed)]
+    return []
+
+
 def _spellings(index: Index, code: Callable[[Any], int], other: int) -> Spellings:
     """Tabulate what `code`, the term's own way to read a cell, gives for all that `index` knows."""
     gaps = [spelling for word in sorted(MISSING_NUMBERS) for spelling in _in_every_case(word)]
@@ -78,7 +91,8 @@ def _spellings(index: Index, code: Callable[[Any], int], other: int) -> Spelling
             numbers[value] = code(text)
         elif PLAIN_NUMBER.fullmatch(text):  # It has more digits than a double holds.
             numbers.setdefault(value, code(text))
-    return Spellings(exact, numbers, loose, other)
+    typed = {each: code(text) for text in index.exact for each in _as_typed(text) if each not in exact}
+    return Spellings(exact, numbers, loose, typed, other)
 
 
 class CellFormulas:
@@ -110,7 +124,15 @@ class CellFormulas:
     def category(self, column: Name, index: Index, code: Callable[[Any], int], other: int) -> Formula:
         """Read a cell as `code` reads the values that `index` knows, and any other value as `other`."""
         self.texts.add(str(column))
-        return f.category(column, _spellings(index, code, other))
+        found = f.category(column, _spellings(index, code, other))
+        self.faults[column, "category"] = f.is_nan(found)
+        return found
+
+    def presence(self, column: Name) -> Formula:
+        """Read a cell of any type as 0 if it is blank, and otherwise as 1."""
+        self.texts.add(str(column))
+        found = f.category(column, _spellings(Index({}), lambda value: int(not is_unticked(value)), other=1))
+        return f.where(f.is_nan(found), 1, found)
 
     def date(self, column: Name, day_first: bool | None, lenient: bool) -> Moment:
         """Read a cell as a date. One that is no date is refused, unless the column is `lenient`."""

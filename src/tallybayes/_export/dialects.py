@@ -109,8 +109,20 @@ class SqlDialect:
         return f"'{value}'::float8"
 
     def cell(self, column: str) -> str:
-        """Read a column of any type as the methods below take it: text without padding, empty for NULL."""
-        return f"trim(coalesce(CAST({column} AS text), '') COLLATE \"C\", {self.string(SPACES)})"
+        """Read a column of any type as the methods below take it: text without padding, empty for NULL.
+
+        A value that cannot be spelt as the library would spell it gives NULL.
+        """
+        text = f"CASE WHEN {column} IS NULL THEN '' {self._spelt(column)} ELSE CAST({column} AS text) END"
+        return f'trim({text} COLLATE "C", {self.string(SPACES)})'
+
+    def _spelt(self, column: str) -> str:
+        """Return the branches of a CASE for the types that a cast would spell by the session's settings."""
+        raise NotImplementedError
+
+    def is_typed(self, column: str) -> str:
+        """Return the condition that a cell is one of the engine's own numbers or dates, and not text."""
+        raise NotImplementedError
 
     def as_real(self, cell: str) -> str:
         """Convert a cell that spells a number to a double."""
@@ -161,6 +173,9 @@ class SQLite(SqlDialect):
         text = f"trim(coalesce({column}, ''), char({', '.join(str(ord(space)) for space in SPACES)}))"
         return f"CASE typeof({column}) WHEN 'real' THEN {column} ELSE {text} END"
 
+    def is_typed(self, column: str) -> str:
+        return f"typeof({column}) IN ('integer', 'real')"
+
     def as_real(self, cell: str) -> str:
         return f"CAST({cell} AS REAL)"
 
@@ -209,6 +224,12 @@ class DuckDB(SqlDialect):
 
     title, _list = "DuckDB", "[%s]"
 
+    def _spelt(self, column: str) -> str:
+        return f"WHEN typeof({column}) = 'INTERVAL' THEN NULL"
+
+    def is_typed(self, column: str) -> str:
+        return f"substr(typeof({column}), 1, 4) NOT IN ('VARC', 'ENUM')"
+
 
 class PostgreSQL(SqlDialect):
     """PostgreSQL fails where arithmetic overflows or underflows, so that is avoided."""
@@ -216,6 +237,33 @@ class PostgreSQL(SqlDialect):
     title, most_columns, name_bytes = "PostgreSQL", 1664, 63
     ignores_case = False
     fence = "OFFSET 0"
+
+    def _has_type(self, column: str, types: str) -> str:
+        # `coalesce` turns a domain into the type beneath it.
+        return f"pg_typeof(coalesce({column}, NULL)) = ANY ('{{{types}}}'::regtype[])"
+
+    def is_typed(self, column: str) -> str:
+        return self._has_type(
+            column, "int2,int4,int8,numeric,float4,float8,date,time,timetz,timestamp,timestamptz"
+        )
+
+    def _spelt(self, column: str) -> str:
+        # A cast to any type but text would not compile for every column, so a double that
+        # `extra_float_digits` has rounded is rebuilt from its bits. Only JSON ignores `DateStyle`.
+        text, sent = f"CAST({column} AS text)", f"substr(record_send(ROW({column})), 13)"
+        bits = f"CAST(CAST('x' || encode({sent}, 'hex') AS bit(64)) AS int8)"
+        exponent = f"({bits} >> 52 & 2047)"
+        mantissa = f"(({bits} & {2**52 - 1}) + least({exponent}, 1) * {2**52}) * ({bits} >> 63 | 1)"
+        double = f"{mantissa} * power(2::float8, greatest({exponent}, 1) - 1075)"
+        return (
+            f"WHEN {self._has_type(column, 'date,timestamp,timestamptz')} "
+            f"THEN replace(to_jsonb({column}) #>> '{{}}', 'T', ' ') "
+            f"WHEN {self._has_type(column, 'interval,money,bytea')} THEN NULL "
+            f"WHEN {self._has_type(column, 'float4,float8')} THEN CASE "
+            f"WHEN current_setting('extra_float_digits')::integer > 0 OR {text} !~ '[0-9]' THEN {text} "
+            f"WHEN length({sent}) = 8 THEN to_char({double}, '9.{'9' * 16}EEEE') "
+            f"WHEN float4send({text}::float4) = {sent} THEN {text} END"
+        )
 
     def _within(self, x: str, least: float, most: float, result: str, beyond: str) -> str:
         return (

@@ -53,12 +53,14 @@ class Spellings(NamedTuple):
     """The codes of a column's categories are kept in tables that an engine can use without Python's Unicode.
 
     A cell, less its padding, gets the code in `exact`, or else in `numbers` if it is a plain number and in
-    `loose` if not, or else `other`. A missing cell is the empty text.
+    `loose` if not, or else `other`. A missing cell is the empty text. A database spells its own times in
+    one way, so `typed` holds the learned ones in that way too.
     """
 
     exact: dict[str, int]
     numbers: dict[float, int]
     loose: dict[str, int]  # Its keys are `simplified` texts.
+    typed: dict[str, int]
     other: int
 
 
@@ -126,7 +128,7 @@ def cell_number(column: Name, flags: bool = False) -> Formula:
 
 
 def category(column: Name, spellings: Spellings) -> Formula:
-    """Read a cell as the code of its category."""
+    """Read a cell as the code of its category, which is missing if the cell's type cannot be read."""
     return Formula("category", (str(column), spellings))
 
 

@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Mapping
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,10 @@ _PATTERN_BYTES = 2**16  # This is well within what RE2 will compile.
 
 def _one_of(characters: str) -> str:
     return "[" + re.sub(r"[\\\[\]^-]", r"\\\g<0>", characters) + "]"
+
+
+def _text(text: str) -> Array:
+    return np.array(text, object)
 
 
 def _loosely(text: str) -> str:
@@ -48,7 +53,12 @@ class Graph(Target):
         return output
 
     def constant(self, values: Array) -> str:
-        key = values.dtype.str, values.shape, values.tobytes()
+        # The bytes of an array of texts are only their addresses.
+        key = (
+            values.dtype.str,
+            values.shape,
+            tuple(values.flat) if values.dtype == object else values.tobytes(),
+        )
         if key not in self.constants:
             self.constants[key] = self.onnx.numpy_helper.from_array(values, next(self._names))
         return self.constants[key].name
@@ -92,8 +102,32 @@ class Graph(Target):
         return self._as_value(self.node("Where", fits, self._parsed(cells, fits), meant))
 
     def _parsed(self, texts: str, fits: str) -> str:
-        """Cast the texts that are known to be numbers, and give 0 for the others."""
-        return self._cast(self.node("Where", fits, texts, np.array("0", object)), "DOUBLE")
+        """Cast the texts that are known to be numbers, and give 0 for the others.
+
+        A cast expects the decimal mark of the process's locale, so 1.50 is first rewritten as 150e-2.
+        """
+        texts, lower = self._cut(self.node("Where", fits, texts, _text("0")), "e")
+        texts, upper = self._cut(texts, "E")
+        whole, fraction = self._cut(texts, ".")
+        for space in " \t\n\r\f":
+            fraction = self._cut(fraction, space)[0]
+        # With a 1 before them, n digits make a number from 10 ** n to twice that.
+        size = self.node("Log", self._cast(self._joined(_text("1"), fraction), "DOUBLE"))
+        places = self.node("Round", self.times(size, 1 / np.log(10)))
+        exponent = self.node("Sub", self.total(*(self._cast(x, "DOUBLE") for x in (lower, upper))), places)
+        exponent = self._cast(self._cast(exponent, "INT64"), "STRING")
+        return self._cast(self._joined(whole, fraction, _text("e"), exponent), "DOUBLE")
+
+    def _joined(self, *texts: Any) -> str:
+        return reduce(partial(self.node, "StringConcat"), texts)
+
+    def _cut(self, texts: str, mark: str) -> list[str]:
+        """Return each text up to its first `mark`, and from there to the next. With no mark, that is 0."""
+        outputs = [next(self._names), next(self._names)]
+        marked = self._joined(texts, _text(f"{mark}0"))
+        self.nodes.append(self.onnx.helper.make_node("StringSplit", [marked], outputs, delimiter=mark))
+        # Unlike Gather, Slice takes the empty table that no rows give.
+        return [self.node("Reshape", self.node("Slice", outputs[0], [i], [i + 1], [1]), [-1]) for i in (0, 1)]
 
     def digit_run(self, column: str, index: int, field: str) -> str:
         """Test each bit of each digit with a pattern, since ONNX cannot cut a string."""

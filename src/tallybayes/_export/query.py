@@ -93,8 +93,8 @@ class Query(Target):
         shrunk = _each(lambda *texts: chained(_PLUS, [f"{text} / {room}" for text in texts]), *addends)
         return _each(lambda x: self.dialect.times(x, float(room)), self.once(shrunk))
 
-    def _read(self, column: str, write: Callable[[str], str]) -> Value:
-        return self.once(_each(write, self.once(_each(self.dialect.cell, self.column(column)))))
+    def _read(self, column: str, write: Callable[..., str], *others: Value) -> Value:
+        return self.once(_each(write, self.once(_each(self.dialect.cell, self.column(column))), *others))
 
     def number(self, column: str, words: dict[str, float]) -> Value:
         sql, words = self.dialect, {"true": 1.0, "false": 0.0} | words  # A boolean column is read as text.
@@ -111,15 +111,23 @@ class Query(Target):
     def category(self, column: str, spellings: Spellings) -> Value:
         sql = self.dialect
 
-        def write(cell: str) -> str:
-            exact = sql.find(cell, {sql.string(text): code for text, code in spellings.exact.items()})
+        def find(cell: str, codes: dict[str, int]) -> str:
+            return sql.find(cell, {sql.string(text): code for text, code in codes.items()})
+
+        def write(cell: str, typed: str = "") -> str:
             inexact = sql.find_loosely(cell, spellings.loose) if spellings.loose else "NULL"
             if numbers := {sql.real(value): code for value, code in spellings.numbers.items()}:
                 numeric = sql.find(sql.as_real(cell), numbers)
                 inexact = f"CASE WHEN {sql.is_plain_number(cell)} THEN {numeric} ELSE {inexact} END"
-            return f"coalesce({exact},\n      {inexact}, {spellings.other})"
+            if typed:
+                inexact = f"CASE WHEN {typed} THEN {find(cell, spellings.typed)} END, {inexact}"
+            code = f"coalesce({find(cell, spellings.exact)},\n      {inexact}, {spellings.other})"
+            return f"CASE WHEN {cell} IS NOT NULL THEN {code} END"
 
-        return self._read(column, write)
+        return self._read(column, write, *([self.is_typed(column)] if spellings.typed else []))
+
+    def is_typed(self, column: str) -> Value:
+        return self.once(_each(self.dialect.is_typed, self.column(column)))
 
     def digit_run(self, column: str, index: int, field: str) -> Value:
         def trimmed(text: Value, characters: str) -> Value:

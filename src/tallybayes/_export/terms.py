@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._columns.amounts import LARGEST, NOT_NEGATIVE, POSITIVE, Support
-from tallybayes._columns.cells import is_unticked
 from tallybayes._columns.table import RowTable
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._export import formulas as f
@@ -47,8 +46,7 @@ def _unless_missing(x: Formula, score: Operand) -> Formula:
 def _looked_up(column: Name, index: Index, term: Lookup, cells: CellFormulas) -> Formula:
     rows = sorted(set(index.exact.values()))
     if isinstance(index, PresenceIndex):
-        code = cells.category(column, Index({}), lambda value: int(not is_unticked(value)), other=1)
-        return f.take(term.table[rows], code)
+        return f.take(term.table[rows], cells.presence(column))
     places = {row: place for place, row in enumerate([*rows, -1])}
     own = Index({key: places[row] for key, row in index.exact.items()})
     code = cells.category(column, own, lambda value: places[index.find(value)], other=len(rows))
