@@ -94,7 +94,7 @@ def test_random_texts(ngrams):
 @pytest.mark.parametrize(
     "invisible", "\xad\u034f\u180e\u200b\u200c\u200d\u200e\u202e\u2060\u2062\u3164\ufe0f\ufeff\U000e0041"
 )
-@pytest.mark.parametrize("tokenizer", [BUILT_IN, "jieba 2"])
+@pytest.mark.parametrize("tokenizer", ["built-in 2", "jieba 2", BUILT_IN, "jieba 3"])
 def test_invisible_characters_change_nothing(invisible, tokenizer):
     text = "Free prize, cafe\u0301 我们喜欢"
     assert tokens_of([invisible.join(text)], 2, tokenizer) == tokens_of([text], 2, tokenizer)
@@ -106,12 +106,14 @@ def test_characters_newer_than_the_oldest_python():
 
 
 @pytest.mark.slow
-def test_every_character_is_cut_as_on_any_other_python():
-    tokens = tokenize(
-        [" ".join(f"a{chr(point)}\u0301" for point in range(0x110000))], "text", BUILT_IN, 1, True
-    )
+@pytest.mark.parametrize(
+    "tokenizer, end, digest",
+    [("built-in 2", 0x110000, "a0447e163a366442"), ("built-in 3", 0x20000, "86d3d551e8329468")],
+)
+def test_every_character_is_cut_as_on_any_other_python(tokenizer, end, digest):
+    tokens = tokenize([" ".join(f"a{chr(point)}\u0301" for point in range(end))], "text", tokenizer, 1, True)
     cut = tokens.letters[: tokens.spans[-1, 1]].tobytes()
-    assert hashlib.sha256(cut).hexdigest()[:16] == "a0447e163a366442"
+    assert hashlib.sha256(cut).hexdigest()[:16] == digest
 
 
 @pytest.mark.skipif(unicodedata.unidata_version != "14.0.0", reason="needs the Unicode of Python 3.11")
@@ -119,13 +121,13 @@ def test_the_pinned_categories_are_those_of_unicode_14():
     assert (pinned_categories() == python_categories()).all()
 
 
-def test_the_tokenizer_differs_from_its_first_version_only_where_it_must():
+def test_the_second_version_differs_from_the_first_only_where_it_must():
     assigned = pinned_categories() != b"U"
     texts = [
         "".join(c for c in text if ord(c) < len(assigned) and assigned[ord(c)] and pinned_fold(c))
         for text in random_texts(0, 400)
     ]
-    assert tokens_of(texts, 2) == tokens_of(texts, 2, "built-in 1")
+    assert tokens_of(texts, 2, "built-in 2") == tokens_of(texts, 2, "built-in 1")
 
 
 def test_the_vocabulary_numbers_words_as_a_dict_does():

@@ -120,7 +120,7 @@ def test_a_model_of_format_1_takes_the_tokenizer_of_a_newer_one_that_it_merges_w
     old, rows = load(path), case_of(path)["rows"]
     new = clone(old).fit(rows * 3, np.arange(3 * len(rows)) % 3)
     assert tokenizers(old.merge(load(path))) == {"built-in 1"}
-    assert tokenizers(old.merge(new)) == {"built-in 2"}
+    assert tokenizers(old.merge(new)) == {"built-in 3"}
 
 
 @pytest.mark.parametrize("labels", [[1, 2], ["1", "2"], [False, True], [0.5, 2.0], ["好", "\ud800"]])

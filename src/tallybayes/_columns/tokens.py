@@ -93,13 +93,25 @@ def pinned_fold(text: str) -> str:
     return _assigned_run().sub(lambda run: python_fold(run[0]), _INVISIBLE.sub("", text))
 
 
+def spelling_fold(text: str) -> str:
+    """Return a text folded as by `pinned_fold`, and with one spelling for the forms of each word."""
+    from tallybayes._columns import orthography  # ASCII never needs its patterns, which take time to compile.
+
+    visible = _INVISIBLE.sub("", orthography.with_joined_letters(text))
+    return _assigned_run().sub(lambda run: orthography.one_spelling(run[0]), visible)
+
+
 Tokenizer = str | Callable[[str], Iterable[str]]
 
 # Saved models depend on how a tokenizer cuts, so any change needs a new version. The first versions follow
 # the running Python's Unicode, and split words at invisible characters.
-BUILT_IN, _JIEBA = "built-in 2", "jieba 2"
-_OPTIONS = {"built-in 1": None, BUILT_IN: None, "jieba": "jieba", _JIEBA: "jieba"}
-TOKENIZERS = tuple(_OPTIONS)
+BUILT_IN, _JIEBA = "built-in 3", "jieba 3"
+FOLDS = {
+    **dict.fromkeys(("built-in 1", "jieba"), python_fold),
+    **dict.fromkeys(("built-in 2", "jieba 2"), pinned_fold),
+    **dict.fromkeys((BUILT_IN, _JIEBA), spelling_fold),
+}
+TOKENIZERS = tuple(FOLDS)  # The older versions come first.
 
 _END, _BREAK = bytes([END]), bytes([BREAK])
 # Another tokenizer's tokens stand as they are: every character is a letter, and none is folded.
@@ -125,7 +137,7 @@ def stored_tokenizer(option: Any) -> Tokenizer:
 
 def tokenizer_option(stored: Tokenizer) -> Any:
     """Return the option that stands for any version of a family's tokenizer."""
-    return stored if callable(stored) else _OPTIONS[stored]
+    return stored if callable(stored) else "jieba" if stored.startswith("jieba") else None
 
 
 @cache
@@ -155,7 +167,7 @@ def _joined(encoded: list[bytes]) -> Array:
 
 
 def _folded(data: Array, folding: Callable[[str], str]) -> Array:
-    """Return UTF-8 with all but its ASCII folded. Python is slow to fold, so `cut_units` does the rest."""
+    """Return UTF-8 folded, apart from ASCII words. Python is slow to fold, so `cut_units` does those."""
     gathered, stretches = np.empty(2 * len(data), np.uint8), np.empty((len(data) // 2 + 1, 2), np.int64)
     count, length = kernels.gather_non_ascii(data, gathered, stretches)
     original = gathered[:length].tobytes()
@@ -181,18 +193,17 @@ def split_units(
 ) -> tuple[Tokens, bool]:
     """Return the texts' words and lone characters, and whether any ideographs are adjacent."""
     texts = [cell if type(cell) is str else as_text(cell) for cell in cells]
-    pinned = tokenizer in (BUILT_IN, _JIEBA)
-    folding, rules = pinned_fold if pinned else python_fold, _VERBATIM_RULES
+    rules = _VERBATIM_RULES
     if callable(tokenizer):
         data = _joined([_cut_by(tokenizer, text) for text in texts])
-    elif _OPTIONS[tokenizer]:
-        data = _joined([_cut_by(_jieba, folding(text)) for text in texts])
+    elif tokenizer_option(tokenizer):
+        data = _joined([_cut_by(_jieba, FOLDS[tokenizer](text)) for text in texts])
     else:
         data = _joined([text.encode("utf-8", "replace") for text in texts])
-        rules = _built_in_rules(pinned, punctuation)
+        rules = _built_in_rules(FOLDS[tokenizer] is not python_fold, punctuation)
         if not all(map(str.isascii, texts)):
             _check_lengths(data, column)
-            data = _folded(data, folding)
+            data = _folded(data, FOLDS[tokenizer])
     _check_lengths(data, column)
     letters = np.empty(2 * len(data) + SLACK, np.uint8)
     edges, bounds = np.empty(2 * len(data), np.int64), np.empty(len(texts) + 1, np.int64)

@@ -4,10 +4,13 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
+from functools import cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tallybayes._columns.cells import as_text
+from tallybayes._columns.tokens import spelling_fold
 from tallybayes._display.charts import COLOURS, Scale, colours_of
 from tallybayes._formats import percent
 from tallybayes._tasks.explanation import Explanation, Passage, against_rest, joint_scores, origin_of
@@ -124,7 +127,7 @@ def pieces(passage: Passage, odds: Odds) -> list[Piece]:
         if abs(share) > 0:
             strength = min(abs(share) / strongest, 1)
             found += [Piece(text[done:start]), Piece(text[max(start, done) : end], share, strength)]
-            done = end
+            done = max(done, end)
     found.append(Piece(text[done:]))
     return [piece._replace(text=re.sub(r"[\t\r\n]+", " ", piece.text)) for piece in found if piece.text]
 
@@ -157,21 +160,48 @@ def _shares(passage: Passage, odds: Odds) -> dict[_Extent, float]:
 
 
 def _locate(passage: Passage, units: list[_Extent]) -> list[_Extent]:
-    """Find where each shown unit lies in the text, or none if the tokenizer rewrites or reorders words."""
-    folded = [_fold(character) for character in passage.text[: 2 * SHOWN_CHARACTERS]]
-    origins = [position for position, letters in enumerate(folded) for _ in letters]
-    haystack, spans, cursor = "".join(folded), [], 0
+    """Find where each shown unit lies in the text, or none if the tokenizer rewrites or reorders words.
+
+    Whether an accent is kept, and where, depends on its whole word. So a unit is sought by its bare letters,
+    and each find is then folded whole and compared.
+    """
+    text, bare = passage.text[: 2 * SHOWN_CHARACTERS], cache(_bare)
+    folded = {extent: bare(text[slice(*extent)]) for extent in _letter_extents(text, bare)}
+    origins = [extent for extent, letters in folded.items() for _ in letters]
+    haystack, spans, cursor = "".join(folded.values()), [], 0
     for start, end in units:
-        word = "".join(map(_fold, passage.tokens.letters[start:end].tobytes().decode(errors="replace")))
-        if (found := haystack.find(word, cursor)) < 0:
+        word = passage.tokens.letters[start:end].tobytes().decode(errors="replace")
+        if not (sought := bare(word)):  # An older tokenizer, or the user's, may make a word of marks alone.
+            spans.append((0, 0))
+            continue
+        found = cursor - 1
+        while (found := haystack.find(sought, found + 1)) >= 0:
+            span = origins[found][0], origins[found + len(sought) - 1][1]
+            if _decomposed(word) in _decomposed(text[slice(*span)]):
+                break
+        else:
             return []
-        if origins[found] >= SHOWN_CHARACTERS:
+        if span[0] >= SHOWN_CHARACTERS:
             break
-        cursor = found + len(word)
-        spans.append((origins[found], origins[cursor - 1] + 1))
+        cursor = found + len(sought)
+        spans.append(span)
     return spans
 
 
-def _fold(character: str) -> str:
-    """Fold a character's case and decompose it, which unlike composing works on one at a time."""
-    return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+def _letter_extents(text: str, bare: Callable[[str], str]) -> list[_Extent]:
+    """Return where each character starts, and where the marks and invisible characters after it end."""
+    starts = [
+        place
+        for place, character in enumerate(text)
+        if not place or (bare(character) and not unicodedata.category(character).startswith("M"))
+    ]
+    return list(pairwise([*starts, len(text)]))
+
+
+def _decomposed(text: str) -> str:
+    return unicodedata.normalize("NFKD", spelling_fold(text))
+
+
+def _bare(text: str) -> str:
+    """Return a text folded, and without the accents of European scripts."""
+    return re.sub(r"[\u0300-\u036f]", "", _decomposed(text))

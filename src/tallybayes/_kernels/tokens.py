@@ -36,10 +36,10 @@ def _copy(source: Array, start: int, end: int, out: Array, o: int) -> int:
 
 @kernel
 def gather_non_ascii(text: Bytes, out: OutBytes, stretches: OutIntMatrix) -> tuple[int, int]:
-    """Copy each stretch of non-ASCII characters to `out`, with a zero after it, and record where it lies.
+    """Copy each stretch that is not all ASCII to `out`, with a zero after it, and record where it lies.
 
-    A stretch takes in the character before it, with which an accent may combine. Return the numbers of
-    stretches and of bytes.
+    A stretch reaches to the white space on either side, since how a character is folded may depend on the
+    rest of its word. Return the numbers of stretches and of bytes.
     """
     count, i, o = 0, 0, 0
     while i < len(text):
@@ -48,8 +48,10 @@ def gather_non_ascii(text: Bytes, out: OutBytes, stretches: OutIntMatrix) -> tup
         elif not 0x80 <= text[i] < END:
             i += 1
         else:
-            start = i - (i > 0 and SPACE < text[i - 1] < 0x80)
-            while 0x80 <= text[i] < END:
+            start = i
+            while start > 0 and SPACE < text[start - 1] < END:
+                start -= 1
+            while SPACE < text[i] < END:
                 i += 1
             o = _copy(text, start, i, out, o)
             stretches[count, 0], stretches[count, 1], out[o] = start, i, 0
