@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._columns.cells import is_number_key
-from tallybayes._families.summary import ColumnSummary
+from tallybayes._families.summary import RARER, ColumnSummary
 from tallybayes._formats import compared, number
 from tallybayes._types import Array, Label
 
@@ -134,8 +134,9 @@ def commonest_rows(summary: ColumnSummary, classes: list[int], most: int) -> lis
     """Return the rows of a summary that are commonest in these classes, in their natural order."""
     shares = summary.table[:, classes].mean(axis=1)
     rows = sorted(np.argsort(-shares, kind="stable")[:most].tolist())
-    if not summary.telling and all(is_number_key(summary.rows[i]) for i in rows):
-        rows.sort(key=lambda i: float(summary.rows[i]))
+    named = [i for i in rows if summary.rows[i] != RARER]
+    if not summary.telling and all(is_number_key(summary.rows[i]) for i in named):
+        rows[: len(named)] = sorted(named, key=lambda i: float(summary.rows[i]))
     return rows
 
 
@@ -147,9 +148,9 @@ def formatted_row(summary: ColumnSummary, row: int, classes: list[int]) -> list[
 
 def densities(summary: ColumnSummary, classes: list[int]) -> Densities | None:
     """Return the chart of a column's curves for these classes, or None if there is nothing to draw."""
-    if summary.curve is None or len(summary.curve[0]) < 2:
+    if summary.curves is None or len(points := summary.curves.points(np.array(classes))) < 2:
         return None
-    points, heights = summary.curve[0], np.nan_to_num(summary.curve[1][:, classes])
+    heights = np.nan_to_num(summary.curves.densities(points, np.array(classes)))
     inside = _without_tails(points, heights)
     points, heights = points[inside], heights[inside]
     peaks = np.sort(heights.max(axis=0))

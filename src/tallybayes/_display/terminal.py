@@ -145,6 +145,8 @@ def write_summary(model: ModelSummary, out: TextWriter, top: int = 20) -> None:
         out.line(describe_settings(model.used_settings))
     if model.promise:
         out.line(model.promise)
+    if model.withheld:
+        out.line(model.withheld)
     (_write_labels if model.multilabel else _write_classes)(model, out, top)
 
 
@@ -199,11 +201,10 @@ def _write_column(
     out.table(header, rows, total=0 if summary.telling else len(summary.rows))
     if summary.telling:
         out.line(f"Most telling {summary.unit}s, with odds factors against the other classes", "bold")
+        factors = summary.factors(model.priors)
         for k in classes:
-            words = [
-                f"{word} {brief_factor(factor)}" for word, factor in summary.factors(k, model.priors).items()
-            ]
-            out.line(f"{model.classes[k]}: {', '.join(words[:top])}")
+            words = [f"{word} {brief_factor(factor)}" for word, factor in factors[k].items()]
+            out.line(f"{model.classes[k]}: {', '.join(words[:top]) or 'nothing yet'}")
         out.line()
 
 

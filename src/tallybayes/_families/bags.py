@@ -50,10 +50,11 @@ class Bag(OfKeys, Text):
 
     def count(self, tally: WordCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
         bags = read_bags(columns[0], table.column(columns[0]))
+        _, ids = self.read(tally.vocabulary.learn, columns, by_key(columns[0], bags))
         rows, filled = bags.rows(), np.diff(bags.bounds) > 0
-        documents = tally.documents + np.bincount(y, weights * filled, len(tally.documents))
-        super().count(tally, by_key(columns[0], bags), columns, y[rows], weights[rows] * bags.amounts)
-        tally.documents[:] = documents  # A bag is one document, however many keys it has.
+        tally.add_entries(ids, y[rows], weights[rows] * bags.amounts)
+        tally.documents += np.bincount(y, weights * filled, tally.classes)
+        tally.count_holders(bags.bounds, ids, y)
 
     def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         (column,) = context.columns

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -16,7 +16,7 @@ from tallybayes._errors import listing, quoted
 from tallybayes._families.base import Context, Family, OwnTally
 from tallybayes._families.multinomial import ignoring_unseen, occurrences, smoothed_probabilities
 from tallybayes._families.sampling import Draw, Random, picker
-from tallybayes._families.summary import ColumnSummary, summarise_table
+from tallybayes._families.summary import FEWEST_HOLDERS, ColumnSummary, summarise_table
 from tallybayes._families.working import Working, event, shown
 from tallybayes._tallies.counts import Counts
 from tallybayes._terms.base import TINY, Part, Term, quiet_log
@@ -38,6 +38,17 @@ def levels_of(tally: Counts, column: int) -> tuple[list[list[str]], Array]:
         if code in index.shared:
             merged[value] = tally.counts[index.shared[code]].sum(axis=0)
     return list(spellings.values()), merged
+
+
+def private_keys(tally: Counts, column: int) -> set[str]:
+    """Return the keys of those of a column's values that only one row has, which no summary may show."""
+    rows, counts = tally.rows[column], tally.counts
+    private: set[str] = set()
+    for keys in LevelIndex(tally, column).spellings().values():
+        own = [rows[key] for key in keys]
+        if tally.holders[own].sum() < FEWEST_HOLDERS and counts[own].any():
+            private.update(keys)
+    return private
 
 
 def _log_probabilities(levels: TallyLevels, alpha: float, codes: Array) -> Array:
@@ -132,6 +143,10 @@ class Categorical(TableFamily[Counts]):
         for j in range(tally.columns):
             spellings, counts = levels_of(tally, j)
             yield [keys[0] for keys in spellings], smoothed_probabilities(counts.T, context.alpha).T
+
+    def summarise(self, tally: Counts, context: Context) -> list[ColumnSummary]:
+        summaries = super().summarise(tally, context)
+        return [replace(each, categories={each.column: each.rows}) for each in summaries]
 
     def working(self, tally: Counts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         for part in parts:

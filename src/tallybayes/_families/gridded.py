@@ -17,7 +17,7 @@ from tallybayes._families.summary import ColumnSummary, Outcomes, information
 from tallybayes._tallies.counts import GridCounts
 from tallybayes._terms.base import TINY, joint_name, quiet_log
 from tallybayes._terms.grids import CellScores, Grids
-from tallybayes._terms.layout import Bins, GridLayout, calendar_bins
+from tallybayes._terms.layout import Bins, Categories, GridLayout, calendar_bins
 from tallybayes._types import Array, Name, Names
 
 _SHOWN_RANGES = 8
@@ -77,7 +77,8 @@ def summarise_grids(
     """Summarise each grid of a term, given its counts by class and cell."""
     layout, summaries = term.layout, []
     for g, (grid, own, scores) in enumerate(zip(layout.grids, counts, layout.split(term.table), strict=True)):
-        rows, table = _shown(layout, g, own)
+        spelt, table = _shown(layout, g, own)
+        rows = list(map(joint_name, zip(*spelt, strict=True)))
         table /= np.maximum(context.weights, TINY)
         title = joint_name([layout.axes[j].title(term.sources[j]) for j in grid])
         parameters = max(int(np.count_nonzero(own.any(axis=0))) - 1, 0) * len(own)
@@ -86,12 +87,15 @@ def summarise_grids(
         summary = ColumnSummary(title, family, rows, table, parameters, bits, outcomes, weight=weights[g])
         if (sources := tuple({name: None for j in grid for name in term.sources[j]})) != (title,):
             summary.sources = sources
+        for j, names in zip(grid, spelt, strict=True):
+            if isinstance(layout.axes[j], Categories):
+                summary.categories[term.sources[j][0]] = names
         summaries.append(summary)
     return summaries
 
 
-def _shown(layout: GridLayout, grid: int, counts: Array) -> tuple[list[str], Array]:
-    """Return a grid's names and counts for a reader, with bins in groups and without the empty cells."""
+def _shown(layout: GridLayout, grid: int, counts: Array) -> tuple[list[list[str]], Array]:
+    """Return a grid's names by axis and its counts, with bins in groups and without the empty cells."""
     axes = [layout.axes[j] for j in layout.grids[grid]]
     names, starts = zip(*(axis.groups(_SHOWN_RANGES // len(axes)) for axis in axes), strict=True)
     filled, shape = counts.any(axis=0), [len(each) for each in names]
@@ -103,8 +107,8 @@ def _shown(layout: GridLayout, grid: int, counts: Array) -> tuple[list[str], Arr
     if len(axes) > 1:
         kept = np.sort(np.argsort(-table.sum(axis=1), kind="stable")[:_SHOWN_CELLS])
         groups, table = groups[kept], table[kept]
-    spelt = ([own[i] for i in each] for own, each in zip(names, np.unravel_index(groups, shape), strict=True))
-    return list(map(joint_name, zip(*spelt, strict=True))), table
+    codes_by_axis = np.unravel_index(groups, shape)
+    return [[own[i] for i in each] for own, each in zip(names, codes_by_axis, strict=True)], table
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Model numbers of any shape by a Gaussian kernel density estimate over a bounded histogram."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
 from tallybayes._families.parametric import estimate_gaussians
 from tallybayes._families.sampling import Draw, Random, pick, rows_by_class
-from tallybayes._families.summary import ColumnSummary, summarise_curve
+from tallybayes._families.summary import ColumnSummary, Curves, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence
 from tallybayes._kernels.scoring import sum_bells
 from tallybayes._tallies.histogram import Histogram, HistogramBins
@@ -176,13 +177,21 @@ class KernelDensity(Family[Histogram]):
         means, bandwidths = np.zeros((2, len(tally.bins)))
         for k, each in enumerate(found):
             means[k], bandwidths[k] = np.average(each.centres, weights=each.weights), each.widths.min()
-        points, densities = means[:1], np.ones((1, len(means)))
-        if _varies(found):
-            points = np.unique(np.concatenate([_along(each, _POINTS // len(found) + 3) for each in found]))
-            densities = np.exp([each.log_density(points, np.zeros(len(points))) for each in found]).T
         statistics = {"mean": means, "bandwidth": bandwidths}
-        (column,) = context.columns
-        return [summarise_curve(column, self.name, statistics, points, densities, context.weights)]
+        curves = Curves(partial(_points, found), partial(_densities, found))
+        return [summarise_curve(context.columns[0], self.name, statistics, curves, context.weights)]
+
+
+def _points(found: list[Mixture], classes: Array) -> Array:
+    if not _varies(found):
+        return np.zeros(1)
+    return np.unique(np.concatenate([_along(found[k], _POINTS // len(classes) + 3) for k in classes]))
+
+
+def _densities(found: list[Mixture], points: Array, classes: Array) -> Array:
+    if not _varies(found):
+        return np.ones((1, len(classes)))
+    return np.exp([found[k].log_density(points, np.zeros(len(points))) for k in classes]).T
 
 
 def _along(mixture: Mixture, count: int) -> Array:

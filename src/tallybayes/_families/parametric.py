@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from tallybayes._columns.table import MatrixTable, Table
 from tallybayes._errors import quoted
 from tallybayes._families.base import Context, Family
 from tallybayes._families.sampling import Draw, Random, blanked, poisson_counts
-from tallybayes._families.summary import ColumnSummary, summarise_curve
+from tallybayes._families.summary import ColumnSummary, Curves, summarise_curve
 from tallybayes._families.working import Working, density, event, figure, no_evidence, shown
 from tallybayes._kernels.lanes import padded
 from tallybayes._tallies.moments import Moments
@@ -91,11 +92,19 @@ class Gaussian(Family[Moments]):
         (means, variances), summaries = self.parameters(tally, context), []
         for name, mean, deviation in zip(context.columns, means.T, np.sqrt(variances.T), strict=True):
             statistics = {"mean": mean, "standard deviation": deviation}
-            points = np.unique(mean + deviation * np.linspace(-5, 5, max(3, 401 // len(mean) | 1))[:, None])
-            spread = deviation if deviation.all() else np.ones_like(deviation)
-            densities = np.exp(-0.5 * ((points[:, None] - mean) / spread) ** 2) / spread / np.sqrt(2 * np.pi)
-            summaries.append(summarise_curve(name, self.name, statistics, points, densities, context.weights))
+            curves = Curves(partial(_bell_points, mean, deviation), partial(_bells, mean, deviation))
+            summaries.append(summarise_curve(name, self.name, statistics, curves, context.weights))
         return summaries
+
+
+def _bell_points(mean: Array, deviation: Array, classes: Array) -> Array:
+    steps = np.linspace(-5, 5, _POINTS // len(classes) | 1)
+    return np.unique(mean[classes] + deviation[classes] * steps[:, None])
+
+
+def _bells(mean: Array, deviation: Array, points: Array, classes: Array) -> Array:
+    spread = deviation[classes] if deviation.all() else 1.0
+    return np.exp(-0.5 * ((points[:, None] - mean[classes]) / spread) ** 2) / spread / np.sqrt(2 * np.pi)
 
 
 _FARTHEST = 600.0  # The exponential of this, or of its negative, is well within the range of a float.
@@ -199,15 +208,20 @@ class RateFamily(Family[Moments]):
         means, varies = self.means(tally, context.alpha)
         summaries = []
         for j, name in enumerate(context.columns):
-            mean = means[:, j]
-            points = np.unique(self.points(mean, _POINTS // len(mean) + 3)) if varies[j] else mean[:1]
-            scores = padded(np.zeros((len(points), len(mean))))
-            term = self.term([name], means[:, [j]], varies[[j]])
-            term.add_scores(MatrixTable(points[:, None], [name]), scores)
-            densities = np.exp(scores[:, : len(mean)])
-            statistics = {"mean": mean}
-            summaries.append(summarise_curve(name, self.name, statistics, points, densities, context.weights))
+            own = means[:, j], varies[j]
+            curves = Curves(partial(self._curve_points, *own), partial(self._densities, *own))
+            summaries.append(summarise_curve(name, self.name, {"mean": means[:, j]}, curves, context.weights))
         return summaries
+
+    def _curve_points(self, mean: Array, varies: bool, classes: Array) -> Array:
+        return np.unique(self.points(mean[classes], _POINTS // len(classes) + 3)) if varies else mean[:1]
+
+    def _densities(self, mean: Array, varies: bool, points: Array, classes: Array) -> Array:
+        scores = padded(np.zeros((len(points), len(mean))))
+        self.term([0], mean[:, None], np.array([varies])).add_scores(
+            MatrixTable(points[:, None], [0]), scores
+        )
+        return np.exp(scores[:, classes])
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Describe what a family has learned about a column, as data for whoever draws it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -11,6 +11,12 @@ from tallybayes._types import Array, Name, Names
 
 _TELLING = 20
 _CANDIDATE_CELLS = 2**22  # Rare words are never telling, so only the commonest are weighed.
+_TABLE_CELLS, _FEWEST_VALUES = 2**20, 100  # A table lists as many values as fit, and at least so many.
+_CHUNK_CELLS = 2**18  # So many scores are worked on at a time.
+_COVERED_CLASSES = 40  # Where there are more classes, a curve's bits are estimated from a sample of so many.
+
+FEWEST_HOLDERS = 2  # A word or a category that fewer rows have may be one person's, and is never shown.
+RARER = "(rarer values)"
 
 
 class Outcomes(NamedTuple):
@@ -24,10 +30,22 @@ class Outcomes(NamedTuple):
 
         Where the scores are the logarithms of the true probabilities, these sum to the mutual information.
         """
-        posteriors = priors * np.exp(self.scores - np.nan_to_num(self.scores.max(axis=1, keepdims=True)))
-        posteriors /= np.maximum(posteriors.sum(axis=1, keepdims=True), TINY)
-        divergences = (posteriors * (finite_log(posteriors) - finite_log(priors))).sum(axis=1)
+        chunks = np.array_split(self.scores, self.scores.size // _CHUNK_CELLS + 1)
+        divergences = np.concatenate([_divergences(scores, priors) for scores in chunks])
         return np.fmax(self.frequencies * divergences, 0) / np.log(2)
+
+
+def _divergences(scores: Array, priors: Array) -> Array:
+    posteriors = priors * np.exp(scores - np.nan_to_num(scores.max(axis=1, keepdims=True)))
+    posteriors /= np.maximum(posteriors.sum(axis=1, keepdims=True), TINY)
+    return (posteriors * (finite_log(posteriors) - finite_log(priors))).sum(axis=1)
+
+
+class Curves(NamedTuple):
+    """A numeric column's curves are worked out on request, since each class needs points of its own."""
+
+    points: Callable[[Array], Array]  # This gives sorted points that cover the classes of some indexes.
+    densities: Callable[[Array, Array], Array]  # Given points and such indexes, this is by point and class.
 
 
 @dataclass
@@ -44,22 +62,50 @@ class ColumnSummary:
     probabilities: bool = True  # If so, `table` holds the probabilities of `rows`, rather than statistics.
     # Each class maps its telling words to their outcomes.
     telling: list[dict[str, int]] = field(default_factory=list)
-    # A numeric column has some points, and each class's densities there.
-    curve: tuple[Array, Array] | None = None
+    curves: Curves | None = None
     logarithmic: bool = False  # If so, the curve is that of the column's natural logarithm.
     weight: float | None = None  # A tuned model multiplies the column's evidence by this.
     sources: Names = ()  # A title stands for these columns. A bag of counts has one for each outcome.
     importance: float = 0.0  # This is its share of all the model's evidence, once the summaries are ranked.
+    # For each column of categories, this has the category that each of `rows` spells out.
+    categories: dict[Name, list[str]] = field(default_factory=dict)
+    withheld: bool = False  # If so, some word or category is left out because only one row has it.
 
     @property
     def unit(self) -> str:
         """The name for what a bag holds, which is the words of one column or the counts of many."""
         return "count" if len(self.sources) == len(self.outcomes.scores) > 0 else "word"
 
-    def factors(self, k: int, priors: Array) -> dict[str, float]:
-        """Return the telling words of class `k`, each with what it multiplies the class's odds by."""
-        factors = _odds_factors(self.outcomes.scores[list(self.telling[k].values())], priors)[:, k]
-        return {word: each for word, each in zip(self.telling[k], factors.tolist(), strict=True) if each > 1}
+    def factors(self, priors: Array) -> list[dict[str, float]]:
+        """Return each class's telling words, each with what it multiplies the class's odds by."""
+        if not self.telling:
+            return []
+        factors = _odds_factors(self.outcomes.scores, priors)
+        return [
+            {word: factor for word, i in words.items() if (factor := factors.item(i, k)) > 1}
+            for k, words in enumerate(self.telling)
+        ]
+
+    def without(self, private: Mapping[Name, Collection[str]]) -> "ColumnSummary":
+        """Return the summary with one last row in place of those that spell out these categories."""
+        named = [[each in private.get(name, ()) for each in own] for name, own in self.categories.items()]
+        rare = np.any(named, axis=0)
+        return replace(self._lumped(rare), withheld=True) if rare.any() else self
+
+    def abridged(self) -> "ColumnSummary":
+        """Return the summary with one last row in place of the rarest, if its table is too large to list."""
+        most = max(_TABLE_CELLS // self.table.shape[1], _FEWEST_VALUES)
+        if len(self.rows) <= most:
+            return self
+        rare = np.array([row == RARER for row in self.rows])
+        rare[np.argsort(-self.table.sum(axis=1), kind="stable")[most:]] = True
+        return self._lumped(rare)
+
+    def _lumped(self, rare: Array) -> "ColumnSummary":
+        rows = [*(self.rows[i] for i in np.flatnonzero(~rare)), RARER]
+        return replace(
+            self, rows=rows, table=np.vstack([self.table[~rare], rare @ self.table]), categories={}
+        )
 
     def weighted(self, weight: float) -> "ColumnSummary":
         """Return the summary with its evidence multiplied by `weight`."""
@@ -93,20 +139,28 @@ def summarise_table(
     column: Name, family: str, rows: list[str], table: Array, weights: Array
 ) -> ColumnSummary:
     """Summarise a column of a few values, given their probabilities by value and class."""
-    bits, outcomes = information(table, weights), _outcomes_of(table, weights)
+    outcomes = _outcomes_of(table, weights)
+    bits = float(outcomes.bits(weights / weights.sum()).sum())
     return ColumnSummary(column, family, rows, table, table[1:].size, bits, outcomes)
 
 
 def summarise_curve(
-    column: Name, family: str, statistics: dict[str, Array], points: Array, densities: Array, weights: Array
+    column: Name, family: str, statistics: dict[str, Array], curves: Curves, weights: Array
 ) -> ColumnSummary:
-    """Summarise a numeric column, given its densities at sorted points that cover every class."""
-    masses = densities * (np.gradient(points)[:, None] if len(points) > 1 else 1.0)
-    masses /= np.maximum(masses.sum(axis=0), TINY)
-    summary = summarise_table(column, family, list(statistics), masses, weights)
-    table = np.array(list(statistics.values()))
-    return replace(
-        summary, table=table, parameters=table.size, probabilities=False, curve=(points, densities)
+    """Summarise a numeric column. Its outcomes are points that cover the classes, or a sample of them."""
+    every, priors = np.arange(len(weights)), weights / weights.sum()
+    covered, shares = every, priors
+    if len(weights) > _COVERED_CLASSES:
+        drawn = priors.cumsum().searchsorted((np.arange(_COVERED_CLASSES) + 0.5) / _COVERED_CLASSES)
+        covered, times = np.unique(drawn, return_counts=True)
+        shares = times / _COVERED_CLASSES
+    points = curves.points(covered)
+    densities = curves.densities(points, every)
+    masses = densities[:, covered] * (np.gradient(points)[:, None] if len(points) > 1 else 1.0)
+    outcomes = Outcomes(masses / np.maximum(masses.sum(axis=0), TINY) @ shares, quiet_log(densities))
+    table, bits = np.array(list(statistics.values())), float(outcomes.bits(priors).sum())
+    return ColumnSummary(
+        column, family, list(statistics), table, table.size, bits, outcomes, False, curves=curves
     )
 
 
@@ -125,18 +179,21 @@ def summarise_bag(
     weights: Array,
     scores: Array | None,
     sources: Names = (),
+    private: Array | None = None,
 ) -> ColumnSummary:
     """Summarise a bag, given the counts and the probabilities of its commonest words, by word and class.
 
     `scores` is what each adds to each class as an explanation lists it, if that is not the logarithm of
-    its probability. `sources` names each word's column, in a bag of counts.
+    its probability. `sources` names each word's column, in a bag of counts. The words that `private` marks
+    count in the measures, but are never spelt out.
     """
+    private = np.zeros(len(counts), bool) if private is None else private
     scores, smoothed = quiet_log(probabilities) if scores is None else scores, counts + 0.5
     strengths = np.log(np.clip(np.nan_to_num(_odds_factors(scores, weights / weights.sum())), 1, 1e9))
     # A word must be both strong and often met, but a word that is met everywhere gains little more by it.
-    merits = strengths * np.log1p(counts)
+    merits = strengths * np.log1p(counts) * ~private[:, None]
     best = np.argsort(-merits, axis=0, kind="stable")[:_TELLING].T.tolist()
-    shown = range(min(len(counts), 100))
+    shown = np.flatnonzero(~private)[:_FEWEST_VALUES].tolist()
     return ColumnSummary(
         column,
         family,
@@ -147,4 +204,5 @@ def summarise_bag(
         telling=[{word(w): w for w in words if merits[w, k] > 1e-9} for k, words in enumerate(best)],
         outcomes=Outcomes(counts.sum(axis=1) / weights.sum(), scores),
         sources=sources,
+        withheld=bool(private.any()),
     )

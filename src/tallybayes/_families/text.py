@@ -31,7 +31,7 @@ from tallybayes._families.base import Context, Family
 from tallybayes._families.multinomial import LEAST_COMPLEMENT_ALPHA, Complementary, absences, occurrences
 from tallybayes._families.sampling import Draw, Random, poisson_counts, writer
 from tallybayes._families.stop_words import StopWords, checked_stop_words
-from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag
+from tallybayes._families.summary import FEWEST_HOLDERS, ColumnSummary, commonest, summarise_bag
 from tallybayes._families.working import Factor, Working, shown
 from tallybayes._limits import NGRAMS
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
@@ -223,6 +223,7 @@ class Text(Family[WordCounts]):
             tally.classes * distributions * max(outcomes - 1, 0),
             context.weights,
             self.scores_alone(tally, context, common),
+            private=tally.holders[common] < FEWEST_HOLDERS,
         )
         return [summary]
 

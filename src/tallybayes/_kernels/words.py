@@ -108,6 +108,20 @@ def count_words(
 
 
 @kernel
+def count_holders(bounds: Ints, ids: Ids, before: Int, out: OutIntMatrix) -> None:
+    """Add 1 to `out[word, 0]` for each text that has the word, however often.
+
+    The texts are numbered on from the `before` earlier ones, and `out[word, 1]` is the last that had it.
+    """
+    for i in range(len(bounds) - 1):
+        text = before + i + 1
+        for token in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
+            word = np.uint32(ids[token])
+            out[word, 0] += out[word, 1] != text
+            out[word, 1] = text
+
+
+@kernel
 def list_entries(runs: IntMatrix, out: OutInts) -> None:
     """List the indexes that the runs cover, one run after another. A run is a start and a length."""
     filled = 0

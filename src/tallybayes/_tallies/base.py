@@ -82,8 +82,15 @@ class Tally(ABC):
     that changed, where a term can make use of them.
     """
 
+    # If set, the rows to count come first under class 0, and then again under each of their labels.
+    repeats_rows = False
+
     def __init__(self, columns: int, classes: int) -> None:
         self.columns, self.classes = columns, classes
+
+    def distinct_rows(self, y: Array) -> int:
+        """Return how many of the rows to count, whose classes are `y`, come before any is repeated."""
+        return len(y) - int(np.count_nonzero(y)) if self.repeats_rows else len(y)
 
     def blank(self, classes: int) -> Self:
         """Return a tally of the same columns that has counted nothing."""

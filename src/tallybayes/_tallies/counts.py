@@ -39,7 +39,7 @@ class Counts(Tally):
         # These spell a missing cell. Such cells are counted all the same, and left out in estimation,
         # so that a shard which did not know of them can still be merged and forgotten.
         self.placeholders: frozenset[str] = frozenset()
-        self._table = np.zeros((0, classes))
+        self._table, self._holders = np.zeros((0, classes)), np.zeros(0)
         # These are by column and class, and are kept up to date once they have been summed.
         self._totals: Array | None = None
         self._emptied = 0  # Forgetting has left so many rows at zero.
@@ -48,6 +48,12 @@ class Counts(Tally):
     def counts(self) -> Array:
         self._table = grown(self._table, len(self.keys))
         return self._table[: len(self.keys)]
+
+    @property
+    def holders(self) -> Array:
+        """The number of rows that have each key, whatever they weigh."""
+        self._holders = grown(self._holders, len(self.keys))
+        return self._holders[: len(self.keys)]
 
     def row(self, column: int, key: str | None) -> int:
         """Return a key's row, which is added if it is new, or -1 for a missing cell."""
@@ -87,6 +93,9 @@ class Counts(Tally):
         """Count a matrix of cells, each of which is given as its key's row in the table."""
         starts = np.zeros(codes.shape[1], np.int64)
         count_codes(codes, starts, starts + len(self.keys), y, weights, self.counts)
+        rows = self.distinct_rows(y)
+        once = np.zeros(rows, np.int64), np.ones(rows)
+        count_codes(codes[:rows], starts, starts + len(self.keys), *once, self.holders[:, None])
         self._totals = None
 
     def blank(self, classes: int) -> Self:
@@ -104,6 +113,7 @@ class Counts(Tally):
         declared = {self.row(*other.keys[row]) for row in sorted(other.declared)} - self.declared
         added, cells = other.counts[nonzero[:, None], kept], (rows[:, None], places)
         self._write(cells, self.counts[cells] + added, journal)
+        self._write_holders(rows, self.holders[rows] + other.holders[nonzero], journal)
         self._move_totals(keys, places, added, journal)
         if not declared and other.placeholders <= self.placeholders:
             return rows
@@ -122,7 +132,9 @@ class Counts(Tally):
         after = remaining(before, other.counts, refusal)
         self._write(cells, after, journal)
         self._move_totals(other.keys, places, after - before, journal)
-        self._emptied += len(rows) - int(self.counts[rows].any(axis=1).sum())
+        left = self.counts[rows].any(axis=1)
+        self._write_holders(rows, np.maximum(self.holders[rows] - other.holders, 0) * left, journal)
+        self._emptied += len(rows) - int(left.sum())
         return rows
 
     def _write(self, cells: tuple[Array, Array], counts: Array, journal: Journal) -> None:
@@ -130,6 +142,11 @@ class Counts(Tally):
         # The table may grow before the undoing.
         journal.on_undo(lambda: self.counts.__setitem__(cells, before))
         self.counts[cells] = counts
+
+    def _write_holders(self, rows: Array, holders: Array, journal: Journal) -> None:
+        before = self.holders[rows]
+        journal.on_undo(lambda: self.holders.__setitem__(rows, before))
+        self.holders[rows] = holders
 
     def _move_totals(
         self, keys: list[tuple[int, str]], places: Array, change: Array, journal: Journal
@@ -163,6 +180,7 @@ class Counts(Tally):
         return {
             "keys": keys,
             "counts": self.counts[order],
+            "holders": self.holders[order],
             "declared": np.array([row in self.declared for row in order], bool),
             "placeholders": sorted(self.placeholders),
             "totals": self.filled().T,  # Their rounding is kept, so that a copy predicts exactly alike.
@@ -175,6 +193,8 @@ class Counts(Tally):
                     raise ValueError("a category is repeated, or is not a string")
                 self.row(column, key)
         self._table = checked(state, "counts", np.float64, (len(self.keys), self.classes))
+        if "holders" in state:
+            self._holders = checked(state, "holders", np.float64, (len(self.keys),))
         self.declared = set(np.flatnonzero(checked(state, "declared", bool, (len(self.keys),))).tolist())
         self.placeholders = frozenset(map(str, state["placeholders"]))
         summed = self.filled().T

@@ -9,7 +9,14 @@ import numpy as np
 from tallybayes._errors import InputError, quoted
 from tallybayes._kernels.hashing import number_tokens
 from tallybayes._kernels.tokens import SLACK
-from tallybayes._kernels.words import count_words, find_entries, list_counted, list_entries, sum_runs
+from tallybayes._kernels.words import (
+    count_holders,
+    count_words,
+    find_entries,
+    list_counted,
+    list_entries,
+    sum_runs,
+)
 from tallybayes._tallies.base import (
     UNRECORDED,
     CannotForget,
@@ -132,6 +139,13 @@ class WordCounts(Tally):
         self._used = np.zeros(1, np.int64)
         self._has_zeros = False
         self._common: _CommonWords | None = None
+        self._holders, self._texts = np.zeros((64, 2), np.int64), 0  # `count_holders` describes these.
+
+    @property
+    def holders(self) -> Array:
+        """The number of rows that have each word, whatever they weigh and however often they have it."""
+        self._holders = grown(self._holders, self.vocabulary.size)
+        return self._holders[: self.vocabulary.size, 0]
 
     def count(self, bounds: Array, ids: Array, y: Array, weights: Array) -> None:
         """Count documents whose tokens `self.vocabulary` has numbered."""
@@ -139,6 +153,18 @@ class WordCounts(Tally):
         self.documents += np.bincount(y, weights * (lengths > 0), self.classes)
         self.tokens += np.bincount(y, weights * lengths, self.classes)
         self._count(bounds, ids, y, weights)
+        self.count_holders(bounds, ids, y)
+
+    def count_holders(self, bounds: Array, ids: Array, y: Array) -> None:
+        """Count each row once among the holders of each of its words."""
+        rows, self._holders = self.distinct_rows(y), grown(self._holders, self.vocabulary.size)
+        count_holders(bounds[: rows + 1], ids, self._texts, self._holders)
+        self._texts += rows
+
+    def _write_holders(self, words: Array, holders: Array, journal: Journal) -> None:
+        if journal is not UNRECORDED:
+            journal.on_undo(partial(self._write_holders, words, self.holders[words], UNRECORDED))
+        self.holders[words] = holders
 
     def _count(self, bounds: Array, ids: Array, y: Array, weights: Array) -> None:
         self.runs = grown(self.runs, self.vocabulary.size)
@@ -214,6 +240,7 @@ class WordCounts(Tally):
             if journal is not UNRECORDED:
                 journal.on_undo(partial(self._put_back, ids, classes, self.find(ids, classes)[1]))
             self.add_entries(ids, classes, counts)
+            self._write_holders(changed[-1], self.holders[changed[-1]] + other.holders[words], journal)
         kept, own = placed(places)
         self.documents[own] += other.documents[kept]
         return _joined(changed)
@@ -235,7 +262,9 @@ class WordCounts(Tally):
             rest = remaining(before, counts, partial(negative_word, words.take(owners)))
             journal.on_undo(partial(self._put_back, ids, classes, before))
             self.counts[entries] = rest
-            self.vocabulary.hide(found[self.totals(found) == 0])
+            self.vocabulary.hide(found[gone := self.totals(found) == 0])
+            holders = np.maximum(self.holders[found] - other.holders[words], 0)
+            self._write_holders(found, np.where(gone, 0, holders), journal)
             changed.append(found)
         tokens = self.tokens[places]
         self.tokens[places] = remaining(tokens, np.minimum(other.tokens, tokens), negative_texts)
@@ -302,6 +331,7 @@ class WordCounts(Tally):
             "classes": _narrowed(tally.entry_class[entries]),
             "counts": _narrowed(tally.counts[entries]),
             "documents": tally.documents,
+            "holders": _narrowed(tally.holders),
         }
 
     def restore(self, state: State) -> None:
@@ -319,6 +349,8 @@ class WordCounts(Tally):
             raise ValueError("a word is repeated, or is counted for a class that does not exist")
         self.runs = grown(self.runs, len(self.vocabulary.edges))
         self.add_entries(ids.repeat(run_lengths), classes, counts)
+        if "holders" in state:
+            self.holders[:] = _widened(state, "holders", np.int64, lengths.shape)
 
 
 def _joined(batches: list[Array]) -> Array:

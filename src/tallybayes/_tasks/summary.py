@@ -12,10 +12,11 @@ from tallybayes._columns.labels import python_scalar
 from tallybayes._drawn import Drawn
 from tallybayes._families import FAMILIES, IGNORE
 from tallybayes._families.base import Context, Family
+from tallybayes._families.categorical import private_keys
 from tallybayes._families.evidence import Entries, LabelEvidence, WordEvidence, entries_of, with_complements
 from tallybayes._families.kde import KernelDensity
 from tallybayes._families.parametric import Gaussian
-from tallybayes._families.summary import ColumnSummary
+from tallybayes._families.summary import FEWEST_HOLDERS, RARER, ColumnSummary
 from tallybayes._families.tuned_evidence import log_odds_ratio, smoothed_shares, title_of
 from tallybayes._families.tuned_tables import Weighted
 from tallybayes._mail.columns import CONTENT_COLUMNS
@@ -24,16 +25,22 @@ from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.scorer import Scorer
 from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
+from tallybayes._tallies.counts import Counts
 from tallybayes._tasks.budgets import promise_of
 from tallybayes._terms.base import finite_log
 from tallybayes._types import Array, Label, Name
+
+_WITHHELD = "Words and categories that only one row had are not shown, since they may be private."
+
+Private = dict[Name, set[str]]  # These are each column's categories that only one row has.
 
 
 class ModelSummary(Drawn):
     """What a model has learned: its classes, and what each column says about them.
 
     A model's `summary` method makes one. It prints as ``tallybayes show`` does, draws itself in a
-    notebook, and stays as it is when the model learns more.
+    notebook, and stays as it is when the model learns more. It shows no word or category that only one row
+    had.
 
     Attributes
     ----------
@@ -80,8 +87,11 @@ class ModelSummary(Drawn):
         with model.scorer() as scorer:
             self.classes, self.priors = list(scorer.classes), scorer.prior
             self.weights, self.total = model.label_weights.copy(), model.rows
-            self.summaries, self.importances = ([], {}) if model.multilabel else _weigh_columns(model)
-            self.labels = describe_labels(model, scorer) if model.multilabel else {}
+            summaries, self.importances = ([], {}) if model.multilabel else _weigh_columns(model)
+            private = _private_categories(model)
+            self.summaries = [summary.without(private).abridged() for summary in summaries]
+            self.labels = describe_labels(model, scorer, private) if model.multilabel else {}
+        self.withheld = _WITHHELD if any(summary.withheld for summary in self.summaries) else ""
         self.rows = self.total if model.multilabel else self.weights
         self.families = {name: family for name, family in model.families.items() if family != IGNORE}
         self.ignored = [name for name in model.families if name not in self.families]
@@ -93,7 +103,7 @@ class ModelSummary(Drawn):
         self.half_life, self.ids = model.about.half_life, model.memory.ledger.rows
         self.fell_back = model.about.estimator == TUNED and not model.tuned  # The rows did not allow tuning.
         self.weighted = model.tuned or any(summary.weight is not None for summary in self.summaries)
-        self.has_curves = any(summary.curve is not None for summary in self.summaries)
+        self.has_curves = any(summary.curves is not None for summary in self.summaries)
         self.bags = [summary for summary in self.summaries if any(summary.telling)]
         tables = (summary for summary in self.summaries if summary.rows and not summary.telling)
         self.distributions = sorted(tables, key=lambda summary: len(summary.sources) > 1)  # pairs last
@@ -143,7 +153,7 @@ class ModelSummary(Drawn):
 
     def _column_dict(self, summary: ColumnSummary) -> dict[str, Any]:
         by_class = (dict(zip(self.classes, row, strict=True)) for row in summary.table.tolist())
-        telling = {self.classes[k]: summary.factors(k, self.priors) for k in range(len(summary.telling))}
+        telling = dict(zip(self.classes, summary.factors(self.priors), strict=False))
         return {
             "column": summary.column,
             "family": summary.family,
@@ -168,6 +178,15 @@ def left_out(model: Model) -> list[Name]:
     """List the ignored columns, but for the parts of mail whose whole is read."""
     parts = mail_parts(model)
     return [name for name, family in model.families.items() if family == IGNORE and name not in parts]
+
+
+def _private_categories(model: Model) -> Private:
+    return {
+        name: private_keys(block.tally, j)
+        for block in model.blocks
+        if isinstance(block.tally, Counts)
+        for j, name in enumerate(block.columns)
+    }
 
 
 def _used_settings(model: Model) -> dict[str, Any]:
@@ -265,12 +284,12 @@ def _best(labels: Array, counts: Array, totals: Array, shares: Array, unit: floa
 Found = Iterator[tuple[int, float, Telling]]  # each with its label and its merit
 
 
-def describe_labels(model: Model, scorer: Scorer) -> dict[Label, dict[str, Any]]:
+def describe_labels(model: Model, scorer: Scorer, private: Private) -> dict[Label, dict[str, Any]]:
     """Return each label's rows, its threshold and what tells of it, with the commonest label first."""
     labels, rows, unit = model.labels, model.label_weights, getattr(model.label_tuning, "unit", 1.0)
     evidence = {term.columns[0]: term for term in scorer.terms if isinstance(term, LabelEvidence)}
     found = chain.from_iterable(
-        _telling(block, evidence[block.columns[0]], model.context(block), unit)
+        _telling(block, evidence[block.columns[0]], model.context(block), unit, private)
         for block in model.blocks
         if block.columns
     )
@@ -288,7 +307,7 @@ def describe_labels(model: Model, scorer: Scorer) -> dict[Label, dict[str, Any]]
     }
 
 
-def _telling(block: Block, evidence: LabelEvidence, context: Context, unit: float) -> Found:
+def _telling(block: Block, evidence: LabelEvidence, context: Context, unit: float, private: Private) -> Found:
     if isinstance(evidence, WordEvidence):
         yield from _words(evidence, smoothed_shares(evidence.tally.tokens, unit), unit)
         return
@@ -297,7 +316,7 @@ def _telling(block: Block, evidence: LabelEvidence, context: Context, unit: floa
         if summary.telling:
             yield from _counts(summary, evidence)
         else:
-            yield from _values(summary, both.weights, unit)
+            yield from _values(summary.without(private), both.weights, unit)
 
 
 def _words(evidence: WordEvidence, shares: Array, unit: float) -> Found:
@@ -307,7 +326,7 @@ def _words(evidence: WordEvidence, shares: Array, unit: float) -> Found:
         return Entries(*(each[kept] for each in every)), merits
 
     batches: list[Entries] = []
-    for entries in entries_of(evidence.tally):
+    for entries in entries_of(evidence.tally, np.flatnonzero(evidence.tally.holders >= FEWEST_HOLDERS)):
         batches.append(entries)
         if sum(len(each.words) for each in batches) > 4 * _TELLING * len(shares):
             batches = [best_of(batches)[0]]
@@ -336,6 +355,7 @@ def _values(summary: ColumnSummary, weights: Array, unit: float) -> Found:
             yield k, 0.0, Telling(summary.column, summary.rows[0], None, detail)
         return
     counts, elsewhere = own * weights[:labels], others * weights[labels:]
+    counts[[row == RARER for row in summary.rows]] = 0
     values, owners = np.indices(own.shape).reshape(2, -1)
     shares = smoothed_shares(np.append(weights[0] + weights[labels], weights[:labels]), unit)[1:]
     kept, merits = _best(owners, counts.ravel(), (counts + elsewhere).ravel(), shares[owners], unit)

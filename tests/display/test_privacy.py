@@ -1,0 +1,89 @@
+"""No summary spells out a word or a category that only one row had. The texts are model-written."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import tallybayes as tb
+from tallybayes._families import FAMILIES
+from tallybayes._families.text import Text
+
+pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
+
+CARD = "4929173856"
+TEXTS = ["refund my invoice", "refund the invoice", "reset my password", "reset the password"]
+QUEUES = ["billing", "billing", "login", "login"]
+OF_WORDS = [name for name, family in FAMILIES.items() if issubclass(family, Text)]
+
+
+def shown(model):
+    summary = model.summary()
+    return " ".join([str(summary), json.dumps(summary.to_dict()), summary._repr_html_() or ""])
+
+
+def hides_card(model):
+    """Say whether no run of the card's digits is shown, leaving aside the digits of probabilities."""
+    text = re.sub(r"\d*\.\d+|#\w{6}", "", shown(model))
+    return not any(CARD[i : i + 4] in text for i in range(len(CARD) - 3))
+
+
+@pytest.mark.parametrize("weight", [0.01, 1, 8])
+@pytest.mark.parametrize("family", [*OF_WORDS, "categorical"])
+def test_a_cell_is_shown_only_while_two_rows_have_it(family, weight, tmp_path):
+    cell = CARD if family == "categorical" else f"{CARD} my {CARD} my {CARD}"
+    model = tb.NaiveBayes(families=family, ngrams=4 if family == "characters" else 2)
+    model.fit(TEXTS * 2, QUEUES * 2)
+    assert "only one row" not in shown(model)
+    model.partial_fit([cell], ["billing"], sample_weight=[weight]).save(tmp_path / "m.tb")
+    model = tb.load(tmp_path / "m.tb")
+    assert hides_card(model)
+    assert "fund" in shown(model) and "only one row" in shown(model)
+    model.partial_fit([cell], ["login"]).save(tmp_path / "m.tb")
+    model = tb.load(tmp_path / "m.tb")
+    assert not hides_card(model)
+    model.forget([cell], ["login"])
+    assert hides_card(model)
+
+
+@pytest.mark.parametrize("family", ["text", "categorical"])
+def test_a_row_that_moves_or_is_refused_is_still_one_row(family):
+    model = tb.NaiveBayes(families=family).fit(TEXTS * 2, QUEUES * 2)
+    for label, weight in (("billing", 1), ("billing", 5), ("login", 2)):
+        model.partial_fit([CARD], [label], sample_weight=[weight], ids=["a"])
+        assert hides_card(model)
+    with pytest.raises(tb.InputError):
+        model.forget([TEXTS[0], TEXTS[0], "never learned"], ["billing"] * 3)
+    assert hides_card(model) and "refund" in shown(model)
+
+
+def test_light_rows_are_rows():
+    model = tb.NaiveBayes(families="text").fit(TEXTS, QUEUES, sample_weight=[0.01] * 4)
+    assert "invoice" in model.summary().to_dict()["columns"][0]["telling"]["billing"]
+
+
+def test_a_table_of_categories_still_adds_up():
+    X = {"payee": ["shop", "shop", "Ann Lee", "bank", "Bank", "Bo Chen"]}
+    model = tb.NaiveBayes(families="categorical", alpha=0).fit(X, list("aaabbb"))
+    table = model.summary().to_dict()["columns"][0]["probabilities"]
+    assert {value.lower(): (own["a"], own["b"]) for value, own in table.items()} == {
+        "bank": pytest.approx((0, 2 / 3)),
+        "shop": pytest.approx((2 / 3, 0)),
+        "(rarer values)": pytest.approx((1 / 3, 1 / 3)),
+    }
+
+
+@pytest.mark.slow
+def test_a_tuned_model_hides_the_words_categories_and_pairs_of_one_row():
+    random = np.random.default_rng(0)
+    payee, side = random.choice([CARD + "x", "shop", "bank"], 600), random.choice(["in", "out"], 600)
+    y = (payee == "shop") ^ (side == "in")
+    X = {"payee": payee, "side": side, "note": [TEXTS[2 * own] for own in y ^ (random.random(600) < 0.3)]}
+    model = tb.TunedNaiveBayes(families={"note": "text", "payee": "categorical"}).fit(X, y)
+    pairs = [each for each in model.summary().to_dict()["columns"] if each["family"] == "pair"]
+    assert CARD in json.dumps(pairs)
+    others = np.flatnonzero(payee == CARD + "x")[1:]
+    model.forget({name: np.array(cells)[others] for name, cells in X.items()}, y[others])
+    model.partial_fit({"payee": ["shop"], "side": ["in"], "note": [CARD]}, [True], sample_weight=[8])
+    assert hides_card(model) and "refund" in shown(model)
