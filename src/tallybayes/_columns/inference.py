@@ -38,11 +38,13 @@ from tallybayes._columns.notation import Notation
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import UNSPACED
 from tallybayes._errors import collecting_notes, quoted
+from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Name, Names
 
 _FEW = 10  # Whole numbers with no more values than this are categories.
 _LOOKED_AT = 300  # So many cells suffice to tell dates and sentences from codes.
 _FEW_SENTENCES = 30
+_FEW_SIZES = 30  # Fewer numbers do not show how they are spread.
 _MANY_VALUES = 50  # Fewer categories are not taken for row numbers.
 _EXACT = 1e15  # A float holds every whole number below this.
 # A matrix of word weights has at least so many columns, and this share of zeros.
@@ -113,35 +115,41 @@ def infer_family(name: Name, column: Column, may_ignore: bool, files: int = 1) -
 def holds_amounts(name: Name, column: Column, notation: Notation, may_ignore: bool, files: int) -> bool:
     """Return whether numbers with marks are measurements. Otherwise they are judged as they are written."""
     cells = [(digits, around) for digits, around in taken_apart(column.distinct()[1]) if around]
-    marks = {mark for _, around in cells for mark in notation.marks_in(around)}
+    words = {mark for _, around in cells for mark in notation.marks_in(around) if not mark.familiar}
     money = sum(bool(_MONEY.search(digits)) for digits, _ in cells) > len(cells) / 2
     read, _ = notation.read(name, column, strict=False)
-    choice = infer_family(name, read, may_ignore and not money, files)
-    if choice != _MEASUREMENT and choice.if_tuned != "date":  # No count of days has a unit.
-        return False
-    if not (words := [mark for mark in marks if not mark.familiar]):
-        return True
-    if is_code_name(name) or any(_LEADING_ZERO.fullmatch(digits) for digits, _ in cells):
-        return False
-    if money or not (notation.marks or any(mark.before for mark in words)):
-        return True
     numbers, _ = read.plain_numbers()
-    return numbers is not None and not _are_numbered_names(numbers[numbers == numbers], words)
+    assert numbers is not None
+    numbers = numbers[np.abs(numbers) <= MAGNITUDE]
+    if (words or notation.scale is not None) and (
+        any(map(is_code_name, [name, *(mark.spelling for mark in words)]))
+        or any(_LEADING_ZERO.fullmatch(digits) for digits, _ in cells)
+        or (not money and all(around.hyphen for _, around in cells))
+    ):
+        return False
+    doubtful = bool(words) and (bool(notation.marks) or any(mark.before for mark in words))
+    if doubtful and _are_numbered_names(numbers, words, money):
+        return False
+    # With a unit, numbers are no identifiers or dates, unless they count the rows one by one.
+    has_unit = money or (not doubtful and all(mark.apart for mark in words))
+    counts_rows = 2 * int(np.count_nonzero(np.abs(np.diff(numbers)) == 1)) > len(numbers)
+    return infer_family(name, read, may_ignore and (counts_rows or not has_unit), files) == _MEASUREMENT
 
 
-def _are_numbered_names(numbers: Array, words: list[Mark]) -> bool:
+def _are_numbered_names(numbers: Array, words: set[Mark], money: bool) -> bool:
     """Return whether words and numbers name things, as in A123, Room 12 and 14C, and are not like Rs 500.
 
     No one sign of an amount is enough, since some kind of code shows each of them.
     """
     distinct, sizes = len(np.unique(numbers)), np.abs(numbers)
-    if distinct <= _FEW or (numbers <= 0).all():  # The hyphen of INV-42 is no minus.
+    if distinct <= (1 if money else _FEW):
         return True
     signs = [
+        money,
         all(mark.apart for mark in words),
         2 * distinct > len(numbers),
         np.mean(numbers % 10 == 0) > 0.5,
-        distinct >= _FEW_SENTENCES and 10 * np.percentile(sizes, 25) < sizes.max(),  # Most amounts are small.
+        distinct >= _FEW_SIZES and 10 * np.percentile(sizes, 25) < sizes.max(),  # Most amounts are small.
     ]
     return sum(signs) < (2 if all(mark.is_short or not mark.before for mark in words) else 3)
 

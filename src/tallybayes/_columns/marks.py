@@ -10,7 +10,7 @@ _LOOKALIKES = {"−": "-", "–": "-", "’": "'", "٫": ".", "٬": "'", "،": "
 # The digits after a mark's letters are its own in m2 and l/100km.
 _CELL = re.compile(
     r"^(?:([^\d\n]{0,60}+)((?>\d(?:[\d., ']*\d)?(?:[.,]?[eE][+-]?\d+)?))"
-    r"([^\d\n]{0,60}+(?:(?:(?<=[mм])[23]|(?<=\w/)100)[^\d\n]{0,9}+)?)$|.*)",
+    r"([^\d\n]{0,60}+(?:(?:(?<=[mмst^])[23]|(?<=\w/)100)[^\d\n]{0,9}+)?)$|.*)",
     re.MULTILINE,
 )
 _BEFORE = re.compile(r" *+([-+(]?) *+(.*?) *([-+(]?) *")
@@ -19,7 +19,7 @@ _NEGATIVE = {("", ""): False, ("+", ""): False, ("-", ""): True, ("", "-"): True
 _FAMILIAR = re.compile(
     r" *(?:%|元|°[CF]|USD|EUR|GBP|CNY)| +(?:[kmµ]?[gm]|cm|ms|s|min|h|m?[lL]|k?Hz|V|k?Wh?|[kMG]B)"
 )
-_SYMBOLS, _JOINTS = "%‰′″\"'", " ./·²³0123"
+_SYMBOLS, _JOINTS = "%‰′″\"'", " ./·-^²³0123"
 _LONGEST, _MOST_WORDS, _SHORT = 24, 3, 3
 _POWERS = {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9, "천": 3, "만": 4, "억": 8}
 _LETTERS = re.compile(r"[a-zA-Z]+|.")
@@ -44,6 +44,7 @@ class Surround(NamedTuple):
 
     marks: tuple[Mark, ...] = ()  # There is at most one on each side.
     negative: bool = False
+    hyphen: bool = False  # The minus stands between a mark and the digits, as in Rs.-5 and INV-5.
     lead: str = ""  # This is the decimal mark of .5.
     tail: str = ""  # This is the decimal mark of 5. or of 5,-.
     dash: bool = False  # A dash stands in place of the decimals, as in 5,-.
@@ -127,7 +128,8 @@ def _surround(before: str, after: str) -> Surround | None:
     if rest and not is_mark(rest):
         power = 0
     unscaled = first + _marks(rest, False) if power else marks
-    return Surround(marks, negative, lead, tail, bool(tail and dash == "-"), power, unscaled)
+    hyphen = start[3] == "-" or (inner == "-" and marks != first)
+    return Surround(marks, negative, hyphen, lead, tail, bool(tail and dash == "-"), power, unscaled)
 
 
 def taken_apart(cells: Sequence[object]) -> list[tuple[str, Surround | None]]:

@@ -64,6 +64,7 @@ class Notation:
     # If K, M and 万 are scales here, the numbers are counted in this power of ten.
     scale: int | None = None
     dash_is_minus: bool = False  # If so, 12,- is negative, as older models learned it.
+    foreign: tuple[str, ...] = ()  # New data has these units, which the model did not learn.
     doubtful: str = field(
         default="", compare=False
     )  # This cell's value rests on a guess at the decimal mark.
@@ -75,7 +76,8 @@ class Notation:
     @cached_property
     def _known(self) -> dict[str, str]:
         """Map the key of each mark to its value as evidence, which is "" for a unit."""
-        return dict.fromkeys(map(mark_key, self.units), "") | {mark_key(each): each for each in self.marks}
+        units = dict.fromkeys(map(mark_key, self.units + self.foreign), "")
+        return units | {mark_key(each): each for each in self.marks}
 
     def knows(self, mark: Mark) -> bool:
         return mark.key in self._known
@@ -92,7 +94,9 @@ class Notation:
             return None
         values = [self._known.get(mark.key, "") for mark in marks]
         value = " ".join(filter(None, values)) or " ".join(mark.spelling for mark in new) or NO_MARK
-        power = around.power - self.scale if around.power and self.scale is not None else 0
+        # Where a model learned $125K, a bare 125 counts thousands, but $125 does not.
+        exact = around.power or any(mark.key not in map(mark_key, self.foreign) for mark in marks)
+        power = around.power - self.scale if exact and self.scale is not None else 0
         return _Meaning("-" * (around.negative or (around.dash and self.dash_is_minus)), power, value)
 
     def read(self, name: Name, column: Column, strict: bool = True) -> tuple[Column, Column | None]:
@@ -132,7 +136,7 @@ class Notation:
                 f"{float(number):.15g}. If that is wrong, write numbers with a decimal point and no "
                 "thousands marks."
             )
-        if units := [unit for unit in self.units if unit not in learned.units]:
+        if units := self.foreign if self.units == learned.units else self.units:
             before = f" The model learned it in {listing(learned.units)}." if learned.units else ""
             note(f"Column {quoted(name)} is read as numbers, without {listing(units)}.{before}")
         if self.scale == 0 and learned.scale is None:
@@ -257,7 +261,7 @@ def _new_notation(numbers: _Numbers) -> Notation:
     spelt = [sorted(found[key].spelling for key in own) for own in (units, keys - units)]
     if notation.scale:
         scaled = next(around.marks[-1].spelling for _, around in numbers if around.power == notation.scale)
-        spelt[0].append(scaled.removesuffix(scale_of(scaled)[1]))
+        spelt[0].insert(0, scaled.removesuffix(scale_of(scaled)[1]))
     return replace(notation, units=tuple(spelt[0]), marks=tuple(spelt[1]))
 
 
@@ -277,7 +281,7 @@ def _widened(learned: Notation, numbers: _Numbers, cells: int) -> Notation:
     else:
         stands_in = learned.is_marked and 2 * count > cells and all(map(_may_be_unit, new))
         is_unit = familiar or stands_in or count >= least
-    return replace(learned, units=(*learned.units, *(mark.spelling for mark in new))) if is_unit else learned
+    return replace(learned, foreign=tuple(mark.spelling for mark in new)) if is_unit else learned
 
 
 class _Evidence(NamedTuple):
