@@ -11,6 +11,7 @@ import numpy as np
 
 from tallybayes._columns.marks import Surround, taken_apart
 from tallybayes._errors import quoted
+from tallybayes._json import printed
 
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 # Among words these may be real values (NA is Namibia), so they are missing only among numbers.
@@ -59,7 +60,7 @@ def as_text(value: Any) -> str:
         return value
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return "" if is_missing(value) else str(value)
+    return "" if is_missing(value) else printed(value)
 
 
 def as_number(value: Any, flags: bool = False) -> float:
@@ -112,7 +113,7 @@ def _surround_of_number(text: str) -> Surround | None:
     """Return what surrounds a number in any notation, or None if the cell holds no such number."""
     if not DIGIT.search(text):
         return None
-    ((digits, around),) = taken_apart([text])
+    (digits,), (around,) = taken_apart([text])
     return around if any(pattern.fullmatch(digits) for pattern in WRITTEN_NUMBER.values()) else None
 
 

@@ -114,8 +114,11 @@ def infer_family(name: Name, column: Column, may_ignore: bool, files: int = 1) -
 
 def holds_amounts(name: Name, column: Column, notation: Notation, may_ignore: bool, files: int) -> bool:
     """Return whether numbers with marks are measurements. Otherwise they are judged as they are written."""
-    cells = [(digits, around) for digits, around in taken_apart(column.distinct()[1]) if around]
-    words = {mark for _, around in cells for mark in notation.marks_in(around) if not mark.familiar}
+    apart = zip(*taken_apart(column.distinct()[1]), strict=True)
+    cells = [(digits, around) for digits, around in apart if around]
+    words = {
+        mark for own in {own for _, own in cells} for mark in notation.marks_in(own) if not mark.familiar
+    }
     money = sum(bool(_MONEY.search(digits)) for digits, _ in cells) > len(cells) / 2
     read, _ = notation.read(name, column, strict=False)
     numbers, _ = read.plain_numbers()

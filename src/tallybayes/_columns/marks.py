@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -39,7 +40,8 @@ class Mark(NamedTuple):
         return _letters(self.key) <= _SHORT
 
 
-class Surround(NamedTuple):
+@dataclass(frozen=True, eq=False)  # Cells share one, and are grouped far more quickly by its identity.
+class Surround:
     """Holds all that stands around a number's digits."""
 
     marks: tuple[Mark, ...] = ()  # There is at most one on each side.
@@ -112,8 +114,10 @@ def scale_of(spelling: str) -> tuple[int, str]:
 
 
 @lru_cache(256)
-def _surround(before: str, after: str) -> Surround | None:
+def _surround(before: str | None, after: str) -> Surround | None:
     """Read what stands before and after some digits, or return None if that makes them no number."""
+    if before is None:
+        return None
     last = before[-2:-1]  # The dot of Rs.500 is no decimal point, but that of $.50 is.
     lead = before[-1] if before.endswith((".", ",")) and (last in " -+(" or _is_currency(last)) else ""
     start, end = _BEFORE.fullmatch(before.removesuffix(lead)), _AFTER.fullmatch(after)
@@ -132,19 +136,19 @@ def _surround(before: str, after: str) -> Surround | None:
     return Surround(marks, negative, hyphen, lead, tail, bool(tail and dash == "-"), power, unscaled)
 
 
-def taken_apart(cells: Sequence[object]) -> list[tuple[str, Surround | None]]:
+def taken_apart(cells: Sequence[object]) -> tuple[list[str], list[Surround | None]]:
     """Return each cell's digits in ASCII, with their decimal and group marks, and what surrounds them.
 
     That is None for a cell that is no string, or that cannot be a number.
     """
+    if not len(cells):
+        return [], []
     # One search or replacement in the lines of one text is much quicker than one in each cell.
     text = "\n".join([cell.strip().replace("\n", "\t") if isinstance(cell, str) else "" for cell in cells])
     for character in () if text.isascii() else set(text):
         if not character.isascii() and (plain := _plain(character)) != character:
             text = text.replace(character, plain)
-    return [
-        (around.lead + digits + around.tail, around)
-        if digits and (around := _surround(before, after))
-        else ("", None)
-        for before, digits, after in (_CELL.findall(text) if cells else ())
-    ]
+    parts = _CELL.split(text)  # Unlike a search, this makes no tuple for each cell.
+    surrounds = list(map(_surround, parts[1::4], parts[3::4]))
+    pairs = zip(parts[2::4], surrounds, strict=True)
+    return [around.lead + digits + around.tail if around else "" for digits, around in pairs], surrounds

@@ -1,7 +1,7 @@
 """Tell how a column writes its numbers, such as 1.234,5 or (12) or R$ 1.200 or 80.00 CR, and read them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -17,7 +17,7 @@ from tallybayes._errors import CellError, InputError, listing, note, quoted
 from tallybayes._types import Array, Name, Names
 
 NO_MARK = "(none)"
-_OTHER_DECIMAL = {".": ",", ",": "."}
+_OTHER = {".": ",", ",": "."}
 _BARE = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 _MOST_MARKS = 4  # These are a unit and three others, besides any familiar ones.
 _SEVERAL = 3  # A word that so many different numbers carry is no slip.
@@ -105,27 +105,30 @@ class Notation:
         Its family judges the other cells. If `strict`, a number with the other decimal mark is refused.
         """
         codes, written = column.distinct()
-        apart, fits, bare = taken_apart(written), WRITTEN_NUMBER[self.decimal].fullmatch, _BARE[self.decimal]
-        meanings = {around: self._meaning(around) for around in {around for _, around in apart} if around}
-        cells, numbers = np.fromiter(written, object, len(written)), np.full(len(written), np.nan)
-        marks: list[str | None] = [None if isinstance(c, str) or is_missing(c) else NO_MARK for c in written]
-        for code, (digits, around) in enumerate(apart):
-            if around is None or (meaning := meanings[around]) is None:
-                continue
-            if fits(digits):
-                plain = meaning.sign + digits.translate(bare)
-                numbers[code] = number = _scaled(plain, meaning.power) if meaning.power else float(plain)
-                marks[code] = meaning.mark
-                # A cell that needs no change keeps its spelling, which may be that of a code such as 007.
-                if around.marks or plain != written[code]:
-                    cells[code] = number
-            elif strict and WRITTEN_NUMBER[_OTHER_DECIMAL[self.decimal]].fullmatch(digits):
+        digits, surrounds = taken_apart(written)
+        meanings = {around: self._meaning(around) if around else None for around in set(surrounds)}
+        fits = zip(surrounds, map(WRITTEN_NUMBER[self.decimal].fullmatch, digits), strict=True)
+        meant = [meanings[around] if fit else None for around, fit in fits]
+        for code, around in enumerate(surrounds if strict and None in meant else ()):
+            if (
+                meanings[around]
+                and not meant[code]
+                and WRITTEN_NUMBER[_OTHER[self.decimal]].fullmatch(digits[code])
+            ):
                 problem = (
                     f"{quoted(written[code])} does not fit the column's other numbers, whose decimal mark is "
                     f"{self.decimal!r}. Write them all in one way."
                 )
                 raise CellError(name, int(np.argmax(codes == code)), problem)
-        return _ReadColumn(cells[codes], numbers[codes]), _coded(marks, codes) if self.marks else None
+        plain = "\n".join(digits).translate(_BARE[self.decimal]).split("\n")
+        plain = [own.sign + each if own else "" for each, own in zip(plain, meant, strict=False)]
+        pairs = zip(plain, meant, strict=True)
+        numbers = [own and (_scaled(each, own.power) if own.power else float(each)) for each, own in pairs]
+        # A cell that needed no change keeps its spelling, which may be that of a code such as 007.
+        versions = zip(written, plain, numbers, strict=True)
+        cells = (old if number is None or new == old else number for old, new, number in versions)
+        read = _ReadColumn(np.fromiter(cells, object, len(written))[codes], np.array(numbers, float)[codes])
+        return read, _marks_of(written, meant, codes) if self.marks else None
 
     def announce(self, name: Name, learned: "Notation") -> None:
         """Tell the user what was guessed or dropped, beyond what the model has learned."""
@@ -173,7 +176,7 @@ class Notation:
         """Read what `stored` returned, or raise ValueError if it is unsound."""
         units = units.split() if isinstance(units, str) else units
         if not (
-            decimal in _OTHER_DECIMAL
+            decimal in _OTHER
             and all(type(each) is str and is_mark(each) for each in (*units, *marks))
             and (scale is None or (type(scale) is int and 0 <= scale <= _GREATEST_POWER))
         ):
@@ -194,9 +197,14 @@ def _may_be_unit(mark: Mark) -> bool:
     return (mark.familiar or mark.is_short) and (mark.before or not scale_of(mark.spelling)[0])
 
 
-def _coded(values: list[str | None], codes: Array) -> Column:
-    own, distinct = Column(values).distinct()
-    return CodedColumn(own[codes], Column(distinct), declared=False)
+def _marks_of(written: Sequence[Any], meant: list[_Meaning | None], codes: Array) -> Column:
+    """Return each row's mark. A typed number has none, and that of a word or an empty cell is missing."""
+    marks = [
+        own.mark if own else None if isinstance(cell, str) or is_missing(cell) else NO_MARK
+        for cell, own in zip(written, meant, strict=True)
+    ]
+    places, distinct = Column(marks).distinct()
+    return CodedColumn(places[codes], Column(distinct), declared=False)
 
 
 def with_marks(numbers: Array, marks: Array) -> Array:
@@ -270,7 +278,10 @@ def _widened(learned: Notation, numbers: _Numbers, cells: int) -> Notation:
     least = max(_SEVERAL, cells // 2 + 1)
     if learned.scale is None and sum(bool(around.power) for _, around in numbers) >= least:
         learned = replace(learned, scale=0) if _scale(numbers) == 0 else learned
-    groups = Counter(marks for _, around in numbers if (marks := learned.marks_in(around)))
+    groups: Counter[tuple[Mark, ...]] = Counter()
+    for around, count in Counter([around for _, around in numbers]).items():
+        groups[learned.marks_in(around)] += count
+    del groups[()]
     marks, count = max(groups.items(), key=lambda group: group[1], default=((), 0))
     if not (new := [mark for mark in marks if not learned.knows(mark)]):
         return learned
@@ -303,7 +314,7 @@ def _evidence(column: Column, learned: Notation | None) -> _Evidence | None:
     point, comma = WRITTEN_NUMBER["."].fullmatch, WRITTEN_NUMBER[","].fullmatch
     numbers = {
         cell: (own, around)
-        for cell, (own, around) in zip(digits, taken_apart(digits), strict=True)
+        for cell, own, around in zip(digits, *taken_apart(digits), strict=True)
         if around and (point(own) or comma(own))
     }
     if learned is None:
