@@ -10,7 +10,8 @@ import polars as pl
 import pytest
 
 import tallybayes as tb
-from tallybayes._columns.dates import checked_seconds, day_order, looks_like_date, part_of, seconds
+from tallybayes._columns.date_inference import find_date_notation
+from tallybayes._columns.dates import DateNotation, checked_seconds, looks_like_date, part_of, seconds
 from tallybayes._columns.inputs import as_column
 from tallybayes._errors import CellError, Note
 
@@ -20,7 +21,7 @@ MIDNIGHT = datetime.datetime(2024, 3, 25)
 
 def read(cells):
     column = as_column(cells)
-    found = seconds(column, day_order("when", column))
+    found = seconds(column, find_date_notation("when", column))
     return datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=found[0])
 
 
@@ -64,7 +65,7 @@ def test_every_type_gives_the_same_moment():
     zoned = MOMENT.replace(tzinfo=ZoneInfo("Asia/Tokyo"))
     for cells in ([MOMENT, None], [zoned, None]):
         assert read(cells) == read(pl.Series(cells)) == read(pd.Series(cells)) == MOMENT
-        assert np.isnan(checked_seconds("when", as_column(pd.Series(cells)), None, False)[1])
+        assert np.isnan(checked_seconds("when", as_column(pd.Series(cells)), DateNotation(), False)[1])
     assert read([1711379040]) == read([1711379040000]) == read([np.datetime64(MOMENT)]) == MOMENT
     assert read([MIDNIGHT.date()]) == read(pl.Series([MIDNIGHT.date()])) == MIDNIGHT
     assert read(pl.Series([MOMENT.time()])).time() == MOMENT.time()
@@ -82,13 +83,15 @@ def test_one_plain_cell_settles_the_order_of_day_and_month():
         assert read(["03/04/2024", "05/06/2024"]).month == 3
 
 
-@pytest.mark.parametrize("cell, day_first", [("soon", None), ("03/04/2024", None), ("25/03/2024", False)])
+@pytest.mark.parametrize(
+    "cell, day_first", [("in 2 days", None), ("03/04/2024", None), ("25/03/2024", False)]
+)
 def test_a_cell_that_is_no_date_is_named(cell, day_first):
     column = as_column(["2024-01-01", cell])
     with pytest.raises(CellError, match=f"row 2, column 'when': '{cell}'"):
-        checked_seconds("when", column, day_first, lenient=False)
+        checked_seconds("when", column, DateNotation(day_first), lenient=False)
     with pytest.warns(Note, match="count as missing"):
-        assert np.isnan(checked_seconds("when", column, day_first, lenient=True)[1])
+        assert np.isnan(checked_seconds("when", column, DateNotation(day_first), lenient=True)[1])
 
 
 def test_parts_agree_with_the_calendar():
@@ -106,13 +109,13 @@ def test_parts_agree_with_the_calendar():
 def test_a_short_year_that_seems_to_come_first_gets_a_note(spelling):
     days = [(MIDNIGHT + datetime.timedelta(number)).strftime(spelling) for number in range(400)]
     with pytest.warns(Note, match="year last, but it may be first"):
-        day_order("when", as_column(days))
+        find_date_notation("when", as_column(days))
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_short_year_that_comes_last_gets_none():
     days = [(MIDNIGHT + datetime.timedelta(9 * number)).strftime("%d/%m/%y") for number in range(200)]
-    assert day_order("when", as_column(days)) is True
+    assert find_date_notation("when", as_column(days)).day_first is True
 
 
 @pytest.mark.slow

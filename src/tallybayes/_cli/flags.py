@@ -106,6 +106,9 @@ class Planning:
     ] = None
     tokenizer: Annotated[str | None, _text("jieba", "Cut Chinese into words with jieba.")] = None
     stop_words: Annotated[str | None, _text("FILE", "Words to leave out of texts, one on each line.")] = None
+    date_format: Annotated[
+        list[str] | None, _text("COL=FORMAT", "How a column writes its dates, such as %y%m%d.")
+    ] = None
     group: Annotated[
         str | None, _text("COL", "Hold out together the rows that share this column's value.")
     ] = None

@@ -56,12 +56,14 @@ def training(
         evidence = [name for name in bound.columns if name != bound.id_column]
         families = dict.fromkeys(evidence, others) | by_column(families, bound.columns, "for --family")
     levels = by_name("--levels", (pair("--levels", "COL=A,B,C", item) for item in planning.levels or ()))
+    formats = (pair("--date-format", "COL=%d/%m/%Y", item) for item in planning.date_format or ())
     counting = CountingOptions(
         families,
         {column: values.split(",") for column, values in levels.items()},
         1 if planning.ngrams is None else planning.ngrams,
         planning.tokenizer,
         _lines(planning.stop_words) if planning.stop_words else None,
+        by_name("--date-format", formats),
     )
     named = [*f.given(planning), *f.given(settings)]
     return Training(

@@ -2,164 +2,244 @@
 
 import datetime
 import math
-import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.cells import as_text, is_placeholder
+from tallybayes._columns.cells import DIGIT, as_text, category_key, is_placeholder
 from tallybayes._columns.column import Column, library_of
+from tallybayes._columns.date_names import ENGLISH, MONTHS, WEEKDAYS, letters, other_languages, vocabulary
+from tallybayes._columns.date_patterns import (
+    LONGEST,
+    checked_pattern,
+    expression,
+    guessed_pattern,
+    has_numbers_of_date,
+    normalised,
+    shape_of,
+)
 from tallybayes._errors import CellError, note, quoted
 from tallybayes._types import Array, Name
 
 # These are seconds, and the year is an average one.
 HOUR, DAY, WEEK, YEAR = 3600, 86_400, 604_800, 31_556_952
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-MONTHS = (
-    *("January", "February", "March", "April", "May", "June"),
-    *("July", "August", "September", "October", "November", "December"),
-)
 PARTS = ("hour", "weekday", "month", "year", "time")  # The part `time` is the seconds themselves.
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 SERIAL_EPOCH = 25_569  # A spreadsheet gives 1 January 1970 this number.
 UNIX_UNITS = (1, 1e3, 1e6, 1e9)  # Unix time counts so many units to a second.
 UNIX_END = 1e11  # As seconds this is in the year 5138, so a larger number is in a finer unit.
-_MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(MONTHS, 1)}
-_MONTH = rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})[a-z]*\.?"
-_DAY, _YEAR = r"[0-2]?\d|3[01]", r"(?P<year>\d{4}|\d\d)"
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+")
-_CLOCK = re.compile(
-    r"""(^|(?<=\d)[t:_]|(?<=日)|,?\s+((at|-)\s+)?) (?P<noon>[上下]午\s*)?
-    (?P<hour>\d\d?) ([:时](?P<minute>\d\d) ([:分](?P<second>\d\d)([.,]\d+)?)? [分秒]? | (?=\s*[ap]\.?m\b))
-    \s*((?P<half>[ap])\.?m\b\.?)? (\s*(z|utc|gmt|[a-z]{1,3}t)\b)? (\s*[+-]\d\d(:?\d\d)?)?
-    (\s\(.*)? (?=$|\s\d{4}$)""",
-    re.VERBOSE,
-)
-_COMPACT = re.compile(r"^(\d{8})[t_ ]?([0-2]\d)([0-5]\d)([0-5]\d)(?=z?$)")
-# In the forms with `first` and `second`, either of the two may be the day.
-_FORMS = [
-    re.compile(form)
-    for form in (
-        rf"(?P<year>\d{{4}})[-/.年]\s?(?P<month>{_DAY})[-/.月]\s?(?P<day>{_DAY})[日.]?",
-        rf"(?P<first>{_DAY})[-/](?P<second>{_DAY})[-/]{_YEAR}",
-        rf"(?P<first>{_DAY})\.\s?(?P<second>{_DAY})\.\s?(?P<year>\d{{4}})",
-        r"(?P<day>\d\d)\.(?P<month>0\d|1[0-2])\.(?P<year>\d\d)",
-        r"(?P<year>(19|20)\d\d)(?P<month>0[1-9]|1[0-2])(?P<day>[0-2]\d|3[01])",
-        rf"(?P<day>{_DAY})(st|nd|rd|th|\.)?[-/\s]*(of\s+)?{_MONTH}[-/\s,]*{_YEAR}",
-        rf"{_MONTH}[-\s]+(?P<day>{_DAY})(st|nd|rd|th)?,?[-\s]+{_YEAR}",
-        rf"(?P<year>\d{{4}})[-/\s]{_MONTH}[-/\s](?P<day>{_DAY})",
+BUDDHIST_ERA = 543  # Its years are so many ahead, and its months and days are the same.
+BUDDHIST_YEARS, HIJRI_YEARS = range(2400, 2700), range(1300, 1500)
+
+Fields = dict[str, str]  # These are the parts of a date's text, under names such as `_Y` for %Y.
+
+
+class _Unreadable(ValueError):
+    """A cell has the form of a date, and the message says why it is not read."""
+
+
+@dataclass(frozen=True)
+class DateNotation:
+    """Says how one column writes its dates. A cell that is written otherwise is read if it is clear."""
+
+    day_first: bool | None = None  # This settles cells such as 03/04/2024.
+    pattern: str = ""  # This is the commonest spelling, such as %d/%m/%Y, or the user's format.
+    given: bool = False  # If so, the pattern is the user's, and comes before any guess.
+    language: str = ENGLISH
+    era: int = 0  # The years are so many ahead.
+
+    def __post_init__(self) -> None:
+        if self.day_first not in (None, True, False) or self.era not in (0, BUDDHIST_ERA):
+            raise ValueError("its order of day and month, or its era, is unknown")
+        if not isinstance(self.language, str) or type(self.given) is not bool:
+            raise ValueError("its notation of dates is unknown")
+        if (self.given or self.pattern != "") and checked_pattern(self.pattern) != self.pattern:
+            raise ValueError("its format of dates is unknown")
+
+    @property
+    def months(self) -> Mapping[str, int]:
+        """The number of each name that %b stands for."""
+        return vocabulary(self.language).month_spellings
+
+    @property
+    def halves(self) -> Mapping[str, int]:
+        """The hours that each name for %p adds."""
+        return vocabulary(self.language).half_spellings
+
+    def stored(self) -> dict[str, Any]:
+        """Return the fields that are set, as a model file holds them."""
+        return {name: value for name, value in asdict(self).items() if value != getattr(DateNotation, name)}
+
+    @classmethod
+    def restored(cls, stored: Any) -> "DateNotation":
+        """Return the notation that `stored` wrote, or the notation itself."""
+        return stored if isinstance(stored, cls) else cls(**stored)
+
+
+PLAIN_DATES = DateNotation()
+_EITHER_ORDER = [DateNotation(day_first, era=BUDDHIST_ERA) for day_first in (False, True)]
+
+
+def matched(text: str, pattern: str, language: str) -> Fields | None:
+    """Return the fields of a normalised text, with numbers in place of names, or None unless it fits."""
+    if not (pattern and (found := expression(pattern).fullmatch(text))):
+        return None
+    fields = found.groupdict()
+    for name, field in (("_b", "_m"), ("_p", "_p")):
+        if name in fields:
+            if (number := _number_of(fields.pop(name), name, language)) is None:
+                return None
+            fields[field] = str(number)
+    return fields
+
+
+@lru_cache(2**10)
+def _number_of(word: str, directive: str, language: str) -> int | None:
+    known = vocabulary(language)
+    return (known.months if directive == "_b" else known.halves).get(letters(word))
+
+
+def fields_in(text: str, language: str, given: str = "") -> Fields | None:
+    """Return the fields of a normalised text in one language, by the `given` pattern or else by a guess."""
+    if len(text) > LONGEST:
+        return None
+    return matched(text, given, language) or matched(
+        text, guessed_pattern(shape_of(text), language), language
     )
-]
-_SHORT = re.compile(r"(\d\d)[-/.](0?[1-9]|1[0-2])[-/.](\d\d)")
-_EITHER = ("first", "second")
-_LONGEST = 60  # No date has more characters.
 
 
-def _split(text: str) -> tuple[str, re.Match[str] | None]:
-    """Return a text's date, without its weekday, and its time of day."""
-    text = _COMPACT.sub(r"\1 \2:\3:\4", _WEEKDAY.sub("", text[:_LONGEST].strip().lower()))
-    clock = _CLOCK.search(text)
-    return (text[: clock.start()] + text[clock.end() :] if clock else text), clock
+@lru_cache(2**12)
+def _languages_of(shape: str) -> list[str]:
+    """Return the languages in which a shape is a date. English needs no rival."""
+    if len(shape) > LONGEST or not has_numbers_of_date(shape):
+        return []
+    if guessed_pattern(shape, ENGLISH):
+        return [ENGLISH]
+    return [language for language in other_languages() if guessed_pattern.__wrapped__(shape, language)]
 
 
-@lru_cache(2**14)
-def _fields(date: str) -> dict[str, str]:
-    return next((found.groupdict() for form in _FORMS if (found := form.fullmatch(date))), {})
+def _fields(text: str, notation: DateNotation) -> Fields:
+    """Return a text's fields in the column's language or, if they all agree, in those that know its words."""
+    if fields := fields_in(text, notation.language, notation.pattern if notation.given else ""):
+        return fields
+    first, *others = [*filter(None, (fields_in(text, each) for each in _languages_of(shape_of(text))))]
+    if any(each.get(key) != first.get(key) for each in others for key in ("_m", "_p")):
+        raise _Unreadable("its words mean different things in different languages")
+    return first
 
 
 def looks_like_date(text: str) -> bool:
-    """Return whether a text is a date, or a time with seconds. A bare 12:30 may be a score or a verse."""
-    date, clock = _split(text)
-    return bool(_fields(date) if date else clock and clock["second"] and len(clock["hour"]) == 2)
+    """Return whether a text is a date, as far as that can be told without the words of other languages."""
+    if len(text) > LONGEST:
+        return False
+    shape = shape_of(text := normalised(text))
+    timed = ":" in shape and shape.count("0") > 6 and has_numbers_of_date(shape)
+    return timed or is_date(fields_in(text, ENGLISH))
 
 
-def _year_first_example(dates: set[str]) -> str | None:
-    """Return a date such as 23-01-15, if the last number varies as days do, and more than the first."""
-    found = [match for date in dates if (match := _SHORT.fullmatch(date))]
-    firsts, lasts = ({int(match[group]) for match in found} for group in (1, 3))
-    likely = len(lasts) > len(firsts) and max(lasts) <= 31 and len(found) > len(dates) / 2
-    return min(match[0] for match in found) if likely else None
+def is_moment(fields: Fields | None) -> bool:
+    """Return whether there is a day and a time with these fields, in some order of day and month."""
+    if not fields:
+        return False
+    try:
+        _of_fields(fields, _EITHER_ORDER[int(fields.get("_2", 0)) <= 12])
+    except ValueError:
+        return False
+    return True
 
 
-def day_order(name: Name, column: Column) -> bool | None:
-    """Return whether the day comes first in cells such as 03/04/2024, or None if no cell is written so."""
-    dates = {_split(value)[0] for value in column.distinct()[1] if isinstance(value, str)}
-    if short := _year_first_example(dates):
-        note(
-            f"In column {quoted(name)}, dates such as {quoted(short)} are read with the year last, but "
-            "it may be first. If so, write it in full, as 2024-04-03."
-        )
-    found = {date: fields for date in dates if "first" in (fields := _fields(date))}
-    if not found:
-        return None
-    days_first, days_second = (sum(int(each[key]) > 12 for each in found.values()) for key in _EITHER)
-    if days_first or days_second:
-        return days_first > days_second
-    example = next((date for date, each in found.items() if each["first"] != each["second"]), min(found))
-    if "." in example:  # No country puts the month first in a date with dots.
-        return True
-    note(
-        f"In column {quoted(name)}, day and month could be either way round, as in {quoted(example)}. "
-        "They are read with the month first. If that is wrong, write the dates year first, as 2024-04-03."
-    )
-    return False
+def is_date(fields: Fields | None) -> bool:
+    """Return whether fields make a date, or a time with seconds. A bare 12:30 may be a score or a verse."""
+    if not fields or not is_moment(fields):
+        return False
+    return "_Y" in fields or "_y" in fields or ("_S" in fields and len(fields.get("_H", "00")) == 2)
 
 
-@lru_cache(2**14)
-def _midnight(date: str, day_first: bool | None) -> float:
-    fields = _fields(date)
-    if "first" in fields:
-        first, second = (int(fields[key]) for key in _EITHER)
-        if day_first is None and first != second and max(first, second) <= 12:
-            raise ValueError("day and month could be either way round")
-        day, month = (first, second) if (first > 12 if day_first is None else day_first) else (second, first)
-    else:
-        day, month = int(fields["day"]), _MONTH_NUMBERS.get(fields["month"]) or int(fields["month"])
-    year = int(fields["year"])
-    if len(fields["year"]) == 2:
-        year += 1900 if year >= 69 else 2000  # This is the rule of POSIX.
-    return (datetime.datetime(year, month, day) - _EPOCH).total_seconds()
+def day_order(dates: Iterable[Fields | None]) -> bool | None:
+    """Return whether the day comes first, by the numbers above 12, or None if there are none."""
+    either = [fields for fields in dates if fields and "_1" in fields]
+    first, second = (sum(12 < int(fields[key]) <= 31 for fields in either) for key in ("_1", "_2"))
+    return first > second if first or second else None
 
 
-def _of_text(text: str, day_first: bool | None) -> float:
-    date, clock = _split(text)
-    midnight = _midnight(date, day_first) if date or not clock else 0.0
-    if not clock:
-        return midnight
-    hour, minute, second = (int(clock[key] or 0) for key in ("hour", "minute", "second"))
-    if hour > 24 or minute > 59 or second > 60:
+def _year(year: int, era: int) -> int:
+    if year in BUDDHIST_YEARS and era:
+        return year - era
+    if year in BUDDHIST_YEARS or year in HIJRI_YEARS:
+        raise _Unreadable("its year is of another era")
+    return year
+
+
+def _of_fields(fields: Fields, notation: DateNotation) -> float:
+    year, month, day = 1970, int(fields.get("_m", 1)), int(fields.get("_d", 1))
+    if "_Y" in fields:
+        year = _year(int(fields["_Y"]), notation.era)
+    elif "_y" in fields:
+        year = int(fields["_y"])
+        year += 2500 - notation.era if notation.era else 1900 if year >= 69 else 2000  # POSIX has this rule.
+    if "_1" in fields:
+        first, second = int(fields["_1"]), int(fields["_2"])
+        if notation.day_first is None and first != second and max(first, second) <= 12:
+            raise _Unreadable("day and month could be either way round")
+        day_first = first > 12 if notation.day_first is None else notation.day_first
+        day, month = (first, second) if day_first else (second, first)
+        if day <= 12 < month <= 31:
+            raise _Unreadable(f"the column was learned with the {'day' if day_first else 'month'} first")
+    days = (datetime.date(year, month, day) - _EPOCH.date()).days + int(fields.get("_j", 1)) - 1
+    hour = int(fields.get("_H") or fields.get("_I", "0"))
+    minute, second = int(fields.get("_M", 0)), int(fields.get("_S", 0))
+    if hour > 24 or minute > 59 or second > 60 or not 0 < int(fields.get("_j", 1)) <= 366:
         raise ValueError("no such time")
-    if half := clock["half"] or clock["noon"]:
-        hour = hour % 12 + 12 * (half[0] in "p下")
-    return midnight + hour * HOUR + minute * 60 + second
+    if "_p" in fields:
+        hour = hour % 12 + int(fields["_p"])
+    return days * DAY + hour * HOUR + minute * 60 + second
 
 
-def _of_number(number: float) -> float:
+def _of_text(text: str, notation: DateNotation) -> float:
+    fields = _fields(text := normalised(text), notation)
+    # No country puts the month first in a date with dots, so only such a column can teach otherwise.
+    dotted = "_1" in fields and f"{fields['_1']}.{fields['_2']}" in text.replace(" ", "")
+    if dotted and (notation.day_first is None or (notation.pattern and "%m." not in notation.pattern)):
+        notation = replace(notation, day_first=int(fields["_2"]) <= 12)
+    return _of_fields(fields, notation)
+
+
+def _of_number(number: float, notation: DateNotation) -> float:
     """Return the seconds of 20240403, 20240403153000, a spreadsheet's days, or Unix time in any unit."""
-    if 1e7 <= number < 1e8 or 1e13 <= number < 1e14:
-        return _of_text(str(int(number)), None)
-    if not 0 < number < UNIX_END * UNIX_UNITS[-1]:
+    if 1.9e7 <= number < 1e8 or 1.9e13 <= number < 1e14:
+        return _of_text(str(int(number)), notation)
+    if 1e7 <= number < 1e8 or 1e13 <= number < 1e14 or not 0 < number < UNIX_END * UNIX_UNITS[-1]:
         raise ValueError("no date is that large or small")
     if number < 1e5:
         return round((number - SERIAL_EPOCH) * DAY)
     return math.floor(number / next(unit for unit in UNIX_UNITS if number < UNIX_END * unit))
 
 
-def _of_cell(value: Any, day_first: bool | None) -> float:
+def cell_text(value: Any, given: str = "") -> str:
+    """Return a cell as text. A number gets back a leading zero that the `given` pattern needs."""
+    text = category_key(value) or "" if isinstance(value, float) else as_text(value).strip()
+    lost = given and text.isdigit() and not expression(given).fullmatch(text)
+    return f"0{text}" if lost and expression(given).fullmatch(f"0{text}") else text
+
+
+def _of_cell(value: Any, notation: DateNotation) -> float:
     if isinstance(value, datetime.datetime) and value == value:  # The NaT of pandas is a datetime too.
-        return (value.replace(tzinfo=None) - _EPOCH).total_seconds() // 1
+        year = _year(value.year, notation.era) if notation.era else value.year
+        return (value.replace(year=year, tzinfo=None) - _EPOCH).total_seconds() // 1
+    if notation.given and isinstance(value, str | int | float | np.number):
+        return _of_text(cell_text(value, notation.pattern), notation)
     text = as_text(value).strip()
-    if is_placeholder(text):
-        return math.nan
-    if text.replace(".", "", 1).isdigit():
-        return _of_number(float(text))
-    if text[:4].isdigit():
+    if text.replace(".", "", 1).isdecimal():
+        return _of_number(float(text), notation)
+    if text[:2] in ("19", "20") and text[:4].isdigit() and text[13:14] != ".":  # 15.30 is no fraction.
         with suppress(ValueError):  # ISO 8601 is read many times faster this way.
-            return _of_cell(datetime.datetime.fromisoformat(text), None)
-    return _of_text(text, day_first)
+            return _of_cell(datetime.datetime.fromisoformat(text), notation)
+    return _of_text(text, notation)
 
 
 def _typed(cells: Any) -> Array | None:
@@ -174,39 +254,66 @@ def _typed(cells: Any) -> Array | None:
     return cells if isinstance(cells, np.ndarray) and cells.dtype.kind == "M" else None
 
 
-def seconds(column: Column, day_first: bool | None) -> Array:
+class _Reading(NamedTuple):
+    """Holds each cell's seconds since 1970, and what was not read."""
+
+    seconds: Array
+    word: str = ""  # This is the first cell without a digit, such as Pending.
+    row: int | None = None  # This is the first row that has digits, but no date.
+    reason: str = ""
+
+
+def _read(column: Column, notation: DateNotation) -> _Reading:
+    if not notation.era and (typed := _typed(column.cells)) is not None:
+        return _Reading((typed.astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    codes, values = column.distinct()
+    found, words, reasons = np.full(len(values), np.nan), [], {}
+    for code, value in enumerate(values):
+        try:
+            found[code] = _of_cell(value, notation)
+        except ValueError as error:
+            if DIGIT.search(text := as_text(value).strip()) and not is_placeholder(text):
+                reasons[code] = str(error) if isinstance(error, _Unreadable) else ""
+            elif not is_placeholder(text):
+                words.append(text)
+    if not reasons:
+        return _Reading(found[codes], min(words, default=""))
+    if notation.day_first is None:  # The column was learned in another spelling, so its own cells may tell.
+        texts = (normalised(value) for value in values if isinstance(value, str))
+        if (day_first := day_order(fields_in(text, notation.language) for text in texts)) is not None:
+            return _read(column, replace(notation, day_first=day_first))
+    row = int(np.isin(codes, list(reasons)).argmax())
+    return _Reading(found[codes], min(words, default=""), row, reasons.get(codes[row], ""))
+
+
+def seconds(column: Column, notation: DateNotation) -> Array:
     """Return each cell's seconds since 1970, or NaN if it is missing or is no date.
 
     A time alone falls on 1 January 1970.
     """
-    return _read(column, day_first)[0]
+    return _read(column, notation).seconds
 
 
-def _read(column: Column, day_first: bool | None) -> tuple[Array, int | None]:
-    """Return each cell's seconds since 1970, and the first row that is no date."""
-    if (typed := _typed(column.cells)) is not None:
-        return (typed.astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s"), None
-    codes, values = column.distinct()
-    found, unreadable = np.full(len(values), np.nan), []
-    for code, value in enumerate(values):
-        try:
-            found[code] = _of_cell(value, day_first)
-        except (ValueError, KeyError):
-            unreadable.append(code)
-    return found[codes], int(np.isin(codes, unreadable).argmax()) if unreadable else None
+def note_word(name: Name, word: str) -> None:
+    """Say that a word among a column's dates counts as missing."""
+    note(f"In column {quoted(name)}, words such as {quoted(word)} are no dates, so they count as missing.")
 
 
-def checked_seconds(name: Name, column: Column, day_first: bool | None, lenient: bool) -> Array:
-    """Return each cell's seconds since 1970. A cell that is no date is refused or, if `lenient`, noted."""
-    found, row = _read(column, day_first)
+def checked_seconds(name: Name, column: Column, notation: DateNotation, lenient: bool) -> Array:
+    """Return each cell's seconds since 1970.
+
+    A word is missing, with a note. Any other cell that is no date is refused or, if `lenient`, noted.
+    """
+    found, word, row, reason = _read(column, notation)
     if row is not None:
         cell = quoted(column[row : row + 1].values()[0])
-        order = {None: "beyond doubt", True: "with the day first", False: "with the month first"}[day_first]
-        problem = f"{cell} cannot be read as a date {order}"
-        advice = "Write it year first, as 2024-04-03, or leave the cell empty."
+        problem = f"{cell} cannot be read as a date{reason and f' ({reason})'}"
+        advice = "Write it year first, as 2024-04-03, or train with its format in `date_format=`."
         if not lenient:
             raise CellError(name, row, f"{problem}. {advice}")
         note(f"In column {quoted(name)}, {problem}, so such cells count as missing. {advice}")
+    if word:
+        note_word(name, word)
     return found
 
 

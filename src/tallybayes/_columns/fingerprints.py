@@ -15,7 +15,7 @@ import numpy as np
 from tallybayes._columns.bags import nested
 from tallybayes._columns.cells import MISSING_NUMBERS, NUMBER, PLAIN_NUMBER, as_number, as_text, category_key
 from tallybayes._columns.column import NUMERIC_KINDS, Column
-from tallybayes._columns.dates import seconds
+from tallybayes._columns.dates import DateNotation, seconds
 from tallybayes._columns.table import Compressed, MatrixTable, RowTable, Table
 from tallybayes._errors import CellError
 from tallybayes._kernels.hashing import GOLDEN, hash_rows, hash_sparse_rows
@@ -121,7 +121,7 @@ def _position_salts(positions: Array) -> Array:
     return ((salts ^ salts >> np.uint64(29)) * GOLDEN).view(np.int64) | 1
 
 
-def _cells(table: Table, words: Collection[Name], dates: Mapping[Name, bool | None]) -> Array | Compressed:
+def _cells(table: Table, words: Collection[Name], dates: Mapping[Name, DateNotation]) -> Array | Compressed:
     names = table.names
     if isinstance(table, MatrixTable) and table.matrix.dtype.kind in NUMERIC_KINDS and not dates:
         return table.stored(names)
@@ -136,10 +136,10 @@ def _cells(table: Table, words: Collection[Name], dates: Mapping[Name, bool | No
     return cells.T
 
 
-def row_fingerprints(table: Table, words: Collection[Name], dates: Mapping[Name, bool | None]) -> Array:
+def row_fingerprints(table: Table, words: Collection[Name], dates: Mapping[Name, DateNotation]) -> Array:
     """Return a hash of each row of a bound table.
 
-    The columns of `words` are read as categories. `dates` says of each of its columns if days stand first.
+    The columns of `words` are read as categories. Those of `dates` are read by their notations.
     """
     width = table.cost() if isinstance(table, MatrixTable) and table.rows else len(table.names)
     hashes, step = np.empty(table.rows, np.int64), max(table.fewest_rows, _CHUNK_CELLS // width)

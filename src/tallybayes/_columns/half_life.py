@@ -9,7 +9,7 @@ import numpy as np
 
 from tallybayes._columns.cells import as_text
 from tallybayes._columns.column import Column
-from tallybayes._columns.dates import DAY, HOUR, WEEK, YEAR, seconds
+from tallybayes._columns.dates import DAY, HOUR, WEEK, YEAR, DateNotation, seconds
 from tallybayes._columns.table import FrameTable
 from tallybayes._errors import CellError, InputError, collecting_notes, quoted
 from tallybayes._types import Array, Name
@@ -53,10 +53,10 @@ def span_size(span: Span) -> float:
     return float(span)
 
 
-def in_half_lives(name: Name, times: Column, span: Span, day_first: bool | None) -> Array:
+def in_half_lives(name: Name, times: Column, span: Span, notation: DateNotation) -> Array:
     """Return each row's time as a number of half-lives since 1970, or since zero."""
     if isinstance(span, str):
-        moments, kind, fix = seconds(times, day_first), "a date", "Write it year first, as 2024-04-03."
+        moments, kind, fix = seconds(times, notation), "a date", "Write it year first, as 2024-04-03."
     else:
         with collecting_notes():  # A word is refused below.
             moments = FrameTable({name: times}, len(times)).numbers([name], lenient=[name])[:, 0]

@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ from tallybayes._columns.cells import (
     looks_like_number,
 )
 from tallybayes._columns.column import Column
-from tallybayes._columns.dates import UNIX_UNITS, looks_like_date
+from tallybayes._columns.date_inference import are_dates, word_among
+from tallybayes._columns.dates import UNIX_UNITS
 from tallybayes._columns.identifiers import (
     are_codes,
     are_identifiers,
@@ -219,10 +220,6 @@ def _has_fractions(cell: Any, depth: int = 3) -> bool:
     return any(_has_fractions(item, depth - 1) for item in items)
 
 
-def _are_dates(cells: Sequence[str]) -> bool:
-    return sum(map(looks_like_date, cells)) > 0.9 * len(cells)
-
-
 def _are_serial_dates(name: Name, numbers: Array, varied: bool) -> bool:
     """Return whether numbers look like dates that have lost their format, and so count days from 1900.
 
@@ -278,7 +275,7 @@ def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool, f
     few = distinct <= min(_FEW, max(3, count / 2))  # In a handful of rows, the values must also repeat.
     if may_ignore:
         spelt = not few and any(1.9 * unit < ordered[0] <= largest < 2.1 * unit for unit in (1e7, 1e13))
-        if spelt and _are_dates([f"{n:.0f}" for n in numbers[:_LOOKED_AT]]):
+        if spelt and are_dates([f"{n:.0f}" for n in numbers[:_LOOKED_AT]]):
             return _DATES
         if are_identifiers(name, numbers, distinct):
             exact = _whole_numbers(column) if keys else numbers
@@ -309,8 +306,11 @@ def _for_strings(name: Name, column: Column, may_ignore: bool, files: int) -> Ch
         if count:
             counts[texts[code]] += count
     filled = [cell for cell in counts if not is_placeholder(cell)]
-    if may_ignore and filled and _are_dates(filled[:: 1 + len(filled) // _LOOKED_AT]):
-        return _DATES
+    if may_ignore and filled and are_dates(filled):
+        word = word_among(filled)
+        return (
+            _DATES._replace(remark=f"{_DATES.remark}, and words such as {quoted(word)}") if word else _DATES
+        )
     words = {cell for cell in filled if not is_number_key(cell)}
     codes = any(_LEADING_ZERO.fullmatch(cell) for cell in filled)
     strays = sum(counts[word] for word in words)

@@ -12,10 +12,11 @@ import numpy as np
 
 from tallybayes._columns.cells import category_key
 from tallybayes._columns.column import Column
-from tallybayes._columns.dates import day_order, seconds
+from tallybayes._columns.date_inference import find_date_notation
+from tallybayes._columns.dates import DateNotation, seconds
 from tallybayes._columns.table import FrameTable
 from tallybayes._dataset.rows import Rows
-from tallybayes._errors import CellError, InputError, quoted
+from tallybayes._errors import CellError, InputError, collecting_notes, quoted
 from tallybayes._kernels.hashing import GOLDEN
 from tallybayes._model.model import Model
 from tallybayes._types import Array, Label
@@ -114,9 +115,9 @@ class GroupFolds(Folds):
 class TimeFolds(GroupFolds):
     """Each fold is a period of about as many rows. Equal times stay together, and earlier rows teach."""
 
-    def __init__(self, tested: int, sizes: Mapping[str, int]) -> None:
+    def __init__(self, tested: int, sizes: Mapping[str, int], notation: DateNotation) -> None:
         keys = [key for key in sizes if key]
-        times, at = np.unique(in_time_order(keys), return_inverse=True)
+        times, at = np.unique(in_time_order(keys, notation), return_inverse=True)
         Folds.__init__(self, tested, untested=1)
         if len(times) < self.count:
             raise InputError(
@@ -137,22 +138,35 @@ class TimeFolds(GroupFolds):
         return accumulate(parts[:-1], Model.merged)
 
 
-def split_numbers(rows: Rows, split_by: str) -> Array:
-    """Return a code for each row's group, or a number for its time."""
+def group_codes(rows: Rows) -> Array:
+    """Return a code for each row's group."""
     codes, keys = split_keys(rows)
-    return (np.unique(keys, return_inverse=True)[1] if split_by == "group" else in_time_order(keys))[codes]
+    return np.unique(keys, return_inverse=True)[1][codes]
 
 
-def in_time_order(keys: list[str]) -> Array:
-    """Read times as numbers that sort: numbers as they are, and dates as seconds."""
+def time_numbers(rows: Rows, notation: DateNotation) -> Array:
+    """Return a number for each row's time."""
+    codes, keys = split_keys(rows)
+    return in_time_order(keys, notation)[codes]
+
+
+def in_time_order(keys: list[str], notation: DateNotation) -> Array:
+    """Read times as numbers that sort: numbers as they are, and dates as seconds.
+
+    The `notation` is that of a sample, so these times may correct its guess at the order of day and month.
+    """
     column = Column(keys)
-    try:
-        times = FrameTable({"time": column}, len(keys)).numbers(["time"])[:, 0]
-    except CellError:
-        times = seconds(column, day_order("time", column))
+    if notation.given:
+        times = seconds(column, notation)
+    else:
+        try:
+            times = FrameTable({"time": column}, len(keys)).numbers(["time"])[:, 0]
+        except CellError:
+            with collecting_notes():  # They were given for the sample.
+                times = seconds(column, find_date_notation("time", column, day_first=notation.day_first))
     if len(unread := np.flatnonzero(np.isnan(times))):
         raise InputError(
             f"The time {quoted(keys[unread[0]])} is neither a date nor a number. Write a whole date, "
-            "year first, as 2024-04-01."
+            "year first, as 2024-04-01, or name its format with `date_format=`."
         )
     return times

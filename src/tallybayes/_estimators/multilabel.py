@@ -55,6 +55,8 @@ class MultiLabelNaiveBayes(TableEstimator):
         A function from a text to its tokens, in place of the built-in one.
     stop_words : list of str, optional
         Words to leave out of texts, in any letter case.
+    date_format : dict, optional
+        ``{column: format}``, such as ``{"opened": "%y%m%d"}``, for dates that are not read unasked.
     budget : dict, optional
         The arguments of `choose_threshold`, such as ``{"positive": "spam", "max_fpr": 0.005}``. `fit` then
         chooses the threshold by cross-validation, and `partial_fit` chooses again as the counts move.
@@ -98,6 +100,7 @@ class MultiLabelNaiveBayes(TableEstimator):
     ngrams: int = 1
     tokenizer: str | Callable[[str], Iterable[str]] | None = None
     stop_words: Iterable[str] | None = None
+    date_format: Mapping[Any, str] | None = None
     budget: Mapping[str, Any] | None = None
     half_life: str | timedelta | float | None = None
     random_state: int | np.random.RandomState | np.random.Generator | None = 0

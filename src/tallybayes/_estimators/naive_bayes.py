@@ -40,6 +40,8 @@ class NaiveBayes(TableEstimator):
         A function from a text to its tokens, in place of the built-in one.
     stop_words : list of str, optional
         Words to leave out of texts, in any letter case.
+    date_format : dict, optional
+        ``{column: format}``, such as ``{"opened": "%y%m%d"}``, for dates that are not read unasked.
     costs : dict, optional
         ``{true class: {predicted class: loss}}``. `predict` then gives the class of least risk. Pairs that
         are not named keep the 0-1 loss.
@@ -93,6 +95,7 @@ class NaiveBayes(TableEstimator):
     ngrams: int = 1
     tokenizer: str | Callable[[str], Iterable[str]] | None = None
     stop_words: Iterable[str] | None = None
+    date_format: Mapping[Any, str] | None = None
     costs: Mapping[Any, Mapping[Any, float]] | None = None
     thresholds: Mapping[Any, float | str] | float | None = None
     min_confidence: float | str | None = None
@@ -125,6 +128,8 @@ class TunedNaiveBayes(TableEstimator):
         A function from a text to its tokens, in place of the built-in one.
     stop_words : list of str, optional
         Words to leave out of texts, in any letter case.
+    date_format : dict, optional
+        ``{column: format}``, such as ``{"opened": "%y%m%d"}``, for dates that are not read unasked.
     priors : dict or "uniform", optional
         ``{class: probability}``, in place of the classes' shares of the rows.
     costs : dict, optional
@@ -172,6 +177,7 @@ class TunedNaiveBayes(TableEstimator):
     families: str | Mapping[Any, str] | None = None
     tokenizer: str | Callable[[str], Iterable[str]] | None = None
     stop_words: Iterable[str] | None = None
+    date_format: Mapping[Any, str] | None = None
     priors: str | Mapping[Any, float] | None = None
     costs: Mapping[Any, Mapping[Any, float]] | None = None
     thresholds: Mapping[Any, float | str] | float | None = None

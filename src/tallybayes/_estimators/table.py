@@ -81,7 +81,7 @@ class TableEstimator(Estimator):
 
     def _training(self) -> Training:
         """Return how `fit` would make a model."""
-        names = "families", "levels", "ngrams", "tokenizer", "stop_words"
+        names = "families", "levels", "ngrams", "tokenizer", "stop_words", "date_format"
         counting = CountingOptions(**{name: getattr(self, name) for name in names if hasattr(self, name)})
         tune, seed = self._tunes(), getattr(self, "random_state", 0)
         settings = self._settings(Settings())
@@ -104,6 +104,7 @@ class TableEstimator(Estimator):
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
         """Spell out what was inferred as parameters, so that a clone learns a shard that merges."""
         known = {"families": dict(model.families), "tune": model.label_tuning is not None}
+        known["date_format"] = dict(model.about.date_format) or None
         known |= (
             model.settings.checked()._asdict() | text_options(model) | {"half_life": model.about.half_life}
         )

@@ -142,7 +142,7 @@ def _code_along(columns: Names, axis: Axis, cells: CellFormulas) -> Formula:
     if not isinstance(axis, Bins):
         return cells.category(columns[0], axis.index, axis.code, axis.other)
     if axis.part:
-        moment = cells.date(columns[0], axis.day_first, axis.lenient)
+        moment = cells.date(columns[0], axis.notation.day_first, axis.lenient)
         x, known = moment.parts[axis.part], moment.known
     else:
         x, *others = (cells.number(column, MAGNITUDE, lenient=axis.lenient) for column in columns)

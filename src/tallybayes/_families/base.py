@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from tallybayes._columns.column import Column
+from tallybayes._columns.dates import DateNotation
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import Tokens
 from tallybayes._errors import InputError, listing
@@ -53,10 +53,6 @@ class Family(ABC, Generic[OwnTally]):
     pieces: ClassVar[tuple[int, int, bool] | None] = None
     keeps_zero_weight: ClassVar[bool] = False  # If so, rows and classes that weigh nothing are kept.
 
-    def suited_to(self, name: Name, column: Column) -> Self:
-        """Return this family, with any field set that depends on how a sample of the column is written."""
-        return self
-
     @property
     def constructor_name(self) -> str | None:
         """The name that asks for this family in `families=`, or None if it only adds to other families."""
@@ -100,8 +96,8 @@ class Family(ABC, Generic[OwnTally]):
         """Return the columns that the family reads as text, cut as it cuts them."""
         return {}
 
-    def dates(self, columns: Names) -> dict[Name, bool | None]:
-        """Return the columns that the family reads as dates, each with whether its days stand first."""
+    def dates(self, columns: Names) -> dict[Name, DateNotation]:
+        """Return the columns that the family reads as dates, each with its notation."""
         return {}
 
     def remarks(self, tally: OwnTally, columns: Names) -> list[str]:
@@ -115,3 +111,7 @@ class Family(ABC, Generic[OwnTally]):
     def options(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: CALLABLE if callable(value) else value for name, value in values.items()}
+
+    def merging_options(self) -> dict[str, Any]:
+        """Return the options that two models must share to be merged. The first one's others stay."""
+        return self.options()

@@ -2,14 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.column import Column
-from tallybayes._columns.dates import day_order
+from tallybayes._columns.dates import PLAIN_DATES, DateNotation
 from tallybayes._columns.table import Table
 from tallybayes._families.base import Context, Family
 from tallybayes._families.multinomial import smoothed_probabilities
@@ -45,9 +44,9 @@ class Gridded(Family[GridCounts]):
     def grid_weights(self, context: Context) -> Sequence[float | None]:
         return [None] * len(self.layout.grids)
 
-    def dates(self, columns: Names) -> dict[Name, bool | None]:
+    def dates(self, columns: Names) -> dict[Name, DateNotation]:
         axes = zip(self.layout.axes, self.layout.sources, strict=True)
-        return {columns[own[0]]: axis.day_first for axis, own in axes if isinstance(axis, Bins) and axis.part}
+        return {columns[own[0]]: axis.notation for axis, own in axes if isinstance(axis, Bins) and axis.part}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the fields without the layouts that are worked out from them."""
@@ -141,18 +140,20 @@ class Date(Gridded):
     one_column_per_block = True
     reads_numbers = False
 
-    day_first: bool | None = None  # This settles cells such as 03/04/2024.
+    notation: DateNotation = PLAIN_DATES  # A model file gives it as a dict.
 
     def __post_init__(self) -> None:
-        if self.day_first not in (None, True, False):
-            raise ValueError("its order of day and month is unknown")
+        object.__setattr__(self, "notation", DateNotation.restored(self.notation))
 
-    def suited_to(self, name: Name, column: Column) -> Self:
-        return replace(self, day_first=day_order(name, column))
+    def options(self) -> dict[str, Any]:
+        return {"notation": self.notation.stored()}
+
+    def merging_options(self) -> dict[str, Any]:
+        return {"day_first": self.notation.day_first, "era": self.notation.era}
 
     @cached_property
     def layout(self) -> GridLayout:
-        axes = [calendar_bins(part, self.day_first, lenient=False) for part in _PARTS]
+        axes = [calendar_bins(part, self.notation, lenient=False) for part in _PARTS]
         return GridLayout(axes, sources=[[0]] * len(axes))
 
     def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:

@@ -5,6 +5,8 @@ from types import NoneType
 from typing import Any, NamedTuple
 
 from tallybayes._access import NO_BARRIERS, Barriers
+from tallybayes._columns.date_patterns import checked_pattern
+from tallybayes._columns.dates import DateNotation
 from tallybayes._columns.half_life import Span, checked_span
 from tallybayes._columns.labels import LabelForm
 from tallybayes._types import Label, Name
@@ -29,7 +31,8 @@ _STORED_TYPES: dict[str, tuple[Any, Any]] = {
     "group": (str | NoneType, None),
     "time": (str | NoneType, None),
     "half_life": (str | float | NoneType, None),
-    "day_first": (bool | NoneType, None),
+    "time_notation": (dict, None),
+    "date_format": (list, list),
     "peak": (int | NoneType, None),
     "families": (str | list | NoneType, None),
     "tune": (bool | NoneType, None),
@@ -62,7 +65,8 @@ class About(NamedTuple):
     group: str | None = None  # that of their groups
     time: str | None = None  # that of their times
     half_life: Span | None = None
-    day_first: bool | None = None  # whether the times of a half-life have the day before the month
+    time_notation: Mapping[str, Any] = {}  # how the times are written, as `DateNotation.stored` gives it
+    date_format: Sequence[Any] = ()  # the [column, format] pairs that the user gave
     peak: int | None = None  # the latest period that the model has had, as of when it last forgot rows
     families: Any = None  # what the user named: one for all or [column, family] pairs; None if not known
     tune: bool | None = None  # whether the user asked for tuning, or None if the rows were to decide
@@ -86,6 +90,11 @@ class About(NamedTuple):
     def time_column(self) -> str:
         """The name under which a row gives its time, to a model that has a half-life."""
         return self.time or "time"
+
+    @property
+    def times(self) -> DateNotation:
+        """How the rows' times are written."""
+        return DateNotation.restored(self.time_notation)
 
     @property
     def is_drop_in(self) -> bool:
@@ -132,4 +141,7 @@ class About(NamedTuple):
             raise ValueError("its half-life is impossible")
         if isinstance(about.families, list):
             dict(about.families)  # This raises unless they are pairs.
+        DateNotation.restored(about.time_notation)
+        for pattern in dict(about.date_format).values():
+            checked_pattern(pattern)
         return about

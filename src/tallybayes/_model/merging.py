@@ -30,7 +30,7 @@ def merge(first: Model, second: Model) -> Model:
     merged.check()
     note_look_alikes(merged.labels)
     for block, twin in zip(merged.blocks, second.blocks, strict=True):
-        if _different_option(block.family.options(), twin.family.options()):
+        if _different_option(block.family.merging_options(), twin.family.merging_options()):
             block.family = with_current_tokenizer(block.family)
     if any(model.settings != model.settings.without_thresholds() for model in (first, second)):
         note("The merged model keeps the first one's thresholds. Its scores are new, so choose them again.")
@@ -80,7 +80,7 @@ def _difference_in_counting(first: Model, second: Model) -> str:
     if shapes[0] != shapes[1]:
         return "they count their columns in another order, or in other ways"
     for block, twin in zip(first.blocks, second.blocks, strict=True):
-        options = (with_current_tokenizer(each.family).options() for each in (block, twin))
+        options = (with_current_tokenizer(each.family).merging_options() for each in (block, twin))
         if found := _different_option(*options):
             return found
     return ""

@@ -33,7 +33,11 @@ def migrate(manifest: dict[str, Any]) -> None:
 
 
 def _to_format_3(manifest: dict[str, Any]) -> None:
-    """Say that the model knows no IDs, not even those of the lessons that it has counted."""
+    """Say that the model knows no IDs, not even its lessons', and of its dates only their order."""
+    for options in (block["options"] for block in manifest["blocks"]):
+        for holder in (options, *options.get("axes", ())):
+            if "day_first" in holder:
+                holder["notation"] = {"day_first": holder.pop("day_first")}
     manifest.update(periods=[], id_labels=[])
     manifest["about"]["unlisted"] = manifest["about"].get("lessons", {})
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from tallybayes._columns.bags import BAG, column_keys, gathered, is_gathered, nested
 from tallybayes._columns.cells import SPREADSHEET_ERRORS
+from tallybayes._columns.date_inference import find_date_notation, note_unread_dates
+from tallybayes._columns.date_patterns import checked_pattern
 from tallybayes._columns.inference import (
     Choice,
     holds_amounts,
@@ -16,12 +18,13 @@ from tallybayes._columns.inference import (
     words_for_missing,
 )
 from tallybayes._columns.notation import PLAIN_NOTATION, find_notations, read_columns
-from tallybayes._columns.schema import Schema, by_column, match_names
+from tallybayes._columns.schema import Schema, by_column, find_column, match_names
 from tallybayes._columns.table import SAMPLE_ROWS, RowTable, SparseTable, Table, TextTable
 from tallybayes._columns.tokens import stored_tokenizer, tokenizer_option
 from tallybayes._errors import InputError, listing, note, quoted, require, suggestion
 from tallybayes._families import FAMILIES, IGNORE
 from tallybayes._families.base import Family
+from tallybayes._families.gridded import Date
 from tallybayes._families.stop_words import checked_stop_words
 from tallybayes._families.text import Characters
 from tallybayes._limits import COLUMNS, NGRAMS
@@ -51,9 +54,11 @@ class CountingOptions:
     ngrams: Any = 1
     tokenizer: Any = None
     stop_words: Any = None
+    date_format: Any = None
     tuned: bool = False  # If set, the dates and codes that only tuning can use stay, as optional columns.
     # These columns are no evidence, as IDs are not, unless they have a family.
     ignored: tuple[Name, ...] = ()
+    time: Name | None = None  # This column gives the rows' times, and may have a format too.
 
     def __post_init__(self) -> None:
         if not (self.families is None or isinstance(self.families, str | Mapping)):
@@ -74,6 +79,15 @@ class CountingOptions:
         elif not (self.tokenizer is None or callable(self.tokenizer)):
             raise InputError(f"tokenizer must be 'jieba' or a function, not {quoted(self.tokenizer)}.")
         object.__setattr__(self, "stop_words", checked_stop_words(self.stop_words))
+        if not isinstance(self.date_format, Mapping | None):
+            raise InputError("date_format must have the form {column: format}.")
+        formats = {name: checked_pattern(each) for name, each in (self.date_format or {}).items()}
+        object.__setattr__(self, "date_format", formats)
+
+    def date_formats(self, columns: Names) -> dict[Name, str]:
+        """Return the formats that were given for any of these columns, under their names."""
+        found = match_names(self.date_format, columns) if self.date_format else {}
+        return {own: self.date_format[name] for name, own in found.items()}
 
     def text_options(self) -> list[str]:
         """Return the names of the options for texts that are set."""
@@ -188,12 +202,25 @@ def _named_families(table: Table, options: CountingOptions) -> dict[Name, str]:
         dict.fromkeys(match_names(options.ignored, table.names).values(), IGNORE) if options.ignored else {}
     )
     named |= dict.fromkeys(by_column(options.levels, table.names, "to give levels to"), "categorical")
-    return named | by_column(options.families, table.names, "to give a family to")
+    for name in options.date_format:
+        if not match_names([name], [options.time or ""]):  # The times may come apart from the table.
+            find_column(name, table.names, "to give a format of dates to")
+    named |= dict.fromkeys(dated := options.date_formats(table.names), "date")
+    named |= by_column(options.families, table.names, "to give a family to")
+    if clash := [name for name in dated if named[name] not in ("date", IGNORE)]:
+        raise InputError(
+            f"Column {quoted(clash[0])} has a format of dates, but its family is {named[clash[0]]!r}. "
+            "Make it 'date', or drop its format."
+        )
+    return named
 
 
 def _choices(sample: Table, columns: Names, files: int) -> dict[Name, Choice]:
     """Return the families that the cells suggest."""
     choices = {name: infer_family(name, sample.column(name), sample.named, files) for name in columns}
+    for name, choice in choices.items():
+        if sample.named and not choice.numeric and choice.if_tuned != "date":
+            note_unread_dates(name, sample.column(name))
     if words := word_weights(sample, [name for name, choice in choices.items() if choice.numeric]):
         choices |= dict.fromkeys(words, Choice("multinomial"))
         note(
@@ -238,11 +265,13 @@ def _blocks(sample: Table, used: Names, chosen: Mapping[Name, str], options: Cou
     blocks = []
     for name, columns in sorted(groups.items()):
         family = options.family(name)
-        if family.one_column_per_block:
-            blocks += [
-                Block(family.suited_to(each, sample.column(each)), _subset(sample, [each]))
-                for each in columns
-            ]
+        if isinstance(family, Date):
+            given = options.date_formats(columns)
+            for each in columns:
+                notation = find_date_notation(each, sample.column(each), sample, given.get(each, ""))
+                blocks.append(Block(Date(notation), _subset(sample, [each])))
+        elif family.one_column_per_block:
+            blocks += [Block(family, _subset(sample, [each])) for each in columns]
         else:
             blocks.append(Block(family, _subset(sample, columns)))
     for column, levels in by_column(options.levels, sample.names, "to give levels to").items():

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes._columns.dates import DateNotation
 from tallybayes._columns.fingerprints import row_fingerprints
 from tallybayes._columns.schema import Schema
 from tallybayes._columns.table import Table
@@ -129,8 +130,8 @@ class ModelState:
         return {name for block in self.blocks if not block.family.reads_numbers for name in block.columns}
 
     @cached_property
-    def _dates(self) -> dict[Name, bool | None]:
-        return {name: first for b in self.blocks for name, first in b.family.dates(b.columns).items()}
+    def _dates(self) -> dict[Name, DateNotation]:
+        return {name: own for b in self.blocks for name, own in b.family.dates(b.columns).items()}
 
     @property
     def keeps_zero_weight(self) -> bool:

@@ -58,7 +58,7 @@ class RowCounter:
     def _clock(self, rows: Rows) -> Array:
         about = self.like.about
         assert rows.split is not None and about.half_life is not None
-        return in_half_lives(about.time_column, Column(rows.split.tolist()), about.half_life, about.day_first)
+        return in_half_lives(about.time_column, Column(rows.split.tolist()), about.half_life, about.times)
 
     def fingerprints(self, rows: Rows, some: Array | None = None) -> Array:
         """Return the hash of the cells that the model reads, for all the rows or for some."""

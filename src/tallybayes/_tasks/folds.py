@@ -44,7 +44,7 @@ def fold_models(
     if plain.about.half_life is not None:
         for_counting(data, plain)  # This has the data give the rows' times.
     data = each_id_once(data.bind(None if tune else plain, keep=keep, scored=False), RowCounter(plain, 1))
-    data = data.folded(folds := _folds(data, count))
+    data = data.folded(folds := _folds(data, count, plain.about))
     if tune:
         models = _tuned_models(data, for_data(training, data), folds, plain.about)
     else:
@@ -64,10 +64,11 @@ def taught_by_folds(model: Model, data: Dataset, folds: Folds, n_jobs: int | Non
     return FoldModels(zip(folds.tested, merged, strict=True))
 
 
-def _folds(data: Dataset, count: int) -> Folds:
+def _folds(data: Dataset, count: int, about: About) -> Folds:
     if data.split_by is None:
         return StratifiedFolds(count)
-    return (GroupFolds if data.split_by == "group" else TimeFolds)(count, data.total(split_sizes))
+    sizes = data.total(split_sizes)
+    return GroupFolds(count, sizes) if data.split_by == "group" else TimeFolds(count, sizes, about.times)
 
 
 def _by_fold(rows: Rows) -> Iterator[tuple[int, Rows]]:
@@ -92,7 +93,7 @@ def _tuned_models(data: Dataset, training: Training, folds: Folds, plain: About)
             return blanks
         with own.locating():
             blanks[fold] = planned(training, own, data.split_by, own.table.rows / sample.table.rows)
-        timing = {name: getattr(plain, name) for name in ("time", "half_life", "day_first")}
+        timing = {name: getattr(plain, name) for name in ("time", "half_life", "time_notation")}
         blanks[fold].about = blanks[fold].about._replace(**timing)
     return data.total(partial(_count_teaching_folds, blanks, folds, training.n_jobs))
 

@@ -73,6 +73,9 @@ def training_of(model: Model, data: FileDataset, n_jobs: int | None) -> Training
     counting = CountingOptions(
         families if isinstance(families, str) else {name: own for name, own in families if name in found},
         {name: values for name, values in declared_levels(model).items() if name in found},
+        date_format={
+            name: own for name, own in about.date_format if match_names([name], [*found, about.time_column])
+        },
         **options,
     )
     if extra := [name for name in data.unfollowed() if name != bound.id_column]:

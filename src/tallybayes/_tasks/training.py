@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.column import Column
-from tallybayes._columns.dates import day_order
+from tallybayes._columns.date_inference import find_date_notation
+from tallybayes._columns.dates import DateNotation
 from tallybayes._columns.half_life import checked_span
 from tallybayes._columns.labels import Labels, LabelSets, joined_note, looks_measured
 from tallybayes._columns.schema import match_names
 from tallybayes._dataset.base import Dataset
-from tallybayes._dataset.folds import split_numbers
+from tallybayes._dataset.folds import group_codes, time_numbers
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError, doubt, listing, note, quoted
 from tallybayes._limits import FEWEST_TUNING_ROWS, TUNING_ROWS
@@ -115,10 +116,11 @@ def blank_model(data: Dataset, training: Training, whole: bool = True) -> Model:
 
 
 def for_data(training: Training, data: Dataset) -> Training:
-    """Add what the bound data declares of its columns, and that its IDs are no evidence."""
+    """Add what the bound data declares of its columns, that its IDs are no evidence, and its times' name."""
     counting = data.declared(training.counting)
     ids = () if data.id_column is None else (data.id_column,)
-    return replace(training, counting=replace(counting, ignored=(*counting.ignored, *ids)))
+    time = data.about().time_column if data.split_by == "time" else None
+    return replace(training, counting=replace(counting, ignored=(*counting.ignored, *ids), time=time))
 
 
 def _checked_plan(training: Training, about: About, split_by: str | None, whole: bool, sample: Rows) -> Model:
@@ -137,10 +139,8 @@ def _checked_plan(training: Training, about: About, split_by: str | None, whole:
         seed=int(training.random_state) if is_count(training.random_state) else 0,
         min_count=float(training.min_count),
         half_life=training.half_life,
+        date_format=[[*pair] for pair in training.counting.date_format.items()],
     )
-    if isinstance(training.half_life, str) and sample.split is not None:
-        day_first = day_order(about.time_column, Column(sample.split.tolist()))
-        model.about = model.about._replace(day_first=day_first)
     given = isinstance(named, str) or type(table) in DEFAULT_FAMILIES or len(named or ()) >= len(table.names)
     if not whole and table.rows < _ENOUGH_ROWS and not given:
         note(
@@ -170,15 +170,24 @@ def planned(training: Training, sample: Rows, split_by: str | None, share: float
     elif tunes:
         about = About(TUNED)
     files = 1 if isinstance(sample.source, str) else len(set(sample.source))
+    if split_by == "time":
+        about = about._replace(time_notation=_time_notation(sample, counting).stored())
     plain = plan(table, counting, training.settings, about, files)
     plain.check()
     if not tunes:
         return plain
     from tallybayes._tuning import TuningRows, tune
 
-    groups, time = (split_numbers(sample, by) if by == split_by else None for by in ("group", "time"))
+    groups = group_codes(sample) if split_by == "group" else None
+    time = time_numbers(sample, about.times) if split_by == "time" else None
     rows = TuningRows(plain.schema.bind(table), labels, groups, time)
     return tune(plain, counting, rows, training.random_state, training.n_jobs, share)
+
+
+def _time_notation(sample: Rows, counting: CountingOptions) -> DateNotation:
+    assert sample.split is not None and counting.time is not None
+    given = counting.date_formats([counting.time]).get(counting.time, "")
+    return find_date_notation(counting.time, Column(sample.split.tolist()), sample.table, given)
 
 
 def check_some_weight(labels: Labels | LabelSets) -> None:

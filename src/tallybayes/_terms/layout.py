@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.cells import MISSING_NUMBERS, category_key
-from tallybayes._columns.dates import PARTS, checked_seconds, part_of, spelt
+from tallybayes._columns.dates import PARTS, PLAIN_DATES, DateNotation, checked_seconds, part_of, spelt
 from tallybayes._columns.table import Coder, Table
 from tallybayes._kernels.grids import (
     BAND,
@@ -35,10 +35,11 @@ class Bins:
     edges: Array
     slope: float | None = None  # If this is set, the number is one column less this multiple of another.
     part: str | None = None  # If this is set, the number is this part of a date.
-    day_first: bool | None = None
+    notation: DateNotation = PLAIN_DATES  # A model file gives it as a dict.
     lenient: bool = False  # If so, a cell that cannot be read is missing, rather than refused.
 
     def __post_init__(self) -> None:
+        self.notation = DateNotation.restored(self.notation)
         self.edges = edges = np.array(self.edges, float)
         if edges.ndim != 1 or not np.isfinite(edges).all() or (edges[1:] <= edges[:-1]).any():
             raise ValueError("the edges of its bins are out of order")
@@ -79,13 +80,14 @@ class Bins:
         options = {
             each.name: value for each in fields(self) if (value := vars(self)[each.name]) is not each.default
         }
-        return options | {"edges": self.edges.tolist()}
+        dates = {"notation": self.notation.stored()} if self.part else {}
+        return options | dates | {"edges": self.edges.tolist()}
 
 
-def calendar_bins(part: str, day_first: bool | None, lenient: bool) -> Bins:
+def calendar_bins(part: str, notation: DateNotation, lenient: bool) -> Bins:
     """Return an axis that has a bin for each hour, weekday, month or year."""
     first, last = {"hour": (0, 23), "weekday": (0, 6), "month": (1, 12), "year": (1900, 2100)}[part]
-    return Bins(np.arange(first, last) + 1, part=part, day_first=day_first, lenient=lenient)
+    return Bins(np.arange(first, last) + 1, part=part, notation=notation, lenient=lenient)
 
 
 def is_missing_value(value: Any) -> bool:
@@ -298,7 +300,7 @@ class CellReader:
         if not self._dates:
             return found[0]
         moments = {
-            name: checked_seconds(name, table.column(name), axis.day_first, axis.lenient)
+            name: checked_seconds(name, table.column(name), axis.notation, axis.lenient)
             for name, axis in self._dates.items()
         }
         return np.column_stack([*found, *(part_of(moments[name], part) for name, part in self._parts)])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.cells import is_placeholder, looks_like_number
-from tallybayes._columns.dates import DAY, WEEK, YEAR, part_of, seconds
+from tallybayes._columns.dates import DAY, WEEK, YEAR, DateNotation, part_of, seconds
 from tallybayes._columns.table import Table
 from tallybayes._errors import collecting_notes
 from tallybayes._families.categorical import levels_of
@@ -262,11 +262,11 @@ def for_differences(singles: Sequence[Coded], sample: Sample, fit: WeightFit) ->
     return for_bins([each for each in sample.map(on_trial, _correlated(compared)) if each], sample)
 
 
-def _position_bins(moments: Array, most: int, day_first: bool | None) -> Bins:
+def _position_bins(moments: Array, most: int, notation: DateNotation) -> Bins:
     """Return bins of the position in time, of which the last begins where the sample ends."""
     end = np.quantile(moments, 1 - _STRAY_SHARE, method="higher")
     edges = choose_bins(moments[moments <= end], most).edges
-    return Bins(np.unique([*np.ceil(edges), end + 1]), part="time", day_first=day_first, lenient=True)
+    return Bins(np.unique([*np.ceil(edges), end + 1]), part="time", notation=notation, lenient=True)
 
 
 def for_date(block: Block, sample: Sample, optional: bool) -> Candidates:
@@ -275,14 +275,14 @@ def for_date(block: Block, sample: Sample, optional: bool) -> Candidates:
     Each part is judged on other cycles than it was counted in: a month, on other years. Otherwise it would
     be rewarded for knowing which day a row is from, which no later row can use.
     """
-    (name,), day_first = block.columns, block.family.options()["day_first"]
-    moments = seconds(sample.table.column(name), day_first)
+    ((name, notation),) = block.family.dates(block.columns).items()
+    moments = seconds(sample.table.column(name), notation)
     known = moments[moments == moments] if (moments == moments).any() else np.zeros(1)
-    position = _position_bins(known, most_bins(len(_CYCLES) + 1, sample), day_first)
+    position = _position_bins(known, most_bins(len(_CYCLES) + 1, sample), notation)
     columns = [Coded((name,), position, position.codes(moments), sample.holdout)]
     start, end = np.quantile(known, [_STRAY_SHARE, 1 - _STRAY_SHARE])
     for part, cycle in _CYCLES.items():
-        axis = calendar_bins(part, day_first, lenient=True)
+        axis = calendar_bins(part, notation, lenient=True)
         codes = axis.codes(part_of(moments, part))
         if end - start > _FEWEST_CYCLES * cycle:
             holdout = sample.holdout.split_by((moments - start) // cycle)
