@@ -22,7 +22,7 @@ from tallybayes._errors import collecting_notes
 EPOCH = datetime.datetime(1970, 1, 1)
 MOMENTS = [datetime.datetime(2023, 1, 1) + datetime.timedelta(minutes=12_347 * i) for i in range(80)]
 WEEKEND = [moment.weekday() >= 5 for moment in MOMENTS]
-LOCALES = "ar_EG ar_SY cs de el en_GB es es_MX fa fi fr he hi hr hu id ja ko pl pt ru th tr vi zh_Hant"
+LOCALES = "ar_EG ar_SY cs de el en_GB es es_MX fa fi fr he hi hr hu id ja ko lt pl pt ru th tr vi zh_Hant"
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 
 
@@ -158,6 +158,14 @@ def test_a_column_that_looks_like_dates_and_is_not_read_so_gets_a_note(pattern):
 def test_other_numbers_with_marks_get_none(form):
     cells = [form.format(n % 9, n % 30) for n in range(200)]
     assert not are_dates(cells) and not notes_of(lambda: note_unread_dates("code", Column(cells)))
+
+
+def test_plain_numbers_look_like_dates_only_under_such_a_name():
+    cells = [*map(int, spelt("%y%m%d"))]
+    notes = notes_of(
+        lambda: tb.NaiveBayes().fit({"order_date": cells, "mass": cells, "side": [0, 1] * 40}, WEEKEND)
+    )
+    assert "'order_date' looks like dates" in notes and "'mass' looks like dates" not in notes
 
 
 def early(pattern):

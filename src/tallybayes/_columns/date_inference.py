@@ -18,7 +18,6 @@ from tallybayes._columns.date_patterns import (
 from tallybayes._columns.dates import (
     BUDDHIST_ERA,
     BUDDHIST_YEARS,
-    HIJRI_YEARS,
     DateNotation,
     Fields,
     cell_text,
@@ -40,6 +39,12 @@ _FEW_WORDS = 5  # So many different words, such as Pending, may stand among any 
 _FAR_FUTURE = range(2060, 2400)
 _WORD, _NUMBER = re.compile(r"[^\W\d_]+"), re.compile(r"\d+")
 _SHORT = re.compile(r"\d\d[-/.](0?[1-9]|1[0-2])[-/.]\d\d")
+# A name such as "sales to date" must not match.
+DATE_NAME = re.compile(
+    r"(?i:(^|(?<!to)[\W_])(date|dob|born|birth(day|date))($|[\W_])|ed[ _](at|on)$)|[a-z](?<!To)Date|日期"
+)
+# These are dates without separators, such as 240403 or 03042024, and months such as 202404.
+_JOINED = re.compile("[0-9]{6,8}")
 _THAI = "th"
 _FIX = "name their format with `date_format=`, or write them year first, as 2024-04-03."
 
@@ -97,21 +102,28 @@ def _resembles_date(cell: str) -> bool:
     return len(date) == 3 and 1 <= date[1] <= 12 and 1 <= min(date[::2]) <= 31 and max(date) < 200
 
 
-def note_unread_dates(name: Name, column: Column) -> None:
-    """Note a column that is not read as dates, if most of its different cells look like dates."""
+def note_unread_dates(name: Name, column: Column, numeric: bool = False) -> None:
+    """Note a column that is not read as dates, if most of its different cells look like dates.
+
+    Plain numbers look so only under a name such as `order_date`.
+    """
+    named = DATE_NAME.search(str(name))
+    if numeric and not named:
+        return
     values = column[:: 1 + len(column) // _LOOKED_AT].values()
     cells = [cell for cell in dict.fromkeys(map(as_text, values)) if DIGIT.search(cell)]
-    alike = [cell for cell in cells if _resembles_date(cell) or looks_like_date(cell)]
+    alike = [
+        cell
+        for cell in cells
+        if _resembles_date(cell) or looks_like_date(cell) or (named and _JOINED.fullmatch(cell))
+    ]
     largest = max((int(number) for cell in alike for number in _NUMBER.findall(cell)), default=0)
     # The numbers of versions, such as 1.2.3, stay smaller than days do.
     if len(alike) <= max(2, 0.7 * len(cells)) or largest < 20 or not _use_few_words(alike):
         return
     example = next((cell for cell in alike if not looks_like_date(cell)), alike[0])
-    years = [int(number) for number in _NUMBER.findall(example)[:3]]
-    if any(year in HIJRI_YEARS for year in years) or not any(year > 1500 for year in years):
-        era = " If their years are of another era, write them as 2024-04-03."
-    else:
-        era = ""
+    ours = re.search(r"(19|20)\d\d", example)
+    era = "" if ours else " If their years are of another era, write them as 2024-04-03."
     note(
         f"Column {quoted(name)} looks like dates, such as {quoted(example)}, but is not read as dates. "
         f"If they are dates, name their format with `date_format=`.{era}"

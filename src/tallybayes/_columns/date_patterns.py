@@ -26,6 +26,7 @@ _TO_SHAPE = str.maketrans("123456789", "0" * 9)
 _CAPITALS = str.maketrans({c: f"%{d}" for c, d in zip("YXNDEGHIMSFBPAZ", "Yymd12HIMSfbpaz", strict=True)})
 _COMPACT = re.compile("^0{8}(?:([t_ ]?)0{6}|([t_ ])0{4})?(?!0)")
 _SECONDS = r"(?P<S>00?)((?:[.,]|:(?=000))(?P<F>0+))?"
+# These find the time of day, as in 3 pm, 15:04:00 or 15h04, 15时4分, and 15.04 after a date.
 _CLOCKS = [
     re.compile(rf"{clock}(?!0|:0)")
     for clock in (
@@ -35,7 +36,10 @@ _CLOCKS = [
         rf"0\D*[\s_t](?P<H>00?)\.(?P<M>00)(\.{_SECONDS})?",
     )
 ]
-_ZONE_AFTER_CLOCK = re.compile(rf"(?<=[HMSF])[^0A-Z]*?\s?((?<![a-z])|(?![a-z]))(?P<Z>{_ZONE})(?=$|\s0000$)")
+_ZONE_AFTER_CLOCK = re.compile(
+    rf"(?<=[HMSF])[^0A-Z]*?\s?((?<![^\WA-Z])|(?![a-z]))(?P<Z>{_ZONE})(?=$|\s0000$)"
+)
+# The W that stands for the ending of 3rd or 1er becomes the th of %dth, which matches any such ending.
 _ORDINAL = re.compile(r"(?<=(?<!0)0)(st|nd|rd|th|er|o|e)\b|(?<=(?<!0)00)(st|nd|rd|th|e)\b")
 # These letters need no language: the units of East Asian dates, and the T before a time.
 _MARKS = re.compile(

@@ -20,7 +20,7 @@ from tallybayes._columns.cells import (
     looks_like_number,
 )
 from tallybayes._columns.column import Column
-from tallybayes._columns.date_inference import are_dates, word_among
+from tallybayes._columns.date_inference import DATE_NAME, are_dates, word_among
 from tallybayes._columns.dates import UNIX_UNITS
 from tallybayes._columns.identifiers import (
     are_codes,
@@ -51,10 +51,6 @@ _EXACT = 1e15  # A float holds every whole number below this.
 # A matrix of word weights has at least so many columns, and this share of zeros.
 _MANY_WORDS, _MOSTLY_ZERO = 100, 0.9
 
-# A name such as "sales to date" must not match.
-_DATE_NAME = re.compile(
-    r"(?i:(^|(?<!to)[\W_])(date|dob|born|birth(day|date))($|[\W_])|ed[ _](at|on)$)|[a-z](?<!To)Date|日期"
-)
 _TIME_NAME = re.compile(r"(?i:(^|[\W_])(ts|epoch|utc|created)($|[\W_])|time(stamp)?($|[\W_]))|edAt$|时间")
 _UNSPACED = re.compile("[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED) + "]")
 _LEADING_ZERO = re.compile(r"0\d+")
@@ -225,7 +221,7 @@ def _are_serial_dates(name: Name, numbers: Array, varied: bool) -> bool:
 
     `varied` says that they are many different whole numbers.
     """
-    if _DATE_NAME.search(str(name)):
+    if DATE_NAME.search(str(name)):
         return bool(numbers.min() >= 3654 and numbers.max() < 73051)  # These are the years 1910 to 2099.
     # These are the years 2000 to 2034. Measurements seldom keep so close together, and prices are round.
     return bool(
@@ -235,7 +231,7 @@ def _are_serial_dates(name: Name, numbers: Array, varied: bool) -> bool:
 
 def _are_unix_times(name: Name, numbers: Array) -> bool:
     """Return whether numbers are Unix times from 1985 to 2065, under a name that says so."""
-    if not (_DATE_NAME.search(str(name)) or _TIME_NAME.search(str(name))):
+    if not (DATE_NAME.search(str(name)) or _TIME_NAME.search(str(name))):
         return False
     earliest, latest = numbers.min(), numbers.max()
     return any(5e8 * unit < earliest <= latest < 3e9 * unit for unit in UNIX_UNITS)
@@ -274,7 +270,7 @@ def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool, f
         distinct = len(keys)
     few = distinct <= min(_FEW, max(3, count / 2))  # In a handful of rows, the values must also repeat.
     if may_ignore:
-        spelt = not few and any(1.9 * unit < ordered[0] <= largest < 2.1 * unit for unit in (1e7, 1e13))
+        spelt = not few and any(1.9 * unit < ordered[0] <= largest < 2.7 * unit for unit in (1e7, 1e13))
         if spelt and are_dates([f"{n:.0f}" for n in numbers[:_LOOKED_AT]]):
             return _DATES
         if are_identifiers(name, numbers, distinct):

@@ -219,8 +219,8 @@ def _choices(sample: Table, columns: Names, files: int) -> dict[Name, Choice]:
     """Return the families that the cells suggest."""
     choices = {name: infer_family(name, sample.column(name), sample.named, files) for name in columns}
     for name, choice in choices.items():
-        if sample.named and not choice.numeric and choice.if_tuned != "date":
-            note_unread_dates(name, sample.column(name))
+        if sample.named and choice.if_tuned != "date":
+            note_unread_dates(name, sample.column(name), choice.numeric)
     if words := word_weights(sample, [name for name, choice in choices.items() if choice.numeric]):
         choices |= dict.fromkeys(words, Choice("multinomial"))
         note(
