@@ -4,10 +4,11 @@ The code is kept on disk in Numba's cache, which is not trusted to notice change
 """
 
 import hashlib
+import os
 import re
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
@@ -15,6 +16,7 @@ from typing import Annotated, Any, TypeAlias
 import llvmlite
 import numba
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
 
 from tallybayes._types import Array
 
@@ -85,6 +87,21 @@ def _announce() -> None:
     print("tallybayes: compiling for this machine; this happens on first use only.", file=sys.stderr)
 
 
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """Overrule NUMBA_DISABLE_JIT, which users set for their own code. Kernels cannot run as Python."""
+    with global_compiler_lock:
+        config: Any = numba.config
+        if "NUMBA_DISABLE_JIT" in os.environ:
+            config.reload_config()  # If it was set late, Numba would notice it halfway through compiling.
+        disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = disabled
+
+
+@_jit_enabled()
 def _compile(function: Callable[..., Any], cached: bool) -> Callable[..., Any]:
     hints = function.__annotations__
     signature = tuple(hint.__metadata__[0] for name, hint in hints.items() if name != "return")
@@ -123,6 +140,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
+@_jit_enabled()
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a function as a helper that only kernels call."""
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
