@@ -232,6 +232,8 @@ class LearningModel(ServedModel):
             self._saved, self._version = store.change, self._file_version()
 
     def close(self) -> None:
+        with suppress(OSError):
+            self._store.rewrite()
         self._store.close()
 
 

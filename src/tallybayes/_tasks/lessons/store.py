@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import sqlite3
+import time
 import uuid
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -12,6 +14,7 @@ from typing import Any, NamedTuple
 from tallybayes._atomic import FilePath, locked
 from tallybayes._columns.fingerprints import id_key
 from tallybayes._errors import InputError
+from tallybayes._limits import NESTING
 
 _APPLICATION_ID, _STORE_VERSION = int.from_bytes(b"tbls"), 2
 _MADE_ID = "lesson-"  # The ID that a lesson gets, if it was sent without one, starts so.
@@ -37,6 +40,9 @@ _PRAGMAS = (
 )
 _BATCH_ROWS = 1000
 _WAIT_SECONDS = 1  # A reader keeps the log from being emptied for a moment.
+_SMALL_BYTES, _REWRITE_SECONDS = 2**23, 60  # A larger store than this is rewritten at most so often.
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_TOKEN = re.compile(_STRING.pattern + r"|[][{}]")
 
 
 class Lesson(NamedTuple):
@@ -65,6 +71,30 @@ def made_id() -> str:
     return _MADE_ID + uuid.uuid4().hex[:20]
 
 
+def _shallow(row: str) -> str:
+    """Return a row's JSON with a string in place of each cell that is nested past the limit.
+
+    An earlier release stored such rows, which Python may fail to parse. A model reads any nested cell as that
+    very string, so it counts the same.
+    """
+    if row.count("[") + row.count("{") <= NESTING:
+        return row
+    pieces, depth, deepest, start, copied = [], 0, 0, 0, 0
+    for token in _TOKEN.finditer(row):
+        if token[0] in ("[", "{"):
+            depth += 1
+            start, deepest = (token.start(), depth) if depth == 2 else (start, max(deepest, depth))
+        elif token[0] in ("]", "}") and (depth := depth - 1) == 1 and deepest > NESTING:
+            cell = _STRING.sub(_unescaped, row[start : token.end()])
+            pieces += row[copied:start], json.dumps(cell)
+            copied = token.end()
+    return "".join([*pieces, row[copied:]])
+
+
+def _unescaped(string: re.Match[str]) -> str:
+    return json.dumps(json.loads(string[0]), ensure_ascii=False)
+
+
 def store_path(model_path: FilePath) -> str:
     return f"{os.path.realpath(model_path)}.lessons"
 
@@ -75,6 +105,7 @@ class LessonStore:
     def __init__(self, path: str, copy: bool = False) -> None:
         """Open or make a store as its one writer, or else read a `copy` of it, even while it is served."""
         self.path = path
+        self._has_traces, self._next_rewrite = True, 0.0  # The last server may have been killed.
         try:
             with ExitStack() as opened:
                 if not copy:
@@ -151,7 +182,7 @@ class LessonStore:
             f"SELECT row, label, id, weight, rowid, unfit FROM lessons WHERE {condition}", values
         )
         while batch := found.fetchmany(_BATCH_ROWS):
-            yield [Lesson(*each) for each in batch]
+            yield [Lesson(_shallow(row), *rest) for row, *rest in batch]
 
     def find(self, id: str) -> Lesson | None:
         """Return the lesson that now has this ID, if any does."""
@@ -231,13 +262,29 @@ class LessonStore:
         A corrected label stays while its row is stored anyway, since a copy of the model may still count it.
         """
         with self._writing():
-            self._db.execute(
+            deleted = self._db.execute(
                 """DELETE FROM lessons WHERE (removed <= ?1 OR removed > ?1 AND added > ?1) AND NOT EXISTS (
                     SELECT 1 FROM lessons AS kept
                     WHERE kept.id = lessons.id AND kept.removed IS NULL AND kept.row = lessons.row
                 )""",
                 [saved],
             )
+        self._has_traces |= deleted.rowcount > 0
         # The log is emptied every time, since a kill or a full disk may have come between the two steps.
         with self._writing():
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        if time.monotonic() >= self._next_rewrite:
+            self.rewrite()
+
+    def rewrite(self) -> None:
+        """Write the file afresh, if lessons have been erased since it last was.
+
+        SQLite overwrites what it deletes, but not the copies that it left when it moved rows between pages.
+        """
+        if not self._has_traces:
+            return
+        with self._writing():
+            if self._one("PRAGMA page_count")[0] * self._one("PRAGMA page_size")[0] > _SMALL_BYTES:
+                self._next_rewrite = time.monotonic() + _REWRITE_SECONDS
+            self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+        self._has_traces = False
