@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from tallybayes._columns.column import library_of
 from tallybayes._columns.inputs import is_partitioned
 from tallybayes._columns.labels import as_label_sets, indexes_in, sorted_classes
+from tallybayes._columns.veils import unveiled
 from tallybayes._estimators.base import as_rows
 from tallybayes._estimators.table import TableEstimator
 from tallybayes._limits import CLASSES
@@ -286,7 +287,7 @@ class MultiLabelNaiveBayes(TableEstimator):
 
 def _columns_of(model: Any) -> list[Label]:
     """List the labels as `classes_` does: a matrix's columns, even those of zeros, and then later ones."""
-    taught = list(model.about.form.columns)
+    taught = unveiled(model.about.form.columns, model.labels)
     later = sorted_classes(set(model.labels).difference(taught))
     if later and model.about.form.matrix in ("numpy", "scipy") and set(later) <= set(range(CLASSES)):
         return list(range(later[-1] + 1))  # A wider matrix brought them.

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -107,6 +107,18 @@ class Family(ABC, Generic[OwnTally]):
     def contradiction(self, tally: OwnTally, context: Context) -> str:
         """Return why no rows could have left the counts that forgetting has left, or "" if some could."""
         return ""
+
+    def veiled(self, tally: OwnTally, classes: list[Label]) -> Self:
+        """Return this family, with veils in place of any names in its fields that no counted row has."""
+        return self
+
+    def unveiled_by(self, table: Table, columns: Names) -> Self:
+        """Return this family, with the names of some rows that are to be counted in place of their veils."""
+        return self
+
+    def with_names_of(self, other: Self) -> Self:
+        """Return this family, without the veils that another one of the same tuning has lifted."""
+        return self
 
     def options(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}

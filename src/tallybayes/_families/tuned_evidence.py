@@ -1,14 +1,15 @@
 """Hold a tuned multi-label model's families and their evidence: words, categories, bins and weights."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from tallybayes._columns.amounts import read_amounts
 from tallybayes._columns.table import Table
+from tallybayes._columns.veils import veiled_but
 from tallybayes._families.bags import OfKeys, spelt_out
 from tallybayes._families.base import Context
 from tallybayes._families.categorical import Categorical
@@ -340,6 +341,9 @@ class LabelWeights(Columnless):
 
     def estimate(self, tally: GridCounts, context: Context) -> Term:
         return Constant(np.zeros(len(context.classes)))
+
+    def veiled(self, tally: GridCounts, classes: list[Label]) -> Self:
+        return replace(self, labels=veiled_but(self.labels, classes))
 
 
 @evidence_of.register

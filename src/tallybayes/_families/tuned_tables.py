@@ -4,15 +4,17 @@ A column's score is a weight times log P(value | class) / P(value), and missing 
 its tuned `weights`, and the `grown` ones toward which they move as the model outgrows its tuning.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
+from tallybayes._columns.cells import category_key, folded
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import Tokenizer, Tokens
+from tallybayes._columns.veils import is_veil, unveiled, veil, veiled_but
 from tallybayes._families import FAMILIES
 from tallybayes._families.base import Context, Family
 from tallybayes._families.categorical import Categorical, levels_of
@@ -37,8 +39,8 @@ from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._terms.base import Constant, Scaled, Term
 from tallybayes._terms.grids import CellScores, Grids
 from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout, is_missing_value, restored_axis
-from tallybayes._terms.lookup import LevelIndex, TallyLevels
-from tallybayes._types import Array, Name, Names
+from tallybayes._terms.lookup import LevelIndex, TallyLevels, widened_key
+from tallybayes._types import Array, Label, Name, Names
 
 _MISSING, _UNSEEN = -2, -1  # These stand beside the codes of a tally's values.
 
@@ -235,6 +237,60 @@ class Pairs(TunedGrids):
             scores += weights[view] * interaction(joint[view], first, second, shares)
         return scores
 
+    @cached_property
+    def _categories(self) -> dict[int, Categories]:
+        return {j: axis for j, axis in enumerate(self.layout.axes) if isinstance(axis, Categories)}
+
+    @cached_property
+    def _veils(self) -> dict[int, dict[str, int]]:
+        """The code of each veil, for the axes that have any."""
+        exact = ((j, axis.index.exact) for j, axis in self._categories.items())
+        found = ((j, {key: code for key, code in own.items() if is_veil(key)}) for j, own in exact)
+        return {j: own for j, own in found if own}
+
+    def _respelt(self, changes: Mapping[tuple[int, int], list[str]]) -> Self:
+        """Return this family with other spellings, which are given by axis and code."""
+        axes = [*self.axes]
+        for j in {j for j, _ in changes}:
+            spellings = [changes.get((j, code), own) for code, own in enumerate(axes[j]["spellings"])]
+            axes[j] = axes[j] | {"spellings": spellings}
+        return replace(self, axes=axes) if changes else self
+
+    def veiled(self, tally: GridCounts, classes: list[Label]) -> Self:
+        """Veil the categories without rows, which like unknown values give no evidence.
+
+        A name stays if its cells would otherwise be read as missing, or as a category in another letter case.
+        """
+        margins, changes = self.tally_layout.split(tally.counts)[len(self.pairs) :], {}
+        for j, axis in self._categories.items():
+            empty = set(np.flatnonzero(~margins[j][:, : axis.missing].any(axis=0)).tolist())
+            for code in empty.difference(self._veils.get(j, {}).values()):
+                key = axis.spellings[code][0]
+                if axis.index.loose[folded(key)] == code and not is_missing_value(key):
+                    changes[j, code] = [veil(folded(key))]
+        return self._respelt(changes)
+
+    def _unveiled(self, keys: Mapping[int, Iterable[str | None]]) -> Self:
+        """Lift the veils of some keys, which are given by axis."""
+        hidden = (
+            (j, key, veil(folded(key))) for j, own in keys.items() for key in own if key and not is_veil(key)
+        )
+        return self._respelt(
+            {(j, self._veils[j][own]): [key] for j, key, own in hidden if own in self._veils[j]}
+        )
+
+    def unveiled_by(self, table: Table, columns: Names) -> Self:
+        def new_keys(j: int) -> list[str | None]:
+            values, index = table.column(columns[self.sources[j][0]]).distinct()[1], self._categories[j].index
+            new = [value for value in values if index.find(value) < 0]
+            return [*map(category_key, new), *map(widened_key, new)]
+
+        return self._unveiled({j: new_keys(j) for j in self._veils})
+
+    def with_names_of(self, other: Self) -> Self:
+        theirs = ((j, other.axes[j]["spellings"], own.values()) for j, own in self._veils.items())
+        return self._unveiled({j: [names[code][0] for code in codes] for j, names, codes in theirs})
+
 
 @dataclass(frozen=True)
 class Weighted(Family[Any]):
@@ -303,5 +359,9 @@ class Offsets(Columnless):
         return 0.0 if self.tuned_on is None or rows <= self.tuned_on else 1 - self.tuned_on / rows
 
     def estimate(self, tally: GridCounts, context: Context) -> Term:
-        offsets = dict(zip(self.classes, context.in_use(self.offsets, self.grown).tolist(), strict=False))
+        classes = unveiled(self.classes, context.classes)
+        offsets = dict(zip(classes, context.in_use(self.offsets, self.grown).tolist(), strict=False))
         return Constant(np.array([offsets.get(label, 0.0) for label in context.classes]))
+
+    def veiled(self, tally: GridCounts, classes: list[Label]) -> Self:
+        return replace(self, classes=veiled_but(self.classes, classes))

@@ -1,6 +1,6 @@
 """What a model remembers of how it was made, besides its counts and its settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import NoneType
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from tallybayes._columns.date_patterns import checked_pattern
 from tallybayes._columns.dates import DateNotation
 from tallybayes._columns.half_life import Span, checked_span
 from tallybayes._columns.labels import LabelForm
+from tallybayes._columns.veils import veil
 from tallybayes._types import Label, Name
 
 PLAIN, TUNED, MULTILABEL = "NaiveBayes", "TunedNaiveBayes", "MultiLabelNaiveBayes"
@@ -80,6 +81,7 @@ class About(NamedTuple):
     parameters: Mapping[str, Any] = {}  # the arguments of a drop-in's constructor
     # The fields below are not saved.
     barriers: Barriers = NO_BARRIERS  # those of the files that the model was made from
+    lost: frozenset[str] = frozenset()  # the veils of the classes that have left since the model was opened
 
     @property
     def form(self) -> LabelForm:
@@ -108,6 +110,10 @@ class About(NamedTuple):
     def behind(self, barriers: Barriers) -> "About":
         """Record that the model is also made from files that have these barriers."""
         return self._replace(barriers=self.barriers | barriers) if barriers else self
+
+    def having_lost(self, classes: Iterable[Label]) -> "About":
+        """Record that the last rows of some classes are gone, so that a file must not name those."""
+        return self._replace(lost=self.lost.union(map(veil, classes)))
 
     def after_moving(self, share: float) -> "About":
         """Record that the counts have moved by a share of what they were."""

@@ -17,6 +17,7 @@ from tallybayes._access import barriers_of
 from tallybayes._atomic import FilePath, replacing
 from tallybayes._columns.labels import EVERY_ROW, sorted_classes
 from tallybayes._columns.schema import Schema
+from tallybayes._columns.veils import is_veil, veil
 from tallybayes._errors import InputError, quoted
 from tallybayes._families import FAMILIES, dropins, tuned_evidence, tuned_tables, tuned_text
 from tallybayes._families.base import CALLABLE, Family
@@ -105,12 +106,17 @@ def _members(model: Model) -> dict[str, bytes]:
     arrays, blocks = {"weights": model.weights}, []
     kinds = {family: kind for kind, family in KINDS.items()}
     for number, block in enumerate(model.blocks):
-        options = _set_aside(block.family.options(), f"{number}/options/", arrays)
+        options = _set_aside(
+            block.family.veiled(block.tally, model.classes).options(), f"{number}/options/", arrays
+        )
         tally = _set_aside(block.tally.state(), f"{number}/", arrays)
         kind, columns = kinds[type(block.family)], _listed(block.columns)
         blocks.append({"family": kind, "options": options, "columns": columns, "tally": tally})
     id_labels, memory = model.memory.stored()
     _set_aside(memory, "memory/", arrays)
+    rename = _renaming(model)
+    # A matrix's columns that have only numbers are known by those.
+    label_columns = [rename(each) if isinstance(each, str) else each for each in model.about.label_columns]
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -121,8 +127,8 @@ def _members(model: Model) -> dict[str, bytes]:
         "row_count": float(model.row_count),
         "periods": sorted(model.periods.items()),
         "id_labels": [*map(storable, id_labels)],
-        "settings": model.settings.stored(),
-        "about": model.about.stored(),
+        "settings": model.settings.renamed(rename).stored(),
+        "about": model.about._replace(label_columns=label_columns or ()).stored(),
         "blocks": blocks,
     }
     members = {_MANIFEST: json.dumps(manifest).encode()}
@@ -135,6 +141,18 @@ def _members(model: Model) -> dict[str, bytes]:
         np.save(buffer := io.BytesIO(), np.ascontiguousarray(array), allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
     return members
+
+
+def _renaming(model: Model) -> Callable[[Label], Label]:
+    """Return a function that veils the classes whose last rows are gone, and unveils those that are back."""
+    present = {veil(label): label for label in model.labels}
+
+    def rename(label: Label) -> Label:
+        if (hidden := veil(label)) in present:
+            return present[hidden] if is_veil(label) else label
+        return hidden if hidden in model.about.lost else label
+
+    return rename
 
 
 def _set_aside(values: dict[str, Any], folder: str, arrays: dict[str, Array]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Keep some columns' family and tally together, with the term that was last estimated from them."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ class Block:
     def add(self, other: "Block", places: Array, journal: Journal) -> None:
         journal.on_undo(self.drop_term)
         self._record(self.tally.add(other.tally, places, journal))
+        if other.family is not self.family:
+            self._respell(self.family.with_names_of(other.family), journal)
 
     def subtract(self, other: "Block", places: Array, context: Context, journal: Journal) -> None:
         """Take out some rows, or say why they cannot have been learned. `context` is already without them."""
@@ -46,6 +49,14 @@ class Block:
             raise cannot_forget(f"in column {column}, more values than rows would remain")
         if problem := self.family.contradiction(self.tally, context):
             raise cannot_forget(problem)
+        if self.columns:  # An export of the block must not name a forgotten category either.
+            self._respell(self.family.veiled(self.tally, context.classes), journal)
+
+    def _respell(self, family: Family[Any], journal: Journal) -> None:
+        if family is not self.family:
+            journal.on_undo(partial(setattr, self, "family", self.family))
+            self.family = family
+            self.drop_term()
 
     def _record(self, changed: Array | None) -> None:
         if changed is None or self._term is None or len(self._changes) == _REMEMBERED_CHANGES:

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.half_life import span_size
+from tallybayes._columns.veils import veil
 from tallybayes._errors import InputError, listing, note, quoted
+from tallybayes._model.block import Block
 from tallybayes._model.migration import with_current_tokenizer
 from tallybayes._model.model import Model, note_look_alikes
 from tallybayes._model.periods import check_gaps
@@ -26,7 +28,8 @@ def merge(first: Model, second: Model) -> Model:
     aliases = {**first.about.aliases, **second.about.aliases}
     about = first.about._replace(lessons=dict(lessons), unlisted=dict(unlisted), aliases=aliases)
     about = about._replace(id=about.id or second.about.id).after_moving(second.rows / (first.rows or 1))
-    merged.about, merged.memory = about.behind(second.about.barriers), memory
+    merged.about = about.behind(second.about.barriers).having_lost(second.about.lost)
+    merged.memory = memory
     merged.check()
     note_look_alikes(merged.labels)
     for block, twin in zip(merged.blocks, second.blocks, strict=True):
@@ -64,7 +67,10 @@ def _difference(first: Model, second: Model) -> str:
         return f"the half-life is {quoted(spans[0])} in one and {quoted(spans[1])} in the other"
     if found := _difference_in_counting(first, second):
         return "they were tuned apart" if first.tuned else found
-    return _different_option(*(model.settings.without_thresholds()._asdict() for model in (first, second)))
+    mine, theirs = (model.settings.without_thresholds() for model in (first, second))
+    if mine.renamed(veil) == theirs.renamed(veil):
+        return ""
+    return _different_option(mine._asdict(), theirs._asdict())
 
 
 def _difference_in_counting(first: Model, second: Model) -> str:
@@ -80,7 +86,11 @@ def _difference_in_counting(first: Model, second: Model) -> str:
     if shapes[0] != shapes[1]:
         return "they count their columns in another order, or in other ways"
     for block, twin in zip(first.blocks, second.blocks, strict=True):
-        options = (with_current_tokenizer(each.family).merging_options() for each in (block, twin))
-        if found := _different_option(*options):
+        if found := _different_option(_comparable_options(block), _comparable_options(twin)):
             return found
     return ""
+
+
+def _comparable_options(block: Block) -> dict[str, Any]:
+    """Return a family's options with veils on all names, since two models may have forgotten different ones."""
+    return with_current_tokenizer(block.family.veiled(block.tally.blank(0), [])).merging_options()

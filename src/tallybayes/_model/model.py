@@ -124,6 +124,7 @@ class Model(ModelState):
         weights = np.ones(len(y)) if labels.weights is None else labels.weights[rows]
         self.weights += np.bincount(y, weights, len(self.classes))
         for block in self.blocks:
+            block.family = block.family.unveiled_by(chunk, block.columns)
             block.family.count(block.tally, chunk, block.columns, y, weights)
 
     def _check_range(self) -> None:
@@ -149,6 +150,7 @@ class Model(ModelState):
         """
 
         def exchange(journal: Journal) -> None:
+            before = self.classes
             if gained is not None:
                 self._check_new_classes(gained)
                 self._absorb(gained, journal)
@@ -157,6 +159,8 @@ class Model(ModelState):
                 self._subtract(lost, journal)
             if self.periods and (self.weights < FADED).any():
                 self._become(self.regrouped([self.classes[k] for k in np.flatnonzero(self.weights >= FADED)]))
+            if self.classes is not before:
+                self.about = self.about.having_lost(set(before).difference(self.classes))
 
         known = len(self.classes)
         self._change(exchange)

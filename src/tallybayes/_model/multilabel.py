@@ -11,6 +11,7 @@ import numpy as np
 
 from tallybayes._columns.labels import EVERY_ROW, LabelSets, gather, indexes_in
 from tallybayes._columns.table import Table
+from tallybayes._columns.veils import unveiled
 from tallybayes._errors import InputError, quoted, renumbering
 from tallybayes._families.base import Context
 from tallybayes._families.evidence import LabelEvidence, entries_of, with_complements
@@ -94,7 +95,7 @@ def tuned_terms(
 ) -> tuple[Array, list[Term]]:
     """Give the evidence the weights that tuning chose, and return the prior log odds and the terms."""
     scale, rivalry, shift = tuned.calibration
-    *of_views, of_prior, intercept = tuned.weights[indexes_in(tuned.labels, labels)].T
+    *of_views, of_prior, intercept = tuned.weights[indexes_in(unveiled(tuned.labels, labels), labels)].T
     if len(of_views) != sum(len(each.untuned) for each in evidence) or scale <= 0:
         raise InputError("The model is damaged: its weights do not fit its columns. Train it again.")
     log_prior = scale * (of_prior * smoothed_prior(weights, tuned.unit) + intercept) + shift

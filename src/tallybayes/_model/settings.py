@@ -1,7 +1,7 @@
 """The options that estimation and decisions read. No tally holds them, so they change without the data."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeAlias
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tallybayes._columns.labels import python_scalar
+from tallybayes._columns.veils import unveiled
 from tallybayes._errors import InputError, listing, quoted, suggestion
 from tallybayes._kernels.scoring import CERTAIN
 from tallybayes._types import Array, Label
@@ -85,7 +86,9 @@ def _places(classes: list[Label]) -> dict[Label, int]:
 
 
 def _find(indexes: dict[Label, int], label: Label) -> int | None:
-    return indexes.get(label, indexes.get(str(label)))
+    if (k := indexes.get(label, indexes.get(str(label)))) is not None:
+        return k
+    return indexes.get(unveiled([label], indexes)[0])
 
 
 def by_class(values: Mapping[Label, Any], classes: list[Label]) -> dict[int, Any]:
@@ -202,6 +205,21 @@ class Settings(NamedTuple):
         """Return the settings with some changed. A threshold that is set by hand ends the budget."""
         by_hand = changes.keys() & CHOSEN_BY_BUDGET
         return (self._replace(budget=None) if by_hand else self)._replace(**changes)
+
+    def renamed(self, rename: Callable[[Label], Label]) -> "Settings":
+        """Return the settings with other names for the classes that they mention."""
+
+        def keys(value: Any) -> Any:
+            if not isinstance(value, dict):
+                return value
+            return {None if key is None else rename(key): keys(inner) for key, inner in value.items()}
+
+        budget = self.budget and {
+            key: rename(v) if key == "positive" else v for key, v in self.budget.items()
+        }
+        return self._replace(
+            priors=keys(self.priors), costs=keys(self.costs), thresholds=keys(self.thresholds), budget=budget
+        )
 
     def stored(self) -> dict[str, Any]:
         """Return the settings as JSON can hold them."""

@@ -26,6 +26,12 @@ from tallybayes._terms.base import Parts, Term, cell_parts, looked_up
 from tallybayes._types import Array, Name, Names
 
 
+def widened_key(value: Any) -> str | None:
+    """Return the key that a fraction has if it was learned as a float32, as 0.20000000298023224 is for 0.2."""
+    is_fraction = type(value) is float and abs(value) < 1e38 and value % 1
+    return category_key(float(np.float32(value))) if is_fraction else None
+
+
 class Index:
     """An index finds a cell's row in a table: by its key, or else by a key that differs only in case."""
 
@@ -45,10 +51,7 @@ class Index:
             return -1
         if key in self.exact:
             return self.exact[key]
-        if type(value) is float and abs(value) < 1e38 and value % 1:
-            # A float32 may have been learned after it was widened, as 0.2 is to 0.20000000298023224.
-            key = category_key(float(np.float32(value))) or key
-        return self.loose.get(folded(key), -1)
+        return self.loose.get(folded(widened_key(value) or key), -1)
 
     def shown(self, cell: Any) -> Any:
         """Return a cell as an explanation lists it."""
