@@ -91,7 +91,7 @@ def predict(
     if folder:
         write_parts(rows, work, folder, raw, barriers)
     else:
-        predicting.write_rows(work.frames(rows), output, raw)
+        predicting.write_rows(work.frames(rows), output, raw, barriers)
 
 
 app.command("filter", cls=filtering.FilterCommand)(f.with_groups(filtering.filter_message))
@@ -172,7 +172,8 @@ def sample(
     from tallybayes._cli import options, predicting
 
     options.check_output(output, model)
-    predicting.write_rows(predicting.sampled(options.loaded(model, settings), rows, label, seed), output, raw)
+    loaded = options.loaded(model, settings)
+    predicting.write_rows(predicting.sampled(loaded, rows, label, seed), output, raw, loaded.about.barriers)
 
 
 command(teaching.update)

@@ -151,4 +151,4 @@ def lessons(model: f.ModelFile, output: f.RowsOut = None, raw: f.Raw = False) ->
                 f"{model} has no lessons, since there is no {store_path(model)}. Serve it with --learn."
             )
         table = lesson_table(loaded, all_lessons(loaded, store))
-    predicting.write_rows((each for each in [table]), output, raw)
+    predicting.write_rows((each for each in [table]), output, raw, barriers_of(model, store.path))

@@ -221,14 +221,10 @@ def _classes(listed: list[Any], multilabel: bool) -> list[Label]:
     return listed
 
 
-def _used(names: Names, blocks: list[Block]) -> Names:
+def _read(names: Names, blocks: list[Block]) -> Names:
     if names and len(blocks) == 1 and blocks[0].columns is names:
         return names  # This costs nothing, however wide a sparse matrix is.
-    read = {column for block in blocks for column in block.columns}
-    used = tuple(name for name in names if name in read)
-    if len(used) < len(read) or not used:
-        raise ValueError("its blocks do not match its columns")
-    return names if len(used) == len(names) else used
+    return [column for block in blocks for column in block.columns]
 
 
 def _with_arrays(manifest: dict[str, Any], members: dict[str, bytes]) -> dict[str, dict[str, Array]]:
@@ -276,7 +272,7 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
     # A label's complement is found by subtraction, which infinite sums would turn into NaN.
     if multilabel and classes and any(block.tally.overflowed() is not None for block in blocks):
         raise ValueError("its sums pass the largest float")
-    schema = Schema.restored(names, _used(names, blocks), bool(manifest["named"]), manifest["schema"])
+    schema = Schema.restored(names, _read(names, blocks), bool(manifest["named"]), manifest["schema"])
     weights = checked(folders[""], "weights", np.float64, (len(classes),))
     # `Model.check` is left to the next change or save, so that a model which fails it can still be mended.
     settings = Settings.restored(manifest["settings"])

@@ -74,10 +74,10 @@ def _difference(first: Model, second: Model) -> str:
 
 
 def _difference_in_counting(first: Model, second: Model) -> str:
-    mine, theirs = tuple(first.schema.used), tuple(second.schema.used)
+    mine, theirs = tuple(first.schema.bound), tuple(second.schema.bound)
     if unshared := sorted(set(mine) ^ set(theirs), key=str):
         return f"only one of them uses the column {listing(unshared)}"
-    for column in mine:
+    for column in first.schema.used:
         if (one := first.families[column]) != (other := second.families[column]):
             return f"the column {quoted(column)} is {one} in one and {other} in the other"
     shapes = [
@@ -92,5 +92,5 @@ def _difference_in_counting(first: Model, second: Model) -> str:
 
 
 def _comparable_options(block: Block) -> dict[str, Any]:
-    """Return a family's options with veils on all names, since two models may have forgotten different ones."""
+    """Return a family's options with all names veiled, since two models may have forgotten different ones."""
     return with_current_tokenizer(block.family.veiled(block.tally.blank(0), [])).merging_options()

@@ -33,13 +33,18 @@ def migrate(manifest: dict[str, Any]) -> None:
 
 
 def _to_format_3(manifest: dict[str, Any]) -> None:
-    """Say that the model knows no IDs, not even its lessons', and of its dates only their order."""
+    """Widen the notations of dates and numbers, and say that the model knows no IDs, even of its lessons."""
     for options in (block["options"] for block in manifest["blocks"]):
         for holder in (options, *options.get("axes", ())):
             if "day_first" in holder:
                 holder["notation"] = {"day_first": holder.pop("day_first")}
     manifest.update(periods=[], id_labels=[])
     manifest["about"]["unlisted"] = manifest["about"].get("lessons", {})
+    # A column had one unit at most, and the dash of 12,- was a minus.
+    manifest["schema"]["notations"] = [
+        [name, decimal, unit.split(), [], None, True]
+        for name, decimal, unit in manifest["schema"]["notations"]
+    ]
 
 
 def _to_format_2(manifest: dict[str, Any]) -> None:

@@ -27,7 +27,7 @@ from tallybayes._types import Array, Name, Names
 
 
 def widened_key(value: Any) -> str | None:
-    """Return the key that a fraction has if it was learned as a float32, as 0.20000000298023224 is for 0.2."""
+    """Return a fraction's key if it was learned as a float32, such as 0.20000000298023224 for 0.2."""
     is_fraction = type(value) is float and abs(value) < 1e38 and value % 1
     return category_key(float(np.float32(value))) if is_fraction else None
 

@@ -79,7 +79,8 @@ def _shallow(row: str) -> str:
     """
     if row.count("[") + row.count("{") <= NESTING:
         return row
-    pieces, depth, deepest, start, copied = [], 0, 0, 0, 0
+    pieces: list[str] = []
+    depth = deepest = start = copied = 0
     for token in _TOKEN.finditer(row):
         if token[0] in ("[", "{"):
             depth += 1
