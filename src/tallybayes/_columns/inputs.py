@@ -1,7 +1,7 @@
 """Wrap whatever the user passes as X in a `Table`, and as one column in a `Column`."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -32,7 +32,15 @@ def as_table(X: Any) -> Table:
             f"Found 0 feature(s) (shape=({table.rows}, 0)) while a minimum of 1 is required. "
             "Pass at least one column."
         )
+    if table.named and not isinstance(table, RowTable):  # The keys of dicts may be any words.
+        check_names(table.names, "X")
     return table
+
+
+def check_names(names: Iterable[object], owner: str) -> None:
+    """Refuse a column's name that holds a NUL, which Polars, Arrow and databases cannot pass on."""
+    if bad := [name for name in names if isinstance(name, str) and "\0" in name]:
+        raise InputError(f"{owner} has a NUL character in the name of the column {listing(bad)}. Rename it.")
 
 
 def as_column(cells: Any) -> Column:

@@ -108,7 +108,8 @@ def string_hashes(series: Any) -> Array:
 
     The strings are read where they lie, a chunk at a time, through Arrow's C stream interface.
     """
-    capsule = series.__arrow_c_stream__()  # The capsule owns the stream, so it must stay alive.
+    # The capsule owns the stream, so it must stay alive. A name with a NUL would make Polars panic.
+    capsule = series.alias("").__arrow_c_stream__()
     stream, schema, array = _Stream.from_address(_opened(capsule, b"arrow_array_stream")), _Schema(), _Array()
 
     def fetch(method: Any, into: Structure) -> None:
