@@ -18,6 +18,7 @@ from tallybayes._dataset.binding import Binding, matched_columns
 from tallybayes._dataset.rows import Rows, check_separator, concat_rows
 from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
 from tallybayes._files import Batch, Hints, Source, expand_paths, open_source
+from tallybayes._files.documents import class_named_after
 from tallybayes._files.header import USUAL_LABEL, by_name_or_position
 from tallybayes._mail.columns import MAIL_COLUMNS, MESSAGE, MESSAGE_ID
 from tallybayes._model.about import About
@@ -169,7 +170,7 @@ class FileDataset(Dataset):
     ) -> Self:
         guide = model or self._guide
         if not self._sources:
-            self._sources = self._runner.gather([self._opener(p, guide, labelled) for p in self._paths], list)
+            self._sources = self._open(guide, labelled)
         bound = super().bind(model, scored=scored)
         schema = model.schema if model else self._own_schema()
         kept = _all_columns(self._sources) if self._keeps_all else [_find(self._sources[0], k) for k in keep]
@@ -184,12 +185,30 @@ class FileDataset(Dataset):
             source.expect_numbers(numbers - roles if model else ())
         return bound
 
-    def _opener(self, path: str, model: Model | None, labelled: bool) -> Callable[[], Source]:
+    def _open(self, model: Model | None, labelled: bool) -> list[Source]:
+        """Open the files. Files of lines are classes, unless their lines start with the same labels."""
+        sources = self._runner.gather([self._opener(path, model, labelled) for path in self._paths], list)
+        words = [source.first_words for source in sources if source.first_words is not None]
+        if len(words) > 1 and 2 * len(frozenset.intersection(*words)) <= len(frozenset().union(*words)):
+            again = [
+                at for at, source in enumerate(sources) if source.first_words is not None and source.label
+            ]
+            openers = [self._opener(self._paths[at], model, labelled, one_class=True) for at in again]
+            for at, source in zip(again, self._runner.gather(openers, list), strict=True):
+                sources[at] = source
+        return sources
+
+    def _opener(
+        self, path: str, model: Model | None, labelled: bool, one_class: bool | None = False
+    ) -> Callable[[], Source]:
         files, label = self._files, self._files.label
         unnamed = labelled and label is None and files.class_name is None
         if model is not None and unnamed:
             position = model.about.label_position if files.header is False else None
             label = model.about.label if position is None else str(position + 1)
+        if not one_class and files.label is None and (labelled or model is None):
+            named = model is not None and class_named_after(path) in map(str, model.labels)
+            one_class = True if named or files.class_name is not None else None
         names, used = ((), ()) if model is None else (model.schema.names, model.schema.used)
         hints = Hints(
             files.header,
@@ -200,6 +219,7 @@ class FileDataset(Dataset):
             expected=(MESSAGE,) if model and model.schema.uses_message else tuple(map(str, used)),
             mail=model is not None and model.schema.reads_mail,
             usual_label=unnamed and not any(folded(str(name)) == USUAL_LABEL for name in names),
+            one_class=one_class,
         )
         if files.scheduler is None:
             return partial(open_source, path, hints)
@@ -338,8 +358,8 @@ class FileDataset(Dataset):
 
     def to_polars(self) -> pl.DataFrame:
         frames = []
-        for path in self._paths:
-            with closing(self._opener(path, None, False)()) as source:
+        for source in self._open(None, False):
+            with closing(source):
                 batches = [batch.frame for batch in source.batches()] or [source.sample(1)]
             name = self._files.class_name or source.class_name
             frames += batches if name is None else [each.with_columns(label=pl.lit(name)) for each in batches]

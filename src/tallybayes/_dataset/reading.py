@@ -31,7 +31,7 @@ class Files(FileArguments):
         -------
         polars.DataFrame
             Every column, with the label's. Cells are as they were written, so those of a CSV are strings.
-            Rows of mailboxes and of flat folders get their class in the column ``label``.
+            Rows of mailboxes, flat folders and files of lines get their class in the column ``label``.
         """
         from tallybayes._dataset.files import FileDataset
 
@@ -66,8 +66,8 @@ def read(
     weight : str, optional
         A column of sample weights.
     class_name : str, optional
-        The class of every row, for files without a label column. By default a mailbox or a flat folder
-        is a class named after it.
+        The class of every row, for files without a label column. By default a mailbox, a flat folder
+        or a text file of lines is a class named after it.
     label_separator : str, optional
         What stands between a row's labels, for `MultiLabelNaiveBayes`.
     header : bool, optional

@@ -33,7 +33,8 @@ SUFFIX = re.compile(r"\.(gz|bz2|xz|zstd?|zip)$", re.IGNORECASE)
 TABLE_NAME = re.compile(rf"(?i)\.(csv|tsv|tab|parquet|pq|jsonl|ndjson|arff|xlsx?)({SUFFIX.pattern}|$)")
 # Archives and folders hold such files beside their tables.
 NOT_A_TABLE = re.compile(r"(?i)(^|/)(\.|__MACOSX|(readme|licen[cs]e)\b|index$)|(/|\.names|\.md|\.pdf)$")
-WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
+# A workbook lists its parts' types in one of the first two, wherever they lie. Some programs omit the list.
+WORKBOOK_PARTS = {"[content_types].xml", "meta-inf/manifest.xml", "xl/workbook.xml", "xl/workbook.bin"}
 # zipfile unpacks the other methods without a bound on the memory that they take.
 ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, NotImplementedError)
@@ -83,7 +84,7 @@ class ByteFile:
     def _table_in_zip(self) -> str | None:
         """Return the name of the archive's one table, or None for a workbook, which is a zip archive too."""
         with self._naming_damage(), zipfile.ZipFile(self.path) as archive:
-            if WORKBOOK_PARTS.intersection(archive.namelist()):
+            if WORKBOOK_PARTS.intersection(map(str.lower, archive.namelist())):
                 return None
             tables = [member for member in archive.infolist() if not NOT_A_TABLE.search(member.filename)]
         tables = [member for member in tables if TABLE_NAME.search(member.filename)] or tables

@@ -1,6 +1,7 @@
 """Read CSV and its kin. Polars parses each block that is strict CSV, and `CsvDialect` any other."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from statistics import mode
@@ -12,6 +13,7 @@ from tallybayes._errors import InputError, note, quoted
 from tallybayes._files import reader
 from tallybayes._files.decoding import START_BYTES, ByteBlock, TextFile
 from tallybayes._files.dialect import NO_DELIMITER, choose_dialect
+from tallybayes._files.footnotes import LAST_ROWS, may_be_note, table_end
 from tallybayes._files.header import Hints, find_header, without_repeated_header, without_totals
 from tallybayes._files.reader import SAMPLE_BYTES, TOP_ROWS, Batch, Extent, Reader, check_width, text_schema
 from tallybayes._threads import two_at_once
@@ -20,6 +22,7 @@ CACHED_BYTES = 2**18  # So much of a block stays in the processor's cache.
 TINY_BYTES = 2**14  # Python parses so much in less time than Polars takes to start.
 REMARK = re.compile(rb"#.*|[-=+]{3,}|[(\[]\d+ rows?\b[\w ]*[)\]]")
 SWALLOWED_ROWS = 3  # Fewer lines of a text may look like rows by chance.
+END_BYTES = 2**16  # Notes and totals are sought in so many bytes at the end of a file.
 WINDOWS = 500  # A large file is sampled from so many places.
 
 
@@ -42,6 +45,7 @@ class Delimited(Reader):
             note(f"{self.name}: the header is one cell short, as R writes it. The first column is '1'.")
             self.names = ["", *self.names]
         check_width(self.name, len(self.names))
+        self.label_position = hints.label_position(self.names)
         skipped = top[first][0] if first < len(top) else len(head)
         self.start = file.start + skipped
         file.decode(ByteBlock(head[:skipped], file.start, 0, last=False))
@@ -69,7 +73,9 @@ class Delimited(Reader):
         attempts = two_at_once(attempt, blocks) if self.is_large else ((block, None) for block in blocks)
         for block, frame in attempts:
             if frame is None:
-                frame = self._as_text(self._without_blank_end(block) if block.last else block)
+                frame = self._as_text(
+                    self._without_notes(self._without_blank_end(block)) if block.last else block
+                )
                 integers = [at for at in integers if not block.last and _are_integers(frame.to_series(at))]
             self._note_swallowed_rows(block, frame)
             if self.has_header and self._may_repeat_header(block, frame):
@@ -132,9 +138,9 @@ class Delimited(Reader):
             return super().sample(rows)
         window = wanted // WINDOWS + 3 * self.row_bytes
         count = max(2, min(WINDOWS, min(size, SAMPLE_BYTES) // window))
-        pieces = []
+        pieces, last = [], max(self.start, self.file.raw.size - END_BYTES - window)
         with open(self.file.raw.path, "rb") as file:
-            for offset in np.linspace(self.start, max(self.start, self.file.raw.size - window), count):
+            for offset in np.linspace(self.start, last, count):
                 file.seek(int(offset))
                 pieces.append(self.dialect.whole_records(self.file.with_newlines(file.read(window))))
         # A fault is left for the reading proper, which knows its line.
@@ -149,13 +155,36 @@ class Delimited(Reader):
         return frame[np.linspace(0, frame.height - 1, min(rows, frame.height)).astype(int)]
 
     def _blocks(self, extent: Extent) -> Iterator[ByteBlock]:
+        """Yield the blocks. The file's last is never short, so it holds any notes with rows above them."""
         # A short cell takes several times its room once it is parsed, so a file of those gets smaller blocks.
         size = min(reader.BATCH_BYTES, int(reader.BATCH_CELLS * max(self.row_bytes / len(self.names), 1)))
-        return self.file.blocks(self.dialect.last_record_end, extent or (self.start, -1), size)
+        blocks = self.file.blocks(self.dialect.last_record_end, extent or (self.start, -1), size)
+        held = next(blocks)
+        for block in blocks:
+            if block.last and len(block.data) < min(size, END_BYTES):
+                block = block._replace(data=held.data + block.data, offset=held.offset)
+            else:
+                yield held
+            held = block
+        yield held
+
+    def _without_notes(self, block: ByteBlock) -> ByteBlock:
+        def last_rows(size: int) -> tuple[list[int], list[list[str]]]:
+            """Return the offsets and the cells of the records in the block's last bytes."""
+            start = self.dialect.last_record_end(block.data[:-size])
+            records = deque(self.dialect.records(block.data[start:]), LAST_ROWS)
+            rows = [[cell.decode(errors="replace") for cell in cells] for _, cells in records]
+            return [start + offset for offset, _ in records], rows
+
+        if not all(may_be_note(row, len(self.names)) for row in last_rows(1)[1][-1:]):
+            return block
+        offsets, rows = last_rows(END_BYTES)
+        end = table_end(self.name, rows, self.label_position)
+        return block._replace(data=block.data[: offsets[end]]) if end < len(rows) else block
 
     def _without_blank_end(self, block: ByteBlock) -> ByteBlock:
         """Drop the bare delimiters that spreadsheets save below a table, and a closing code fence."""
-        filled = len(block.data.rstrip(b" \r\n`" + self.dialect.delimiter))
+        filled = len(block.data.rstrip(b" \r\n`\x1a" + self.dialect.delimiter))
         end = block.data.find(b"\n", filled) + 1
         if not end or len(self.names) == 1 or (not filled and block.offset == self.start):
             return block

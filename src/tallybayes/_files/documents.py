@@ -149,12 +149,14 @@ def open_mail(file: ByteFile, head: bytes, hints: Hints, spooled: bool) -> Reade
     emptied = not (head.strip() or spooled or file.suffix in (".eml", ".emlx"))
     found = Messages(file.name, [] if emptied else [Document(file.path, _printable(file.name))], hints)
     if emptied or (is_mbox(head, file.suffix) and not spooled):
-        own = Path(os.path.abspath(SUFFIX.sub("", file.name)))
-        # Apple Mail exports a mailbox as NAME.mbox/mbox.
-        found.class_name = _class_name(
-            own.parent.name if own.name == "mbox" else own.name.removesuffix(".txt")
-        )
+        found.class_name = class_named_after(file.name)
     return found
+
+
+def class_named_after(path: str) -> str:
+    """Return the class of a mailbox or a file of lines. Apple Mail exports a mailbox as NAME.mbox/mbox."""
+    own = Path(os.path.abspath(SUFFIX.sub("", path)))
+    return _class_name(own.parent.name if own.name == "mbox" else re.sub(r"(?i)\.txt$", "", own.name))
 
 
 def _is_mail(document: Document) -> bool:

@@ -59,6 +59,7 @@ class Hints:
     expected: Sequence[str] = ()  # These are the model's columns, which help to find the header.
     mail: bool = False  # This says whether the model was learned from mail.
     usual_label: bool = False  # If so, a column named "label" serves where no other label is found.
+    one_class: bool | None = False  # This says whether a file of lines is a class. None lets its lines tell.
 
     def __post_init__(self) -> None:
         if self.header is not None and not isinstance(self.header, bool):
@@ -76,6 +77,11 @@ class Hints:
         """Return the column that holds the labels, or None if it is not among these."""
         found = None if self.label is None else by_name_or_position(self.label, columns)
         return by_name_or_position(USUAL_LABEL, columns) if found is None and self.usual_label else found
+
+    def label_position(self, spelled: Sequence[str]) -> int | None:
+        """Return the index of the column that holds the labels, or None if it is not among these."""
+        names = unique_names(spelled)
+        return None if (found := self.label_among(names)) is None else names.index(found)
 
     @property
     def text_column(self) -> str:
@@ -275,22 +281,19 @@ def _counts_up(cells: Sequence[str]) -> bool:
     return list(cells) in (positions(len(cells)), ["0", *positions(len(cells) - 1)])
 
 
-def unique_names(name: str, spelled: Sequence[str]) -> list[str]:
+def unique_names(spelled: Sequence[str]) -> list[str]:
     """Return the names stripped, with its position for a blank one, and a number after each repeat."""
     spelled = [cell.strip() for cell in spelled]
-    reserved, counts, names, renamed = set(spelled), dict[str, int](), [], []
+    reserved, counts, names = set(spelled), dict[str, int](), []
     for position, cell in enumerate(spelled, 1):
         stem = unique = cell or str(position)
         if stem in counts or (not cell and stem in reserved):
             while unique in reserved:
                 counts[stem] = counts.get(stem, 1) + 1
                 unique = f"{stem}_{counts[stem]}"
-            renamed.append(unique)
         counts.setdefault(stem, 1)
         reserved.add(unique)
         names.append(unique)
-    if renamed:
-        note(f"{name} repeats column names. The repeats are called {listing(renamed)}.")
     return names
 
 

@@ -6,6 +6,7 @@ They are plain text, a label and then text, fastText, LIBSVM, and Weka's ARFF, w
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, starmap
+from statistics import mode
 
 import polars as pl
 
@@ -20,7 +21,8 @@ from tallybayes._files.dialect import (
     named_delimiter,
     names_in_words,
 )
-from tallybayes._files.header import Hints
+from tallybayes._files.documents import class_named_after
+from tallybayes._files.header import TITLE_ROWS, USUAL_LABEL, Hints
 from tallybayes._files.reader import (
     FEW_COLUMNS,
     PARSED_BYTES,
@@ -42,7 +44,7 @@ LIBSVM_LINE = re.compile(r"(?:\s*+([-+.,\w]++)(?!:))?(?:\s+qid:\d+)?((?:\s+\d{1,
 LIBSVM_COLUMNS = 2000  # With more indices than this, a row is a bag of them.
 
 
-def open_lines(file: TextFile, head: bytes, hints: Hints) -> Reader | None:
+def open_lines(file: TextFile, head: bytes, hints: Hints, spooled: bool) -> Reader | None:
     """Return a reader for a file whose lines are no rows of a table, or None if they are."""
     if hints.header is None and named_delimiter(head, hints):
         return None
@@ -56,13 +58,41 @@ def open_lines(file: TextFile, head: bytes, hints: Hints) -> Reader | None:
     pairs = [LIBSVM_LINE.fullmatch(line) for line in lines]
     if all(pairs) and any(each and each[2] for each in pairs):
         return Libsvm(file, hints)
-    if len(hints.expected) == 1 and hints.label is None:
-        is_table = any(_is_table(head, delimiter.encode()) for delimiter in DELIMITERS)
-        return None if is_table else PlainLines(file, hints.text_column)
+    one_class = False if spooled and not hints.one_class else hints.one_class  # A stream has no name.
+    if len(hints.expected) == 1 and (hints.label is None or one_class):
+        if any(_is_table(head, delimiter.encode()) for delimiter in DELIMITERS):
+            return None
+        return (PlainLines if one_class is False else ClassLines)(file, hints.text_column)
     may_be_labelled = len(hints.expected) <= 1 and hints.label in (None, "1", "label")
-    if may_be_labelled and _is_label_then_text(head, lines, hints):
-        return LabelThenText(file, hints.text_column)
+    if may_be_labelled and not one_class and _is_label_then_text(head, lines, hints):
+        return LabelThenText(
+            file, hints.text_column, _unusual_first_words(lines) if one_class is None else None
+        )
+    if lines and one_class is not False and not hints.expected and not _holds_table(head, lines):
+        return ClassLines(file, hints.text_column)
     return None
+
+
+def _holds_table(head: bytes, lines: list[str]) -> bool:
+    """Return whether lines that nothing is known of are a table, perhaps with titles and notes."""
+    for delimiter in DELIMITERS:
+        widths = CsvDialect(delimiter.encode()).widths(head) or [1]
+        width, between = mode(reversed(widths)), re.compile(re.escape(delimiter) + "(?! )")
+        # Sentences may all have a comma or two, but with a space after each.
+        tight = width > 3 or 2 * sum(bool(between.search(line)) for line in lines) > len(lines)
+        named = any(Hints(label=USUAL_LABEL).matches(line.split(delimiter)) for line in lines[:TITLE_ROWS])
+        if width > 1 and 2 * widths.count(width) > len(widths) and (tight or named):
+            return True
+    padded = 2 * sum(bool(re.search(r"\S(\s\s|\t)", line.strip())) for line in lines) > len(lines)
+    named = names_in_words(head, Hints(label=USUAL_LABEL))
+    return (padded or named or not _is_worded(lines)) and bool(aligned_dialect(head))
+
+
+def _unusual_first_words(lines: list[str]) -> frozenset[str]:
+    """Return the lines' first words, or none if the texts use those often, as they do "the" and "I"."""
+    rows = [line.casefold().split() for line in lines]
+    first, later = frozenset(row[0] for row in rows), [word for row in rows for word in row[1:]]
+    return frozenset() if sum(word in first for word in later if word.isalpha()) > len(later) / 30 else first
 
 
 def _is_table(head: bytes, delimiter: bytes) -> bool:
@@ -87,12 +117,16 @@ def _is_label_then_text(head: bytes, lines: list[str], hints: Hints) -> bool:
     clauses = hints.label == "label" or (told and not _recur([line.split(",")[0] for line in lines]))
     if is_delimited(head) and (not clauses or re.search(rb",\S|[\t;|]", head)):
         return False
-    # Rows of numbers that differ in length are a table with a fault.
-    words = [word for line in lines for word in line.split()[1:50]]
-    worded = sum(any(map(str.isalpha, word)) for word in words)
     # One word after each label may be a text in Chinese, unless the first line is a header.
     two_columns = len(lines[0].split()) == 2 and labels[0] in labels[1:]
-    return worded * 2 > len(words) and (two_columns or not aligned_dialect(head))
+    # Rows of numbers that differ in length are a table with a fault.
+    return _is_worded(lines, start=1) and (two_columns or not aligned_dialect(head))
+
+
+def _is_worded(lines: list[str], start: int = 0) -> bool:
+    """Return whether most words have letters, counting from each line's word at `start`."""
+    words = [word for line in lines for word in line.split()[start:50]]
+    return 2 * sum(any(map(str.isalpha, word)) for word in words) > len(words)
 
 
 def _recur(cells: list[str]) -> bool:
@@ -113,12 +147,26 @@ class PlainLines(Reader):
         return lines.to_frame()
 
 
-class LabelThenText(PlainLines):
+class ClassLines(PlainLines):
+    """Reads a text from each line that is not blank. Their class is named after the file."""
+
+    first_words = frozenset()
+
     def __init__(self, file: TextFile, column: str) -> None:
-        self.file, self.name, self.names, self.label = file, file.name, ["label", column], 0
-        note(f"{self.name}: took each line's first word as its label. If it is a table, give `delimiter=`.")
+        super().__init__(file, column)
+        self.class_name = class_named_after(file.name)
 
     def _split(self, lines: pl.Series) -> pl.DataFrame:
+        return filled(lines).to_frame()
+
+
+class LabelThenText(PlainLines):
+    def __init__(self, file: TextFile, column: str, first_words: frozenset[str] | None) -> None:
+        self.file, self.name, self.names, self.label = file, file.name, ["label", column], 0
+        self.first_words = first_words
+
+    def _split(self, lines: pl.Series) -> pl.DataFrame:
+        note(f"{self.name}: took each line's first word as its label. If it is a table, give `delimiter=`.")
         return filled(lines).str.extract_groups(r"(\S+)\s*(.*)").struct.unnest()
 
 

@@ -46,6 +46,7 @@ class Reader(ABC):
     families: Mapping[int, str] = {}
     levels: Mapping[int, list[str]] = {}
     class_name: str | None = None
+    first_words: frozenset[str] | None = None
     decimal_mark = "."
     height: int | None = None  # This is the number of rows, once it is known.
 

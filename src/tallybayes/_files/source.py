@@ -12,6 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tallybayes._columns.inputs import check_names
 from tallybayes._columns.table import SAMPLE_ROWS
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
 from tallybayes._files.decoding import OPENERS, START_BYTES, TABLE_NAME, ByteFile, TextFile
@@ -79,7 +80,9 @@ class Source:
     several_labels : bool
         Whether the label's column holds lists.
     class_name : str or None
-        For a mailbox or a flat folder, which has no label, the class named after it.
+        For a mailbox, a flat folder or a file of lines, which has no label, the class named after it.
+    first_words : set of str or None
+        For a file of lines that may be a class, the first words that could well be labels instead.
     families, levels : dict
         By column, what the format declares.
     decimal_mark : str
@@ -89,10 +92,13 @@ class Source:
     def __init__(self, reader: Reader, hints: Hints, copies: ExitStack) -> None:
         self.name, self.has_header = reader.name, reader.has_header
         self.class_name, self.decimal_mark = reader.class_name, reader.decimal_mark
-        names = unique_names(self.name, [*reader.names, *reader.extras])
+        self.first_words = reader.first_words
+        spelled = [name.strip() for name in (*reader.names, *reader.extras)]
+        names = unique_names(spelled)
         own, self.extras = names[: len(reader.names)], names[len(reader.names) :]
         from_path = partition_cells(self.name) if self.has_header and not self.extras else {}
         constants = {column: cell for column, cell in from_path.items() if column not in names}
+        check_names([*names, *constants], self.name)
         self.label = None if reader.label is None else names[reader.label]
         # The label of a model that was learned from tables does not hold for a mailbox or a flat folder.
         own_class = self.class_name is not None and (
@@ -100,12 +106,25 @@ class Source:
         )
         if not own_class and (hints.label is not None or self.label is None):
             self.label = self._find_label(hints, [*own, *constants])
+        renamed = {name: stem for name, stem in zip(names, spelled, strict=True) if stem not in ("", name)}
+        # A model that has learned a repeat of the label's column as evidence goes on reading it so.
+        self._repeats = [n for n in own if renamed.get(n, "") == self.label and n not in hints.expected]
+        if others := [name for name in renamed if name not in self._repeats]:
+            note(f"{self.name} repeats column names. The repeats are called {listing(others)}.")
         self.several_labels = any(names[at] == self.label for at in reader.list_columns)
+        if self._repeats:
+            places = [own.index(name) for name in own if name in (self.label, *self._repeats)]
+            counts = (_labels_in(batch.frame[:, places]).list.len() for batch in reader.read())
+            self.several_labels = any((each > 1).any() for each in counts)
+            note(f"{self.name}: each of the {len(places):,} columns {quoted(self.label)} holds labels.")
         self.weight = None if reader.weight is None else names[reader.weight]
         self.levels = {names[at]: levels for at, levels in reader.levels.items()}
         self.families = {names[at]: family for at, family in reader.families.items() if at < len(own)}
         spare = {name for name in _spare_columns(reader, own) if name != self.label} - set(hints.expected)
-        self.columns = [*(name for name in own if name not in spare), *constants]
+        self.columns = [
+            *(name for name in own if name not in spare and name not in self._repeats),
+            *constants,
+        ]
         self._reader, self._names, self._constants = reader, names, constants
         self._spare = [name for name in own if name in spare]
         self._numbers: list[int] = []
@@ -144,6 +163,10 @@ class Source:
         """Return a reader's frame under the source's names, with the path's cells and no spare column."""
         frame = frame.clone()
         frame.columns = self._names
+        if self.label and self._repeats:
+            labels = _labels_in(frame[[self.label, *self._repeats]]).alias(self.label)
+            frame = frame.with_columns(labels if self.several_labels else labels.list.first())
+            frame = frame.drop(self._repeats)
         if any(len(filled(frame[name])) for name in self._spare):
             note(f"{self.name}: left out the nameless, nearly empty columns {listing(self._spare)}.")
         if self._spare or self._constants:
@@ -166,6 +189,14 @@ class Source:
         if len(names) == 1:
             advice += " Only one column was found: if there are more, give `delimiter=`."
         raise InputError(f"{self.name} has no column {quoted(label)}. {advice}")
+
+
+def _labels_in(columns: pl.DataFrame) -> pl.Series:
+    """Return a list of each row's different labels, which stand in these columns."""
+    cells = (pl.nth(at).str.strip_chars().replace("", None) for at in range(columns.width))
+    return columns.select(
+        pl.concat_list(cells).list.drop_nulls().list.unique(maintain_order=True)
+    ).to_series()
 
 
 def _spare_columns(reader: Reader, names: list[str]) -> Iterator[str]:
@@ -211,10 +242,10 @@ def _open_reader(file: ByteFile, hints: Hints, spooled: bool) -> Reader:
     # A filter is given whatever arrives, and must answer once, however little it looks like mail.
     if may_be_mail and hints.mail and not (re.match(JSON_OBJECTS, head) or named_delimiter(head, hints)):
         return open_mail(file, head, hints, spooled)
-    return _text_reader(TextFile(file, head, hints.encoding), hints)
+    return _text_reader(TextFile(file, head, hints.encoding), hints, spooled)
 
 
-def _text_reader(file: TextFile, hints: Hints) -> Reader:
+def _text_reader(file: TextFile, hints: Hints, spooled: bool) -> Reader:
     head, suffix = file.head(), file.raw.suffix
     if len(head) > PROBE_BYTES:
         head = head[: head.rfind(b"\n", 0, PROBE_BYTES) + 1 or PROBE_BYTES]
@@ -224,5 +255,5 @@ def _text_reader(file: TextFile, hints: Hints) -> Reader:
         return open_json_arrays(file, hints)
     if suffix in (".jsonl", ".ndjson", ".json") or re.match(JSON_OBJECTS, head):
         return JsonObjects(file, hints)
-    lines = None if hints.delimiter or hints.header else open_lines(file, head, hints)
+    lines = None if hints.delimiter or hints.header else open_lines(file, head, hints, spooled)
     return lines or Delimited(file, head, hints)
