@@ -110,6 +110,13 @@ def test_the_description_has_the_models_columns(client, birds):
     assert "/learn" not in description["paths"]
 
 
+def test_the_description_has_no_category_of_one_row(client, tmp_path):
+    model = tb.NaiveBayes(families="categorical").fit({"payee": ["shop", "shop", "Ann Lee"]}, list("aab"))
+    model.save(path := tmp_path / "m.tb")
+    cells = client(path).get("/openapi.json").json()["components"]["schemas"]["Cells"]
+    assert cells["properties"]["payee"]["examples"] == ["shop"]
+
+
 def test_health_and_metrics(client, router):
     server = client(router)
     server.post("/predict", json={"rows": ["a", "b"]})

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tallybayes import __version__
-from tallybayes._families.categorical import levels_of
+from tallybayes._families.categorical import levels_of, private_keys
 from tallybayes._model.model import Model
 from tallybayes._server.fields import COUNT_RANGES, ID_LETTERS, MESSAGE_TYPE, PAGE_LESSONS, ROWS
 from tallybayes._tallies.counts import Counts
@@ -61,10 +61,12 @@ def _commonest_values(model: Model) -> dict[Name, list[str]]:
     found = {}
     with model.lock.reading():
         for block in model.blocks:
-            for j, name in enumerate(block.columns[:_COLUMNS] if isinstance(block.tally, Counts) else ()):
-                spellings, counts = levels_of(block.tally, j)  # type: ignore[arg-type]
+            if not isinstance(tally := block.tally, Counts):
+                continue
+            for j, name in enumerate(block.columns[:_COLUMNS]):
+                spellings, counts = levels_of(tally, j)
                 values = {spellings[i][0] for i in (-counts.sum(axis=1)).argsort(kind="stable")[:_EXAMPLES]}
-                found[name] = sorted(values - {BLANK, FILLED})
+                found[name] = sorted(values - {BLANK, FILLED} - private_keys(tally, j))
     return found
 
 

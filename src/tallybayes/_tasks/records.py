@@ -1,7 +1,7 @@
 """Answer and count records: rows that come one by one as JSON, from a pipe or in a request."""
 
 import json
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -65,13 +65,18 @@ def own_id(model: Model, record: Any) -> Any:
     return message_key(record) if is_mail else None
 
 
-def as_written(model: Model, records: Sequence[Any]) -> Table:
+def as_written(model: Model, records: Sequence[Any], lines: Sequence[int] = ()) -> Table:
     """Make a table of records, each of which is a text, an object of cells, or a list of them in order."""
     rows = [
-        {name: _flat(cell) for name, cell in cells_of(model, record, number).items()}
-        for number, record in enumerate(records, 1)
+        {name: _flat(cell) for name, cell in cells_of(model, record, line + 1).items()}
+        for line, record in _numbered(records, lines)
     ]
     return RowTable(rows, tuple({name: None for row in rows for name in row}))
+
+
+def _numbered(items: Sequence[Any], lines: Sequence[int]) -> Iterator[tuple[int, Any]]:
+    """Pair items with their rows in the request, from 0. Without `lines`, they are the whole request."""
+    return zip(lines or range(len(items)), items, strict=True)
 
 
 def as_batch(model: Model, records: Sequence[Any]) -> Rows:
@@ -143,7 +148,10 @@ def _answers(
 
 
 class Records(Dataset):
-    """Holds labelled records as one batch, which is bound to a model from the start."""
+    """Holds labelled records as one batch, which is bound to a model from the start.
+
+    If they are only some of a request's rows, `lines` holds their numbers there, for messages.
+    """
 
     name = "The request"
 
@@ -154,12 +162,15 @@ class Records(Dataset):
         labels: Sequence[Any],
         ids: Any = None,
         weights: Any = None,
+        lines: Sequence[int] = (),
     ) -> None:
         super().__init__()
-        read = labels_of(model, labels)._replace(
+        read = labels_of(model, labels, lines)._replace(
             weights=None if weights is None else np.array(weights, float)
         )
-        self.rows = rows = Rows(_bound_apart(model, records), read, range(len(records)))
+        numbers: range | Array = np.array(lines) if lines else range(len(records))
+        with renumbering(numbers):
+            self.rows = rows = Rows(_bound_apart(model, records, lines), read, numbers)
         if ids is not None:
             own = RowIds.of("ids", Column(list(ids)))
             hashes = np.array([*map(model.about.aliases.get, ids, own.hashes.tolist())], np.int64)
@@ -179,12 +190,12 @@ class Records(Dataset):
         return work(self.rows)
 
 
-def _bound_apart(model: Model, records: Sequence[Any]) -> Table:
+def _bound_apart(model: Model, records: Sequence[Any], lines: Sequence[int] = ()) -> Table:
     """Bind each record on its own.
 
     How "1,250" is read can depend on the rows beside it, but a record must be forgotten as it was learned.
     """
-    written = model.schema.select(as_written(model, records))
+    written = model.schema.select(as_written(model, records, lines))
     table = model.schema.bind(written)
     if table is written or len(records) == 1:
         return table
@@ -219,16 +230,16 @@ def label_meant(model: Model, label: str) -> Hashable:
         return label
 
 
-def labels_of(model: Model, given: Sequence[Any]) -> Any:
+def labels_of(model: Model, given: Sequence[Any], lines: Sequence[int] = ()) -> Any:
     """Read labels that came as JSON, just as those of a file are read."""
     if model.multilabel:
         cells = [
             [_spelt(each, row) for each in own] if isinstance(own, list) else _spelt(own, row)
-            for row, own in enumerate(given)
+            for row, own in _numbered(given, lines)
         ]
         labels: Any = written_label_sets(cells, model.about.separator)
     else:
-        labels = written_labels(Column([_spelt(label, row) for row, label in enumerate(given)]))
+        labels = written_labels(Column([_spelt(label, row) for row, label in _numbered(given, lines)]))
     return matched(labels, model.labels, "labels") if model.labels else labels
 
 
