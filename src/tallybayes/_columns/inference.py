@@ -117,16 +117,16 @@ def holds_amounts(name: Name, column: Column, notation: Notation, may_ignore: bo
         mark for own in {own for _, own in cells} for mark in notation.marks_in(own) if not mark.familiar
     }
     money = sum(bool(_MONEY.search(digits)) for digits, _ in cells) > len(cells) / 2
-    read, _ = notation.read(name, column, strict=False)
-    numbers, _ = read.plain_numbers()
-    assert numbers is not None
-    numbers = numbers[np.abs(numbers) <= MAGNITUDE]
     if (words or notation.scale is not None) and (
         any(map(is_code_name, [name, *(mark.spelling for mark in words)]))
         or any(_LEADING_ZERO.fullmatch(digits) for digits, _ in cells)
         or (not money and all(around.hyphen for _, around in cells))
     ):
         return False
+    read, _ = notation.read(name, column, strict=False)
+    numbers, _ = read.plain_numbers()
+    assert numbers is not None
+    numbers = numbers[np.abs(numbers) <= MAGNITUDE]
     doubtful = bool(words) and (bool(notation.marks) or any(mark.before for mark in words))
     if doubtful and _are_numbered_names(numbers, words, money):
         return False

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -246,24 +245,36 @@ def _scale(numbers: _Numbers) -> int | None:
     return 0 if sizes else None
 
 
+def _carried(notation: Notation, numbers: _Numbers) -> Counter[tuple[Mark, ...]]:
+    """Count the cells that have each set of marks."""
+    carried: Counter[tuple[Mark, ...]] = Counter()
+    for around, count in Counter([around for _, around in numbers]).items():
+        carried[notation.marks_in(around)] += count
+    return carried
+
+
 def _new_notation(numbers: _Numbers) -> Notation:
     """Return the scale, the units and the marks that are evidence, for a column that no model has learned."""
     notation = Notation(scale=_scale(numbers))
-    carried = [notation.marks_in(around) for _, around in numbers]
-    counts = Counter(chain.from_iterable(carried))
-    found = {mark.key: mark for mark, _ in reversed(counts.most_common())}  # The commonest spelling stands.
-    cells = Counter(mark.key for mark in counts.elements())
+    carried = _carried(notation, numbers)
+    found: dict[str, Mark] = {}
+    cells: Counter[str] = Counter()
+    groups: Counter[frozenset[str]] = Counter()
+    for marks, count in carried.most_common():
+        keys = {found.setdefault(mark.key, mark).key for mark in marks}  # The commonest spelling stands.
+        cells.update(dict.fromkeys(keys, count))
+        groups[frozenset(keys)] += count
     # Among bare numbers, a word that stands only once is a slip.
-    least = 1 if 2 * sum(map(bool, carried)) > len(carried) else 2
+    least = 1 if 2 * carried[()] < len(numbers) else 2
     words = [key for key, count in cells.most_common() if count >= least and not found[key].familiar]
     familiar = {key for key, mark in found.items() if mark.familiar}
     keys = familiar.union(words[:_MOST_MARKS])
-    groups = Counter(frozenset(mark.key for mark in marks) for marks in carried)
     # Marks that go with only one number, as in 1 day or a bare 0, say nothing that the number does not.
     varied = [group for group, count in groups.items() if count > 1 and group <= keys]
     units = keys.intersection(*varied)
     # A currency beside other marks or none is a unit, even where some cells lack it.
-    units |= {key for key in familiar if keys <= set().union(*(group for group in groups if key in group))}
+    beside = Counter(key for group in groups if len(group & keys) == 2 for key in group)
+    units |= {key for key in familiar if beside[key] == len(keys) - 1}
     if all(group <= units for group in varied):
         units = keys
     spelt = [sorted(found[key].spelling for key in own) for own in (units, keys - units)]
@@ -278,11 +289,8 @@ def _widened(learned: Notation, numbers: _Numbers, cells: int) -> Notation:
     least = max(_SEVERAL, cells // 2 + 1)
     if learned.scale is None and sum(bool(around.power) for _, around in numbers) >= least:
         learned = replace(learned, scale=0) if _scale(numbers) == 0 else learned
-    groups: Counter[tuple[Mark, ...]] = Counter()
-    for around, count in Counter([around for _, around in numbers]).items():
-        groups[learned.marks_in(around)] += count
-    del groups[()]
-    marks, count = max(groups.items(), key=lambda group: group[1], default=((), 0))
+    carried = _carried(learned, numbers)
+    marks = max(filter(None, carried), key=carried.__getitem__, default=())
     if not (new := [mark for mark in marks if not learned.knows(mark)]):
         return learned
     familiar = all(mark.familiar for mark in new)
@@ -290,8 +298,8 @@ def _widened(learned: Notation, numbers: _Numbers, cells: int) -> Notation:
         is_unit = len(new) < len(marks) or (familiar and bool(learned.units))
         is_unit = is_unit and all(map(_may_be_unit, new))
     else:
-        stands_in = learned.is_marked and 2 * count > cells and all(map(_may_be_unit, new))
-        is_unit = familiar or stands_in or count >= least
+        stands_in = learned.is_marked and 2 * carried[marks] > cells and all(map(_may_be_unit, new))
+        is_unit = familiar or stands_in or carried[marks] >= least
     return replace(learned, foreign=tuple(mark.spelling for mark in new)) if is_unit else learned
 
 
