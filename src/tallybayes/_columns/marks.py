@@ -124,7 +124,7 @@ def _surround(before: str | None, after: str) -> Surround | None:
     assert start and end
     tail, dash, inner, bracketed, suffix, outer = end.groups("")
     negative = _NEGATIVE.get((start[1] + start[3], inner + outer))
-    first = _marks(start[2] + " " * before.endswith(" "), True)
+    first = _marks(start[2] + " " * (" " in before[start.end(2) :]), True)
     marks = first + _marks(" " * (" " in after[: len(tail) + 2]) + (bracketed or suffix).strip(), False)
     if negative is None or start[2].startswith(("'", '"')) or not all(is_mark(m.spelling) for m in marks):
         return None

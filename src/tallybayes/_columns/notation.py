@@ -245,27 +245,22 @@ def _scale(numbers: _Numbers) -> int | None:
     return 0 if sizes else None
 
 
-def _carried(notation: Notation, numbers: _Numbers) -> Counter[tuple[Mark, ...]]:
-    """Count the cells that have each set of marks."""
-    carried: Counter[tuple[Mark, ...]] = Counter()
-    for around, count in Counter([around for _, around in numbers]).items():
-        carried[notation.marks_in(around)] += count
-    return carried
+def _carried(notation: Notation, numbers: _Numbers) -> tuple[Counter[frozenset[str]], dict[str, Mark]]:
+    """Count the cells that have each set of marks' keys, and return each key's commonest spelling."""
+    groups: Counter[frozenset[str]] = Counter()
+    found: dict[str, Mark] = {}
+    for around, count in Counter([around for _, around in numbers]).most_common():
+        groups[frozenset(found.setdefault(mark.key, mark).key for mark in notation.marks_in(around))] += count
+    return groups, found
 
 
 def _new_notation(numbers: _Numbers) -> Notation:
     """Return the scale, the units and the marks that are evidence, for a column that no model has learned."""
     notation = Notation(scale=_scale(numbers))
-    carried = _carried(notation, numbers)
-    found: dict[str, Mark] = {}
-    cells: Counter[str] = Counter()
-    groups: Counter[frozenset[str]] = Counter()
-    for marks, count in carried.most_common():
-        keys = {found.setdefault(mark.key, mark).key for mark in marks}  # The commonest spelling stands.
-        cells.update(dict.fromkeys(keys, count))
-        groups[frozenset(keys)] += count
+    groups, found = _carried(notation, numbers)
+    cells = Counter(key for group in groups.elements() for key in sorted(group))
     # Among bare numbers, a word that stands only once is a slip.
-    least = 1 if 2 * carried[()] < len(numbers) else 2
+    least = 1 if 2 * groups[frozenset()] < len(numbers) else 2
     words = [key for key, count in cells.most_common() if count >= least and not found[key].familiar]
     familiar = {key for key, mark in found.items() if mark.familiar}
     keys = familiar.union(words[:_MOST_MARKS])
@@ -289,17 +284,17 @@ def _widened(learned: Notation, numbers: _Numbers, cells: int) -> Notation:
     least = max(_SEVERAL, cells // 2 + 1)
     if learned.scale is None and sum(bool(around.power) for _, around in numbers) >= least:
         learned = replace(learned, scale=0) if _scale(numbers) == 0 else learned
-    carried = _carried(learned, numbers)
-    marks = max(filter(None, carried), key=carried.__getitem__, default=())
-    if not (new := [mark for mark in marks if not learned.knows(mark)]):
+    groups, found = _carried(learned, numbers)
+    keys = max(filter(None, groups), key=groups.__getitem__, default=frozenset())
+    if not (new := [found[key] for key in sorted(keys) if not learned.knows(found[key])]):
         return learned
     familiar = all(mark.familiar for mark in new)
     if learned.marks:  # Otherwise the new mark is an unseen value.
-        is_unit = len(new) < len(marks) or (familiar and bool(learned.units))
+        is_unit = len(new) < len(keys) or (familiar and bool(learned.units))
         is_unit = is_unit and all(map(_may_be_unit, new))
     else:
-        stands_in = learned.is_marked and 2 * carried[marks] > cells and all(map(_may_be_unit, new))
-        is_unit = familiar or stands_in or carried[marks] >= least
+        stands_in = learned.is_marked and 2 * groups[keys] > cells and all(map(_may_be_unit, new))
+        is_unit = familiar or stands_in or groups[keys] >= least
     return replace(learned, foreign=tuple(mark.spelling for mark in new)) if is_unit else learned
 
 
