@@ -64,9 +64,8 @@ class Notation:
     scale: int | None = None
     dash_is_minus: bool = False  # If so, 12,- is negative, as older models learned it.
     foreign: tuple[str, ...] = ()  # New data has these units, which the model did not learn.
-    doubtful: str = field(
-        default="", compare=False
-    )  # This cell's value rests on a guess at the decimal mark.
+    # This cell's value rests on a guess at the decimal mark.
+    doubtful: str = field(default="", compare=False)
 
     @property
     def is_marked(self) -> bool:
@@ -106,14 +105,11 @@ class Notation:
         codes, written = column.distinct()
         digits, surrounds = taken_apart(written)
         meanings = {around: self._meaning(around) if around else None for around in set(surrounds)}
-        fits = zip(surrounds, map(WRITTEN_NUMBER[self.decimal].fullmatch, digits), strict=True)
+        pattern, other = WRITTEN_NUMBER[self.decimal], WRITTEN_NUMBER[_OTHER[self.decimal]]
+        fits = zip(surrounds, map(pattern.fullmatch, digits), strict=True)
         meant = [meanings[around] if fit else None for around, fit in fits]
         for code, around in enumerate(surrounds if strict and None in meant else ()):
-            if (
-                meanings[around]
-                and not meant[code]
-                and WRITTEN_NUMBER[_OTHER[self.decimal]].fullmatch(digits[code])
-            ):
+            if meanings[around] and not meant[code] and other.fullmatch(digits[code]):
                 problem = (
                     f"{quoted(written[code])} does not fit the column's other numbers, whose decimal mark is "
                     f"{self.decimal!r}. Write them all in one way."
