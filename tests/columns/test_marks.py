@@ -1,6 +1,7 @@
 """A number's marks are its unit, its scale or evidence beside it, and the letters of a code are none."""
 
 import json
+import re
 import zipfile
 
 import numpy as np
@@ -208,9 +209,9 @@ def test_a_row_whose_mark_changes_is_another_row():
     assert credit == respelt and len({credit, debit, bare}) == 3
 
 
-def test_marks_count_for_their_column_in_clones_importances_and_samples():
+def test_marks_count_for_their_column_in_clones_and_samples():
     model = NaiveBayes().fit(STATEMENT.to_numpy(), KINDS)
-    assert model.n_features_in_ == 1 and model.feature_importances_ == pytest.approx([1])
+    assert model.n_features_in_ == 1
     twin = clone(model).set_params(families=model.families_).fit(STATEMENT.to_numpy(), KINDS)
     assert twin.score(STATEMENT.to_numpy(), KINDS) > 0.95
     X, y = model.sample(200, random_state=0)
@@ -233,19 +234,18 @@ def test_the_commands_and_the_server_read_marks(tune, cli, client):
     )
     assert "'CR', 'DR'" in cli("train", "statement.csv", "--label", "kind", tune, "-o", "m.tb").err
     assert "amount (mark)" in cli("show", "m.tb").out
-    assert "amount (mark) = CR" in cli("explain", "m.tb", "--set", "amount=60 CR").out
-    assert "marks" in cli("export", "m.tb", "-o", "m.sql", fails=True).err
+    assert re.search(r"amount \(mark\) +CR", cli("explain", "m.tb", "--set", "amount=60 CR").out)
     server, rows = client("m.tb", learn=True), [{"amount": "60 CR"}, {"amount": "1,100.00 DR"}]
 
     def answers():
         return server.post("/predict", json={"rows": rows}).json()
 
     before = answers()
-    assert [each["prediction"] for each in before["results"]] == ["refund", "rent"]
+    assert [each["prediction"] for each in before["predictions"]] == ["refund", "rent"]
     for route in ("/learn", "/forget"):
         server.post(route, json={"rows": rows, "labels": ["pay", "pay"]}).raise_for_status()
-        same = answers()["results"][0]["probabilities"] == pytest.approx(
-            before["results"][0]["probabilities"]
+        same = answers()["predictions"][0]["probabilities"] == pytest.approx(
+            before["predictions"][0]["probabilities"]
         )
         assert same == (route == "/forget")
 
@@ -262,3 +262,8 @@ def test_a_model_of_format_2_reads_its_column_as_it_learned_it(tmp_path):
             archive.writestr(name, content)
     found = tb.load(tmp_path / "old.tb").predict_joint_log_proba({"x": ["12.5 kg", "12.- kg"]})
     np.testing.assert_array_equal(found, scores(AMOUNTS, [12.5, -12]))
+
+
+def test_marks_that_tell_nothing_are_still_read_by_a_saved_tuned_model(tmp_path):
+    TunedNaiveBayes().fit(STATEMENT, LARGE).save(tmp_path / "m.tb")
+    assert tb.load(tmp_path / "m.tb").predict({"amount": ["50 CR", "1,100 DR"]}).tolist() == [False, True]

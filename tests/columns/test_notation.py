@@ -133,7 +133,15 @@ def test_a_model_of_format_1_reads_notations_though_it_stores_none(prices, tmp_p
 
 
 @pytest.mark.parametrize(
-    "damage", [{"notations": [["x", ";", ""]]}, {"notations": [["x", ".", "1"]]}, {"optional": ["absent"]}]
+    "damage",
+    [
+        {"notations": [["x", ";", [], [], None, False]]},
+        {"notations": [["x", ".", ["1"], [], None, False]]},
+        {"notations": [["x", ".", [], [5], None, False]]},
+        {"notations": [["x", ".", [], [], 400, False]]},
+        {"notations": [["x", ".", [], ["CR"], None, False]], "verbatim": ["x"]},
+        {"optional": ["absent"]},
+    ],
 )
 def test_an_unsound_stored_schema_is_refused(damage):
     with pytest.raises(ValueError, match=r"notation|does not use"):

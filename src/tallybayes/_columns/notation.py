@@ -165,11 +165,8 @@ class Notation:
         return [self.decimal, list(self.units), list(self.marks), self.scale, self.dash_is_minus]
 
     @classmethod
-    def restored(
-        cls, decimal: Any, units: Any, marks: Any = (), scale: Any = None, dash_is_minus: Any = True
-    ) -> Self:
+    def restored(cls, decimal: Any, units: Any, marks: Any, scale: Any, dash_is_minus: Any) -> Self:
         """Read what `stored` returned, or raise ValueError if it is unsound."""
-        units = units.split() if isinstance(units, str) else units
         if not (
             decimal in _OTHER
             and all(type(each) is str and is_mark(each) for each in (*units, *marks))
