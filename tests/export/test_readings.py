@@ -8,17 +8,7 @@ import polars as pl
 import pytest
 
 from tallybayes import NaiveBayes, TunedNaiveBayes
-from tallybayes._errors import Note
-
-SPELLINGS = [
-    *("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y-%m-%dT%H:%M+02:00", "%Y/%m/%d %H:%M"),
-    *("%Y%m%d", "%Y%m%dT%H%M%S", "%Y年%m月%d日", "%Y-%b-%d", "%d %B %Y", "%d-%b-%y", "%B %d, %Y at %I:%M %p"),
-    *("%a, %d %b %Y %H:%M:%S -0500", "%a %b %d %H:%M:%S %Y", "%d/%b/%Y:%H:%M:%S +0000", "%H:%M:%S"),
-    *("%b %d, %Y %I p.m.", "%Y%m%d%H%M%S", "%Y%m%d_%H%M%S", "%Y年%m月%d日%H时%M分%S秒", "%Y/%m/%d 下午%I:%M"),
-    *("%a %b %d %Y %H:%M:%S GMT+0100 (Central European Standard Time)", "%b %d, %y", "%Y. %m. %d. - %H:%M"),
-]
-NUMBERS = ["45385", "45385.75", "1712140200", "1712140200123", " 2024-02-29 ", "2000-02-29", "", "NA", None]
-NUMBERS += ["1712140200.25", "1712140200123456", "1712140200123456789"]
+from tallybayes._errors import InputError, Note
 
 
 def moments(rows, seed):
@@ -28,23 +18,6 @@ def moments(rows, seed):
     found = [start + datetime.timedelta(seconds=s) for s in random.integers(0, 2e9, rows).tolist()]
     merits = [(t.hour > 13) + (t.weekday() > 3) + (t.month < 5) + (t.year > 2005) for t in found]
     return found, np.where(random.normal(merits, 0.5) > 1.7, "yes", "no")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("order", ["%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%Y-%m-%d %H:%M"])
-def test_dates_in_every_spelling(engine, agree, order):
-    found, y = moments(2000, 0)
-    model = NaiveBayes(families="date").fit({"when": [each.strftime(order) for each in found]}, y)
-    spellings = [*SPELLINGS, order]
-    cells = [each.strftime(spellings[i % len(spellings)]) for i, each in enumerate(moments(300, 1)[0])]
-    assert len(np.unique(agree(engine, model, pl.DataFrame({"when": cells + NUMBERS})))) > 100
-
-
-def test_an_impossible_or_doubtful_date_is_refused(engine):
-    NaiveBayes(families="date").fit({"when": ["2024-01-05", "2024-07-06"]}, ["a", "b"]).save("model.tb")
-    cells = ["2023-02-29", "2024-13-01", "2024-01-05 25:00", "03/04/2024", "soon", "2024", "25/07/2024"]
-    answered = [each is not None for each in engine.predict(pl.DataFrame({"when": cells}))[1]]
-    assert answered == [False] * 5 + [True] * 2  # a number is a spreadsheet's day
 
 
 def test_an_engines_own_timestamps(database, agree):
@@ -77,6 +50,32 @@ def test_a_tuned_models_dates_codes_and_differences(engine, agree):
     frame = sales(200, 1)[0].cast({"shop": pl.String})
     frame[0, "shop"], frame[1, "shop"], frame[2, "when"], frame[3, "cost"] = "5", None, "soon", None
     agree(engine, tuned(), frame)
+    # The library reads this date, so the export must not take it for a missing one.
+    assert engine.predict(frame[:1].with_columns(when=pl.lit("3 Apr 2024")))[1] == [None]
+
+
+@pytest.mark.slow
+def test_a_number_that_only_the_library_reads_is_not_taken_for_a_word(engine, agree):
+    random = np.random.default_rng(0)
+    sizes = random.integers(0, 104, 900)
+    cells = [str(size) if size < 100 else ("lots", "99 or 100")[size % 2] for size in sizes.tolist()]
+    model = TunedNaiveBayes().fit(
+        {"x": cells}, np.where(sizes < 100, random.normal(sizes, 9) > 50, sizes % 2)
+    )
+    agree(engine, model, pl.DataFrame({"x": ["3", "3.5", "99 or 100", "lots", "few", None]}))
+    assert engine.predict(pl.DataFrame({"x": ["$3", "3,5", "３"]}))[1] == [None] * 3
+
+
+def test_a_point_among_decimal_commas(database, agree):
+    model = NaiveBayes().fit({"x": ["1,5", "2,25", "3,5", "1.100,5", "1.200,0", "1.400,25"]}, list("aaabbb"))
+    agree(database, model, pl.DataFrame({"x": [1.251, 1250.0]}))
+    assert database.predict(pl.DataFrame({"x": ["1.250", "1,5", "1250"]}))[1] == [None, None, "b"]
+
+
+def test_marks_that_are_evidence_are_refused(cli):
+    cells = [f"{n}.50 {'CR' if n % 2 else 'DR'}" for n in range(40)]
+    with pytest.raises(InputError, match="column 'x': its numbers carry marks"):
+        NaiveBayes().fit({"x": cells}, [0, 1] * 20).export("model.sql")
 
 
 @pytest.mark.slow

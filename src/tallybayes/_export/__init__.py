@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tallybayes._atomic import FilePath, replacing
-from tallybayes._errors import InputError, quoted, suggestion
+from tallybayes._errors import InputError, listing, quoted, suggestion
 from tallybayes._export import formulas as f
 from tallybayes._export.cells import CellFormulas
 from tallybayes._export.dialects import DIALECTS
@@ -31,6 +31,11 @@ def export(
 ) -> str:
     """Write the form that the path's ending names, and return a phrase that says what was written."""
     model.check_single_label("export")
+    if marked := model.schema.marked.values():
+        raise InputError(
+            f"Cannot export column {listing(marked)}: its numbers carry marks that are evidence, which an "
+            "export cannot read. Give the numbers and the marks a column each, and train again."
+        )
     suffix = Path(path).suffix.lower()
     if suffix == ".onnx":
         for option, value in {"dialect": dialect, "table": table, "keep": keep or None}.items():
@@ -45,14 +50,14 @@ def export(
         description = f"a query for {engine.title} that reads the table {quoted(table)}"
     else:
         raise InputError(f"Cannot tell what to write to {path}. Give a name that ends in .onnx or .sql.")
-    with replacing(path) as file:
+    with replacing(path, model.about.barriers) as file:
         file.write(content)
     return description
 
 
 def _formulas_of(model: Model) -> ModelFormulas:
     """Describe a model, from its prior and its terms to its probabilities and its policy's decision."""
-    cells, classes = CellFormulas(), len(model.classes)
+    cells, classes = CellFormulas(model.schema), len(model.classes)
     with model.scorer() as scorer:
         policy, terms = scorer.policy, list(described(model, scorer.terms, cells))
     if policy.abstains and scorer.has_rivals:
@@ -65,7 +70,7 @@ def _formulas_of(model: Model) -> ModelFormulas:
     scores, informed = f.once(f.where(possible, scores, scorer.log_prior)), f.where(possible, informed, 0)
     odds = f.once(f.exp(scores - f.maximum(scores)))
     probabilities = f.once(odds / _sum(odds, classes))
-    refused = f.total([0, *(f.where(fault, 1, 0) for fault in cells.faults.values())]) > 0
+    refused = cells.refused()
     answers = [None if label is None else f.checked_text(str(label)) for label in [*policy.answers, None]]
     return ModelFormulas(
         columns=[*map(str, model.schema.used)],

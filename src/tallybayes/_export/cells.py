@@ -4,6 +4,7 @@ import datetime
 import itertools
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from typing import Any
 
 from tallybayes._columns.amounts import Support
 from tallybayes._columns.cells import (
+    DIGIT,
     FLAGS,
     MISSING_NUMBERS,
     PLAIN_NUMBER,
@@ -20,8 +22,11 @@ from tallybayes._columns.cells import (
     is_number_key,
     is_unticked,
 )
+from tallybayes._columns.dates import DateNotation
+from tallybayes._columns.schema import Schema
 from tallybayes._export import formulas as f
 from tallybayes._export.dates import Moment, read_date
+from tallybayes._export.formats import shapes
 from tallybayes._export.formulas import Formula, Spellings
 from tallybayes._terms.lookup import Index
 from tallybayes._types import Name
@@ -31,6 +36,14 @@ SPACES = "".join(filter(str.isspace, _PLANE))
 LONGEST_PATTERN = 200  # Engines limit the size of patterns, so a longer text must be spelt exactly.
 # A double would confuse longer whole numbers with their neighbours, so those are compared as text.
 MOST_DIGITS = 15
+_THOUSANDS = [shapes("", "+", "-"), shapes("0.000", "00.000", "000.000")]
+
+
+@cache
+def any_digit() -> str:
+    """Return a pattern for a digit of any script. Unicode lists each script's ten in a row."""
+    digits = DIGIT.findall("".join(map(chr, range(sys.maxunicode))))
+    return f"[{''.join(f'{zero}-{nine}' for zero, nine in zip(digits[::10], digits[9::10], strict=True))}]"
 
 
 @cache
@@ -98,8 +111,10 @@ def _spellings(index: Index, code: Callable[[Any], int], other: int) -> Spelling
 class CellFormulas:
     """This reader of cells gathers the columns that must be text, the faults that refuse a row, and gaps."""
 
-    def __init__(self) -> None:
-        self.faults: dict[tuple[object, ...], Formula] = {}  # The keys keep a fault from being listed twice.
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._faults: dict[tuple[object, ...], Formula] = {}  # The keys keep a fault from being listed twice.
+        self._words: dict[Name, list[str]] = {}  # These columns take words, and have learned these ones.
         self.texts: set[str] = set()
         self.gaps: list[Formula] = []  # Each is the condition that some term does not know a cell.
         self._number, self._date = cache(f.cell_number), cache(read_date)
@@ -118,14 +133,17 @@ class CellFormulas:
         if support:
             excludes: Callable[[Any], Any] = support.excludes  # A formula can make this comparison too.
             fault |= excludes(x)
-        self.faults[column, limit, support, flags, lenient] = fault
+        self._faults[column, limit, support, flags, lenient] = fault
+        if lenient:
+            self._words.setdefault(column, [])
         return x
 
     def category(self, column: Name, index: Index, code: Callable[[Any], int], other: int) -> Formula:
         """Read a cell as `code` reads the values that `index` knows, and any other value as `other`."""
         self.texts.add(str(column))
         found = f.category(column, _spellings(index, code, other))
-        self.faults[column, "category"] = f.is_nan(found)
+        self._faults[column, "category"] = f.is_nan(found)
+        self._words.setdefault(column, []).extend(key for key in index.exact if not is_number_key(key))
         return found
 
     def presence(self, column: Name) -> Formula:
@@ -134,10 +152,23 @@ class CellFormulas:
         found = f.category(column, _spellings(Index({}), lambda value: int(not is_unticked(value)), other=1))
         return f.where(f.is_nan(found), 1, found)
 
-    def date(self, column: Name, day_first: bool | None, lenient: bool) -> Moment:
-        """Read a cell as a date. One that is no date is refused, unless the column is `lenient`."""
+    def date(self, column: Name, notation: DateNotation) -> Moment:
+        """Read a cell as a date, and refuse any other that has a digit, since the library may read it."""
         self.texts.add(str(column))
-        moment = self._date(column, day_first)
-        if not lenient:
-            self.faults[column, day_first] = moment.unreadable
+        moment = self._date(column, notation)
+        self._faults[column, notation] = moment.unreadable
         return moment
+
+    def refused(self) -> Formula:
+        """Return the condition that a row has no answer, once all its cells have been read."""
+        faults = list(self._faults.values())
+        for column, words in self._words.items():
+            if column not in self._schema.verbatim:
+                # The library may read a number in $12, unless it has learned that as a category.
+                spelt = (abs(self._number(column, False)) >= math.inf) & f.has_digit(column)
+                learned = Spellings(dict.fromkeys(words, 1), {}, {}, {}, 0)
+                faults.append(spelt & (f.category(column, learned) < 1) if words else spelt)
+        for column, notation in self._schema.notations.items():
+            if notation.decimal == ",":  # Then the text 1.250 may be 1250.
+                faults.append((f.match(column, _THOUSANDS) >= 0) & ~f.is_typed(column))
+        return f.total([0, *(f.where(fault, 1, 0) for fault in faults)]) > 0

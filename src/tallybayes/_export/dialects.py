@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from tallybayes._columns.cells import NUMBER, PLAIN_NUMBER
 from tallybayes._errors import InputError, quoted
-from tallybayes._export.cells import MOST_DIGITS, SPACES, variants
+from tallybayes._export.cells import MOST_DIGITS, SPACES, any_digit, variants
 from tallybayes._export.formulas import checked_name, checked_text
 
 # These are written by number, since a text editor, a client or a server's settings could change them.
@@ -132,21 +132,27 @@ class SqlDialect:
         """Return the condition that a cell spells a number."""
         return _spells(cell, NUMBER)
 
+    def has_digit(self, cell: str) -> str:
+        return f"{cell} ~ '(?s).*{any_digit()}.*'"
+
     def is_plain_number(self, cell: str) -> str:
         """Return the condition that a category is to be compared as a double."""
         return f"{_spells(cell, PLAIN_NUMBER)} AND (length({cell}) <= {MOST_DIGITS} OR {cell} ~ '.*[.eE].*')"
 
     def find(self, x: str, codes: Mapping[str, int]) -> str:
         """Look up the code of the expression that equals `x`, or else NULL."""
-        return f"{self._array(codes.values(), 'integer')}[array_position(ARRAY[{', '.join(codes)}], {x})]"
+        return f"{self._array(codes.values(), 'int8')}[array_position(ARRAY[{', '.join(codes)}], {x})]"
+
+    def find_text(self, x: str, codes: Mapping[str, int]) -> str:
+        """Look up the code of the text that equals `x`, or else NULL."""
+        return self.find(x, {self.string(text): code for text, code in codes.items()})
 
     def find_loosely(self, cell: str, codes: Mapping[str, int]) -> str:
         """Look up the code of the text that equals the cell once that is `simplified`, or else NULL."""
         # Unlike `lower`, `translate` is the same in every locale.
         changes = {other: each for each in sorted({*"".join(codes)}) for other in variants(each)[1:]}
         old, new = self.string("".join(changes)), self.string("".join(changes.values()))
-        keys = {self.string(text): code for text, code in codes.items()}
-        return self.find(f"regexp_replace(translate({cell}, {old}, {new}), ' +', ' ', 'g')", keys)
+        return self.find_text(f"regexp_replace(translate({cell}, {old}, {new}), ' +', ' ', 'g')", codes)
 
     def take(self, values: Sequence[float], code: str) -> str:
         """Look up the value that a code numbers, from 0."""
@@ -175,6 +181,9 @@ class SQLite(SqlDialect):
 
     def is_typed(self, column: str) -> str:
         return f"typeof({column}) IN ('integer', 'real')"
+
+    def has_digit(self, cell: str) -> str:
+        return f"{cell} GLOB '*{any_digit()}*'"
 
     def as_real(self, cell: str) -> str:
         return f"CAST({cell} AS REAL)"

@@ -36,6 +36,9 @@ class Formula:
     __and__ = _operator("And")
     __or__ = _operator("Or")
 
+    def __invert__(self) -> "Formula":
+        return _elementwise("Not", self)
+
     def __abs__(self) -> "Formula":
         return _elementwise("Abs", self)
 
@@ -62,6 +65,21 @@ class Spellings(NamedTuple):
     loose: dict[str, int]  # Its keys are `simplified` texts.
     typed: dict[str, int]
     other: int
+
+
+class Piece(NamedTuple):
+    """A piece is a stretch of a text that has one of some spellings, the longest that fits.
+
+    Spellings have no ASCII capitals, and match either case of those letters.
+    """
+
+    spellings: dict[str, int]  # Each has a value.
+    shaped: bool = False  # If so, each 0 in a spelling stands for any digit.
+    worth: int = 0  # If this is set, the piece is digits, and its value is their number times this.
+    runs_on: bool = False  # If so, up to `LONGEST_REMARK` characters may follow a spelling that is not empty.
+
+
+LONGEST_REMARK = 50
 
 
 def constant(operand: Operand) -> Formula:
@@ -132,14 +150,19 @@ def category(column: Name, spellings: Spellings) -> Formula:
     return Formula("category", (str(column), spellings))
 
 
-def digit_run(column: Name, index: int, field: str) -> Formula:
-    """Read one run of digits in a cell: its "value", its "length", or whether a "colon" follows it."""
-    return Formula("digit_run", (str(column), index, field))
+def match(column: Name, pieces: list[Piece]) -> Formula:
+    """Return the sum of the pieces' values if a cell is these pieces in order, and otherwise -1."""
+    return Formula("match", (str(column), pieces))
 
 
-def contains(column: Name, word: str) -> Formula:
-    """Return 1 if a cell holds this lower-case word in any case of ASCII, and otherwise 0."""
-    return Formula("contains", (str(column), word))
+def has_digit(column: Name) -> Formula:
+    """Return the condition that a cell has a digit of any script, or is of a type that cannot be read."""
+    return Formula("has_digit", (str(column),))
+
+
+def is_typed(column: Name) -> Formula:
+    """Return the condition that a cell is one of the engine's own numbers or dates, and not text."""
+    return Formula("is_typed", (str(column),))
 
 
 def bin_of(x: Formula, edges: Array) -> Formula:

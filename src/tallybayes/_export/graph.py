@@ -2,8 +2,9 @@
 
 import itertools
 import json
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial, reduce
 from typing import Any
 
@@ -11,8 +12,16 @@ import numpy as np
 
 from tallybayes._columns.cells import PLAIN_NUMBER
 from tallybayes._errors import InputError, quoted, require
-from tallybayes._export.cells import LONGEST_PATTERN, MOST_DIGITS, SPACES, simplified, variants
-from tallybayes._export.formulas import ModelFormulas, Spellings, Target, checked_name, checked_text
+from tallybayes._export.cells import LONGEST_PATTERN, MOST_DIGITS, SPACES, any_digit, simplified, variants
+from tallybayes._export.formulas import (
+    LONGEST_REMARK,
+    ModelFormulas,
+    Piece,
+    Spellings,
+    Target,
+    checked_name,
+    checked_text,
+)
 from tallybayes._types import Array
 
 _OPSETS = {"": 20, "ai.onnx.ml": 4}  # Earlier ones lack regular expressions, and doubles as keys.
@@ -24,12 +33,39 @@ def _one_of(characters: str) -> str:
     return "[" + re.sub(r"[\\\[\]^-]", r"\\\g<0>", characters) + "]"
 
 
+_PADDING = _one_of(SPACES) + "*"
+
+
 def _text(text: str) -> Array:
     return np.array(text, object)
 
 
 def _loosely(text: str) -> str:
     return "".join(_one_of(variants(character)) + "+" * (character == " ") for character in text)
+
+
+def _spelt(piece: Piece, spellings: Iterable[str]) -> str:
+    """Return the pattern of some of a piece's spellings."""
+
+    def pattern(character: str) -> str:
+        if piece.shaped and character == "0":
+            return r"\d"
+        return _one_of(character + character.upper() * ("a" <= character <= "z"))
+
+    remark = f".{{0,{LONGEST_REMARK}}}" * piece.runs_on
+    return f"(?:{'|'.join(each and ''.join(map(pattern, each)) + remark for each in spellings)})"
+
+
+def _bits(piece: Piece) -> Iterator[tuple[str, int]]:
+    """Yield patterns of a piece, each with a number, such that those that match add up to its value."""
+    lengths, unit = [*map(len, piece.spellings)], math.gcd(*piece.spellings.values())
+    for bit in (1, 2, 4, 8):
+        digits = "".join(str(digit) for digit in range(10) if digit & bit)
+        for place in range(max(lengths) if piece.worth else 0):
+            choices = (rf"\d{{{n - place - 1}}}[{digits}]\d{{{place}}}" for n in lengths if n > place)
+            yield f"(?:{'|'.join(choices)})", bit * 10**place * piece.worth
+        if chosen := [each for each, value in piece.spellings.items() if value and value // unit & bit]:
+            yield _spelt(piece, chosen), bit * unit
 
 
 class Graph(Target):
@@ -129,32 +165,40 @@ class Graph(Target):
         # Unlike Gather, Slice takes the empty table that no rows give.
         return [self.node("Reshape", self.node("Slice", outputs[0], [i], [i + 1], [1]), [-1]) for i in (0, 1)]
 
-    def digit_run(self, column: str, index: int, field: str) -> str:
-        """Test each bit of each digit with a pattern, since ONNX cannot cut a string."""
-        start, end = rf"(?s)\D*(\d+\D+){{{index}}}", r"(\D.*)?"
-        longest = 8 if index < 2 else 4  # A date's later runs are never longer.
-        if field == "value":
-            worths = {
-                rf"\d*[{''.join(str(d) for d in range(10) if d & bit)}]\d{{{place}}}{end}": bit * 10.0**place
-                for place, bit in itertools.product(range(longest), (1, 2, 4, 8))
-            }
-        elif field == "length":
-            worths = {rf"\d{{{length}}}.*": 1.0 for length in range(1, longest + 2)}
-        else:
-            worths = {r"\d+:.*": 1.0}
-        cells = self.input(column)
-        found = (self.node("Where", self._matches(cells, start + each), worths[each], 0.0) for each in worths)
-        return self._as_value(self.total(*found))
+    def is_typed(self, column: str) -> str:
+        return self.constant(np.array([column not in self._texts]))
 
-    def contains(self, column: str, word: str) -> str:
-        return self._as_value(self._matches(self.input(column), f"(?is).*{re.escape(word)}.*"))
+    def has_digit(self, column: str) -> str:
+        if column not in self._texts:
+            return self.constant(np.array([False]))
+        return self.node("Unsqueeze", self._matches(self.input(column), f"(?s).*{any_digit()}.*"), [1])
+
+    def _picked(self, cells: str, condition: str) -> tuple[str, str]:
+        """Return the rows where a condition holds, and their cells."""
+        rows = self.node("Reshape", self.node("NonZero", condition), [-1])
+        return rows, self.node("Gather", cells, rows)
+
+    def match(self, column: str, pieces: list[Piece]) -> str:
+        """Find the cells that fit, and test each bit of their values with a pattern."""
+        if column not in self._texts:
+            return self.constant(np.array([-1.0]))
+        cells, whole = self.input(column), [_spelt(piece, piece.spellings) for piece in pieces]
+        fits = self._matches(cells, "".join([_PADDING, *whole, _PADDING]))
+        rows, fitting = self._picked(cells, fits)
+        total = self.node("Expand", 0, self.node("Shape", rows))
+        for place, piece in enumerate(pieces):
+            for pattern, value in _bits(piece):
+                parts = [_PADDING, *whole[:place], pattern, *whole[place + 1 :], _PADDING]
+                total = self.node(
+                    "Add", total, self.node("Where", self._matches(fitting, "".join(parts)), value, 0)
+                )
+        return self._as_value(self.node("ScatterElements", self.node("Where", fits, 0, -1), rows, total))
 
     def category(self, column: str, spellings: Spellings) -> str:
         """Look each cell up, and try the patterns, which are slow, only on those not spelt exactly."""
         cells = self.input(column)
         exact = self._find(cells, {checked_text(text): code for text, code in spellings.exact.items()})
-        rows = self.node("Reshape", self.node("NonZero", self.node("Less", exact, 0)), [-1])
-        rest = self.node("Gather", cells, rows)
+        rows, rest = self._picked(cells, self.node("Less", exact, 0))
         # ONNX cannot trim, so a value that only its case tells from another needs a pattern too.
         cased = {
             "".join(map(_one_of, text)): code
@@ -197,12 +241,11 @@ class Graph(Target):
         """
         ends = itertools.accumulate(len(pattern.encode()) for pattern in values)
         batch_of = {pattern: end // _PATTERN_BYTES for pattern, end in zip(values, ends, strict=True)}
-        padding = _one_of(SPACES) + "*"
         for _, patterns in itertools.groupby(values, batch_of.get):
             batch, place = list(patterns), self.constant(np.array(0))
             for bit in (1 << shift for shift in range(len(batch).bit_length())):
                 choices = "|".join(pattern for i, pattern in enumerate(batch, 1) if i & bit)
-                matches = self._matches(texts, f"{padding}(?:{choices}){padding}")
+                matches = self._matches(texts, f"{_PADDING}(?:{choices}){_PADDING}")
                 place = self.node("Add", place, self.node("Where", matches, bit, 0))
             found = self.node("Gather", [0, *map(values.get, batch)], place)
             otherwise = self.node("Where", self.node("Equal", place, 0), otherwise, found)

@@ -2,13 +2,13 @@
 
 import math
 import re
-import string
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from tallybayes._errors import InputError, quoted
 from tallybayes._export.dialects import SqlDialect, chained
-from tallybayes._export.formulas import ModelFormulas, Spellings, Target
+from tallybayes._export.formulas import LONGEST_REMARK, ModelFormulas, Piece, Spellings, Target
 from tallybayes._types import Array
 
 _TEMPLATES = {
@@ -24,13 +24,12 @@ _TEMPLATES = {
     "And": "({} AND {})",
     "Floor": "floor({})",
     "Or": "({} OR {})",
+    "Not": "(NOT {})",
     "Log": "ln({})",
     "IsNaN": "({} IS NULL)",
     "Where": "CASE WHEN {} THEN {} ELSE {} END",
 }
 _PLUS = "\n      + "
-# These may stand between the runs of digits in a date.
-_BETWEEN_DIGITS = string.ascii_lowercase + " ,-./:+_年月日时分上下午\xa0\u202f"
 
 
 class Expression(NamedTuple):
@@ -111,17 +110,14 @@ class Query(Target):
     def category(self, column: str, spellings: Spellings) -> Value:
         sql = self.dialect
 
-        def find(cell: str, codes: dict[str, int]) -> str:
-            return sql.find(cell, {sql.string(text): code for text, code in codes.items()})
-
         def write(cell: str, typed: str = "") -> str:
             inexact = sql.find_loosely(cell, spellings.loose) if spellings.loose else "NULL"
             if numbers := {sql.real(value): code for value, code in spellings.numbers.items()}:
                 numeric = sql.find(sql.as_real(cell), numbers)
                 inexact = f"CASE WHEN {sql.is_plain_number(cell)} THEN {numeric} ELSE {inexact} END"
             if typed:
-                inexact = f"CASE WHEN {typed} THEN {find(cell, spellings.typed)} END, {inexact}"
-            code = f"coalesce({find(cell, spellings.exact)},\n      {inexact}, {spellings.other})"
+                inexact = f"CASE WHEN {typed} THEN {sql.find_text(cell, spellings.typed)} END, {inexact}"
+            code = f"coalesce({sql.find_text(cell, spellings.exact)},\n      {inexact}, {spellings.other})"
             return f"CASE WHEN {cell} IS NOT NULL THEN {code} END"
 
         return self._read(column, write, *([self.is_typed(column)] if spellings.typed else []))
@@ -129,25 +125,36 @@ class Query(Target):
     def is_typed(self, column: str) -> Value:
         return self.once(_each(self.dialect.is_typed, self.column(column)))
 
-    def digit_run(self, column: str, index: int, field: str) -> Value:
-        def trimmed(text: Value, characters: str) -> Value:
-            return self.once(_each(lambda x: f"ltrim({x}, {self.dialect.string(characters)})", text))
+    def has_digit(self, column: str) -> Value:
+        return self._read(column, lambda cell: f"coalesce({self.dialect.has_digit(cell)}, 1 = 1)")
 
-        after = self._read(column, "lower({})".format)
-        for _ in range(index + 1):
-            run = trimmed(after, _BETWEEN_DIGITS)
-            after = trimmed(run, string.digits)
-        template = {
-            "value": "'0' || substr(substr({0}, 1, length({0}) - length({1})), 1, 8)",
-            "length": "length({0}) - length({1})",
-            "colon": "CASE substr({1}, 1, 1) WHEN ':' THEN 1 ELSE 0 END",
-        }[field]
-        return self.once(_each(self.dialect.as_real(template).format, run, after))
+    def match(self, column: str, pieces: list[Piece]) -> Value:
+        """Find where each piece ends from where the one before did, since SQLite has no patterns."""
+        text = self._read(column, "lower({})".format)
+        shape = self.once(_each(partial(reduce, "replace({}, '{}', '0')".format, "123456789"), text))
+        start, values = [Expression("1")], [[Expression("0")]]
+        for piece in pieces:
+            end = self.once(_each(partial(self._end, piece), shape if piece.shaped else text, start))
+            if piece.worth or any(piece.spellings.values()):
+                values.append(_each(partial(self._value, piece), text, start, end))
+            start = end
+        total = _each(lambda *texts: " + ".join(texts), *values)
+        return self.once(_each("CASE WHEN {} > length({}) THEN {} ELSE -1 END".format, start, text, total))
 
-    def contains(self, column: str, word: str) -> Value:
-        template = f"CASE replace({{0}}, {self.dialect.string(word)}, '') WHEN {{0}} THEN 0 ELSE 1 END"
-        cell = self._read(column, "lower({})".format)
-        return self.once(_each(self.dialect.as_real(template).format, cell))
+    def _end(self, piece: Piece, text: str, start: str) -> str:
+        """Return the place after the longest spelling that stands at `start`, or else NULL."""
+        cases = []
+        for length in sorted({*map(len, piece.spellings)}, reverse=True):
+            alike = ", ".join(self.dialect.string(each) for each in piece.spellings if len(each) == length)
+            taken = length + LONGEST_REMARK if piece.runs_on and length else length
+            cases.append(f"WHEN substr({text}, {start}, {length}) IN ({alike}) THEN {start} + {taken}")
+        return f"CASE {' '.join(cases)} END"
+
+    def _value(self, piece: Piece, text: str, start: str, end: str) -> str:
+        spelling = f"substr({text}, {start}, {end} - {start})"
+        if piece.worth:
+            return f"{self.dialect.as_real(spelling)} * {piece.worth}"
+        return self.dialect.find_text(spelling, piece.spellings)
 
     def bin(self, x: Value, edges: Array) -> Value:
         return _each(lambda text: self.dialect.bin(text, edges.tolist()), x)

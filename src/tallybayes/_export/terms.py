@@ -142,7 +142,7 @@ def _code_along(columns: Names, axis: Axis, cells: CellFormulas) -> Formula:
     if not isinstance(axis, Bins):
         return cells.category(columns[0], axis.index, axis.code, axis.other)
     if axis.part:
-        moment = cells.date(columns[0], axis.notation.day_first, axis.lenient)
+        moment = cells.date(columns[0], axis.notation)
         x, known = moment.parts[axis.part], moment.known
     else:
         x, *others = (cells.number(column, MAGNITUDE, lenient=axis.lenient) for column in columns)
@@ -226,7 +226,7 @@ def _by_category(
     term: Term, column: Name, axis: Categories, classes: int, cells: CellFormulas
 ) -> TermFormulas:
     """Score a text term beforehand for each category. A missing or unseen one scores as an empty text."""
-    values = [*(spellings[0] for spellings in axis.spellings), None, None]
+    values = [*(next(iter(spellings), None) for spellings in axis.spellings), None, None]
     rows, scores = [{column: value} for value in values], padded(np.zeros((len(values), classes)))
     known = np.full(len(values), term.add_known(RowTable(rows, (column,)), scores), float)
     code = _code_along((column,), axis, cells)
