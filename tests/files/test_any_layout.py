@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import polars as pl
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from tallybayes._errors import InputError, collecting_notes
@@ -68,8 +68,13 @@ def test_any_bytes(tmp_path, content, hints):
     read_or_refuse(tmp_path / "t", content, hints)
 
 
+full_row = st.lists(st.sampled_from(WORDS[:26]), min_size=3, max_size=3)
+no_rule = full_row.filter(lambda row: not set(row) <= {"-", "---"})
+
+
 @seeded
-@given(st.lists(st.lists(st.sampled_from(WORDS[:26]), min_size=3, max_size=3), min_size=1, max_size=12))
+@given(st.lists(no_rule, min_size=1, max_size=12))
+@example([["", "", "---"]])
 def test_no_row_is_lost_without_a_note(tmp_path, rows):
     text = io.StringIO()
     csv.writer(text).writerows([["x", "y", "z"], *rows])

@@ -83,7 +83,7 @@ def written(rows, **style):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_what_the_csv_module_writes_comes_back_in_any_batches(read, monkeypatch, seed):
-    monkeypatch.setattr(reader, "BATCH_BYTES", [37, 300, 2000][seed % 3])
+    monkeypatch.setattr(reader, "BATCH_BYTES", [37, 300, 1000][seed % 3])
     rows = random_table(seed, 150)
     reading = read(written(rows, quoting=seed % 2, delimiter=",;\t|"[seed % 4]), label="label")
     assert reading.rows == rows

@@ -53,7 +53,7 @@ def test_notes_are_skipped_wherever_the_label_stands(read, notes, gap, save):
             assert "below the table" in reading.notes
 
 
-@pytest.mark.parametrize("gap", [0, 1])
+@pytest.mark.parametrize("gap", [0, 1, 500])
 def test_notes_and_totals_are_skipped_in_a_workbook(read, gap):
     content = as_xlsx([NAMES, *ROWS, ["Total", "1530"], *[[]] * gap, *NOTES["a heading"]])
     assert read(content, "t.xlsx", label="region").rows == ROWS
@@ -91,6 +91,12 @@ def test_last_texts_without_a_label_are_rows(read):
     rows += [["where is the card that I asked for so very long ago", ""], ["Help: it broke", ""], ["ok", ""]]
     assert read(as_csv([["text", "region"], *rows]), expected=["text"]).rows == rows
     assert read(as_csv([["text", "region"], *rows, [], ["Source: us"]]), expected=["text"]).rows == rows
+
+
+def test_a_mark_that_the_texts_have_too_is_no_sign(read):
+    rows = [["Re: my card", "north"], *([f"some words about {town}", region] for region, _, town in ROWS)]
+    for last, kept in [(["Re: my bill", ""], True), (["Source: us", ""], False)]:
+        assert read(as_csv([["text", "region"], *rows, last]), expected=["text"]).rows == rows + [last] * kept
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

@@ -189,10 +189,8 @@ class FileDataset(Dataset):
         """Open the files. Files of lines are classes, unless their lines start with the same labels."""
         sources = self._runner.gather([self._opener(path, model, labelled) for path in self._paths], list)
         words = [source.first_words for source in sources if source.first_words is not None]
-        if len(words) > 1 and 2 * len(frozenset.intersection(*words)) <= len(frozenset().union(*words)):
-            again = [
-                at for at, source in enumerate(sources) if source.first_words is not None and source.label
-            ]
+        again = [at for at, each in enumerate(sources) if each.first_words is not None and each.label]
+        if len(words) > 1 and again and 2 * len(words[0].intersection(*words)) <= len(words[0].union(*words)):
             openers = [self._opener(self._paths[at], model, labelled, one_class=True) for at in again]
             for at, source in zip(again, self._runner.gather(openers, list), strict=True):
                 sources[at] = source

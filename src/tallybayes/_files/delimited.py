@@ -1,8 +1,7 @@
 """Read CSV and its kin. Polars parses each block that is strict CSV, and `CsvDialect` any other."""
 
 import re
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from statistics import mode
 
@@ -13,7 +12,7 @@ from tallybayes._errors import InputError, note, quoted
 from tallybayes._files import reader
 from tallybayes._files.decoding import START_BYTES, ByteBlock, TextFile
 from tallybayes._files.dialect import NO_DELIMITER, choose_dialect
-from tallybayes._files.footnotes import LAST_ROWS, may_be_note, table_end
+from tallybayes._files.footnotes import may_be_note, table_end
 from tallybayes._files.header import Hints, find_header, without_repeated_header, without_totals
 from tallybayes._files.reader import SAMPLE_BYTES, TOP_ROWS, Batch, Extent, Reader, check_width, text_schema
 from tallybayes._threads import two_at_once
@@ -36,7 +35,7 @@ class Delimited(Reader):
         if not dialect.gap:
             check_width(self.name, head.partition(b"\n")[0].count(dialect.delimiter) // 2)
         top = list(islice(dialect.records(head), TOP_ROWS))
-        rows = [[cell.decode(errors="replace") for cell in cells] for _, cells in top]
+        rows = _texts(top)
         header = find_header(self.name, rows, hints)
         first, self.label, self.families = header.first_row, header.label, header.families
         self.has_header = header.names is not None
@@ -138,7 +137,8 @@ class Delimited(Reader):
             return super().sample(rows)
         window = wanted // WINDOWS + 3 * self.row_bytes
         count = max(2, min(WINDOWS, min(size, SAMPLE_BYTES) // window))
-        pieces, last = [], max(self.start, self.file.raw.size - END_BYTES - window)
+        # The windows stop short of any notes and totals.
+        pieces, last = [], max(self.start, self.file.raw.size - min(END_BYTES, size // 100) - window)
         with open(self.file.raw.path, "rb") as file:
             for offset in np.linspace(self.start, last, count):
                 file.seek(int(offset))
@@ -169,18 +169,13 @@ class Delimited(Reader):
         yield held
 
     def _without_notes(self, block: ByteBlock) -> ByteBlock:
-        def last_rows(size: int) -> tuple[list[int], list[list[str]]]:
-            """Return the offsets and the cells of the records in the block's last bytes."""
-            start = self.dialect.last_record_end(block.data[:-size])
-            records = deque(self.dialect.records(block.data[start:]), LAST_ROWS)
-            rows = [[cell.decode(errors="replace") for cell in cells] for _, cells in records]
-            return [start + offset for offset, _ in records], rows
-
-        if not all(may_be_note(row, len(self.names)) for row in last_rows(1)[1][-1:]):
+        last_line = block.data[block.data.rfind(b"\n", 0, -1) + 1 :]
+        if not all(may_be_note(row, len(self.names)) for row in _texts(self.dialect.records(last_line))):
             return block
-        offsets, rows = last_rows(END_BYTES)
-        end = table_end(self.name, rows, self.label_position)
-        return block._replace(data=block.data[: offsets[end]]) if end < len(rows) else block
+        start = self.dialect.last_record_end(block.data[:-END_BYTES])
+        records = list(self.dialect.records(block.data[start:]))
+        end = table_end(self.name, _texts(records), self.label_position)
+        return block._replace(data=block.data[: start + records[end][0]]) if end < len(records) else block
 
     def _without_blank_end(self, block: ByteBlock) -> ByteBlock:
         """Drop the bare delimiters that spreadsheets save below a table, and a closing code fence."""
@@ -279,6 +274,10 @@ class Delimited(Reader):
         delimiter = self.dialect.delimiter.decode()
         split = "" if delimiter == NO_DELIMITER else f", split at {quoted(delimiter)},"
         return f"{self.file.place(offset)}: the row{split} has {len(cells):,} cells, not {len(self.names):,}"
+
+
+def _texts(records: Iterable[tuple[int, list[bytes]]]) -> list[list[str]]:
+    return [[cell.decode(errors="replace") for cell in cells] for _, cells in records]
 
 
 def _are_integers(cells: pl.Series) -> bool:

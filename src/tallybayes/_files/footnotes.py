@@ -6,6 +6,7 @@ row above it, a start such as `Source:` or `*`, or words that are unlike the col
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from statistics import median_low
 
 from tallybayes._columns.cells import DIGIT, is_placeholder, looks_like_number
@@ -13,8 +14,7 @@ from tallybayes._columns.dates import looks_like_date
 from tallybayes._errors import listing, note
 from tallybayes._files.reader import TOP_ROWS
 
-NOTE_ROWS = 100  # So many rows below a table may be notes or blank.
-LAST_ROWS = NOTE_ROWS + TOP_ROWS  # The end of a table is judged from so many rows.
+NOTE_ROWS = 100  # So many rows below a table may be notes.
 _MARK = r"[*†‡§©※#¹²³]+|[(\[]\w{1,2}[)\]]|[^\W\d][\w .]{0,24}(?::(?!\S)|：)"
 _MARKED, _BARE_MARK = re.compile(_MARK).match, re.compile(_MARK).fullmatch
 
@@ -28,29 +28,28 @@ def may_be_note(row: Row, width: int) -> bool:
 
 def table_end(name: str, rows: Sequence[Row], label: int | None) -> int:
     """Return how many of a table's last rows stand above its notes. `label` is the labels' column."""
-    first = max(0, len(rows) - LAST_ROWS)
-    last = rows[first:]
-    used = [at for at, row in enumerate(last) if any(map(str.strip, row))]
-    spaced = 2 * sum(last[at][-1].startswith(" ") for at in used) > len(used)
-    pieces = {at: _pieces(last[at], spaced) for at in used}
+    filled = (at for at in reversed(range(len(rows))) if any(map(str.strip, rows[at])))
+    used = sorted(islice(filled, NOTE_ROWS + TOP_ROWS))
+    spaced = 2 * sum(rows[at][-1].startswith(" ") for at in used) > len(used)
+    pieces = {at: _pieces(rows[at], spaced) for at in used}
     full = min(3, max(pieces.values(), default=0))
     thin: list[int] = []
-    while used and pieces[used[-1]] < full and len(last) - used[-1] <= NOTE_ROWS:
+    while used and pieces[used[-1]] < full and len(thin) < NOTE_ROWS:
         thin.insert(0, used.pop())
     if not thin:
         return len(rows)
-    table, start = _Table([last[at] for at in used], label), None
+    table, start = _Table([rows[at] for at in used], label), None
     gaps_are_rare = 4 * (used[-1] + 1 - used[0] - len(used)) < len(used)
     for above, at in reversed([*zip([used[-1], *thin], thin, strict=False)]):
-        if table.has_values_of(last[at]):
+        if table.has_values_of(rows[at]):
             break
-        if (gaps_are_rare and at > above + 1) or table.is_unlike(last[at], follows_rows=at == thin[0]):
+        if (gaps_are_rare and at > above + 1) or table.is_unlike(rows[at], follows_rows=at == thin[0]):
             start = above + 1
     if start is None:
         return len(rows)
-    notes = (" ".join(filter(None, map(str.strip, last[at]))) for at in thin if at >= start)
+    notes = (" ".join(filter(None, map(str.strip, rows[at]))) for at in thin if at >= start)
     note(f"{name}: skipped what stands below the table: {listing(notes, 3)}.")
-    return first + start
+    return start
 
 
 def _pieces(row: Row, spaced: bool) -> int:
@@ -82,7 +81,11 @@ class _Column:
         recur = len(cells) >= 2 * len(self.values)
         self.is_prose = not (self.kind or recur) and (median_low(spaces) > 1 or self.longest > 60)
         self.most_spaces = max(spaces) if recur or self.kind else median_low(spaces) + 1
-        self.has_marks = any(map(_MARKED, self.values))
+        self._marks = [mark[0] for mark in map(_MARKED, self.values) if mark]
+
+    def has_mark(self, mark: str) -> bool:
+        """Return whether a cell starts with this mark, or many start with some mark."""
+        return mark in self._marks or 4 * len(self._marks) > len(self.values)
 
     def is_unlike(self, cell: str) -> bool:
         """Return whether a cell is a phrase, in a column of numbers, dates or shorter names."""
@@ -116,7 +119,7 @@ class _Table:
     def is_unlike(self, row: Row, follows_rows: bool) -> bool:
         """Return whether a row shows by itself that it is a note. It `follows_rows` if those are full."""
         (at, cell, own), *others = self._cells(row)
-        if _MARKED(cell) and not own.has_marks:
+        if (mark := _MARKED(cell)) and not own.has_mark(mark[0]):
             return follows_rows or not own.is_prose  # Among texts that lack a label, one may start so.
         if not others and (at == self._label or own.kind):
             return True

@@ -142,7 +142,9 @@ def _whole_header(name: str, rows: TopRows, top: int, needed: int) -> Header:
         }
         label = next((at for at, role in enumerate(roles) if role & {"class", "c"}), None)
         return Header(names, top + 3, label, families)
-    if below and any(below[0]) and all(map(RULE.fullmatch, below[0])) and "---" in "".join(below[0]):
+    # A rule runs below every name.
+    drawn = below and all(cell or not own for own, cell in zip(names, below[0], strict=False))
+    if drawn and all(map(RULE.fullmatch, below[0])) and "---" in "".join(below[0]):
         return Header(names, top + 2)
     # Qualtrics writes three rows of header.
     if len(below) > 2 and any(cell.startswith('{"ImportId"') for cell in below[1]):
