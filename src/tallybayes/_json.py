@@ -10,7 +10,7 @@ from typing import Any
 from tallybayes._errors import InputError
 from tallybayes._limits import NESTING
 
-_TOO_DEEP = f"Lists and objects are nested too deeply: the limit is {NESTING} levels. Flatten them."
+TOO_DEEP = f"Lists and objects are nested too deeply: the limit is {NESTING} levels. Flatten them."
 _CONTAINERS = (list, dict, tuple)
 _strict = json.JSONEncoder(allow_nan=False).encode
 
@@ -29,7 +29,7 @@ def _check_nesting(value: Any, text: Any) -> None:
         if not (level := {id(item): item for item in items if isinstance(item, _CONTAINERS)}):
             return
         items = chain.from_iterable(own.values() if isinstance(own, dict) else own for own in level.values())
-    raise TooDeep(_TOO_DEEP)
+    raise TooDeep(TOO_DEEP)
 
 
 def printed(value: Any) -> str:
@@ -37,7 +37,7 @@ def printed(value: Any) -> str:
     try:
         text = str(value)
     except RecursionError:
-        raise TooDeep(_TOO_DEEP) from None
+        raise TooDeep(TOO_DEEP) from None
     _check_nesting(value, text)
     return text
 
@@ -47,7 +47,7 @@ def parsed(text: str | bytes) -> Any:
     try:
         value = json.loads(text)
     except RecursionError:
-        raise TooDeep(_TOO_DEEP) from None
+        raise TooDeep(TOO_DEEP) from None
     except ValueError as error:
         raise InputError(f"That is not valid JSON in UTF-8: {error}.") from None
     _check_nesting(value, text)
@@ -59,7 +59,7 @@ def parsed_at(decoder: json.JSONDecoder, text: str, start: int = 0) -> tuple[Any
     try:
         value, end = decoder.raw_decode(text, start)
     except RecursionError:
-        raise TooDeep(_TOO_DEEP) from None
+        raise TooDeep(TOO_DEEP) from None
     _check_nesting(value, text[start:end])
     return value, end
 

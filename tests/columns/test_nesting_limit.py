@@ -131,3 +131,8 @@ def test_results_without_smoothing_are_strict_json(cli, client):
     line = strictly(cli("predict", "m.tb", "lines", "--stream", "--reasons", 1).out)
     answer = strictly(client("m.tb").post("/predict", json={"rows": ["a"], "reasons": 1}).text)
     assert answer["predictions"] == [line] and line["reasons"][0]["log_odds"] > 1e100
+
+
+def test_infinity_is_no_tag_since_a_model_file_could_not_hold_it():
+    with pytest.raises(tb.InputError, match="y holds inf in row 8"):
+        tb.MultiLabelNaiveBayes().fit(ROWS, [[2.0]] * 7 + [[2.0, float("inf")]])

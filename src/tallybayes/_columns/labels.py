@@ -356,6 +356,9 @@ def _from_cells(cells: Sequence[Any], separator: str | None) -> LabelSets:
         except TypeError:
             raise InputError(f"y holds {quoted(cell)} in row {len(sets) + 1}. {_ADVICE}") from None
     found = set(chain.from_iterable(sets))
+    for label in found & {math.inf, -math.inf}:
+        row = next(row for row, labels in enumerate(sets, 1) if label in labels)
+        raise InputError(f"y holds {label} in row {row}. {_ADVICE}")
     blank = {label for label in found if is_missing(label) or (isinstance(label, str) and not label.strip())}
     if blank:
         sets = [{label: None for label in labels if label not in blank} for labels in sets]
