@@ -159,14 +159,15 @@ class Delimited(Reader):
         # A short cell takes several times its room once it is parsed, so a file of those gets smaller blocks.
         size = min(reader.BATCH_BYTES, int(reader.BATCH_CELLS * max(self.row_bytes / len(self.names), 1)))
         blocks = self.file.blocks(self.dialect.last_record_end, extent or (self.start, -1), size)
-        held = next(blocks)
         for block in blocks:
-            if block.last and len(block.data) < min(size, END_BYTES):
-                block = block._replace(data=held.data + block.data, offset=held.offset)
-            else:
-                yield held
-            held = block
-        yield held
+            # Near the end, each block waits for the next. A file may take four bytes for one of text.
+            while (1 - block.progress) * self.file.raw.size < 4 * END_BYTES and (later := next(blocks, None)):
+                if later.last and len(later.data) < min(size, END_BYTES):
+                    later = later._replace(data=block.data + later.data, offset=block.offset)
+                else:
+                    yield block
+                block = later
+            yield block
 
     def _without_notes(self, block: ByteBlock) -> ByteBlock:
         last_line = block.data[block.data.rfind(b"\n", 0, -1) + 1 :]
