@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,3 +88,27 @@ def test_a_tuned_model_hides_the_words_categories_and_pairs_of_one_row():
     model.forget({name: np.array(cells)[others] for name, cells in X.items()}, y[others])
     model.partial_fit({"payee": ["shop"], "side": ["in"], "note": [CARD]}, [True], sample_weight=[8])
     assert hides_card(model) and "refund" in shown(model)
+
+
+@pytest.mark.parametrize("tune", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("family", ["text", "text-bernoulli", "bag", "categorical"])
+def test_a_row_with_several_labels_is_one_row(family, tune):
+    model = tb.MultiLabelNaiveBayes(families=family, tune=tune).fit(
+        TEXTS * 20, [[own] for own in QUEUES] * 20
+    )
+    model.partial_fit([f"{CARD} {CARD}"], [["billing", "fraud"]], sample_weight=[3])
+    assert hides_card(model) and "refund" in shown(model)
+    model.partial_fit([f"{CARD} {CARD}"], [["fraud"]])
+    assert not hides_card(model)
+
+
+@pytest.mark.parametrize("name", ["1-plain", "2-plain", "2-tuned-text", "2-labels-plain"])
+def test_a_released_model_still_shows_its_words_but_not_those_of_a_new_row(name):
+    model = tb.load(Path(__file__).parents[1] / "released" / f"{name}.tb")
+    summary = model.summary()
+    assert any(own["telling"] for own in summary.labels.values()) or summary.bags
+    row = {column: [None] for column in getattr(model, "feature_names_in_", ())}
+    text = [f"{CARD} {CARD}"]
+    label = [summary.classes[0]] if summary.multilabel else summary.classes[0]
+    model.partial_fit(row | {summary.text_columns[0]: text} if row else text, [label], sample_weight=[8])
+    assert hides_card(model)

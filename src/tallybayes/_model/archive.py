@@ -252,7 +252,7 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
     if members[_CHECKSUM] != checksum(members):
         raise ValueError("its checksum does not match, so it was altered")
     folders = _with_arrays(manifest, members)
-    migrate(manifest)
+    migrate(manifest, folders[""]["weights"])
     cells = max(_FREE_CELLS, sum(map(len, members.values())))
 
     about = About.restored(manifest["about"])

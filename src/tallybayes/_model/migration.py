@@ -12,6 +12,7 @@ from tallybayes._columns.tokens import stored_tokenizer, tokenizer_option
 from tallybayes._families.base import Family
 from tallybayes._families.text import Text
 from tallybayes._families.tuned_tables import Weighted
+from tallybayes._model.about import MULTILABEL
 from tallybayes._terms.layout import GridLayout, restored_axis
 from tallybayes._types import Array, Name
 
@@ -21,7 +22,7 @@ _TEXTS = ("text", "text-binary", "text-bernoulli", "text-complement", "tuned-tex
 _WORD_WEIGHT = np.dtype([("fingerprint", "<i8"), ("weight", "<f4")])
 
 
-def migrate(manifest: dict[str, Any]) -> None:
+def migrate(manifest: dict[str, Any], weights: Array) -> None:
     """Rewrite an older manifest in place. Its blocks' options and tallies already hold their arrays.
 
     The result is not trusted: the loader checks it as it checks any other file.
@@ -30,6 +31,7 @@ def migrate(manifest: dict[str, Any]) -> None:
         _to_format_2(manifest)
     if manifest["version"] < 3:
         _to_format_3(manifest)
+        _estimate_holders(manifest, weights)
 
 
 def _to_format_3(manifest: dict[str, Any]) -> None:
@@ -45,6 +47,21 @@ def _to_format_3(manifest: dict[str, Any]) -> None:
         [name, decimal, unit.split(), [], None, True]
         for name, decimal, unit in manifest["schema"]["notations"]
     ]
+
+
+def _estimate_holders(manifest: dict[str, Any], weights: Array) -> None:
+    """Estimate how many rows had each category and word. One row is taken to repeat a word up to thrice."""
+    # In a multi-label model, the first class counts every row, and the others count some of them again.
+    classes = 1 if manifest["about"]["estimator"] == MULTILABEL else len(weights)
+    total = float(weights[:classes].sum())
+    unit = total / (manifest.get("row_count") or total) if total else 1.0
+    for tally in (block["tally"] for block in manifest["blocks"]):
+        if "declared" in tally:
+            tally["holders"] = (tally["counts"][:, :classes].sum(axis=1) / unit).round()
+        elif "letters" in tally:
+            sums = np.append(0.0, (tally["counts"] * (tally["classes"] < classes)).cumsum(dtype=float))
+            counts = np.diff(sums[tally["run_lengths"].cumsum(dtype=np.int64)], prepend=0) / unit
+            tally["holders"] = np.ceil(counts.round() / 3).astype(np.int64)
 
 
 def _to_format_2(manifest: dict[str, Any]) -> None:

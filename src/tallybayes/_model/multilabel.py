@@ -49,6 +49,7 @@ def count_under_labels(blocks: list[Block], chunk: Table, sets: LabelSets) -> Ar
     y, weights = np.append(np.zeros(sets.rows, np.int64), sets.codes + 1), sets.row_weights()[rows]
     for block in blocks:
         family, tally = cast(Any, block.family), cast(Any, block.tally)
+        tally.repeats_rows = True
         if family.reads_text:  # a text is cut into words only once
             bounds, ids = family.read(tally.vocabulary.learn, block.columns, chunk)
             bounds, tokens = gather(bounds, rows)

@@ -193,8 +193,7 @@ class Counts(Tally):
                     raise ValueError("a category is repeated, or is not a string")
                 self.row(column, key)
         self._table = checked(state, "counts", np.float64, (len(self.keys), self.classes))
-        if "holders" in state:
-            self._holders = checked(state, "holders", np.float64, (len(self.keys),))
+        self._holders = checked(state, "holders", np.float64, (len(self.keys),))
         self.declared = set(np.flatnonzero(checked(state, "declared", bool, (len(self.keys),))).tolist())
         self.placeholders = frozenset(map(str, state["placeholders"]))
         summed = self.filled().T

@@ -349,8 +349,7 @@ class WordCounts(Tally):
             raise ValueError("a word is repeated, or is counted for a class that does not exist")
         self.runs = grown(self.runs, len(self.vocabulary.edges))
         self.add_entries(ids.repeat(run_lengths), classes, counts)
-        if "holders" in state:
-            self.holders[:] = _widened(state, "holders", np.int64, lengths.shape)
+        self.holders[:] = _widened(state, "holders", np.int64, lengths.shape)
 
 
 def _joined(batches: list[Array]) -> Array:
