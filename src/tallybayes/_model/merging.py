@@ -12,6 +12,7 @@ from tallybayes._model.block import Block
 from tallybayes._model.migration import with_current_tokenizer
 from tallybayes._model.model import Model, note_look_alikes
 from tallybayes._model.periods import check_gaps
+from tallybayes._model.tokenizers import check_spelling, with_newer_tokenizer
 
 
 def merge(first: Model, second: Model) -> Model:
@@ -20,6 +21,9 @@ def merge(first: Model, second: Model) -> Model:
         raise InputError(f"The models cannot be merged: {difference}. {_fix(first, second)}")
     one, other = sorted((first, second), key=id)  # Locking in a fixed order prevents deadlock.
     with one.lock.reading(), other.lock.reading():
+        for block, twin in zip(first.blocks, second.blocks, strict=True):
+            check_spelling(block, twin)
+            check_spelling(twin, block)
         merged, memory = first.merged(second), first.memory.merged(second.memory)
     check_gaps(merged.periods)
     # The merged model claims both sides' lessons, or a server would teach them again.
@@ -33,8 +37,7 @@ def merge(first: Model, second: Model) -> Model:
     merged.check()
     note_look_alikes(merged.labels)
     for block, twin in zip(merged.blocks, second.blocks, strict=True):
-        if _different_option(block.family.merging_options(), twin.family.merging_options()):
-            block.family = with_current_tokenizer(block.family)
+        block.family = with_newer_tokenizer(block.family, twin.family)
     if any(model.settings != model.settings.without_thresholds() for model in (first, second)):
         note("The merged model keeps the first one's thresholds. Its scores are new, so choose them again.")
     return merged

@@ -130,10 +130,7 @@ _STEPS: dict[str, Callable[[Stored, Stored], None]] = {
 
 
 def with_current_tokenizer(family: Family[Any]) -> Family[Any]:
-    """Return a family with today's version of its tokenizer, if it has one.
-
-    A model of format 1 keeps its tokenizer, even once it is saved again, until it is merged with a newer one.
-    """
+    """Return a family with today's version of its tokenizer, so that versions compare as equal."""
     if isinstance(family, Weighted):
         return Weighted.of(with_current_tokenizer(family.plain), family.weight, family.grown)
     if isinstance(family, Text):

@@ -1,0 +1,34 @@
+"""Decide whether words that two versions of a tokenizer have counted can be added up."""
+
+from dataclasses import replace
+from typing import Any
+
+from tallybayes._columns.tokens import FOLDS, TOKENIZERS, tokenizer_option
+from tallybayes._errors import InputError, quoted
+from tallybayes._model.block import Block
+
+
+def with_newer_tokenizer(family: Any, other: Any) -> Any:
+    """Return a family with the other's tokenizer, if that is a newer version of its own."""
+    own, others = (getattr(each, "tokenizer", None) for each in (family, other))
+    versions = (
+        own in TOKENIZERS and others in TOKENIZERS and tokenizer_option(own) == tokenizer_option(others)
+    )
+    is_older = versions and TOKENIZERS.index(own) < TOKENIZERS.index(others)
+    return replace(family, tokenizer=others) if is_older else family
+
+
+def check_spelling(block: Block, twin: Block) -> None:
+    """Refuse a block with a word that its twin's newer tokenizer could never find, or forget."""
+    older: Any = block.family
+    newer = with_newer_tokenizer(older, twin.family)
+    if newer is older or not older.reads_text:
+        return
+    tally: Any = block.tally
+    for word in map(tally.vocabulary.word, tally.vocabulary.known_words()):
+        if not word.isascii() and (spelt := FOLDS[newer.tokenizer](word)) != FOLDS[older.tokenizer](word):
+            raise InputError(
+                f"The models cannot be merged: one has the older tokenizer {quoted(older.tokenizer)}, whose "
+                f"{quoted(word)} is {quoted(spelt)} to the other. Train the older one again, or start the "
+                "other from it with `blank()`."
+            )
