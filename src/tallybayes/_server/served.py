@@ -9,7 +9,7 @@ from typing import Any
 
 from tallybayes._atomic import locked, remove_drafts
 from tallybayes._columns.cells import category_key
-from tallybayes._errors import InputError, collecting_notes, listing, renumbering
+from tallybayes._errors import InputError, collecting_notes, listing
 from tallybayes._model import archive
 from tallybayes._model.model import Model
 from tallybayes._server.fields import checked_id
@@ -106,10 +106,10 @@ class LearningModel(ServedModel):
         RowCounter(model, 1)(data.rows)  # All are counted, so that an error names the request's row.
         ids = [id or own or made_id() for id, own in zip(ids, self._ids_in(rows, ids), strict=True)]
         lessons = [Lesson.of(*each) for each in zip(rows, labels, ids, strict=True)]
-        latest = {each.id: row for row, each in enumerate(lessons)}
+        lines = [*{each.id: row for row, each in enumerate(lessons)}.values()]  # The last of an ID counts.
         before = teaching.chances(model, data)
-        with noting_new_labels(model), renumbering([*latest.values()]):
-            model.transaction(partial(self._learn, [lessons[row] for row in latest.values()], correct))
+        with noting_new_labels(model):
+            model.transaction(partial(self._learn, [lessons[row] for row in lines], lines, correct))
         chances = zip(ids, before, teaching.chances(model, data), strict=True)
         return [{"id": id, "before": before, "after": after} for id, before, after in chances]
 
@@ -120,7 +120,7 @@ class LearningModel(ServedModel):
         cells = enumerate((own_id(self.model, row) for row in rows), 1)
         return [None if category_key(cell) is None else checked_id(cell, number) for number, cell in cells]
 
-    def _learn(self, lessons: list[Lesson], correct: bool) -> None:
+    def _learn(self, lessons: list[Lesson], lines: list[int], correct: bool) -> None:
         """Change the model and then the store. The caller's transaction makes it both or neither."""
         model = self.model
         stored = {new: old for new in lessons if (old := self._store.find(str(new.id)))}
@@ -128,7 +128,7 @@ class LearningModel(ServedModel):
         held = {new: old[:4] for new, old in stored.items() if counted.get(old) == old}
         if rewritten := [old for new, old in stored.items() if old in counted and old.row != new.row]:
             teaching.forget(model, rewritten)
-        teaching.learn(model, lessons, weighted=False)
+        teaching.learn(model, lessons, weighted=False, lines=lines)
         if correct:
             teaching.correct(model, lessons)
         weighed = teaching.as_counted(model, lessons)
@@ -163,20 +163,21 @@ class LearningModel(ServedModel):
             with collecting_notes():  # These notes are about other requests' rows.
                 found = self._store.find_alike([each._replace(id=None) for each in sent], *meanings)
         lessons, training_rows = [e for e in dict.fromkeys(found) if e.key], [e for e in found if not e.key]
-        with renumbering([row for row, each in enumerate(found) if not each.key]):
-            self._forget(lessons, training_rows)
+        self._forget(lessons, training_rows, [row for row, each in enumerate(found) if not each.key])
 
     def _knows_all(self, sent: list[Lesson], stored: list[Lesson | None]) -> bool:
         """Say whether each row's ID is that of a stored lesson or of a learned row."""
         learned = self.model.memory.ledger.knows(teaching.entries_for(self.model, sent).ids)
         return all(lesson or known for lesson, known in zip(stored, learned, strict=True))
 
-    def _forget(self, lessons: list[Lesson], training_rows: list[Lesson]) -> None:
+    def _forget(self, lessons: list[Lesson], training_rows: list[Lesson], lines: Sequence[int] = ()) -> None:
         """Change the model and the store together, or neither. Their text then leaves the disk at once."""
         model = self.model
 
         def forget() -> None:
-            passed_over = set(teaching.forget(model, training_rows).passed_over if training_rows else ())
+            passed_over = set(
+                teaching.forget(model, training_rows, lines=lines).passed_over if training_rows else ()
+            )
             if counted := [*teaching.as_counted(model, lessons)]:
                 teaching.forget(model, counted)
             subtracted = [each for row, each in enumerate(training_rows) if row not in passed_over]

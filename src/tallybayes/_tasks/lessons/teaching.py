@@ -17,11 +17,13 @@ from tallybayes._tasks.records import Records, answers, as_mail_record, labels_o
 MOST_REPEATS = 8  # A correction weighs at most so much.
 
 
-def as_data(model: Model, lessons: Sequence[Lesson], weighted: bool = True) -> Records:
+def as_data(
+    model: Model, lessons: Sequence[Lesson], weighted: bool = True, lines: Sequence[int] = ()
+) -> Records:
     """Make a dataset of lessons, which must all have an ID or all lack one."""
     rows, labels = [json.loads(each.row) for each in lessons], [json.loads(each.label) for each in lessons]
     ids = None if lessons[0].id is None else [each.id for each in lessons]
-    return Records(model, rows, labels, ids, [each.weight for each in lessons] if weighted else None)
+    return Records(model, rows, labels, ids, [each.weight for each in lessons] if weighted else None, lines)
 
 
 def entries_for(model: Model, lessons: Sequence[Lesson]) -> Entries:
@@ -64,18 +66,18 @@ def as_counted(model: Model, lessons: Sequence[Lesson]) -> dict[Lesson, Lesson]:
     return found
 
 
-def learn(model: Model, lessons: Sequence[Lesson], weighted: bool = True) -> None:
+def learn(model: Model, lessons: Sequence[Lesson], weighted: bool = True, lines: Sequence[int] = ()) -> None:
     """Learn lessons. Unless they are `weighted`, one that the model knows keeps the weight that it has."""
-    learning(model, as_data(model, lessons, weighted), 1)[0].apply(model)
+    learning(model, as_data(model, lessons, weighted, lines), 1)[0].apply(model)
 
 
-def forget(model: Model, lessons: Sequence[Lesson], once: bool = True) -> Change:
+def forget(model: Model, lessons: Sequence[Lesson], once: bool = True, lines: Sequence[int] = ()) -> Change:
     """Forget lessons or training rows. If `once`, one without an ID is refused when it comes again."""
     # Only an earlier release stored a whole message as a lesson, and it counted that as plain text.
     rows = (json.loads(each.row) for each in lessons)
     if model.about.is_older and any(as_mail_record(model, row) is not row for row in rows):
         raise InputError(READ_OTHERWISE)
-    change = forgetting(model, as_data(model, lessons), 1, once)
+    change = forgetting(model, as_data(model, lessons, lines=lines), 1, once)
     change.apply(model)
     return change
 
