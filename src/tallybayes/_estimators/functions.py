@@ -57,7 +57,7 @@ def load(path: FilePath, *, tokenizer: Callable[[str], Iterable[str]] | None = N
     """
     model = open_model(path, tokenizer)
     name = model.about.estimator
-    with suppress(ValueError, TypeError, LookupError, AttributeError):
+    with suppress(ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
         return {kind.__name__: kind for kind in _ESTIMATORS}[name]._from_model(model)
     raise InputError(
         f"{os.fspath(path)} is damaged: it holds no sound {quoted(name)}. Restore it from a copy."

@@ -338,6 +338,8 @@ class LabelWeights(Columnless):
     def __post_init__(self) -> None:
         check_weights(self.weights, (len(set(self.labels)) + 1, max(self.weights.shape[-1], 3)), self.unit)
         check_weights([*self.calibration, self.threshold], (4,))
+        if self.calibration[0] <= 0 or not 0 <= self.threshold <= 1:
+            raise ValueError("its calibration or its threshold is impossible")
 
     def estimate(self, tally: GridCounts, context: Context) -> Term:
         return Constant(np.zeros(len(context.classes)))

@@ -145,6 +145,14 @@ class About(NamedTuple):
         about = cls(**stored)
         if about.half_life is not None and checked_span(about.half_life) != about.half_life:
             raise ValueError("its half-life is impossible")
+        amounts = [about.label_position, about.min_count, about.trained_rows, about.moved]
+        amounts += [*about.lessons.values(), *about.unlisted.values()]
+        # NumPy and SQLite hold these whole numbers in 64 bits.
+        wholes = [about.peak or 0, *about.aliases.values(), *about.lessons.values(), *about.unlisted.values()]
+        if not all(each is None or each >= 0 for each in amounts) or not all(abs(n) <= 2**63 for n in wholes):
+            raise ValueError("a number in its description of the training is impossible")
+        if len(set(about.label_columns)) < len(about.label_columns):
+            raise ValueError("the columns of its labels are repeated")
         if isinstance(about.families, list):
             dict(about.families)  # This raises unless they are pairs.
         DateNotation.restored(about.time_notation)

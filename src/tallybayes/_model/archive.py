@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -301,4 +302,7 @@ def _family(kind: str, options: dict[str, Any], tokenizer: Any) -> Family[Any]:
                 "Open it in Python with load(path, tokenizer=...)."
             )
         options["tokenizer"] = tokenizer
+    for field in fields(KINDS[kind]):
+        if field.type in (float, float | None) and (number := options.get(field.name)) is not None:
+            math.fabs(number)  # This raises unless it is a number that a float can hold.
     return KINDS[kind](**options)

@@ -97,7 +97,7 @@ def tuned_terms(
     """Give the evidence the weights that tuning chose, and return the prior log odds and the terms."""
     scale, rivalry, shift = tuned.calibration
     *of_views, of_prior, intercept = tuned.weights[indexes_in(unveiled(tuned.labels, labels), labels)].T
-    if len(of_views) != sum(len(each.untuned) for each in evidence) or scale <= 0:
+    if len(of_views) != sum(len(each.untuned) for each in evidence):
         raise InputError("The model is damaged: its weights do not fit its columns. Train it again.")
     log_prior = scale * (of_prior * smoothed_prior(weights, tuned.unit) + intercept) + shift
     for each in evidence:

@@ -229,7 +229,10 @@ class LearningModel(ServedModel):
             if self.damaged or store.change == self._saved:  # A damaged file may be half copied.
                 return
             mark_in_step(self.model, store)
-            archive.save(self.model, self.path)
+            with collecting_notes() as notes:  # These are for whoever runs the server, and not for a client.
+                archive.save(self.model, self.path)
+            for each in notes:
+                logger.warning("%s", each)
             self._saved, self._version = store.change, self._file_version()
 
     def close(self) -> None:

@@ -43,7 +43,8 @@ class Bins:
         self.edges = edges = np.array(self.edges, float)
         if edges.ndim != 1 or not np.isfinite(edges).all() or (edges[1:] <= edges[:-1]).any():
             raise ValueError("the edges of its bins are out of order")
-        if len(edges) > _MOST_EDGES or self.part not in (None, *PARTS) or not abs(self.slope or 0) < np.inf:
+        finite = self.slope is None or math.isfinite(self.slope)
+        if len(edges) > _MOST_EDGES or self.part not in (None, *PARTS) or not finite:
             raise ValueError("it has bins of an unknown kind")
         self.missing = len(edges) + 1
         self.size = self.missing + 1
@@ -127,7 +128,11 @@ Axis = Bins | Categories
 
 
 def restored_axis(stored: dict[str, Any]) -> Axis:
-    return Bins(**stored) if "edges" in stored else Categories(**stored)
+    if "edges" in stored:
+        return Bins(**stored)
+    if not all(type(keys) is list and keys for keys in stored["spellings"]):
+        raise ValueError("a category has no spelling")
+    return Categories(**stored)
 
 
 _NO_KEYS = np.zeros(0, np.int64)

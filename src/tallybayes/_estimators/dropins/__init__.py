@@ -270,6 +270,7 @@ class DropIn(Estimator):
     @classmethod
     def _from_model(cls, model: Model) -> Self:
         estimator = super()._from_model(model)
+        estimator._validate_params()
         (block,) = model.blocks
         if (
             type(block.family) is not type(estimator._family(len(block.columns)))

@@ -216,6 +216,9 @@ class LessonStore:
         """Yield batches of the lessons that were added after a change, and are still there."""
         return self._batches("added > ? AND removed IS NULL ORDER BY rowid", change)
 
+    def has_added_since(self, change: int) -> bool:
+        return self._one("SELECT 1 FROM lessons WHERE added > ? AND removed IS NULL", change) is not None
+
     def held_at(self, change: int) -> Iterator[list[Lesson]]:
         """Yield batches of the lessons that a model counted once it had made a change."""
         return self._batches("added BETWEEN 1 AND ?1 AND coalesce(removed > ?1, 1) AND NOT unfit", change)

@@ -50,9 +50,9 @@ def open_to_change(path: FilePath) -> Model:
 
 
 def mark_in_step(model: Model, store: LessonStore) -> None:
-    """Record in a model that it holds all of a store's changes, and so is as private as the store."""
+    """Record in a model that it holds all of a store's changes. New lessons make it as private as that."""
     lessons = model.about.lessons
-    if store.change > lessons.get(store.name, 0):
+    if store.has_added_since(lessons.get(store.name, 0)):
         model.about = model.about.behind(barriers_of(store.path))
     change = max(store.change, lessons.get(store.name, 0))
     model.about = model.about._replace(lessons={**lessons, store.name: change})
