@@ -136,6 +136,7 @@ class WordCounts(Tally):
         self.counts = np.zeros(128)
         self.documents = np.zeros(classes)  # This is the weight of the texts that had any token.
         self.tokens = np.zeros(classes)  # This is the sum of each class's counts.
+        self.pruned = 0.0  # Words that were counted less often than this have been dropped at some time.
         self._used = np.zeros(1, np.int64)
         self._has_zeros = False
         self._common: _CommonWords | None = None
@@ -243,6 +244,9 @@ class WordCounts(Tally):
             self._write_holders(changed[-1], self.holders[changed[-1]] + other.holders[words], journal)
         kept, own = placed(places)
         self.documents[own] += other.documents[kept]
+        if other.pruned > self.pruned:
+            journal.on_undo(partial(setattr, self, "pruned", self.pruned))
+            self.pruned = other.pruned
         return _joined(changed)
 
     def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array:
@@ -306,11 +310,13 @@ class WordCounts(Tally):
 
     def scale(self, factor: float) -> None:
         self.counts *= factor
+        self.pruned *= factor
         self._settle(self.documents * factor, self.tokens * factor)
 
     def prune(self, min_count: float) -> None:
         owners, entries = self.entries()
         self.counts[entries[self.totals()[owners] < min_count]] = 0
+        self.pruned = max(self.pruned, min_count)
         tokens = np.bincount(self.entry_class[entries], self.counts[entries], self.classes)
         self._settle(self.documents, tokens.astype(float))
 
@@ -331,6 +337,7 @@ class WordCounts(Tally):
             "classes": _narrowed(tally.entry_class[entries]),
             "counts": _narrowed(tally.counts[entries]),
             "documents": tally.documents,
+            "pruned": tally.pruned,
             "holders": _narrowed(tally.holders),
         }
 
@@ -341,6 +348,9 @@ class WordCounts(Tally):
         classes = _widened(state, "classes", np.int32, (int(run_lengths.sum()),))
         counts = _widened(state, "counts", np.float64, classes.shape)
         self.documents = checked(state, "documents", np.float64, self.documents.shape)
+        self.pruned = float(state.get("pruned", 0))
+        if not 0 <= self.pruned < np.inf:
+            raise ValueError("its least count of a word is impossible")
         ends = lengths.cumsum()
         # Some room is left, or the first new word would have all the others hashed again.
         self.vocabulary = Vocabulary(len(ends) + len(ends) // 16 + 64, len(letters) + len(letters) // 16)

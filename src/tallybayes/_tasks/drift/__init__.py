@@ -82,8 +82,9 @@ def _count(batch: Scored) -> _NewRows:
 def _by_column(found: list[ColumnShift]) -> pl.DataFrame:
     """Give each column its largest shift. It has drifted if any shift is both large and beyond chance."""
     columns: dict[Name, tuple[float, float, bool]] = {}
+    tests = sum(each.shift.possible for each in found)
     for column, shift, unseen in found:
-        drifted = shift.size >= shift.least and shift.p_value * len(found) < _FALSE_ALARMS
+        drifted = shift.size >= shift.least and shift.p_value * tests < _FALSE_ALARMS
         known = columns.get(column, (0.0, 0.0, False))
         columns[column] = max(known[0], shift.size), max(known[1], unseen), bool(known[2] or drifted)
     rows = sorted(

@@ -10,7 +10,6 @@ from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, erf, ndtr, rel_entr, stdtr
 
 from tallybayes._errors import InputError
 from tallybayes._families.categorical import levels_of
@@ -21,79 +20,20 @@ from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._tallies.histogram import Histogram
 from tallybayes._tallies.moments import Moments, Sums
 from tallybayes._tallies.word_counts import WordCounts
+from tallybayes._tasks.drift.shifts import (
+    Shift,
+    rise_of_unseen,
+    rise_of_variance,
+    shift_of_mean,
+    shift_of_part,
+    shift_of_shares,
+)
 from tallybayes._terms.layout import Categories
 from tallybayes._types import Array, Name, Names
 
-LEAST_SHIFT = 0.05  # enough rows make any difference significant, but a smaller one seldom matters
-
-
-class Shift(NamedTuple):
-    size: float = 0.0  # the total variation distance: the share of the rows that would have to change
-    p_value: float = 1.0
-    least: float = LEAST_SHIFT  # the smallest size that counts as drift
-
-
-def _beyond(distance: float, noise: float) -> float:
-    """Take from a distance what sampling alone would give, so that few rows do not look like a shift."""
-    return math.sqrt(max(distance**2 - noise**2, 0))
-
-
-def shift_of_shares(old: Array, new: Array, rows: tuple[float, float] | None = None) -> Shift:
-    """Compare counts in the same buckets. `rows` are how many independent draws each side is worth."""
-    if not (old.any() and new.any()):
-        return Shift()
-    n, m = (old.sum(), new.sum()) if rows is None else rows
-    filled = old + new > 0
-    p, q = old[filled] / old.sum(), new[filled] / new.sum()
-    pooled = np.minimum((n * p + m * q) / (n + m), 1)
-    inside = n * rel_entr(p, pooled) + m * rel_entr(q, pooled)
-    # Each bucket against all the others finds a change in one bucket sooner than the G-test does.
-    rest = np.maximum(1 - pooled, np.finfo(float).eps)
-    alone = inside + n * rel_entr(1 - p, rest) + m * rel_entr(1 - q, rest)
-    p_values = chdtrc(max(len(p) - 1, 1), max(2 * inside.sum(), 0)), len(p) * math.exp(-alone.max())
-    noise = np.sqrt(pooled * rest * (1 / n + 1 / m) / (2 * math.pi)).sum()
-    return Shift(_beyond(np.abs(p - q).sum() / 2, noise), 2 * min(p_values))
-
-
-def shift_of_part(old: float, old_whole: float, new: float, new_whole: float) -> Shift:
-    """Compare one share on the two sides, such as that of the filled cells."""
-    return shift_of_shares(*np.maximum([[old, old_whole - old], [new, new_whole - new]], 0))
-
-
-def rise_of_share(old: float, new: float, rows: tuple[float, float]) -> Shift:
-    return shift_of_shares(np.array([old, 1 - old]), np.array([new, 1 - new]), rows) if new > old else Shift()
-
-
-def shift_of_mean(gap: float, variances: tuple[float, float], rows: tuple[float, float]) -> Shift:
-    """Test a `gap` between two means. The shift's size is the distance between two such bell curves."""
-    if not gap:
-        return Shift()
-    # Either side may have missed a long tail that the other has, so each takes the larger variance. That of
-    # the new rows is about the old mean, so that one far value proves nothing.
-    variance = max(variances)
-    error = math.sqrt(variance / rows[0] + max(variances[0], variances[1] + gap**2) / rows[1])
-    size = erf(_beyond(gap, error) / math.sqrt(8 * variance)) if variance else 1.0
-    return Shift(float(size), float(2 * ndtr(-abs(gap) / error)) if error else 1.0)
-
-
-def rise_of_variance(old: float, new: Array, rows: tuple[float, float]) -> Shift:
-    """Test whether the variance has risen.
-
-    `new` holds the variances of random groups of the new rows, whose scatter shows how long the tails are.
-    A fall cannot be tested: it looks just like a training set that had one far value.
-    """
-    if len(new) < 2 or not new.mean() > old:
-        return Shift()
-    old, new = old / new.mean(), new / new.mean()
-    error = new.std(ddof=1) * math.sqrt((1 + rows[1] / rows[0]) / len(new))
-    ratio = min(max(1 - _beyond(1 - old, error), 1e-30), 1 - 1e-9)
-    crossing = math.sqrt(math.log(ratio) / (ratio - 1))  # where the bell curves meet, in the narrower's units
-    size = 2 * (ndtr(crossing) - ndtr(crossing * math.sqrt(ratio)))
-    return Shift(float(size), float(stdtr(len(new) - 1, (old - 1) / error)) if error else 0.0)
-
-
 GROUPS = 16
 _RANGES, _VALUE_BUCKETS, _WORD_BUCKETS = 10, 32, 256
+_SCATTER_MARGIN = 2  # The variance of so few groups may well be this much too small.
 _LISTED = 1000  # more columns of counts than this are compared only as one bag
 
 
@@ -155,11 +95,6 @@ def _unseen(old: Array, new: Array) -> float:
     return float(new[old == 0].sum() / new.sum()) if new.any() else 0.0
 
 
-def _share_up_to(counts: Array, limit: float) -> float:
-    """Return the share of the rare keys, which by Good and Turing is about that of unseen ones."""
-    return float(counts[counts <= limit].sum() / counts.sum())
-
-
 def _aligned(old: Array, new: Array, codes: Array) -> tuple[Array, Array]:
     """Line up two sides' counts, given the old number of each new key or -1. Unseen keys come last."""
     codes = np.where(codes < 0, len(old) + np.cumsum(codes < 0) - 1, codes)
@@ -167,12 +102,14 @@ def _aligned(old: Array, new: Array, codes: Array) -> tuple[Array, Array]:
     return np.pad(old, (0, len(new) - len(old))), new
 
 
-def _compare_values(column: Name, old: Array, new: Array) -> Iterator[ColumnShift]:
+def _compare_values(column: Name, old: Array, new: Array, holders: Array) -> Iterator[ColumnShift]:
     if old.any() and new.any():
         shift = shift_of_shares(_folded(old, _VALUE_BUCKETS), _folded(new, _VALUE_BUCKETS))
         yield ColumnShift(column, shift, unseen := _unseen(old, new))
-        expected = _share_up_to(old, max(old[old > 0].min(), 1))
-        yield ColumnShift(column, rise_of_share(expected, unseen, (old.sum(), new.sum())))
+        # Where even the rarest value has several rows, they may be copies of one.
+        counts = old[: len(holders)]
+        holders = np.ceil(holders / max(holders[counts > 0].min(), 1))
+        yield ColumnShift(column, rise_of_unseen(counts, holders, unseen, (old.sum(), new.sum())))
 
 
 def _draws(texts: float, words: float) -> float:
@@ -180,19 +117,39 @@ def _draws(texts: float, words: float) -> float:
     return texts * min(math.sqrt(max(words / texts, 1)), 20)
 
 
-def _compare_bags(column: Name, old: Array, new: Array, texts: tuple[float, float]) -> Iterator[ColumnShift]:
+class _Bag(NamedTuple):
+    """Holds what is known of the words of some texts, besides their counts."""
+
+    texts: tuple[float, float]  # The old side and the new have so many.
+    holders: Array  # So many old rows have each old word.
+    pruned: float = 0.0  # The old words that were counted less often than this were dropped.
+    worth: float = 1.0  # As to whether its words are unseen, a text is worth so many independent draws.
+
+
+def _compare_bags(column: Name, old: Array, new: Array, bag: _Bag) -> Iterator[ColumnShift]:
     if old.any() and new.any():
-        rarest = old[old > 0].min()
-        # A pruned tally lacks its rarest words, so it matches new texts less well.
-        pruned = rarest > 1.001  # dividing by the mean weight leaves a count of 1 inexact
-        draws = _draws(texts[0], old.sum()), _draws(texts[1], new.sum())
+        draws = _draws(bag.texts[0], old.sum()), _draws(bag.texts[1], new.sum())
         shift = shift_of_shares(_folded(old, _WORD_BUCKETS), _folded(new, _WORD_BUCKETS), draws)
-        yield ColumnShift(
-            column, shift._replace(least=2 * shift.least) if pruned else shift, unseen := _unseen(old, new)
-        )
-        # Not only the words seen once, since a new word is often repeated in its text.
-        expected = _share_up_to(old, 10 * rarest if pruned else 3)
-        yield ColumnShift(column, rise_of_share(expected, unseen, texts))
+        counts, holders, rarest = old[: len(bag.holders)], bag.holders, max(old[old > 0].min(), bag.pruned)
+        # A pruned tally lacks its rarest words, so it matches new texts less well, and others must stand in.
+        if rarest > 1.001:  # Dividing by the mean weight leaves a count of 1 inexact.
+            shift, holders = shift._replace(least=2 * shift.least), np.ceil(counts / (10 * rarest))
+        yield ColumnShift(column, shift, unseen := _unseen(old, new))
+        draws = min(bag.worth * bag.texts[0], old.sum()), min(bag.worth * bag.texts[1], new.sum())
+        yield ColumnShift(column, rise_of_unseen(counts, holders, unseen, draws))
+
+
+def _worth(new: WordCounts, words: Array, unseen: Array) -> float:
+    """Return how many draws a text is worth, from how the share of its `unseen` words scatters by group."""
+    owners, entries = new.entries(words)
+    groups, counts = new.entry_class[entries], new.counts[entries]
+    whole, part = (np.bincount(groups, each, GROUPS) for each in (counts, counts * unseen[owners]))
+    if not whole.all():
+        return 1.0
+    share = part.sum() / whole.sum()
+    variance = np.square(part - share * whole).sum() / whole.sum() ** 2 * new.documents.sum()
+    worth = share * (1 - share) / variance if variance else 1.0
+    return max(worth / _SCATTER_MARGIN, min(worth, 1.0))
 
 
 @_compare.register
@@ -206,7 +163,8 @@ def _(old: Counts, new: Counts, sides: _Sides) -> Iterator[ColumnShift]:
         fresh = new.counts[[new.rows[j][key] for key in keys]].sum(axis=1)[filled]
         codes = np.where(codes == known.other, -1, codes)[filled]
         yield sides.filled(j, counts.sum(), fresh.sum())
-        yield from _compare_values(column, *_aligned(counts.sum(axis=1), fresh, codes))
+        holders = np.array([sum(old.holders[old.rows[j][key]] for key in keys) for keys in spellings])
+        yield from _compare_values(column, *_aligned(counts.sum(axis=1), fresh, codes), holders)
 
 
 @_compare.register
@@ -219,7 +177,8 @@ def _(old: WordCounts, new: WordCounts, sides: _Sides) -> Iterator[ColumnShift]:
     codes = numbers[old.vocabulary.find(new.vocabulary.letters, new.vocabulary.spans()[fresh])]
     yield sides.filled(0, *texts)._replace(column=(column := title_of(sides.columns)))
     counts = _aligned(old.totals(known) / sides.unit, new.totals(fresh), codes)
-    yield from _compare_bags(column, *counts, texts)
+    bag = _Bag(texts, old.holders[known], old.pruned / sides.unit, _worth(new, fresh, codes < 0))
+    yield from _compare_bags(column, *counts, bag)
 
 
 @_compare.register
@@ -237,8 +196,9 @@ def _(old: Moments, new: Moments, sides: _Sides) -> Iterator[ColumnShift]:
                 column, shift_of_mean(0 if same else new_means[j] - old_means[j], variances, rows)
             )
             several = weights[:, j] > 1
-            by_group = squares[several, j] / (weights[several, j] - 1)
-            yield ColumnShift(column, rise_of_variance(variances[0], by_group, rows))
+            freedom = weights[several, j] - 1
+            by_group = squares[several, j] / freedom
+            yield ColumnShift(column, rise_of_variance(variances[0], by_group, freedom.sum(), rows))
 
 
 @_compare.register
@@ -280,7 +240,8 @@ def _(old: Sums, new: Sums, sides: _Sides) -> Iterator[ColumnShift]:
     before, after = old.sums.sum(axis=0) / sides.unit, new.sums.sum(axis=0)
     rows = sides.old_rows, sides.new_rows
     if len(sides.columns) > (_LISTED if sides.family.binary else _VALUE_BUCKETS):
-        yield from _compare_bags(title_of(sides.columns), before, after, rows)
+        # Sums do not count a column's rows, so one row is taken to repeat a word up to thrice.
+        yield from _compare_bags(title_of(sides.columns), before, after, _Bag(rows, np.ceil(before / 3)))
     if len(sides.columns) > _LISTED:
         return
     counts = np.stack([before, after])
