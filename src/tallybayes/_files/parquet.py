@@ -6,12 +6,15 @@ from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from struct import error, unpack_from
+from typing import Any
 
 import polars as pl
 
 from tallybayes._errors import InputError, listing, note
 from tallybayes._files import reader
 from tallybayes._files.reader import Batch, Extent, Reader, check_width, positions
+from tallybayes._json import TOO_DEEP
+from tallybayes._limits import NESTING
 
 DECIMAL_DIGITS = 38  # Polars can hold no more.
 
@@ -30,6 +33,8 @@ class Parquet(Reader):
                 )
             schema = scan.collect_schema()
             check_width(name, len(schema))
+            if deep := [column for column, dtype in schema.items() if _depth(dtype) > NESTING]:
+                raise InputError(f"{name}, column {listing(deep)}: {TOO_DEEP}")  # Polars may crash on it.
             self.too_wide = wide = [column for column, dtype in schema.items() if _is_too_wide(dtype)]
             if wide:
                 note(
@@ -71,6 +76,18 @@ class Parquet(Reader):
                 f"{self.name} cannot be read as Parquet ({reason}). If it was cut short, copy it again. "
                 "If a type is not supported, upgrade Polars."
             ) from None
+
+
+def _depth(dtype: pl.DataType) -> int:
+    """Return how many lists, structs and maps a type holds within each other."""
+    depth, level = 0, list[Any]([dtype])
+    while nested := [each for each in level if each.is_nested()]:
+        parts = (own.to_schema() if isinstance(own, pl.Struct) else vars(own) for own in nested)
+        depth, level = (
+            depth + 1,
+            [each for own in parts for each in own.values() if hasattr(each, "is_nested")],
+        )
+    return depth
 
 
 def _is_too_wide(dtype: pl.DataType) -> bool:
