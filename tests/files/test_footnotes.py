@@ -20,6 +20,7 @@ NOTES = {
     "a star": [["*estimated"]],
     "a heading": [["Notes:"], [], ["1", "Includes part-time staff"], ["2", "Closed for part of the year"]],
     "two cells": [["Source:", "ONS"]],
+    "a legend": [["Key:"], ["-", "nil"]],
     "Chinese": [["数据来源：国家统计局"]],
     "a date": [["Exported on 5 March 2024 by Ann"], ["2024-03-05"]],
     "lines in a cell": [["Note: rounded,\nand provisional"]],

@@ -110,8 +110,8 @@ class _Table:
 
     def has_values_of(self, row: Row) -> bool:
         """Return whether a row repeats a category, or has a number where one belongs and no phrase."""
-        cells = self._cells(row)
-        if any(is_placeholder(cell) or (cell in own.values and not own.kind) for _, cell, own in cells):
+        cells = [each for each in self._cells(row) if not is_placeholder(each[1])]
+        if not cells or any(cell in own.values and not own.kind for _, cell, own in cells):
             return True
         worded = any(own.is_unlike(cell) for _, cell, own in cells) or _MARKED(cells[0][1])
         return not worded and any(_kind(cell) == own.kind for _, cell, own in cells)
