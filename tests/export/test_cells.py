@@ -110,9 +110,6 @@ LONG = ["9007199254740992", "9007199254740993", "123456789012345600"]
             "7",
             "2e3",
             "2000",
-            "1x",
-            "１",
-            "1_0",
             "TRUE",
             ".",
         ],
@@ -122,6 +119,11 @@ LONG = ["9007199254740992", "9007199254740993", "123456789012345600"]
 )
 def test_numeric_categories(engine, agree, cells):
     agree(engine, telling(NUMBERS + LONG), column(cells))
+
+
+def test_numeric_categories_that_only_the_library_may_read(engine):
+    telling(NUMBERS).save("model.tb")
+    assert engine.predict(column(["1x", "１", "$1", "1,000"]))[1] == [None] * 4
 
 
 @pytest.mark.parametrize(

@@ -130,11 +130,19 @@ def test_other_spellings_and_impossible_dates_give_null(engine):
 
 
 @pytest.mark.parametrize(
-    "spelling", [("ar", "d\u200f/M\u200f/y"), ("hi", "d MMMM y"), ("ja", "y/MM/dd（E）")]
+    "spelling",
+    [
+        ("ar", "d\u200f/M\u200f/y"),
+        ("fa", "y/M/d،\u200f H:mm"),
+        ("hi", "d MMM y"),
+        ("el", "EEEE d MMMM y h:mm a"),
+        ("ja", "y/MM/dd（E）"),
+    ],
 )
-def test_other_scripts(engine, spelling):
+def test_other_scripts(engine, spelling, capfd):
     cells = [written(each, spelling) for each in moments(30, 1)[0]]
     assert answered(engine, learned_in(spelling), cells) == cells
+    assert "DFA" not in capfd.readouterr().err  # ONNX Runtime logs each row if a pattern is too large.
 
 
 def test_ordinals(engine):

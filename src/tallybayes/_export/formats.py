@@ -4,16 +4,15 @@ A match gives one number, whose digits are YYYYMMDDhhmmss. A digit before those 
 """
 
 import itertools
-import math
 import re
 import string
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes._columns.column import Column
-from tallybayes._columns.date_names import is_letter, vocabulary
+from tallybayes._columns.date_names import vocabulary
 from tallybayes._columns.dates import PLAIN_DATES, DateNotation, seconds
 from tallybayes._export.formulas import Piece
 
@@ -34,22 +33,21 @@ class Format(NamedTuple):
     implied: int
 
 
-def _words(values: Mapping[str, int] | Iterable[str]) -> Piece:
+def _words(words: Iterable[str], value: Callable[[str], int] = lambda word: 0) -> Piece:
     """Return a piece for some words, in the cases and widths that people write them in."""
-    pairs = values.items() if isinstance(values, Mapping) else ((word, 0) for word in values)
     return Piece(
         {
-            spelling.translate(_TO_LOWER): value
-            for word, value in pairs
+            spelling.translate(_TO_LOWER): value(word)
+            for word in words
             for spelling in (word, word.upper(), word.title(), word.translate(_TO_WIDE))
         }
     )
 
 
 def _names(values: Mapping[str, int], after: str) -> Piece:
-    """Return a piece for some names with or without a final dot, less any mark that begins `after`."""
-    mark = "" if is_letter(after[:1] or "a") else after[0]
-    return _words({(name + dot).removesuffix(mark): values[name] for name in values for dot in ("", ".")})
+    """Return a piece for some names, which may end in a dot unless what comes `after` begins with one."""
+    names = {name + dot: values[name] for name in values for dot in ("", "." * (after[:1] != "."))}
+    return _words(names, names.__getitem__)
 
 
 def shapes(*spellings: str, worth: int = 0) -> Piece:
@@ -58,9 +56,8 @@ def shapes(*spellings: str, worth: int = 0) -> Piece:
 
 
 _FRACTIONS = ["0" * length for length in range(1, 10)]
-_OFFSETS = [
-    "".join(each) for each in itertools.product(("", " "), "+-", ("0", "00", "0000", "0:00", "00:00"))
-]
+_OFFSETS = [sign + hours for sign in ("+", "-", " +", " -") for hours in ("0", "00", "0000", "0:00", "00:00")]
+# These are names such as EST and CEST. A pattern for any word would take PM for a zone.
 _ZONES = ["".join(each) for each in itertools.product(string.ascii_lowercase, ("", "e"), ("", "s", "d"), "t")]
 _REMARK = Piece({"": 0, "(": 0, " (": 0}, runs_on=True)
 
@@ -72,9 +69,8 @@ def _pieces(pattern: str, notation: DateNotation) -> Iterator[Piece]:
             case "%b":
                 yield _names({name: month * MONTH for name, month in notation.months.items()}, after)
             case "%p":
-                yield _names(
-                    {name: FLAG * (PM if noon else AM) for name, noon in notation.halves.items()}, after
-                )
+                flags = {name: PM if hours else AM for name, hours in notation.halves.items()}
+                yield _names({name: flag * FLAG for name, flag in flags.items()}, after)
             case "%a":
                 yield _names(dict.fromkeys(vocabulary(notation.language).weekday_spellings, 0), after)
             case "%f":
@@ -93,17 +89,15 @@ def _pieces(pattern: str, notation: DateNotation) -> Iterator[Piece]:
                 yield _words([" ", "  ", "\xa0", "\u202f"])
             case _ if re.match("%[^%]", token):  # No other directive is read.
                 yield Piece({})
-            case _:  # In Arabic, a mark of the text's direction may come first.
-                yield _words(mark + token.lower().replace("%%", "%") for mark in ("", "\u200f"))
+            case _:  # Arabic adds marks of direction, and Hindi has a sign after only its shortened months.
+                text = token.lower().replace("%%", "%")
+                yield _words([text, f"\u200f{text}", f"{text}\u200f", text[1:] if before == "%b" else text])
 
 
 def _format(pieces: list[Piece], short_year: bool = False) -> Format:
-    worths = {piece.worth for piece in pieces} | {
-        MONTH for each in pieces if MONTH in each.spellings.values()
-    }
-    implied = sum(
-        value * worth for value, worth in ((1970, YEAR), (1, MONTH), (1, DAY)) if worth not in worths
-    )
+    # A piece for the month's name has no worth, but January's value is one.
+    worths = {worth for piece in pieces for worth in (piece.worth, *piece.spellings.values())}
+    implied = sum(n * worth for worth, n in {YEAR: 1970, MONTH: 1, DAY: 1}.items() if worth not in worths)
     return Format(pieces, implied + short_year * SHORT_YEAR * FLAG)
 
 
@@ -126,9 +120,7 @@ def _learned(pattern: str, notation: DateNotation) -> Iterator[Format]:
         if not all(each.spellings for each in pieces):
             return
         read = zip(piece.spellings.items(), _sample_seconds(pieces, place, notation), strict=True)
-        pieces[place] = piece._replace(
-            spellings=dict(pair for pair, moment in read if not math.isnan(moment))
-        )
+        pieces[place] = piece._replace(spellings=dict(pair for pair, moment in read if np.isfinite(moment)))
     yield _format(pieces, "%y" in _TOKEN.findall(pattern))
 
 

@@ -45,15 +45,11 @@ def _loosely(text: str) -> str:
 
 
 def _spelt(piece: Piece, spellings: Iterable[str]) -> str:
-    """Return the pattern of some of a piece's spellings."""
-
-    def pattern(character: str) -> str:
-        if piece.shaped and character == "0":
-            return r"\d"
-        return _one_of(character + character.upper() * ("a" <= character <= "z"))
-
+    """Return the pattern of some of a piece's spellings. Sorted, they share their beginnings in RE2."""
     remark = f".{{0,{LONGEST_REMARK}}}" * piece.runs_on
-    return f"(?:{'|'.join(each and ''.join(map(pattern, each)) + remark for each in spellings)})"
+    distinct = sorted({each.lower(): each for each in spellings}.items())
+    choices = [re.escape(each).replace("0", r"\d" if piece.shaped else "0") for _, each in distinct]
+    return f"(?i:{'|'.join(each and each + remark for each in choices)})"
 
 
 def _bits(piece: Piece) -> Iterator[tuple[str, int]]:
@@ -133,7 +129,7 @@ class Graph(Target):
         if column not in self._texts:
             return self._as_value(cells)
         # The cast fails on a word, and on a number beyond a double's range.
-        fits = self._matches(cells, r"\s*[+-]?(\d{1,99}(\.\d{0,99})?|\.\d{1,99})([eE][+-]?\d\d?)?\s*")
+        fits = self._matches(cells, r"\s*[+-]?(\d{1,99}(\.\d{0,99})?|\.\d{1,99})([eE][+-]?[01]?\d\d?)?\s*")
         meant = self._match(cells, {_loosely(word): x for word, x in words.items()}, np.inf)
         return self._as_value(self.node("Where", fits, self._parsed(cells, fits), meant))
 
