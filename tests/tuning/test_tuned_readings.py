@@ -88,8 +88,8 @@ def test_a_date_that_the_plain_model_leaves_out_may_be_absent_or_wrong(work):
     model, X, _ = work
     expected = model.predict_proba(X[:30].with_columns(when=None))
     assert (model.predict_proba(X[:30].drop("when")) == expected).all()
-    with pytest.warns(Note, match="'soon' cannot be read as a date"):
-        assert (model.predict_proba(X[:30].with_columns(when=pl.lit("soon"))) == expected).all()
+    with pytest.warns(Note, match="'in 2 days' cannot be read as a date"):
+        assert (model.predict_proba(X[:30].with_columns(when=pl.lit("in 2 days"))) == expected).all()
 
 
 def test_a_stray_word_among_codes_is_one_more_code():
@@ -210,8 +210,8 @@ def test_the_plain_date_family_counts_four_categories():
         np.testing.assert_allclose(
             dated.predict_proba(X.select(when=name)), by_hand.predict_proba(parts(name))
         )
-    with pytest.raises(InputError, match="'soon' cannot be read as a date"):
-        dated.predict([{"when": "soon"}])
+    with pytest.raises(InputError, match="'in 2 days' cannot be read as a date"):
+        dated.predict([{"when": "in 2 days"}])
 
 
 @pytest.mark.slow
