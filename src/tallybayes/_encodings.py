@@ -1,12 +1,14 @@
 """Guess the encoding of some bytes, among those that files and mail are usually written in."""
 
 import codecs
+from typing import Any
 
 ENCODINGS = [
     "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32",
-    "cp1252", "cp1251", "gb18030", "cp950", "cp932", "cp949",
+    "cp1252", "cp1250", "cp1254", "cp1251", "gb18030", "cp950", "cp932", "cp949",
 ]  # fmt: skip
 _MESS = 3.5  # Cells are messier than the prose that the library expects. UTF-16 read as UTF-8 scores 4.
+_HANDICAP = 0.005  # The library takes so little mess for a tie, which cp1250 would win by its name.
 
 
 def guess_encoding(data: bytes, among: list[str] = ENCODINGS) -> str | None:
@@ -15,5 +17,11 @@ def guess_encoding(data: bytes, among: list[str] = ENCODINGS) -> str | None:
 
     fits = from_bytes(data, steps=64, threshold=_MESS, cp_isolation=among, preemptive_behaviour=False)
     # The library ranks by language, which would take the UTF-8 of "£5" or "määrä" for Russian or Korean.
-    guess = min(fits, key=lambda fit: "utf_8" not in fit.could_be_from_charset, default=None)
+    guess = min(fits, key=_rank, default=None)
     return None if guess is None else codecs.lookup(guess.encoding).name
+
+
+def _rank(fit: Any) -> tuple[bool, float]:
+    """Put UTF-8 first, and then the cleanest and most fluent text. The look-alikes of cp1252 lose ties."""
+    names = set(fit.could_be_from_charset)
+    return "utf_8" not in names, fit.chaos - fit.coherence / 5 + _HANDICAP * (names <= {"cp1250", "cp1254"})

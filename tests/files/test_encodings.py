@@ -3,6 +3,9 @@
 import pytest
 
 SENTENCES = [
+    ("cp1250", "čištění střechy|měsíční jízdenka|příliš žluťoučký kůň|děkuji za odpověď"),
+    ("cp1250", "dziękuję za wiadomość|proszę o szybką odpowiedź|łóżko jest wygodne|błąd w rachunku"),
+    ("cp1254", "siparişim henüz gelmedi|ürünü değiştirmek istiyorum|kargo çok hızlıydı|yardım için sağ olun"),
     ("cp950", "這裏有優惠|恒久免費的服務|請在明天之前回覆|會議改到下午三點"),
     ("cp1252", "a instalação não terminou|as opções são poucas|você já pagou a conta|o cartão está válido"),
     ("cp1252", "el niño llegó mañana|¿dónde está la señal?|la compañía cerró|un año más"),
