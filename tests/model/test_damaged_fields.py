@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
 ABSENT = object()
 NUMBERS = [True, -1, 0, 2, 0.5, 10**30, 10**400, 1e308, float("nan")]
 OTHERS = [ABSENT, None, "", "text", [], [[1]], [1], ["a"], [None], {}, {"a": 1}]
-ROWS = [{"price": f"${n},250.50", "day": f"{13 + n}/02/2024", "id": n} for n in range(6)]
+ROWS = [{"price": f"${n + 1},250.50", "day": f"{13 + n}/02/2024", "id": n} for n in range(6)]
 
 
 def places(value, place=()):
