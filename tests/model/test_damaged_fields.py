@@ -99,12 +99,14 @@ def test_no_field_can_cause_an_error_other_than_ours(tmp_path):
     [
         ("2-labels-tuned", ("about", "label_columns"), [[1]]),
         ("2-labels-tuned", ("about", "label_columns"), ["a", "a"]),
-        ("2-labels-tuned", ("multilabel-weights", "threshold"), -1),
-        ("2-labels-tuned", ("multilabel-weights", "calibration", 0), 0),
-        ("2-labels-tuned", ("multilabel-text", "unit"), 10**400),
-        ("2-tuned-text", ("tuned-text", "tolerated"), ""),
-        ("2-tuned", ("tuned-binned", "axes", 0, "slope"), []),
-        ("2-tuned", ("tuned-pairs", "axes", 0, "spellings", 0), []),
+        ("2-labels-tuned", ("multilabel-weights", "options", "threshold"), -1),
+        ("2-labels-tuned", ("multilabel-weights", "options", "calibration", 0), 0),
+        ("2-labels-tuned", ("multilabel-text", "options", "unit"), 10**400),
+        ("2-labels-counts", ("multilabel-weights", "columns"), [1]),
+        ("2-plain", ("periods",), [[10**400, 1]]),
+        ("2-tuned-text", ("tuned-text", "options", "tolerated"), ""),
+        ("2-tuned", ("tuned-binned", "options", "axes", 0, "slope"), []),
+        ("2-tuned", ("tuned-pairs", "options", "axes", 0, "spellings", 0), []),
         ("2-plain", ("about", "label_position"), -1),
         ("2-plain", ("about", "lessons"), {"store": 10**30}),
         ("2-plain", ("about", "moved"), float("nan")),
@@ -117,9 +119,9 @@ def test_an_impossible_field_is_damage(name, place, value, tmp_path):
     (released,), path = (each for each in RELEASED if each.stem == name), tmp_path / "model"
     tb.load(released).save(path)
     members = members_of(path)
-    if place[0] != "about":
-        families = [block["family"] for block in json.loads(members["manifest.json"])["blocks"]]
-        place = ("blocks", families.index(place[0]), "options", *place[1:])
+    families = [block["family"] for block in json.loads(members["manifest.json"])["blocks"]]
+    if place[0] in families:
+        place = ("blocks", families.index(place[0]), *place[1:])
     write_changed(path, members, place, value)
     with pytest.raises(InputError, match="model is damaged"):
         tb.load(path)

@@ -22,6 +22,7 @@ from tallybayes._columns.veils import is_veil, veil
 from tallybayes._errors import InputError, quoted
 from tallybayes._families import FAMILIES, dropins, tuned_evidence, tuned_tables, tuned_text
 from tallybayes._families.base import CALLABLE, Family
+from tallybayes._families.gridded import Columnless
 from tallybayes._limits import MANIFEST_BYTES, UNPACKED_GROWTH
 from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block, restored_block
@@ -266,7 +267,8 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
         if len(columns) * len(classes) > 8 * cells:
             raise ValueError("it has fewer counts than columns")
         family = _family(stored["family"], stored["options"], tokenizer)
-        if (family.one_column_per_block and len(columns) != 1) or (family.multilabel and not multilabel):
+        width = 0 if isinstance(family, Columnless) else 1 if family.one_column_per_block else len(columns)
+        if len(columns) != width or (family.multilabel and not multilabel):
             raise ValueError("a family does not suit its block")
         own = names if columns == names else columns
         blocks.append(restored_block(family, own, len(classes), stored["tally"]))
@@ -282,7 +284,7 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
         check_label_settings(settings)
     memory = Memory.restored(_classes(manifest["id_labels"], False), folders["memory"], multilabel)
     periods = Periods(dict(manifest["periods"]))
-    if not all(type(period) is type(rows) is int and rows > 0 for period, rows in periods.items()):
+    if not all(type(n) is type(rows) is int and rows > 0 and math.isfinite(n) for n, rows in periods.items()):
         raise ValueError("its periods are impossible")
     model = Model(
         schema, blocks, settings, about, classes, weights, manifest.get("row_count"), periods, memory
