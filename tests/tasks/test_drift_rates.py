@@ -70,3 +70,15 @@ def test_a_pruned_model_that_learns_on_expects_the_words_that_it_dropped(tmp_pat
     fitted("text", titles(random, 2000, 20_000)).prune(2).save(tmp_path / "m.tb")
     model = tb.load(tmp_path / "m.tb").partial_fit({"x": titles(random, 5, 20_000)}, [0] * 5)
     assert not alarm(model, titles(random, 2000, 20_000))
+
+
+def test_marks_belong_to_their_column():
+    def statement(sides):
+        return {"amount": [f"{n}.50 {sides[n % len(sides)]}" for n in range(200)]}
+
+    model = tb.NaiveBayes().fit(statement(["CR", "DR"]), [0, 1] * 100)
+    assert model.feature_importances_ == pytest.approx([1])
+    assert model.drift(statement(["CR"]))["drifted"].any()
+    assert not model.drift(statement(["CR"]), ignore=["amount"])["drifted"].any()
+    tags = tb.MultiLabelNaiveBayes(tune=False).fit(statement(["CR", "DR"]), [["in"], ["out"]] * 100)
+    assert "amount (mark): CR" in str(tags.summary())

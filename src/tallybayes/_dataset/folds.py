@@ -4,7 +4,7 @@ import heapq
 import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import accumulate
 
@@ -60,6 +60,13 @@ class StratifiedFolds(Folds):
     So a row's fold does not depend on how the rows are cut into batches.
     """
 
+    def __init__(
+        self, count: int, places: Sequence[int] | Array = (), folds: Sequence[int] | Array = ()
+    ) -> None:
+        """Number the folds. The rows at some sorted `places` have their `folds` given."""
+        super().__init__(count)
+        self._places, self._folds = np.asarray(places), np.asarray(folds)
+
     def assign(self, rows: Rows, class_sizes: dict[Label, int]) -> Array:
         labels = rows.labels.strata() if hasattr(rows.labels, "strata") else rows.labels
         sizes = np.bincount(labels.codes, minlength=len(labels.classes))
@@ -70,7 +77,11 @@ class StratifiedFolds(Folds):
         ranks[labels.codes.argsort(kind="stable")] = np.arange(len(ranks)) + offsets
         # Each class starts elsewhere, or every class's odd rows would fall into the same folds.
         salts = np.array([zlib.crc32(str(label).encode()) for label in labels.classes], np.int64)
-        return (ranks + scrambled(ranks // self.count + salts[labels.codes])) % self.count
+        folds = (ranks + scrambled(ranks // self.count + salts[labels.codes])) % self.count
+        if len(self._places):
+            nearest = np.minimum(self._places.searchsorted(rows.places), len(self._places) - 1)
+            return np.where(self._places[nearest] == rows.places, self._folds[nearest], folds)
+        return folds
 
 
 def split_sizes(rows: Rows) -> dict[str, int]:

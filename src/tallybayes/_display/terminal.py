@@ -231,7 +231,7 @@ def _write_labels(summary: ModelSummary, out: TextWriter, top: int) -> None:
 def telling_name(summary: ModelSummary, telling: Telling) -> str:
     """Name a word or value with its column, unless the model reads nothing but one text."""
     lone = len(summary.families) == 1 and summary.text_columns
-    bare = lone or telling.column not in summary.families
+    bare = lone or not (telling.column in summary.families or telling.column in summary.marked)
     return telling.value if bare else f"{telling.column}: {telling.value}"
 
 

@@ -349,6 +349,7 @@ class TableEstimator(Estimator):
         min_precision: float | None = None,
         min_recall: float | None = None,
         min_accuracy: float | None = None,
+        groups: Any = None,
         ids: Any = None,
         verbose: bool = True,
     ) -> Self:
@@ -376,6 +377,9 @@ class TableEstimator(Estimator):
             The least share of the `positive` rows that must be found.
         min_accuracy : float, optional
             The least accuracy among the rows that are answered. The others get the `unsure` label.
+        groups : sequence or str, optional
+            Each row's group, such as its customer, or the name of such a column. A group's rows may be
+            right or wrong together, so they count as one. Copies of a row always do.
         ids : sequence or str, optional
             The rows' IDs, or the name of such a column. Those that the model has learned are left out.
         verbose : bool, default=True
@@ -392,7 +396,8 @@ class TableEstimator(Estimator):
         """
         targets = dict(zip(BUDGET_MEASURES, (max_fpr, min_precision, min_recall, min_accuracy), strict=True))
         budget, model = Budget.of(targets | {"positive": positive}), self._current()
-        sentences = choose_threshold(model, self._dataset(X, y).identified(ids), budget, self._n_jobs())
+        data = self._dataset(X, y).identified(ids).split(groups, None)
+        sentences = choose_threshold(model, data, budget, self._n_jobs())
         chosen = {*CHOSEN_BY_BUDGET, "budget"} & self.get_params().keys()
         self.set_params(**{name: getattr(model.settings.checked(), name) for name in chosen})
         self._take(model)

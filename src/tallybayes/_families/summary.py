@@ -30,9 +30,12 @@ class Outcomes(NamedTuple):
 
         Where the scores are the logarithms of the true probabilities, these sum to the mutual information.
         """
-        chunks = np.array_split(self.scores, self.scores.size // _CHUNK_CELLS + 1)
-        divergences = np.concatenate([_divergences(scores, priors) for scores in chunks])
+        divergences = np.concatenate([_divergences(scores, priors) for scores in _chunks(self.scores)])
         return np.fmax(self.frequencies * divergences, 0) / np.log(2)
+
+
+def _chunks(table: Array) -> list[Array]:
+    return np.array_split(table, table.size // _CHUNK_CELLS + 1)
 
 
 def _divergences(scores: Array, priors: Array) -> Array:
@@ -115,9 +118,12 @@ class ColumnSummary:
 
 def _odds_factors(scores: Array, priors: Array) -> Array:
     """Return by how much each outcome multiplies each class's odds against all the others together."""
-    with np.errstate(all="ignore"):
-        likelihoods = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return likelihoods * _sums_of_others(priors[None]) / _sums_of_others(likelihoods * priors)
+    factors, others = np.empty_like(scores), _sums_of_others(priors[None])
+    for own, out in zip(_chunks(scores), _chunks(factors), strict=True):
+        with np.errstate(all="ignore"):
+            likelihoods = np.exp(own - own.max(axis=1, keepdims=True))
+            out[:] = likelihoods * others / _sums_of_others(likelihoods * priors)
+    return factors
 
 
 def _sums_of_others(x: Array) -> Array:

@@ -16,6 +16,7 @@ from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import inference_rows
 from tallybayes._model.settings import is_count
+from tallybayes._tasks.copies import Copies, find_copies
 from tallybayes._tasks.counting import RowCounter, for_counting
 from tallybayes._tasks.repeats import each_id_once
 from tallybayes._tasks.scoring import Scored, score
@@ -24,6 +25,8 @@ from tallybayes._tasks.training import Training, blank_model, for_data, planned
 
 class FoldModels(dict[int, Model]):
     """A model for each fold's number."""
+
+    copies = Copies()  # They are looked for only if a budget is to be kept.
 
     def scored(self, work: Callable[[Scored], Sum], n_jobs: int | None, rows: Rows) -> Any:
         """Add up `work` on each fold's rows, each scored by the model that has not learned them."""
@@ -44,7 +47,8 @@ def fold_models(
     if plain.about.half_life is not None:
         for_counting(data, plain)  # This has the data give the rows' times.
     data = each_id_once(data.bind(None if tune else plain, keep=keep, scored=False), RowCounter(plain, 1))
-    data = data.folded(folds := _folds(data, count, plain.about))
+    copies = Copies() if training.settings.budget is None else find_copies(data, RowCounter(plain, 1))
+    data = data.folded(folds := folds_for(data, count, plain.about, copies))
     if tune:
         models = _tuned_models(data, for_data(training, data), folds, plain.about)
     else:
@@ -53,6 +57,7 @@ def fold_models(
         raise InputError(f"{data.name} has too few rows with a label to cross-validate. Add rows.")
     classes = sorted({label for model in models.values() for label in model.labels})
     doubt(training.settings.misspelt(classes), training.strict)
+    models.copies = copies
     return data.for_scoring(len(classes)), models
 
 
@@ -64,9 +69,10 @@ def taught_by_folds(model: Model, data: Dataset, folds: Folds, n_jobs: int | Non
     return FoldModels(zip(folds.tested, merged, strict=True))
 
 
-def _folds(data: Dataset, count: int, about: About) -> Folds:
-    if data.split_by is None:
-        return StratifiedFolds(count)
+def folds_for(data: Dataset, count: int, about: About, copies: Copies, in_time: bool = True) -> Folds:
+    """Return folds by the rows' groups or, if `in_time`, their times. In any others, copies stay together."""
+    if data.split_by is None or (data.split_by == "time" and not in_time):
+        return StratifiedFolds(count, copies.places, scrambled(copies.keys) % count)
     sizes = data.total(split_sizes)
     return GroupFolds(count, sizes) if data.split_by == "group" else TimeFolds(count, sizes, about.times)
 

@@ -12,7 +12,8 @@ from tallybayes._tasks.budgets import FOLDS, budget_of, keep_budget, promise_of,
 from tallybayes._tasks.changes import Change, forgetting, learning
 from tallybayes._tasks.folds import fold_models
 from tallybayes._tasks.overlap import Overlap, learned_share
-from tallybayes._tasks.thresholds import Budget, Ranked
+from tallybayes._tasks.ranking import Ranked
+from tallybayes._tasks.thresholds import Budget
 from tallybayes._tasks.training import Choosing, Training, blank_model
 
 _FEWEST_CHECKED = 20  # Fewer rows are single lessons, whose repeats say little.

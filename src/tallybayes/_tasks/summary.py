@@ -96,7 +96,7 @@ class ModelSummary(Drawn):
         self.families = {name: family for name, family in model.families.items() if family != IGNORE}
         self.ignored = [name for name in model.families if name not in self.families]
         self.left_out = left_out(model)
-        self.text_columns = model.text_columns
+        self.text_columns, self.marked = model.text_columns, model.schema.marked
         self.parameters = len(self.classes) - 1 + sum(summary.parameters for summary in self.summaries)
         self.tuned, self.used_settings = model.tuned, _used_settings(model)
         self.promise, self.promised = promise_of(model), model.about.promised
@@ -242,8 +242,9 @@ def _weigh_columns(model: Model) -> tuple[list[ColumnSummary], dict[Name, float]
     total = sum(sum(own.values()) for own in bits) or 1
     by_column = dict.fromkeys(model.schema.names, 0.0)
     for j, own in enumerate(bits):
-        for column in by_column.keys() & own:
-            by_column[column] += own[column] / total
+        for column, share in own.items():
+            if (source := model.schema.marked.get(column, column)) in by_column:
+                by_column[source] += share / total
         summaries[j] = replace(summaries[j], importance=sum(own.values()) / total)
     return sorted(summaries, key=lambda summary: (-summary.importance, -summary.information)), by_column
 

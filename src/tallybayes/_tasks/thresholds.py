@@ -5,7 +5,6 @@ each candidate must pass a binomial test: were it over budget, so few errors wou
 """
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +15,6 @@ from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._formats import counted, percent, rate
 from tallybayes._kernels.scoring import CERTAIN
 from tallybayes._model.model import Model
-from tallybayes._model.policy import Policy
 from tallybayes._model.settings import (
     BUDGET_MEASURES,
     Settings,
@@ -24,12 +22,15 @@ from tallybayes._model.settings import (
     checked_budget,
     class_index,
     threshold_between,
+    to_log_odds,
 )
+from tallybayes._tasks.copies import find_copies
 from tallybayes._tasks.counting import RowCounter
-from tallybayes._tasks.measures import Curve, Ranking
-from tallybayes._tasks.overlap import SOME, total_and_overlap
+from tallybayes._tasks.measures import Curve
+from tallybayes._tasks.overlap import MUCH, SOME, total_and_overlap
+from tallybayes._tasks.ranking import Ranked, rank
 from tallybayes._tasks.repeats import each_id_once, without_known
-from tallybayes._tasks.scoring import Scored, scoring, truth_of
+from tallybayes._tasks.scoring import scoring
 from tallybayes._types import Array, Label
 
 CONFIDENCE = 0.9
@@ -84,34 +85,53 @@ class Budget(NamedTuple):
         right = np.maximum((rows - errors) / clump, np.finfo(float).tiny)
         return betainc(right, errors / clump + 1, 1 - self.error_rate)
 
-    def step(self, curve: Curve, clump: Any = 1) -> int | None:
+    def step(self, curve: Curve, clump: Any = 1, broken: Any = False) -> int | None:
         """Return the curve's cheapest step that passes, with -1 for a threshold above every row, or None.
 
-        Where `clump` of the curve's cases may be right or wrong together, they count as one.
+        Where `clump` of the curve's cases may be right or wrong together, they count as one. The steps that
+        `broken` marks cannot pass.
         """
-        if self.rows_that_count(curve) < self.fewest_rows():
+        if self.rows_that_count(curve) < self.fewest_rows() * (1 if np.ndim(clump) else clump):
             return None
+        if self.name in ("min_precision", "min_accuracy"):
+            return self._last_precise_step(curve, clump, broken)
         # These two only rise or only fall with the threshold, so one test at the full risk covers all steps.
+        passed = np.where(broken, 1, self._chances(*self._errors(curve), clump)) <= self.risk
         if self.name == "max_fpr":
-            return (
-                int(np.count_nonzero(self._chances(curve.misses, curve.misses[-1], clump) <= self.risk)) - 1
-            )
-        if self.name == "min_recall":
-            passed = self._chances(curve.hits[-1] - curve.hits, curve.hits[-1], clump) <= self.risk
-            return int(passed.argmax()) if passed.any() else None
-        return self._last_precise_step(curve, clump)
+            return int(np.count_nonzero(passed)) - 1
+        return int(passed.argmax()) if passed.any() else None
 
-    def _last_precise_step(self, curve: Curve, clump: Any) -> int | None:
+    def step_in(self, ranked: Ranked) -> int | None:
+        """Return the `step` of some ranked rows.
+
+        Their copies prove nothing. But new rows may repeat them too, so the budget must also hold with them.
+        """
+        curve, whole, broken = ranked.cases.curve(), ranked.with_copies.curve(), np.False_
+        if len(whole.rows):
+            errors, rows = self._errors(whole)
+            steps = np.maximum((-whole.highest).searchsorted(-curve.lowest, "right") - 1, 0)
+            broken = (errors > self.error_rate * rows)[steps]
+        return self.step(curve, ranked.clump(curve, self.name), broken)
+
+    def _errors(self, curve: Curve) -> tuple[Array, Any]:
+        """Return the errors at each step, and the cases that they are a share of."""
+        if self.name == "min_recall":
+            return curve.hits[-1] - curve.hits, curve.hits[-1]
+        return curve.misses, curve.misses[-1] if self.name == "max_fpr" else curve.rows
+
+    def _last_precise_step(self, curve: Curve, clump: Any, broken: Any) -> int | None:
         """Return the lowest step whose precision passes, by the fallback procedure.
 
         Precision can pass by luck at any of many steps, so the risk is shared out.
         Steps are tested from the top down, in runs that double in size. Each run has an equal share of the
         risk, stops at its first failure, and hands all that it holds to the next run if it has none.
         """
-        runs = int(math.log2(self.rows_that_count(curve) / self.fewest_rows())) + 1
+        worth = np.maximum.accumulate(curve.rows / clump)  # Each step holds so many independent cases.
+        most = np.interp(self.rows_that_count(curve), np.append(0, curve.rows), np.append(0, worth))
+        runs = int(math.log2(max(most / self.fewest_rows(), 1))) + 1
         sizes = self.fewest_rows(1 / runs) * 2 ** np.arange(runs)
-        starts = curve.rows.searchsorted(sizes).tolist()
-        chances, risk, best = self._chances(curve.misses, curve.rows, clump), 0.0, None
+        starts = worth.searchsorted(sizes).tolist()
+        chances, risk, best = np.where(broken, 1, self._chances(*self._errors(curve), clump)), 0.0, None
         for start, end in zip(starts, [*starts[1:], len(chances)], strict=True):
             risk += self.risk / runs
             passed = int(np.argmax(np.append(chances[start:end] > risk, True)))
@@ -124,7 +144,7 @@ class Budget(NamedTuple):
         # A few lucky rows at the top would pass if they were multiplied, but are no reason to expect it.
         first = int(curve.rows.searchsorted(self.fewest_rows() / 2))
         rest = Curve(*(side[first:] for side in curve))
-        clump = np.broadcast_to(clump, len(curve.rows))[first:]
+        clump = clump[first:] if np.ndim(clump) else clump
         for times in (2, 3, 5, 10, 20, 50, 100):
             more = rest._replace(hits=times * rest.hits, misses=times * rest.misses)
             if self.step(more, clump) is not None:
@@ -141,29 +161,6 @@ def threshold_after(curve: Curve, step: int) -> Threshold:
     return threshold_between(middle - margin, middle + margin)
 
 
-_DECIMALS = 6  # log odds that differ by less are tied, so that no threshold is left to rounding errors
-
-
-@dataclass
-class Ranked:
-    """The cases that a threshold decides: rows or, for all labels together, pairs of a row and a label.
-
-    One row's labels may be right or wrong together, so they are tested as if they always were. That divides
-    the number of pairs by Kish's design effect: the sum of the squares of the rows' sizes, over their sum.
-    """
-
-    cases: Ranking
-    rows: int
-    unknown: set[Label]
-    squares: Ranking  # of the rows' sizes at each threshold; empty where each row is one case
-
-    def clump(self, curve: Curve, budget: Budget) -> Any:
-        """Return the design effect: for a precision at each step of the curve, and for a recall once."""
-        if not len(squares := self.squares.curve().rows):
-            return 1
-        return squares / curve.rows if budget.name == "min_precision" else squares[-1] / curve.hits[-1]
-
-
 def choose_threshold(model: Model, data: Dataset, budget: Budget, n_jobs: int | None) -> list[str]:
     """Give the model the threshold that keeps a budget, and say what it is, promises and costs.
 
@@ -172,8 +169,11 @@ def choose_threshold(model: Model, data: Dataset, budget: Budget, n_jobs: int | 
     budget = for_model(budget, model)
     data = data.bind(model)
     data = each_id_once(without_known(data, model.memory.ledger), RowCounter(model, 1))
+    copies = find_copies(data, RowCounter(model, 1))
     # A few learned rows may be all those of a rare class, which are all that the budget tests.
-    work = scoring(model, partial(rank, budget), n_jobs)
+    work = scoring(
+        model, partial(rank, budget.name, budget.positive, copies, data.split_by == "group"), n_jobs
+    )
     ranked, overlap = total_and_overlap(model, data, work, n_jobs, least=SOME)
     if overlap:
         raise InputError(
@@ -181,8 +181,12 @@ def choose_threshold(model: Model, data: Dataset, budget: Budget, n_jobs: int | 
             "can promise nothing. Give rows that it has not learned, or let training keep the budget. "
             "The model is unchanged."
         )
-    if left_out := data.last_pass.rows - ranked.rows:
+    if left_out := data.last_pass.rows - ranked.rows - ranked.copies:
         note(f"Left out {counted(left_out, 'row')} whose IDs the model has learned, or that came again.")
+    if ranked.copies > MUCH * ranked.rows:
+        note(f"Copies of a row count once, so these rows are worth {ranked.rows:,}.")
+    if model.about.group and data.split_by != "group":
+        note(f"The model was trained in groups, by {quoted(model.about.group)}. Give these rows' groups too.")
     if ranked.unknown and (budget.positive is None or not model.multilabel):
         note(f"The model has no class {listing(sorted(ranked.unknown))}, so it gets all such rows wrong.")
     try:
@@ -200,9 +204,11 @@ def set_threshold(model: Model, ranked: Ranked, budget: Budget) -> tuple[str, st
     label = budget.positive
     together, k = model.multilabel and label is None, None if label is None else model.labels.index(label)
     curve = ranked.cases.curve()
-    step = budget.step(curve, clump := ranked.clump(curve, budget))
-    if step is None:
-        raise InputError(_refusal(budget, curve, clump, ranked.rows, label))
+    if (step := budget.step_in(ranked)) is None:
+        refusal = _refusal(budget, curve, ranked.clump(curve, budget.name), ranked.rows, label)
+        copies = " Copies of a row count once." * bool(ranked.copies)
+        groups = " A group's rows count as one, so more groups help." * bool(ranked.members)
+        raise InputError(refusal + copies + groups)
     if together and curve.highest[step] < -CERTAIN:
         raise InputError(
             f"No threshold can promise {budget}, since too many of these rows' labels are ones that the "
@@ -226,7 +232,10 @@ def set_threshold(model: Model, ranked: Ranked, budget: Budget) -> tuple[str, st
         note("The model's other thresholds were dropped, since the promise is for this one alone.")
     model.configure(old._replace(**changes, budget=budget.setting()))
     model.about = model.about._replace(moved=0.0, cross_validated=False)
-    return rule, _cost(curve, step, ranked.rows, budget)
+    if ranked.copies:  # The cost is that of all the rows, as `evaluate` would give it.
+        curve = ranked.with_copies.curve()
+        step = curve.step_at(to_log_odds(threshold))
+    return rule, _cost(curve, step, ranked.rows + ranked.copies, budget)
 
 
 def for_model(budget: Budget, model: Model) -> Budget:
@@ -256,42 +265,6 @@ def _drops_thresholds(model: Model, k: int | None) -> bool:
         return bool(scorer.policy.written.keys() - {k} or (k is not None and settings.min_confidence))
 
 
-def rank(budget: Budget, batch: Scored) -> Ranked:
-    """Rank by the log odds of the positive class, or else of every label or of each row's favourite class.
-
-    The tests count rows, and not their weights.
-    """
-    labels, classes, log_odds = batch.rows.labels, batch.scorer.classes, batch.log_odds
-    rows, unknown = len(log_odds), set(labels.classes).difference(classes)
-    ranked = Ranked(Ranking(), rows, unknown, Ranking())
-    if (positive := budget.positive) is not None:
-        truth = truth_of(labels, [positive])
-        # The model of a fold may lack a rare class.
-        scores = log_odds[:, classes.index(positive)] if positive in classes else np.full(rows, -CERTAIN)
-        hits = truth[:, 0] if batch.model.multilabel else truth == 0
-    elif batch.model.multilabel:
-        scores, hits = np.minimum(log_odds, CERTAIN), batch.truth
-        _count_squares(ranked, budget, scores.round(_DECIMALS), np.diff(labels.bounds), hits.sum())
-    else:
-        policy = Policy(batch.model.settings.without_thresholds(), classes)
-        favourites, scores = policy.favourites(log_odds, np.exp(batch.log_probabilities))
-        # A row that gives no evidence is unsure at any threshold.
-        scores, hits = scores[batch.informed], (batch.truth == favourites)[batch.informed]
-    ranked.cases.add(scores.round(_DECIMALS).ravel(), hits.ravel())
-    return ranked
-
-
-def _count_squares(ranked: Ranked, budget: Budget, scores: Array, sizes: Array, known: int) -> None:
-    """Count the squares of how many labels each row has, for a recall, or is given, for a precision."""
-    if budget.name == "min_precision":  # a row's nth label adds 2n - 1 to the square
-        added = np.tile(np.arange(2.0 * scores.shape[1] - 1, 0, -2), len(scores))
-        ranked.squares.add(np.sort(scores, axis=1).ravel(), np.zeros(scores.size, bool), added)
-    elif sizes.any():
-        ranked.squares.add(np.zeros(1), np.zeros(1, bool), np.array([float(sizes @ sizes)]))
-        never = sizes.sum() - known  # the true labels that the model lacks, which no threshold finds
-        ranked.cases.add(np.full(never, -np.inf), np.ones(never, bool))
-
-
 def _refusal(budget: Budget, curve: Curve, clump: Any, rows: int, label: Label) -> str:
     promise = f"To promise {budget} with {CONFIDENCE:.0%} confidence"
     sample, fewest = budget.rows_that_count(curve), budget.fewest_rows()
@@ -300,8 +273,12 @@ def _refusal(budget: Budget, curve: Curve, clump: Any, rows: int, label: Label) 
         which = which if label is None else f" that are {'not ' * (budget.name == 'max_fpr')}{quoted(label)}"
         sample = min(sample, rows)
         return f"{promise} takes at least {fewest:,} rows{which}, and there are {sample:,}. Give more rows."
+    if budget.step(curve, clump) is not None:
+        return f"No threshold can promise {budget}, since it fails on often repeated rows. Ask for less."
     if times := budget.times_more_rows(curve, clump):
         return f"{promise} takes about {times * rows:,} rows like these, and there are {rows:,}. Give more."
+    if budget.name in ("max_fpr", "min_recall") and sample < fewest * clump:
+        return f"{promise} takes {fewest:,} independent rows, and these are worth {sample / clump:,.0f}."
     best = curve.precision[curve.rows >= fewest].max()
     cases = "labels" if label is None and budget.name != "min_accuracy" else "of these rows"
     return (

@@ -47,7 +47,10 @@ class _NewRows:
 def drift(model: Model, data: Dataset, ignore: Sequence[Name], n_jobs: int | None) -> Drift:
     """Compare the rows with those that the model has learned, but for the columns to `ignore`."""
     check_polars()
-    ignored = [str(find_column(name, model.schema.names, "to ignore")) for name in ignore]
+    marked = model.schema.marked
+    names = (*model.schema.names, *marked) if marked else model.schema.names
+    ignored = [str(find_column(name, names, "to ignore")) for name in ignore]
+    ignored += [str(marks) for marks, name in marked.items() if str(name) in ignored]
     new = data.bind(model, labelled=False).total(scoring(model, _count, n_jobs))
     rows = int(new.model.rows)
     with model.scorer() as scorer:
