@@ -18,7 +18,10 @@ def guess_encoding(data: bytes, among: list[str] = ENCODINGS) -> str | None:
     fits = from_bytes(data, steps=64, threshold=_MESS, cp_isolation=among, preemptive_behaviour=False)
     # The library ranks by language, which would take the UTF-8 of "£5" or "määrä" for Russian or Korean.
     guess = min(fits, key=_rank, default=None)
-    return None if guess is None else codecs.lookup(guess.encoding).name
+    # Of the encodings that read these bytes alike, the commonest is likeliest to read the rest of a file.
+    return (
+        None if guess is None else codecs.lookup(min(guess.could_be_from_charset, key=ENCODINGS.index)).name
+    )
 
 
 def _rank(fit: Any) -> tuple[bool, float]:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tallybayes._encodings import guess_encoding
+
 SENTENCES = [
     ("cp1250", "čištění střechy|měsíční jízdenka|příliš žluťoučký kůň|děkuji za odpověď"),
     ("cp1250", "dziękuję za wiadomość|proszę o szybką odpowiedź|łóżko jest wygodne|błąd w rachunku"),
@@ -20,3 +22,7 @@ def test_a_code_page_is_told_by_its_text(read, encoding, sentences):
     cells = sentences.split("|") * 5
     content = "text,label\n" + "".join(f"{cell},a\n" for cell in cells)
     assert read(content.encode(encoding), label="label").column("text") == cells
+
+
+def test_bytes_that_several_code_pages_read_alike_are_western():
+    assert guess_encoding("un café bien sucré".encode("cp1252")) == "cp1252"
