@@ -50,7 +50,10 @@ def _to_format_3(manifest: dict[str, Any]) -> None:
 
 
 def _estimate_holders(manifest: dict[str, Any], weights: Array) -> None:
-    """Estimate how many rows had each category and word. One row is taken to repeat a word up to thrice."""
+    """Estimate how many rows had each category and word. One row is taken to repeat a word up to thrice.
+
+    The other uses count as a row each, since forgetting takes off a holder for every row.
+    """
     # In a multi-label model, the first class counts every row, and the others count some of them again.
     classes = 1 if manifest["about"]["estimator"] == MULTILABEL else len(weights)
     total = float(weights[:classes].sum())
@@ -61,7 +64,7 @@ def _estimate_holders(manifest: dict[str, Any], weights: Array) -> None:
         elif "letters" in tally:
             sums = np.append(0.0, (tally["counts"] * (tally["classes"] < classes)).cumsum(dtype=float))
             counts = np.diff(sums[tally["run_lengths"].cumsum(dtype=np.int64)], prepend=0) / unit
-            tally["holders"] = np.ceil(counts.round() / 3).astype(np.int64)
+            tally["holders"] = np.maximum(counts.round() - 2, 1).astype(np.int64)
 
 
 def _to_format_2(manifest: dict[str, Any]) -> None:
