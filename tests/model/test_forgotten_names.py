@@ -108,7 +108,8 @@ def test_an_export_names_a_category_of_a_pair_only_while_it_has_rows(staff, tmp_
     model = tb.TunedNaiveBayes(families="categorical").fit(X, y)
     assert "pair" in [block.family.name for block in model._model.blocks]
     before = exported(model)
-    assert "oncology" not in exported(model.forget(X[:RARE], y[:RARE])).lower()
+    after = exported(model.forget(X[:RARE], y[:RARE])).lower()
+    assert "oncology" not in after and "(forgotten" not in after
     assert exported(reloaded(model, tmp_path / "model").partial_fit(X[:RARE], y[:RARE])) == before
 
 
@@ -118,6 +119,17 @@ def test_a_budget_does_not_name_a_forgotten_class(staff, tmp_path):
     loaded = reloaded(model.forget(X[:RARE], y[:RARE]), tmp_path / "model")
     assert named_in(tmp_path / "model") == []
     assert reloaded(loaded.partial_fit(X[:RARE], y[:RARE]), tmp_path / "model").budget == model.budget
+
+
+def test_the_settings_of_a_forgotten_class_are_not_taken_for_misspelt(cli, staff):
+    rows = staff[0].with_columns(label=pl.Series(staff[1]))
+    for name, own in {"all": rows, "rare": rows[:RARE], "rest": rows[RARE:]}.items():
+        own.write_csv(f"{name}.csv")
+    cli("train", "all.csv", "--no-tune", "--threshold", "dismissed=0.9", "-o", "m.tb")
+    cli("forget", "m.tb", "rare.csv")
+    assert "not a class" not in cli("retrain", "m.tb", "rest.csv").err
+    cli("update", "m.tb", "rare.csv")
+    assert tb.load("m.tb").thresholds == {"dismissed": 0.9}
 
 
 def test_options_still_name_a_class_that_is_yet_to_come(tmp_path):

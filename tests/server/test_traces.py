@@ -74,6 +74,18 @@ def test_a_pruned_lesson_without_an_id_is_erased_by_its_row(router, cli):
         assert b"zebra" not in on_disk()
 
 
+def test_the_forget_command_says_which_lessons_only_the_server_can_erase(router, cli):
+    Path("lesson.csv").write_text("text,label\nzebra card,billing\n")
+    Path("row.csv").write_text("text,label\nmy card,billing\n")
+    with closing(LearningModel(router)) as served:
+        served.learn(["zebra card", "okapi card"], ["billing"] * 2, ["first", "second"])
+        cli("update", router, "row.csv")
+        assert "still holds" not in cli("forget", router, "row.csv").err
+        assert "still holds the text of 'first'. " in cli("forget", router, "lesson.csv").err
+        served.forget_ids(["first"])
+        assert b"zebra" not in on_disk() and b"okapi" in on_disk()
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_the_draft_of_a_killed_server_goes_when_it_starts_again(router):

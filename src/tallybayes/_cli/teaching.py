@@ -87,10 +87,12 @@ def forget(
     """Take labelled rows out of a model file."""
     from tallybayes._cli import learning, options
     from tallybayes._tasks.learning import forget
+    from tallybayes._tasks.lessons.syncing import note_still_stored
 
     rows = options.dataset(data, labelling)
     with learning.changing(model) as loaded:
         outcome = forget(loaded, rows, n_jobs)
+        note_still_stored(loaded, model)
         learning.save_and_describe(loaded, model, json, outcome, rows.last_pass.skipped)
 
 

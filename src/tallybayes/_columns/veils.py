@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from tallybayes._types import Label
 
@@ -30,3 +30,15 @@ def unveiled(names: Sequence[Label], known: Iterable[Label]) -> list[Label]:
     """Return some names, with the `known` ones in place of their veils."""
     behind = {veil(name): name for name in known} if any(map(is_veil, names)) else {}
     return [behind.get(name, name) for name in names]
+
+
+def renaming(classes: Iterable[Label], lost: Collection[str]) -> Callable[[Label], Label]:
+    """Return a function that lifts the veils of the `classes`, and puts on those of the `lost` ones."""
+    present = {veil(label): label for label in classes}
+
+    def rename(label: Label) -> Label:
+        if (hidden := veil(label)) in present:
+            return present[hidden] if is_veil(label) else label
+        return hidden if hidden in lost else label
+
+    return rename

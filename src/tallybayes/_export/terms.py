@@ -8,6 +8,7 @@ import numpy as np
 
 from tallybayes._columns.amounts import LARGEST, NOT_NEGATIVE, POSITIVE, Support
 from tallybayes._columns.table import RowTable
+from tallybayes._columns.veils import is_veil
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._export import formulas as f
 from tallybayes._export.cells import CellFormulas
@@ -140,7 +141,8 @@ def _constant(term: Constant, cells: CellFormulas) -> Iterator[Operand]:
 def _code_along(columns: Names, axis: Axis, cells: CellFormulas) -> Formula:
     """Return each row's code along an axis, which reads one column, or the two of a difference."""
     if not isinstance(axis, Bins):
-        return cells.category(columns[0], axis.index, axis.code, axis.other)
+        named = Index({key: code for key, code in axis.index.exact.items() if not is_veil(key)})
+        return cells.category(columns[0], named, axis.code, axis.other)
     if axis.part:
         moment = cells.date(columns[0], axis.notation)
         x, known = moment.parts[axis.part], moment.known

@@ -18,7 +18,7 @@ from tallybayes._access import barriers_of
 from tallybayes._atomic import FilePath, replacing
 from tallybayes._columns.labels import EVERY_ROW, sorted_classes
 from tallybayes._columns.schema import Schema
-from tallybayes._columns.veils import is_veil, veil
+from tallybayes._columns.veils import renaming
 from tallybayes._errors import InputError, quoted
 from tallybayes._families import FAMILIES, dropins, tuned_evidence, tuned_tables, tuned_text
 from tallybayes._families.base import CALLABLE, Family
@@ -116,7 +116,7 @@ def _members(model: Model) -> dict[str, bytes]:
         blocks.append({"family": kind, "options": options, "columns": columns, "tally": tally})
     id_labels, memory = model.memory.stored()
     _set_aside(memory, "memory/", arrays)
-    rename = _renaming(model)
+    rename = renaming(model.labels, model.about.lost)
     # A matrix's columns that have only numbers are known by those.
     label_columns = [rename(each) if isinstance(each, str) else each for each in model.about.label_columns]
     manifest = {
@@ -143,18 +143,6 @@ def _members(model: Model) -> dict[str, bytes]:
         np.save(buffer := io.BytesIO(), np.ascontiguousarray(array), allow_pickle=False)
         members[f"{name}.npy"] = buffer.getvalue()
     return members
-
-
-def _renaming(model: Model) -> Callable[[Label], Label]:
-    """Return a function that veils the classes whose last rows are gone, and unveils those that are back."""
-    present = {veil(label): label for label in model.labels}
-
-    def rename(label: Label) -> Label:
-        if (hidden := veil(label)) in present:
-            return present[hidden] if is_veil(label) else label
-        return hidden if hidden in model.about.lost else label
-
-    return rename
 
 
 def _set_aside(values: dict[str, Any], folder: str, arrays: dict[str, Array]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tallybayes._columns.labels import python_scalar
-from tallybayes._columns.veils import unveiled
+from tallybayes._columns.veils import is_veil, unveiled
 from tallybayes._errors import InputError, listing, quoted, suggestion
 from tallybayes._kernels.scoring import CERTAIN
 from tallybayes._types import Array, Label
@@ -281,7 +281,7 @@ class Settings(NamedTuple):
         indexes = _places(classes)
         for option, labels in named.items():
             for label in labels:
-                if _find(indexes, label) is None:
+                if _find(indexes, label) is None and not is_veil(label):
                     advice = suggestion(label, classes)
                     return f"The {option} name {quoted(label)}, which is not a class. {advice}"
         return ""

@@ -14,6 +14,7 @@ from tallybayes._columns.dates import DateNotation
 from tallybayes._columns.fingerprints import row_fingerprints
 from tallybayes._columns.schema import Schema
 from tallybayes._columns.table import Table
+from tallybayes._columns.veils import is_veil, renaming
 from tallybayes._errors import InputError
 from tallybayes._families import IGNORE
 from tallybayes._families.base import Context
@@ -91,6 +92,12 @@ class ModelState:
     def mean_weight(self) -> float:
         """The weight of an average row, or 1 if forgetting in other portions has left no rows to count."""
         return self.rows / self.row_count if self.row_count > 0 else 1.0
+
+    @property
+    def shown_settings(self) -> Settings:
+        """The settings for others to see, with neither the name nor the veil of any forgotten class."""
+        rename = renaming(self.labels, self.about.lost)
+        return self.settings.renamed(lambda label: "(forgotten)" if is_veil(own := rename(label)) else own)
 
     @property
     def has_rows_without_ids(self) -> bool:

@@ -155,6 +155,20 @@ def teacher(lessons: Sequence[Lesson]) -> Callable[[Model], list[Lesson]]:
     return teach
 
 
+def note_still_stored(model: Model, model_path: FilePath) -> None:
+    """Note the lessons that a command has forgotten, since only a server can erase them from its store."""
+    ids: list[str | None] = []
+    with suppress(InputError), copy_of_store(model_path) as store:
+        for batch in store.added_since(0) if store else ():
+            stand = {each.key for each in standing(model, batch)}
+            ids += [each.id for each in batch if each.key not in stand]
+    if ids:
+        note(
+            f"{store_path(model_path)} still holds the text of {listing(ids, 3)}. To erase a lesson, send "
+            "its ID or its row to the server's /forget."
+        )
+
+
 def note_overruled(model: Model, model_path: FilePath) -> None:
     """Note the lessons that a model counts under other labels than its server was taught."""
     overruled: list[Lesson] = []
