@@ -135,7 +135,7 @@ def _compare_bags(column: Name, old: Array, new: Array, bag: _Bag) -> Iterator[C
         if rarest > 1.001:  # Dividing by the mean weight leaves a count of 1 inexact.
             shift, holders = shift._replace(least=2 * shift.least), np.ceil(counts / (10 * rarest))
         yield ColumnShift(column, shift, unseen := _unseen(old, new))
-        draws = min(bag.worth * bag.texts[0], old.sum()), min(bag.worth * bag.texts[1], new.sum())
+        draws = min(bag.worth * bag.texts[0], draws[0]), min(bag.worth * bag.texts[1], draws[1])
         yield ColumnShift(column, rise_of_unseen(counts, holders, unseen, draws))
 
 
@@ -149,7 +149,8 @@ def _worth(new: WordCounts, words: Array, unseen: Array) -> float:
     share = part.sum() / whole.sum()
     variance = np.square(part - share * whole).sum() / whole.sum() ** 2 * new.documents.sum()
     worth = share * (1 - share) / variance if variance else 1.0
-    return max(worth / _SCATTER_MARGIN, min(worth, 1.0))
+    margin = _SCATTER_MARGIN * (1 + 2 * GROUPS / new.documents.sum())  # Few texts may miss the odd ones.
+    return max(worth / margin, min(worth, 1.0))
 
 
 @_compare.register
