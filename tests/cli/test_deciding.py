@@ -74,3 +74,14 @@ def test_a_column_that_the_model_uses_can_weigh_an_evaluation(cli, files):
     right = tb.load("m.tb").predict(held) == held["status"].to_numpy()
     found = json.loads(cli("evaluate", "m.tb", "held.csv", "--weight", "wait", "--json").out)
     assert found["accuracy"] == pytest.approx(np.average(right, weights=held["wait"]))
+
+
+def test_a_threshold_counts_a_group_once(cli, files):
+    pl.read_csv("held.csv").with_columns(shop=pl.col("id") % 5).write_csv("shops.csv")
+    asked = "threshold", "m.tb", "shops.csv", "--positive", "left", "--min-recall", 0.7
+    assert cli(*asked, "--group", "id").out == cli(*asked).out
+    for column in ("shop", "plan"):
+        assert "more groups help" in cli(*asked, "--group", column, fails=True).err
+    held = pl.read_csv("held.csv")
+    with pytest.raises(tb.InputError, match="more groups help"):  # The model also reads this column.
+        tb.load("m.tb").choose_threshold(held, held["status"], positive="left", min_recall=0.7, groups="plan")

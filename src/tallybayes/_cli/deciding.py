@@ -17,6 +17,9 @@ def threshold(
     data: f.Data,
     labelling: f.Labelling,
     budgeting: f.Budgeting,
+    group: Annotated[
+        str | None, Option(metavar="COL", help="Count as one the rows that share this column's value.")
+    ] = None,
     unsure: Annotated[str | None, Option(metavar="LABEL", help="The answer for an unsure row.")] = None,
     output: f.OtherModelOut = None,
     n_jobs: f.Jobs = -1,
@@ -28,7 +31,7 @@ def threshold(
 
     budget = Budget.of(vars(budgeting))
     f.refuse({"weight": labelling.weight}, "cannot be used here, since the promise counts rows")
-    rows = options.dataset(data, labelling)
+    rows = options.dataset(data, labelling).split(group, None)
     options.check_output(output, *data, model=True)
     with learning.changing(model, output) as loaded:
         if unsure is not None:

@@ -19,7 +19,7 @@ from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
 from tallybayes._threads import ahead
-from tallybayes._types import Array, Label, Result
+from tallybayes._types import Array, Label, Names, Result
 
 Sum = TypeVar("Sum")  # This is anything that `added` takes.
 Partition = Callable[[], Iterable[Rows]]  # This part of the data can be read by itself, and so by a worker.
@@ -209,6 +209,11 @@ class Dataset(ABC):
     def id_column(self) -> str | None:
         """The name of the column that holds the bound rows' IDs, if it has one."""
         return name_of(self._own_ids())
+
+    @property
+    def _used(self) -> Names:
+        """The columns that the model reads, if the rows are bound to one."""
+        return () if self._pass.schema is None else self._pass.schema.used
 
     def _own_ids(self) -> Any:
         return self._ids

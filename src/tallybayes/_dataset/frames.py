@@ -17,7 +17,7 @@ from tallybayes._dataset.rows import Rows, concat_rows
 from tallybayes._dataset.tables import memory_rows, usual_ids
 from tallybayes._errors import CellError, InputError, Note, collecting_notes
 from tallybayes._model.model import Model
-from tallybayes._types import Array, Result
+from tallybayes._types import Array, Names, Result
 
 ReadLabels = Callable[[Any, int, Any], Any]  # It takes y, the number of rows and the weights.
 
@@ -29,6 +29,7 @@ class FramePartition:
     number: int
     read_labels: ReadLabels
     split_by: str | None
+    used: Names
     X: Any
     y: Any = None
     weights: Any = None  # This is a Series, or one number for all rows.
@@ -42,7 +43,9 @@ class FramePartition:
         source = f"X.partitions[{self.number}]"  # Dask numbers rows only within a partition.
         try:
             labels = None if self.y is None else self.read_labels(self.y, len(self.X), self.weights)
-            return [memory_rows(as_table(self.X), labels, self.split_by, self.split, self.ids, source)]
+            return [
+                memory_rows(as_table(self.X), labels, self.split_by, self.split, self.ids, source, self.used)
+            ]
         except CellError:
             raise
         except InputError as error:
@@ -95,7 +98,7 @@ class FrameDataset(Dataset):
             )
 
     def _partitions(self) -> Sequence[Any]:
-        make = partial(_partition, self._read_labels, self.split_by)
+        make = partial(_partition, self._read_labels, self.split_by, self._used)
         # They are in one graph, so that a file which holds both X and y is read once.
         beside = self._y, self._weights, self._split, self._own_ids()
         return self._X.map_partitions(make, *beside, meta=(None, object), enforce_metadata=False).to_delayed()
@@ -126,9 +129,9 @@ class FrameDataset(Dataset):
 
 
 def _partition(
-    read: ReadLabels, split_by: str | None, *parts: Any, partition_info: Any = None
+    read: ReadLabels, split_by: str | None, used: Names, *parts: Any, partition_info: Any = None
 ) -> FramePartition:
-    return FramePartition(partition_info["number"], read, split_by, *parts)
+    return FramePartition(partition_info["number"], read, split_by, used, *parts)
 
 
 def _later(partition: FramePartition, job: Callable[[FramePartition], Any]) -> Callable[[], Any]:

@@ -17,9 +17,18 @@ from tallybayes._types import Array, Names, Result
 
 
 def memory_rows(
-    table: Table, labels: Any, split_by: str | None, split: Any, ids: Any = None, source: str = ""
+    table: Table,
+    labels: Any,
+    split_by: str | None,
+    split: Any,
+    ids: Any = None,
+    source: str = "",
+    used: Names = (),
 ) -> Rows:
-    """Make a batch. `split` and `ids` hold values or name columns, and a column of groups is no evidence."""
+    """Make a batch. `split` and `ids` hold values or name columns.
+
+    A column of groups is no evidence, unless it is among those that a model has `used`.
+    """
 
     def cells(given: Any, what: str) -> Column:
         if isinstance(given, str):
@@ -35,7 +44,7 @@ def memory_rows(
             rows.ids = RowIds.of(name_of(ids) or "ids", cells(ids, "ID"))
     if split is not None:
         rows.split = np.fromiter(cells(split, str(split_by)).values(), object)
-    if isinstance(split, str) and split_by == "group":
+    if isinstance(split, str) and split_by == "group" and not match_names([split], used):
         group = find_column(split, table.names, "to take the group from")
         others = [name for name in table.names if name != group]
         rows.table = table.renamed(tuple(others), others)
@@ -56,7 +65,9 @@ class MemoryDataset(Dataset):
         self._table, self._labels, self._y, self._pass = table, labels, y, Pass(owner=owner)
 
     def _rows(self) -> Rows:
-        return memory_rows(self._table, self._labels, self.split_by, self._split, self._own_ids())
+        return memory_rows(
+            self._table, self._labels, self.split_by, self._split, self._own_ids(), used=self._used
+        )
 
     def _own_ids(self) -> Any:
         return usual_ids(self._ids, self._usual_ids, self._table.names)
