@@ -121,19 +121,34 @@ def _remove_unless_locked(draft: Path) -> None:
 def filling(folder: FilePath) -> Iterator[str]:
     """Make a draft folder, whose files move into this new or empty one once the block has written them."""
     target = Path(folder).resolve()
-    if (existed := target.exists()) and (not target.is_dir() or any(target.iterdir())):
-        raise InputError(f"{folder} is not an empty folder. Give `output=` a new one, or empty it.")
-    target.mkdir(exist_ok=True)
-    draft = target / f".{secrets.token_hex(4)}.tmp"
-    try:
-        draft.mkdir()
-        yield str(draft)
-        for part in sorted(draft.glob("[!.]*")):
-            part.rename(target / part.name)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        if not (existed or any(target.iterdir())):
-            target.rmdir()
+    if not (existed := target.exists()):
+        target.mkdir(exist_ok=True)
+    with _without_dead_drafts(target):
+        if not target.is_dir() or any(target.iterdir()):
+            raise InputError(f"{folder} is not an empty folder. Give `output=` a new one, or empty it.")
+        draft = target / f".{secrets.token_hex(4)}.tmp"
+        try:
+            draft.mkdir()
+            yield str(draft)
+            for part in sorted(draft.glob("[!.]*")):
+                part.rename(target / part.name)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+            if not (existed or any(target.iterdir())):
+                target.rmdir()
+
+
+@contextmanager
+def _without_dead_drafts(folder: Path) -> Iterator[None]:
+    """Lock a folder if no other writer has. Any draft folder in it is then a killed one's, and is removed."""
+    with ExitStack() as held:
+        if sys.platform != "win32":
+            with suppress(OSError):
+                held.callback(os.close, number := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+                fcntl.flock(number, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                for draft in folder.glob(f".{'[0-9a-f]' * 8}.tmp"):
+                    shutil.rmtree(draft)
+        yield
 
 
 def _flush(number: int) -> None:
