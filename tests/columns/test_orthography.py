@@ -101,6 +101,7 @@ def test_different_words_stay_apart(words):
 
 def test_an_apostrophe_that_unicode_calls_a_letter_is_cut_as_the_others_are():
     assert tokens_of("мʼясо") == tokens_of("м'ясо") == tokens_of("м’ясо")
+    assert tokens_of("oʻzbek") == tokens_of("o'zbek") == tokens_of("o‘zbek")
 
 
 def test_accents_move_only_in_vietnamese_syllables():

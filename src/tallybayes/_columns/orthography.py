@@ -35,6 +35,7 @@ _USUAL_FORMS = {
     "\N{LATIN SMALL LETTER DOTLESS I}": "i",  # Both have the capital I, and a text's language is unknown.
     "\N{COMBINING COMMA BELOW}": "\N{COMBINING CEDILLA}",
     "\N{MODIFIER LETTER APOSTROPHE}": "'",
+    "\N{MODIFIER LETTER TURNED COMMA}": "'",
 }
 _UNUSUAL_FORM = re.compile(f"[{''.join(_USUAL_FORMS)}]")
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")

@@ -11,10 +11,9 @@ from tallybayes._model.block import Block
 def with_newer_tokenizer(family: Any, other: Any) -> Any:
     """Return a family with the other's tokenizer, if that is a newer version of its own."""
     own, others = (getattr(each, "tokenizer", None) for each in (family, other))
-    versions = (
-        own in TOKENIZERS and others in TOKENIZERS and tokenizer_option(own) == tokenizer_option(others)
-    )
-    is_older = versions and TOKENIZERS.index(own) < TOKENIZERS.index(others)
+    if own not in TOKENIZERS or others not in TOKENIZERS or tokenizer_option(own) != tokenizer_option(others):
+        return family
+    is_older = TOKENIZERS.index(own) < TOKENIZERS.index(others)
     return replace(family, tokenizer=others) if is_older else family
 
 
