@@ -42,6 +42,15 @@ def test_a_repeated_label_column_is_several_labels(cli, save):
         tb.NaiveBayes().fit(tb.read("jira.csv", label="Labels"))
 
 
+@pytest.mark.parametrize("last", ["c,", "c,d|a"])
+def test_a_separator_splits_the_cells_of_repeated_label_columns(cli, save, last):
+    save({"t.csv": f"text,tag,tag\nno way in,a|b,\nbad bill,,b | d\nslow,{last}\n"})
+    more = last != "c,"
+    classes = trained(cli, "t.csv", "--label", "tag", "--label-separator", "|")["classes"]
+    assert classes == {"a": 1 + more, "b": 2, "c": 1, "d": 1 + more}
+    assert json.loads(cli("update", "m.tb", "t.csv", "--json").out)["classes"]["b"] == 4
+
+
 def test_a_copy_of_the_label_column_is_no_evidence(read):
     reading = read("y,x,y,x\na,1,a,2\n,3,b,4\n", label="y")
     assert (reading.source.columns, reading.source.several_labels) == (["y", "x", "x_2"], False)

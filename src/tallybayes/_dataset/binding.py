@@ -31,6 +31,7 @@ class Binding:
     class_name: str | None = None  # Every row has this class, in place of a label column.
     several_labels: bool = False
     label_separator: str | None = None
+    label_repeats: bool = False  # The label's lists are of several columns' cells, which a separator splits.
     weight: str | None = None
     split: str | None = None
     id: str | None = None
@@ -54,6 +55,8 @@ class Binding:
             frame[self.label] if self.label else pl.Series([self.class_name]).new_from_index(0, frame.height)
         )
         if self.several_labels:
+            if self.label_repeats and self.label_separator and cells.dtype.is_nested():
+                cells = cells.list.join(self.label_separator)
             cells = cells.cast(pl.List(pl.String) if cells.dtype.is_nested() else pl.String)
             rows.labels = written_label_sets(cells, self.label_separator)
         elif cells.dtype.is_nested():

@@ -1,88 +1,31 @@
 """Read files as a dataset."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
 from tallybayes._columns.cells import folded
 from tallybayes._columns.schema import Schema, by_column, find_column, match_names
 from tallybayes._dataset.base import Dataset, FileArguments
 from tallybayes._dataset.binding import Binding, matched_columns
-from tallybayes._dataset.rows import Rows, check_separator, concat_rows
-from tallybayes._errors import CellError, InputError, listing, note, quoted, suggestion
-from tallybayes._files import Batch, Hints, Source, expand_paths, open_source
+from tallybayes._dataset.rows import Rows, check_separator
+from tallybayes._dataset.stretches import FilePartition, Stretch, on_frames
+from tallybayes._errors import InputError, listing, note, quoted, suggestion
+from tallybayes._files import Hints, Source, expand_paths, open_source
 from tallybayes._files.documents import class_named_after
 from tallybayes._files.header import USUAL_LABEL, by_name_or_position
 from tallybayes._mail.columns import MAIL_COLUMNS, MESSAGE, MESSAGE_ID
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
-from tallybayes._progress import progress
 from tallybayes._tallies.moments import Moments
-from tallybayes._threads import ahead, check_polars
+from tallybayes._threads import check_polars
 from tallybayes._types import Names, Result
-
-_JOINED_BYTES = 2**21
-
-
-class Stretch(NamedTuple):
-    """Stands for a file, or a part of one."""
-
-    source: str
-    binding: Binding
-    batches: Callable[[], Iterable[Batch]]
-
-
-@dataclass(frozen=True)
-class FilePartition:
-    """Reads some stretches one after another. `first` says whether they begin their files."""
-
-    stretches: Sequence[Stretch]
-    first: bool = True
-
-    def __call__(self) -> Iterator[Rows]:
-        """Yield the batches. Small files that are read alike are joined, since each batch has a cost."""
-        waiting: list[tuple[Stretch, pl.DataFrame, int]] = []
-        size, kind = 0.0, None
-        with progress("Reading", len(self.stretches)) as advance:
-            for stretch, frame, start, done in ahead(self._frames()):
-                if waiting and (start or kind != (stretch.binding, frame.schema)):
-                    yield self._joined(waiting)
-                    waiting, size = [], 0
-                waiting.append((stretch, frame, start))
-                size, kind = size + frame.estimated_size(), (stretch.binding, frame.schema)
-                if size >= _JOINED_BYTES:
-                    yield self._joined(waiting)
-                    waiting, size = [], 0
-                advance(done)
-            if waiting:
-                yield self._joined(waiting)
-
-    def _frames(self) -> Iterator[tuple[Stretch, pl.DataFrame, int, float]]:
-        for done, stretch in enumerate(self.stretches):
-            start = 0
-            for frame, share in stretch.batches():
-                yield stretch, frame, start, done + share
-                start += frame.height
-
-    def _joined(self, parts: list[tuple[Stretch, pl.DataFrame, int]]) -> Rows:
-        stretch, frame, start = parts[0]
-        if len(parts) == 1:
-            rows = stretch.binding.rows(frame, range(start, start + frame.height), stretch.source)
-        else:
-            frames = [frame for _, frame, _ in parts]
-            lines = np.concatenate([first + np.arange(frame.height) for _, frame, first in parts])
-            sources = np.array([each.source for each, _, _ in parts], object).repeat(list(map(len, frames)))
-            rows = stretch.binding.rows(pl.concat(frames, rechunk=True), lines, sources)
-        rows.first = self.first and not start
-        return rows
 
 
 class FileDataset(Dataset):
@@ -274,6 +217,7 @@ class FileDataset(Dataset):
             class_name=class_name,
             several_labels=several,
             label_separator=files.label_separator or (model.about.separator if model else None),
+            label_repeats=bool(source.label_repeats),
             weight=source.weight if files.weight is None else _find(source, files.weight),
             split=self._split and _find(source, self._split),
             id=id,
@@ -342,7 +286,7 @@ class FileDataset(Dataset):
         rows = most(len(self.columns))
         share = rows if len(self._sources) == 1 else max(100, rows // len(self._sources))
         jobs = [partial(source.sample, share) for source in self._sources]
-        return self._runner.gather(jobs, partial(_on_sample, work, self.name, self._whole))
+        return self._runner.gather(jobs, partial(on_frames, work, self.name, self._whole))
 
     def _partitions(self) -> Sequence[Any]:
         if self._files.scheduler is None:
@@ -379,25 +323,6 @@ def _all_columns(sources: list[Source]) -> list[str]:
 
 def _find(source: Source, name: str) -> str:
     return str(find_column(name, _offered(source), f"in {source.name}"))
-
-
-def _on_sample(work: Callable[[Rows], Result], name: str, whole: list[Stretch], frames: list[Any]) -> Result:
-    sampled = [
-        each._replace(batches=partial(list, [Batch(f, 1)])) for each, f in zip(whole, frames, strict=True)
-    ]
-    try:
-        batches = [rows for rows in FilePartition(sampled)() if rows.table.rows]
-    except CellError:
-        for _ in FilePartition(whole)():  # This raises the error again, with its row in the file.
-            pass
-        raise
-    # The few rows with a label may lie outside the sample.
-    if not (batches := batches or [*islice((rows for rows in FilePartition(whole)() if rows.table.rows), 1)]):
-        raise InputError(f"{name} has no rows with a label. Give a file that has some.")
-    try:
-        return work(concat_rows(batches))
-    except CellError as error:  # A sampled row's number is not known.
-        raise InputError(f"{name}, column {quoted(error.column)}: {error.problem}") from None
 
 
 def _check_reachable(paths: Sequence[str]) -> None:

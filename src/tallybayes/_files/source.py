@@ -79,6 +79,8 @@ class Source:
         The label's column, as asked for or as the format has it, and the column of weights that it declares.
     several_labels : bool
         Whether the label's column holds lists.
+    label_repeats : list of str
+        The further columns that have the label's name. Their cells join the label's.
     class_name : str or None
         For a mailbox, a flat folder or a file of lines, which has no label, the class named after it.
     first_words : set of str or None
@@ -108,12 +110,12 @@ class Source:
             self.label = self._find_label(hints, [*own, *constants])
         renamed = {name: stem for name, stem in zip(names, spelled, strict=True) if stem not in ("", name)}
         # A model that has learned a repeat of the label's column as evidence goes on reading it so.
-        self._repeats = [n for n in own if renamed.get(n, "") == self.label and n not in hints.expected]
-        if others := [name for name in renamed if name not in self._repeats]:
+        self.label_repeats = [n for n in own if renamed.get(n, "") == self.label and n not in hints.expected]
+        if others := [name for name in renamed if name not in self.label_repeats]:
             note(f"{self.name} repeats column names. The repeats are called {listing(others)}.")
         self.several_labels = any(names[at] == self.label for at in reader.list_columns)
-        if self._repeats:
-            places = [own.index(name) for name in own if name in (self.label, *self._repeats)]
+        if self.label_repeats:
+            places = [own.index(name) for name in own if name in (self.label, *self.label_repeats)]
             counts = (_labels_in(batch.frame[:, places]).list.len() for batch in reader.read())
             self.several_labels = any((each > 1).any() for each in counts)
             note(f"{self.name}: each of the {len(places):,} columns {quoted(self.label)} holds labels.")
@@ -122,7 +124,7 @@ class Source:
         self.families = {names[at]: family for at, family in reader.families.items() if at < len(own)}
         spare = {name for name in _spare_columns(reader, own) if name != self.label} - set(hints.expected)
         self.columns = [
-            *(name for name in own if name not in spare and name not in self._repeats),
+            *(name for name in own if name not in spare and name not in self.label_repeats),
             *constants,
         ]
         self._reader, self._names, self._constants = reader, names, constants
@@ -163,10 +165,10 @@ class Source:
         """Return a reader's frame under the source's names, with the path's cells and no spare column."""
         frame = frame.clone()
         frame.columns = self._names
-        if self.label and self._repeats:
-            labels = _labels_in(frame[[self.label, *self._repeats]]).alias(self.label)
+        if self.label and self.label_repeats:
+            labels = _labels_in(frame[[self.label, *self.label_repeats]]).alias(self.label)
             frame = frame.with_columns(labels if self.several_labels else labels.list.first())
-            frame = frame.drop(self._repeats)
+            frame = frame.drop(self.label_repeats)
         if any(len(filled(frame[name])) for name in self._spare):
             note(f"{self.name}: left out the nameless, nearly empty columns {listing(self._spare)}.")
         if self._spare or self._constants:
