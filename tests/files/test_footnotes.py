@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from tallybayes import InputError
 from tallybayes._files import reader
 
 NAMES = ["region", "staff", "town"]
@@ -22,6 +23,8 @@ NOTES = {
     "two cells": [["Source:", "ONS"]],
     "a legend": [["Key:"], ["-", "nil"]],
     "Chinese": [["数据来源：国家统计局"]],
+    "Japanese": [["注1)四捨五入した"], ["資料:総務省"]],
+    "a rule": [["__________"], ["© Statistisches Bundesamt"]],
     "a date": [["Exported on 5 March 2024 by Ann"], ["2024-03-05"]],
     "lines in a cell": [["Note: rounded,\nand provisional"]],
 }
@@ -61,7 +64,15 @@ def test_notes_and_totals_are_skipped_in_a_workbook(read, gap):
 
 
 @pytest.mark.parametrize(
-    "line", ["Confidential", "Source: ONS, 2024", "Rounded up, or down, or not, as we chose"]
+    "line",
+    [
+        "Confidential",
+        "Source: ONS, 2024",
+        "Rounded up, or down, or not, as we chose",
+        "Source: ONS,NRS,NISRA",
+        "Note: counts of 1,000,000 or 2,000,000 are rounded",
+        "注:初步统计,不含港澳台,单位为万人,下同",
+    ],
 )
 def test_a_note_is_no_class_whatever_its_commas(read, line):
     assert read(as_csv([NAMES, *ROWS]) + line, label="region").rows == ROWS
@@ -85,6 +96,73 @@ def test_a_note_is_no_class_whatever_its_commas(read, line):
 def test_a_last_row_with_gaps_is_a_row(read, last, after_a_gap):
     reading = read(as_csv([NAMES, *ROWS]) + "\n" * after_a_gap + as_csv([last]), label="region")
     assert (reading.rows, reading.notes) == ([*ROWS, last], "")
+
+
+@pytest.mark.parametrize("save", [as_csv, as_xlsx])
+@pytest.mark.parametrize("gap", [[], [[]]])
+@pytest.mark.parametrize("after", [[], [["* rounded"]]])
+def test_notes_above_the_totals_are_skipped(read, save, gap, after):
+    content = save([NAMES, *ROWS, *gap, *NOTES["a source"], *gap, ["Total", "1530"], *after])
+    assert read(content, label="region").rows == ROWS
+
+
+def test_sums_are_totals_in_any_language(read):
+    assert read(as_csv([NAMES, *ROWS, ["Итого", "1530"], ["Источник: Росстат"]]), label="region").rows == ROWS
+    for rows in ([*ROWS, ["east", "1531", ""]], [*ROWS[:2], ["east", "27", ""]]):
+        assert read(as_csv([NAMES, *rows]), label="region").rows == rows
+
+
+def test_a_legend_as_wide_as_the_table_is_a_note(read):
+    rows = [row[:2] for row in ROWS]
+    legend = [[], ["Flags"], ["p", "provisional"], ["1", "Data are rounded"]]
+    assert read(as_csv([NAMES[:2], *rows, *legend]), label="region").rows == rows
+
+
+def aligned(rows):
+    return "".join("".join(cell.ljust(12) for cell in row).rstrip() + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("gap", [0, 1])
+@pytest.mark.parametrize("notes", [name for name in NOTES if name not in ("a sentence", "lines in a cell")])
+def test_notes_are_skipped_below_aligned_columns(read, notes, gap):
+    assert read(aligned([NAMES, *ROWS, *[[]] * gap, *NOTES[notes]]), "t.txt", label="region").rows == ROWS
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        as_csv([NAMES, *ROWS]) + "south,5,Ely,Cambs",
+        as_csv([NAMES, *ROWS]) + "\neast,5,Ely,Cambs",
+        as_csv([row[::-1] for row in [NAMES, *ROWS]]) + "Bury Saint Edmunds Abbey,Suffolk,5,south",
+        aligned([NAMES, *ROWS, ["east", "5"]]),
+    ],
+)
+def test_a_last_row_with_a_fault_is_no_note(read, content):
+    with pytest.raises(InputError, match="cells, not 3"):
+        read(content, "t.txt", label="region")
+
+
+@pytest.mark.parametrize("gap", [[], [[]]])
+@pytest.mark.parametrize(
+    "last",
+    [
+        ["Small one", "Big red widget"],
+        ["#1 widget", "Small one", "Another", "And another"],
+        ["#happy"],
+    ],
+)
+def test_names_that_wait_for_a_label_are_rows(read, gap, last):
+    rows = [[f"Widget{town} pro", region] for region, _, town in ROWS]
+    reading = read(as_csv([["name", "region"], *rows, *gap, *([name] for name in last)]), expected=["name"])
+    assert [name for name in reading.column("name") if name] == [row[0] for row in rows] + last
+
+
+def test_a_mark_does_not_make_notes_of_many_texts_or_of_a_labelled_one(read):
+    rows = [[f"some words about {town}", "web", region] for region, _, town in ROWS]
+    last = ["Error: the disk is full", "", "east"]
+    assert read(as_csv([["text", "via", "region"], *rows, last]), label="region").rows == [*rows, last]
+    rows = [row[::2] for row in rows] + [[f"{start} my card", ""] for start in ("Urgent:", "a", "b", "c")]
+    assert read(as_csv([["text", "region"], *rows]), expected=["text"]).rows == rows
 
 
 def test_last_texts_without_a_label_are_rows(read):

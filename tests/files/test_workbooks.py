@@ -152,7 +152,7 @@ def test_the_durations_of_an_open_document_are_told_by_their_format_or_their_len
             ods_row(
                 ods_text(""), timed(short, "long"), timed(short), timed(short), timed(long), ods_text("P1D")
             )
-            for short, long in [("PT01H00M30S", "PT55H00M00.5S"), ("PT00H02M00S", "PT00H00M07S")]
+            for short, long in [("PT01H00M30S", "PT55H00M00.5S"), ("PT00H02M00S", "PT00H00M06.999999999S")]
         )
     )
     assert read(ods(table, styles), label="code").rows == [

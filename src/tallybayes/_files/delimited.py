@@ -12,7 +12,7 @@ from tallybayes._errors import InputError, note, quoted
 from tallybayes._files import reader
 from tallybayes._files.decoding import START_BYTES, ByteBlock, TextFile
 from tallybayes._files.dialect import NO_DELIMITER, choose_dialect
-from tallybayes._files.footnotes import may_be_note, table_end
+from tallybayes._files.footnotes import Layout, table_end
 from tallybayes._files.header import Hints, find_header, without_repeated_header, without_totals
 from tallybayes._files.reader import SAMPLE_BYTES, TOP_ROWS, Batch, Extent, Reader, check_width, text_schema
 from tallybayes._threads import two_at_once
@@ -22,6 +22,7 @@ TINY_BYTES = 2**14  # Python parses so much in less time than Polars takes to st
 REMARK = re.compile(rb"#.*|[-=+]{3,}|[(\[]\d+ rows?\b[\w ]*[)\]]")
 SWALLOWED_ROWS = 3  # Fewer lines of a text may look like rows by chance.
 END_BYTES = 2**16  # Notes and totals are sought in so many bytes at the end of a file.
+END_LINES = 12  # A file has notes only if one of so many last lines could be one.
 WINDOWS = 500  # A large file is sampled from so many places.
 
 
@@ -44,7 +45,7 @@ class Delimited(Reader):
             note(f"{self.name}: the header is one cell short, as R writes it. The first column is '1'.")
             self.names = ["", *self.names]
         check_width(self.name, len(self.names))
-        self.label_position = hints.label_position(self.names)
+        self.layout = Layout(len(self.names), hints.label_position(self.names), dialect.gap is not None)
         skipped = top[first][0] if first < len(top) else len(head)
         self.start = file.start + skipped
         file.decode(ByteBlock(head[:skipped], file.start, 0, last=False))
@@ -170,12 +171,12 @@ class Delimited(Reader):
             yield block
 
     def _without_notes(self, block: ByteBlock) -> ByteBlock:
-        last_line = block.data[block.data.rfind(b"\n", 0, -1) + 1 :]
-        if not all(may_be_note(row, len(self.names)) for row in _texts(self.dialect.records(last_line))):
+        last_lines = b"\n".join(block.data[-END_BYTES:].rsplit(b"\n", END_LINES)[-END_LINES:])
+        if not any(map(self.layout.may_be_note, _texts(self.dialect.records(last_lines)))):
             return block
         start = self.dialect.last_record_end(block.data[:-END_BYTES])
         records = list(self.dialect.records(block.data[start:]))
-        end = table_end(self.name, _texts(records), self.label_position)
+        end = table_end(self.name, _texts(records), self.layout)
         return block._replace(data=block.data[: start + records[end][0]]) if end < len(records) else block
 
     def _without_blank_end(self, block: ByteBlock) -> ByteBlock:

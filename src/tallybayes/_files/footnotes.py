@@ -2,54 +2,83 @@
 
 A note fills only a cell or two, and holds no value of the table. The first one also needs a sign: a blank
 row above it, a start such as `Source:` or `*`, or words that are unlike the column that they stand in.
+A row that merely lacks its label needs more than that, since it may be waiting for a prediction.
 """
 
 import re
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise, takewhile
 from statistics import median_low
+from typing import NamedTuple
 
-from tallybayes._columns.cells import DIGIT, is_placeholder, looks_like_number
+from tallybayes._columns.cells import DIGIT, folded, is_placeholder, looks_like_number
 from tallybayes._columns.dates import looks_like_date
 from tallybayes._errors import listing, note
+from tallybayes._files.header import TOTALS
 from tallybayes._files.reader import TOP_ROWS
 
 NOTE_ROWS = 100  # So many rows below a table may be notes.
-_MARK = r"[*†‡§©※#¹²³]+|[(\[]\w{1,2}[)\]]|[^\W\d][\w .]{0,24}(?::(?!\S)|：)"
+FEW_NOTES = 3  # More rows that lack only a cell are likely rows, even if the first has a mark.
+_MARK = (
+    r"[*†‡§©※¹²³]+|#+(?!\w)|[-_=]{3,}|[(\[（]?\w{1,2}[)\]）]"  # These are signs, rules and numberings.
+    r"|[^\W\d][\w .]{0,24}(?::(?![!-~])|：)"  # This is a heading, and no address or time.
+)
 _MARKED, _BARE_MARK = re.compile(_MARK).match, re.compile(_MARK).fullmatch
 
 Row = Sequence[str]
 
 
-def may_be_note(row: Row, width: int) -> bool:
-    """Return whether a row of a table so wide is blank, or thin enough for a note. This is a quick test."""
-    return width > 1 and _pieces(row, spaced=False) < min(3, width)
+class Layout(NamedTuple):
+    width: int
+    label: int | None  # This is the index of the labels' column.
+    aligned: bool = False  # Spaces part the cells, so a row that lacks one cannot be read.
+
+    def is_ragged(self, row: Row) -> bool:
+        """Return whether a row has a number of cells that is an error, unless it is a note."""
+        return len(row) != self.width if self.aligned else any(map(str.strip, row[self.width :]))
+
+    def may_be_note(self, row: Row) -> bool:
+        """Return whether a row is blank, or could be a note. This is a quick test."""
+        thin = _pieces(row, spaced=False) < min(3, self.width)
+        odd = self.aligned or self.is_ragged(row) or _MARKED(row[0]) is not None
+        return self.width > 1 and (thin or odd)
 
 
-def table_end(name: str, rows: Sequence[Row], label: int | None) -> int:
-    """Return how many of a table's last rows stand above its notes. `label` is the labels' column."""
+def table_end(name: str, rows: Sequence[Row], layout: Layout) -> int:
+    """Return how many of a table's last rows stand above its notes."""
     filled = (at for at in reversed(range(len(rows))) if any(map(str.strip, rows[at])))
     used = sorted(islice(filled, NOTE_ROWS + TOP_ROWS))
-    spaced = 2 * sum(rows[at][-1].startswith(" ") for at in used) > len(used)
-    pieces = {at: _pieces(rows[at], spaced) for at in used}
-    full = min(3, max(pieces.values(), default=0))
-    thin: list[int] = []
-    while used and pieces[used[-1]] < full and len(thin) < NOTE_ROWS:
-        thin.insert(0, used.pop())
-    if not thin:
+    count = _thin_rows([rows[at] for at in used], layout)
+    if not count:
         return len(rows)
-    table, start = _Table([rows[at] for at in used], label), None
-    gaps_are_rare = 4 * (used[-1] + 1 - used[0] - len(used)) < len(used)
-    for above, at in reversed([*zip([used[-1], *thin], thin, strict=False)]):
+    body, thin = used[:-count], used[-count:]
+    table, start = _Table([rows[at] for at in body], layout), len(rows)
+    gaps_are_rare = 4 * (body[-1] + 1 - body[0] - len(body)) < len(body)
+    for above, at in reversed([*pairwise([body[-1], *thin])]):
+        if table.has_totals_in(rows[at]):
+            continue
         if table.has_values_of(rows[at]):
             break
-        if (gaps_are_rare and at > above + 1) or table.is_unlike(rows[at], follows_rows=at == thin[0]):
+        gap = gaps_are_rare and at > above + 1
+        if table.starts_notes(rows[at], gap, heads_few=at == thin[0] and count <= FEW_NOTES):
             start = above + 1
-    if start is None:
-        return len(rows)
-    notes = (" ".join(filter(None, map(str.strip, rows[at]))) for at in thin if at >= start)
-    note(f"{name}: skipped what stands below the table: {listing(notes, 3)}.")
+    if notes := [" ".join(filter(None, map(str.strip, rows[at]))) for at in thin if at >= start]:
+        note(f"{name}: skipped what stands below the table: {listing(notes, 3)}.")
     return start
+
+
+def _thin_rows(rows: Sequence[Row], layout: Layout) -> int:
+    """Count the last rows that fill fewer cells than the others do, or that hold totals."""
+    spaced = 2 * sum(row[-1].startswith(" ") for row in rows) > len(rows)
+    pieces = [0 if layout.is_ragged(row) else _pieces(row, spaced) for row in rows]
+    full = min(3, max(pieces, default=0))
+    table = _Table([row for row, own in zip(rows, pieces, strict=True) if own >= full], layout)
+
+    def is_thin(at: int) -> bool:
+        return pieces[at] < full or folded(rows[at][0]) in TOTALS or table.has_only_words(rows[at])
+
+    candidates = range(1, len(rows) if full else 0)[-NOTE_ROWS:]
+    return len([*takewhile(is_thin, reversed(candidates))])
 
 
 def _pieces(row: Row, spaced: bool) -> int:
@@ -78,9 +107,9 @@ class _Column:
         )
         self.longest = max(map(len, cells), default=0)
         spaces = [cell.count(" ") for cell in cells] or [0]
-        recur = len(cells) >= 2 * len(self.values)
-        self.is_prose = not (self.kind or recur) and (median_low(spaces) > 1 or self.longest > 60)
-        self.most_spaces = max(spaces) if recur or self.kind else median_low(spaces) + 1
+        self.is_free = not self.kind and len(cells) < 2 * len(self.values)  # It holds names or texts.
+        self.is_prose = self.is_free and (median_low(spaces) > 1 or self.longest > 60)
+        self.most_spaces = max(*spaces, median_low(spaces) + self.is_free)
         self._marks = [mark[0] for mark in map(_MARKED, self.values) if mark]
 
     def has_mark(self, mark: str) -> bool:
@@ -96,31 +125,61 @@ class _Column:
 class _Table:
     """Compares thin rows with the full ones above them."""
 
-    def __init__(self, rows: Sequence[Row], label: int | None) -> None:
-        self._rows, self._label = rows, label
+    def __init__(self, rows: Sequence[Row], layout: Layout) -> None:
+        self._rows, self._layout = rows, layout
         self._columns: dict[int, _Column] = {}
 
-    def _cells(self, row: Row) -> list[tuple[int, str, _Column]]:
-        """Return a row's filled cells, each with its position and its column."""
-        cells = {at: cell.strip() for at, cell in enumerate(row) if cell.strip()}
-        for at in cells.keys() - self._columns.keys():
+    def _column(self, at: int) -> _Column:
+        if at not in self._columns:
             above = (each[at].strip() for each in self._rows if at < len(each))
             self._columns[at] = _Column([cell for cell in above if not is_placeholder(cell)])
-        return [(at, cell, self._columns[at]) for at, cell in cells.items()]
+        return self._columns[at]
+
+    def _cells(self, row: Row, most: int | None = None) -> list[tuple[str, _Column]]:
+        """Return a row's values, each with its column. A ragged row's last is also tried in the last."""
+        cells = [*enumerate(row[: self._layout.width])][:most]
+        if self._layout.is_ragged(row):
+            cells.append((self._layout.width - 1, row[-1]))
+        return [(cell.strip(), self._column(at)) for at, cell in cells if not is_placeholder(cell.strip())]
+
+    def has_only_words(self, row: Row) -> bool:
+        """Return whether a row's first cells have words, and only words, where numbers or dates belong."""
+        cells = [cell for cell, own in self._cells(row, most=20) if own.kind]
+        return bool(cells) and all(_kind(cell) == "words" for cell in cells)
+
+    def has_totals_in(self, row: Row) -> bool:
+        """Return whether a row starts with a word such as "Total", which is no value of its column."""
+        return folded(row[0]) in TOTALS and row[0].strip() not in self._column(0).values
 
     def has_values_of(self, row: Row) -> bool:
         """Return whether a row repeats a category, or has a number where one belongs and no phrase."""
-        cells = [each for each in self._cells(row) if not is_placeholder(each[1])]
-        if not cells or any(cell in own.values and not own.kind for _, cell, own in cells):
+        cells = self._cells(row)
+        if not cells:
+            return not _MARKED(row[0])
+        if any(cell in own.values and not own.kind for cell, own in cells):
             return True
-        worded = any(own.is_unlike(cell) for _, cell, own in cells) or _MARKED(cells[0][1])
-        return not worded and any(_kind(cell) == own.kind for _, cell, own in cells)
+        phrase = not self._layout.is_ragged(row) and any(own.is_unlike(cell) for cell, own in cells)
+        return any(_kind(cell) == own.kind for cell, own in cells) and not (phrase or _MARKED(cells[0][0]))
 
-    def is_unlike(self, row: Row, follows_rows: bool) -> bool:
-        """Return whether a row shows by itself that it is a note. It `follows_rows` if those are full."""
-        (at, cell, own), *others = self._cells(row)
-        if (mark := _MARKED(cell)) and not own.has_mark(mark[0]):
-            return follows_rows or not own.is_prose  # Among texts that lack a label, one may start so.
-        if not others and (at == self._label or own.kind):
-            return True
-        return own.is_unlike(cell) and all(row[at].startswith(" ") for at, _, _ in others)
+    def starts_notes(self, row: Row, gap: bool, heads_few: bool) -> bool:
+        """Return whether a thin row shows that it is a note.
+
+        It has a `gap` if a blank row stands above it, and `heads_few` if it is the first of a few thin rows.
+        """
+        ragged = self._layout.is_ragged(row)
+        row = [" ".join(row)] if ragged else row
+        first, *others = (at for at, cell in enumerate(row) if cell.strip())
+        cell, own = row[first].strip(), self._column(first)
+        marked = bool((mark := _MARKED(cell)) and not own.has_mark(mark[0]))
+        phrase = own.is_unlike(cell) and all(row[at].startswith(" ") for at in others)
+        if not ragged and self._passes_for_row(row, [first, *others]):
+            return (marked or phrase) if gap else marked and heads_few and not others
+        alone = not (others or ragged) and (first == self._layout.label or own.kind is not None)
+        return gap or marked or phrase or alone
+
+    def _passes_for_row(self, row: Row, filled: list[int]) -> bool:
+        """Return whether a row has texts where texts belong, and merely lacks its label or another cell."""
+        texts = [self._column(at).is_free for at in filled if at != self._layout.label]
+        numbered = len(filled) > 1 and filled[0] == self._layout.label and len(row[filled[0]]) <= 2
+        enough = _pieces(row, spaced=False) == len(filled) >= min(2, self._layout.width - 1)
+        return bool(texts) and all(texts) and enough and not numbered

@@ -308,6 +308,7 @@ def by_name_or_position(wanted: str, columns: Sequence[str]) -> str | None:
 
 PADDING = ' \t\r\ufeff"'
 TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
+SUMMED_ROWS = 8  # Below so many rows, sums are totals whatever word heads them.
 
 
 def without_repeated_header(name: str, frame: pl.DataFrame, header: Sequence[str]) -> pl.DataFrame:
@@ -328,15 +329,21 @@ def without_repeated_header(name: str, frame: pl.DataFrame, header: Sequence[str
 
 
 def without_totals(name: str, frame: pl.DataFrame) -> pl.DataFrame:
-    """Drop a last row that holds a word such as "Total", and otherwise only numbers."""
-    if frame.height < 3 or folded(frame.item(-1, 0) or "") not in TOTALS:
+    """Drop a last row of a word and numbers, if the word is such as "Total" or the numbers are sums."""
+    if frame.height < 3:
         return frame
-    word, *cells = frame.row(-1)
-    sums = [cell.strip() for cell in cells if cell and cell.strip()]
-    if not sums or not all(map(looks_like_number, sums)) or (frame.to_series(0) == word).sum() > 1:
+    word, *cells = ((cell or "").strip() for cell in frame.row(-1))
+    sums = [at for at, cell in enumerate(cells, 1) if cell]
+    if not (word and sums and all(looks_like_number(cells[at - 1]) for at in sums)) or _is_value(word):
         return frame
-    # A row with no gap may be data, unless it does add up.
-    if len(sums) == len(cells) and not any(map(_adds_up, frame.get_columns()[1:])):
+    if (frame.to_series(0) == frame.item(-1, 0)).sum() > 1:
+        return frame
+    adding = (_adds_up(frame.to_series(at)) for at in sums)
+    if folded(word) in TOTALS:  # A row with no gap may be data, unless it does add up.
+        is_totals = len(sums) < len(cells) or any(adding)
+    else:  # A few numbers may add up by chance.
+        is_totals = frame.height > SUMMED_ROWS and all(adding)
+    if not is_totals:
         return frame
     note(f"{name}: skipped the last row, {quoted(word)}, as a row of totals.")
     return frame.head(-1)

@@ -73,4 +73,5 @@ def as_duration(cell: Any) -> Any:
     if type(cell) is not str or not (parts := _DURATION.fullmatch(cell)):
         return cell
     sign, *amounts = parts.groups("0")
-    return sum(float(sign + amount) * size for amount, size in zip(amounts, _SECONDS, strict=True))
+    seconds = sum(float(sign + amount) * size for amount, size in zip(amounts, _SECONDS, strict=True))
+    return round(seconds, 3)  # Other formats come in milliseconds too, which hides rounding errors.

@@ -10,7 +10,7 @@ from xml.parsers.expat import ExpatError
 from tallybayes._columns.cells import folded
 from tallybayes._errors import InputError, listing, note, quoted, suggestion
 from tallybayes._files.decoding import DAMAGE
-from tallybayes._files.footnotes import table_end
+from tallybayes._files.footnotes import Layout, table_end
 from tallybayes._files.header import TITLE_ROWS, TOTALS, Hints, Sheet, by_name_or_position, find_header
 from tallybayes._files.open_document import as_duration, duration_columns
 from tallybayes._files.reader import unambiguous
@@ -54,7 +54,8 @@ def open_workbook(path: str, name: str, hints: Hints) -> Sheet:
     used = [at for at, row in enumerate(cells) if any(map(str.strip, row))]
     header = find_header(name, [cells[at] for at in used], hints)
     start = used[header.first_row] if header.first_row < len(used) else len(cells)
-    end = start + table_end(name, cells[start:], hints.label_position(header.names or [""] * len(cells[0])))
+    names = header.names or [""] * len(cells[0])
+    end = start + table_end(name, cells[start:], Layout(len(names), hints.label_position(names)))
     _spread(name, cells, merges)
     return Sheet(name, [cells[at] for at in used if at < end], header)
 
