@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import tallybayes as tb
 from tallybayes._columns.column import Column
-from tallybayes._columns.date_inference import are_dates, find_date_notation, note_unread_dates
+from tallybayes._columns.date_inference import are_dates, find_date_notation, unread_date
 from tallybayes._columns.date_patterns import checked_pattern
 from tallybayes._columns.dates import DateNotation, checked_seconds, seconds
 from tallybayes._errors import collecting_notes
@@ -66,6 +66,11 @@ def test_dates_are_read_as_each_language_writes_them(locale):
         "2024/03/25 3:04:00 p. m. UTC-3",
         "2024-03-25 15:04 GMT+5:30",
         "2024-03-25T15:04:00+01:00[Europe/Berlin]",
+        "2024/03/25 3:04:00 PM MEZ",
+        "2024/03/25 3:04:00 PM WITA",
+        "2024/03/25 3:04:00 PM UTC−4",
+        "2024/03/25 3:04:00 م غرينتش+3",
+        "25.03.2024 15:04 MESZ",
         "2024-03-25 15.04",
         "25. Mrz 2024, 15:04 Uhr",
         "25 MARS 2024 à 15h04",
@@ -157,7 +162,24 @@ def test_a_column_that_looks_like_dates_and_is_not_read_so_gets_a_note(pattern):
 )
 def test_other_numbers_with_marks_get_none(form):
     cells = [form.format(n % 9, n % 30) for n in range(200)]
-    assert not are_dates(cells) and not notes_of(lambda: note_unread_dates("code", Column(cells)))
+    assert not are_dates(cells) and not unread_date("code", Column(cells))
+
+
+@pytest.mark.parametrize(
+    "form", ["{0}.{1}.{2}", "{2}-{1}-{0}", "3{0}x1{0}x1{1}", "INV-2024-{2:04}", "{2}/202{0}"]
+)
+def test_versions_scores_sizes_and_numbered_papers_get_none(form):
+    assert not unread_date("code", Column([form.format(n % 9 + 1, n % 13, n % 29) for n in range(300)]))
+
+
+def test_unread_dates_that_are_left_out_get_one_cause():
+    notes = notes_of(lambda: tb.NaiveBayes().fit({"when": spelt("113/%m/%d"), "side": [0, 1] * 40}, WEEKEND))
+    assert "is not read as dates, and is left out" in notes and "identifier" not in notes
+
+
+def test_a_column_of_only_words_is_refused_as_dates():
+    with pytest.raises(tb.InputError, match="'state' holds no dates, only words such as 'closed'"):
+        tb.NaiveBayes(families="date").fit({"state": ["open", "closed", ""]}, [0, 1, 0])
 
 
 def test_plain_numbers_look_like_dates_only_under_such_a_name():

@@ -1,5 +1,6 @@
 """A number's marks are its unit, its scale or evidence beside it, and the letters of a code are none."""
 
+import datetime
 import json
 import re
 import zipfile
@@ -7,11 +8,14 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
+from babel import Locale, localedata
+from babel.numbers import get_territory_currencies
 from sklearn.base import clone
 
 import tallybayes as tb
 from tallybayes import MultiLabelNaiveBayes, NaiveBayes, TunedNaiveBayes
 from tallybayes._columns.inputs import as_table
+from tallybayes._columns.mark_inference import CURRENCY_SYMBOLS
 from tallybayes._model.archive import checksum
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
@@ -108,6 +112,12 @@ def test_scales_multiply(small, large, factor):
     np.testing.assert_array_equal(scores(cells), scores(WHOLE * factor))
 
 
+@pytest.mark.parametrize("large", ["{}K", "{}M"])
+def test_a_word_in_place_of_a_learned_scale_is_refused(large):
+    with pytest.raises(tb.InputError, match="'5 Mio' is not a number"):
+        scores([(large if x > 1000 else "{}K").format(x) for x in WHOLE], ["5 Mio"])
+
+
 def test_new_scales_are_counted_in_the_learned_one():
     found = scores([f"{x}万円" for x in WHOLE], ["1.2億円", "5000円", "70万", "70"])
     np.testing.assert_array_equal(found, scores(WHOLE, [12000, 0.5, 70, 70]))
@@ -157,6 +167,45 @@ def test_codes_stay_as_written(cells, family):
     model = NaiveBayes().fit({"x": cells, "other": AMOUNTS}, KINDS)
     assert model.families_["x"] == family
     assert not model._model.schema.notations
+
+
+@pytest.mark.parametrize("rows", [20, 3000])
+@pytest.mark.parametrize(
+    ("name", "form", "is_amount"),
+    [
+        *(("x", form, True) for form in ("RM{}", "Rp{}000", "Kr{}", "Rs. {}", "S/ {}", "CHF {}.–", "AED{}")),
+        *(("x", "N{}00", True), ("price", "R{}", True)),
+        *(("x", form, False) for form in ("R{}", "BR{}", "LH {}", "Bus {}", "{}.jpg", "Tel. 609 {} 397")),
+        ("app_version", "v{}.10", False),
+    ],
+)
+def test_amounts_and_codes_are_told_apart_in_few_rows_and_in_many(name, form, is_amount, rows):
+    numbers = np.random.default_rng(1).integers(100, 400, rows)
+    X = {name: [form.format(x) for x in numbers], "other": np.arange(rows) % 3}
+    assert (NaiveBayes().fit(X, numbers > 250).families_[name] == "gaussian") == is_amount
+
+
+def test_whole_amounts_that_repeat_still_have_marks_that_are_evidence():
+    numbers, sides = np.random.default_rng(1).integers(100, 400, 3000), np.tile(["CR", "DR"], 1500)
+    X = {"x": [f"{x} {side}" for x, side in zip(numbers, sides, strict=True)]}
+    y = (numbers > 250) + 2 * (sides == "CR")
+    assert NaiveBayes().fit(X, y).predict({"x": ["20 DR", "900 DR", "20 CR", "900 CR"]}).tolist() == [
+        0,
+        1,
+        2,
+        3,
+    ]
+
+
+@pytest.mark.slow
+def test_the_symbols_of_currencies_are_those_of_cldr():
+    found = set()
+    for locale in map(Locale.parse, localedata.locale_identifiers()):
+        if locale.territory and locale.currency_formats["standard"].pattern.startswith("¤"):
+            codes = get_territory_currencies(locale.territory, datetime.date(2025, 1, 1))
+            found |= {locale.currency_symbols.get(code, code).replace(".", "") for code in codes} - {*codes}
+    localedata._cache.clear()  # It now holds every locale.
+    assert {each for each in found if re.fullmatch("[A-Za-z][A-Za-zł/]+", each)} <= CURRENCY_SYMBOLS
 
 
 def test_a_named_family_settles_whether_letters_are_a_unit():

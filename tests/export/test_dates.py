@@ -137,6 +137,8 @@ def test_other_spellings_and_impossible_dates_give_null(engine):
         ("hi", "d MMM y"),
         ("el", "EEEE d MMMM y h:mm a"),
         ("ja", "y/MM/dd（E）"),
+        ("en", "y/MM/dd h:mm:ss a 'MESZ'"),
+        ("en", "y/MM/dd h:mm:ss a 'UTC−4'"),
     ],
 )
 def test_other_scripts(engine, spelling, capfd):

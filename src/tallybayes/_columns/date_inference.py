@@ -45,6 +45,8 @@ DATE_NAME = re.compile(
 )
 # These are dates without separators, such as 240403 or 03042024, and months such as 202404.
 _JOINED = re.compile("[0-9]{6,8}")
+_CLOCK_ONWARDS = re.compile(r"\d{1,2}:\d\d.*")
+_NO_DATE = re.compile(r"\d{5}|\d ?[x×*] ?\d")  # These are long numbers, and sizes such as 30x4x18.
 _THAI = "th"
 _FIX = "name their format with `date_format=`, or write them year first, as 2024-04-03."
 
@@ -94,39 +96,50 @@ def word_among(cells: Iterable[str]) -> str:
 
 
 def _resembles_date(cell: str) -> bool:
-    """Return whether a cell has a year and a number that could be a month, or a month and a day."""
-    numbers = [*map(int, _NUMBER.findall(cell))] if len(cell) <= LONGEST else []
-    if any(1300 <= year < 2700 for year in numbers[:3]):
-        return any(1 <= number <= 53 for number in numbers[:3])
-    date = numbers[:3] if len(numbers) == 3 or ":" in cell else []
-    return len(date) == 3 and 1 <= date[1] <= 12 and 1 <= min(date[::2]) <= 31 and max(date) < 200
+    """Return whether a cell has a year and a month or a week, or three numbers that could be a date's."""
+    date = _CLOCK_ONWARDS.sub("", cell)
+    if len(cell) > LONGEST or _NO_DATE.search(date):
+        return False
+    numbers = _NUMBER.findall(date)
+    others = [int(each) for each in numbers if not (len(each) == 4 and 1300 <= int(each) < 2700)]
+    if len(others) == len(numbers) - 1 and len(others) in (1, 2):
+        largest = 53 if _WORD.search(date) else 12 if len(others) == 1 else 31
+        return all(1 <= each <= largest for each in others) and sum(len(each) > 2 for each in numbers) == 1
+    return len(numbers) == len(others) == 3 and 1 <= others[1] <= 12 and 1 <= min(others[::2]) <= 31
 
 
-def note_unread_dates(name: Name, column: Column, numeric: bool = False) -> None:
-    """Note a column that is not read as dates, if most of its different cells look like dates.
+def unread_date(name: Name, column: Column, numeric: bool = False) -> str:
+    """Return a cell of a column that is not read as dates, if its cells look like dates, or else "".
 
     Plain numbers look so only under a name such as `order_date`.
     """
     named = DATE_NAME.search(str(name))
     if numeric and not named:
-        return
+        return ""
     values = column[:: 1 + len(column) // _LOOKED_AT].values()
     cells = [cell for cell in dict.fromkeys(map(as_text, values)) if DIGIT.search(cell)]
+    dates = set(filter(looks_like_date, cells))
     alike = [
         cell
         for cell in cells
-        if _resembles_date(cell) or looks_like_date(cell) or (named and _JOINED.fullmatch(cell))
+        if cell in dates or _resembles_date(cell) or (named and _JOINED.fullmatch(cell))
     ]
+    # Many scores and versions could each be a date, but seldom nearly all of a column's.
+    enough = len(alike) > (0.7 if named or len(dates) > 0.7 * len(cells) else 0.95) * len(cells)
     largest = max((int(number) for cell in alike for number in _NUMBER.findall(cell)), default=0)
     # The numbers of versions, such as 1.2.3, stay smaller than days do.
-    if len(alike) <= max(2, 0.7 * len(cells)) or largest < 20 or not _use_few_words(alike):
-        return
-    example = next((cell for cell in alike if not looks_like_date(cell)), alike[0])
+    if len(alike) < 3 or not enough or largest < 20 or not _use_few_words(alike):
+        return ""
+    return next((cell for cell in alike if cell not in dates), alike[0])
+
+
+def note_unread_dates(name: Name, example: str, left_out: bool) -> None:
+    """Say that a column looks like dates, and how to have it read as such."""
     ours = re.search(r"(19|20)\d\d", example)
     era = "" if ours else " If their years are of another era, write them as 2024-04-03."
     note(
-        f"Column {quoted(name)} looks like dates, such as {quoted(example)}, but is not read as dates. "
-        f"If they are dates, name their format with `date_format=`.{era}"
+        f"Column {quoted(name)} looks like dates, such as {quoted(example)}, but is not read as dates"
+        f"{', and is left out' * left_out}. If they are dates, name their format with `date_format=`.{era}"
     )
 
 
@@ -170,6 +183,11 @@ def find_date_notation(
     """
     sample = _Sample.of(column, given)
     if word := word_among(sample.cells):
+        if not any(DIGIT.search(as_text(value)) for value in column.distinct()[1]):
+            raise InputError(
+                f"Column {quoted(name)} holds no dates, only words such as {quoted(word)}. "
+                "Name another column for the dates, or another family for this one."
+            )
         note_word(name, word)
     _note_doubtful_language(name, sample)
     if given:

@@ -14,7 +14,11 @@ from tallybayes._errors import InputError, quoted
 
 LONGEST = 100  # No date has more characters.
 
-_ZONE = r"(?:(?:z|utc|[a-z]{1,4}t|msk|wib)\b|[a-z]+/[a-z_/]+)?\s?(?:[-+]\d\d?(?::?\d\d)?)?(?:\s?[(\[].*)?"
+# A zone is named as EST, MEZ or Europe/Berlin is, or by any word that follows am or pm or leads an offset.
+_ZONE_NAME = (
+    r"(?:z|utc|[a-z]{1,4}[tz]|msk|wib|(?<=[ap]m\s)[a-z]{3,5})\b|[a-z]+/[a-z_/]+|[^\W\dA-Z]{3,}(?=[-+]\d)"
+)
+_ZONE = rf"(?:{_ZONE_NAME})?\s?(?:[-+]\d\d?(?::?\d\d)?)?(?:\s?[(\[].*)?"
 _DIGITS = {"Y": 4, "j": 3, **dict.fromkeys("ymdHIMS12", 2)}
 _EXPRESSIONS = {"f": r"\d+", "b": r"\D+?", "p": r"\D+?", "a": r"\D+?", "z": _ZONE}
 _SYNONYMS = {"B": "%b", "A": "%a", "Z": "%z", "e": "%d", "F": "%Y-%m-%d", "T": "%H:%M:%S"}
@@ -74,7 +78,7 @@ _NUMBERED_FORMS = [
 def normalised(text: str) -> str:
     """Return a text as patterns are matched against it, in lower case and with the digits 0 to 9."""
     if not text.isascii():
-        text = _UNSEEN.sub("", unicodedata.normalize("NFKC", text))
+        text = _UNSEEN.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-")
         text = re.sub(r"\d", lambda digit: str(int(digit[0])), text)
     return " ".join(text.lower().split())
 

@@ -27,7 +27,9 @@ _IN_ANOTHER_BASE = re.compile(r"(0x)?[0-9a-f-]{3,}|[0-9A-F-]{3,}|[0-7][0-9A-Z]{2
 
 _ROW_NAME = re.compile(r"(?i:^(id|index|idx|row|rowid|no\.?|#|unnamed: 0|__index_level_0__)$)|^序号$")
 _ID_NAME = re.compile(rf"{_ROW_NAME.pattern}|(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z](Id|ID)$|[编序]号$")
-_NUMBER_NAME = re.compile(r"(?i:(^|[\W_])(no\.?|nr\.?|num|number|code|ref|key)$|[#号]$)|[a-z](No|Nr|Number)$")
+_NUMBER_NAME = re.compile(
+    r"(?i:(^|[\W_])(no\.?|nr\.?|num|number|code|ref|key|version)$|[#号]$)|[a-z](No|Nr|Number|Version)$"
+)
 _AMOUNT_NAME = re.compile(
     r"(?i)amount|asset|balance|budget|bytes|cost|count$|gdp|gross|income|market.?cap|population|price|profit"
     r"|revenue|salary|sales|size|total|value$|views|volume|金额|收入"
@@ -44,6 +46,10 @@ def is_id_name(name: Name) -> bool:
 
 def is_code_name(name: Name) -> bool:
     return is_id_name(name) or _NUMBER_NAME.search(str(name)) is not None
+
+
+def is_amount_name(name: Name) -> bool:
+    return _AMOUNT_NAME.search(str(name)) is not None
 
 
 def are_codes(name: Name, numbers: Array) -> bool:
@@ -80,11 +86,7 @@ def are_long_codes(name: Name, numbers: Array) -> bool:
     if are_codes(name, numbers):
         return True
     digits = np.log10(long).astype(int) + 1
-    if (
-        len(long) < 10
-        or _AMOUNT_NAME.search(str(name))
-        or (digits.max() < 16 and np.mean(long % 10 == 0) > 0.5)
-    ):
+    if len(long) < 10 or is_amount_name(name) or (digits.max() < 16 and np.mean(long % 10 == 0) > 0.5):
         return False
     return bool(digits.min() >= 16 or np.bincount(digits).max() >= 0.85 * len(numbers))
 
@@ -104,7 +106,7 @@ def follow_row_order(numbers: Array) -> bool:
 def count_rows(name: Name, numbers: Array, distinct: int, files: int) -> bool:
     """Return whether whole numbers count the rows of so many files, with gaps or starting afresh in each."""
     steps = np.diff(numbers)
-    if distinct < _FEWEST_COUNTED or _AMOUNT_NAME.search(str(name)) or not steps.all():
+    if distinct < _FEWEST_COUNTED or is_amount_name(name) or not steps.all():
         return False
     # A day of the year starts afresh too, but not with each file.
     restarts = min(np.count_nonzero(steps < 0), np.count_nonzero(steps > 0))

@@ -29,23 +29,18 @@ from tallybayes._columns.identifiers import (
     count_rows,
     counter_place,
     follow_row_order,
-    is_code_name,
     is_id_name,
     is_row_name,
     only_count_rows,
 )
-from tallybayes._columns.marks import Mark, taken_apart
-from tallybayes._columns.notation import Notation
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import UNSPACED
 from tallybayes._errors import collecting_notes, quoted
-from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Name, Names
 
-_FEW = 10  # Whole numbers with no more values than this are categories.
+FEW = 10  # Whole numbers with no more values than this are categories.
 _LOOKED_AT = 300  # So many cells suffice to tell dates and sentences from codes.
 _FEW_SENTENCES = 30
-_FEW_SIZES = 30  # Fewer numbers do not show how they are spread.
 _MANY_VALUES = 50  # Fewer categories are not taken for row numbers.
 _EXACT = 1e15  # A float holds every whole number below this.
 # A matrix of word weights has at least so many columns, and this share of zeros.
@@ -53,8 +48,7 @@ _MANY_WORDS, _MOSTLY_ZERO = 100, 0.9
 
 _TIME_NAME = re.compile(r"(?i:(^|[\W_])(ts|epoch|utc|created)($|[\W_])|time(stamp)?($|[\W_]))|edAt$|时间")
 _UNSPACED = re.compile("[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED) + "]")
-_LEADING_ZERO = re.compile(r"0\d+")
-_MONEY = re.compile(r"\d[., ']\d{3}[.,]?$|[.,]\d\d$")  # The digits end in a group of three, or in cents.
+LEADING_ZERO = re.compile(r"0\d+")
 _SUFFIX = re.compile(r"(?<=[\d ])[a-zA-Z]{1,3}$")  # This may be a unit that no notation knows.
 
 
@@ -109,51 +103,6 @@ def infer_family(name: Name, column: Column, may_ignore: bool, files: int = 1) -
     return _for_strings(name, column, may_ignore, files)
 
 
-def holds_amounts(name: Name, column: Column, notation: Notation, may_ignore: bool, files: int) -> bool:
-    """Return whether numbers with marks are measurements. Otherwise they are judged as they are written."""
-    apart = zip(*taken_apart(column.distinct()[1]), strict=True)
-    cells = [(digits, around) for digits, around in apart if around]
-    words = {
-        mark for own in {own for _, own in cells} for mark in notation.marks_in(own) if not mark.familiar
-    }
-    money = sum(bool(_MONEY.search(digits)) for digits, _ in cells) > len(cells) / 2
-    if (words or notation.scale is not None) and (
-        any(map(is_code_name, [name, *(mark.spelling for mark in words)]))
-        or any(_LEADING_ZERO.fullmatch(digits) for digits, _ in cells)
-        or (not money and all(around.hyphen for _, around in cells))
-    ):
-        return False
-    read, _ = notation.read(name, column, strict=False)
-    numbers, _ = read.plain_numbers()
-    assert numbers is not None
-    numbers = numbers[np.abs(numbers) <= MAGNITUDE]
-    doubtful = bool(words) and (bool(notation.marks) or any(mark.before for mark in words))
-    if doubtful and _are_numbered_names(numbers, words, money):
-        return False
-    # With a unit, numbers are no identifiers or dates, unless they count the rows one by one.
-    has_unit = money or (not doubtful and all(mark.apart for mark in words))
-    counts_rows = 2 * int(np.count_nonzero(np.abs(np.diff(numbers)) == 1)) > len(numbers)
-    return infer_family(name, read, may_ignore and (counts_rows or not has_unit), files) == _MEASUREMENT
-
-
-def _are_numbered_names(numbers: Array, words: set[Mark], money: bool) -> bool:
-    """Return whether words and numbers name things, as in A123, Room 12 and 14C, and are not like Rs 500.
-
-    No one sign of an amount is enough, since some kind of code shows each of them.
-    """
-    distinct, sizes = len(np.unique(numbers)), np.abs(numbers)
-    if distinct <= (1 if money else _FEW):
-        return True
-    signs = [
-        money,
-        all(mark.apart for mark in words),
-        2 * distinct > len(numbers),
-        np.mean(numbers % 10 == 0) > 0.5,
-        distinct >= _FEW_SIZES and 10 * np.percentile(sizes, 25) < sizes.max(),  # Most amounts are small.
-    ]
-    return sum(signs) < (2 if all(mark.is_short or not mark.before for mark in words) else 3)
-
-
 def holds_only_numbers(column: Column) -> bool:
     """Return whether a column has numbers, and otherwise only missing cells."""
     if column.kind != "O":
@@ -205,7 +154,7 @@ def _for_nested(column: Column) -> Choice | None:
 
 def _is_number(item: Any) -> bool:
     """Return whether an item is a JSON file's nested number, which is quoted, as saved models know it."""
-    return isinstance(item, str) and is_number_key(item) and not _LEADING_ZERO.fullmatch(item)
+    return isinstance(item, str) and is_number_key(item) and not LEADING_ZERO.fullmatch(item)
 
 
 def _has_fractions(cell: Any, depth: int = 3) -> bool:
@@ -242,7 +191,7 @@ def _are_ticks(values: int, filled: int, rows: int) -> bool:
 
     In a handful of rows, a value that stands only once is more likely chance.
     """
-    return values == 1 and filled < rows and (filled > 1 or rows >= _FEW)
+    return values == 1 and filled < rows and (filled > 1 or rows >= FEW)
 
 
 def _whole_numbers(column: Column) -> Array:
@@ -268,7 +217,7 @@ def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool, f
     if largest >= _EXACT:  # Floats run together large numbers that the cells tell apart.
         keys = [key for value in column.distinct()[1] if (key := category_key(value)) and is_number_key(key)]
         distinct = len(keys)
-    few = distinct <= min(_FEW, max(3, count / 2))  # In a handful of rows, the values must also repeat.
+    few = distinct <= min(FEW, max(3, count / 2))  # In a handful of rows, the values must also repeat.
     if may_ignore:
         spelt = not few and any(1.9 * unit < ordered[0] <= largest < 2.7 * unit for unit in (1e7, 1e13))
         if spelt and are_dates([f"{n:.0f}" for n in numbers[:_LOOKED_AT]]):
@@ -278,7 +227,7 @@ def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool, f
             return _DATES if if_tuned else _ROW_NUMBER if follow_row_order(exact) else _IDENTIFIER
         if if_tuned:
             return _MEASUREMENT._replace(if_tuned=if_tuned)
-        if _are_serial_dates(name, numbers, varied=distinct > _FEW):
+        if _are_serial_dates(name, numbers, varied=distinct > FEW):
             return _SERIAL_DATES
         if count_rows(name, numbers, distinct, files):
             return _ROW_NUMBER
@@ -308,14 +257,14 @@ def _for_strings(name: Name, column: Column, may_ignore: bool, files: int) -> Ch
             _DATES._replace(remark=f"{_DATES.remark}, and words such as {quoted(word)}") if word else _DATES
         )
     words = {cell for cell in filled if not is_number_key(cell)}
-    codes = any(_LEADING_ZERO.fullmatch(cell) for cell in filled)
+    codes = any(LEADING_ZERO.fullmatch(cell) for cell in filled)
     strays = sum(counts[word] for word in words)
     # A stray word may lie outside the sample, so it is left to the family to name.
     if not codes and len(words) < len(filled) / 2 and (len(words) <= 3 or strays <= 0.05 * len(rows)):
         numbers = np.array([float(text) if is_number_key(text) else np.nan for text in texts])[rows]
         choice = _for_numbers(name, column, numbers[numbers == numbers], may_ignore, files)
         return _CATEGORIES if words and choice is _TICKS else choice
-    ticks = [cell for cell in counts if not is_unticked(cell)][:_FEW]
+    ticks = [cell for cell in counts if not is_unticked(cell)][:FEW]
     signs = ticks == ["+"] and "-" in counts  # Beside a plus, a minus is no blank.
     ticked = sum(counts[tick] for tick in ticks)
     if not signs and _are_ticks(len(set(map(folded, ticks))), ticked, len(column)):
@@ -323,14 +272,14 @@ def _for_strings(name: Name, column: Column, may_ignore: bool, files: int) -> Ch
     if not filled:
         return _CATEGORIES
     measures = (
-        len(filled) > _FEW
+        len(filled) > FEW
         and not codes
         and all(looks_like_number(_SUFFIX.sub("", cell)) for cell in filled[:_LOOKED_AT])
     )
     looked_at = [texts[code] for code in rows[:: 1 + len(rows) // _LOOKED_AT].tolist()]
     if not measures and (prose := _for_prose(name, looked_at, counts, may_ignore)):
         choice = prose
-    elif words and len(filled) > _FEW and (measures or len(words) < len(filled) / 2):
+    elif words and len(filled) > FEW and (measures or len(words) < len(filled) / 2):
         remark = f"is read as categories, since cells such as {quoted(min(words))} are not numbers"
         choice = Choice("categorical", remark)
     else:

@@ -46,7 +46,7 @@ class Surround:
 
     marks: tuple[Mark, ...] = ()  # There is at most one on each side.
     negative: bool = False
-    hyphen: bool = False  # The minus stands between a mark and the digits, as in Rs.-5 and INV-5.
+    joined: bool = False  # A hyphen or a dot joins a mark to the digits, as in Rs.-5, INV-5 and 5.jpg.
     lead: str = ""  # This is the decimal mark of .5.
     tail: str = ""  # This is the decimal mark of 5. or of 5,-.
     dash: bool = False  # A dash stands in place of the decimals, as in 5,-.
@@ -132,8 +132,8 @@ def _surround(before: str | None, after: str) -> Surround | None:
     if rest and not is_mark(rest):
         power = 0
     unscaled = first + _marks(rest, False) if power else marks
-    hyphen = start[3] == "-" or (inner == "-" and marks != first)
-    return Surround(marks, negative, hyphen, lead, tail, bool(tail and dash == "-"), power, unscaled)
+    joined = start[3] == "-" or (marks != first and (inner == "-" or bool(tail and not dash)))
+    return Surround(marks, negative, joined, lead, tail, bool(tail and dash == "-"), power, unscaled)
 
 
 def taken_apart(cells: Sequence[object]) -> tuple[list[str], list[Surround | None]]:

@@ -286,7 +286,9 @@ def _widened(learned: Notation, numbers: _Numbers, cells: int) -> Notation:
         is_unit = len(new) < len(keys) or (familiar and bool(learned.units))
         is_unit = is_unit and all(map(_may_be_unit, new))
     else:
-        stands_in = learned.is_marked and 2 * groups[keys] > cells and all(map(_may_be_unit, new))
+        # Where the model learned scales, a new word may be one too, as Mio is.
+        replaceable = bool(learned.units) and learned.scale is None
+        stands_in = replaceable and 2 * groups[keys] > cells and all(map(_may_be_unit, new))
         is_unit = familiar or stands_in or groups[keys] >= least
     return replace(learned, foreign=tuple(mark.spelling for mark in new)) if is_unit else learned
 

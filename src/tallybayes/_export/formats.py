@@ -56,9 +56,13 @@ def shapes(*spellings: str, worth: int = 0) -> Piece:
 
 
 _FRACTIONS = ["0" * length for length in range(1, 10)]
-_OFFSETS = [sign + hours for sign in ("+", "-", " +", " -") for hours in ("0", "00", "0000", "0:00", "00:00")]
-# These are names such as EST and CEST. A pattern for any word would take PM for a zone.
-_ZONES = ["".join(each) for each in itertools.product(string.ascii_lowercase, ("", "e"), ("", "s", "d"), "t")]
+_OFFSETS = [
+    sign + hours for sign in ("+", "-", "−", " +", " -") for hours in ("0", "00", "0000", "0:00", "00:00")
+]
+# These are names such as EST and MESZ. A pattern for any word would take PM for a zone.
+_ZONES = [
+    "".join(each) for each in itertools.product(string.ascii_lowercase, ("", "e"), ("", "s", "d"), "tz")
+]
 _REMARK = Piece({"": 0, "(": 0, " (": 0}, runs_on=True)
 
 

@@ -7,16 +7,16 @@ from typing import Any
 
 from tallybayes._columns.bags import BAG, column_keys, gathered, is_gathered, nested
 from tallybayes._columns.cells import SPREADSHEET_ERRORS
-from tallybayes._columns.date_inference import find_date_notation, note_unread_dates
+from tallybayes._columns.date_inference import find_date_notation, note_unread_dates, unread_date
 from tallybayes._columns.date_patterns import checked_pattern
 from tallybayes._columns.inference import (
     Choice,
-    holds_amounts,
     holds_only_numbers,
     infer_family,
     word_weights,
     words_for_missing,
 )
+from tallybayes._columns.mark_inference import holds_measurements
 from tallybayes._columns.notation import PLAIN_NOTATION, find_notations, read_columns
 from tallybayes._columns.schema import Schema, by_column, find_column, match_names
 from tallybayes._columns.table import SAMPLE_ROWS, RowTable, SparseTable, Table, TextTable
@@ -122,7 +122,7 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
     wordy = {name for name, family in FAMILIES.items() if not family.reads_numbers} | {IGNORE}
     notations = find_notations(sample, [name for name in table.names if chosen.get(name) not in wordy])
     for name in [name for name, each in notations.items() if each.is_marked and name not in chosen]:
-        if holds_amounts(name, sample.column(name), notations[name], sample.named, files):
+        if holds_measurements(name, sample.column(name), notations[name], sample.named, files):
             chosen[name] = "gaussian"
         else:
             del notations[name]
@@ -219,8 +219,11 @@ def _choices(sample: Table, columns: Names, files: int) -> dict[Name, Choice]:
     """Return the families that the cells suggest."""
     choices = {name: infer_family(name, sample.column(name), sample.named, files) for name in columns}
     for name, choice in choices.items():
-        if sample.named and choice.if_tuned != "date":
-            note_unread_dates(name, sample.column(name), choice.numeric)
+        if not sample.named or choice.if_tuned == "date":
+            continue
+        if example := unread_date(name, sample.column(name), choice.numeric):
+            note_unread_dates(name, example, left_out=choice.family == IGNORE)
+            choices[name] = choice._replace(remark="")  # It would give another cause.
     if words := word_weights(sample, [name for name, choice in choices.items() if choice.numeric]):
         choices |= dict.fromkeys(words, Choice("multinomial"))
         note(
