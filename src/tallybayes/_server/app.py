@@ -161,7 +161,7 @@ class Service:
             for methods, handlers in ((["POST"], posts), (["GET", "HEAD"], gets))
             for path, handler in handlers.items()
         }
-        unknown = {"error": f"There is no such route. Use {listing(endpoints, 11)}."}
+        unknown = {"error": f"There is no such route. Use {listing(endpoints, len(endpoints))}."}
 
         async def answer(scope: Scope, receive: Receive, send: Send) -> None:
             request, endpoint = Request(scope, receive), endpoints.get(scope["path"])

@@ -73,6 +73,9 @@ class LearningModel(ServedModel):
     Its file says up to which of the store's changes it has learned, so the later ones can be made again.
     """
 
+    _saved: int  # This is the last change that the file holds.
+    _kept: set[int | None]  # These are the keys of the removed lessons that the model could not unlearn.
+
     def __init__(self, path: str) -> None:
         if not os.path.exists(store := store_path(path)):
             archive.load(path)  # No store may be made beside what is not a model.

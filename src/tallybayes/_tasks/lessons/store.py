@@ -106,7 +106,8 @@ class LessonStore:
     def __init__(self, path: str, copy: bool = False) -> None:
         """Open or make a store as its one writer, or else read a `copy` of it, even while it is served."""
         self.path = path
-        self._has_traces, self._next_rewrite = True, 0.0  # The last server may have been killed.
+        self._has_traces = True  # The file may hold bits of erased lessons, if the last server was killed.
+        self._next_rewrite = 0.0
         try:
             with ExitStack() as opened:
                 if not copy:
