@@ -121,6 +121,22 @@ def test_a_budget_does_not_name_a_forgotten_class(staff, tmp_path):
     assert reloaded(loaded.partial_fit(X[:RARE], y[:RARE]), tmp_path / "model").budget == model.budget
 
 
+@pytest.mark.parametrize("opened_again", [False, True])
+def test_a_report_has_neither_the_name_nor_the_hash_of_a_forgotten_class(staff, tmp_path, opened_again):
+    def shown(model):
+        model.report(tmp_path / "report.html")
+        return (
+            f"{model.summary()} {model.summary().to_dict()} {(tmp_path / 'report.html').read_text('utf-8')}"
+        )
+
+    X, y = staff
+    budget, costs = {"positive": "dismissed", "max_fpr": 0.05}, {"left": {"dismissed": 3}}
+    model = tb.NaiveBayes(budget=budget, costs=costs).fit(X, y).forget(X[:RARE], y[:RARE])
+    model = reloaded(model, tmp_path / "model") if opened_again else model
+    assert "dismissed" not in (text := shown(model)) and "(forgotten " not in text
+    assert "(forgotten" not in shown(model.partial_fit(X[:RARE], y[:RARE]))
+
+
 def test_the_settings_of_a_forgotten_class_are_not_taken_for_misspelt(cli, staff):
     rows = staff[0].with_columns(label=pl.Series(staff[1]))
     for name, own in {"all": rows, "rare": rows[:RARE], "rest": rows[RARE:]}.items():

@@ -58,7 +58,7 @@ def promise_of(model: Model) -> str:
     """Say what the model's budget is and whether it is still promised, or return "" if it has none."""
     if model.settings.budget is None:
         return ""
-    budget = Budget.of(model.settings.budget)
+    budget = Budget.of(model.shown_settings.budget)
     subject = f"The budget, {budget}{'' if budget.positive is None else f' for {quoted(budget.positive)}'},"
     if model.about.promised:
         return f"{subject} is promised."

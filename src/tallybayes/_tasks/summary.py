@@ -83,7 +83,7 @@ class ModelSummary(Drawn):
     """
 
     def __init__(self, model: Model, title: str = "") -> None:
-        self.title, self.settings, self.multilabel = title, model.settings, model.multilabel
+        self.title, self.settings, self.multilabel = title, model.shown_settings, model.multilabel
         with model.scorer() as scorer:
             self.classes, self.priors = list(scorer.classes), scorer.prior
             self.weights, self.total = model.label_weights.copy(), model.rows
@@ -191,7 +191,7 @@ def _private_categories(model: Model) -> Private:
 
 def _used_settings(model: Model) -> dict[str, Any]:
     """Return the settings that are set, but of a tuned model only the smoothing that changes its scores."""
-    settings = model.settings._replace(budget=None)._asdict() | {"half_life": model.about.half_life}
+    settings = model.shown_settings._replace(budget=None)._asdict() | {"half_life": model.about.half_life}
     used = {name: value for name, value in settings.items() if value is not None}
     if model.settings.unsure == Settings().unsure:
         del used["unsure"]
