@@ -106,6 +106,10 @@ def test_notes_above_the_totals_are_skipped(read, save, gap, after):
     assert read(content, label="region").rows == ROWS
 
 
+def test_the_empty_row_above_the_totals_is_no_row(read):
+    assert read(as_csv([NAMES, *ROWS, [], ["Total", "1530"]]), expected=["staff"]).rows == ROWS
+
+
 def test_sums_are_totals_in_any_language(read):
     assert read(as_csv([NAMES, *ROWS, ["Итого", "1530"], ["Источник: Росстат"]]), label="region").rows == ROWS
     for rows in ([*ROWS, ["east", "1531", ""]], [*ROWS[:2], ["east", "27", ""]]):
@@ -123,7 +127,7 @@ def aligned(rows):
 
 
 @pytest.mark.parametrize("gap", [0, 1])
-@pytest.mark.parametrize("notes", [name for name in NOTES if name not in ("a sentence", "lines in a cell")])
+@pytest.mark.parametrize("notes", [name for name in NOTES if name != "lines in a cell"])
 def test_notes_are_skipped_below_aligned_columns(read, notes, gap):
     assert read(aligned([NAMES, *ROWS, *[[]] * gap, *NOTES[notes]]), "t.txt", label="region").rows == ROWS
 
@@ -163,6 +167,12 @@ def test_a_mark_does_not_make_notes_of_many_texts_or_of_a_labelled_one(read):
     assert read(as_csv([["text", "via", "region"], *rows, last]), label="region").rows == [*rows, last]
     rows = [row[::2] for row in rows] + [[f"{start} my card", ""] for start in ("Urgent:", "a", "b", "c")]
     assert read(as_csv([["text", "region"], *rows]), expected=["text"]).rows == rows
+
+
+def test_a_word_that_recurs_among_numbers_is_a_value(read):
+    rows = [[f"about {town}", "Pending" if town == "TownC" else staff] for _, staff, town in ROWS]
+    rows.append(["Re: my card", "Pending"])
+    assert read(as_csv([["text", "staff"], *rows]), expected=["text", "staff"]).rows == rows
 
 
 def test_last_texts_without_a_label_are_rows(read):

@@ -172,7 +172,7 @@ class Delimited(Reader):
 
     def _without_notes(self, block: ByteBlock) -> ByteBlock:
         last_lines = b"\n".join(block.data[-END_BYTES:].rsplit(b"\n", END_LINES)[-END_LINES:])
-        if not any(map(self.layout.may_be_note, _texts(self.dialect.records(last_lines)))):
+        if not self.layout.may_hold_notes(_texts(self.dialect.records(last_lines))):
             return block
         start = self.dialect.last_record_end(block.data[:-END_BYTES])
         records = list(self.dialect.records(block.data[start:]))

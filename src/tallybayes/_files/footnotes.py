@@ -37,11 +37,14 @@ class Layout(NamedTuple):
         """Return whether a row has a number of cells that is an error, unless it is a note."""
         return len(row) != self.width if self.aligned else any(map(str.strip, row[self.width :]))
 
-    def may_be_note(self, row: Row) -> bool:
-        """Return whether a row is blank, or could be a note. This is a quick test."""
-        thin = _pieces(row, spaced=False) < min(3, self.width)
-        odd = self.aligned or self.is_ragged(row) or _MARKED(row[0]) is not None
-        return self.width > 1 and (thin or odd)
+    def may_hold_notes(self, rows: Sequence[Row]) -> bool:
+        """Return whether any of some last rows is blank, or could be a note. This is a quick test."""
+        spaced = _are_spaced(rows)
+        odd = (
+            _pieces(row, spaced) < min(3, self.width) or self.is_ragged(row) or _MARKED(row[0])
+            for row in rows
+        )
+        return self.width > 1 and (self.aligned or any(odd))
 
 
 def table_end(name: str, rows: Sequence[Row], layout: Layout) -> int:
@@ -55,12 +58,12 @@ def table_end(name: str, rows: Sequence[Row], layout: Layout) -> int:
     table, start = _Table([rows[at] for at in body], layout), len(rows)
     gaps_are_rare = 4 * (body[-1] + 1 - body[0] - len(body)) < len(body)
     for above, at in reversed([*pairwise([body[-1], *thin])]):
-        if table.has_totals_in(rows[at]):
-            continue
-        if table.has_values_of(rows[at]):
-            break
         gap = gaps_are_rare and at > above + 1
-        if table.starts_notes(rows[at], gap, heads_few=at == thin[0] and count <= FEW_NOTES):
+        if table.has_totals_in(rows[at]):
+            start = above + 1 if gap else start
+        elif table.has_values_of(rows[at]):
+            break
+        elif table.starts_notes(rows[at], gap, heads_few=at == thin[0] and count <= FEW_NOTES):
             start = above + 1
     if notes := [" ".join(filter(None, map(str.strip, rows[at]))) for at in thin if at >= start]:
         note(f"{name}: skipped what stands below the table: {listing(notes, 3)}.")
@@ -68,8 +71,8 @@ def table_end(name: str, rows: Sequence[Row], layout: Layout) -> int:
 
 
 def _thin_rows(rows: Sequence[Row], layout: Layout) -> int:
-    """Count the last rows that fill fewer cells than the others do, or that hold totals."""
-    spaced = 2 * sum(row[-1].startswith(" ") for row in rows) > len(rows)
+    """Count the last rows that are thin: ragged, emptier than the others, all words, or totals."""
+    spaced = _are_spaced(rows)
     pieces = [0 if layout.is_ragged(row) else _pieces(row, spaced) for row in rows]
     full = min(3, max(pieces, default=0))
     table = _Table([row for row, own in zip(rows, pieces, strict=True) if own >= full], layout)
@@ -79,6 +82,10 @@ def _thin_rows(rows: Sequence[Row], layout: Layout) -> int:
 
     candidates = range(1, len(rows) if full else 0)[-NOTE_ROWS:]
     return len([*takewhile(is_thin, reversed(candidates))])
+
+
+def _are_spaced(rows: Sequence[Row]) -> bool:
+    return 2 * sum(row[-1].startswith(" ") for row in rows) > len(rows)
 
 
 def _pieces(row: Row, spaced: bool) -> int:
@@ -102,9 +109,8 @@ class _Column:
 
     def __init__(self, cells: list[str]) -> None:
         self.values = set(cells)
-        self.kind = next(
-            (k for k in ("number", "date") if 2 * [*map(_kind, cells)].count(k) > len(cells)), None
-        )
+        kinds = [*map(_kind, cells)]
+        self.kind = next((kind for kind in ("number", "date") if 2 * kinds.count(kind) > len(cells)), None)
         self.longest = max(map(len, cells), default=0)
         spaces = [cell.count(" ") for cell in cells] or [0]
         self.is_free = not self.kind and len(cells) < 2 * len(self.values)  # It holds names or texts.
@@ -156,7 +162,7 @@ class _Table:
         cells = self._cells(row)
         if not cells:
             return not _MARKED(row[0])
-        if any(cell in own.values and not own.kind for cell, own in cells):
+        if any(cell in own.values and _kind(cell) != own.kind for cell, own in cells):
             return True
         phrase = not self._layout.is_ragged(row) and any(own.is_unlike(cell) for cell, own in cells)
         return any(_kind(cell) == own.kind for cell, own in cells) and not (phrase or _MARKED(cells[0][0]))
@@ -166,15 +172,15 @@ class _Table:
 
         It has a `gap` if a blank row stands above it, and `heads_few` if it is the first of a few thin rows.
         """
-        ragged = self._layout.is_ragged(row)
-        row = [" ".join(row)] if ragged else row
+        split = self._layout.is_ragged(row) or (self._layout.aligned and self.has_only_words(row))
+        row = [" ".join(row)] if split else row
         first, *others = (at for at, cell in enumerate(row) if cell.strip())
         cell, own = row[first].strip(), self._column(first)
         marked = bool((mark := _MARKED(cell)) and not own.has_mark(mark[0]))
         phrase = own.is_unlike(cell) and all(row[at].startswith(" ") for at in others)
-        if not ragged and self._passes_for_row(row, [first, *others]):
+        if not split and self._passes_for_row(row, [first, *others]):
             return (marked or phrase) if gap else marked and heads_few and not others
-        alone = not (others or ragged) and (first == self._layout.label or own.kind is not None)
+        alone = not (others or split) and (first == self._layout.label or own.kind is not None)
         return gap or marked or phrase or alone
 
     def _passes_for_row(self, row: Row, filled: list[int]) -> bool:

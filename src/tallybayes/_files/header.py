@@ -334,7 +334,7 @@ def without_totals(name: str, frame: pl.DataFrame) -> pl.DataFrame:
         return frame
     word, *cells = ((cell or "").strip() for cell in frame.row(-1))
     sums = [at for at, cell in enumerate(cells, 1) if cell]
-    if not (word and sums and all(looks_like_number(cells[at - 1]) for at in sums)) or _is_value(word):
+    if not (word and sums) or _is_value(word) or not all(map(looks_like_number, filter(None, cells))):
         return frame
     if (frame.to_series(0) == frame.item(-1, 0)).sum() > 1:
         return frame
