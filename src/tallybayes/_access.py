@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _READ, _ENTER = 4, 1  # These are the permissions of one kind of user.
-_OWNER, _OWNER_AND_GROUP = 0o7700, 0o7770
+_OWNER, _OWNER_AND_GROUP = 0o7700, 0o7770  # These masks take away the permissions of everyone else.
 _ACCESS_LIST = "system.posix_acl_access"
 
 
@@ -29,7 +29,7 @@ class Group(NamedTuple):
 class Barrier(NamedTuple):
     """A file or a folder keeps out all but its owner, and perhaps one group."""
 
-    group: Group | None
+    group: Group | None  # This is None if only the owner is let in.
     folder: Path | None = None  # If it is a folder's barrier, it also guards an output that lies inside.
 
 
@@ -78,7 +78,7 @@ def copy_access(pattern: Path, draft: Path, groups: set[Group | None]) -> bool:
     If there are `groups`, no other user gets access who is not in them all. Return whether that narrows it.
     """
     status = pattern.stat()
-    give(draft, status.st_uid, status.st_gid)
+    _give(draft, status.st_uid, status.st_gid)
     with suppress(OSError, AttributeError):  # The draft may have inherited a list from its folder.
         os.removexattr(draft, _ACCESS_LIST)
     mode = allowed = stat.S_IMODE(status.st_mode)
@@ -86,14 +86,26 @@ def copy_access(pattern: Path, draft: Path, groups: set[Group | None]) -> bool:
         own = Group.of(pattern)._replace(id=draft.stat().st_gid)
         allowed &= _OWNER_AND_GROUP if groups == {own} else _OWNER
     if allowed == mode:
-        shutil.copystat(pattern, draft)  # This copies any access control list too.
+        shutil.copystat(pattern, draft)  # This copies any access control list, and the times too.
         os.utime(draft)
     else:
         draft.chmod(allowed)
     return allowed != mode
 
 
-def give(path: Path, owner: int, group: int) -> None:
+def give_usual_access(draft: Path, groups: set[Group | None]) -> None:
+    """Give a private draft the access of a new file, less that of any user who is not in all the `groups`."""
+    usual = draft.with_name(f"{draft.name}~")  # An empty file shows what the umask and the folder allow.
+    usual.touch(exist_ok=False)
+    try:
+        for group in filter(None, groups):
+            _give(usual, -1, group.id)
+        copy_access(usual, draft, groups)
+    finally:
+        usual.unlink()
+
+
+def _give(path: Path, owner: int, group: int) -> None:
     """Change a file's group and its owner, each if this user may. -1 leaves one as it is."""
     for change in ((-1, group), (owner, -1)) if hasattr(os, "chown") else ():
         with suppress(OSError):

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from tallybayes._access import NO_BARRIERS, Barriers, copy_access, give, guarding
+from tallybayes._access import NO_BARRIERS, Barriers, copy_access, give_usual_access, guarding
 from tallybayes._errors import InputError, note
 
 if sys.platform != "win32":
@@ -54,12 +54,19 @@ def replacing(path: FilePath, barriers: Barriers = NO_BARRIERS) -> Iterator[Bina
     target = Path(path).resolve()
     remove_drafts(target)
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    groups, replaces, narrowed = guarding(target, barriers), target.exists(), False
+    # The draft starts private, since whoever opened it while it was empty could read it later.
+    opener = partial(os.open, mode=0o600 if groups or replaces else 0o666)
     try:
-        with ExitStack() as in_use:
-            file, narrowed = _new_draft(draft, target, barriers)
-            with file:
-                if sys.platform != "win32":  # There, a file that is open cannot be removed anyway.
-                    in_use.callback(os.close, number := os.dup(file.fileno()))
+        with ExitStack() as until_renamed:
+            with open(draft, "xb", opener=opener) as file:
+                if replaces:
+                    narrowed = copy_access(target, draft, groups)
+                elif groups:
+                    give_usual_access(draft, groups)
+                # The lock keeps `remove_drafts` away. On Windows, an open file cannot be removed anyway.
+                if sys.platform != "win32":
+                    until_renamed.callback(os.close, number := os.dup(file.fileno()))
                     with suppress(OSError):
                         fcntl.flock(number, fcntl.LOCK_EX)
                 yield file
@@ -74,27 +81,10 @@ def replacing(path: FilePath, barriers: Barriers = NO_BARRIERS) -> Iterator[Bina
         draft.unlink(missing_ok=True)
     _sync(target.parent)
     if narrowed:
-        note(f"Some users can no longer read {path}, since they cannot read all that it is made from.")
-
-
-def _new_draft(draft: Path, target: Path, barriers: Barriers) -> tuple[BinaryIO, bool]:
-    """Make and open an empty draft, and say whether fewer users can read it than the file that it replaces.
-
-    It is private at first, since whoever opened it while it was empty could read it later.
-    """
-    groups, replaces = guarding(target, barriers), target.exists()
-    if not (groups or replaces):
-        return open(draft, "xb"), False
-    with ExitStack() as on_error, ExitStack() as scratch:
-        file = on_error.enter_context(open(draft, "xb", opener=partial(os.open, mode=0o600)))
-        if not replaces:  # An empty file shows what access a new one gets here.
-            (target := draft.with_name(f"{draft.name}~")).touch(exist_ok=False)
-            scratch.callback(target.unlink)
-            for group in filter(None, groups):
-                give(target, -1, group.id)
-        narrowed = copy_access(target, draft, groups)
-        on_error.pop_all()
-    return file, narrowed and replaces
+        note(
+            f"Some users can no longer read {path}, since they cannot read all that it is made from. "
+            "To share it, use chmod on it and on those files or their folders."
+        )
 
 
 def remove_drafts(path: FilePath) -> None:
