@@ -137,6 +137,7 @@ def test_other_spellings_and_impossible_dates_give_null(engine):
         ("hi", "d MMM y"),
         ("el", "EEEE d MMMM y h:mm a"),
         ("ja", "y/MM/dd（E）"),
+        ("es", "y/MM/dd h:mm:ss a 'GMT-5'"),
         ("en", "y/MM/dd h:mm:ss a 'MESZ'"),
         ("en", "y/MM/dd h:mm:ss a 'UTC−4'"),
     ],
@@ -186,6 +187,14 @@ def test_a_users_format_leaves_typed_dates_alone(database):
 )
 def test_typed_numbers(database, cells):
     assert answered(database, trained(str), cells) == cells
+
+
+def test_a_model_that_takes_years_as_written(engine, monkeypatch):
+    model = trained(str)
+    monkeypatch.setattr(DateNotation, "stored", lambda self: {"any_year": True})
+    model.save("old.tb")
+    cells = ["2568-03-15", "1403-01-15"]
+    assert answered(engine, load("old.tb"), cells) == cells
 
 
 @pytest.mark.parametrize("day_first", [True, False])

@@ -73,7 +73,8 @@ class Vocabulary:
 
 
 _ENGLISH_MONTHS = [(name, number) for number, name in enumerate(MONTHS, 1)]
-_ENGLISH_HALVES = [("am", 0), ("a.m", 0), ("pm", 12), ("p.m", 12)]  # Programs write these in any language.
+# Programs write these in any language.
+_ENGLISH_HALVES = [(half + ending, 12 * (half == "p")) for half in "ap" for ending in ("m", ".m", ". m")]
 
 
 @cache

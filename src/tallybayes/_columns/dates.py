@@ -52,11 +52,12 @@ class DateNotation:
     given: bool = False  # If so, the pattern is the user's, and comes before any guess.
     language: str = ENGLISH
     era: int = 0  # The years are so many ahead.
+    any_year: bool = False  # If so, a year of another era is taken as written, as older models learned it.
 
     def __post_init__(self) -> None:
         if self.day_first not in (None, True, False) or self.era not in (0, BUDDHIST_ERA):
             raise ValueError("its order of day and month, or its era, is unknown")
-        if not isinstance(self.language, str) or type(self.given) is not bool:
+        if not isinstance(self.language, str) or {type(self.given), type(self.any_year)} != {bool}:
             raise ValueError("its notation of dates is unknown")
         if (self.given or self.pattern != "") and checked_pattern(self.pattern) != self.pattern:
             raise ValueError("its format of dates is unknown")
@@ -167,10 +168,10 @@ def day_order(dates: Iterable[Fields | None]) -> bool | None:
     return first > second if first or second else None
 
 
-def _year(year: int, era: int) -> int:
-    if year in BUDDHIST_YEARS and era:
-        return year - era
-    if year in BUDDHIST_YEARS or year in HIJRI_YEARS:
+def _year(year: int, notation: DateNotation) -> int:
+    if year in BUDDHIST_YEARS and notation.era:
+        return year - notation.era
+    if (year in BUDDHIST_YEARS or year in HIJRI_YEARS) and not notation.any_year:
         raise _Unreadable("its year is of another era")
     return year
 
@@ -178,7 +179,7 @@ def _year(year: int, era: int) -> int:
 def _of_fields(fields: Fields, notation: DateNotation) -> float:
     year, month, day = 1970, int(fields.get("_m", 1)), int(fields.get("_d", 1))
     if "_Y" in fields:
-        year = _year(int(fields["_Y"]), notation.era)
+        year = _year(int(fields["_Y"]), notation)
     elif "_y" in fields:
         year = int(fields["_y"])
         year += 2500 - notation.era if notation.era else 1900 if year >= 69 else 2000  # POSIX has this rule.
@@ -229,7 +230,7 @@ def cell_text(value: Any, given: str = "") -> str:
 
 def _of_cell(value: Any, notation: DateNotation) -> float:
     if isinstance(value, datetime.datetime) and value == value:  # The NaT of pandas is a datetime too.
-        year = _year(value.year, notation.era) if notation.era else value.year
+        year = _year(value.year, notation) if notation.era else value.year
         return (value.replace(year=year, tzinfo=None) - _EPOCH).total_seconds() // 1
     if notation.given and isinstance(value, str | int | float | np.number):
         return _of_text(cell_text(value, notation.pattern), notation)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tallybayes._atomic import FilePath, replacing
-from tallybayes._errors import InputError, listing, quoted, suggestion
+from tallybayes._errors import InputError, listing, note, quoted, suggestion
 from tallybayes._export import formulas as f
 from tallybayes._export.cells import CellFormulas
 from tallybayes._export.dialects import DIALECTS
@@ -52,6 +52,11 @@ def export(
         raise InputError(f"Cannot tell what to write to {path}. Give a name that ends in .onnx or .sql.")
     with replacing(path, model.about.barriers) as file:
         file.write(content)
+    if spelt := [name for name, each in model.schema.notations.items() if each.is_marked]:
+        note(
+            f"The model learned {listing(spelt)} with units, which an export cannot read. Give it plain "
+            "numbers there, or their rows get no answer."
+        )
     return description
 
 

@@ -69,16 +69,19 @@ def _within(x: Formula, start: float, stop: float) -> Formula:
     return (x >= start) & (x < stop)
 
 
-def _of_digits(digits: Formula, era: int) -> tuple[Formula, Formula]:
+def _of_digits(digits: Formula, notation: DateNotation) -> tuple[Formula, Formula]:
     """Return the seconds since 1970 of what a format gives, and whether there is such a moment."""
     flags, year = _quotient(digits, formats.FLAG), _remainder(_quotient(digits, formats.YEAR), 10_000)
     worths = formats.MONTH, formats.DAY, formats.HOUR, formats.MINUTE, 1
     month, day, hour, minute, second = (_remainder(_quotient(digits, worth), 100) for worth in worths)
+    era = notation.era
     century = 2500 - era if era else where(year < 69, 2000, 1900)
     buddhist, hijri = (_within(year, years.start, years.stop) for years in (BUDDHIST_YEARS, HIJRI_YEARS))
     year = once(where(flags < formats.SHORT_YEAR, year - where(buddhist, era, 0), year + century))
     days, half = _days(year, month, day), _remainder(flags, formats.SHORT_YEAR)
-    sound = (digits > 0) & (year > 0) & ~(hijri if era else hijri | buddhist)
+    sound = (digits > 0) & (year > 0)
+    if not notation.any_year:
+        sound &= ~(hijri if era else hijri | buddhist)
     sound &= (
         f.equal(_year_and_month(days)[1], month) & (day < 32) & (hour < 25) & (minute < 60) & (second < 61)
     )
@@ -113,7 +116,7 @@ def read_date(column: Name, notation: DateNotation) -> Moment:
         joined = once(f.floor(number) * where(number < 1e8, formats.DAY, 1))
         digits = where(_within(joined, 1900 * formats.YEAR, formats.FLAG), joined, digits)
         number = once(where(_within(joined, 1000 * formats.YEAR, formats.FLAG), 0, number))
-    seconds, sound = _of_digits(once(digits), notation.era)
+    seconds, sound = _of_digits(once(digits), notation)
     known = once(sound | (number > 0))
     seconds = once(where(number > 0, _elapsed(number), where(sound, seconds, 0)))
     return Moment(_parts(seconds), known, ~known & f.has_digit(column) & ~f.is_nan(cell))

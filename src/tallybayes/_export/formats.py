@@ -22,6 +22,7 @@ AM, PM, SHORT_YEAR = 1, 2, 3  # The last is added to either of the others.
 _WORTHS = {"Y": YEAR, "y": YEAR, "m": MONTH, "d": DAY, "H": HOUR, "I": HOUR, "M": MINUTE, "S": 1}
 _SAMPLE_DIGITS = {YEAR: "2001", MONTH: "02", DAY: "03", HOUR: "04", MINUTE: "05", 1: "06"}
 _TOKEN = re.compile(r"%dth\b|%[^%]|%%|\s+|[^%\s]+")
+_SPACE = re.compile(r"\s")
 _TO_WIDE = {code: code + 0xFEE0 for code in map(ord, string.punctuation)}
 _TO_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -34,12 +35,13 @@ class Format(NamedTuple):
 
 
 def _words(words: Iterable[str], value: Callable[[str], int] = lambda word: 0) -> Piece:
-    """Return a piece for some words, in the cases and widths that people write them in."""
+    """Return a piece for some words, in the cases, widths and spaces that people write them in."""
     return Piece(
         {
             spelling.translate(_TO_LOWER): value(word)
             for word in words
-            for spelling in (word, word.upper(), word.title(), word.translate(_TO_WIDE))
+            for cased in (word, word.upper(), word.title(), word.translate(_TO_WIDE))
+            for spelling in (cased, *(_SPACE.sub(space, cased) for space in " \xa0\u202f"))
         }
     )
 
@@ -80,7 +82,10 @@ def _pieces(pattern: str, notation: DateNotation) -> Iterator[Piece]:
             case "%f":
                 yield shapes(*_FRACTIONS)
             case "%z":
-                yield from (_words(["", "z", "utc", "gmt", *_ZONES]), shapes("", *_OFFSETS))
+                yield from (
+                    _words(["", "z", "utc", "gmt", "msk", "wib", "wita", *_ZONES]),
+                    shapes("", *_OFFSETS),
+                )
                 yield from () if after else [_REMARK]
             case "%dth":
                 yield from (shapes("00", "0", worth=DAY), _words(["th", "st", "nd", "rd"]))
@@ -90,7 +95,7 @@ def _pieces(pattern: str, notation: DateNotation) -> Iterator[Piece]:
                 touches = re.search(r"%[YymdHIMSf]|\d\n|\n\d", f"{before}\n{after}")
                 yield shapes("00", *(() if touches else "0"), worth=_WORTHS[token[1]])
             case _ if token.isspace():
-                yield _words([" ", "  ", "\xa0", "\u202f"])
+                yield _words([" ", "  "])
             case _ if re.match("%[^%]", token):  # No other directive is read.
                 yield Piece({})
             case _:  # Arabic adds marks of direction, and Hindi has a sign after only its shortened months.
