@@ -176,7 +176,7 @@ def test_codes_stay_as_written(cells, family):
         *(("x", form, True) for form in ("RM{}", "Rp{}000", "Kr{}", "Rs. {}", "S/ {}", "CHF {}.–", "AED{}")),
         *(("x", "N{}00", True), ("price", "R{}", True)),
         *(("x", form, False) for form in ("R{}", "BR{}", "LH {}", "Bus {}", "{}.jpg", "Tel. 609 {} 397")),
-        ("app_version", "v{}.10", False),
+        *(("app_version", "iOS {}.10", False), ("x", "v{}.10", False)),
     ],
 )
 def test_amounts_and_codes_are_told_apart_in_few_rows_and_in_many(name, form, is_amount, rows):

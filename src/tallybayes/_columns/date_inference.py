@@ -95,6 +95,16 @@ def word_among(cells: Iterable[str]) -> str:
     return min((cell for cell in cells if not DIGIT.search(cell) and not is_placeholder(cell)), default="")
 
 
+def check_has_dates(name: Name, column: Column) -> None:
+    """Refuse a column that is to be read as dates, if it holds nothing but words."""
+    cells = [*map(as_text, column.distinct()[1])]
+    if not any(map(DIGIT.search, cells)) and (word := word_among(cells)):
+        raise InputError(
+            f"Column {quoted(name)} holds no dates, only words such as {quoted(word)}. "
+            "Give it another family than 'date'."
+        )
+
+
 def _resembles_date(cell: str) -> bool:
     """Return whether a cell has a year and a month or a week, or three numbers that could be a date's."""
     date = _CLOCK_ONWARDS.sub("", cell)
@@ -183,11 +193,6 @@ def find_date_notation(
     """
     sample = _Sample.of(column, given)
     if word := word_among(sample.cells):
-        if not any(DIGIT.search(as_text(value)) for value in column.distinct()[1]):
-            raise InputError(
-                f"Column {quoted(name)} holds no dates, only words such as {quoted(word)}. "
-                "Name another column for the dates, or another family for this one."
-            )
         note_word(name, word)
     _note_doubtful_language(name, sample)
     if given:

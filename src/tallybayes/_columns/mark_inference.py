@@ -33,6 +33,7 @@ def holds_measurements(name: Name, column: Column, notation: Notation, may_ignor
     money = sum(bool(_MONEY.search(digits)) for digits, _ in cells) > len(cells) / 2
     if (words or notation.scale is not None) and (
         any(map(is_code_name, [name, *(mark.spelling for mark in words)]))
+        or any(mark.before and mark.key == "v" for mark in words)  # The .10 of v1.10 is no cents.
         or any(LEADING_ZERO.fullmatch(digits) for digits, _ in cells)
         or (not money and all(around.joined for _, around in cells))
     ):

@@ -7,7 +7,12 @@ from typing import Any
 
 from tallybayes._columns.bags import BAG, column_keys, gathered, is_gathered, nested
 from tallybayes._columns.cells import SPREADSHEET_ERRORS
-from tallybayes._columns.date_inference import find_date_notation, note_unread_dates, unread_date
+from tallybayes._columns.date_inference import (
+    check_has_dates,
+    find_date_notation,
+    note_unread_dates,
+    unread_date,
+)
 from tallybayes._columns.date_patterns import checked_pattern
 from tallybayes._columns.inference import (
     Choice,
@@ -271,6 +276,7 @@ def _blocks(sample: Table, used: Names, chosen: Mapping[Name, str], options: Cou
         if isinstance(family, Date):
             given = options.date_formats(columns)
             for each in columns:
+                check_has_dates(each, sample.column(each))
                 notation = find_date_notation(each, sample.column(each), sample, given.get(each, ""))
                 blocks.append(Block(Date(notation), _subset(sample, [each])))
         elif family.one_column_per_block:
