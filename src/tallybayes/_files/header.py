@@ -13,10 +13,13 @@ from statistics import median_high
 
 import polars as pl
 
-from tallybayes._columns.cells import DIGIT, folded, is_placeholder, looks_like_number
+from tallybayes._columns.cells import DIGIT, folded, is_placeholder, is_spelt_number, looks_like_number
+from tallybayes._columns.column import Column
 from tallybayes._columns.dates import looks_like_date
+from tallybayes._columns.notation import find_notations, read_columns
 from tallybayes._columns.schema import match_names
-from tallybayes._errors import InputError, listing, note, quoted
+from tallybayes._columns.table import FrameTable
+from tallybayes._errors import InputError, collecting_notes, listing, note, quoted
 from tallybayes._files.reader import BATCH_CELLS, TOP_ROWS, Batch, Extent, Reader, check_width, positions
 
 USUAL_LABEL = "label"
@@ -29,6 +32,7 @@ TYPE_NAME = re.compile(
     r"(?i)str(ing)?|text|object|(var)?char|nominal|ordinal|categor(y|ical)|factor|bool(ean)?"
     r"|numeric|number|(int|float)\d*|integer|double|real|date(time)?"
 )
+DIGITS = re.compile(r"\d(?:[\d.,\s]*\d)?")
 RULE = re.compile(r"[-=+: ]*")  # Markdown and databases draw such a line below a header.
 ORANGE_TYPES = {
     "d": "categorical", "discrete": "categorical", "c": "gaussian", "continuous": "gaussian",
@@ -258,7 +262,11 @@ def _is_data(first: Sequence[str], rest: TopRows, hints: Hints) -> bool:
         return False
     if hints.expected and all(name.isdecimal() for name in hints.expected):
         return True
-    return any(_is_value(cell) or cell in _column(rest, index) for index, cell in enumerate(first))
+    # Cells that differ only in their numbers are alike, as 12 zł and 786 zł are.
+    return any(
+        _is_value(cell) or DIGITS.sub("0", cell) in (DIGITS.sub("0", each) for each in _column(rest, index))
+        for index, cell in enumerate(first)
+    )
 
 
 def _heads_numbers(first: Sequence[str], rest: TopRows) -> bool:
@@ -334,7 +342,8 @@ def without_totals(name: str, frame: pl.DataFrame) -> pl.DataFrame:
         return frame
     word, *cells = ((cell or "").strip() for cell in frame.row(-1))
     sums = [at for at, cell in enumerate(cells, 1) if cell]
-    if not (word and sums) or _is_value(word) or not all(map(looks_like_number, filter(None, cells))):
+    numbers = (looks_like_number(cell) or is_spelt_number(cell) for cell in cells if cell)
+    if not (word and sums) or _is_value(word) or not all(numbers):
         return frame
     if (frame.to_series(0) == frame.item(-1, 0)).sum() > 1:
         return frame
@@ -351,6 +360,11 @@ def without_totals(name: str, frame: pl.DataFrame) -> pl.DataFrame:
 
 def _adds_up(cells: pl.Series) -> bool:
     numbers = cells.str.strip_chars().cast(pl.Float64, strict=False)
+    if numbers[-1] is None:  # They may have a unit, or decimal commas.
+        table = FrameTable({"": Column(cells)}, len(cells))
+        with collecting_notes():  # It is for the column's family to say what becomes of a word.
+            read = read_columns(table, find_notations(table, [""]), strict=False)
+            numbers = pl.Series(read.numbers([""], lenient={""})[:, 0], nan_to_null=True)
     return numbers[-1] not in (None, 0, 1) and math.isclose(numbers[-1], float(numbers.head(-1).sum()))
 
 

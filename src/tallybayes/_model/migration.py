@@ -38,8 +38,8 @@ def _to_format_3(manifest: dict[str, Any]) -> None:
     """Widen the notations of dates and numbers, and say that the model knows no IDs, even of its lessons."""
     for options in (block["options"] for block in manifest["blocks"]):
         for holder in (options, *options.get("axes", ())):
-            if "day_first" in holder:
-                holder["notation"] = {"day_first": holder.pop("day_first")}
+            if "day_first" in holder or holder.get("part"):  # An axis left out an order that was unknown.
+                holder["notation"] = {"day_first": holder.pop("day_first", None), "any_year": True}
     manifest.update(periods=[], id_labels=[])
     manifest["about"]["unlisted"] = manifest["about"].get("lessons", {})
     # A column had one unit at most, and the dash of 12,- was a minus.
