@@ -47,6 +47,7 @@ DATE_NAME = re.compile(
 _JOINED = re.compile("[0-9]{6,8}")
 _CLOCK_ONWARDS = re.compile(r"\d{1,2}:\d\d.*")
 _NO_DATE = re.compile(r"\d{5}|\d ?[x×*] ?\d")  # These are long numbers, and sizes such as 30x4x18.
+_TWO_NUMBERS = re.compile(r"\d\D+\d")
 _THAI = "th"
 _FIX = "name their format with `date_format=`, or write them year first, as 2024-04-03."
 
@@ -128,6 +129,8 @@ def unread_date(name: Name, column: Column, numeric: bool = False) -> str:
         return ""
     values = column[:: 1 + len(column) // _LOOKED_AT].values()
     cells = [cell for cell in dict.fromkeys(map(as_text, values)) if DIGIT.search(cell)]
+    if not named and not any(len(cell) <= LONGEST and _TWO_NUMBERS.search(cell) for cell in cells):
+        return ""
     dates = set(filter(looks_like_date, cells))
     alike = [
         cell

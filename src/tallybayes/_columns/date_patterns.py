@@ -144,6 +144,7 @@ def _with_clock(shape: str) -> str:
     return _ORDINAL.sub("W", _marked(shape, zone) if zone else shape)
 
 
+@lru_cache(2**12)
 def has_numbers_of_date(shape: str) -> bool:
     """Return whether a shape's numbers could be a date's or a time's, whatever its words mean."""
     marked = _with_clock(shape)

@@ -357,8 +357,10 @@ def find_notations(
         return {name: seen for name in strings if (seen := _evidence(sample.column(name), known[name]))}
 
     found = evidence(spelt)
-    decimals = {seen.decimal for seen in found.values()} | {each.decimal for each in learned.values()}
-    if decimals != {"."}:  # Beside decimal commas, even 1.250 does not read as it stands.
+    decimals = {seen.decimal for seen in found.values() if seen.example}
+    decimals |= {each.decimal for each in learned.values()}
+    # Beside decimal commas, even 1.250 does not read as it stands.
+    if (decimals or {table.decimal_mark or "."}) != {"."}:
         found |= evidence([name for name in columns if name not in found and name not in spelt])
     shown = {seen.decimal for seen in found.values() if seen.decimal}
     differs = any(
