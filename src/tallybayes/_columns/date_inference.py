@@ -127,8 +127,8 @@ def unread_date(name: Name, column: Column, numeric: bool = False) -> str:
     named = DATE_NAME.search(str(name))
     if numeric and not named:
         return ""
-    values = column[:: 1 + len(column) // _LOOKED_AT].values()
-    cells = [cell for cell in dict.fromkeys(map(as_text, values)) if DIGIT.search(cell)]
+    values = column[:: 1 + len(column) // _LOOKED_AT].distinct()[1]
+    cells = [cell for cell in map(as_text, values) if DIGIT.search(cell)]
     if not named and not any(len(cell) <= LONGEST and _TWO_NUMBERS.search(cell) for cell in cells):
         return ""
     dates = set(filter(looks_like_date, cells))
