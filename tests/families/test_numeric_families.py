@@ -91,7 +91,8 @@ def test_the_curve_is_the_density_that_scores(family):
     y = np.arange(200) % 2
     model = fit(family, 1 + np.random.default_rng(2).poisson(20 + 9 * y), y)
     (summary,) = model._model.summaries()
-    points, densities = summary.curve
+    points = summary.curves.points(classes := np.arange(2))
+    densities = summary.curves.densities(points, classes)
     if summary.logarithmic:
         points, densities = np.exp(points), densities / np.exp(points)[:, None]
     np.testing.assert_allclose(densities, np.exp(log_likelihood(model, points)), atol=1e-3 * densities.max())

@@ -17,6 +17,8 @@ def test_a_column_that_is_too_deep_is_named(tmp_path, wrap):
         return tmp_path / "a.parquet"
 
     assert tb.read(saved(100), label="y").to_polars().height == 1
-    for depth in (101, 400):
-        with pytest.raises(tb.InputError, match=r"a\.parquet, column 'a': .*the limit is 100 levels"):
+    too_deep = r"a\.parquet, column 'a': .*the limit is 100 levels"
+    # Older releases of Polars cannot even read the schema of the deeper file.
+    for depth, message in ((101, too_deep), (400, rf"{too_deep}|a\.parquet cannot be read as Parquet")):
+        with pytest.raises(tb.InputError, match=message):
             tb.read(saved(depth), label="y").to_polars()

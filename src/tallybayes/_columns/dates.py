@@ -128,10 +128,12 @@ def _fields(text: str, notation: DateNotation) -> Fields:
     """Return a text's fields in the column's language or, if they all agree, in those that know its words."""
     if fields := fields_in(text, notation.language, notation.pattern if notation.given else ""):
         return fields
-    first, *others = [*filter(None, (fields_in(text, each) for each in _languages_of(shape_of(text))))]
-    if any(each.get(key) != first.get(key) for each in others for key in ("_m", "_p")):
+    readings = [own for each in _languages_of(shape_of(text)) if (own := fields_in(text, each))]
+    if not readings:
+        raise ValueError("the text is no date")
+    if len({(own.get("_m"), own.get("_p")) for own in readings}) > 1:
         raise _Unreadable("its words mean different things in different languages")
-    return first
+    return readings[0]
 
 
 def looks_like_date(text: str) -> bool:
