@@ -99,12 +99,12 @@ def test_a_cell_at_the_limit_is_a_category():
 
 def test_labels_and_ids_that_are_too_deep_are_refused():
     deep = cell(5000, lambda own: [own])
-    for estimator, y, ids in (
-        (tb.NaiveBayes(), [*Y[1:], deep], None),
-        (tb.NaiveBayes(), Y, [*range(7), deep]),
-        (tb.MultiLabelNaiveBayes(), [["no"]] * 7 + [deep], None),
+    for estimator, y, ids, message in (
+        (tb.NaiveBayes(), [*Y[1:], deep], None, "nested"),
+        (tb.NaiveBayes(), Y, [*range(7), deep], "nested"),
+        (tb.MultiLabelNaiveBayes(), [["no"]] * 7 + [deep], None, "in row 8. Give a list of labels"),
     ):
-        with pytest.raises(tb.InputError, match="nested"):
+        with pytest.raises(tb.InputError, match=message):
             estimator.fit(ROWS, y, ids=ids)
 
 

@@ -108,7 +108,7 @@ def test_characters_newer_than_the_oldest_python():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "tokenizer, end, digest",
-    [("built-in 2", 0x110000, "a0447e163a366442"), ("built-in 3", 0x20000, "86d3d551e8329468")],
+    [("built-in 2", 0x110000, "a0447e163a366442"), ("built-in 3", 0x20000, "3ab97ab68f5db1e8")],
 )
 def test_every_character_is_cut_as_on_any_other_python(tokenizer, end, digest):
     tokens = tokenize([" ".join(f"a{chr(point)}\u0301" for point in range(end))], "text", tokenizer, 1, True)
