@@ -8,7 +8,6 @@ import pickle
 import random
 import sys
 import tempfile
-import zipfile
 from collections import Counter
 from contextlib import closing
 from datetime import datetime
@@ -20,6 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+from files.archives import zipped
 
 import tallybayes as tb
 from tallybayes._errors import InputError
@@ -295,14 +295,6 @@ def test_an_open_document_workbook(read):
     }
     reading = read(zipped(members), "data.ods", label="label")
     assert (reading.rows, reading.notes) == (rows[1:], "")
-
-
-def zipped(members):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
-        for name, content in members.items():
-            file.writestr(name, content)
-    return archive.getvalue()
 
 
 PACKERS = {

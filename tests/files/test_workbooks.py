@@ -3,25 +3,17 @@
 import io
 import struct
 import sys
-import zipfile
 from datetime import time, timedelta
 
 import pytest
 import xlsxwriter
+from files.archives import zipped
 
 from tallybayes._errors import InputError
 from tallybayes._files import workbook
 
 RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Other systems do not cap the memory.")
-
-
-def zipped(members):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
-        for name, content in members.items():
-            file.writestr(name, content)
-    return archive.getvalue()
 
 
 def xlsx(fill):

@@ -16,6 +16,7 @@ from tallybayes._estimators.dropins.gaussian import GaussianNB
 from tallybayes._estimators.multilabel import MultiLabelNaiveBayes
 from tallybayes._estimators.naive_bayes import NaiveBayes, TunedNaiveBayes
 from tallybayes._estimators.table import TableEstimator
+from tallybayes._model.archive import UNSOUND
 from tallybayes._tasks import comparison, evaluation
 from tallybayes._tasks.comparison import Comparison
 from tallybayes._tasks.evaluation.classes import Evaluation
@@ -57,7 +58,7 @@ def load(path: FilePath, *, tokenizer: Callable[[str], Iterable[str]] | None = N
     """
     model = open_model(path, tokenizer)
     name = model.about.estimator
-    with suppress(ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
+    with suppress(*UNSOUND):
         return {kind.__name__: kind for kind in _ESTIMATORS}[name]._from_model(model)
     raise InputError(
         f"{os.fspath(path)} is damaged: it holds no sound {quoted(name)}. Restore it from a copy."

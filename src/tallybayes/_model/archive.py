@@ -39,10 +39,9 @@ FORMAT, VERSION = "tallybayes", 3
 _MANIFEST, _CHECKSUM = "manifest.json", "sha256"
 _HASHES = ("memory/contents.npy", "memory/sample.npy", "memory/forgotten.npy")  # These do not shrink.
 _FREE_CELLS = 2**22  # Past this, no table may be larger than what the file stores to fill it.
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),  # These come from the archive.
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),  # These come from what it holds.
-)
+# An unsound value in a model file raises one of these errors, and a broken archive one of the others.
+UNSOUND = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+_DAMAGE = (*UNSOUND, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 
 # A model file names each block's family by one of these kinds.
 KINDS: dict[str, type[Family[Any]]] = {

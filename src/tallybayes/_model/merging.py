@@ -9,10 +9,9 @@ from tallybayes._columns.half_life import span_size
 from tallybayes._columns.veils import veil
 from tallybayes._errors import InputError, listing, note, quoted
 from tallybayes._model.block import Block
-from tallybayes._model.migration import with_current_tokenizer
 from tallybayes._model.model import Model, note_look_alikes
 from tallybayes._model.periods import check_gaps
-from tallybayes._model.tokenizers import check_spelling, with_newer_tokenizer
+from tallybayes._model.tokenizers import check_spelling, with_current_tokenizer, with_newer_tokenizer
 
 
 def merge(first: Model, second: Model) -> Model:

@@ -2,16 +2,11 @@
 
 import base64
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tallybayes._columns.cells import is_number_key, is_placeholder
-from tallybayes._columns.tokens import stored_tokenizer, tokenizer_option
-from tallybayes._families.base import Family
-from tallybayes._families.text import Text
-from tallybayes._families.tuned_tables import Weighted
 from tallybayes._model.about import MULTILABEL
 from tallybayes._terms.layout import GridLayout, restored_axis
 from tallybayes._types import Array, Name
@@ -130,12 +125,3 @@ _STEPS: dict[str, Callable[[Stored, Stored], None]] = {
     "tuned-pairs": _pairs,
     "tuned-text": _tuned_text,
 }
-
-
-def with_current_tokenizer(family: Family[Any]) -> Family[Any]:
-    """Return a family with today's version of its tokenizer, so that versions compare as equal."""
-    if isinstance(family, Weighted):
-        return Weighted.of(with_current_tokenizer(family.plain), family.weight, family.grown)
-    if isinstance(family, Text):
-        return replace(family, tokenizer=stored_tokenizer(tokenizer_option(family.tokenizer)))
-    return family

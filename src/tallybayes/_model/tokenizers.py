@@ -3,9 +3,21 @@
 from dataclasses import replace
 from typing import Any
 
-from tallybayes._columns.tokens import FOLDS, TOKENIZERS, tokenizer_option
+from tallybayes._columns.tokens import FOLDS, TOKENIZERS, stored_tokenizer, tokenizer_option
 from tallybayes._errors import InputError, quoted
+from tallybayes._families.base import Family
+from tallybayes._families.text import Text
+from tallybayes._families.tuned_tables import Weighted
 from tallybayes._model.block import Block
+
+
+def with_current_tokenizer(family: Family[Any]) -> Family[Any]:
+    """Return a family with today's version of its tokenizer, so that versions compare as equal."""
+    if isinstance(family, Weighted):
+        return Weighted.of(with_current_tokenizer(family.plain), family.weight, family.grown)
+    if isinstance(family, Text):
+        return replace(family, tokenizer=stored_tokenizer(tokenizer_option(family.tokenizer)))
+    return family
 
 
 def with_newer_tokenizer(family: Any, other: Any) -> Any:
