@@ -8,6 +8,7 @@ UNPACKED_GROWTH = 256 * 2**20  # what a model file may unpack to, beyond its own
 MANIFEST_BYTES = 128 * 2**20  # of a model file's names and categories
 NESTING = 100  # of lists and objects within each other, in a piece of JSON or in a cell
 NGRAMS = 8
+DIMENSIONS = 4096  # of a vector
 MAGNITUDE = 1e150  # of a number that is learned: its square must stay finite
 FEWEST_TUNING_ROWS = 60
 TUNING_ROWS = 100_000  # Tuning looks at a sample of at most this many rows.

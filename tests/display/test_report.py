@@ -157,6 +157,8 @@ def test_every_family_is_drawn(cli, report, family, tune):
     frame = pl.DataFrame(cells | {"label": label})
     if FAMILIES[family].reads_text:
         frame = frame.with_columns(pl.format("w{} and v{}", "one", "two").alias("one")).drop("two")
+    if family == "vector":
+        frame = frame.select(pl.format("[{}.5, {}.25]", "one", "two"), "label")
     if family == "date":
         frame = frame.with_columns(pl.col("one", "two") * 40 + 45_000)  # a spreadsheet's days
     page = report(frame[:100], frame[100:], "--family", family, *tune)

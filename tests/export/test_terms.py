@@ -11,7 +11,7 @@ import tallybayes
 from tallybayes import NaiveBayes, TunedNaiveBayes
 from tallybayes._families import FAMILIES
 
-UNLIKE_NUMBERS = ("date", "bag", "bag-bernoulli")
+UNLIKE_NUMBERS = ("date", "vector", "bag", "bag-bernoulli")
 TABLE_FAMILIES = [name for name in FAMILIES if not (FAMILIES[name].reads_text or name in UNLIKE_NUMBERS)]
 CLASSES = np.array(["a", "b", "c"])
 

@@ -71,6 +71,8 @@ def test_the_factors_multiply_to_the_joint(family, alpha):
     rows = [{"u": a, "v": b} for a, b in numbers.tolist()]
     if family.startswith("bag"):
         rows = [{"u": {"hi": 1, f"w{a}": 1 + b}, "v": {f"x{b}": 2}} for a, b in numbers.tolist()]
+    elif family == "vector":
+        rows = [{"u": [a / 2, b / 4], "v": random.random(3).tolist()} for a, b in numbers.tolist()]
     elif family == "date":
         rows = [{"u": f"2024-{1 + a:02}-1{b}", "v": f"202{b}-01-01 0{a}:30"} for a, b in numbers]
     elif FAMILIES[family].reads_text:

@@ -63,8 +63,9 @@ class Subject:
 
     def in_one_go(self, rows):
         """Return a new model that has learned some rows in a single call."""
-        model = self.blank()
-        return (model.partial_fit if self.tuned else model.fit)(**self.rows(rows))
+        if self.tuned or self.first.families == "vector":  # A few rows may have no vector to give the length.
+            return self.first.blank().partial_fit(**self.rows(rows))
+        return self.blank().fit(**self.rows(rows))
 
     def is_categorical(self):
         return not self.tuned and self.first.families == "categorical"
@@ -107,6 +108,8 @@ def cells(family, random, rows):
     if family.startswith("bag"):
         keys = (random.zipf(1.5, 1 + random.integers(4)) for _ in range(rows))
         column = [json.dumps({f"k{n}": int(n % 3) + 1 for n in own}) for own in keys]
+    elif family == "vector":
+        column = [json.dumps(each) for each in (random.normal(size=(rows, 5)) + 3).tolist()]
     elif family == "date":
         column = [f"202{n % 3}-0{1 + n % 7}-1{n % 10} 0{n % 4}:30" for n in random.zipf(1.3, rows)]
     elif FAMILIES[family].reads_text:

@@ -29,6 +29,8 @@ def cell(family, n):
         return {f"k{n % 3}": 1 + n % 2}
     if family == "date":
         return f"2024-0{1 + n % 4}-1{n % 3}"
+    if family == "vector":
+        return [n / 4, n * n % 7 / 2]
     return f"red {n % 3} 好吃" if FAMILIES[family].reads_text else 1 + n * n % 7
 
 
@@ -72,7 +74,8 @@ def case_of(path):
 
 def test_the_released_models_hold_every_kind_of_block():
     manifests = [json.loads(members_of(path)["manifest.json"]) for path in RELEASED]
-    assert {block["family"] for manifest in manifests for block in manifest["blocks"]} == set(KINDS)
+    older = {kind for kind, family in KINDS.items() if not issubclass(family, FAMILIES["vector"])}
+    assert {block["family"] for manifest in manifests for block in manifest["blocks"]} == older
 
 
 def log_probabilities(model, rows):

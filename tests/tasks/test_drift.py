@@ -6,8 +6,9 @@ import pytest
 import scipy.sparse
 
 import tallybayes as tb
-from tallybayes._families import FAMILIES
+from tallybayes._families import FAMILIES as EVERY_FAMILY
 
+FAMILIES = [name for name in EVERY_FAMILY if name != "vector"]
 TEXT = pl.col("note").str.replace_all("w([1-4])", "v$1")
 # For each family: a column that it can read, and a change to that column.
 CHANGES = {

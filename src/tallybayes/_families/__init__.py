@@ -13,6 +13,7 @@ from tallybayes._families.kde import KernelDensity
 from tallybayes._families.multinomial import Bernoulli, Complement, Multinomial
 from tallybayes._families.parametric import Exponential, Gaussian, LogNormal, Poisson
 from tallybayes._families.text import Characters, Text, TextBernoulli, TextBinary, TextComplement
+from tallybayes._families.vector import Vector
 
 _OFFERED: tuple[type[Family[Any]], ...] = (
     Categorical,
@@ -26,6 +27,7 @@ _OFFERED: tuple[type[Family[Any]], ...] = (
     Exponential,
     KernelDensity,
     Date,
+    Vector,
     Text,
     TextBinary,
     TextBernoulli,

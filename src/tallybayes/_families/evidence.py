@@ -12,11 +12,14 @@ from tallybayes._families.base import Context, Family, OwnTally
 from tallybayes._families.multinomial import Complement, Multinomial
 from tallybayes._families.parametric import Gaussian, GaussianParameters, estimate_gaussians
 from tallybayes._families.text import Text, TextBernoulli
+from tallybayes._families.vector import Vector
 from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._tallies.base import weights_without
 from tallybayes._tallies.moments import Moments
+from tallybayes._tallies.scatter import Scatter
 from tallybayes._tallies.word_counts import WordCounts
-from tallybayes._terms.base import Parts, Term, rows_of, summary_parts
+from tallybayes._terms.base import TINY, Parts, Term, rows_of, summary_parts
+from tallybayes._terms.discriminant import Discriminant
 from tallybayes._terms.word_scores import ABSENT_WORDS, known_tokens, unseen_words
 from tallybayes._types import Array, Name
 
@@ -123,6 +126,37 @@ def _gaussian(family: Gaussian, tally: Moments, context: Context) -> list[LabelE
     means, variances = (each.reshape(-1, columns) for each in estimate_gaussians(pairs, context.ddof))
     term = GaussianParameters(means, variances).term(context.columns, family.logarithmic)
     return [LikelihoodRatio(term, context)]
+
+
+class VectorOdds(LabelEvidence):
+    """Each label and its complement share a covariance: that of all rows, less the gap between their means.
+
+    The Sherman-Morrison formula takes that gap out, so one system of equations serves all the labels.
+    """
+
+    def __init__(self, family: Vector, tally: Scatter, context: Context) -> None:
+        super().__init__(context)
+        centre, means, covariance, shrinkage = family.normals(tally, context.ddof)
+        rows, having, lacking = tally.weights[0], tally.weights[1:], weights_without(tally.weights)
+        # A label's mean and its complement's balance about the centre.
+        ratios = np.divide(having, lacking, out=np.zeros(self.labels), where=lacking > 0)
+        gaps = means[1:].T * (1 + ratios) * (lacking > 0)
+        slopes = np.linalg.solve(covariance, gaps)
+        between = (1 - shrinkage) * having * lacking / max(rows * max(rows - context.ddof, rows / 2), TINY)
+        slopes /= np.maximum(1 - between * (slopes * gaps).sum(axis=0), 1e-12)
+        intercepts = -(slopes * means[1:].T).sum(axis=0) * (1 - ratios) / 2
+        self._term = Discriminant(context.columns, family.read, centre, slopes, intercepts, family.shown)
+
+    def views(self, table: Table) -> Iterator[Array]:
+        yield np.nan_to_num(self._term.scores(table))
+
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        return [self._weighted(each, each.scores, classes) for each in self._term.split(table, classes)]
+
+
+@evidence_of.register
+def _vector(family: Vector, tally: Scatter, context: Context) -> list[LabelEvidence]:
+    return [VectorOdds(family, tally, context)]
 
 
 _ENTRIES_AT_ONCE = 2**15  # With so few, the temporary arrays stay in the processor's cache.

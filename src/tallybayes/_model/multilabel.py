@@ -19,6 +19,7 @@ from tallybayes._families.tuned_evidence import LabelWeights
 from tallybayes._model.block import Block, cannot_forget
 from tallybayes._model.settings import Settings
 from tallybayes._tallies.base import CannotForget, exceeds, weights_without
+from tallybayes._tallies.scatter import Scatter
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import Parts, Term, cell_parts, looked_up
 from tallybayes._types import Array, Label
@@ -78,6 +79,8 @@ def _excess(block: Block, forgotten: Block, context: Context) -> int | None:
         words = block.tally.vocabulary.find(gone.letters, gone.spans())
         batches = entries_of(block.tally, words[words >= 0])
         return 0 if any(exceeds(each.counts, each.totals).any() for each in batches) else None
+    if isinstance(block.tally, Scatter):
+        return 0 if exceeds(block.tally.weights, block.tally.weights[:1]).any() else None
     try:
         with_complements(block.tally, context)
     except CannotForget as error:

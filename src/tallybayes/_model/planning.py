@@ -26,12 +26,14 @@ from tallybayes._columns.notation import PLAIN_NOTATION, find_notations, read_co
 from tallybayes._columns.schema import Schema, by_column, find_column, match_names
 from tallybayes._columns.table import SAMPLE_ROWS, RowTable, SparseTable, Table, TextTable
 from tallybayes._columns.tokens import stored_tokenizer, tokenizer_option
+from tallybayes._columns.vectors import dimensions_of
 from tallybayes._errors import InputError, listing, note, quoted, require, suggestion
 from tallybayes._families import FAMILIES, IGNORE
 from tallybayes._families.base import Family
 from tallybayes._families.gridded import Date
 from tallybayes._families.stop_words import checked_stop_words
 from tallybayes._families.text import Characters
+from tallybayes._families.vector import Vector
 from tallybayes._limits import COLUMNS, NGRAMS
 from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block
@@ -279,6 +281,11 @@ def _blocks(sample: Table, used: Names, chosen: Mapping[Name, str], options: Cou
                 check_has_dates(each, sample.column(each))
                 notation = find_date_notation(each, sample.column(each), sample, given.get(each, ""))
                 blocks.append(Block(Date(notation), _subset(sample, [each])))
+        elif isinstance(family, Vector):
+            for each in columns:
+                blocks.append(
+                    Block(Vector(dimensions_of(each, sample.column(each))), _subset(sample, [each]))
+                )
         elif family.one_column_per_block:
             blocks += [Block(family, _subset(sample, [each])) for each in columns]
         else:

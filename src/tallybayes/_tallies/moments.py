@@ -118,13 +118,15 @@ def _agree(mean: Array, other: Array, weights: Array, noise: Array) -> Array:
     return weights * (mean - other) ** 2 <= 1e-10 * noise + weights * (EPSILON * other) ** 2
 
 
-def _recentre(cells: Array) -> None:
+def recentred(origin: Array, offset: Array) -> tuple[Array, Array]:
     """Move each origin to its mean without rounding, so that it no longer holds one row's own value."""
-    origin, offset = cells[:, ORIGIN], cells[:, OFFSET]
     mean = origin + offset
     moved = mean - origin
-    cells[:, OFFSET] = (origin - (mean - moved)) + (offset - moved)
-    cells[:, ORIGIN] = mean
+    return mean, (origin - (mean - moved)) + (offset - moved)
+
+
+def _recentre(cells: Array) -> None:
+    cells[:, ORIGIN], cells[:, OFFSET] = recentred(cells[:, ORIGIN], cells[:, OFFSET])
 
 
 class Moments(Tally):

@@ -8,6 +8,7 @@ import numpy as np
 from tallybayes._columns.cells import is_number_key, looks_like_number
 from tallybayes._families.base import Context
 from tallybayes._families.tuned_tables import Weighted
+from tallybayes._families.vector import Vector
 from tallybayes._kernels.lanes import padded
 from tallybayes._model.block import Block
 from tallybayes._model.planning import CountingOptions
@@ -25,6 +26,7 @@ from tallybayes._tuning.columns import (
 )
 from tallybayes._tuning.sample import Candidates, Coded, Sample
 from tallybayes._tuning.spelling import are_random_keys
+from tallybayes._tuning.vectors import for_vector
 from tallybayes._tuning.words import TUNABLE_TEXTS, for_text
 from tallybayes._types import Array, Name
 
@@ -146,6 +148,8 @@ def _presence(block: Block, sample: Sample, plan: PlainBlocks) -> list[Candidate
 
 def readings_of(block: Block, sample: Sample, plan: PlainBlocks) -> list[Candidates]:
     """Return the ways to read one of the plain model's blocks."""
+    if isinstance(block.family, Vector):
+        return [for_vector(block, sample)]
     match block.family.name:
         case "gaussian":
             return for_numbers(block, sample)

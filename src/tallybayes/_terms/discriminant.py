@@ -1,0 +1,34 @@
+"""Score whole vectors by a linear function for each class."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallybayes._columns.table import Table
+from tallybayes._terms.base import Parts, Term, cell_parts, looked_up
+from tallybayes._types import Array, Names
+
+
+@dataclass
+class Discriminant(Term):
+    """A vector `x` adds `(x - centre) @ slopes + intercepts`, and a missing one adds nothing."""
+
+    columns: Names
+    read: Callable[[Table, Names], Array]  # This gives the vectors, with a row of NaN for a missing one.
+    centre: Array
+    slopes: Array  # They are by dimension and class.
+    intercepts: Array
+    shown: str  # An explanation has this in place of the vector.
+
+    def scores(self, table: Table) -> Array:
+        """Return the scores by row and class, which are NaN where the vector is missing."""
+        return (self.read(table, self.columns) - self.centre) @ self.slopes + self.intercepts
+
+    def add_scores(self, table: Table, scores: Array) -> None:
+        own, unpadded = self.scores(table), scores[:, : len(self.intercepts)]
+        np.add(unpadded, own, out=unpadded, where=own == own)
+
+    def split(self, table: Table, classes: Array | None) -> list[Parts]:
+        scores = looked_up(self.scores(table), np.arange(table.rows)[:, None], classes)
+        return [cell_parts(self.columns, scores, lambda *_: self.shown)]
