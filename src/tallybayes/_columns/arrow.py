@@ -1,6 +1,6 @@
 """Read an Arrow column with PyArrow itself, since Polars lacks some of its types and hangs after a fork."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,9 @@ class ArrowColumn(Column):
     def kind(self) -> str:
         if pa.types.is_integer(self.cells.type) or pa.types.is_decimal(self.cells.type):
             return "f"
+        if isinstance(self.cells.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+            item = self.cells.type.value_type
+            return "v" if pa.types.is_floating(item) or pa.types.is_integer(item) else "O"
         return "b" if self.cells.type == pa.bool_() else "O"
 
     def __getitem__(self, rows: slice | Array) -> Column:
@@ -40,9 +43,28 @@ class ArrowColumn(Column):
         with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
             if pa.types.is_decimal(cells.type):  # Going by its digits rounds as reading a file does.
                 cells = cells.cast(pa.string())
-            if self.kind != "O" or cells.type in strings:
+            if self.kind in "fb" or cells.type in strings:
                 return cells.cast(pa.float64(), safe=False).to_numpy(), None
         return None, None
+
+    def lists(self) -> Iterable[Any]:
+        if self.kind != "v":
+            return (cell.as_py() for cell in self.cells)
+        return (cell.values.to_numpy(zero_copy_only=False) if cell.is_valid else None for cell in self.cells)
+
+    def plain_vectors(self, length: int) -> Array | None:
+        if self.kind != "v" or not len(self):
+            return None
+        cells = self.cells.chunk(0) if self.cells.num_chunks == 1 else self.cells.combine_chunks()
+        lengths = cells.value_lengths().fill_null(0).to_numpy()
+        if not ((filled := lengths == length) | (lengths == 0)).all():
+            return None
+        numbers = cells.flatten().to_numpy(zero_copy_only=False).reshape(-1, length)
+        if len(numbers) == len(cells):
+            return numbers
+        x = np.full((len(cells), length), np.nan, np.promote_types(numbers.dtype, np.float32))
+        x[filled] = numbers
+        return x
 
 
 def arrow_column(cells: Any) -> Column:

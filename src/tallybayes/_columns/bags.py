@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._columns.cells import as_number, as_text, category_key, respelt
-from tallybayes._columns.column import Column
+from tallybayes._columns.column import Column, is_flat_list
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import CellError, InputError, quoted
 from tallybayes._json import parsed
@@ -42,6 +42,8 @@ def _amount(value: Any) -> float | None:
     """Return a value as a number: NaN if it is missing, and None if it is a word."""
     if type(value) in (bool, int, float):
         return as_number(value)
+    if is_flat_list(value):
+        return None
     try:
         return as_number(_TRUTH_AMOUNTS.get(value.lower(), value) if isinstance(value, str) else value)
     except ValueError:

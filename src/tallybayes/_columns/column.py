@@ -1,16 +1,18 @@
 """Put one column of a list, a NumPy array or a frame behind one interface."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.cells import as_text, is_sequence
+from tallybayes._columns.cells import as_text, is_missing, is_sequence
 from tallybayes._kernels.hashing import number_keys
 from tallybayes._types import Array
 
 NUMERIC_KINDS = "fiub"
+_LISTS = (list, tuple, np.ndarray)
 _KINDS = {"f": "f", "i": "f", "u": "f", "b": "b"}
 _SEQUENCE_COST = 30  # A sequence has several tokens for each letter, where a text has one for each word.
 
@@ -26,6 +28,21 @@ def number_distinct(keys: Array) -> tuple[Array, Array]:
         if found >= 0:
             return codes, firsts[:found]
         room *= 16
+
+
+def is_flat_list(cell: Any) -> bool:
+    return isinstance(cell, _LISTS) and getattr(cell, "ndim", 1) == 1
+
+
+def _starts_with_list_of_numbers(cells: Iterable[Any]) -> bool:
+    """Return whether the first cell that is not empty is a list, whose first item is a number."""
+    for cell in cells:
+        if is_flat_list(cell):
+            if len(cell):
+                return isinstance(cell[0], float | int | np.number)
+        elif not is_missing(cell):
+            break
+    return False
 
 
 class Column:
@@ -44,7 +61,11 @@ class Column:
 
     @property
     def kind(self) -> str:
-        """Return what the column's type holds: "f" for numbers, "b" for truth values, or else "O"."""
+        """Return what the column holds: "f" numbers, "b" truth values, "v" lists of numbers, or else "O"."""
+        if isinstance(self.cells, list) or (
+            isinstance(self.cells, np.ndarray) and self.cells.dtype == object
+        ):
+            return "v" if _starts_with_list_of_numbers(self.cells) else "O"
         return _KINDS.get(getattr(getattr(self.cells, "dtype", None), "kind", "O"), "O")
 
     def values(self) -> Sequence[Any]:
@@ -67,6 +88,18 @@ class Column:
         """Return the cells as numbers, if there is a quick way to them, and the rows left unread."""
         return None, None
 
+    def lists(self) -> Iterable[Any]:
+        """Return the cells. A typed list of numbers comes as an array, and only once it is reached."""
+        return self.values()
+
+    def plain_vectors(self, length: int) -> Array | None:
+        """Return the cells as a matrix's rows, if all are lists of so many numbers and that is quick."""
+        with suppress(TypeError, ValueError):
+            if self.kind == "v" and set(map(len, cells := self.values())) == {length}:
+                x = np.array(cells)
+                return x if x.ndim == 2 and x.dtype.kind in NUMERIC_KINDS else None
+        return None
+
     def levels(self) -> Sequence[Any]:
         """Return the full set of values, where the column's type declares it."""
         return ()
@@ -74,9 +107,11 @@ class Column:
     @cached_property
     def cost(self) -> int:
         """Return the work of reading one cell, where reading a number is 1."""
-        if self.kind != "O":
+        if self.kind in "fb":
             return 1
-        sample = self[np.linspace(0, len(self) - 1, min(len(self), 16)).astype(int)].values()
+        sample = [*self[np.linspace(0, len(self) - 1, min(len(self), 16)).astype(int)].lists()]
+        if self.kind == "v":
+            return max([1, *(len(cell) for cell in sample if is_flat_list(cell))])
         # A string as short as a category's name is only hashed.
         texts = (value for value in sample if isinstance(value, str) and len(value) > 24)
         letters = sum(len(text) * (_SEQUENCE_COST if is_sequence(text) else 1) for text in texts)

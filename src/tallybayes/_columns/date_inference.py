@@ -125,7 +125,7 @@ def unread_date(name: Name, column: Column, numeric: bool = False) -> str:
     Plain numbers look so only under a name such as `order_date`.
     """
     named = DATE_NAME.search(str(name))
-    if numeric and not named:
+    if (numeric and not named) or column.kind == "v":
         return ""
     values = column[:: 1 + len(column) // _LOOKED_AT].distinct()[1]
     cells = [cell for cell in map(as_text, values) if DIGIT.search(cell)]

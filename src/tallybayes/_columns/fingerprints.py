@@ -14,9 +14,10 @@ import numpy as np
 
 from tallybayes._columns.bags import nested
 from tallybayes._columns.cells import MISSING_NUMBERS, NUMBER, PLAIN_NUMBER, as_number, as_text, category_key
-from tallybayes._columns.column import NUMERIC_KINDS, Column
+from tallybayes._columns.column import NUMERIC_KINDS, ArrayColumn, Column, number_distinct
 from tallybayes._columns.dates import DateNotation, seconds
 from tallybayes._columns.table import Compressed, MatrixTable, RowTable, Table
+from tallybayes._columns.vectors import holds_vectors, read_vectors, usual_length
 from tallybayes._errors import CellError
 from tallybayes._kernels.hashing import GOLDEN, hash_rows, hash_sparse_rows
 from tallybayes._types import Array, Name, Names
@@ -29,6 +30,7 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 _NUMBERS = (int, float, np.number, np.bool_)
 _GUARDED = ("'=", "'+", "'-", "'@")
 _EXACT = 2**53  # A float holds every whole number below this.
+_COARSE = 1024  # From this size on, float32 would run together numbers that differ by a ten-thousandth.
 _DEEPEST = 8  # A list or a record that lies deeper inside a cell goes by its printed form.
 
 
@@ -121,6 +123,36 @@ def _position_salts(positions: Array) -> Array:
     return ((salts ^ salts >> np.uint64(29)) * GOLDEN).view(np.int64) | 1
 
 
+def _as_singles(x: Array) -> Array:
+    """Round numbers to float32, so that it does not matter with how many digits one was printed.
+
+    A large number that has more digits than a printed float32 stays as it is, to keep its row apart.
+    """
+    with np.errstate(all="ignore"):
+        rounded = x.astype(np.float32).astype(float, order="C")
+        if x.dtype != np.float32 and (large := np.abs(x) >= _COARSE).any():
+            digits = x[large] * 10 ** (8 - np.floor(np.log10(np.abs(x[large]))))
+            printed = (np.abs(digits - np.rint(digits)) < 1e-6) & np.isfinite(rounded[large])
+            rounded[large] = np.where(printed, rounded[large], x[large])
+    return rounded
+
+
+def _vector_stand_ins(column: Column, dimensions: int) -> Array:
+    """Return a hash of each vector's numbers in their order, as a whole number of 53 bits."""
+    hashes, step = np.empty(len(column), np.int64), _CHUNK_CELLS // dimensions
+    for start in range(0, len(column), step):
+        x = read_vectors("", column[start : start + step], dimensions, strict=False)
+        hash_rows(_as_singles(x).view(np.int64), _salts(range(dimensions)), hashes[start : start + step])
+    return (hashes.view(np.uint64) >> np.uint64(12) | np.uint64(1 << 52)).astype(float)
+
+
+def cell_codes(column: Column) -> Array:
+    """Return a code that equal cells share. Unlike `Column.distinct`, this prints no list of numbers."""
+    if column.kind == "v" and holds_vectors(column):
+        return number_distinct(_vector_stand_ins(column, usual_length(column)))[0]
+    return column.distinct()[0]
+
+
 def _cells(table: Table, words: Collection[Name], dates: Mapping[Name, DateNotation]) -> Array | Compressed:
     names = table.names
     if isinstance(table, MatrixTable) and table.matrix.dtype.kind in NUMERIC_KINDS and not dates:
@@ -136,11 +168,21 @@ def _cells(table: Table, words: Collection[Name], dates: Mapping[Name, DateNotat
     return cells.T
 
 
-def row_fingerprints(table: Table, words: Collection[Name], dates: Mapping[Name, DateNotation]) -> Array:
+def row_fingerprints(
+    table: Table,
+    words: Collection[Name],
+    dates: Mapping[Name, DateNotation],
+    vectors: Mapping[Name, int] | None = None,
+) -> Array:
     """Return a hash of each row of a bound table.
 
-    The columns of `words` are read as categories. Those of `dates` are read by their notations.
+    The columns of `words` are read as categories. Those of `dates` are read by their notations, and those
+    of `vectors` have so many dimensions.
     """
+    if vectors:
+        hashed = {name: _vector_stand_ins(table.column(name), own) for name, own in vectors.items()}
+        table = table.replaced({name: ArrayColumn(own) for name, own in hashed.items()})
+        words = set(words).difference(vectors)
     width = table.cost() if isinstance(table, MatrixTable) and table.rows else len(table.names)
     hashes, step = np.empty(table.rows, np.int64), max(table.fewest_rows, _CHUNK_CELLS // width)
     salts = _salts(table.names)

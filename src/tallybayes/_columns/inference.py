@@ -35,6 +35,7 @@ from tallybayes._columns.identifiers import (
 )
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import UNSPACED
+from tallybayes._columns.vectors import holds_vectors
 from tallybayes._errors import collecting_notes, quoted
 from tallybayes._types import Array, Name, Names
 
@@ -80,7 +81,7 @@ _ROW_NUMBER = Choice("ignore", "is left out: it looks like an identifier, and fo
 _NESTED = Choice(
     "ignore",
     "is left out: it holds lists or records of numbers",
-    advice="Give each number a column of its own.",
+    advice="Give each number a column of its own or, for equally long lists, name the family 'vector'.",
 )
 
 
@@ -95,6 +96,8 @@ def infer_family(name: Name, column: Column, may_ignore: bool, files: int = 1) -
     if column.kind != "O" and (plain := column.plain_numbers()[0]) is not None:
         numbers = plain[plain == plain].astype(float, copy=False)
         return _for_numbers(name, column, numbers, may_ignore, files) if len(numbers) else _MEASUREMENT
+    if holds_vectors(column):
+        return Choice("vector")
     first = next((value for value in column[:_LOOKED_AT].values() if as_text(value)), "")
     if isinstance(first, datetime.date | datetime.time | np.datetime64):
         return _DATES

@@ -151,7 +151,9 @@ def _from_array(cells: Any) -> Table:
 
 
 def _from_mapping(columns: Mapping[Any, Any]) -> Table:
-    wrapped = list(map(as_column, columns.values()))
+    # Each row of a matrix is one cell, a vector.
+    vectors = {name for name, own in columns.items() if type(own) is np.ndarray and own.ndim == 2}
+    wrapped = [as_column([*own] if name in vectors else own) for name, own in columns.items()]
     if not all(map(is_flat, wrapped)) or len(set(map(len, wrapped))) != 1:
         raise InputError(
             "A dict as X must hold columns of equal length, as lists or 1d arrays. For one row, pass [row]."

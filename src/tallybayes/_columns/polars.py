@@ -4,7 +4,8 @@ Polars' threads do not survive a fork, and a query in the child then waits for t
 """
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from ctypes import CFUNCTYPE, Structure, byref, c_char_p, c_int, c_int64, c_void_p
 from typing import Any
 
@@ -23,7 +24,10 @@ class PolarsColumn(Column):
 
     @property
     def kind(self) -> str:
-        return "f" if self.cells.dtype.is_numeric() else "b" if self.cells.dtype == pl.Boolean else "O"
+        dtype = self.cells.dtype
+        if isinstance(dtype, pl.List | pl.Array):
+            return "v" if dtype.inner.is_float() or dtype.inner.is_integer() else "O"
+        return "f" if dtype.is_numeric() else "b" if dtype == pl.Boolean else "O"
 
     def followed_by(self, others: Sequence[Column]) -> Column:
         cells = self.cells.clone()
@@ -60,6 +64,18 @@ class PolarsColumn(Column):
         if numbers.null_count() == cells.null_count():
             return numbers.to_numpy(), None
         return numbers.to_numpy(), np.flatnonzero(numbers.is_null().to_numpy())
+
+    def lists(self) -> Iterable[Any]:
+        cells = map(self.cells.item, range(len(self)))
+        if self.kind == "v":
+            return (cell if cell is None else cell.to_numpy() for cell in cells)
+        return self.values() if self.cells.dtype.is_nested() else cells
+
+    def plain_vectors(self, length: int) -> Array | None:
+        with suppress(pl.exceptions.PolarsError):
+            if self.kind == "v":
+                return self.cells.cast(pl.Array(self.cells.dtype.inner, length)).to_numpy()
+        return None
 
     def levels(self) -> Sequence[Any]:
         return self.cells.dtype.categories.to_list() if isinstance(self.cells.dtype, pl.Enum) else ()

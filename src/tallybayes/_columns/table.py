@@ -227,6 +227,10 @@ class RowTable(Table):
                 row[name] = value
         return RowTable(records, tuple(dict.fromkeys([*self.names, *columns])))
 
+    def cost(self) -> int:
+        first = (Column([cell]) for row in self.records[:1] for cell in row.values())
+        return len(self.names) + sum(column.cost for column in first if column.kind == "v")
+
     def spelt_numbers(self, columns: Names) -> list[Name]:
         if self.rows != 1:
             return Table.spelt_numbers(self.sample(), columns)

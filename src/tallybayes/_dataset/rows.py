@@ -144,7 +144,7 @@ class _locating(renumbering):
 def _refuse_too_deep(table: Table) -> None:
     for name in table.names:
         column = table.column(name)
-        for row, cell in enumerate(column.values() if column.kind == "O" else ()):
+        for row, cell in enumerate(column.values() if column.kind in "Ov" else ()):
             try:
                 printed(cell)
             except TooDeep as error:

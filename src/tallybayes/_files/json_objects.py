@@ -142,12 +142,17 @@ def _columns_beside_bag(sample: list[Object], label: str | None, expected: Seque
     """Return None for a table's rows. For bags, whose keys change, return the keys that stay columns."""
     if not expected:
         columns = column_keys(sample, label)
-    elif BAG in expected and not all(BAG in row for row in sample):
+    elif BAG in expected and not _has_own_column(sample, BAG):
         # Keys of every row stay columns so that they can be kept. A model puts them back in the bag.
         columns = set(sample[0]).intersection(*sample) | set(expected) - {BAG}
     else:
         return None
     return None if columns is None else columns | {label or ""}
+
+
+def _has_own_column(sample: list[Object], key: str) -> bool:
+    """Return whether a key is a column rather than one of a bag's: it is in every row, or holds lists."""
+    return all(key in row for row in sample) or any(type(row.get(key)) is list for row in sample)
 
 
 def _last_ascii_end(data: bytes) -> int:

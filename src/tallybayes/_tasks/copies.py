@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.fingerprints import with_numbers
+from tallybayes._columns.fingerprints import cell_codes, with_numbers
 from tallybayes._columns.table import Table
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.rows import Rows, concat_rows
@@ -75,7 +75,7 @@ def _chance_of_twins(distinct: Table) -> float:
     """Return the chance that two of some rows would have equal cells, were their columns independent."""
     if distinct.rows < 2 or len(distinct.names) > _MOST_COLUMNS:
         return 0.0
-    sizes = (np.bincount(distinct.column(name).distinct()[0]) for name in distinct.names)
+    sizes = (np.bincount(cell_codes(distinct.column(name))) for name in distinct.names)
     return float(np.prod([own @ (own - 1) / (distinct.rows * (distinct.rows - 1)) for own in sizes]))
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._columns.column import number_distinct
+from tallybayes._columns.fingerprints import cell_codes
 from tallybayes._columns.labels import Labels, LabelSets
 from tallybayes._columns.table import Table
 from tallybayes._errors import collecting_notes
@@ -64,7 +65,7 @@ def _columns(plain: Model, table: Table) -> list[ComparedColumn]:
                 known = np.abs(numbers) < 1e100
                 spread = numbers[known].std() if known.any() else 0
                 numbers = np.where(known, numbers / (spread or 1), np.finfo(float).max / 1e4)
-            columns.append(ComparedColumn(table.column(name).distinct()[0], numbers, block.family.reads_text))
+            columns.append(ComparedColumn(cell_codes(table.column(name)), numbers, block.family.reads_text))
     return columns
 
 
