@@ -6,9 +6,8 @@ import pytest
 import scipy.sparse
 
 import tallybayes as tb
-from tallybayes._families import FAMILIES as EVERY_FAMILY
+from tallybayes._families import FAMILIES
 
-FAMILIES = [name for name in EVERY_FAMILY if name != "vector"]
 TEXT = pl.col("note").str.replace_all("w([1-4])", "v$1")
 # For each family: a column that it can read, and a change to that column.
 CHANGES = {
@@ -24,6 +23,7 @@ CHANGES = {
     "presence": ("spend", pl.when(pl.col("spend") > 45).then("spend")),
     # Every part of the date changes, since a tuned model counts only the parts that it uses.
     "date": ("day", pl.col("day").dt.offset_by("1y").dt.truncate("1y")),
+    "vector": ("habits", pl.concat_list(pl.col("spend").fill_null(50) + 7, "wait").alias("habits")),
     "bag": ("keys", pl.col("keys").str.replace_all("w([1-4])", "v$1")),
     "bag-bernoulli": ("keys", pl.col("keys").str.replace_all("w([1-4])", "v$1")),
 }
@@ -35,7 +35,10 @@ def samples(customers):
         days = np.random.default_rng(seed).integers(19000, 20000, len(X))
         keys = '["' + pl.col("note").str.replace_all(" ", '","') + '"]'
         return X.with_columns(
-            day=pl.Series(days).cast(pl.Date), keys=keys, visits=pl.col("calls").reverse() * 3
+            habits=pl.concat_list(pl.col("spend").fill_null(50), "wait"),
+            day=pl.Series(days).cast(pl.Date),
+            keys=keys,
+            visits=pl.col("calls").reverse() * 3,
         )
 
     X, y = customers(1500)

@@ -19,6 +19,7 @@ from tallybayes._tallies.base import Tally
 from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._tallies.histogram import Histogram
 from tallybayes._tallies.moments import Moments, Sums
+from tallybayes._tallies.scatter import Scatter
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tasks.drift.shifts import (
     Shift,
@@ -27,6 +28,7 @@ from tallybayes._tasks.drift.shifts import (
     shift_of_mean,
     shift_of_part,
     shift_of_shares,
+    shift_of_vectors,
 )
 from tallybayes._terms.layout import Categories
 from tallybayes._types import Array, Name, Names
@@ -64,7 +66,8 @@ def column_shifts(old: Model, new: Model) -> Iterator[ColumnShift]:
         family = getattr(mine.family, "plain", mine.family)  # a tuned model may only have given it a weight
         sides = _Sides(family, mine.columns, old.rows / old.mean_weight, new.rows, old.mean_weight)
         before, after = mine.tally, theirs.tally
-        if old.multilabel:  # a row counts once under the first class, and again under each of its labels
+        # A row counts once under the first class, and again under each of its labels. A scatter knows that.
+        if old.multilabel and not isinstance(before, Scatter):
             before = before.regrouped(np.append(0, np.full(len(old.labels), -1)), 1)
             after = after.regrouped(np.arange(-1, GROUPS), GROUPS)
         yield from _compare(before, after, sides)
@@ -200,6 +203,41 @@ def _(old: Moments, new: Moments, sides: _Sides) -> Iterator[ColumnShift]:
             freedom = weights[several, j] - 1
             by_group = squares[several, j] / freedom
             yield ColumnShift(column, rise_of_variance(variances[0], by_group, freedom.sum(), rows))
+
+
+def _spread(tally: Scatter) -> tuple[float, Array, Array]:
+    """Return the weight of all the vectors, their mean and their covariance."""
+    centre, means = tally.centred_means()
+    weight = tally.weights[: 1 if tally.repeats_rows else None].sum()
+    between = 0 if tally.repeats_rows else (means.T * tally.weights) @ means
+    return weight, centre, (tally.matrix + between) / (weight or 1)
+
+
+@_compare.register
+def _(old: Scatter, new: Scatter, sides: _Sides) -> Iterator[ColumnShift]:
+    if len(sides.columns) > 1:  # These columns of numbers are also counted one by one.
+        return
+    (n, old_mean, before), (m, new_mean, after) = _spread(old), _spread(new)
+    rows, gap = (n := n / sides.unit, m), new_mean - old_mean
+    yield sides.filled(0, *rows)
+    if not (n and m):
+        return
+    # Each dimension is measured by its spread on both sides together. Constants that agree to the digits of a
+    # float32 are one number, written twice.
+    within = (n * before.diagonal() + m * after.diagonal()) / (n + m)
+    varies = (within > (1e-12 * old_mean) ** 2) | (np.abs(gap) > 1e-7 * np.abs(old_mean))
+    variances = np.maximum(within, 0) + gap**2 * n * m / (n + m) ** 2
+    scales = np.divide(1, np.sqrt(variances), out=np.zeros_like(gap), where=varies & (variances > 0))
+    before, after = (own * scales * scales[:, None] for own in (before, after))
+    yield ColumnShift(sides.columns[0], shift_of_vectors(gap * scales, (before, after), rows))
+    # How unevenly the groups' means scatter shows how long the tails are.
+    groups = slice(int(new.repeats_rows), None)
+    by_group = (new.weights * np.square(new.centred_means()[1] * scales).sum(axis=1))[groups]
+    if (by_group := by_group[new.weights[groups] > 0]).any():
+        freedom = (m - 1) * after.trace() ** 2 / np.vdot(after, after)
+        by_group *= after.trace() / by_group.mean()
+        shift = rise_of_variance(before.trace() * n / max(n - 1, 1), by_group, freedom, rows)
+        yield ColumnShift(sides.columns[0], shift)
 
 
 @_compare.register

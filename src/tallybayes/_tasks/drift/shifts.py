@@ -113,6 +113,34 @@ def shift_of_mean(gap: float, variances: tuple[float, float], rows: tuple[float,
     return Shift(float(size), float(2 * ndtr(-abs(gap) / error)) if error else 1.0)
 
 
+def shift_of_vectors(gap: Array, covariances: tuple[Array, Array], rows: tuple[float, float]) -> Shift:
+    """Test a `gap` between two mean vectors, after Chen and Qin. It needs no more rows than dimensions.
+
+    The statistic is the gap's squared length, less what each row adds to that alone, so one far row proves
+    nothing. By chance it is a weighted sum of chi-squares, whose first three moments give the p-value.
+    """
+    (old, new), (n, m) = covariances, rows
+    if min(rows) < 2:
+        return Shift(possible=False)
+    # Either side may have missed a long tail, so each is taken to scatter as the two do together. Or it may
+    # have met one, so each in turn is also taken to scatter as it does about the other's mean.
+    between = np.outer(gap, gap)
+    both = (n * old + m * new + between * n * m / (n + m)) / (n + m)
+    alone = max(old.trace() / (n - 1) + new.trace() / (m - 1), both.trace() * (1 / n + 1 / m))
+    if (excess := gap @ gap - alone) <= 0:
+        return Shift()
+    found = []
+    for first, last in ((both, both), (old + between, both), (both, new + between)):
+        noise = first / n + last / m
+        second, third = np.vdot(noise, noise), np.vdot(noise @ noise, noise)
+        freedom = second * (second / third) ** 2
+        found.append((chdtrc(freedom, freedom + excess * second / third), math.sqrt(2 * second)))
+    p_value, error = np.max(found, axis=0)
+    variance = max(gap @ old @ gap, gap @ new @ gap) / (gap @ gap)  # This is along the gap.
+    size = erf(math.sqrt(max(excess - 2 * error, 0) / (8 * variance))) if variance > 0 else 1.0
+    return Shift(float(size), float(p_value))
+
+
 def rise_of_variance(old: float, new: Array, freedom: float, rows: tuple[float, float]) -> Shift:
     """Test whether the variance has risen.
 
