@@ -56,7 +56,7 @@ MOMENTS = [datetime.datetime(2020, 1, 1 + n % 28, tzinfo=datetime.UTC) for n in 
 ARROW = {
     "list": (pa.array([[letter, "c"] for letter in LETTERS]), "bag"),
     "list view": (pa.array([[letter] for letter in LETTERS], pa.list_view(pa.string())), "bag"),
-    "list of fractions": (pa.array([[1.5, k] for k in y]), "ignore"),
+    "list of fractions": (pa.array([[1.5, k] for k in y]), "vector"),
     "struct": (pa.array([{"a": k, "b": "x"} for k in y]), "categorical"),
     "struct of fractions": (pa.array([{"lat": k / 3} for k in y]), "ignore"),
     "string view": (pa.array(LETTERS, pa.string_view()), "categorical"),
