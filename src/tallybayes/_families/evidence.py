@@ -18,12 +18,13 @@ from tallybayes._tallies.base import weights_without
 from tallybayes._tallies.moments import Moments
 from tallybayes._tallies.scatter import Scatter
 from tallybayes._tallies.word_counts import WordCounts
-from tallybayes._terms.base import TINY, Parts, Term, rows_of, summary_parts
+from tallybayes._terms.base import Parts, Term, rows_of, summary_parts
 from tallybayes._terms.discriminant import Discriminant
 from tallybayes._terms.word_scores import ABSENT_WORDS, known_tokens, unseen_words
 from tallybayes._types import Array, Name
 
 _LOWEST = -1e150  # This stands for minus infinity, so that the difference of two scores is a number.
+_LEAST_WITHIN = 1e-12  # At least this share of the variance along a gap lies within its two sides.
 
 
 class LabelEvidence(Term):
@@ -136,16 +137,23 @@ class VectorOdds(LabelEvidence):
 
     def __init__(self, family: Vector, tally: Scatter, context: Context) -> None:
         super().__init__(context)
-        centre, means, covariance, shrinkage = family.normals(tally, context.ddof)
-        rows, having, lacking = tally.weights[0], tally.weights[1:], weights_without(tally.weights)
+        normals, having, lacking = (
+            family.normals(tally, context),
+            tally.weights[1:],
+            weights_without(tally.weights),
+        )
         # A label's mean and its complement's balance about the centre.
         ratios = np.divide(having, lacking, out=np.zeros(self.labels), where=lacking > 0)
-        gaps = means[1:].T * (1 + ratios) * (lacking > 0)
-        slopes = np.linalg.solve(covariance, gaps)
-        between = (1 - shrinkage) * having * lacking / max(rows * max(rows - context.ddof, rows / 2), TINY)
-        slopes /= np.maximum(1 - between * (slopes * gaps).sum(axis=0), 1e-12)
-        intercepts = -(slopes * means[1:].T).sum(axis=0) * (1 - ratios) / 2
-        self._term = Discriminant(context.columns, family.read, centre, slopes, intercepts, family.shown)
+        gaps = normals.gaps[1:].T * (1 + ratios) * (lacking > 0)
+        slopes = np.linalg.solve(normals.covariance, gaps)
+        between = normals.scale * having / (1 + ratios) * (slopes * gaps).sum(axis=0)
+        slopes *= (
+            normals.trust[1:] * family.weight_in_use(tally, context) / np.maximum(1 - between, _LEAST_WITHIN)
+        )
+        intercepts = -(slopes * normals.means[1:].T).sum(axis=0) * (1 - ratios) / 2
+        self._term = Discriminant(
+            context.columns, family.read, normals.centre, slopes, intercepts, family.shown
+        )
 
     def views(self, table: Table) -> Iterator[Array]:
         yield np.nan_to_num(self._term.scores(table))

@@ -20,16 +20,35 @@ from tallybayes._types import Array, Names
 _FLOOR = 1e-12  # The variance within the classes is at least this share of that of all rows.
 _SAME_SCALE = 4  # A dimension shares the others' scale if its variance is within this factor of their mean.
 _CONSTANT = 1e-14  # A dimension with less than this share of the mean variance varies only by rounding.
+_TUNED_ALPHA = 2  # In a tuned model, each class's mean is drawn toward the centre by so many rows.
+_MATURE_ROWS = 4  # With fewer rows than this for each dimension, much of a score is the noise of the means.
 _DRAWN_ROWS, _DRAWN_SCORES = 2000, 2**20  # A summary's measures come from a sample of at most this size.
 
 
 class Normals(NamedTuple):
-    """Each class has a normal density. Its mean is `centre` plus its row of `means`."""
+    """Each class has a normal density. Its mean is `centre`, plus its `trust` times its row of `gaps`."""
 
     centre: Array
-    means: Array
+    gaps: Array  # The mean of each class's rows lies so far from the centre.
+    trust: Array
     covariance: Array
-    shrinkage: float  # The covariance lies this share of the way from the rows' own to a diagonal one.
+    scale: float  # The covariance is a diagonal plus this multiple of the tally's matrix.
+
+    @property
+    def means(self) -> Array:
+        """The classes' means, less the centre."""
+        return self.gaps * self.trust[:, None]
+
+    def solved(self) -> tuple[Array, Array]:
+        """Return the slopes by dimension and class, and each mean's squared Mahalanobis distance."""
+        means = self.means.T
+        slopes = np.linalg.solve(self.covariance, means)
+        return slopes, np.maximum((slopes * means).sum(axis=0), 0)
+
+    def drawn(self, y: Array, random: Random) -> Array:
+        """Draw a vector of each of some classes, less the centre."""
+        root = np.linalg.cholesky(self.covariance)
+        return self.means[y] + random.standard_normal((len(y), len(root))) @ root.T
 
 
 @dataclass(frozen=True)
@@ -48,11 +67,14 @@ class Vector(Family[Scatter]):
     pseudo_rows: float | None = field(default=None, kw_only=True)
     weight: float | None = field(default=None, kw_only=True)  # Only a tuned model has one.
     grown: float | None = field(default=None, kw_only=True)
+    unit: float = field(default=1.0, kw_only=True)  # A typical row weighs this much.
 
     def __post_init__(self) -> None:
         if type(self.dimensions) is not int or not 1 <= self.dimensions <= DIMENSIONS:
             raise ValueError("its vectors have an impossible length")
-        check_weights(self.weight or 0, (), 1 if self.pseudo_rows is None else self.pseudo_rows, self.grown)
+        if self.pseudo_rows is not None and not 0 < self.pseudo_rows < np.inf:
+            raise ValueError("its shrinkage is impossible")
+        check_weights(self.weight or 0, (), self.unit, self.grown)
 
     def tally(self, columns: int, classes: int) -> Scatter:
         return Scatter(self.dimensions, classes)
@@ -64,15 +86,15 @@ class Vector(Family[Scatter]):
     def count(self, tally: Scatter, table: Table, columns: Names, y: Array, weights: Array) -> None:
         tally.count(self.read(table, columns), y, weights)
 
-    def normals(self, tally: Scatter, ddof: float) -> Normals:
+    def normals(self, tally: Scatter, context: Context) -> Normals:
         """Estimate the densities. With several labels, the covariance is that of all rows together."""
-        (centre, means), weights = tally.centred_means(), tally.weights[: 1 if tally.repeats_rows else None]
-        rows, squares = max(weights.sum(), TINY), np.maximum(tally.matrix.diagonal(), 0)
-        divisor = max(np.maximum(weights - ddof, weights / 2).sum(), TINY)
-        within, overall = squares / divisor, (squares + weights @ means[: len(weights)] ** 2) / divisor
+        (centre, means), counts = tally.centred_means(), tally.weights / self.unit
+        weights = counts[:1] if tally.repeats_rows else counts
+        divisor = self.unit * max(np.maximum(weights - context.ddof, weights / 2).sum(), TINY**0.5)
+        within, noise = np.maximum(tally.matrix.diagonal(), 0) / divisor, tally.noise / divisor
+        overall = within + self.unit * weights @ means[: len(weights)] ** 2 / divisor
         # Classes of one row show no spread, so at first that between the classes stands in for it.
         borrowed = max(0.5 ** np.maximum(weights - 1, 0).sum(), _FLOOR)
-        noise = tally.noise / divisor
         usual = max(within.mean(), borrowed * overall.mean(), noise, TINY**0.5)
         diagonal = np.full(self.dimensions, usual)
         if not self.one_scale:
@@ -80,20 +102,30 @@ class Vector(Family[Scatter]):
             diagonal = np.clip(diagonal, within / _SAME_SCALE, highest)
 
         pseudo_rows = self.pseudo_rows or self.dimensions
-        shrinkage = pseudo_rows / (pseudo_rows + rows)
-        covariance = tally.matrix * ((1 - shrinkage) / divisor)
+        shrinkage = pseudo_rows / (pseudo_rows + weights.sum())
+        scale = (1 - shrinkage) / divisor
+        covariance = tally.matrix * scale
         covariance.flat[:: self.dimensions + 1] += shrinkage * diagonal
-        return Normals(centre, means, covariance, shrinkage)
+        smoothing = context.alpha if self.weight is None else _TUNED_ALPHA
+        return Normals(centre, means, counts / np.maximum(counts + smoothing, TINY), covariance, scale)
 
-    def weight_in_use(self, context: Context) -> float:
-        return 1.0 if self.weight is None else context.in_use(self.weight, self.grown).item()
+    def weight_in_use(self, tally: Scatter, context: Context) -> float:
+        """Return the tuned weight, lowered while the rows are few beside the dimensions, or else 1."""
+        if self.weight is None:
+            return 1.0
+        rows = tally.weights[: 1 if tally.repeats_rows else None].sum() / self.unit
+        maturity = (rows / (rows + _MATURE_ROWS * self.dimensions)) ** 0.5
+        return float(context.in_use(self.weight, self.grown) * maturity)
 
     def discriminant(self, tally: Scatter, context: Context) -> Discriminant:
         """Return each class's weighted log density, less that of a class at the mean of all rows."""
-        centre, means, covariance, _ = self.normals(tally, context.ddof)
-        slopes = np.linalg.solve(covariance, means.T) * self.weight_in_use(context)
-        intercepts = -0.5 * (slopes * means.T).sum(axis=0)
-        return Discriminant(context.columns, self.read, centre, slopes, intercepts, self.shown)
+        normals = self.normals(tally, context)
+        slopes, squares = normals.solved()
+        weight = self.weight_in_use(tally, context)
+        intercepts = -weight * squares / 2
+        return Discriminant(
+            context.columns, self.read, normals.centre, weight * slopes, intercepts, self.shown
+        )
 
     def estimate(self, tally: Scatter, context: Context) -> Term:
         return self.discriminant(tally, context)
@@ -101,35 +133,25 @@ class Vector(Family[Scatter]):
     def sampler(self, tally: Scatter, context: Context) -> Draw:
         if self.weight is not None or type(self) is not Vector:
             return super().sampler(tally, context)
-        normals = self.normals(tally, context.ddof)
+        normals = self.normals(tally, context)
 
         def draw(y: Array, random: Random) -> list[Array]:
-            vectors = (normals.centre + _deviations(normals, y, random)).tolist()
+            vectors = (normals.centre + normals.drawn(y, random)).tolist()
             return [np.fromiter((each if tally.weights.any() else None for each in vectors), object)]
 
         return draw
 
     def summarise(self, tally: Scatter, context: Context) -> list[ColumnSummary]:
         """Give each class's distance from the mean of all rows. The vectors themselves are never shown."""
-        normals, classes = self.normals(tally, context.ddof), len(context.classes)
-        slopes, priors = (
-            np.linalg.solve(normals.covariance, normals.means.T),
-            context.weights / context.weights.sum(),
-        )
-        squares = np.maximum((slopes * normals.means.T).sum(axis=0), 0)
-        count = min(_DRAWN_ROWS, _DRAWN_SCORES // classes)
+        normals, priors = self.normals(tally, context), context.weights / context.weights.sum()
+        slopes, squares = normals.solved()
+        count = min(_DRAWN_ROWS, _DRAWN_SCORES // len(priors))
         y = priors.cumsum()[:-1].searchsorted((np.arange(count) + 0.5) / count)
-        scores = _deviations(normals, y, np.random.default_rng(0)) @ slopes - squares / 2
+        scores = normals.drawn(y, np.random.default_rng(0)) @ slopes - squares / 2
         outcomes = Outcomes(np.full(count, tally.weights.sum() / context.weights.sum() / count), scores)
-        parameters = classes * self.dimensions + self.dimensions * (self.dimensions + 1) // 2
+        parameters = slopes.size + self.dimensions * (self.dimensions + 1) // 2
         bits, rows = float(outcomes.bits(priors).sum()), ["distance from the mean of all rows"]
         summary = ColumnSummary(
             context.columns[0], self.name, rows, np.sqrt(squares)[None], parameters, bits, outcomes, False
         )
-        return [summary if self.weight is None else summary.weighted(self.weight_in_use(context))]
-
-
-def _deviations(normals: Normals, y: Array, random: Random) -> Array:
-    """Draw a vector of each of some classes, less the centre."""
-    root = np.linalg.cholesky(normals.covariance)
-    return normals.means[y] + random.standard_normal((len(y), len(root))) @ root.T
+        return [summary if self.weight is None else summary.weighted(self.weight_in_use(tally, context))]

@@ -25,6 +25,7 @@ from tallybayes._families.tuned_evidence import (
     LabelWeights,
     TunedWords,
 )
+from tallybayes._families.vector import Vector
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.multilabel import SUREST_RIVAL, smoothed_prior
@@ -34,6 +35,7 @@ from tallybayes._tuning.columns import choose_bins, read_numbers
 from tallybayes._tuning.copies import rarest_labels, word_twins
 from tallybayes._tuning.sample import LEAST_GAIN, Advance, TuningRows
 from tallybayes._tuning.spelling import are_random_keys, longest_piece, schema_for
+from tallybayes._tuning.vectors import untuned_vector
 from tallybayes._types import Array, Label
 
 _FOLDS = 5  # At most one row in this many is held out at once.
@@ -145,6 +147,8 @@ def _adds(views: slice, scored: ScoredCases) -> bool:
 def _tuned_block(block: Block, table: Table, unit: float) -> Block:
     """Return a block's tuned form. Without one it keeps its plain family, whose log odds get one weight."""
     family, columns = block.family, block.columns
+    if isinstance(family, Vector):
+        return Block(untuned_vector(family, unit), columns)
     if words := _TUNED_WORDS.get(family.name):
         kept = {name: getattr(family, name) for name in family.options()}
         if words is LabelCharacters:

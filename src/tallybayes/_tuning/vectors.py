@@ -6,20 +6,32 @@ from typing import Any
 import numpy as np
 
 from tallybayes._families.base import Context
+from tallybayes._families.vector import Vector
 from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows
+from tallybayes._tallies.scatter import Scatter
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._types import Array
 
-_PSEUDO_ROWS = (1 / 4, 1, 4)  # These are for each dimension.
-_UNTUNED = 1.0
+_PSEUDO_ROWS = (4, 1, 1 / 16)  # These are for each dimension. The first suits a few embeddings best.
+_STEP_GAIN = 2.0  # Each step to less shrinkage must take so many nats off the held-out loss.
+_UNTUNED_WEIGHT = 2.5  # This suits the words' untuned weights, though both are too sure of themselves.
+FIXED_SHARE = (
+    0.25  # Where nothing is tuned, a vector and the words beside it get this share of those weights.
+)
 _PENALTY = 0.01
 
 
-def _counted(block: Block, sample: Sample, weights: Array) -> Any:
+def untuned_vector(plain: Vector, unit: float = 1.0) -> Vector:
+    """Return a plain family with the shrinkage and the weight that serve until rows can choose others."""
+    pseudo_rows = _PSEUDO_ROWS[0] * plain.dimensions
+    return replace(plain, pseudo_rows=pseudo_rows, weight=FIXED_SHARE * _UNTUNED_WEIGHT, unit=unit)
+
+
+def _counted(block: Block, sample: Sample, weights: Array) -> Scatter:
     """Return a tally of the sample's rows, had they these weights."""
-    tally, kept = block.tally.blank(sample.classes), np.flatnonzero(weights)
-    step = chunk_rows(sample.table, block.tally.columns)
+    tally, kept = Scatter(block.tally.columns, sample.classes), np.flatnonzero(weights)
+    step = chunk_rows(sample.table, tally.columns)
     for start in range(0, len(kept), step):
         rows = kept[start : start + step]
         block.family.count(tally, sample.table[rows], block.columns, sample.y[rows], weights[rows])
@@ -29,21 +41,22 @@ def _counted(block: Block, sample: Sample, weights: Array) -> Any:
 def for_vector(block: Block, sample: Sample) -> Candidates:
     """Offer a vector's term, with the shrinkage that suits held-out rows best."""
     plain: Any = block.family
-    families = [replace(plain, pseudo_rows=share * plain.dimensions) for share in _PSEUDO_ROWS]
+    families = [replace(plain, pseudo_rows=share * plain.dimensions, weight=1.0) for share in _PSEUDO_ROWS]
 
     def held_out(fold: slice) -> Array:
         tally = _counted(block, sample, sample.weights_without(fold))
-        context = Context(block.columns, sample.labels.classes, tally.weights, 1, 1)
+        context = Context(block.columns, sample.labels.classes, tally.weights, alpha=1, ddof=1)
         terms = [family.discriminant(tally, context) for family in families]
         return np.nan_to_num([term.scores(sample.table[fold]).T for term in terms])
 
-    def offered(family: Any, evidence: Array) -> Candidates:
+    def offered(family: Vector, evidence: Array) -> Candidates:
         def blocks(found: Array) -> list[Block]:
             weight, grown = found.ravel().tolist()
-            own = replace(family, pseudo_rows=family.pseudo_rows * sample.unit, weight=weight, grown=grown)
-            return [Block(own, block.columns)]
+            return [Block(replace(family, weight=weight, grown=grown, unit=sample.unit), block.columns)]
 
-        return Candidates([evidence], np.array([_UNTUNED]), blocks, _PENALTY, of_words=True)
+        return Candidates([evidence], np.array([_UNTUNED_WEIGHT]), blocks, _PENALTY, of_words=True)
 
     scores = np.concatenate(sample.map(held_out, list(sample.folds(len(sample.y)))), axis=2)
-    return min(map(offered, families, scores), key=lambda each: sample.fit([each]).loss)
+    offers = [*map(offered, families, scores)]
+    losses = np.array([sample.fit([each]).loss for each in offers]) * sample.weights[: sample.judged].sum()
+    return offers[np.argmin(losses + _STEP_GAIN * np.arange(len(offers)))]

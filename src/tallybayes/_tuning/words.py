@@ -17,12 +17,14 @@ from tallybayes._families.tuned_text import (
     fingerprints_of,
     score_entries,
 )
+from tallybayes._families.vector import Vector
 from tallybayes._kernels.words import add_scaled_words, widen_margins
 from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._tuning.spelling import holds_sequences, longest_piece
+from tallybayes._tuning.vectors import FIXED_SHARE, untuned_vector
 from tallybayes._types import Array, Name
 
 TUNABLE_TEXTS = ("text", "text-binary", "text-complement", "characters")  # These families have a tuned form.
@@ -231,9 +233,11 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
     return both if with_them < (1 - _GAIN_OF_PIECES) * without else words
 
 
-def with_fixed_weights(block: Block) -> Block:
-    """Return a plain block as it is or, if it holds text, as words and pieces at fixed weights."""
+def with_fixed_weights(block: Block, beside_vector: bool = False) -> Block:
+    """Return a plain block as it is or, if it holds a text or a vector, at fixed weights."""
+    if isinstance(block.family, Vector):
+        return Block(untuned_vector(block.family), block.columns)
     if block.family.name not in TUNABLE_TEXTS:
         return block
-    family = replace(_tuned_family(block), weights=_UNTUNED.tolist(), usual_weights=[1, 1])
-    return Block(family, block.columns)
+    weights = _UNTUNED * (FIXED_SHARE if beside_vector else 1)
+    return Block(replace(_tuned_family(block), weights=weights.tolist(), usual_weights=[1, 1]), block.columns)
