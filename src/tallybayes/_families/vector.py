@@ -21,6 +21,7 @@ _FLOOR = 1e-12  # The variance within the classes is at least this share of that
 _SAME_SCALE = 4  # A dimension shares the others' scale if its variance is within this factor of their mean.
 _CONSTANT = 1e-14  # A dimension with less than this share of the mean variance varies only by rounding.
 _TUNED_ALPHA = 2  # In a tuned model, each class's mean is drawn toward the centre by so many rows.
+_REMOTE = 4  # A mean is smoothed less if its squared distance is over so many variances in each dimension.
 _MATURE_ROWS = 4  # With fewer rows than this for each dimension, much of a score is the noise of the means.
 _DRAWN_ROWS, _DRAWN_SCORES = 2000, 2**20  # A summary's measures come from a sample of at most this size.
 
@@ -106,7 +107,9 @@ class Vector(Family[Scatter]):
         scale = (1 - shrinkage) / divisor
         covariance = tally.matrix * scale
         covariance.flat[:: self.dimensions + 1] += shrinkage * diagonal
-        smoothing = context.alpha if self.weight is None else _TUNED_ALPHA
+        # A class that lies too far out for chance must not be dragged across its neighbours.
+        remoteness = np.maximum((means**2 / diagonal).mean(axis=1) / _REMOTE, 1)
+        smoothing = (context.alpha if self.weight is None else _TUNED_ALPHA) / remoteness
         return Normals(centre, means, counts / np.maximum(counts + smoothing, TINY), covariance, scale)
 
     def weight_in_use(self, tally: Scatter, context: Context) -> float:
