@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._terms.base import Parts, Term, cell_parts, looked_up
+from tallybayes._terms.base import Parts, Term, looked_up
 from tallybayes._types import Array, Names
 
 
@@ -30,5 +30,10 @@ class Discriminant(Term):
         np.add(unpadded, own, out=unpadded, where=own == own)
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
-        scores = looked_up(self.scores(table), np.arange(table.rows)[:, None], classes)
-        return [cell_parts(self.columns, scores, lambda *_: self.shown)]
+        """List one part for each row that has a vector, since a part for each cell is shown as its cell."""
+        scores = self.scores(table)
+        rows = np.flatnonzero(filled := scores[:, 0] == scores[:, 0])
+        bounds, own = np.append(0, filled.cumsum()), looked_up(scores, rows, classes, rows)
+        return [
+            Parts(self.columns, bounds, own, lambda parts: [self.shown] * len(parts), np.zeros_like(rows))
+        ]
