@@ -56,6 +56,7 @@ nav:
       - reference/mail.md
       - reference/columns.md
       - reference/text.md
+      - reference/encoders.md
       - reference/families.md
       - reference/tuning.md
       - reference/tags.md

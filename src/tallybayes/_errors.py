@@ -39,6 +39,10 @@ class CellError(InputError):
         return f"{place}row {self.row + 1}, column {self.column!r}: {self.problem}"
 
 
+class EncoderError(InputError):
+    """A model's encoder is absent, or does not work. The rows at hand are not to blame."""
+
+
 class renumbering:
     """A `with` block that works on some rows of a table, and gives a bad cell its row in the whole.
 

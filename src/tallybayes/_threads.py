@@ -209,7 +209,8 @@ def ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
                 notes.extend(own)
 
     with ThreadPoolExecutor(1, "tallybayes-ahead") as thread:
-        coming = thread.submit(prepare)
+        context = contextvars.copy_context()  # This says whether progress is shown.
+        coming = thread.submit(context.run, prepare)
         while True:
             try:
                 item = coming.result()
@@ -218,5 +219,5 @@ def ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
                     note(notes.pop(0))
             if item is _END:
                 return
-            coming = thread.submit(prepare)
+            coming = thread.submit(context.run, prepare)
             yield item

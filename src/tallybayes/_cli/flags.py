@@ -106,6 +106,9 @@ class Planning:
     ] = None
     tokenizer: Annotated[str | None, _text("jieba", "Cut Chinese into words with jieba.")] = None
     stop_words: Annotated[str | None, _text("FILE", "Words to leave out of texts, one on each line.")] = None
+    encoder: Annotated[
+        str | None, _text("NAME", "Also read texts for their meaning, with a sentence-transformers model.")
+    ] = None
     date_format: Annotated[
         list[str] | None, _text("COL=FORMAT", "How a column writes its dates, such as %y%m%d.")
     ] = None

@@ -64,6 +64,7 @@ def training(
         planning.tokenizer,
         _lines(planning.stop_words) if planning.stop_words else None,
         by_name("--date-format", formats),
+        planning.encoder,
     )
     named = [*f.given(planning), *f.given(settings)]
     return Training(

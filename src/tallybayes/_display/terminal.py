@@ -128,7 +128,11 @@ def facts(model: ModelSummary) -> list[str]:
 
 
 def kind_of(model: ModelSummary) -> str:
-    """Say whether a model is the tuned or the textbook one."""
+    """Say whether a model is the tuned or the textbook one, and name any encoder."""
+    return _tuning_of(model) + f" Its encoder is {model.encoder}." * bool(model.encoder)
+
+
+def _tuning_of(model: ModelSummary) -> str:
     if model.tuned:
         return "The model is tuned: held-out rows chose how far to trust its evidence."
     if model.fell_back:

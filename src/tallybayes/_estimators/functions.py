@@ -34,8 +34,13 @@ _ESTIMATORS: tuple[type[Estimator], ...] = (
 )
 
 
-def load(path: FilePath, *, tokenizer: Callable[[str], Iterable[str]] | None = None) -> Estimator:
-    """Open a model that `save` or a command wrote. Opening it runs no code from the file.
+def load(
+    path: FilePath,
+    *,
+    tokenizer: Callable[[str], Iterable[str]] | None = None,
+    encoder: FilePath | Callable[[list[str]], Any] | None = None,
+) -> Estimator:
+    """Open a model that `save` or a command wrote. Opening it runs no code from it, and downloads nothing.
 
     Parameters
     ----------
@@ -43,6 +48,8 @@ def load(path: FilePath, *, tokenizer: Callable[[str], Iterable[str]] | None = N
         The model file, from this release or any earlier one.
     tokenizer : callable, optional
         The function that the model was trained with, if it had one. A file never holds it.
+    encoder : str, path or callable, optional
+        The model's encoder, if that is a function, or a folder that has moved. Any other is refused.
 
     Returns
     -------
@@ -56,7 +63,9 @@ def load(path: FilePath, *, tokenizer: Callable[[str], Iterable[str]] | None = N
     >>> tb.load("inbox.tb").predict(["cash"]).tolist()
     ['spam']
     """
-    model = open_model(path, tokenizer)
+    model = open_model(path, tokenizer, encoder)
+    if model.encoded_columns and model.about.encoder:
+        model.about.encoder.check_present()
     name = model.about.estimator
     with suppress(*UNSOUND):
         return {kind.__name__: kind for kind in _ESTIMATORS}[name]._from_model(model)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Self, cast
 import numpy as np
 from sklearn.utils import Tags
 
+from tallybayes._atomic import FilePath
 from tallybayes._columns.column import library_of
 from tallybayes._columns.inputs import is_partitioned
 from tallybayes._columns.labels import as_label_sets, indexes_in, sorted_classes
@@ -56,6 +57,9 @@ class MultiLabelNaiveBayes(TableEstimator):
         A function from a text to its tokens, in place of the built-in one.
     stop_words : list of str, optional
         Words to leave out of texts, in any letter case.
+    encoder : str, path or callable, optional
+        A sentence-transformers model's name or folder, or a function from a list of texts to their vectors.
+        Each text is then read for its meaning too, which takes fewer examples and far more time.
     date_format : dict, optional
         ``{column: format}``, such as ``{"opened": "%y%m%d"}``, for dates that are not read unasked.
     budget : dict, optional
@@ -101,6 +105,7 @@ class MultiLabelNaiveBayes(TableEstimator):
     ngrams: int = 1
     tokenizer: str | Callable[[str], Iterable[str]] | None = None
     stop_words: Iterable[str] | None = None
+    encoder: FilePath | Callable[[list[str]], Any] | None = None
     date_format: Mapping[Any, str] | None = None
     budget: Mapping[str, Any] | None = None
     half_life: str | timedelta | float | None = None

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes._atomic import FilePath
 from tallybayes._estimators.table import TableEstimator
 from tallybayes._model.model import Model
 from tallybayes._model.planning import declared_levels
@@ -40,6 +41,9 @@ class NaiveBayes(TableEstimator):
         A function from a text to its tokens, in place of the built-in one.
     stop_words : list of str, optional
         Words to leave out of texts, in any letter case.
+    encoder : str, path or callable, optional
+        A sentence-transformers model's name or folder, or a function from a list of texts to their vectors.
+        Each text is then read for its meaning too, which takes fewer examples and far more time.
     date_format : dict, optional
         ``{column: format}``, such as ``{"opened": "%y%m%d"}``, for dates that are not read unasked.
     costs : dict, optional
@@ -95,6 +99,7 @@ class NaiveBayes(TableEstimator):
     ngrams: int = 1
     tokenizer: str | Callable[[str], Iterable[str]] | None = None
     stop_words: Iterable[str] | None = None
+    encoder: FilePath | Callable[[list[str]], Any] | None = None
     date_format: Mapping[Any, str] | None = None
     costs: Mapping[Any, Mapping[Any, float]] | None = None
     thresholds: Mapping[Any, float | str] | float | None = None
@@ -128,6 +133,9 @@ class TunedNaiveBayes(TableEstimator):
         A function from a text to its tokens, in place of the built-in one.
     stop_words : list of str, optional
         Words to leave out of texts, in any letter case.
+    encoder : str, path or callable, optional
+        A sentence-transformers model's name or folder, or a function from a list of texts to their vectors.
+        Each text is then read for its meaning too, which takes fewer examples and far more time.
     date_format : dict, optional
         ``{column: format}``, such as ``{"opened": "%y%m%d"}``, for dates that are not read unasked.
     priors : dict or "uniform", optional
@@ -177,6 +185,7 @@ class TunedNaiveBayes(TableEstimator):
     families: str | Mapping[Any, str] | None = None
     tokenizer: str | Callable[[str], Iterable[str]] | None = None
     stop_words: Iterable[str] | None = None
+    encoder: FilePath | Callable[[list[str]], Any] | None = None
     date_format: Mapping[Any, str] | None = None
     priors: str | Mapping[Any, float] | None = None
     costs: Mapping[Any, Mapping[Any, float]] | None = None

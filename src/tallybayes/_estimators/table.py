@@ -38,6 +38,7 @@ class TableEstimator(Estimator):
     """
 
     families: Any
+    encoder: Any
     budget: Any
     half_life: Any
 
@@ -72,8 +73,14 @@ class TableEstimator(Estimator):
         return estimator
 
     def __sklearn_clone__(self) -> Self:
-        """Let a clone choose its own thresholds, if it was a fit that chose this estimator's."""
-        clone = super().__sklearn_clone__()
+        """Let a clone choose its own thresholds, if it was a fit that chose this estimator's.
+
+        It shares the encoder, which may hold a large model or a connection.
+        """
+        bare = copy.copy(self)
+        bare.encoder = None
+        clone = super(TableEstimator, bare).__sklearn_clone__()
+        clone.encoder = self.encoder
         fitted = self.__sklearn_is_fitted__()
         if "_overruled" in self.__dict__ and (not fitted or self._model.about.cross_validated):
             clone._overruled = self._overruled
@@ -81,7 +88,7 @@ class TableEstimator(Estimator):
 
     def _training(self) -> Training:
         """Return how `fit` would make a model."""
-        names = "families", "levels", "ngrams", "tokenizer", "stop_words", "date_format"
+        names = "families", "levels", "ngrams", "tokenizer", "stop_words", "date_format", "encoder"
         counting = CountingOptions(**{name: getattr(self, name) for name in names if hasattr(self, name)})
         tune, seed = self._tunes(), getattr(self, "random_state", 0)
         settings = self._settings(Settings())
@@ -105,6 +112,7 @@ class TableEstimator(Estimator):
         """Spell out what was inferred as parameters, so that a clone learns a shard that merges."""
         known = {"families": dict(model.families), "tune": model.label_tuning is not None}
         known["date_format"] = dict(model.about.date_format) or None
+        known["encoder"] = model.about.encoder and model.about.encoder.option
         known |= (
             model.settings.checked()._asdict() | text_options(model) | {"half_life": model.about.half_life}
         )

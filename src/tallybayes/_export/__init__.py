@@ -31,6 +31,11 @@ def export(
 ) -> str:
     """Write the form that the path's ending names, and return a phrase that says what was written."""
     model.check_single_label("export")
+    if model.encoded_columns:
+        raise InputError(
+            f"Cannot export column {listing(model.encoded_columns)}: its meaning comes from an encoder, "
+            "which an export cannot run. Serve the model with `tallybayes serve`."
+        )
     if marked := model.schema.marked.values():
         raise InputError(
             f"Cannot export column {listing(marked)}: its numbers carry marks that are evidence, which an "

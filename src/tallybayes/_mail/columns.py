@@ -8,6 +8,7 @@ MESSAGE, MESSAGE_ID = "message", "message_id"
 # `message` holds the others as one text, which tells spam better than they do apart.
 CONTENT_COLUMNS = (MESSAGE, "sender", "subject", "body", "link_hosts", "content_type")
 MAIL_COLUMNS = (*CONTENT_COLUMNS, "route")
+CODE_COLUMNS = ("sender", "link_hosts", "content_type", "route")  # These are in no language.
 EVIDENCE_COLUMNS = (MESSAGE, "sender", "route")  # A model learns from these, unless it is told otherwise.
 
 

@@ -10,6 +10,7 @@ from tallybayes._columns.dates import DateNotation
 from tallybayes._columns.half_life import Span, checked_span
 from tallybayes._columns.labels import LabelForm
 from tallybayes._columns.veils import veil
+from tallybayes._encoders.encoder import Encoder
 from tallybayes._types import Label, Name
 
 PLAIN, TUNED, MULTILABEL = "NaiveBayes", "TunedNaiveBayes", "MultiLabelNaiveBayes"
@@ -34,6 +35,7 @@ _STORED_TYPES: dict[str, tuple[Any, Any]] = {
     "half_life": (str | float | NoneType, None),
     "time_notation": (dict, None),
     "date_format": (list, list),
+    "encoder": (dict, None),
     "peak": (int | NoneType, None),
     "families": (str | list | NoneType, None),
     "tune": (bool | NoneType, None),
@@ -68,6 +70,7 @@ class About(NamedTuple):
     half_life: Span | None = None
     time_notation: Mapping[str, Any] = {}  # how the times are written, as `DateNotation.stored` gives it
     date_format: Sequence[Any] = ()  # the [column, format] pairs that the user gave
+    encoder: Encoder | None = None  # what gives texts their meaning, even if tuning found no use for it
     peak: int | None = None  # the latest period that the model has had, as of when it last forgot rows
     families: Any = None  # what the user named: one for all or [column, family] pairs; None if not known
     tune: bool | None = None  # whether the user asked for tuning, or None if the rows were to decide
@@ -130,6 +133,8 @@ class About(NamedTuple):
         """Return the estimator and the other fields that are set, as JSON can hold them."""
         saved = {name: own for name, own in self._asdict().items() if name in _STORED_TYPES}
         changed = {name: own for name, own in saved.items() if own != self._field_defaults[name]}
+        if self.encoder:
+            changed["encoder"] = self.encoder.stored()
         return {"estimator": self.estimator} | changed
 
     @classmethod
@@ -143,6 +148,8 @@ class About(NamedTuple):
             ):
                 raise ValueError("its description of the labels or of the training is of the wrong type")
         about = cls(**stored)
+        if "encoder" in stored:
+            about = about._replace(encoder=Encoder.restored(stored["encoder"]))
         if about.half_life is not None and checked_span(about.half_life) != about.half_life:
             raise ValueError("its half-life is impossible")
         amounts = [about.label_position, about.min_count, about.trained_rows, about.moved]

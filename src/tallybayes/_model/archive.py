@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,12 @@ from tallybayes._atomic import FilePath, replacing
 from tallybayes._columns.labels import EVERY_ROW, sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._columns.veils import renaming
+from tallybayes._encoders.encoder import Encoder
 from tallybayes._errors import InputError, quoted
 from tallybayes._families import FAMILIES, dropins, tuned_evidence, tuned_tables, tuned_text
 from tallybayes._families.base import CALLABLE, Family
 from tallybayes._families.gridded import Columnless
+from tallybayes._families.meaning import Meaning
 from tallybayes._limits import MANIFEST_BYTES, UNPACKED_GROWTH
 from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block, restored_block
@@ -46,6 +48,7 @@ _DAMAGE = (*UNSOUND, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeE
 # A model file names each block's family by one of these kinds.
 KINDS: dict[str, type[Family[Any]]] = {
     **FAMILIES,
+    "meaning": Meaning,
     "tuned-binned": tuned_tables.Binned,
     "tuned-categorical": tuned_tables.TunedCategorical,
     "tuned-date": tuned_tables.TunedDate,
@@ -154,8 +157,8 @@ def _listed(names: Names) -> int | list[Any]:
     return len(names) if isinstance(names, range) else list(names)
 
 
-def load(path: FilePath, tokenizer: Callable[[str], Any] | None = None) -> Model:
-    """Open a model file of any format, or refuse it by name. A model's own `tokenizer` must be passed in."""
+def load(path: FilePath, tokenizer: Callable[[str], Any] | None = None, encoder: Any = None) -> Model:
+    """Open a model file of any format, or refuse it by name. A model's own functions must be passed in."""
     with open(path, "rb") as file:
         try:
             model = _model(_unpack(file), tokenizer)
@@ -167,7 +170,25 @@ def load(path: FilePath, tokenizer: Callable[[str], Any] | None = None) -> Model
                 "Check the name, restore the file from a copy, or train again."
             ) from None
     model.about = model.about.behind(barriers_of(path))
+    _give_encoder(model, encoder, os.fspath(path))
     return model
+
+
+def _give_encoder(model: Model, given: Any, path: str) -> None:
+    """Give a model that has just been opened its encoder as the user now names it, if the user does."""
+    if (own := model.about.encoder) is None:
+        if given is not None:
+            raise InputError(f"{path} was trained without an encoder. Leave `encoder=` out, or train again.")
+    elif given is not None:
+        model.about = model.about._replace(encoder=(encoder := own.replaced(given)))
+        for block in model.blocks:
+            if isinstance(block.family, Meaning):
+                block.family = replace(block.family, encoder=encoder)
+    elif own.source is None:
+        raise InputError(
+            f"{path} was trained with an encoder of your own, which the file does not hold. "
+            "Open it in Python with load(path, encoder=...)."
+        )
 
 
 def _unpack(file: Any) -> dict[str, bytes]:
@@ -253,7 +274,7 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
         columns = _names(stored["columns"], cells)
         if len(columns) * len(classes) > 8 * cells:
             raise ValueError("it has fewer counts than columns")
-        family = _family(stored["family"], stored["options"], tokenizer)
+        family = _family(stored["family"], stored["options"], tokenizer, about.encoder)
         width = 0 if isinstance(family, Columnless) else 1 if family.one_column_per_block else len(columns)
         if len(columns) != width or (family.multilabel and not multilabel):
             raise ValueError("a family does not suit its block")
@@ -281,7 +302,7 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
     return model
 
 
-def _family(kind: str, options: dict[str, Any], tokenizer: Any) -> Family[Any]:
+def _family(kind: str, options: dict[str, Any], tokenizer: Any, encoder: Encoder | None) -> Family[Any]:
     if kind not in KINDS:
         raise _Refusal(f"uses the family {quoted(kind)}, which is unknown here. Upgrade tallybayes.")
     if options.get("tokenizer") == CALLABLE:
@@ -291,6 +312,10 @@ def _family(kind: str, options: dict[str, Any], tokenizer: Any) -> Family[Any]:
                 "Open it in Python with load(path, tokenizer=...)."
             )
         options["tokenizer"] = tokenizer
+    if KINDS[kind] is Meaning:
+        if encoder is None or encoder.dimensions != options["dimensions"]:
+            raise ValueError("its encoder does not suit its vectors")
+        options["encoder"] = encoder
     for field in fields(KINDS[kind]):
         if field.type in (float, float | None) and (number := options.get(field.name)) is not None:
             math.fabs(number)  # This raises unless it is a number that a float can hold.

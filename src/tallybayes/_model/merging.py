@@ -43,7 +43,8 @@ def merge(first: Model, second: Model) -> Model:
 
 
 def _fix(first: Model, second: Model) -> str:
-    if first.multilabel != second.multilabel or not (first.tuned or second.tuned):
+    tuning = first.multilabel == second.multilabel and (first.tuned or second.tuned)
+    if not tuning or _different_encoder(first, second):
         return "Train every shard with the same columns and options."
     plain = "`tune=False`" if first.multilabel else "`NaiveBayes`"
     return f"Tune one shard and start the others from it with `blank()`, or train them all with {plain}."
@@ -59,9 +60,20 @@ def _different_option(own: dict[str, Any], others: dict[str, Any]) -> str:
     return ""
 
 
+def _different_encoder(first: Model, second: Model) -> str:
+    one, other = first.about.encoder, second.about.encoder
+    if one is other or (one and other and one.matches(other)):
+        return ""
+    if str(one) == str(other):
+        return "their encoders give different vectors"
+    return f"the encoder is {one or 'none'} in one and {other or 'none'} in the other"
+
+
 def _difference(first: Model, second: Model) -> str:
     if first.multilabel != second.multilabel:
         return "one gives several labels for a row, and the other one class"
+    if found := _different_encoder(first, second):
+        return found
     if first.tuned != second.tuned:
         return "one is tuned, and the other is not"
     spans = [model.about.half_life for model in (first, second)]

@@ -98,6 +98,7 @@ class Model(ModelState):
         if labels.weights is not None and not labels.weights.all() and not self.keeps_zero_weight:
             with renumbering(rows := np.flatnonzero(labels.weights)):
                 return self.of_rows(table[rows], labels.take(rows), n_jobs)
+        self.encode(table)
         step = chunk_rows(table, self.row_cost)
 
         def count(chunks: Iterator[slice]) -> Any:

@@ -15,6 +15,7 @@ from tallybayes._columns.date_inference import (
 )
 from tallybayes._columns.date_patterns import checked_pattern
 from tallybayes._columns.inference import (
+    FEW,
     Choice,
     holds_only_numbers,
     infer_family,
@@ -27,14 +28,17 @@ from tallybayes._columns.schema import Schema, by_column, find_column, match_nam
 from tallybayes._columns.table import SAMPLE_ROWS, RowTable, SparseTable, Table, TextTable
 from tallybayes._columns.tokens import stored_tokenizer, tokenizer_option
 from tallybayes._columns.vectors import dimensions_of
+from tallybayes._encoders.encoder import Encoder
 from tallybayes._errors import InputError, listing, note, quoted, require, suggestion
 from tallybayes._families import FAMILIES, IGNORE
 from tallybayes._families.base import Family
 from tallybayes._families.gridded import Date
+from tallybayes._families.meaning import Meaning, texts_of
 from tallybayes._families.stop_words import checked_stop_words
 from tallybayes._families.text import Characters
 from tallybayes._families.vector import Vector
 from tallybayes._limits import COLUMNS, NGRAMS
+from tallybayes._mail.columns import CODE_COLUMNS
 from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
@@ -50,6 +54,7 @@ _FOR_BAGS = {
     "bernoulli": "bag-bernoulli",
 }
 _SAMPLE_CELLS = 5_000_000
+_PHRASES = Choice("text", "is read as text, since `encoder=` needs one and no other column is")
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ class CountingOptions:
     tokenizer: Any = None
     stop_words: Any = None
     date_format: Any = None
+    encoder: Any = None
     tuned: bool = False  # If set, the dates and codes that only tuning can use stay, as optional columns.
     # These columns are no evidence, as IDs are not, unless they have a family.
     ignored: tuple[Name, ...] = ()
@@ -90,6 +96,8 @@ class CountingOptions:
             raise InputError("date_format must have the form {column: format}.")
         formats = {name: checked_pattern(each) for name, each in (self.date_format or {}).items()}
         object.__setattr__(self, "date_format", formats)
+        if not isinstance(self.encoder, Encoder | None):
+            object.__setattr__(self, "encoder", Encoder.of(self.encoder, download=True))
 
     def date_formats(self, columns: Names) -> dict[Name, str]:
         """Return the formats that were given for any of these columns, under their names."""
@@ -99,7 +107,7 @@ class CountingOptions:
     def text_options(self) -> list[str]:
         """Return the names of the options for texts that are set."""
         given = {"ngrams": self.ngrams != 1, "tokenizer": self.tokenizer, "stop_words": self.stop_words}
-        return [name for name, value in given.items() if value]
+        return [name for name, value in (given | {"encoder": self.encoder}).items() if value]
 
     def family(self, name: str) -> Family[Any]:
         offered = {
@@ -135,9 +143,12 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
             del notations[name]
     sample = read_columns(sample, notations, strict=False)
     choices = _choices(sample, [name for name in table.names if name not in chosen], files)
+    if options.encoder and not _texts(chosen | {name: each.family for name, each in choices.items()}):
+        choices |= {name: _PHRASES for name, each in choices.items() if _holds_phrases(each, sample, name)}
     tried = _tried(choices, about) if options.tuned else {}
     _announce(choices, tried)
     chosen |= {name: choice.family for name, choice in choices.items()}
+    texts = _texts(chosen) if options.encoder else []
     # What the plain model reads stays required if it is text, or if the model might otherwise read nothing.
     alone = all(name in tried for name, family in chosen.items() if family != IGNORE)
     optional = frozenset(
@@ -170,7 +181,28 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
     missing = words_for_missing(sample, [name for name in used if name not in verbatim]) if verbatim else ()
     for block in blocks:
         block.tally.declare_missing({*missing, *SPREADSHEET_ERRORS})
+    if texts := [name for name in texts if not (schema.reads_mail and name in CODE_COLUMNS)]:
+        encoder = options.encoder.measured(text for name in texts for text in texts_of(sample, name))
+        meaning, about = Meaning(encoder.dimensions, encoder=encoder), about._replace(encoder=encoder)
+        blocks += [Block(meaning, _subset(sample, [name])) for name in texts]
     return Model(schema, blocks, settings, about)
+
+
+def _texts(families: Mapping[Name, str]) -> list[Name]:
+    """Return the columns whose families read text, in order of name."""
+    return sorted(
+        (name for name, own in families.items() if own != IGNORE and FAMILIES[own].reads_text), key=str
+    )
+
+
+def _holds_phrases(choice: Choice, sample: Table, column: Name) -> bool:
+    """Say whether a column that was taken for categories or identifiers may as well be short texts."""
+    if choice.numeric or not (choice.family == "categorical" or choice.if_tuned == "characters"):
+        return False
+    values = [text.split() for text in set(texts_of(sample, column)) if text.strip()]
+    words = [word for value in values for word in value]
+    spelt = sum(any(map(str.isalpha, word)) and not any(map(str.isdigit, word)) for word in words)
+    return 2 * spelt > len(words) and (len(values) > FEW or len(words) >= 3 * len(values))
 
 
 def _with_bag(table: Table, options: CountingOptions) -> tuple[Table, Name | None]:

@@ -20,6 +20,7 @@ from tallybayes._families import IGNORE
 from tallybayes._families.base import Context
 from tallybayes._families.evidence import LabelEvidence, evidence_of
 from tallybayes._families.gridded import Columnless
+from tallybayes._families.meaning import Meaning, texts_of
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned_evidence import LabelWeights
 from tallybayes._families.tuned_tables import Offsets
@@ -128,9 +129,25 @@ class ModelState:
         texts = {name for block in self.blocks if block.family.reads_text for name in block.columns}
         return [name for name in self.schema.used if name in texts] if texts else []
 
+    @cached_property
+    def encoded_columns(self) -> list[Name]:
+        """The texts whose meaning the model reads."""
+        return [block.columns[0] for block in self.blocks if isinstance(block.family, Meaning)]
+
+    @cached_property
+    def vector_columns(self) -> dict[Name, int]:
+        """The length of the vectors in each column whose cells are vectors."""
+        families: Any = ((b.columns, getattr(b.family, "plain", b.family)) for b in self.blocks)
+        return {columns[0]: own.dimensions for columns, own in families if own.constructor_name == "vector"}
+
+    def encode(self, table: Table) -> None:
+        """Encode a whole batch's new texts, before they are read a chunk at a time, or under a lock."""
+        if self.encoded_columns and (encoder := self.about.encoder):
+            encoder.prepare(text for name in self.encoded_columns for text in texts_of(table, name))
+
     def fingerprints(self, table: Table) -> Array:
         """Return a hash of each row's cells, which is the same however they were written."""
-        return row_fingerprints(table, self._words, self._dates)
+        return row_fingerprints(table, self._words, self._dates, self.vector_columns)
 
     @cached_property
     def _words(self) -> set[Name]:
@@ -149,7 +166,9 @@ class ModelState:
     def row_cost(self) -> int:
         """The least work of reading a row, where reading a number, even a zero, is 1."""
         dense = {name for block in self.blocks if block.family.dense for name in block.columns}
-        return len(dense) + sum(block.family.pieces is not None for block in self.blocks) * _PIECES_COST
+        pieces = sum(block.family.pieces is not None for block in self.blocks)
+        meanings = sum(b.family.dimensions for b in self.blocks if isinstance(b.family, Meaning))
+        return len(dense) + pieces * _PIECES_COST + sum(self.vector_columns.values()) + meanings
 
     @cached_property
     def _place(self) -> dict[Label, int]:

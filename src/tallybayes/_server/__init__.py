@@ -6,7 +6,9 @@ import signal
 import socket
 from collections.abc import Sequence
 
+from tallybayes._encoders.cache import CACHE, IN_MEMORY
 from tallybayes._errors import InputError, quoted
+from tallybayes._progress import showing_progress
 from tallybayes._server.app import Service
 from tallybayes._server.connection import CONNECTIONS, server_of
 from tallybayes._server.guard import Guard, host_name, is_loopback
@@ -27,6 +29,7 @@ def serve(path: str, host: str, port: int, learn: bool, token_file: str | None, 
             f"a token. Put a long random one in {TOKEN_VARIABLE}, or in a file named by --token-file."
         )
     guard = Guard(token, hosts if local or hosts else None)
+    CACHE.room = IN_MEMORY  # A server runs for months, and needs only its latest texts' vectors.
     app = Service((LearningModel if learn else ServedModel)(path), guard).app()
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -42,7 +45,8 @@ def serve(path: str, host: str, port: int, learn: bool, token_file: str | None, 
             signal.signal(number, server.handle_exit)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
     logger.info("Serving %s at %s%s", path, url, " and learning" * learn)
-    server.run([listener])
+    with showing_progress(False):
+        server.run([listener])
 
 
 def _token(path: str | None) -> str | None:

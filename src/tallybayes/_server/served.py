@@ -46,7 +46,7 @@ class ServedModel:
         return None
 
     def _loaded(self) -> Model:
-        return _warmed(archive.load(self.path))
+        return _warmed(_opened(self.path))
 
     def refresh(self) -> None:
         """Take up the file, if it has been replaced."""
@@ -78,14 +78,14 @@ class LearningModel(ServedModel):
 
     def __init__(self, path: str) -> None:
         if not os.path.exists(store := store_path(path)):
-            archive.load(path)  # No store may be made beside what is not a model.
+            _opened(path)  # No store may be made beside what is not a model.
         self._store, self._saved = LessonStore(store), 0
         remove_drafts(path)
         super().__init__(path)
 
     def _loaded(self) -> Model:
         """Load the file, and make again the store's changes that it lacks."""
-        model, store = archive.load(self.path), self._store
+        model, store = _opened(self.path), self._store
         saved = model.about.lessons.get(store.name, 0)
         unfit, kept = catch_up(model, store)
         if refusals := sum(unfit.values()) + len(kept):
@@ -176,6 +176,10 @@ class LearningModel(ServedModel):
     def _forget(self, lessons: list[Lesson], training_rows: list[Lesson], lines: Sequence[int] = ()) -> None:
         """Change the model and the store together, or neither. Their text then leaves the disk at once."""
         model = self.model
+        for each in [*lessons, *training_rows] if model.encoded_columns else ():
+            # No prediction must wait for the encoder. A row that cannot be read is dealt with below.
+            with suppress(InputError), collecting_notes():
+                model.encode(teaching.as_data(model, [each]).rows.table)
 
         def forget() -> None:
             passed_over = set(
@@ -242,6 +246,14 @@ class LearningModel(ServedModel):
         with suppress(OSError):
             self._store.rewrite()
         self._store.close()
+
+
+def _opened(path: str) -> Model:
+    """Open a model and load any encoder, so that no request waits for that, or finds it absent."""
+    model = archive.load(path)
+    if model.encoded_columns and model.about.encoder:
+        model.about.encoder.warm()
+    return model
 
 
 def _warmed(model: Model) -> Model:

@@ -76,6 +76,7 @@ def training_of(model: Model, data: FileDataset, n_jobs: int | None) -> Training
         date_format={
             name: own for name, own in about.date_format if match_names([name], [*found, about.time_column])
         },
+        encoder=about.encoder,
         **options,
     )
     if extra := [name for name in data.unfollowed() if name != bound.id_column]:

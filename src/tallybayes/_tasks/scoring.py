@@ -63,6 +63,7 @@ def scoring(model: Model, work: Callable[[Scored], Result], n_jobs: int | None) 
 
 def score(work: Callable[[Scored], Result], n_jobs: int | None, model: Model, rows: Rows) -> Result:
     """Run `work` on one bound batch. The first rows of each source are checked for unseen values."""
+    model.encode(rows.table)
     with model.scorer() as scorer, rows.locating():
         result = work(Scored(model, scorer, rows, n_jobs))
         if rows.first and (len(rows.source) or rows.table.rows >= _FEWEST_TO_NOTE):

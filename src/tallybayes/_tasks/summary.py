@@ -66,6 +66,8 @@ class ModelSummary(Drawn):
         The number of free parameters, in a model of one class for each row.
     tuned : bool
         Whether tuning has weighed the evidence. It has not if the rows were too few.
+    encoder : str or None
+        The encoder that gives texts their meaning, with its revision, if the model uses one.
     promised : bool
         Whether the model has a budget, and a threshold that still keeps it.
     ids : int
@@ -99,6 +101,7 @@ class ModelSummary(Drawn):
         self.text_columns, self.marked = model.text_columns, model.schema.marked
         self.parameters = len(self.classes) - 1 + sum(summary.parameters for summary in self.summaries)
         self.tuned, self.used_settings = model.tuned, _used_settings(model)
+        self.encoder = str(model.about.encoder) if model.encoded_columns else None
         self.promise, self.promised = promise_of(model), model.about.promised
         self.half_life, self.ids = model.about.half_life, model.memory.ledger.rows
         self.fell_back = model.about.estimator == TUNED and not model.tuned  # The rows did not allow tuning.

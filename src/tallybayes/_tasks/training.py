@@ -72,7 +72,9 @@ class Training:
         options = [] if several else self.plain_options
         if self.tune is None:
             varied = several or len(sample.labels.classes) > 1
-            return varied and not options and sample.table.rows >= FEWEST_TUNING_ROWS
+            # Too few rows give fixed weights, which a text's meaning needs beside its words.
+            enough = sample.table.rows >= FEWEST_TUNING_ROWS or self.counting.encoder is not None
+            return varied and not options and enough
         if self.tune and options:
             raise InputError(
                 f"`{options[0]}=` has no effect with `tune=`, which decides that itself. Leave it out."

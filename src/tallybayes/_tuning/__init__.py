@@ -37,6 +37,7 @@ def tune(
     try:
         rows = with_copies_pooled(plain, rows.take(random.choice(rows.table.rows, size, replace=False)))
         if enough := round(rows.labels.row_weights().sum() / rows.unit()) >= fewest:
+            plain.encode(rows.table)
             with one_blas_thread(), progress("Tuning", 1) as advance:
                 if plain.multilabel:
                     tuned = tune_labels(plain, rows, random, advance)

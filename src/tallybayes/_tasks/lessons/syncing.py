@@ -28,9 +28,9 @@ def copy_of_store(model_path: FilePath) -> AbstractContextManager[LessonStore | 
     return closing(LessonStore(path, copy=True)) if os.path.exists(path) else nullcontext()
 
 
-def open_model(path: FilePath, tokenizer: Any = None) -> Model:
+def open_model(path: FilePath, tokenizer: Any = None, encoder: Any = None) -> Model:
     """Open a model file. One of an older release learns its lessons' IDs, if its store can be read."""
-    model = archive.load(path, tokenizer)
+    model = archive.load(path, tokenizer, encoder)
     if model.about.unlisted:
         with suppress(InputError), copy_of_store(path) as store:
             if store:

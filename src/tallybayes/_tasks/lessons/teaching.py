@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._errors import InputError
+from tallybayes._errors import EncoderError, InputError
 from tallybayes._model.ledger import Entries, label_keys
 from tallybayes._model.model import Model
 from tallybayes._tasks.changes import READ_OTHERWISE, Change, forgetting, learning
@@ -39,6 +39,8 @@ def refused(work: Callable[[Sequence[Lesson]], object], lessons: Sequence[Lesson
         if lessons:
             work(lessons)
         return []
+    except EncoderError:
+        raise
     except InputError:
         if len(lessons) == 1:
             return [*lessons]
