@@ -96,8 +96,8 @@ class Column:
         """Return the cells as a matrix's rows, if all are lists of so many numbers and that is quick."""
         with suppress(TypeError, ValueError):
             if self.kind == "v" and set(map(len, cells := self.values())) == {length}:
-                x = np.array(cells)
-                return x if x.ndim == 2 and x.dtype.kind in NUMERIC_KINDS else None
+                x, masked = np.array(cells), np.ma.MaskedArray in map(type, cells)
+                return x if x.ndim == 2 and x.dtype.kind in NUMERIC_KINDS and not masked else None
         return None
 
     def levels(self) -> Sequence[Any]:
@@ -175,6 +175,9 @@ class PandasColumn(Column):
 
     def values(self) -> Sequence[Any]:
         return self.cells.tolist()
+
+    def lists(self) -> Iterable[Any]:
+        return iter(self.cells)
 
     def distinct(self) -> tuple[Array, Sequence[Any]]:
         codes, values = self.cells.factorize(use_na_sentinel=False)

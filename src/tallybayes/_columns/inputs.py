@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,17 @@ def as_table(X: Any) -> Table:
     if table.named and not isinstance(table, RowTable):  # The keys of dicts may be any words.
         check_names(table.names, "X")
     return table
+
+
+def as_vectors(table: Table) -> Table:
+    """Return a bare matrix of numbers as one column of vectors, and any other table as it is."""
+    if (
+        type(table) is not MatrixTable
+        or table.named
+        or not all(isinstance(x, Real) for x in table.matrix[:1, 0])
+    ):
+        return table
+    return FrameTable({0: Column([*table.matrix])}, table.rows, named=False)
 
 
 def check_names(names: Iterable[object], owner: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.cells import as_number, as_text, is_missing, is_placeholder
-from tallybayes._columns.column import NUMERIC_KINDS, Column, is_flat_list
+from tallybayes._columns.column import NUMERIC_KINDS, Column, as_array, is_flat_list
 from tallybayes._errors import CellError, InputError, quoted
 from tallybayes._limits import DIMENSIONS, MAGNITUDE
 from tallybayes._types import Array, Name
@@ -36,7 +36,7 @@ class _TooLong(_Unreadable):
 def _items(cell: Any) -> Any:
     """Return what a cell lists. A text is split only just past the limit."""
     if is_flat_list(cell):
-        return cell
+        return as_array(cell) if np.ma.isMaskedArray(cell) else cell
     if is_missing(cell):
         return ()
     if hasattr(cell, "__array__") and np.ndim(cell):  # A series or a tensor is like this.
@@ -44,14 +44,14 @@ def _items(cell: Any) -> Any:
     text = as_text(cell).strip()
     if "(" in text:
         text = _WRAPPING.sub(" ", text).strip(", \r\n")
-    if text[:1] + text[-1:] in ("[]", "{}"):
+    if text.startswith("[") and text.endswith("]"):
         text = text[1:-1]
     elif is_placeholder(text):
         return ()
     elif len(text.translate(_PUNCTUATION).split(None, 1)) == 1:
         raise _Unreadable(
             f"{quoted(text)} is not a list of numbers. Write a whole vector in each cell, as in [0.1, -0.2], "
-            "or leave the cell empty. For the rows of a matrix, pass {'embedding': matrix} as X."
+            "or leave the cell empty. To read several columns as one vector, pass {'v': matrix} as X."
         )
     return text.translate(_PUNCTUATION).split(None, DIMENSIONS)
 
@@ -80,7 +80,7 @@ def _vector(cell: Any) -> Array:
     if type(items) is np.ndarray and items.ndim == 1 and items.dtype.kind in NUMERIC_KINDS:
         return items
     with suppress(ValueError, TypeError, OverflowError):
-        if (numbers := np.array([*items], float)).ndim == 1:
+        if not any(map(np.iscomplexobj, items[:1])) and (numbers := np.array([*items], float)).ndim == 1:
             return numbers
     return np.array([*map(_number, items)])
 

@@ -1,7 +1,7 @@
 """Give every estimator its methods to predict, forget, merge, save, evaluate, explain and export."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence, Sized
+from collections.abc import Callable, Collection, Mapping, Sequence, Sized
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from tallybayes._atomic import FilePath, locked
-from tallybayes._columns.inputs import as_table
+from tallybayes._columns.column import Column
+from tallybayes._columns.inputs import as_table, as_vectors
 from tallybayes._columns.table import Table
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.reading import Files
@@ -81,6 +82,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """Wrap whatever the user passed as a dataset, which is not yet bound to a model."""
         if not isinstance(X, Files):
             table = self._table(X)
+            if getattr(self, "families", None) == "vector" or (y is NO_LABELS and self._reads_one_vector()):
+                table = as_vectors(table)
             labels = None if y is NO_LABELS else self._labels(y, table.rows, sample_weight)
             return MemoryDataset(table, labels, type(self).__name__, y)
         if not (y is None or y is NO_LABELS) or sample_weight is not None:
@@ -91,6 +94,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
         from tallybayes._dataset.files import FileDataset  # This imports Polars.
 
         return FileDataset(X, self._several_labels)
+
+    def _reads_one_vector(self) -> bool:
+        model = getattr(self, "_model", None)
+        return model is not None and len(model.schema.used) == len(model.vector_columns) == 1
 
     def _n_jobs(self) -> int | None:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, _WHOLE) or self.n_jobs == 0):
@@ -313,7 +320,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         list of Explanation
             For each row, the prior and what every cell or word adds to each class's score.
         """
-        return explain(self._current(), self._dataset(as_rows(X)))
+        return explain(model := self._current(), self._dataset(as_rows(X, model.vector_columns)))
 
     def reasons(self, X: Any, top: int = 3) -> "pl.DataFrame":
         """List the cells and words that speak most for each row's prediction.
@@ -412,8 +419,12 @@ def names_of(columns: str | Sequence[str]) -> Sequence[str]:
     return [columns] if isinstance(columns, str) else columns
 
 
-def as_rows(X: Any) -> Any:
-    """Put one text, or one dict of cells, in a list. Anything else is already a table."""
+def as_rows(X: Any, vectors: Collection[Any] = ()) -> Any:
+    """Put one text, or one dict of cells, in a list. Anything else is already a table.
+
+    In the columns of `vectors`, a list of numbers is one cell.
+    """
     if isinstance(X, Mapping):
-        return [X] if all(isinstance(cell, str) or not isinstance(cell, Sized) for cell in X.values()) else X
+        sized = (name for name, cell in X.items() if isinstance(cell, Sized) and not isinstance(cell, str))
+        return [X] if all(name in vectors and Column([X[name]]).kind == "v" for name in sized) else X
     return [X] if isinstance(X, str) else X

@@ -74,7 +74,15 @@ def _cells(model: Model) -> dict[str, Any]:
     """Describe a row. Any cell may be a string, since "$3,707.17" is a number and "?" is missing."""
     cells, texts, examples = {}, set(model.text_columns), _commonest_values(model)
     for name in model.schema.used[:_COLUMNS]:
-        if name != model.schema.bag:
+        if length := model.vector_columns.get(name):
+            cells[str(name)] = {
+                "type": ["array", "string", "null"],
+                "items": {"type": "number"},
+                "minItems": length,
+                "maxItems": length,
+                "description": f"Read as vector: a list of {length:,} numbers.",
+            }
+        elif name != model.schema.bag:
             cells[str(name)] = {
                 "type": ["string", "null"] if name in texts else [*_SCALAR, "null"],
                 "description": f"Read as {model.families[name]}.",

@@ -89,11 +89,19 @@ def _flat(cell: Any) -> Any:
     return json.dumps(cell, ensure_ascii=False) if type(cell) in (list, dict) else cell
 
 
+def _is_bare_vector(model: Model, record: list[Any]) -> bool:
+    """Return whether a record is just the numbers of a vector, for a model that reads nothing else."""
+    alone = len(model.schema.used) == len(model.vector_columns) == 1
+    return alone and len(record) > 0 and all(type(cell) in (int, float) for cell in record)
+
+
 def cells_of(model: Model, record: Any, number: int = 1) -> dict[Name, Any]:
     """Return a record's cells under the model's names. Messages call it the row of that `number`."""
     schema, record = model.schema, as_mail_record(model, record)
     if isinstance(record, str) and (column := text_column(model)) is not None:
         return {column: record}
+    if isinstance(record, list) and _is_bare_vector(model, record):
+        return {schema.used[0]: record}
     if isinstance(record, list) and len(record) in (len(schema.used), len(schema.names)):
         return dict(
             zip(schema.used if len(record) == len(schema.used) else schema.names, record, strict=True)

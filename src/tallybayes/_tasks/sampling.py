@@ -17,7 +17,9 @@ from tallybayes._types import Array, Label, Name
 _BATCH_ROWS, _BATCH_CELLS = 2**13, 2**22
 
 
-def _series(name: str, cells: Array) -> pl.Series:
+def _series(name: str, cells: Array, is_vector: bool) -> pl.Series:
+    if is_vector:
+        return pl.Series(name, cells.tolist(), pl.List(pl.Float64))
     if cells.dtype == object:
         return pl.Series(name, cells.tolist(), pl.String)
     return pl.Series(name, cells, nan_to_null=True)
@@ -26,14 +28,14 @@ def _series(name: str, cells: Array) -> pl.Series:
 def batches(model: Model, n: int, label: Label, seed: Any) -> Iterator[tuple[pl.DataFrame, Array]]:
     """Yield at least one frame of the columns that the model uses, each with its rows' class numbers."""
     model.check_single_label("Sampling")
-    used = model.schema.used
+    used, vectors = model.schema.used, model.vector_columns
     if not is_count(n):
         raise InputError(f"n must be a whole number of rows, 0 or more, not {quoted(n)}.")
     if len(used) > COLUMNS:
         raise InputError(f"Cannot sample {len(used):,} columns: the limit for a frame is {COLUMNS:,}.")
     check_seed(seed)
     random = np.random.default_rng(seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed)
-    step = min(_BATCH_ROWS, _BATCH_CELLS // len(used))
+    step = min(_BATCH_ROWS, _BATCH_CELLS // (len(used) + sum(vectors.values())))
     with model.scorer() as scorer:
         prior = scorer.prior
         if label is not None:
@@ -46,7 +48,7 @@ def batches(model: Model, n: int, label: Label, seed: Any) -> Iterator[tuple[pl.
                 cells.update(zip(block.columns, draw(y, random), strict=True))
             for marks, name in model.schema.marked.items():
                 cells[name] = with_marks(cells[name], cells[marks])
-            yield pl.DataFrame([_series(str(name), cells[name]) for name in used]), y
+            yield pl.DataFrame([_series(str(name), cells[name], name in vectors) for name in used]), y
 
 
 def sample(model: Model, n: int, label: Label, seed: Any) -> tuple[pl.DataFrame, Array]:

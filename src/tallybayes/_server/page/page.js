@@ -35,6 +35,7 @@ function field([name, cell], number) {
   const input = element(cell["x-text"] ? "textarea" : "input", {autocomplete: "off", dir: "auto"});
   const label = element("label", {className: cell["x-text"] ? "text" : ""}, element("bdi", {}, name), input);
   input.dataset.column = name;
+  if (cell.maxItems) input.placeholder = `[0.1, -0.2, …] (${cell.maxItems} numbers)`;
   if (cell.examples) {
     input.setAttribute("list", `values-${number}`);
     label.append(element("datalist", {id: `values-${number}`}, ...cell.examples.map(value => new Option(value))));

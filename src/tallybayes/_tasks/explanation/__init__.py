@@ -278,9 +278,8 @@ def silent_values(explanation: Explanation) -> list[tuple[Name, str]]:
     heard = {(each.column, as_text(each.value)) for each in explanation.contributions}
     speaking, silent = {column for column, _ in heard}, []
     if model is not None and row is not None:
-        cells = (
-            (name, as_text(row.texts(name)[0]).strip()) for name in model.schema.used if name not in speaking
-        )
+        names = (name for name in model.schema.used if not (name in speaking or name in model.vector_columns))
+        cells = ((name, as_text(row.texts(name)[0]).strip()) for name in names)
         silent = [(name, cell) for name, cell in cells if cell]
     for column, _, tokens in passages:
         if column in speaking:
