@@ -78,8 +78,12 @@ def test_kept_and_sampled_vectors_can_be_read_back(cli, trained):
     assert (predicted["prediction"] == predicted["y"]).mean() > 0.8
 
 
-def test_one_dict_with_a_vector_is_one_row(trained):
-    model, vector = tb.load(trained), frame(1)["v"][0].to_list()
+@pytest.mark.parametrize("tags", [False, True])
+def test_one_dict_with_a_vector_is_one_row(tags):
+    rows, vector = frame(0), frame(1)["v"][0].to_list()
+    estimator, y = (tb.MultiLabelNaiveBayes, [[k] for k in rows["y"]]) if tags else (tb.NaiveBayes, rows["y"])
+    model = estimator().fit(rows.select("v"), y)
+    assert model.reasons(rows)["value"].unique().to_list() == ["(vector)"]
     assert str(model.explain({"v": vector})) == str(model.explain([{"v": vector}]))
 
 

@@ -419,7 +419,7 @@ def names_of(columns: str | Sequence[str]) -> Sequence[str]:
     return [columns] if isinstance(columns, str) else columns
 
 
-def as_rows(X: Any, vectors: Collection[Any] = ()) -> Any:
+def as_rows(X: Any, vectors: Collection[Any]) -> Any:
     """Put one text, or one dict of cells, in a list. Anything else is already a table.
 
     In the columns of `vectors`, a list of numbers is one cell.

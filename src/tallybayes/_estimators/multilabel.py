@@ -274,7 +274,10 @@ class MultiLabelNaiveBayes(TableEstimator):
             For each row and label, the prior and what every cell or word adds to its log odds.
         """
         asked = labels if labels is None or isinstance(labels, list | tuple | set | np.ndarray) else [labels]
-        return explain(self._current(), self._dataset(as_rows(X)), None if asked is None else [*asked])
+        model = self._current()
+        return explain(
+            model, self._dataset(as_rows(X, model.vector_columns)), None if asked is None else [*asked]
+        )
 
     @property
     def feature_importances_(self) -> NoReturn:
