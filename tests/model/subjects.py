@@ -152,7 +152,13 @@ def tuned(variant, several=False):
     X = pl.concat([X, late.with_columns(town=pl.lit("newtown"), note=pl.col("note") + " zebra")])
     y = y.tolist() + ["ab", "c"] * (LATE_ROWS // 2)
     families = {"visits": "multinomial", "seen": "date"}
-    if several:
+    if not several:  # Only a sum of three columns, which have gaps and slips, tells one more class apart.
+        y = ["d" if label == "a" and row % 2 else label for row, label in enumerate(y)]
+        parts = random.uniform(0, 100, (2, rows))
+        total = parts.sum(axis=0) + 8 * (np.array(y) == "d") + random.normal(0, 2, rows)
+        total[[3, known + 3]], total[[5, known + 5]] = np.nan, 1e9
+        X = X.with_columns(net=parts[0], tax=parts[1], total=total)
+    else:
         y = [[label] * (label != "b") + ["left"] * (X["left"][row] == "yes") for row, label in enumerate(y)]
         wide = {f"count{n}": random.poisson(0.03, rows) for n in range(100)}
         words = {name: pl.Series(cells(name, random, rows)) for name in ("bag", "characters")}

@@ -37,7 +37,6 @@ def test_a_vector_of_noise_does_no_harm():
     assert loss(["text", "v"], 300, apart=0) < loss(["text"], 300, apart=0) + 0.03
 
 
-@pytest.mark.xfail(reason="The words do not yet give way.")
 def test_the_fixed_weights_of_few_rows_are_not_too_sure():
     assert loss(["text", "v"], 45, 0.25) < min(loss(["text"], 45), loss(["v"], 45, 0.25, tb.NaiveBayes))
 

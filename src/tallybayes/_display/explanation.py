@@ -43,6 +43,8 @@ def write_explanation(explanation: Explanation, out: TextWriter, top: int = 15) 
         out.line()
         out.line(f"Odds of {odds.chosen} (█) against {odds.rival} (░)", "bold")
         _write_factors(odds, out, top)
+        if remark := odds.cancelling():
+            out.line(remark)
     if remark := _silence_remark(explanation):
         out.line(remark)
 

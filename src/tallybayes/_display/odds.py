@@ -12,12 +12,14 @@ from typing import NamedTuple
 from tallybayes._columns.cells import as_text
 from tallybayes._columns.tokens import spelling_fold
 from tallybayes._display.charts import COLOURS, Scale, colours_of
-from tallybayes._formats import percent
+from tallybayes._families.tuned_sum import TunedSum
+from tallybayes._formats import factor, percent, some
 from tallybayes._tasks.explanation import Explanation, Passage, against_rest, joint_scores, origin_of
 from tallybayes._tasks.explanation.steps import decision_of
 from tallybayes._types import Label
 
 SHOWN_CHARACTERS = 2000  # Only the start of a longer text is shaded.
+_CANCELLED = 10  # Factors call for a remark if so many nats of them cancel.
 _Extent = tuple[int, int]  # These are where a word starts and where it ends.
 
 
@@ -69,6 +71,20 @@ class Odds:
             evidence[most:] = [OddsFactor(f"{len(rest):,} more", "", sum(step.log_odds for step in rest))]
         prior = OddsFactor("prior", "", self.of(self.explanation.log_prior))
         return [prior, *evidence, OddsFactor("all together", "", self.of(self.scores))]
+
+    def cancelling(self) -> str:
+        """Say what the columns of a sum give together, if their own factors are huge and opposite."""
+        model = origin_of(self.explanation).model
+        blocks = model.blocks if model else []
+        summed = {name for each in blocks if isinstance(each.family, TunedSum) for name in each.columns}
+        own = [each for each in self.explanation.contributions if each.column in summed]
+        log_odds = [self.of(each.log_likelihood) for each in own]
+        if sum(map(abs, log_odds)) - abs(sum(log_odds)) < 2 * _CANCELLED:
+            return ""
+        return (
+            f"The model adds up {some([str(each.column) for each in own], 8)}, so their factors largely "
+            f"cancel. Together they give {factor(sum(log_odds))}."
+        )
 
     def waterfall(self, most: int) -> tuple[float, list[tuple[OddsFactor, float, float]]]:
         """Return where even odds lie, and where each bar starts and ends, in percent. The total is last."""

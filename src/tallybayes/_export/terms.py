@@ -17,6 +17,8 @@ from tallybayes._kernels.lanes import padded
 from tallybayes._limits import MAGNITUDE
 from tallybayes._model.model import Model
 from tallybayes._terms.base import Constant, Scaled, Term, Vanishing, uneven
+from tallybayes._terms.column_sum import FARTHEST, ColumnSum
+from tallybayes._terms.discriminant import Discriminant
 from tallybayes._terms.grids import Grids
 from tallybayes._terms.layout import Axis, Bins, Categories
 from tallybayes._terms.lookup import Index, Lookup, NumberedLookup, PresenceIndex
@@ -118,6 +120,36 @@ def _piecewise(term: Piecewise, cells: CellFormulas) -> Iterator[Operand]:
         t = f.once(x - origin)
         scores.append(a + t * (b + t * c))
     yield _unless_missing(x, f.stacked(scores))
+
+
+def _share_within(x: Formula, limit: float) -> Formula:
+    x = f.once(x)
+    return f.once(f.constant(limit) / f.where(x > limit, x, limit))
+
+
+@_describe.register
+def _column_sum(term: ColumnSum, cells: CellFormulas) -> Iterator[Operand]:
+    parts, doubts = [], []
+    for j, column in enumerate(term.columns):
+        x = f.once((cells.number(column, MAGNITUDE, lenient=True) - term.centre[j]) * (1 / term.spreads[j]))
+        known = abs(x) < FARTHEST
+        parts.append(f.where(known, x * term.slopes[j] + term.intercepts[j], 0))
+        doubts.append(f.where(known, 0, term.doubts[j]))
+        cells.gaps.append(f.where(known, 0, 1) > 0)
+    sums = f.once(f.total(parts) * (f.constant(1) / f.total([1, *doubts])))
+    best, worst = f.maximum(sums), f.once(f.maximum(sums * -1) * -1)
+    root = _share_within(best - worst, term.reach)
+    fading, second = f.once(root * root), f.maximum(f.once(f.where(sums < best, sums, worst)))
+    yield sums * (fading * _share_within((best - second) * fading, term.lead))
+
+
+@_describe.register
+def _discriminant(term: Discriminant, cells: CellFormulas) -> Iterator[Operand]:
+    raise InputError(
+        f"Cannot export column {listing(term.columns)}: the model reads it as a vector, and an export reads "
+        "one number or one category from each cell. Give each dimension a column of its own, or train again "
+        "with the family 'ignore' for it, and without an encoder."
+    )
 
 
 @_describe.register

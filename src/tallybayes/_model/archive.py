@@ -21,7 +21,7 @@ from tallybayes._columns.schema import Schema
 from tallybayes._columns.veils import renaming
 from tallybayes._encoders.encoder import Encoder
 from tallybayes._errors import InputError, quoted
-from tallybayes._families import FAMILIES, dropins, tuned_evidence, tuned_tables, tuned_text
+from tallybayes._families import FAMILIES, dropins, tuned_evidence, tuned_sum, tuned_tables, tuned_text
 from tallybayes._families.base import CALLABLE, Family
 from tallybayes._families.gridded import Columnless
 from tallybayes._families.meaning import Meaning
@@ -53,6 +53,7 @@ KINDS: dict[str, type[Family[Any]]] = {
     "tuned-categorical": tuned_tables.TunedCategorical,
     "tuned-date": tuned_tables.TunedDate,
     "tuned-pairs": tuned_tables.Pairs,
+    "tuned-sum": tuned_sum.TunedSum,
     "tuned-text": tuned_text.TunedText,
     "tuned-weighted": tuned_tables.Weighted,
     "tuned-offsets": tuned_tables.Offsets,

@@ -203,7 +203,7 @@ def for_numbers(block: Block, sample: Sample) -> list[Candidates]:
         terms = [*as_codes.evidence([0]), *columns[j].evidence(BANDWIDTHS[1:])]
         sharp, smooth, smoother = (sample.gain(term, prior) for term in terms)
         tried = len(values) >= _FEWEST_CODES and columns[j].columns in varied
-        many = tried and len(values) > _MANY_CODES and sharp + LEAST_GAIN > smooth
+        many = tried and len(values) > _MANY_CODES and sharp > max(smooth - LEAST_GAIN, LEAST_GAIN)
         if many or sharp > _JAGGED * (smoother + LEAST_GAIN):
             certain.add(columns[j].columns)
         return np.inf if worded[j] else sharp + LEAST_GAIN - smooth if tried else 0.0

@@ -119,7 +119,7 @@ class Coded(NamedTuple):
     holdout: Holdout
     cycle: float = 0  # A part of a date comes round again after this many seconds.
     hidden: Array | None = None  # This masks the judged rows whose value is to give no evidence.
-    are_codes: bool = False  # If so, the numbers measure nothing, so no difference is taken of them.
+    are_codes: bool = False  # If so, the numbers measure nothing, so they stand in no difference or sum.
 
     @property
     def transient(self) -> bool:

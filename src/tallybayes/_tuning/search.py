@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._families.ratios import PAIR_BANDWIDTHS, VIEWS
+from tallybayes._families.vector import Vector
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
@@ -14,12 +15,14 @@ from tallybayes._tuning.pairs import for_pairs, most_pairs
 from tallybayes._tuning.readings import PlainBlocks, readings_of
 from tallybayes._tuning.sample import LEAST_GAIN, Advance, Candidates, Sample, TuningRows
 from tallybayes._tuning.spelling import schema_for
+from tallybayes._tuning.sums import for_sum
 from tallybayes._tuning.weights import WeightFit
 from tallybayes._tuning.words import with_fixed_weights
 from tallybayes._types import Array
 
 _AMPLE_ROWS, _AMPLE_ROWS_PER_TERM = 1500, 16  # With fewer, the choice of pairs and weights overfits.
 _BLEND_PENALTY = 0.15
+_SAME_LOSS = 0.9  # A loss that keeps this share of itself calls for much the same penalty.
 _LEAST_SPREAD = 0.1  # This many nats are enough to rank rows, and too few to mislead.
 
 
@@ -29,6 +32,7 @@ class Search(NamedTuple):
     candidates: list[Candidates]
     weights: Array  # They are indexed by model and term.
     offsets: Array  # They are indexed by model and class.
+    sums: list[Candidates]  # This has the sum of columns, if that passed its trial.
 
     def scores(self, rows: slice) -> Array:
         """Return the scores, indexed by model, class and row."""
@@ -52,11 +56,11 @@ def tune_classes(
     rough_terms = VIEWS * columns + len(PAIR_BANDWIDTHS) * most_pairs(columns)
     plan = PlainBlocks(plain.blocks, plain.schema.optional, options)
     sample = Sample(rows, rough_terms, random, n_jobs)
-    found = _search(plan, sample, lambda share: advance(0.6 * share))
+    found = _search(plan, sample, None, lambda share: advance(0.6 * share))
     weights, offsets = found.weights[-1], found.offsets[-1]
     worth, judged_worth = sample.worth * len(sample.y), sample.worth * sample.judged
     if worth < _AMPLE_ROWS or judged_worth < _AMPLE_ROWS_PER_TERM * np.count_nonzero(weights):
-        blend = _blend(plan, sample)
+        blend = _blend(plan, sample, found.sums)
         weights, offsets = blend.weights @ found.weights, blend.weights @ found.offsets + blend.offsets
     advance(0.9)
     return _model_of(plain, growing_blocks(found.candidates, weights, offsets, sample))
@@ -65,7 +69,8 @@ def tune_classes(
 def untuned_model(plain: Model) -> Model:
     """Return the model for rows that are too few to tune on: the plain one, with fixed weights for text."""
     blocks = [block for block in plain.blocks if plain.schema.optional.isdisjoint(block.columns)]
-    return _model_of(plain, [with_fixed_weights(block) for block in blocks or plain.blocks])
+    beside_vector = any(isinstance(block.family, Vector) for block in plain.blocks)
+    return _model_of(plain, [with_fixed_weights(block, beside_vector) for block in blocks or plain.blocks])
 
 
 def _model_of(plain: Model, blocks: list[Block]) -> Model:
@@ -76,18 +81,29 @@ def _model_of(plain: Model, blocks: list[Block]) -> Model:
     return Model(schema_for(plain.schema, blocks), blocks, plain.settings, about)
 
 
-def _search(plan: PlainBlocks, sample: Sample, advance: Advance = lambda share: None) -> Search:
-    """Weigh the readings of single columns, then those that add to them, and last the pairs."""
+def _search(
+    plan: PlainBlocks, sample: Sample, sums: list[Candidates] | None, advance: Advance = lambda share: None
+) -> Search:
+    """Weigh the readings of single columns, then those that add to them, and last the pairs.
+
+    A sum of columns is put on trial, unless `sums` has what an earlier search of the same rows kept.
+    """
     offered = []
     for done, block in enumerate(plan.blocks):
         advance(0.4 * done / len(plan.blocks))
         offered += readings_of(block, sample, plan)
     advance(0.4)
     candidates = [each for each in offered if not each.on_trial]
+    singles = [column for each in candidates for column in each.paired]
+    candidates += sums or []
     alone = sample.fit(candidates)
 
     added = [each for each in offered if each.on_trial and _adds(each, sample, alone)]
-    added.append(for_differences([column for each in candidates for column in each.paired], sample, alone))
+    added.append(for_differences(singles, sample, alone))
+    if sums is None:
+        tried = for_sum(singles, sample)
+        sums = [each for each in tried if _adds(each, sample, alone) or _beats(each, sample, alone)]
+        added += sums
     candidates += added
     if any(each.evidence for each in added):
         alone = sample.fit(candidates, alone)
@@ -95,12 +111,13 @@ def _search(plan: PlainBlocks, sample: Sample, advance: Advance = lambda share: 
 
     candidates.append(for_pairs([column for each in candidates for column in each.paired], sample, alone))
     advance(0.75)
-    # The penalty follows the loss, which the pairs lower: the second fit corrects for that.
-    paired = sample.fit(candidates, sample.fit(candidates, alone))
+    paired = sample.fit(candidates, alone)
+    if paired.loss < _SAME_LOSS * alone.loss:  # The penalty follows the loss, which the pairs have lowered.
+        paired = sample.fit(candidates, paired)
     untuned = np.concatenate([each.untuned for each in candidates])
     weights = [untuned, np.append(alone.weights, candidates[-1].untuned), paired.weights]
     offsets = [np.zeros(sample.classes), alone.offsets, paired.offsets]
-    return Search(candidates, np.array(weights), np.array(offsets))
+    return Search(candidates, np.array(weights), np.array(offsets), sums)
 
 
 def _adds(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
@@ -108,11 +125,19 @@ def _adds(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
     return any(sample.gain(term, fit) > LEAST_GAIN for term in candidates.evidence)
 
 
-def _blend(plan: PlainBlocks, sample: Sample) -> WeightFit:
+def _beats(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
+    """Return whether the terms alone do better than the fit, which hides their gain if it is much alike."""
+    scores = sum(candidates.evidence) + np.log(np.maximum(sample.totals, 1e-6), dtype=np.float32)[:, None]
+    scores -= scores.max(axis=0)
+    losses = np.log(np.exp(scores).sum(axis=0)) - scores[sample.y[: sample.judged], np.arange(sample.judged)]
+    return bool(sample.weights[: sample.judged] @ (fit.loss - losses) > LEAST_GAIN)
+
+
+def _blend(plan: PlainBlocks, sample: Sample, sums: list[Candidates]) -> WeightFit:
     """Fit a weight for each of the three models, by how they score folds left out of the whole search."""
     folds = list(sample.folds(sample.judged))
     tests = list(zip(folds, sample.random.spawn(len(folds)), strict=True))
-    scores = sample.map(lambda test: _search(plan, sample.without(*test)).scores(test[0]), tests)
+    scores = sample.map(lambda test: _search(plan, sample.without(*test), sums).scores(test[0]), tests)
     evidence = list(np.concatenate(scores, axis=2, dtype=np.float32))
     blend = sample.fit([Candidates(evidence, np.zeros(3), lambda weights: [], _BLEND_PENALTY)])
     # A few rows often fail to prove what the plain model knows, so it always keeps a small say.
