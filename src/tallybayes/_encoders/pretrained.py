@@ -26,6 +26,7 @@ _LOADING = {
     "allow_all_kernels": False,
     "dtype": "float32",  # With fewer digits, a text's vector would vary too much with its batch.
 }
+_OTHERWISE = "Choose another or, in Python, load it yourself and pass it as `encoder=`."
 _MOST_TOKENS, _TOKEN_LETTERS = 512, 16  # No more of a text is read, and few tokens are longer.
 
 
@@ -46,10 +47,11 @@ class Pretrained(NamedTuple):
                 f"`encoder=` is {quoted(name, 200)}, which is neither a folder nor the name of a model, "
                 "such as sentence-transformers/all-MiniLM-L6-v2."
             )
-        snapshot = _cached(whole, None) or (_downloaded(whole) if download else None)
-        if snapshot is None:
+        if snapshot := _cached(whole, None):
+            return cls(whole, snapshot.name)
+        if not download:
             raise EncoderError(f"The encoder {whole} is not on this machine. {_how_to_fetch(whole, 'main')}")
-        return cls(whole, snapshot.name)
+        return cls(whole, _downloaded(whole).name)
 
     def checked(self) -> "Pretrained":
         """Raise ValueError unless the name and the revision are well formed, as a file's may not be."""
@@ -93,7 +95,11 @@ def _cached(name: str, revision: str | None) -> Path | None:
         folder = hub.snapshot_download(name, revision=revision, allow_patterns=_FILES, local_files_only=True)
     except (OSError, ValueError):
         return None
-    return Path(folder) if any(Path(folder).rglob("*.safetensors")) else None
+    return Path(folder) if _has_weights(folder) else None
+
+
+def _has_weights(folder: str) -> bool:
+    return any(Path(folder).rglob("*.safetensors"))
 
 
 def _downloaded(name: str) -> Path:
@@ -103,16 +109,20 @@ def _downloaded(name: str) -> Path:
         try:
             hub.hf_hub_download(name, "modules.json")  # Another kind of model may be very large.
             note(f"Downloading the encoder {name}, which later runs will find on this machine.")
-            return Path(hub.snapshot_download(name, allow_patterns=[*_FILES]))
+            folder = hub.snapshot_download(name, allow_patterns=[*_FILES])
         except Exception as error:  # The hub's client passes on the errors of its own dependencies.
             raise EncoderError(
-                f"Cannot download the encoder {name} ({_gist(error)}). Check that it is the name of a "
-                "sentence-transformers model, and that the hub can be reached, or give `encoder=` a folder."
+                f"The encoder {name} is no folder here, and cannot be downloaded. Check that it names a "
+                f"sentence-transformers model, and that the hub can be reached: {_gist(error)}."
             ) from None
+    if not _has_weights(folder):
+        raise EncoderError(f"The encoder {name} has no weights in safetensors. {_OTHERWISE}")
+    return Path(folder)
 
 
 def _gist(error: Exception) -> str:
-    return " ".join(str(error).split())[:200] or type(error).__name__
+    """Return the first sentence of a library's error. The others advise what our user cannot do."""
+    return " ".join(str(error).split()).partition(". ")[0].rstrip(".")[:200] or type(error).__name__
 
 
 def _digest(folder: Path) -> str:
@@ -180,10 +190,8 @@ def loaded(pretrained: Pretrained) -> Callable[[list[str]], Any]:
                 raise ValueError("it would open the addresses in texts, to read them as pictures or sound")
         except Exception as error:  # A damaged file raises whatever its reader does.
             fetch = "" if pretrained.is_folder else f" Is it incomplete? {_how_to_fetch(*pretrained)}"
-            raise EncoderError(
-                f"Cannot load the encoder {pretrained.name}: {_gist(error)}. Choose another or, in Python, "
-                f"load it yourself and give `encoder=` its function.{fetch}"
-            ) from None
+            problem = f"Cannot load the encoder {pretrained.name}: {_gist(error)}."
+            raise EncoderError(f"{problem} {_OTHERWISE}{fetch}") from None
     if model.transformers_model is not None:
         model.max_seq_length = min(model.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
     letters = _TOKEN_LETTERS * min(model.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
