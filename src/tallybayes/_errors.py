@@ -129,12 +129,12 @@ def suggestion(wrong: object, choices: Iterable[object]) -> str:
     return f"Choose from {listing(by_spelling.values(), 20)}."
 
 
-def require(module: str, extra: str) -> ModuleType:
+def require(module: str, extra: str, refusal: type[InputError] = InputError) -> ModuleType:
     """Import a module that an optional extra provides."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise InputError(
+        raise refusal(
             f"This needs the [{extra}] extra, which provides {module}. "
             f'Install it from the project\'s folder with: pip install ".[{extra}]"'
         ) from error

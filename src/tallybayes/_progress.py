@@ -21,6 +21,13 @@ def showing_progress(shown: bool = True) -> Iterator[None]:
         _shown.reset(token)
 
 
+def _has_terminal() -> bool:
+    """Say whether this process has a terminal to itself. A pool's workers share their parent's."""
+    from multiprocessing import parent_process
+
+    return sys.stderr is not None and sys.stderr.isatty() and parent_process() is None
+
+
 @contextmanager
 def progress(title: str, total: float, unasked: bool = False) -> Iterator[Callable[[float], None]]:
     """Give the block a function to call with how much of `total` is done.
@@ -29,7 +36,7 @@ def progress(title: str, total: float, unasked: bool = False) -> Iterator[Callab
     """
     global _display
     if (shown := _shown.get()) is None:
-        shown = unasked and sys.stderr is not None and sys.stderr.isatty()
+        shown = unasked and _has_terminal()
     if not shown:
         yield lambda done: None
         return

@@ -1,5 +1,6 @@
 """The commands and the server, with a folder that the small encoder stands in for."""
 
+import asyncio
 import io
 import json
 import shutil
@@ -14,7 +15,10 @@ from toy_encoder import encode, tickets
 
 import tallybayes as tb
 from tallybayes._encoders.cache import CACHE
+from tallybayes._encoders.pretrained import loaded
 from tallybayes._model.archive import checksum
+from tallybayes._server.app import Service
+from tallybayes._server.guard import Guard
 from tallybayes._server.served import LearningModel, ServedModel
 from tallybayes._tasks.lessons.syncing import open_to_change
 
@@ -153,7 +157,25 @@ def test_a_server_predicts_learns_corrects_and_forgets(trained, client):
     assert set(trained[1].seen.values()) == {1}
 
 
-def test_lessons_are_not_lost_while_the_encoder_is_absent(cli, trained):
+def test_a_server_encodes_neither_on_its_event_loop_nor_under_the_write_lock(trained, monkeypatch):
+    testclient, places = pytest.importorskip("starlette.testclient"), []
+    served = LearningModel("m.tb")
+    post = testclient.TestClient(Service(served, Guard(None, ())).app(), "http://localhost").post
+
+    def watching(texts):
+        places.append((asyncio._get_running_loop(), served.model.lock.entry._is_owned()))
+        return encode(texts)
+
+    monkeypatch.setattr("tallybayes._encoders.encoder.loaded", lambda pretrained: watching)
+    lesson = {"rows": ["quite a new text"], "labels": ["refunds"], "ids": ["a"], "correct": True}
+    for route, body in {"/predict": {"rows": ["hi"]}, "/learn": lesson, "/forget": {"ids": ["a"]}}.items():
+        CACHE.reset(), places.clear()
+        assert post(route, json=body).status_code == 200
+        assert set(places) == {(None, False)}
+    served.close()
+
+
+def test_lessons_are_not_lost_while_the_encoder_is_absent(cli, trained, monkeypatch):
     served = LearningModel("m.tb")
     served.learn([{"text": "quite a new text"}], ["refunds"], ["a"])
     served.close()  # The lesson is in the store, and not yet in the file.
@@ -163,6 +185,10 @@ def test_lessons_are_not_lost_while_the_encoder_is_absent(cli, trained):
         ServedModel("m.tb")
     assert open_to_change("m.tb").about.lessons == {}
     Path("away").rename(trained[0])
+    with monkeypatch.context() as without_extra:
+        without_extra.setattr("tallybayes._encoders.encoder.loaded", loaded)
+        without_extra.setitem(sys.modules, "sentence_transformers", None)
+        assert open_to_change("m.tb").about.lessons == {}
     assert "refunds" in open_to_change("m.tb").classes
 
 

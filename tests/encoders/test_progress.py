@@ -27,11 +27,12 @@ def steps(texts):
     return [(f"Encoding {texts} texts", done) for done in range(0, texts, 256)]
 
 
-@pytest.mark.parametrize("terminal", [False, True])
-def test_the_library_shows_one_bar_on_a_terminal(bars, folder, monkeypatch, terminal):
+@pytest.mark.parametrize("terminal, parent", [(False, None), (True, None), (True, "a worker's")])
+def test_the_library_shows_one_bar_on_a_terminal_of_its_own(bars, folder, monkeypatch, terminal, parent):
+    monkeypatch.setattr("multiprocessing.parent_process", lambda: parent)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     tb.NaiveBayes(encoder=folder[0]).fit(*tickets(600)).predict(["a few", "new texts"])
-    assert bars == steps(600) * terminal
+    assert bars == steps(600) * (terminal and not parent)
     assert _progress._display is None
 
 

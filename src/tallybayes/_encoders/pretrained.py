@@ -90,7 +90,7 @@ def _how_to_fetch(name: str, revision: str) -> str:
 
 def _cached(name: str, revision: str | None) -> Path | None:
     """Return the folder in the hub's cache that holds a revision, or by default the latest one fetched."""
-    hub = require("huggingface_hub", "encoder")
+    hub = require("huggingface_hub", "encoder", EncoderError)
     try:
         folder = hub.snapshot_download(name, revision=revision, allow_patterns=_FILES, local_files_only=True)
     except (OSError, ValueError):
@@ -148,7 +148,7 @@ def _quietly() -> Iterator[None]:
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):
-            require("sentence_transformers", "encoder")
+            require("sentence_transformers", "encoder", EncoderError)
             from transformers.utils import logging as bars
 
         shown = bars.is_progress_bar_enabled()

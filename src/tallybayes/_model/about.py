@@ -70,7 +70,7 @@ class About(NamedTuple):
     half_life: Span | None = None
     time_notation: Mapping[str, Any] = {}  # how the times are written, as `DateNotation.stored` gives it
     date_format: Sequence[Any] = ()  # the [column, format] pairs that the user gave
-    encoder: Encoder | None = None  # what gives texts their meaning, even if tuning found no use for it
+    encoder: Encoder | None = None  # what gives its texts their meaning
     peak: int | None = None  # the latest period that the model has had, as of when it last forgot rows
     families: Any = None  # what the user named: one for all or [column, family] pairs; None if not known
     tune: bool | None = None  # whether the user asked for tuning, or None if the rows were to decide

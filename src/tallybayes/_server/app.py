@@ -242,7 +242,8 @@ class Service:
             self._count(model, [each["prediction"] for each in found])
             return {"predictions": found}
 
-        return _noted(predict) if len(content) < _QUICK_BYTES else await asyncio.to_thread(_noted, predict)
+        quick = len(content) < _QUICK_BYTES and not model.encoded_columns
+        return _noted(predict) if quick else await asyncio.to_thread(_noted, predict)
 
     async def filter(self, request: Request) -> Response:
         """Answer with the message that was sent, whatever type the request gave it, and its verdict."""

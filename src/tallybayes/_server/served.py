@@ -1,5 +1,6 @@
 """Keep the model that a server answers with in step with its file and with its lessons."""
 
+import json
 import logging
 import os
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from tallybayes._tasks.learning import note_passed_over, noting_new_labels
 from tallybayes._tasks.lessons import teaching
 from tallybayes._tasks.lessons.store import Lesson, LessonStore, made_id, store_path
 from tallybayes._tasks.lessons.syncing import catch_up, mark_in_step, standing
-from tallybayes._tasks.records import Records, answers, label_meant, own_id, row_meant
+from tallybayes._tasks.records import Records, answers, as_batch, label_meant, own_id, row_meant
 
 logger = logging.getLogger("tallybayes")
 
@@ -176,10 +177,10 @@ class LearningModel(ServedModel):
     def _forget(self, lessons: list[Lesson], training_rows: list[Lesson], lines: Sequence[int] = ()) -> None:
         """Change the model and the store together, or neither. Their text then leaves the disk at once."""
         model = self.model
-        for each in [*lessons, *training_rows] if model.encoded_columns else ():
-            # No prediction must wait for the encoder. A row that cannot be read is dealt with below.
-            with suppress(InputError), collecting_notes():
-                model.encode(teaching.as_data(model, [each]).rows.table)
+        if model.encoded_columns:  # The texts are encoded first, since predictions wait for the transaction.
+            rows = [json.loads(each.row) for each in lessons + training_rows]
+            with suppress(InputError), collecting_notes():  # A row that cannot be read is dealt with below.
+                model.encode(as_batch(model, rows).table)
 
         def forget() -> None:
             passed_over = set(
