@@ -54,6 +54,7 @@ CHANGES = {
     "offsets": lambda X: X + 1e10,
     "scales": lambda X: X.with_columns(pl.col("tax") * 1e-140, pl.col("paid") * 1e6),
     "copies": lambda X: X.with_columns(cents=pl.col("tax") * 100, net=pl.col("price") - pl.col("discount")),
+    "a tiny column": lambda X: with_noise(X, 1).with_columns(pl.col("noise0") * 1e-310),
     "a constant": lambda X: X.with_columns(rate=0.1),
     "whole numbers": lambda X: X.select(pl.all().round().cast(int)),
     "a few gaps": lambda X: X.with_columns(
@@ -95,7 +96,7 @@ def test_its_scores_are_those_of_discriminant_analysis(fitted):
     sums, _ = term.sums((NEW[0][list(term.columns)].to_numpy() - term.centre) / term.spreads)
     peer = LinearDiscriminantAnalysis(solver="lsqr").fit(X.to_numpy(), y)
     expected = peer.decision_function(NEW[0].to_numpy()) - np.diff(np.log(peer.priors_))
-    assert np.diff(sums)[:, 0] / block.family.weight == pytest.approx(expected, abs=0.01)
+    assert np.diff(sums)[:, 0] / block.family.weight * 600 / (600 - 8) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("held_out", ["rows", "groups", "time"])
@@ -115,7 +116,9 @@ def test_held_out_scores_are_those_of_models_that_never_saw_the_rows(held_out, m
         others = visible[folds[row], folds] & (np.arange(80) != row)
         peer = LinearDiscriminantAnalysis(solver="lsqr").fit(x[others], y[others])
         scores = peer.decision_function(x[[row]])[0] - np.log(peer.priors_)
-        expected.append(np.diff(scores) * min(1, 20 / np.ptp(np.sort(scores)[-2:])))  # A lead is at most 20.
+        rows = visible[folds[row], folds].sum()  # Three means and five columns use up nine of these.
+        factor = (rows - 9) / rows * min(1, 20 / np.ptp(np.sort(scores)[-2:]))  # A lead is at most 20.
+        expected.append(np.diff(scores) * factor)
         found.append(np.diff(candidates.evidence[0][:, row]))
     assert np.array(found) == pytest.approx(np.array(expected), rel=0.02, abs=0.02)
 
@@ -198,6 +201,15 @@ def test_it_merges_forgets_and_saves(fitted, tmp_path):
     for each in (pieces, load(tmp_path / "model.tb"), pickle.loads(pickle.dumps(pieces))):
         assert each.predict_proba(NEW[0]) == pytest.approx(whole.predict_proba(NEW[0]), abs=1e-9)
     assert pieces.forget(X, y).predict_proba(NEW[0]) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("rows", [3, 5, 8, 12])
+def test_it_is_not_sure_once_nearly_all_its_rows_are_forgotten(fitted, rows):
+    X, y = orders(600)
+    model = copy.deepcopy(fitted).forget(X[rows:], y[rows:])
+    term = (block := block_of(model)).term(model._model.context(block))
+    sums, _ = term.sums((NEW[0][list(term.columns)].to_numpy() - term.centre) / term.spreads)
+    assert np.logaddexp(0, np.diff(sums)[:, 0] * (1 - 2 * NEW[1])).mean() < 0.7
 
 
 def test_no_cell_is_stored(fitted):

@@ -78,8 +78,13 @@ class TunedSum(Vector):
         covariance.flat[:: self.dimensions + 1] += max(share * variance, tally.noise / rows, _LEAST_VARIANCE)
         return Normals(centre, means, np.ones(len(means)), covariance, 1 / rows)
 
+    def maturity(self, tally: Scatter) -> float:
+        """Return the factor that unbiases an inverse covariance, which is too large where rows are few."""
+        rows = tally.weights.sum() / self.unit
+        return float(max(rows - np.count_nonzero(tally.weights) - self.dimensions - 1, 0) / max(rows, 1))
+
     def weight_in_use(self, tally: Scatter, context: Context) -> float:
-        return float(context.in_use(self.weight or 0, self.grown))
+        return float(context.in_use(self.weight or 0, self.grown)) * self.maturity(tally)
 
     def term(self, columns: Names, normals: Normals, weight: float) -> ColumnSum:
         """Restate the discriminant of the whitened vectors in terms of the columns."""

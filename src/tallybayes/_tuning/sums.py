@@ -23,6 +23,7 @@ _FENCE = 10  # A number is a slip if it lies so many times the range of the midd
 _ROUNDS = 4  # The rows that stand out are dropped so many times, since one can hide another.
 _LEAST_RADIUS = 10  # Rows are counted out to so many standard deviations, or twice as far as the farthest.
 _LEAST_SPREAD, _LEAST_VARIANCE = 1e-9, 1e-13  # Less than these is rounding.
+_NARROWEST = 1e-200  # Dividing by a smaller spread could overflow.
 _LEAST_SAY = 0.02  # A sum that moves the scores by fewer nats is left out.
 _NEEDED = 2  # A column stays if it adds so many standard deviations more than noise would.
 
@@ -52,13 +53,13 @@ def _usable(singles: Sequence[Coded], sample: Sample) -> _Rows | None:
         return None
     tails = np.array([len(edges[name]) // 10 for name in columns])
     low, high = np.array([edges[name][[k, -1 - k]] for name, k in zip(columns, tails, strict=True)]).T
-    centre, spreads = (low + high) / 2, np.where(high > low, high - low, np.abs(low) + 1)
+    centre, spreads = (low + high) / 2, np.where(high - low > _NARROWEST, high - low, np.abs(low) + 1)
     wanted = _ROWS_PER_CLASS * sample.totals.sum() / sample.totals[sample.totals > 0].min()
     wanted = int(np.clip(wanted, _FEWEST_ROWS, _MOST_ROWS))
     weights = sample.weights[: sample.judged + wanted]
     weights = weights * (np.arange(len(weights)) % max(len(weights) // wanted, 1) == 0)
-    x = (numbers_of(sample.table[: len(weights)], columns) - centre) / spreads
-    x[np.abs(x) > np.where(tails, _FENCE, 1e100)] = np.nan
+    x = standardised(numbers_of(sample.table[: len(weights)], columns), centre, spreads)
+    x[(np.abs(x) > _FENCE) & (tails > 0)] = np.nan
 
     gaps = np.isnan(x[weights > 0])
     order = np.argsort(shares := gaps.mean(axis=0), kind="stable")
@@ -147,7 +148,7 @@ def _held_out(rows: _Rows, whitening: Array, vectors: Array, sample: Sample) -> 
         if visible[fold, fold]:  # The one fold has all the rows, and the judged ones come first.
             first = slice(counted.searchsorted(sample.judged))
             sums[counted[first]] = _left_out(vectors[first], y[first], weights[first], tally.weights, normals)
-        scores[:, own] = sums.T * term.faded(sums, trust)
+        scores[:, own] = sums.T * (term.faded(sums, trust) * family.maturity(tally))
     return scores
 
 
