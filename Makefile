@@ -33,6 +33,7 @@ bench: $(VENV)/.benchmarking
 	$(BENCH) benchmarks/speed.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/tuned_tables.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/tuned_text.py $(BENCH_FLAGS)
+	$(BENCH) benchmarks/vectors.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/dropins.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/online.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/decisions.py $(BENCH_FLAGS)
@@ -45,9 +46,10 @@ bench-scale: $(VENV)/.benchmarking
 	$(BENCH) benchmarks/streaming.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/cluster.py $(BENCH_FLAGS)
 
-bench-accuracy: $(VENV)/.benchmarking
+bench-accuracy: $(VENV)/.benchmarking $(VENV)/.encoding
 	$(if $(CATBOOST),$(BIN)/pip install --quiet catboost)
 	$(BENCH) benchmarks/accuracy.py $(BENCH_FLAGS) $(if $(CATBOOST),--catboost)
+	$(BENCH) benchmarks/encoders.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/growth.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/tags.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/mail.py $(BENCH_FLAGS)
@@ -68,4 +70,10 @@ $(VENV)/.developing: $(VENV)/.installed
 
 $(VENV)/.benchmarking: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[bench]"
+	touch $@
+
+# The pinned torch goes first, since a bare one takes several GB.
+$(VENV)/.encoding: $(VENV)/.installed
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable ".[encoder]"
 	touch $@

@@ -183,3 +183,11 @@ def test_a_labels_odds_are_those_of_two_classes_that_share_a_covariance():
         covariance = (deviations.T @ deviations + 10 * x.var(axis=0).mean() * np.eye(10)) / 90 * 80 / 79
         without, with_it = (multivariate_normal(mean, covariance).pdf(new) for mean in means)
         assert_allclose(found, 1 / (1 + (~own).sum() * without / (own.sum() * with_it)), atol=1e-9)
+
+
+def test_copies_that_remain_after_inexact_forgetting_can_still_be_scored_and_shown():
+    (x, y), copies = blobs(30, 8), np.full((5000, 8), 0.5)
+    model = fitted(np.vstack([x, copies]), [*y, *[0, 1] * 2500])
+    model.forget(frame(x + np.random.default_rng(0).normal(0, 1e-6, x.shape)), y)
+    assert_allclose(model.predict_proba(frame(copies[:1])), [[0.5, 0.5]], atol=1e-3)
+    assert "vector" in str(model.summary())

@@ -145,7 +145,7 @@ class VectorOdds(LabelEvidence):
         # A label's mean and its complement's balance about the centre.
         ratios = np.divide(having, lacking, out=np.zeros(self.labels), where=lacking > 0)
         gaps = normals.gaps[1:].T * (1 + ratios) * (lacking > 0)
-        slopes = np.linalg.solve(normals.covariance, gaps)
+        slopes = normals.slopes(gaps)
         between = normals.scale * having / (1 + ratios) * (slopes * gaps).sum(axis=0)
         slopes *= (
             normals.trust[1:] * family.weight_in_use(tally, context) / np.maximum(1 - between, _LEAST_WITHIN)

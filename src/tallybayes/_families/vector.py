@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from tallybayes._blas import one_blas_thread
 from tallybayes._columns.table import Table
 from tallybayes._columns.vectors import read_vectors
 from tallybayes._families.base import Context, Family
@@ -40,15 +41,30 @@ class Normals(NamedTuple):
         """The classes' means, less the centre."""
         return self.gaps * self.trust[:, None]
 
+    def _root(self) -> Array:
+        """Return the covariance's Cholesky factor, or its diagonal's if forgetting has left only rounding."""
+        from scipy.linalg.lapack import dpotrf
+
+        with one_blas_thread():
+            root, failed = dpotrf(self.covariance.T, lower=True)
+        return np.diag(np.sqrt(np.abs(self.covariance.diagonal()) + TINY)) if failed else root
+
+    def slopes(self, gaps: Array) -> Array:
+        """Return the inverse of the covariance times some gaps, which are by dimension and class."""
+        from scipy.linalg.lapack import dpotrs
+
+        with one_blas_thread():
+            return dpotrs(self._root(), gaps, lower=True)[0]
+
     def solved(self) -> tuple[Array, Array]:
         """Return the slopes by dimension and class, and each mean's squared Mahalanobis distance."""
         means = self.means.T
-        slopes = np.linalg.solve(self.covariance, means)
+        slopes = self.slopes(means)
         return slopes, np.maximum((slopes * means).sum(axis=0), 0)
 
     def drawn(self, y: Array, random: Random) -> Array:
         """Draw a vector of each of some classes, less the centre."""
-        root = np.linalg.cholesky(self.covariance)
+        root = self._root()
         return self.means[y] + random.standard_normal((len(y), len(root))) @ root.T
 
 

@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from tallybayes._blas import one_blas_thread
 from tallybayes._kernels.counting import count_dense_sums
 from tallybayes._tallies.base import (
     UNRECORDED,
@@ -145,7 +146,8 @@ class Scatter(Tally):
         raised = self.matrix.copy()
         raised.flat[:: self.columns + 1] += slack + 1e-9 * abs(raised.trace()) + 1e-300
         try:
-            return bool(np.isfinite(np.linalg.cholesky(raised)).all())
+            with one_blas_thread():
+                return bool(np.isfinite(np.linalg.cholesky(raised)).all())
         except np.linalg.LinAlgError:
             return False
 

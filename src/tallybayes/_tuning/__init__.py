@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes._blas import one_blas_thread
 from tallybayes._errors import CellError, note
 from tallybayes._limits import FEWEST_TUNING_ROWS, TUNING_ROWS
 from tallybayes._model.model import Model
@@ -17,7 +18,6 @@ from tallybayes._tuning.copies import with_copies_pooled
 from tallybayes._tuning.multilabel import tune_labels, untuned_labels
 from tallybayes._tuning.sample import TuningRows
 from tallybayes._tuning.search import tune_classes, untuned_model
-from tallybayes._tuning.weights import one_blas_thread
 
 _SAMPLE_COST = 30_000_000  # A sample holds at most this many numbers. A letter of text counts as half of one.
 
@@ -38,6 +38,8 @@ def tune(
         rows = with_copies_pooled(plain, rows.take(random.choice(rows.table.rows, size, replace=False)))
         if enough := round(rows.labels.row_weights().sum() / rows.unit()) >= fewest:
             plain.encode(rows.table)
+            import scipy.optimize  # noqa: F401  (Its BLAS must be loaded before it can be limited.)
+
             with one_blas_thread(), progress("Tuning", 1) as advance:
                 if plain.multilabel:
                     tuned = tune_labels(plain, rows, random, advance)

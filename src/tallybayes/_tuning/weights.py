@@ -1,8 +1,6 @@
 """Fit one weight for each candidate term, and an offset for each class, to held-out rows."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -26,19 +24,6 @@ class WeightFit(NamedTuple):
     scores: Array  # These are the logarithms of the probabilities, indexed by class and row.
     residuals: Array  # These are what was observed less what was predicted, indexed by class and row.
     loss: float  # This is the mean negative log-likelihood.
-
-
-@cache
-def _thread_pools() -> Any:
-    import scipy.optimize  # noqa: F401  (It brings a BLAS of its own, which the controller must find.)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """Keep BLAS to one thread. On a busy machine, more slow tuning's many small products twentyfold."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 class _Share:
