@@ -15,7 +15,6 @@ from tallybayes._columns.date_inference import (
 )
 from tallybayes._columns.date_patterns import checked_pattern
 from tallybayes._columns.inference import (
-    FEW,
     Choice,
     holds_only_numbers,
     infer_family,
@@ -23,7 +22,7 @@ from tallybayes._columns.inference import (
     words_for_missing,
 )
 from tallybayes._columns.mark_inference import holds_measurements
-from tallybayes._columns.notation import PLAIN_NOTATION, find_notations, read_columns
+from tallybayes._columns.notation import PLAIN_NOTATION, Notation, find_notations, read_columns
 from tallybayes._columns.schema import Schema, by_column, find_column, match_names
 from tallybayes._columns.table import SAMPLE_ROWS, RowTable, SparseTable, Table, TextTable
 from tallybayes._columns.tokens import stored_tokenizer, tokenizer_option
@@ -38,9 +37,9 @@ from tallybayes._families.stop_words import checked_stop_words
 from tallybayes._families.text import Characters
 from tallybayes._families.vector import Vector
 from tallybayes._limits import COLUMNS, NGRAMS
-from tallybayes._mail.columns import CODE_COLUMNS
 from tallybayes._model.about import MULTILABEL, About
 from tallybayes._model.block import Block
+from tallybayes._model.encoded import encoded_columns, phrases_as_text
 from tallybayes._model.model import Model
 from tallybayes._model.settings import Settings
 from tallybayes._types import Name, Names
@@ -54,7 +53,7 @@ _FOR_BAGS = {
     "bernoulli": "bag-bernoulli",
 }
 _SAMPLE_CELLS = 5_000_000
-_PHRASES = Choice("text", "is read as text, since `encoder=` needs one and no other column is")
+_WORDY = {name for name, family in FAMILIES.items() if not family.reads_numbers} | {IGNORE}
 
 
 @dataclass(frozen=True)
@@ -130,79 +129,82 @@ def plan(table: Table, options: CountingOptions, settings: Settings, about: Abou
     if not table.rows or not table.names:
         raise InputError("There are no rows or no columns to learn from. Pass at least one of each.")
     table, bag = _with_bag(table, options)
-    chosen = _named_families(table, options)
+    fixed = _named_families(table, options)
     if bag:
-        chosen[bag] = _FOR_BAGS.get(family := chosen.get(bag, "bag"), family)
+        fixed[bag] = _FOR_BAGS.get(family := fixed.get(bag, "bag"), family)
     sample = table.sample(inference_rows(len(table.names)))
-    wordy = {name for name, family in FAMILIES.items() if not family.reads_numbers} | {IGNORE}
-    notations = find_notations(sample, [name for name in table.names if chosen.get(name) not in wordy])
-    for name in [name for name, each in notations.items() if each.is_marked and name not in chosen]:
-        if holds_measurements(name, sample.column(name), notations[name], sample.named, files):
-            chosen[name] = "gaussian"
-        else:
-            del notations[name]
+    notations = _notations(sample, fixed, files)
+    fixed |= {name: "gaussian" for name, each in notations.items() if each.is_marked and name not in fixed}
     sample = read_columns(sample, notations, strict=False)
-    choices = _choices(sample, [name for name in table.names if name not in chosen], files)
-    if options.encoder and not _texts(chosen | {name: each.family for name, each in choices.items()}):
-        choices |= {name: _PHRASES for name, each in choices.items() if _holds_phrases(each, sample, name)}
+
+    choices = _choices(sample, [name for name in table.names if name not in fixed], files)
+    if options.encoder:
+        choices |= phrases_as_text(sample, fixed, choices)
     tried = _tried(choices, about) if options.tuned else {}
     _announce(choices, tried)
-    chosen |= {name: choice.family for name, choice in choices.items()}
-    texts = _texts(chosen) if options.encoder else []
-    # What the plain model reads stays required if it is text, or if the model might otherwise read nothing.
-    alone = all(name in tried for name, family in chosen.items() if family != IGNORE)
-    optional = frozenset(
-        name for name in tried if chosen[name] == IGNORE or not (alone or chosen[name] == "text")
-    )
-    chosen |= {name: choice.if_tuned for name, choice in tried.items()}
+    plain = fixed | {name: choice.family for name, choice in choices.items()}
+    chosen = plain | {name: choice.if_tuned for name, choice in tried.items()}
 
-    used = _subset(table, [name for name in table.names if chosen[name] != IGNORE])
-    if not used:
-        raise InputError(
-            f"No column is left to learn from, since all were left out: {listing(table.names)}. "
-            "Name a family for one, or add a column that describes the rows."
-        )
-    verbatim = frozenset(
-        name
-        for name in used
-        if chosen[name] in wordy and _stays_as_written(name, FAMILIES[chosen[name]], sample)
-    )
-    kept = {name: each for name, each in notations.items() if chosen[name] != IGNORE and name not in verbatim}
-    for name, notation in kept.items():
-        notation.announce(name, PLAIN_NOTATION)
-    notations = {name: replace(each, doubtful="") for name, each in kept.items()}
-    schema = Schema(
-        table.names, used, table.named, verbatim, notations, optional, bag if bag in used else None
-    )
+    schema = _schema(table, sample, chosen, notations, _optional(plain, tried), bag)
     blocks = _blocks(sample, schema.bound, chosen | dict.fromkeys(schema.marked, "categorical"), options)
+    missing = {*SPREADSHEET_ERRORS}
+    if schema.verbatim:
+        missing.update(
+            words_for_missing(sample, [name for name in schema.used if name not in schema.verbatim])
+        )
     for block in blocks:
+        block.tally.declare_missing(missing)
         if isinstance(block.family, Characters) and (choice := tried.get(block.columns[0])):
             block.family = replace(block.family, ngrams=1, counter=choice.counter)
-    missing = words_for_missing(sample, [name for name in used if name not in verbatim]) if verbatim else ()
-    for block in blocks:
-        block.tally.declare_missing({*missing, *SPREADSHEET_ERRORS})
-    if texts := [name for name in texts if not (schema.reads_mail and name in CODE_COLUMNS)]:
+    if options.encoder and (texts := encoded_columns(schema, plain)):
         encoder = options.encoder.measured(text for name in texts for text in texts_of(sample, name))
         meaning, about = Meaning(encoder.dimensions, encoder=encoder), about._replace(encoder=encoder)
         blocks += [Block(meaning, _subset(sample, [name])) for name in texts]
     return Model(schema, blocks, settings, about)
 
 
-def _texts(families: Mapping[Name, str]) -> list[Name]:
-    """Return the columns whose families read text, in order of name."""
-    return sorted(
-        (name for name, own in families.items() if own != IGNORE and FAMILIES[own].reads_text), key=str
-    )
+def _notations(sample: Table, named: Mapping[Name, str], files: int) -> dict[Name, Notation]:
+    """Return how the columns write their numbers. Marked ones need a named family, or to be measurements."""
+    found = find_notations(sample, [name for name in sample.names if named.get(name) not in _WORDY])
+    return {
+        name: each
+        for name, each in found.items()
+        if name in named
+        or not each.is_marked
+        or holds_measurements(name, sample.column(name), each, sample.named, files)
+    }
 
 
-def _holds_phrases(choice: Choice, sample: Table, column: Name) -> bool:
-    """Say whether a column that was taken for categories or identifiers may as well be short texts."""
-    if choice.numeric or not (choice.family == "categorical" or choice.if_tuned == "characters"):
-        return False
-    values = [text.split() for text in set(texts_of(sample, column)) if text.strip()]
-    words = [word for value in values for word in value]
-    spelt = sum(any(map(str.isalpha, word)) and not any(map(str.isdigit, word)) for word in words)
-    return 2 * spelt > len(words) and (len(values) > FEW or len(words) >= 3 * len(values))
+def _optional(plain: Mapping[Name, str], tried: Mapping[Name, Choice]) -> frozenset[Name]:
+    """Return the tried columns that data may lack, given their families in the plain model.
+
+    What that model reads stays required if it is text, or if the model might otherwise read nothing.
+    """
+    alone = all(name in tried for name, family in plain.items() if family != IGNORE)
+    return frozenset(name for name in tried if plain[name] == IGNORE or not (alone or plain[name] == "text"))
+
+
+def _schema(
+    table: Table,
+    sample: Table,
+    chosen: Mapping[Name, str],
+    notations: Mapping[Name, Notation],
+    optional: frozenset[Name],
+    bag: Name | None,
+) -> Schema:
+    """Return the schema for these families, after a note on each notation that may surprise."""
+    if not (used := _subset(table, [name for name in table.names if chosen[name] != IGNORE])):
+        raise InputError(
+            f"No column is left to learn from, since all were left out: {listing(table.names)}. "
+            "Name a family for one, or add a column that describes the rows."
+        )
+    wordy = (name for name in used if chosen[name] in _WORDY)
+    verbatim = frozenset(name for name in wordy if _stays_as_written(name, FAMILIES[chosen[name]], sample))
+    kept = {name: each for name, each in notations.items() if chosen[name] != IGNORE and name not in verbatim}
+    for name, notation in kept.items():
+        notation.announce(name, PLAIN_NOTATION)
+    kept = {name: replace(each, doubtful="") for name, each in kept.items()}
+    return Schema(table.names, used, table.named, verbatim, kept, optional, bag if bag in used else None)
 
 
 def _with_bag(table: Table, options: CountingOptions) -> tuple[Table, Name | None]:
@@ -315,9 +317,8 @@ def _blocks(sample: Table, used: Names, chosen: Mapping[Name, str], options: Cou
                 blocks.append(Block(Date(notation), _subset(sample, [each])))
         elif isinstance(family, Vector):
             for each in columns:
-                blocks.append(
-                    Block(Vector(dimensions_of(each, sample.column(each))), _subset(sample, [each]))
-                )
+                vector = Vector(dimensions_of(each, sample.column(each)))
+                blocks.append(Block(vector, _subset(sample, [each])))
         elif family.one_column_per_block:
             blocks += [Block(family, _subset(sample, [each])) for each in columns]
         else:
