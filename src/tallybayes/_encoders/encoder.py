@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
@@ -75,7 +76,7 @@ class Encoder:
         with suppress(Exception) if callable(self.source) else nullcontext():
             probe = self._probed()
             return replace(self, dimensions=len(probe), probe=tuple(probe.tolist()))
-        text = next((text for text in texts if text.strip()), _PROBE)
+        text = next((text for text in texts if _has_meaning(text)), _PROBE)
         return replace(self, dimensions=len(self._of_one(text)), probe=())
 
     def matches(self, other: "Encoder") -> bool:
@@ -124,7 +125,7 @@ class Encoder:
 
     def prepare(self, texts: Iterable[str]) -> None:
         """Encode the new ones among some texts in large batches, so that `vectors` will find them."""
-        by_key = {self._key(text): text for text in texts if text.strip()}
+        by_key = {self._key(text): text for text in texts if _has_meaning(text)}
         if not (keys := CACHE.lacking(by_key)):
             return
         self._check_probe()
@@ -136,11 +137,11 @@ class Encoder:
                 self._made({key: by_key[key] for key in keys[start : start + _STEP]})
 
     def vectors(self, texts: Sequence[str]) -> Array:
-        """Return a row for each text. That of a blank one is NaN."""
+        """Return a row for each text. That of one without meaning is NaN."""
         out = np.full((len(texts), self.dimensions), np.nan)
         for start in range(0, len(texts), _STEP):
             step = enumerate(texts[start : start + _STEP], start)
-            keys = {row: self._key(text) for row, text in step if text.strip()}
+            keys = {row: self._key(text) for row, text in step if _has_meaning(text)}
             found = CACHE.find(keys.values())
             if new := {key: texts[row] for row, key in keys.items() if key not in found}:
                 self._check_probe()
@@ -191,6 +192,11 @@ class Encoder:
                 f"range. It must return numbers within ±{MAGNITUDE:g}."
             )
         return matrix if matrix.dtype == np.float32 else matrix.astype(float)
+
+
+def _has_meaning(text: str) -> bool:
+    """Say whether a text has a letter, a digit or a picture. A lone "-" or "?" only stands for a blank."""
+    return any(letter.isalnum() or unicodedata.category(letter) == "So" for letter in text)
 
 
 def _packed(vector: Array) -> bytes:

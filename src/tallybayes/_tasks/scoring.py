@@ -99,9 +99,9 @@ def note_uninformed(model: Model, rows: int) -> None:
 
 
 def _note_unseen(model: Model, scorer: Scorer, sample: Table) -> None:
-    """Note the columns of mostly new values, but for measurements, and for mail's senders and routes."""
+    """Note the columns of mostly new values, but for measurements, encoded texts and mail's headers."""
     blocks = (block for block in model.blocks if block.family.constructor_name == "gaussian")
-    expected = {name for block in blocks for name in block.columns}
+    expected = {name for block in blocks for name in block.columns}.union(model.encoded_columns)
     if model.schema.reads_mail:
         expected |= set(MAIL_COLUMNS) - {MESSAGE}
     for term in scorer.terms:

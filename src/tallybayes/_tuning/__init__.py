@@ -51,9 +51,10 @@ def tune(
         return plain  # Counting meets the same cell, and then knows its file and row.
     uneven = "" if enough or rows.table.rows < fewest else " of more even weight"
     varied = "with a label that some have and some lack" if plain.multilabel else "of two classes or more"
-    text = "" if plain.multilabel else ", with fixed weights for any text"
+    weighted = not plain.multilabel or plain.encoded_columns or plain.vector_columns
+    text = ", with fixed weights for any text" if weighted else ""
     note(
         f"Tuning takes at least {FEWEST_TUNING_ROWS} rows{uneven}, {varied}, so this is a plain naive Bayes "
         f"model{text}. Train again when there are more."
     )
-    return untuned_labels(plain) if plain.multilabel else untuned_model(plain)
+    return untuned_labels(plain, rows.table) if plain.multilabel else untuned_model(plain)

@@ -120,11 +120,20 @@ def tune_labels(
     return Model(schema, [*blocks, chosen], plain.settings, plain.about)
 
 
-def untuned_labels(plain: Model) -> Model:
-    """Return the model for rows that cannot be tuned on: the plain one, without the identifiers on trial."""
-    blocks = [
-        block for block in plain.blocks if plain.schema.optional.isdisjoint(block.columns)
-    ] or plain.blocks
+def untuned_labels(plain: Model, table: Table) -> Model:
+    """Return the model for rows that cannot be tuned on: the plain one, without the identifiers on trial.
+
+    A plain vector is far too sure of itself, so it and any words beside it take their fixed weights.
+    """
+    blocks = [block for block in plain.blocks if plain.schema.optional.isdisjoint(block.columns)]
+    blocks = blocks or plain.blocks
+    if any(isinstance(block.family, Vector) for block in blocks):
+        blocks = [
+            _tuned_block(block, table, 1.0)
+            if isinstance(block.family, Vector) or block.family.name in _TUNED_WORDS
+            else block
+            for block in blocks
+        ]
     return Model(schema_for(plain.schema, blocks), blocks, plain.settings, plain.about)
 
 

@@ -1,0 +1,64 @@
+"""What a model with an encoder takes for evidence, and how sure it is."""
+
+import warnings
+
+import numpy as np
+import pytest
+from sklearn.metrics import log_loss
+from toy_encoder import TOPICS, Counting, encode, tickets
+
+import tallybayes as tb
+
+pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
+NEW, TRUTH = tickets(90, seed=1)
+
+
+@pytest.mark.parametrize("kind", [tb.NaiveBayes, tb.TunedNaiveBayes])
+def test_a_text_of_punctuation_is_neither_encoded_nor_evidence(kind):
+    model = kind(encoder=(counting := Counting()), min_confidence=0.01).fit(*tickets(24))
+    blanks, texts = ["", "-", "???", " … ", "。", "\u200b"], ["😀", "7", "好", "-x-"]
+    assert [*model.predict(blanks)] == ["unsure"] * len(blanks)
+    assert "unsure" not in model.predict(texts)
+    assert counting.seen.keys() & {*blanks, *texts} == {*texts}
+
+
+def test_new_words_are_not_said_to_give_no_evidence():
+    def notes(encoder):
+        model = tb.NaiveBayes(encoder=encoder).fit(*tickets(24))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            model.predict(NEW)
+        return [str(each.message) for each in caught]
+
+    assert "give no evidence" in notes(None)[0]
+    assert notes(encode) == []
+
+
+@pytest.mark.parametrize("rows", [20, 59])
+@pytest.mark.parametrize("given", ["encoder", "column"])
+def test_few_rows_give_tags_better_probabilities_than_their_shares(rows, given):
+    """As with real embeddings, there are more dimensions than rows, and most are noise."""
+    random = np.random.default_rng(0)
+    texts, labels = tickets(rows)
+    vectors = {text: [*encode([text])[0] / 2, *random.normal(0, 0.5, 100)] for text in texts + NEW}
+
+    def table(texts):
+        return {"text": texts} | ({"v": [vectors[text] for text in texts]} if given == "column" else {})
+
+    encoder = (lambda texts: [vectors[text] for text in texts]) if given == "encoder" else None
+    model = tb.MultiLabelNaiveBayes(encoder=encoder).fit(table(texts), [[label] for label in labels])
+    truth, chances = np.equal.outer(TRUTH, TOPICS).ravel(), model.predict_proba(table(NEW)).ravel()
+    assert log_loss(truth, chances) < log_loss(truth, np.full(len(truth), 1 / 3))
+    assert chances[truth].min() > 0.01
+
+
+def test_a_tag_model_of_few_rows_is_saved_merges_and_forgets(tmp_path):
+    texts, labels = tickets(36)
+    tags = [[label] for label in labels]
+    first = tb.MultiLabelNaiveBayes(encoder=encode).fit(texts[:24], tags[:24])
+    first.merge(first.blank().partial_fit(texts[24:], tags[24:])).save(tmp_path / "tags.tb")
+    model = tb.load(tmp_path / "tags.tb", encoder=encode)
+    whole = tb.MultiLabelNaiveBayes(encoder=encode).fit(texts, tags)
+    np.testing.assert_allclose(model.predict_proba(NEW), whole.predict_proba(NEW), atol=1e-6)
+    model.forget(texts[24:], tags[24:])
+    fresh = tb.MultiLabelNaiveBayes(encoder=encode).fit(texts[:24], tags[:24])
+    np.testing.assert_allclose(model.predict_proba(NEW), fresh.predict_proba(NEW), atol=1e-6)
