@@ -62,3 +62,10 @@ def test_a_tag_model_of_few_rows_is_saved_merges_and_forgets(tmp_path):
     model.forget(texts[24:], tags[24:])
     fresh = tb.MultiLabelNaiveBayes(encoder=encode).fit(texts[:24], tags[:24])
     np.testing.assert_allclose(model.predict_proba(NEW), fresh.predict_proba(NEW), atol=1e-6)
+
+
+def test_a_report_names_the_encoder(cli, folder, write_tickets, tmp_path):
+    write_tickets(24)
+    cli("train", "tickets.csv", "--label", "queue", "--encoder", "toy", "-o", "m.tb")
+    cli("report", "m.tb", "-o", "report.html")
+    assert f"Its encoder is {folder[0]} at revision" in (tmp_path / "report.html").read_text("utf-8")

@@ -144,6 +144,15 @@ def test_an_absent_encoder_is_not_downloaded_but_its_command_fetches_it(trained,
         assert "billing" in result.stdout, result.stderr
 
 
+def test_a_revision_that_was_fetched_by_its_commit_serves_for_training(snapshot, tmp_path, monkeypatch):
+    own = tmp_path / snapshot.relative_to(snapshot.parents[2])  # Such a cache does not know `main`.
+    own.parent.mkdir(parents=True)
+    own.symlink_to(snapshot)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    model = tb.NaiveBayes(encoder=NAME).fit(TEXTS, LABELS)
+    assert model.summary().encoder == f"{NAME} at revision {snapshot.name[:12]}"
+
+
 def test_a_model_with_code_of_its_own_is_refused(copy, tmp_path):
     (copy / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     (copy / "modules.json").write_text(json.dumps([{"name": "0", "path": "", "type": "own.Transformer"}]))

@@ -47,7 +47,7 @@ class Pretrained(NamedTuple):
                 f"`encoder=` is {quoted(name, 200)}, which is neither a folder nor the name of a model, "
                 "such as sentence-transformers/all-MiniLM-L6-v2."
             )
-        if snapshot := _cached(whole, None):
+        if snapshot := _any_cached(whole):
             return cls(whole, snapshot.name)
         if not download:
             raise EncoderError(f"The encoder {whole} is not on this machine. {_how_to_fetch(whole, 'main')}")
@@ -88,8 +88,18 @@ def _how_to_fetch(name: str, revision: str) -> str:
     return f"Fetch it with: hf download {name} --revision {revision} {files}"
 
 
-def _cached(name: str, revision: str | None) -> Path | None:
-    """Return the folder in the hub's cache that holds a revision, or by default the latest one fetched."""
+def _any_cached(name: str) -> Path | None:
+    """Return the folder of `main`, or else of the latest revision that was fetched by its commit."""
+    require("huggingface_hub", "encoder", EncoderError)
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    snapshots = Path(HF_HUB_CACHE, "models--" + name.replace("/", "--"), "snapshots").glob("*")
+    commits = [each.name for each in sorted(snapshots, key=os.path.getmtime, reverse=True)]
+    return next(filter(None, (_cached(name, revision) for revision in ["main", *commits])), None)
+
+
+def _cached(name: str, revision: str) -> Path | None:
+    """Return the folder in the hub's cache that holds a revision."""
     hub = require("huggingface_hub", "encoder", EncoderError)
     try:
         folder = hub.snapshot_download(name, revision=revision, allow_patterns=_FILES, local_files_only=True)
