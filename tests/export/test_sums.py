@@ -36,3 +36,25 @@ def test_a_vector_is_refused_by_name(engine, kind):
     vectors = np.random.default_rng(0).normal(y[:, None], size=(80, 3))
     kind(families={"meaning": "vector"}).fit({"meaning": vectors.tolist()}, y).save("model.tb")
     assert "column 'meaning': the model reads it as a vector" in engine.export(fails=True).err
+
+
+def test_a_sum_of_columns_that_are_also_categories_agrees(engine, agree):
+    random = np.random.default_rng(0)
+    x, y = random.integers(1, 6, (400, 4)), random.integers(2, size=400)
+    x[:, 3] = x[:, :3].sum(axis=1) + y
+    frame = pl.DataFrame(x, list("abcd"))
+    model = TunedNaiveBayes(min_confidence=0.6).fit(frame, y)
+    assert "a (in a sum)" in str(model.summary())
+    agree(engine, model, frame[:20])
+    cells = ["6", "2.5", "3.0", " 4", "03", "99", "-1", "1e9", None, "refused", "NA"]
+    agree(engine, model, frame[: len(cells)].with_columns(a=pl.Series(cells)))
+
+
+def test_classes_that_tie_for_the_lead_agree(engine, agree):
+    random = np.random.default_rng(0)
+    x, y = random.uniform(0, 100, (300, 3)), random.integers(2, size=300)
+    x[:, 2] = x[:, :2].sum(axis=1) + 9 * y
+    frame = pl.DataFrame(x, list("abc"))
+    # The sum counts no row with a gap, so it scores the two new classes alike.
+    model = TunedNaiveBayes().fit(frame, y).partial_fit(frame[:2].with_columns(a=None), [2, 3])
+    agree(engine, model, frame[:30].with_columns(pl.col("c") + np.linspace(-9, 9, 30)))

@@ -93,7 +93,7 @@ def test_it_is_as_good_as_discriminant_analysis(options):
 def test_its_scores_are_those_of_discriminant_analysis(fitted):
     (X, y), block = orders(600), block_of(fitted)
     term = block.term(fitted._model.context(block))
-    sums, _ = term.sums((NEW[0][list(term.columns)].to_numpy() - term.centre) / term.spreads)
+    sums, _ = term.sums(NEW[0][list(term.columns)].to_numpy(order="c"))
     peer = LinearDiscriminantAnalysis(solver="lsqr").fit(X.to_numpy(), y)
     expected = peer.decision_function(NEW[0].to_numpy()) - np.diff(np.log(peer.priors_))
     assert np.diff(sums)[:, 0] / block.family.weight * 600 / (600 - 8) == pytest.approx(expected, abs=0.01)
@@ -208,7 +208,7 @@ def test_it_is_not_sure_once_nearly_all_its_rows_are_forgotten(fitted, rows):
     X, y = orders(600)
     model = copy.deepcopy(fitted).forget(X[rows:], y[rows:])
     term = (block := block_of(model)).term(model._model.context(block))
-    sums, _ = term.sums((NEW[0][list(term.columns)].to_numpy() - term.centre) / term.spreads)
+    sums, _ = term.sums(NEW[0][list(term.columns)].to_numpy(order="c"))
     assert np.logaddexp(0, np.diff(sums)[:, 0] * (1 - 2 * NEW[1])).mean() < 0.7
 
 
@@ -218,7 +218,12 @@ def test_no_cell_is_stored(fitted):
 
 
 @pytest.mark.parametrize(
-    "change", [{"spreads": [0.0] * 5}, {"centre": [0.0]}, {"whitening": [[1.0] * 5] * 5}]
+    "change",
+    [
+        *({"spreads": [each] * 5} for each in (0.0, 1e300)),
+        *({"centre": each} for each in ([0.0], [np.nan] * 5)),
+        *({"whitening": each} for each in (np.ones((5, 5)), np.eye(5) * 1e300, np.eye(5) * 1e-300)),
+    ],
 )
 def test_unsound_fields_are_refused(fitted, change):
     with pytest.raises(ValueError, match=r"does not fit|Singular"):
@@ -265,3 +270,102 @@ def test_columns_that_matter_only_in_the_sum_are_shown_to_matter():
     columns = {each["column"]: each for each in model.summary().to_dict()["columns"]}
     slopes = [columns[f"{name} (in a sum)"]["statistics"]["score for each unit"]["1"] for name in AMOUNTS]
     assert np.array(slopes[:4]) / slopes[4] == pytest.approx(-SIGNS, abs=0.03) and slopes[4] > 0
+
+
+def few_amounts(rows, seed=0):
+    """Return scores out of five, and their total, to which class 1 has had a point added."""
+    random = np.random.default_rng(seed)
+    parts, y = random.integers(1, 6, (rows, 4)), random.integers(2, size=rows)
+    return pl.DataFrame(np.column_stack([parts, parts.sum(axis=1) + y]), [*"abcd", "total"], orient="row"), y
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_columns_of_a_few_amounts_are_summed_and_stay_categories(kind):
+    (X, y), (new, truth) = few_amounts(400), few_amounts(400, 1)
+    model = TunedNaiveBayes().fit(X.select(pl.all().cast(kind)), y)
+    assert model.score(new, truth) == 1 and model.families_["a"] == "categorical"
+    unknown = new.with_columns(a=pl.lit("refused"))
+    assert model.predict_proba(unknown).max() < 0.9
+    assert model.partial_fit(unknown, truth).forget(unknown, truth).score(new, truth) == 1
+
+
+@pytest.mark.parametrize(
+    "flags", [["--family", "A=categorical"], ["--family", "categorical"], ["--levels", "a=1,2,3,4,5"]]
+)
+def test_declared_categories_are_not_summed(cli, flags):
+    X, y = few_amounts(400)
+    X.with_columns(label=y).write_csv("scores.csv")
+    cli("train", "scores.csv", "--label", "label", "-o", "model.tb", *flags)
+    assert "a (in a sum)" not in str(load("model.tb").summary())
+
+
+def test_columns_with_scattered_gaps_stay_in_it():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(3000, 24))
+    y = x.sum(axis=1) > 0
+    x[random.random(x.shape) < 0.05] = np.nan
+    model = TunedNaiveBayes().fit(x[:1000], y[:1000])
+    assert len(block_of(model).columns) > 20 and model.score(x[1000:], y[1000:]) > 0.9
+
+
+def test_a_sum_that_gains_next_to_nothing_is_left_out():
+    assert block_of(TunedNaiveBayes().fit(*orders(20_000, noise=70))) is None
+
+
+def test_it_learns_a_new_class_that_lies_far_from_the_others(fitted):
+    X, y = orders(1200, 4)
+    X, y = X.with_columns(pl.col("paid") + 100 * y), 2 * y
+    assert copy.deepcopy(fitted).partial_fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.97
+
+
+@pytest.mark.parametrize("later", [lambda X: X * 5, lambda X: X.with_columns(pl.col("paid") + 60)])
+def test_it_follows_amounts_that_leave_the_range_of_the_tuning(fitted, later):
+    X, y = orders(3000, 4)
+    model = copy.deepcopy(fitted).partial_fit(later(X), y).forget(*orders(600))
+    assert model.score(later(NEW[0]), NEW[1]) > 0.97
+
+
+def test_far_rows_are_forgotten_exactly_in_any_order(fitted):
+    X, y = orders(60, 5, classes=3)
+    X = X.with_columns(pl.col("paid") + np.geomspace(10, 1e4, 60))
+    model = copy.deepcopy(fitted).partial_fit(X, y)
+    for row in np.random.default_rng(0).permutation(60).tolist():
+        model.forget(X[row], y[[row]])
+    assert model.predict_proba(NEW[0]) == pytest.approx(fitted.predict_proba(NEW[0]), abs=1e-9)
+
+
+def test_it_never_refuses_to_forget(fitted):
+    block, (X, y) = copy.deepcopy(block_of(fitted)), orders(2000, 6, noise=9)
+    for rows in (100, 2000):  # These would leave a negative variance, and then a negative number of rows.
+        strangers = block.tally.blank(2)
+        vectors, weights = block.family.weighed(X[:rows].to_numpy(), np.ones(rows))
+        strangers.count(vectors, y[:rows], weights)
+        block.tally.subtract(strangers, np.arange(2))
+        assert np.linalg.eigvalsh(block.family.normals(block.tally).covariance).min() > 0
+    assert block.tally.weights.min() == 0
+
+
+def test_rows_of_a_huge_weight_can_be_forgotten(fitted):
+    heavy = {"X": NEW[0][:5], "y": NEW[1][:5], "sample_weight": [1e12] * 5}
+    model = copy.deepcopy(fitted).partial_fit(**heavy).forget(**heavy)
+    assert model.predict_proba(NEW[0]) == pytest.approx(fitted.predict_proba(NEW[0]), abs=0.01)
+
+
+def test_the_tuning_does_not_give_away_a_forgotten_row(fitted):
+    X, y = orders(600)
+    block = block_of(copy.deepcopy(fitted).forget(X[:1], y[:1]))
+    family, mean = block.family, block.tally.centred_means()[0]
+    # If the centre were the mean of all 600 rows, this would be the one that has gone.
+    guess = family.centre - 599 * np.linalg.solve(np.transpose(family.whitening), mean) * family.spreads
+    assert np.median(np.abs(guess - X[0].to_numpy()[0]) / family.spreads) > 1
+
+
+def test_a_small_column_that_the_sum_needs_is_shown_to_matter():
+    X, y = orders(600, draw=lambda random, shape: random.uniform(0, [3000, 500, 30, 500], shape))
+    assert TunedNaiveBayes().fit(X, y).feature_importances_.min() > 0.1
+
+
+def test_the_working_tells_a_cell_in_the_sum_from_its_own_factor(fitted):
+    (why,) = fitted.explain({"price": 95, "discount": 5, "shipping": 90, "tax": 90, "paid": 277})
+    steps = str(why.steps())
+    assert steps.count("factor(price = 95, in a sum)") == steps.count("factor(price = 95)") == 2

@@ -14,10 +14,11 @@ from tallybayes._export import formulas as f
 from tallybayes._export.cells import CellFormulas
 from tallybayes._export.formulas import Formula, Operand
 from tallybayes._kernels.lanes import padded
+from tallybayes._kernels.sums import FARTHEST
 from tallybayes._limits import MAGNITUDE
 from tallybayes._model.model import Model
 from tallybayes._terms.base import Constant, Scaled, Term, Vanishing, uneven
-from tallybayes._terms.column_sum import FARTHEST, ColumnSum
+from tallybayes._terms.column_sum import ColumnSum
 from tallybayes._terms.discriminant import Discriminant
 from tallybayes._terms.grids import Grids
 from tallybayes._terms.layout import Axis, Bins, Categories
@@ -131,15 +132,17 @@ def _share_within(x: Formula, limit: float) -> Formula:
 def _column_sum(term: ColumnSum, cells: CellFormulas) -> Iterator[Operand]:
     parts, doubts = [], []
     for j, column in enumerate(term.columns):
-        x = f.once((cells.number(column, MAGNITUDE, lenient=True) - term.centre[j]) * (1 / term.spreads[j]))
-        known = abs(x) < FARTHEST
+        x = cells.number(column, MAGNITUDE, lenient=True) - term.centre[j]
+        known = abs(x) < FARTHEST * term.spreads[j]
         parts.append(f.where(known, x * term.slopes[j] + term.intercepts[j], 0))
         doubts.append(f.where(known, 0, term.doubts[j]))
         cells.gaps.append(f.where(known, 0, 1) > 0)
     sums = f.once(f.total(parts) * (f.constant(1) / f.total([1, *doubts])))
     best, worst = f.maximum(sums), f.once(f.maximum(sums * -1) * -1)
+    tied = f.total(f.where(f.of_class(sums, k) < best, 0, 1) for k in range(term.slopes.shape[1])) > 1
+    second = f.where(tied, best, f.maximum(f.where(sums < best, sums, worst)))
     root = _share_within(best - worst, term.reach)
-    fading, second = f.once(root * root), f.maximum(f.once(f.where(sums < best, sums, worst)))
+    fading = f.once(root * root)
     yield sums * (fading * _share_within((best - second) * fading, term.lead))
 
 

@@ -1,9 +1,11 @@
 """Tune a model of one label: gather candidate terms, weigh them and, if rows are few, test that search."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from tallybayes._columns.schema import match_names
 from tallybayes._families.ratios import PAIR_BANDWIDTHS, VIEWS
 from tallybayes._families.vector import Vector
 from tallybayes._model.block import Block
@@ -13,7 +15,7 @@ from tallybayes._tuning.columns import for_differences
 from tallybayes._tuning.growth import growing_blocks
 from tallybayes._tuning.pairs import for_pairs, most_pairs
 from tallybayes._tuning.readings import PlainBlocks, readings_of
-from tallybayes._tuning.sample import LEAST_GAIN, Advance, Candidates, Sample, TuningRows
+from tallybayes._tuning.sample import LEAST_GAIN, Advance, Candidates, Coded, Sample, TuningRows
 from tallybayes._tuning.spelling import schema_for
 from tallybayes._tuning.sums import for_sum
 from tallybayes._tuning.weights import WeightFit
@@ -23,6 +25,7 @@ from tallybayes._types import Array
 _AMPLE_ROWS, _AMPLE_ROWS_PER_TERM = 1500, 16  # With fewer, the choice of pairs and weights overfits.
 _BLEND_PENALTY = 0.15
 _SAME_LOSS = 0.9  # A loss that keeps this share of itself calls for much the same penalty.
+_SUM_GAIN = 0.005  # A sum of columns must take this share off the loss.
 _LEAST_SPREAD = 0.1  # This many nats are enough to rank rows, and too few to mislead.
 
 
@@ -101,8 +104,9 @@ def _search(
     added = [each for each in offered if each.on_trial and _adds(each, sample, alone)]
     added.append(for_differences(singles, sample, alone))
     if sums is None:
-        tried = for_sum(singles, sample)
-        sums = [each for each in tried if _adds(each, sample, alone) or _beats(each, sample, alone)]
+        sums = [
+            each for each in for_sum(_summable(singles, plan.options), sample) if _pays(each, sample, alone)
+        ]
         added += sums
     candidates += added
     if any(each.evidence for each in added):
@@ -120,17 +124,34 @@ def _search(
     return Search(candidates, np.array(weights), np.array(offsets), sums)
 
 
+def _summable(singles: list[Coded], options: CountingOptions) -> list[Coded]:
+    """Return the readings of the columns that the user has not declared to hold categories."""
+    families = options.families if isinstance(options.families, Mapping) else {}
+    declared = [*(options.levels or ()), *(name for name in families if families[name] == "categorical")]
+    found = match_names(declared, tuple(dict.fromkeys(each.columns[0] for each in singles))).values()
+    return (
+        []
+        if options.families == "categorical"
+        else [each for each in singles if each.columns[0] not in found]
+    )
+
+
 def _adds(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
     """Return whether any of the terms would improve the fit beyond chance."""
     return any(sample.gain(term, fit) > LEAST_GAIN for term in candidates.evidence)
 
 
-def _beats(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
-    """Return whether the terms alone do better than the fit, which hides their gain if it is much alike."""
-    scores = sum(candidates.evidence) + np.log(np.maximum(sample.totals, 1e-6), dtype=np.float32)[:, None]
+def _pays(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
+    """Return whether a sum gains enough for the time that it takes, beside the fit's terms or in their place.
+
+    Those terms hide its gain beside them if together they come to much the same sum.
+    """
+    (evidence,), weights = candidates.evidence, sample.weights[: sample.judged]
+    scores = evidence + np.log(np.maximum(sample.totals, 1e-6), dtype=np.float32)[:, None]
     scores -= scores.max(axis=0)
     losses = np.log(np.exp(scores).sum(axis=0)) - scores[sample.y[: sample.judged], np.arange(sample.judged)]
-    return bool(sample.weights[: sample.judged] @ (fit.loss - losses) > LEAST_GAIN)
+    gain = max(sample.gain(evidence, fit), weights @ (fit.loss - losses))
+    return bool(gain > max(LEAST_GAIN, _SUM_GAIN * fit.loss * weights.sum()))
 
 
 def _blend(plan: PlainBlocks, sample: Sample, sums: list[Candidates]) -> WeightFit:
