@@ -69,3 +69,10 @@ def test_a_report_names_the_encoder(cli, folder, write_tickets, tmp_path):
     cli("train", "tickets.csv", "--label", "queue", "--encoder", "toy", "-o", "m.tb")
     cli("report", "m.tb", "-o", "report.html")
     assert f"Its encoder is {folder[0]} at revision" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_tags_at_fixed_weights_are_not_called_the_textbook_model(cli, folder, write_tickets):
+    write_tickets(24)
+    flags = "--label", "queue", "--label-separator", "|", "--encoder", "toy"
+    result = cli("train", "tickets.csv", *flags, "-o", "m.tb")
+    assert "The model had too few rows to be tuned." in result.out + result.err

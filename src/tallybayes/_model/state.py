@@ -24,7 +24,7 @@ from tallybayes._families.meaning import Meaning, texts_of
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned_evidence import LabelWeights
 from tallybayes._families.tuned_tables import Offsets
-from tallybayes._model.about import MULTILABEL, About
+from tallybayes._model.about import MULTILABEL, TUNED, About
 from tallybayes._model.block import Block
 from tallybayes._model.memory import Memory
 from tallybayes._model.multilabel import (
@@ -108,6 +108,12 @@ class ModelState:
     def tuned(self) -> bool:
         """Whether tuning chose the model's weights. The last block then holds those of the whole model."""
         return isinstance(self.blocks[-1].family, Columnless)
+
+    @property
+    def fell_back(self) -> bool:
+        """Whether the model is of the kind that stands in for a tuned one where the rows are too few."""
+        meant = self.about.estimator == TUNED or any(block.family.multilabel for block in self.blocks)
+        return meant and not self.tuned
 
     @property
     def label_tuning(self) -> LabelWeights | None:

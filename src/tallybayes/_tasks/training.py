@@ -87,7 +87,7 @@ class Training:
             return f"The model is {'tuned' if model.tuned else 'the textbook one'}, as the one in `like=` is."
         if model.tuned:
             return "The model is tuned. `tune=False` gives the textbook one."
-        if model.about.estimator == TUNED:
+        if model.fell_back:
             return "The model had too few rows to be tuned. `tune=False` gives the textbook one."
         if self.tune is False:
             return "The model is the textbook one. `tune=`, the default, is usually more accurate."
