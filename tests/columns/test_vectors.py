@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.base import clone
 
 import tallybayes as tb
 from tallybayes._columns.fingerprints import cell_codes, row_fingerprints
@@ -147,6 +148,8 @@ def test_polars_lists_are_read_after_a_fork():
         ("vector", ["[0, 1]", "[1e-05, 2]"] * 10),
         ("vector", [None] * 5000 + [[0.5, 1.5], [2.5, 0.5]]),
         ("vector", ["NA", "", [], [None, None], [0.5, 1.5], [2.5, 0.5]]),
+        ("vector", [pd.Series([0.5, 1.5]), pd.Series([2.5, 0.5])]),
+        ("categorical", ["(1,234.50)", "(2,345.10)", "none due"] * 10),
         ("categorical", [[0, 1], [1, 2]] * 10),
         ("categorical", ["[0.5, 1.5)", "[1.5, 2.5)"] * 10),
         ("categorical", ["[...]", "[1.5]", "[urgent]", "fine"] * 10),
@@ -226,14 +229,61 @@ def test_a_whole_column_that_cannot_be_read_is_not_left_out(cells, problem):
         tb.NaiveBayes().fit({"v": cells, "w": [*"abab"]}, [0, 1, 0, 1])
 
 
-@pytest.mark.parametrize("matrix", [X, LISTS, pl.Series(X), pd.Series([*X])])
-def test_a_bare_matrix_has_a_vector_in_each_row(matrix):
-    inferred = tb.NaiveBayes().fit({"v": X}, Y)
+@pytest.mark.filterwarnings("ignore::tallybayes.Note")
+@pytest.mark.parametrize("kind", [tb.NaiveBayes, tb.MultiLabelNaiveBayes])
+@pytest.mark.parametrize("matrix", [X, LISTS, pd.DataFrame(X), pl.Series(X), pd.Series([*X])])
+def test_a_bare_matrix_has_a_vector_in_each_row(matrix, kind, tmp_path):
+    y = Y if kind is tb.NaiveBayes else [[k] for k in "ab" * (ROWS // 2)]
+    inferred = kind().fit({"v": X}, y)
     expected = inferred.predict_proba({"v": X})
-    np.testing.assert_allclose(inferred.predict_proba(matrix), expected, atol=1e-6)
-    named = tb.NaiveBayes(families="vector").fit(matrix, Y)
-    np.testing.assert_allclose(named.predict_proba(matrix), expected, atol=1e-6)
-    assert set(inferred.fit(matrix, Y).families_.values()) == {"gaussian"}
+    kind(families="vector").fit(matrix, y).save(tmp_path / "m.tb")
+    loaded = tb.load(tmp_path / "m.tb")
+    for model in (inferred, loaded, clone(loaded).fit(matrix, y)):
+        model.forget(matrix[:9], y[:9]).partial_fit(matrix[:9], y[:9])
+        np.testing.assert_allclose(model.predict_proba(matrix), expected, atol=1e-4)
+        assert model.score(matrix, y) > 0.9
+        assert [*model.predict_proba_one(X[0]).values()] == pytest.approx(expected[0], abs=1e-4)
+    assert set(inferred.fit(X, y).families_.values()) == {"gaussian"}
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series, pa.array, lambda cells: pd.Series(map(str, cells))])
+def test_a_lone_series_of_vectors_is_one_column(series):
+    cells = [None, *LISTS[1:]]
+    expected = tb.NaiveBayes().fit({"v": cells}, Y).predict_proba({"v": cells})
+    model = tb.NaiveBayes().fit(X, Y).fit(series(cells), Y)
+    for rows in (series(cells), cells):
+        np.testing.assert_allclose(model.predict_proba(rows), expected)
+
+
+def test_rows_of_a_table_are_no_vectors():
+    columns = tb.NaiveBayes().fit(X, Y)
+    np.testing.assert_allclose(columns.predict_proba(pd.Series([*X])), columns.predict_proba(X))
+    table = pd.DataFrame({"n": range(ROWS), "v": LISTS})
+    model = tb.NaiveBayes(families={"n": "ignore"}).fit(table, Y)
+    np.testing.assert_allclose(model.predict_proba(table.to_numpy()), model.predict_proba(table))
+
+
+@pytest.mark.parametrize("form", ["{{{}}}", "({})", "{}", "[{},]"])
+@pytest.mark.parametrize("comma", [",", ", ", " "])
+def test_long_printed_vectors_need_no_square_brackets(form, comma):
+    x = np.tile(X, 3)
+    cells = {"v": [form.format(comma.join(map(str, cell))) for cell in x.tolist()]}
+    expected = tb.NaiveBayes().fit({"v": x}, Y).predict_proba({"v": x})
+    np.testing.assert_allclose(tb.NaiveBayes().fit(cells, Y).predict_proba(cells), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(("cell", "problem"), [("[1,,2]", "number 2 .* missing"), ("[1,5 2]", "holds '5 2'")])
+def test_a_comma_ends_a_number(cell, problem):
+    with pytest.raises(tb.InputError, match=problem):
+        tb.NaiveBayes().fit({"v": X[:, :3]}, Y).predict([{"v": cell}])
+
+
+@pytest.mark.parametrize("name", ["Arrow fixed", "Polars fixed", "fixed.parquet"])
+def test_the_type_gives_the_length_where_no_row_has_a_vector(name, tmp_path):
+    empty = tb.NaiveBayes().fit(*arrival(name, [None] * ROWS, tmp_path))
+    full = tb.NaiveBayes().fit(*(data := arrival(name, LISTS, tmp_path)))
+    for model in (empty.merge(full), empty.partial_fit(*data)):
+        np.testing.assert_allclose(model.predict_proba({"v": X}), full.predict_proba({"v": X}))
 
 
 def test_single_numbers_and_empty_columns_are_no_vectors():

@@ -10,6 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import tallybayes as tb
 from tallybayes import InputError
+from tallybayes._tallies.scatter import Scatter
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
 
@@ -191,3 +192,59 @@ def test_copies_that_remain_after_inexact_forgetting_can_still_be_scored_and_sho
     model.forget(frame(x + np.random.default_rng(0).normal(0, 1e-6, x.shape)), y)
     assert_allclose(model.predict_proba(frame(copies[:1])), [[0.5, 0.5]], atol=1e-3)
     assert "vector" in str(model.summary())
+
+
+@pytest.mark.parametrize("left", [3, 20])
+def test_a_vector_that_is_forgotten_with_other_last_digits_cannot_be_read_from_the_file(left, tmp_path):
+    x, y = blobs(left + 1, 64)
+    model = fitted(x, y).forget(frame(x[left:].astype(np.float32)), y[left:])
+    model.save(tmp_path / "m.tb")
+    stored, scatter = np.load(tmp_path / "m.tb"), np.zeros((64, 64))
+    scatter[np.tril_indices(64)] = stored["0/scatter"]
+    # The rows that remain explain the greatest squares. The next would point at the forgotten vector.
+    squares, directions = np.linalg.eigh(scatter)
+    rest = np.argsort(-np.abs(squares))[left - 3 :]
+    gone = directions[:, rest].T @ (x[left] - x[:left][y[:left] == y[left]].mean(axis=0))
+    assert np.linalg.norm(gone[:2]) < 0.6 * np.linalg.norm(gone)
+    assert_same(model, fitted(x[:left], y[:left]), x, 1e-4)
+
+
+def test_long_vectors_are_counted_many_at_a_time(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(Scatter, "count", lambda tally, x, y, weights: sizes.append(len(x)))
+    fitted(np.ones((1024, 2048), np.float32), np.arange(1024) % 2)
+    assert sizes == [1024]
+
+
+def test_a_tag_summary_says_how_far_each_label_lies_from_the_rest():
+    x, y = blobs(4000, 3, 2)
+    rows = frame(x).with_columns(text=np.where(y, "red apple", "green pear"))
+    model = tb.MultiLabelNaiveBayes(families={"text": "text"}, tune=False).fit(rows, [["a"] * k for k in y])
+    telling = model.summary().to_dict()["labels"]["a"]["telling"]
+    means = np.array([x[y == k].mean(axis=0) for k in (0, 1)])
+    gap = means[1] - means[0]
+    (detail,) = (each["detail"] for each in telling if each["value"] == "(vector)")
+    expected = np.sqrt(gap @ np.linalg.solve(np.cov((x - means[y]).T), gap))
+    assert float(detail.split()[0]) == pytest.approx(expected, rel=0.01)
+
+
+def test_a_meaning_does_not_change_the_telling_words_of_a_tag():
+    texts, labels = ["red apple", "green pear", "red cherry", "green lime"] * 3, [["a"], []] * 6
+
+    def words(**options):
+        model = tb.MultiLabelNaiveBayes(tune=False, **options).fit(texts, labels)
+        return [each for each in model.summary().to_dict()["labels"]["a"]["telling"] if each["factor"]]
+
+    assert words(encoder=lambda texts: [[len(text), text.count("e")] for text in texts]) == words() != []
+
+
+def test_a_tuned_summary_lists_no_alpha_since_the_vector_does_not_use_it():
+    assert "alpha" not in str(fitted(*blobs(100, 4), kind=tb.TunedNaiveBayes).summary())
+
+
+def test_a_dimension_that_an_encoder_leaves_dead_is_no_evidence():
+    x, y = blobs(200, 384, apart=0.1)
+    x[:, 0] = (x[:, 0] + 3) * 3e-7
+    model = fitted(x[150:], y[150:])
+    assert_same(fitted(x, y).forget(frame(x[:150]), y[:150]), model, x, 1e-6)
+    assert_allclose(model.predict_proba(frame(x.round(5))), model.predict_proba(frame(x)), atol=1e-3)

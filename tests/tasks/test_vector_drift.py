@@ -72,3 +72,10 @@ def test_a_constant_is_the_same_as_a_float32_and_in_print():
     model = tb.NaiveBayes().fit({"v": x.astype(np.float32)}, np.arange(200) % 2)
     assert shift(model, x)["shift"] < 0.01
     assert shift(model, x + np.array([0, 0.1]))["drifted"]
+
+
+def test_rounding_away_a_dimension_that_an_encoder_leaves_dead_is_no_drift():
+    x = np.random.default_rng(0).normal(size=(1000, 16))
+    x[:, 0] = (x[:, 0] + 3) * 1e-8
+    model = tb.NaiveBayes().fit({"v": x[:500]}, np.arange(500) % 2)
+    assert not model.drift({"v": x[500:].round(6)})["drifted"].any()

@@ -52,6 +52,11 @@ class ArrowColumn(Column):
             return (cell.as_py() for cell in self.cells)
         return (cell.values.to_numpy(zero_copy_only=False) if cell.is_valid else None for cell in self.cells)
 
+    @property
+    def vector_length(self) -> int:
+        kind = self.cells.type
+        return kind.list_size if hasattr(kind, "list_size") and pa.types.is_floating(kind.value_type) else 0
+
     def plain_vectors(self, length: int) -> Array | None:
         if self.kind != "v" or not len(self):
             return None

@@ -92,6 +92,11 @@ class Column:
         """Return the cells. A typed list of numbers comes as an array, and only once it is reached."""
         return self.values()
 
+    @property
+    def vector_length(self) -> int:
+        """The length of the cells, if the column's type makes them all lists of so many floats, or else 0."""
+        return 0
+
     def plain_vectors(self, length: int) -> Array | None:
         """Return the cells as a matrix's rows, if all are lists of so many numbers and that is quick."""
         with suppress(TypeError, ValueError):

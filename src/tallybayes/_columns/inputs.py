@@ -1,9 +1,8 @@
 """Wrap whatever the user passes as X in a `Table`, and as one column in a `Column`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,11 @@ from tallybayes._columns.column import (
     PandasColumn,
     as_array,
     is_flat,
+    is_flat_list,
     library_of,
 )
 from tallybayes._columns.table import FrameTable, MatrixTable, RowTable, SparseTable, Table, TextTable
+from tallybayes._columns.vectors import holds_vectors
 from tallybayes._errors import InputError, listing
 from tallybayes._mail.columns import is_email
 from tallybayes._threads import check_polars
@@ -38,15 +39,29 @@ def as_table(X: Any) -> Table:
     return table
 
 
-def as_vectors(table: Table) -> Table:
-    """Return a bare matrix of numbers as one column of vectors, and any other table as it is."""
-    if (
-        type(table) is not MatrixTable
-        or table.named
-        or not all(isinstance(x, Real) for x in table.matrix[:1, 0])
-    ):
-        return table
-    return FrameTable({0: Column([*table.matrix])}, table.rows, named=False)
+def _is_series(X: Any) -> bool:
+    return library_of(X) in ("pandas", "polars", "pyarrow") and not hasattr(type(X), "columns")
+
+
+def is_vector_series(X: Any) -> bool:
+    return _is_series(X) and holds_vectors(as_column(X))
+
+
+def as_vectors(X: Any) -> Table:
+    """Return a series, or bare rows of numbers, as one column of vectors, and any other X as it is."""
+    if _is_series(X):
+        return FrameTable({0: as_column(X)}, len(X), named=False)
+    X = rows = X if isinstance(X, list) else as_table(X)
+    if type(X) is MatrixTable and not X.named:
+        rows = [*X.matrix]
+    if isinstance(rows, list) and Column(rows).kind == "v" and not _has_inner_cells(rows[0]):
+        return FrameTable({0: Column(rows)}, len(rows), named=False)
+    return as_table(X)
+
+
+def _has_inner_cells(row: Any) -> bool:
+    """Return whether a row has a vector, typed or printed, beside its numbers."""
+    return is_flat_list(row) and any(issubclass(kind, Sized) for kind in set(map(type, row)))
 
 
 def check_names(names: Iterable[object], owner: str) -> None:

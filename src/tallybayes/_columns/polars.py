@@ -71,6 +71,11 @@ class PolarsColumn(Column):
             return (cell if cell is None else cell.to_numpy() for cell in cells)
         return self.values() if self.cells.dtype.is_nested() else cells
 
+    @property
+    def vector_length(self) -> int:
+        dtype = self.cells.dtype
+        return dtype.size if isinstance(dtype, pl.Array) and dtype.inner.is_float() else 0
+
     def plain_vectors(self, length: int) -> Array | None:
         with suppress(pl.exceptions.PolarsError):
             if self.kind == "v":

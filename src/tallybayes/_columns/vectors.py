@@ -20,8 +20,8 @@ _LOOKED_AT = 100  # So many filled cells show whether a column holds vectors, an
 _STRAYS = 0.05  # This share of a column's cells may be faulty vectors, and more make it something else.
 _LONG = 32  # Longer lists that come in just two lengths are taken for the vectors of two encoders.
 _WRAPPING = re.compile(r"\b(?:np\.\w+|array|tensor)\(|dtype=[\w.]+|[()]")  # Python prints these.
-_PUNCTUATION = str.maketrans(dict.fromkeys(",\"'", " "))
-_OPENINGS = ("[", "array([", "tensor([")
+# A printed list has square brackets, unless it is long.
+_OPENING = re.compile(rf"\s*+(?:(?:array\(|tensor\()?\[|[({{]?(?:[-+.\deE]++[,\s]++){{{_LONG}}})")
 _LEAVE_OUT = "If the column holds no vectors, train with the family 'ignore' for it."
 
 
@@ -44,20 +44,20 @@ def _items(cell: Any) -> Any:
     text = as_text(cell).strip()
     if "(" in text:
         text = _WRAPPING.sub(" ", text).strip(", \r\n")
-    if text.startswith("[") and text.endswith("]"):
-        text = text[1:-1]
+    if text[:1] + text[-1:] in ("[]", "{}" if isinstance(cell, str) else "[]"):
+        text = text[1:-1].rstrip(", \r\n")
     elif is_placeholder(text):
         return ()
-    elif len(text.translate(_PUNCTUATION).split(None, 1)) == 1:
+    elif "," not in text and len(text.split(None, 1)) == 1:
         raise _Unreadable(
             f"{quoted(text)} is not a list of numbers. Write a whole vector in each cell, as in [0.1, -0.2], "
             "or leave the cell empty. To read several columns as one vector, pass {'v': matrix} as X."
         )
-    return text.translate(_PUNCTUATION).split(None, DIMENSIONS)
+    return text.replace('"', "").replace("'", "").split("," if "," in text else None, DIMENSIONS)
 
 
 def _number(item: Any) -> float:
-    if isinstance(item, str) and item in ("...", "…"):
+    if isinstance(item, str) and item.strip() in ("...", "…"):
         raise _TooLong(
             "the vector was cut short with '...' when it was turned into text, as NumPy does past 1,000 "
             "numbers. Save the table as Parquet, or make each vector a list first, with `.tolist()`. "
@@ -150,10 +150,10 @@ def _filled(column: Column) -> Iterator[tuple[Any, Array | _Unreadable]]:
 
 
 def usual_length(column: Column) -> int:
-    """Return the commonest length of a column's vectors: 0 if all its cells are empty, and 1 if bad."""
+    """Return the commonest length of a column's vectors: 1 if all are bad, and if none, its type's."""
     found = [own for _, own in islice(_filled(column), _LOOKED_AT)]
     lengths = Counter(len(own) for own in found if not isinstance(own, _Unreadable))
-    return lengths.most_common(1)[0][0] if lengths else min(len(found), 1)
+    return lengths.most_common(1)[0][0] if lengths else 1 if found else min(column.vector_length, DIMENSIONS)
 
 
 def dimensions_of(name: Name, column: Column) -> int:
@@ -170,12 +170,14 @@ def dimensions_of(name: Name, column: Column) -> int:
 
 
 def _is_list(cell: Any) -> bool:
-    return is_flat_list(cell) or (isinstance(cell, str) and cell.lstrip().startswith(_OPENINGS))
+    if isinstance(cell, str):
+        return bool(_OPENING.match(cell))
+    return is_flat_list(cell) or getattr(cell, "ndim", 0) == 1
 
 
 def holds_vectors(column: Column) -> bool:
     """Return whether nearly all of a column's cells are equally long lists of numbers, not all whole."""
-    if not any(map(_is_list, islice(filter(_is_filled, column.lists()), 3))):
+    if not column.vector_length and not any(map(_is_list, islice(filter(_is_filled, column.lists()), 3))):
         return False
     lengths, cells, fractions = Counter[float](), 0, False
     for cell, own in islice(_filled(column), _LOOKED_AT):
@@ -187,7 +189,7 @@ def holds_vectors(column: Column) -> bool:
             lengths[len(own)] += 1
             fractions = fractions or _has_fractions(own)
     if not fractions:
-        return False
+        return not cells and column.vector_length > 0
     ((length, alike),) = lengths.most_common(1)
     if length > _LONG and len(lengths) <= 2 and 2 * lengths.total() > cells:
         return True
@@ -203,7 +205,7 @@ def _has_fractions(numbers: Array) -> bool:
 
 
 def _starts_with_fractions(cell: Any) -> bool:
-    items = [item for item in _items(cell)[:DIMENSIONS] if not isinstance(item, str) or item.strip(".…")]
+    items = [item for item in _items(cell)[:DIMENSIONS] if not isinstance(item, str) or item.strip(".… \r\n")]
     with suppress(_Unreadable):
         return _has_fractions(_vector(items))
     return False

@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from tallybayes._atomic import FilePath, locked
 from tallybayes._columns.column import Column
-from tallybayes._columns.inputs import as_table, as_vectors
+from tallybayes._columns.inputs import as_table
 from tallybayes._columns.table import Table
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.reading import Files
@@ -82,8 +82,6 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """Wrap whatever the user passed as a dataset, which is not yet bound to a model."""
         if not isinstance(X, Files):
             table = self._table(X)
-            if getattr(self, "families", None) == "vector" or (y is NO_LABELS and self._reads_one_vector()):
-                table = as_vectors(table)
             labels = None if y is NO_LABELS else self._labels(y, table.rows, sample_weight)
             return MemoryDataset(table, labels, type(self).__name__, y)
         if not (y is None or y is NO_LABELS) or sample_weight is not None:
@@ -94,10 +92,6 @@ class Estimator(ClassifierMixin, BaseEstimator):
         from tallybayes._dataset.files import FileDataset  # This imports Polars.
 
         return FileDataset(X, self._several_labels)
-
-    def _reads_one_vector(self) -> bool:
-        model = getattr(self, "_model", None)
-        return model is not None and len(model.schema.used) == len(model.vector_columns) == 1
 
     def _n_jobs(self) -> int | None:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, _WHOLE) or self.n_jobs == 0):

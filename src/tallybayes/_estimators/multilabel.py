@@ -174,7 +174,7 @@ class MultiLabelNaiveBayes(TableEstimator):
         self
         """
         # An unfitted estimator reads the labels, so that the form of earlier ones has no say.
-        data = MultiLabelNaiveBayes()._dataset(X, y, sample_weight)
+        data = self._unfitted()._dataset(X, y, sample_weight)
         self._take(train(data.identified(ids).split(groups, time), self._training()))
         return self
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
-from tallybayes._columns.inputs import as_table, is_partitioned
+from tallybayes._columns.inputs import as_table, as_vectors, is_partitioned, is_vector_series
 from tallybayes._columns.labels import as_labels
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._dataset.base import Dataset
@@ -161,6 +161,21 @@ class TableEstimator(Estimator):
             y = np.asarray(y).ravel()
         return as_labels(y, rows, sample_weight)
 
+    def _table(self, X: Any) -> Table:
+        """Wrap X. Bare rows of numbers are vectors if the model reads nothing else, or is to."""
+        if self.__sklearn_is_fitted__():
+            vectors = len(self._model.schema.used) == len(self._model.vector_columns) == 1
+        else:
+            named = self.families in ("vector", {0: "vector"})
+            vectors = named or (self.families is None and is_vector_series(X))
+        return as_vectors(X) if vectors else as_table(X)
+
+    def _unfitted(self) -> Self:
+        """Return a copy without the model, which reads data as a new estimator would."""
+        bare = copy.copy(self)
+        bare.__dict__.pop("_model", None)
+        return bare
+
     def _dataset(self, X: Any, y: Any = NO_LABELS, sample_weight: Any = None) -> Dataset:
         if not is_partitioned(X):
             return super()._dataset(X, y, sample_weight)
@@ -205,9 +220,8 @@ class TableEstimator(Estimator):
         -------
         self
         """
-        self._take(
-            train(self._dataset(X, y, sample_weight).identified(ids).split(groups, time), self._training())
-        )
+        data = self._unfitted()._dataset(X, y, sample_weight)
+        self._take(train(data.identified(ids).split(groups, time), self._training()))
         return self
 
     def partial_fit(
@@ -310,7 +324,7 @@ class TableEstimator(Estimator):
         if type(row) is dict and schema.bag is None and row.keys() >= schema.needed:
             table: Table = RowTable([row], schema.used)
         else:
-            table = as_table(row if len(getattr(row, "shape", ())) == 2 else [row])
+            table = self._table(row if len(getattr(row, "shape", ())) == 2 else [row])
             if table.rows != 1:
                 raise InputError(f"That is {table.rows} rows, not one. For several, use predict_proba.")
         table = schema.bind(table, type(self).__name__)

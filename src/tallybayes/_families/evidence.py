@@ -137,19 +137,16 @@ class VectorOdds(LabelEvidence):
 
     def __init__(self, family: Vector, tally: Scatter, context: Context) -> None:
         super().__init__(context)
-        normals, having, lacking = (
-            family.normals(tally, context),
-            tally.weights[1:],
-            weights_without(tally.weights),
-        )
+        normals, self.shown = family.normals(tally, context), family.shown
+        having, lacking = tally.weights[1:], weights_without(tally.weights)
         # A label's mean and its complement's balance about the centre.
         ratios = np.divide(having, lacking, out=np.zeros(self.labels), where=lacking > 0)
         gaps = normals.gaps[1:].T * (1 + ratios) * (lacking > 0)
         slopes = normals.slopes(gaps)
-        between = normals.scale * having / (1 + ratios) * (slopes * gaps).sum(axis=0)
-        slopes *= (
-            normals.trust[1:] * family.weight_in_use(tally, context) / np.maximum(1 - between, _LEAST_WITHIN)
-        )
+        squares = np.maximum((slopes * gaps).sum(axis=0), 0)
+        within = np.maximum(1 - normals.scale * having / (1 + ratios) * squares, _LEAST_WITHIN)
+        self.distances = np.sqrt(squares / within)  # So far is each label's mean from its complement's.
+        slopes *= normals.trust[1:] * family.weight_in_use(tally, context) / within
         intercepts = -(slopes * normals.means[1:].T).sum(axis=0) * (1 - ratios) / 2
         self._term = Discriminant(
             context.columns, family.read, normals.centre, slopes, intercepts, family.shown

@@ -13,7 +13,7 @@ from tallybayes._families.ratios import check_weights
 from tallybayes._families.sampling import Draw, Random
 from tallybayes._families.summary import ColumnSummary, Outcomes
 from tallybayes._limits import DIMENSIONS
-from tallybayes._tallies.scatter import Scatter
+from tallybayes._tallies.scatter import Scatter, dead_variance
 from tallybayes._terms.base import TINY, Term
 from tallybayes._terms.discriminant import Discriminant
 from tallybayes._types import Array, Names
@@ -115,7 +115,8 @@ class Vector(Family[Scatter]):
         usual = max(within.mean(), borrowed * overall.mean(), noise, TINY**0.5)
         diagonal = np.full(self.dimensions, usual)
         if not self.one_scale:
-            highest = np.where(overall > _CONSTANT * usual + noise, overall * _SAME_SCALE, usual)
+            rounding = _CONSTANT * usual + dead_variance(overall) + noise
+            highest = np.where(overall > rounding, overall * _SAME_SCALE, usual)
             diagonal = np.clip(diagonal, within / _SAME_SCALE, highest)
 
         pseudo_rows = self.pseudo_rows or self.dimensions
@@ -132,7 +133,7 @@ class Vector(Family[Scatter]):
         """Return the tuned weight, lowered while the rows are few beside the dimensions, or else 1."""
         if self.weight is None:
             return 1.0
-        rows = tally.weights[: 1 if tally.repeats_rows else None].sum() / self.unit
+        rows = tally.total / self.unit
         maturity = (rows / (rows + _MATURE_ROWS * self.dimensions)) ** 0.5
         return float(context.in_use(self.weight, self.grown) * maturity)
 

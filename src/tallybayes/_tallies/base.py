@@ -84,6 +84,7 @@ class Tally(ABC):
 
     # If set, the rows to count come first under class 0, and then again under each of their labels.
     repeats_rows = False
+    fewest_rows = 1  # Counting fewer rows at a time is hardly quicker.
 
     def __init__(self, columns: int, classes: int) -> None:
         self.columns, self.classes = columns, classes

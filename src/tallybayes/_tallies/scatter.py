@@ -1,5 +1,6 @@
 """Sum vectors as each class's mean, and one matrix of the products of their deviations from those means."""
 
+from contextlib import suppress
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,13 @@ from tallybayes._types import Array
 # A vector may be forgotten with other last digits than it was learned with, as an encoder's batches give it.
 _SLACK_OF_SPREAD, _SLACK_OF_LENGTH = 1e-3, 1e-8  # These are shares of squared deviations and of lengths.
 _MOST_NOISE = 1e-6  # Rounding may be this share of the spread that forgetting leaves.
+_TRACE = 10  # Where forgetting leaves a negative square, one of up to so many times its size goes too.
+_DEAD = 1e-9  # Encoders leave dimensions that vary only by rounding: by under this share of the median.
+
+
+def dead_variance(variances: Array) -> float:
+    """Return the variance up to which a dimension tells nothing, given those of all the dimensions."""
+    return float(_DEAD * np.median(variances))
 
 
 def _products(vectors: Array, weights: Array) -> Array:
@@ -45,6 +53,12 @@ class Scatter(Tally):
         self.matrix = np.zeros((columns, columns))
         # This is the size of the squares that were subtracted. Their errors add up as a random walk does.
         self.forgotten = 0.0
+        self.fewest_rows = columns // 2  # Each count goes over the whole matrix several times.
+
+    @property
+    def total(self) -> float:
+        """The weight of all the vectors, each taken once."""
+        return self.weights[: 1 if self.repeats_rows else None].sum()
 
     @property
     def noise(self) -> float:
@@ -132,7 +146,7 @@ class Scatter(Tally):
         means = recentred(self.origins[places], self.offsets[places] - gaps * ratios[:, None])
         self.origins[places], self.offsets[places] = (np.where(stays[:, None], each, 0.0) for each in means)
         # A class's last rows must have its mean, and no direction may be left with a negative variance.
-        if checking and not ((gone * ~stays) @ (gaps**2).sum(axis=1) <= slack and self._is_scatter(slack)):
+        if checking and not ((gone * ~stays) @ (gaps**2).sum(axis=1) <= slack and self._settle(slack)):
             raise CannotForget(0, "these are not the vectors that it learned")
         if not self.weights.any():
             self.matrix, self.forgotten = np.zeros_like(self.matrix), 0.0
@@ -141,15 +155,26 @@ class Scatter(Tally):
                 0, "the vectors lie so far from the rest that their spread cannot be recovered"
             )
 
-    def _is_scatter(self, slack: float) -> bool:
-        """Return whether no direction has a sum of squares that is negative by more than the slack."""
+    def _settle(self, slack: float) -> bool:
+        """Return whether no direction has a sum of squares that is negative by more than the slack.
+
+        A vector that is forgotten with other last digits leaves two small squares of opposite signs. In the
+        directions that no other row takes they would give it away, so they are removed.
+        """
         raised = self.matrix.copy()
-        raised.flat[:: self.columns + 1] += slack + 1e-9 * abs(raised.trace()) + 1e-300
-        try:
-            with one_blas_thread():
-                return bool(np.isfinite(np.linalg.cholesky(raised)).all())
-        except np.linalg.LinAlgError:
+        raised.flat[:: self.columns + 1] += self.noise + 16 * EPSILON * abs(raised.trace()) + 1e-300
+        if not np.isfinite(raised).all():
             return False
+        with one_blas_thread():
+            with suppress(np.linalg.LinAlgError):
+                np.linalg.cholesky(raised)
+                return True
+            squares, directions = np.linalg.eigh(self.matrix)
+            kept = squares > _TRACE * abs(squares[0])
+            self.matrix = _products(directions.T[kept], squares[kept])
+        if not kept.any():  # Only copies are left, and their means are off by about as much.
+            self.matrix.flat[:: self.columns + 1] = abs(squares[0])
+        return bool(-squares[0] <= slack + 1e-9 * abs(squares.sum()))
 
     def _is_drowned(self) -> bool:
         """Return whether rounding hides the rows' spread, unless they seem to be copies of one vector."""

@@ -13,12 +13,20 @@ from tallybayes._drawn import Drawn
 from tallybayes._families import FAMILIES, IGNORE
 from tallybayes._families.base import Context, Family
 from tallybayes._families.categorical import private_keys
-from tallybayes._families.evidence import Entries, LabelEvidence, WordEvidence, entries_of, with_complements
+from tallybayes._families.evidence import (
+    Entries,
+    LabelEvidence,
+    VectorOdds,
+    WordEvidence,
+    entries_of,
+    with_complements,
+)
 from tallybayes._families.kde import KernelDensity
 from tallybayes._families.parametric import Gaussian
 from tallybayes._families.summary import FEWEST_HOLDERS, RARER, ColumnSummary
 from tallybayes._families.tuned_evidence import log_odds_ratio, smoothed_shares, title_of
 from tallybayes._families.tuned_tables import Weighted
+from tallybayes._families.vector import Vector
 from tallybayes._mail.columns import CONTENT_COLUMNS
 from tallybayes._model.about import TUNED
 from tallybayes._model.block import Block
@@ -212,7 +220,7 @@ def _smoothing_of(family: Family[Any]) -> str | None:
         return _smoothing_of(family.plain) if family.weight else None
     if type(family) not in FAMILIES.values():
         return None
-    return "ddof" if isinstance(family, Gaussian | KernelDensity) else "alpha"
+    return "ddof" if isinstance(family, Gaussian | KernelDensity | Vector) else "alpha"
 
 
 def _plain(value: Any) -> Any:
@@ -291,9 +299,17 @@ Found = Iterator[tuple[int, float, Telling]]  # each with its label and its meri
 def describe_labels(model: Model, scorer: Scorer, private: Private) -> dict[Label, dict[str, Any]]:
     """Return each label's rows, its threshold and what tells of it, with the commonest label first."""
     labels, rows, unit = model.labels, model.label_weights, getattr(model.label_tuning, "unit", 1.0)
-    evidence = {term.columns[0]: term for term in scorer.terms if isinstance(term, LabelEvidence)}
+    # A text may have two terms: one for its words, and one for its meaning.
+    terms = (term for term in scorer.terms if isinstance(term, LabelEvidence))
+    evidence = {(term.columns[0], isinstance(term, VectorOdds)): term for term in terms}
     found = chain.from_iterable(
-        _telling(block, evidence[block.columns[0]], model.context(block), unit, private)
+        _telling(
+            block,
+            evidence[block.columns[0], isinstance(block.family, Vector)],
+            model.context(block),
+            unit,
+            private,
+        )
         for block in model.blocks
         if block.columns
     )
@@ -314,6 +330,11 @@ def describe_labels(model: Model, scorer: Scorer, private: Private) -> dict[Labe
 def _telling(block: Block, evidence: LabelEvidence, context: Context, unit: float, private: Private) -> Found:
     if isinstance(evidence, WordEvidence):
         yield from _words(evidence, smoothed_shares(evidence.tally.tokens, unit), unit)
+        return
+    if isinstance(evidence, VectorOdds):
+        for k in np.flatnonzero(evidence.distances * evidence.weights[0]).tolist():
+            detail = f"{evidence.distances[k]:.3g} standard deviations apart"
+            yield k, 0.0, Telling(block.columns[0], evidence.shown, None, detail)
         return
     tally, both = with_complements(block.tally, context)
     for summary in block.family.summarise(tally, both):

@@ -31,7 +31,7 @@ def untuned_vector(plain: Vector, unit: float = 1.0) -> Vector:
 def _counted(block: Block, sample: Sample, weights: Array) -> Scatter:
     """Return a tally of the sample's rows, had they these weights."""
     tally, kept = Scatter(block.tally.columns, sample.classes), np.flatnonzero(weights)
-    step = chunk_rows(sample.table, tally.columns)
+    step = max(chunk_rows(sample.table, tally.columns), tally.fewest_rows)
     for start in range(0, len(kept), step):
         rows = kept[start : start + step]
         block.family.count(tally, sample.table[rows], block.columns, sample.y[rows], weights[rows])

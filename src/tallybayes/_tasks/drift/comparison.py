@@ -19,7 +19,7 @@ from tallybayes._tallies.base import Tally
 from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._tallies.histogram import Histogram
 from tallybayes._tallies.moments import Moments, Sums
-from tallybayes._tallies.scatter import Scatter
+from tallybayes._tallies.scatter import Scatter, dead_variance
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tasks.drift.shifts import (
     Shift,
@@ -208,9 +208,8 @@ def _(old: Moments, new: Moments, sides: _Sides) -> Iterator[ColumnShift]:
 def _spread(tally: Scatter) -> tuple[float, Array, Array]:
     """Return the weight of all the vectors, their mean and their covariance."""
     centre, means = tally.centred_means()
-    weight = tally.weights[: 1 if tally.repeats_rows else None].sum()
     between = 0 if tally.repeats_rows else (means.T * tally.weights) @ means
-    return weight, centre, (tally.matrix + between) / (weight or 1)
+    return tally.total, centre, (tally.matrix + between) / (tally.total or 1)
 
 
 @_compare.register
@@ -227,7 +226,9 @@ def _(old: Scatter, new: Scatter, sides: _Sides) -> Iterator[ColumnShift]:
     within = (n * before.diagonal() + m * after.diagonal()) / (n + m)
     varies = (within > (1e-12 * old_mean) ** 2) | (np.abs(gap) > 1e-7 * np.abs(old_mean))
     variances = np.maximum(within, 0) + gap**2 * n * m / (n + m) ** 2
-    scales = np.divide(1, np.sqrt(variances), out=np.zeros_like(gap), where=varies & (variances > 0))
+    scales = np.divide(
+        1, np.sqrt(variances), out=np.zeros_like(gap), where=varies & (variances > dead_variance(variances))
+    )
     before, after = (own * scales * scales[:, None] for own in (before, after))
     yield ColumnShift(sides.columns[0], shift_of_vectors(gap * scales, (before, after), rows))
     # How unevenly the groups' means scatter shows how long the tails are.

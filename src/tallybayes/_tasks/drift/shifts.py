@@ -132,7 +132,7 @@ def shift_of_vectors(gap: Array, covariances: tuple[Array, Array], rows: tuple[f
     found = []
     for first, last in ((both, both), (old + between, both), (both, new + between)):
         noise = first / n + last / m
-        second, third = np.vdot(noise, noise), np.vdot(noise @ noise, noise)
+        second, third = np.vdot(noise, noise), np.vdot(noise @ noise.T, noise)
         freedom = second * (second / third) ** 2
         found.append((chdtrc(freedom, freedom + excess * second / third), math.sqrt(2 * second)))
     p_value, error = np.max(found, axis=0)
