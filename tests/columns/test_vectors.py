@@ -272,7 +272,9 @@ def test_long_printed_vectors_need_no_square_brackets(form, comma):
     np.testing.assert_allclose(tb.NaiveBayes().fit(cells, Y).predict_proba(cells), expected, atol=1e-9)
 
 
-@pytest.mark.parametrize(("cell", "problem"), [("[1,,2]", "number 2 .* missing"), ("[1,5 2]", "holds '5 2'")])
+@pytest.mark.parametrize(
+    ("cell", "problem"), [("[1,,2]", "number 2 .* missing"), ("[1, 5 2]", "holds '5 2'")]
+)
 def test_a_comma_ends_a_number(cell, problem):
     with pytest.raises(tb.InputError, match=problem):
         tb.NaiveBayes().fit({"v": X[:, :3]}, Y).predict([{"v": cell}])

@@ -57,7 +57,7 @@ def _items(cell: Any) -> Any:
 
 
 def _number(item: Any) -> float:
-    if isinstance(item, str) and item.strip() in ("...", "…"):
+    if isinstance(item, str) and (item := item.strip()) in ("...", "…"):
         raise _TooLong(
             "the vector was cut short with '...' when it was turned into text, as NumPy does past 1,000 "
             "numbers. Save the table as Parquet, or make each vector a list first, with `.tolist()`. "

@@ -110,7 +110,8 @@ class TableEstimator(Estimator):
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
         """Spell out what was inferred as parameters, so that a clone learns a shard that merges."""
-        known = {"families": dict(model.families), "tune": model.label_tuning is not None}
+        known: dict[str, Any] = {"families": dict(model.families)}
+        known["tune"] = any(block.family.multilabel for block in model.blocks)
         known["date_format"] = dict(model.about.date_format) or None
         known["encoder"] = model.about.encoder and model.about.encoder.option
         known |= (
