@@ -76,3 +76,16 @@ def test_tags_at_fixed_weights_are_not_called_the_textbook_model(cli, folder, wr
     flags = "--label", "queue", "--label-separator", "|", "--encoder", "toy"
     result = cli("train", "tickets.csv", *flags, "-o", "m.tb")
     assert "The model had too few rows to be tuned." in result.out + result.err
+
+
+@pytest.mark.parametrize("rows, tune", [(24, True), (90, True), (90, False)])
+def test_a_summary_of_tags_shows_no_word_that_only_one_row_had(rows, tune):
+    texts, labels = tickets(rows)
+    model = tb.MultiLabelNaiveBayes(encoder=encode, tune=tune)
+    model.fit(
+        [f"{text} {label}ish" for text, label in zip(texts, labels, strict=True)],
+        [[label] for label in labels],
+    )
+    shown = str(model.summary())
+    assert "loginish" in shown
+    assert not [word for text in texts for word in text.split() if word in shown]
