@@ -369,3 +369,18 @@ def test_the_working_tells_a_cell_in_the_sum_from_its_own_factor(fitted):
     (why,) = fitted.explain({"price": 95, "discount": 5, "shipping": 90, "tax": 90, "paid": 277})
     steps = str(why.steps())
     assert steps.count("factor(price = 95, in a sum)") == steps.count("factor(price = 95)") == 2
+
+
+def test_drift_names_the_sum_only_if_it_has_moved_and_no_column_has():
+    def large(random, shape):
+        return random.uniform(0, 3000, shape)
+
+    def drifted(X, **options):
+        return model.drift(X, **options).filter("drifted")["column"].to_list()
+
+    model, (new, _) = TunedNaiveBayes().fit(*orders(600, draw=large)), orders(500, 1, draw=large)
+    assert sorted(model.drift(new)["column"]) == sorted(AMOUNTS) and not drifted(new)
+    for fee in (5, -100):
+        moved = new.with_columns(pl.col("paid") + fee)
+        assert drifted(moved) == ["(sum of columns)"] and not drifted(moved, ignore=["paid"])
+    assert drifted(new.with_columns(pl.col("tax") + 1000)) == ["tax"]

@@ -202,8 +202,7 @@ def for_sum(singles: Sequence[Coded], sample: Sample) -> list[Candidates]:
         if weight * evidence.var(axis=0).mean() ** 0.5 < _LEAST_SAY:
             return []
         needed = rows.of_columns(_needed(family, tally))
-        return [
-            Block(replace(_whitened(needed), unit=sample.unit, weight=weight, grown=grown), needed.columns)
-        ]
+        final = family if needed.columns == rows.columns else _whitened(needed)
+        return [Block(replace(final, unit=sample.unit, weight=weight, grown=grown), needed.columns)]
 
     return [Candidates([evidence], np.zeros(1), blocks, on_trial=True)]

@@ -13,6 +13,7 @@ from tallybayes._dataset.base import Dataset
 from tallybayes._errors import InputError, note
 from tallybayes._model.model import Model
 from tallybayes._tasks.drift.comparison import GROUPS, ColumnShift, column_shifts
+from tallybayes._tasks.drift.sums import SUM, sum_shifts
 from tallybayes._tasks.scoring import Scored, scoring
 from tallybayes._threads import check_polars
 from tallybayes._types import Array, Name
@@ -55,7 +56,13 @@ def drift(model: Model, data: Dataset, ignore: Sequence[Name], n_jobs: int | Non
     rows = int(new.model.rows)
     with model.scorer() as scorer:
         answers, trained = scorer.policy.answers, model.label_weights / model.rows
-        columns = _by_column(list(column_shifts(model, new.model)))
+        shifts = list(column_shifts(model, new.model))
+        columns = _by_column(shifts)
+        # A sum is listed only if it has drifted, and none of its columns says so.
+        accounted = [*ignored, *columns.filter("drifted")["column"]]
+        with_sum = _by_column([*shifts, *sum_shifts(model, new.model, accounted)])
+        if SUM in with_sum.filter("drifted")["column"]:
+            columns = with_sum
         if model.mean_weight > _FREQUENCY:
             note(
                 f"The model's {model.row_count:,.0f} rows had weights, so they are compared as a sample of "
