@@ -338,7 +338,7 @@ def test_it_never_refuses_to_forget(fitted):
     block, (X, y) = copy.deepcopy(block_of(fitted)), orders(2000, 6, noise=9)
     for rows in (100, 2000):  # These would leave a negative variance, and then a negative number of rows.
         strangers = block.tally.blank(2)
-        vectors, weights = block.family.weighed(X[:rows].to_numpy(), np.ones(rows))
+        vectors, weights = block.family.weighed(X[:rows].select(block.columns).to_numpy(), np.ones(rows))
         strangers.count(vectors, y[:rows], weights)
         block.tally.subtract(strangers, np.arange(2))
         assert np.linalg.eigvalsh(block.family.normals(block.tally).covariance).min() > 0
@@ -357,7 +357,7 @@ def test_the_tuning_does_not_give_away_a_forgotten_row(fitted):
     family, mean = block.family, block.tally.centred_means()[0]
     # If the centre were the mean of all 600 rows, this would be the one that has gone.
     guess = family.centre - 599 * np.linalg.solve(np.transpose(family.whitening), mean) * family.spreads
-    assert np.median(np.abs(guess - X[0].to_numpy()[0]) / family.spreads) > 1
+    assert np.median(np.abs(guess - X.select(block.columns).row(0)) / family.spreads) > 1
 
 
 def test_a_small_column_that_the_sum_needs_is_shown_to_matter():
