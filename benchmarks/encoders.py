@@ -111,7 +111,7 @@ def main():
     parts = [
         textwrap.fill(method, 120),
         markdown([f"Rows: mean accuracy on {len(CORPORA)} corpora", *MODELS], means),
-        "The last two corpora are Chinese, and use the multilingual encoder.",
+        "Here is each corpus. The last two are Chinese, and use the multilingual encoder.",
         markdown(["Corpus", "Rows", *MODELS], details),
         f"The cost, in predicting up to {TIMED:,} new texts in one call:",
         markdown(["Encoder", "Corpus", "Texts a second", "Without the encoder"], rates),

@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pytest
 from model.test_model_file import RELEASED, case_of, members_of
@@ -57,6 +58,12 @@ def subjects():
     labels, matrix = ["a", "b"] * 3, pd.DataFrame({"a": [1, 0] * 3, "b": [1, 1, 0] * 2})
     yield tb.NaiveBayes(half_life="9d", **options).fit(ROWS, labels, ids="id", time="day"), ROWS, labels
     yield tb.MultiLabelNaiveBayes(tune=False).fit(ROWS, matrix, ids="id"), ROWS, matrix
+    x = np.random.default_rng(0).normal(size=(300, 6))
+    signs = np.where(x[:, :3].sum(axis=1) > 0, "a", "b")
+    rows = [dict(zip("abc", row, strict=False), v=row[3:]) for row in (x * 9).tolist()]
+    tuned = tb.TunedNaiveBayes().fit(rows, signs)
+    assert {"vector", "linear"} <= {block.family.name for block in tuned._model.blocks}
+    yield tuned, rows[:3], signs[:3]
 
 
 def faults(path, choose):

@@ -215,3 +215,5 @@ class Scatter(Tally):
         self.matrix[triangle] = self.matrix.T[triangle] = lower
         self.forgotten = checked(state, "forgotten", np.float64, (1,)).item()
         self.repeats_rows = state["repeats"] is True
+        if self.classes and self.overflowed() is not None:
+            raise ValueError("its vectors pass the largest float")

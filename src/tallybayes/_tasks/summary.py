@@ -112,7 +112,7 @@ class ModelSummary(Drawn):
         self.encoder = str(model.about.encoder) if model.encoded_columns else None
         self.promise, self.promised = promise_of(model), model.about.promised
         self.half_life, self.ids = model.about.half_life, model.memory.ledger.rows
-        self.fell_back = model.about.estimator == TUNED and not model.tuned  # The rows did not allow tuning.
+        self.fell_back = model.fell_back
         self.weighted = model.tuned or any(summary.weight is not None for summary in self.summaries)
         self.has_curves = any(summary.curves is not None for summary in self.summaries)
         self.bags = [summary for summary in self.summaries if any(summary.telling)]
