@@ -100,6 +100,8 @@ def test_every_source_gives_the_same_model(name, gaps, tmp_path):
 
 @pytest.mark.parametrize("frame", [pa.table, lambda columns: pl.from_arrow(pa.table(columns))])
 def test_half_floats_are_read(frame):
+    if frame is not pa.table and not hasattr(pl, "Float16"):
+        pytest.skip("This release of Polars has no half floats.")
     halves = X.astype(np.float16)
     table = frame({"v": pa.FixedSizeListArray.from_arrays(pa.array(halves.ravel()), LENGTH)})
     assert family_of(table["v"]) == "vector"

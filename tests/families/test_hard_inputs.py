@@ -206,7 +206,7 @@ def test_unusual_containers_hold_the_same_numbers(X, tmp_path):
     assert model.predict_proba(X)[0, 0] == pytest.approx(e**4 / (e**4 + 1))
 
 
-@pytest.mark.parametrize("column", [{0: 1.5, 1: 2.5}, {1.5, 2.5}, np.eye(2), "ab", 1.5])
+@pytest.mark.parametrize("column", [{0: 1.5, 1: 2.5}, {1.5, 2.5}, np.ones((2, 2, 2)), "ab", 1.5])
 def test_a_dict_of_things_that_are_not_columns_is_refused(column):
     with pytest.raises(ValueError, match="columns of equal length"):
         NaiveBayes().fit({"a": column}, ["A", "B"])
