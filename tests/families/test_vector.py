@@ -248,3 +248,7 @@ def test_a_dimension_that_an_encoder_leaves_dead_is_no_evidence():
     model = fitted(x[150:], y[150:])
     assert_same(fitted(x, y).forget(frame(x[:150]), y[:150]), model, x, 1e-6)
     assert_allclose(model.predict_proba(frame(x.round(5))), model.predict_proba(frame(x)), atol=1e-3)
+
+
+def test_a_plain_summary_names_both_settings_that_smooth_a_vector():
+    assert {"alpha", "ddof"} <= set(fitted(*blobs(30, 4)).summary().used_settings)

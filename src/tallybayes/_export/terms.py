@@ -151,7 +151,7 @@ def _discriminant(term: Discriminant, cells: CellFormulas) -> Iterator[Operand]:
     raise InputError(
         f"Cannot export column {listing(term.columns)}: the model reads it as a vector, and an export reads "
         "one number or one category from each cell. Give each dimension a column of its own, or train again "
-        "with the family 'ignore' for it, and without an encoder."
+        "with the family 'ignore' for it."
     )
 
 

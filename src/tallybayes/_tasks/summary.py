@@ -208,19 +208,21 @@ def _used_settings(model: Model) -> dict[str, Any]:
         del used["unsure"]
     if not model.tuned and model.about.estimator != TUNED:
         return used
-    read = {_smoothing_of(block.family) for block in model.blocks}
+    read = {name for block in model.blocks for name in _smoothing_of(block.family)}
     if model.settings.prior_alpha and model.settings.priors is None and not model.multilabel:
         read.add("prior_alpha")
     return {name: value for name, value in used.items() if name in read or name not in SMOOTHING_OPTIONS}
 
 
-def _smoothing_of(family: Family[Any]) -> str | None:
-    """Name the setting that smooths a family's scores. Those that tuning makes have their own smoothing."""
+def _smoothing_of(family: Family[Any]) -> list[str]:
+    """Name the settings that smooth a family's scores. Those that tuning makes have their own smoothing."""
     if isinstance(family, Weighted):
-        return _smoothing_of(family.plain) if family.weight else None
+        return _smoothing_of(family.plain) if family.weight else []
+    if isinstance(family, Vector) and family.weight is None:
+        return ["alpha", "ddof"]
     if type(family) not in FAMILIES.values():
-        return None
-    return "ddof" if isinstance(family, Gaussian | KernelDensity | Vector) else "alpha"
+        return []
+    return ["ddof" if isinstance(family, Gaussian | KernelDensity | Vector) else "alpha"]
 
 
 def _plain(value: Any) -> Any:
