@@ -36,7 +36,7 @@ from tallybayes._columns.identifiers import (
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import UNSPACED
 from tallybayes._columns.vectors import holds_vectors
-from tallybayes._errors import collecting_notes, quoted
+from tallybayes._errors import quoted
 from tallybayes._types import Array, Name, Names
 
 FEW = 10  # Whole numbers with no more values than this are categories.
@@ -126,14 +126,9 @@ def words_for_missing(sample: Table, numeric: Names) -> set[str]:
 
 def word_weights(sample: Table, numeric: Names) -> list[Name]:
     """Return the numeric columns that together look like the words of texts: many, and nearly all zero."""
-    lenient = set(numeric)
-    with collecting_notes():  # It is for the columns' family to say what becomes of a word.
-        if (
-            len(numeric) < _MANY_WORDS
-            or np.mean(sample.sample(20).numbers(numeric, False, lenient) == 0) < 0.4
-        ):
-            return []
-        x = sample.numbers(numeric, lenient=lenient)
+    if len(numeric) < _MANY_WORDS or np.mean(sample.sample(20).quiet_numbers(numeric) == 0) < 0.4:
+        return []
+    x = sample.quiet_numbers(numeric)
     amounts, zeros, tops = (x >= 0).all(axis=0), (x == 0).mean(axis=0), x.max(axis=0)
     sparse = amounts & (zeros >= _MOSTLY_ZERO)
     if sparse.sum() < max(_MANY_WORDS, len(numeric) / 2):

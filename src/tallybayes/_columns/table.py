@@ -11,7 +11,7 @@ import numpy as np
 
 from tallybayes._columns.cells import as_number, as_text, is_missing, is_number_key, is_spelt_number
 from tallybayes._columns.column import NUMERIC_KINDS, ArrayColumn, CodedColumn, Column
-from tallybayes._errors import CellError, InputError, note, quoted
+from tallybayes._errors import CellError, InputError, collecting_notes, note, quoted
 from tallybayes._limits import MAGNITUDE
 from tallybayes._types import Array, Name, Names
 
@@ -111,6 +111,11 @@ class Table(ABC):
                         "apart from the numbers. If it is a slip, correct those cells."
                     )
         return out
+
+    def quiet_numbers(self, columns: Names) -> Array:
+        """Return the numbers, with a word as missing. The note on that is left to whoever counts it."""
+        with collecting_notes():
+            return self.numbers(columns, lenient=set(columns))
 
     def compressed(self, columns: Names, flags: bool = False) -> Compressed:
         width = len(columns)

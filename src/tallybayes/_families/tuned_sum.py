@@ -16,7 +16,7 @@ from tallybayes._limits import MAGNITUDE
 from tallybayes._tallies.base import UNRECORDED, Journal
 from tallybayes._tallies.scatter import Scatter
 from tallybayes._terms.base import EVEN, TINY, Part
-from tallybayes._terms.column_sum import ColumnSum, centred, numbers_of
+from tallybayes._terms.column_sum import ColumnSum, centred
 from tallybayes._types import Array, Names
 
 _STEP = 2.0**-20  # A far row counts for a multiple of this share, so that it is added and subtracted exactly.
@@ -89,7 +89,7 @@ class TunedSum(Vector):
     def tally(self, columns: int, classes: int) -> Scatter:
         if columns != self.dimensions:
             raise ValueError("its sum does not fit its columns")
-        return SumScatter(columns, classes)
+        return super().tally(columns, classes)
 
     def weighed(self, numbers: Array, weights: Array) -> tuple[Array, Array]:
         """Return some rows' vectors, and the weights with which they count. A row with a gap has none."""
@@ -100,7 +100,7 @@ class TunedSum(Vector):
         return vectors, weights * (shares / _STEP).round() * _STEP
 
     def count(self, tally: Scatter, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        vectors, weights = self.weighed(numbers_of(table, columns), weights)
+        vectors, weights = self.weighed(table.quiet_numbers(columns), weights)
         vectors[weights == 0] = np.nan
         tally.count(vectors, y, weights)
 

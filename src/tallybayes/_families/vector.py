@@ -94,7 +94,7 @@ class Vector(Family[Scatter]):
         check_weights(self.weight or 0, (), self.unit, self.grown)
 
     def tally(self, columns: int, classes: int) -> Scatter:
-        return Scatter(self.dimensions, classes)
+        return self.tally_type(self.dimensions, classes)
 
     def read(self, table: Table, columns: Names) -> Array:
         """Return the rows' vectors as a matrix, in which a missing one is a row of NaN."""

@@ -143,8 +143,8 @@ class ModelState:
     @cached_property
     def vector_columns(self) -> dict[Name, int]:
         """The length of the vectors in each column whose cells are vectors."""
-        families: Any = ((b.columns, getattr(b.family, "plain", b.family)) for b in self.blocks)
-        return {columns[0]: own.dimensions for columns, own in families if own.constructor_name == "vector"}
+        blocks = (block for block in self.blocks if block.family.constructor_name == "vector")
+        return {block.columns[0]: block.tally.columns for block in blocks}
 
     def encode(self, table: Table) -> None:
         """Encode a whole batch's new texts, before they are read a chunk at a time, or under a lock."""

@@ -6,16 +6,9 @@ from functools import cache
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._errors import collecting_notes
 from tallybayes._kernels.sums import FARTHEST, add_columns, fade
 from tallybayes._terms.base import Parts, Term, cell_parts, for_each_row
 from tallybayes._types import Array, Names
-
-
-def numbers_of(table: Table, columns: Names) -> Array:
-    """Return some columns' numbers. A word is missing, which the columns' own terms note."""
-    with collecting_notes():
-        return table.numbers(columns, lenient=set(columns))
 
 
 def centred(numbers: Array, centre: Array, spreads: Array) -> Array:
@@ -55,12 +48,12 @@ class ColumnSum(Term):
         return trust[:, None]
 
     def add_scores(self, table: Table, scores: Array) -> None:
-        sums, trust = self.sums(numbers_of(table, self.columns))
+        sums, trust = self.sums(table.quiet_numbers(self.columns))
         sums *= self.faded(sums, trust)
         scores[:, : sums.shape[1]] += sums
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
-        numbers, cells = numbers_of(table, self.columns), cache(table.texts)
+        numbers, cells = table.quiet_numbers(self.columns), cache(table.texts)
         x = centred(numbers, self.centre, self.spreads)
         scores = x * for_each_row(self.slopes, classes) + for_each_row(self.intercepts, classes)
         scores *= self.faded(*self.sums(numbers))

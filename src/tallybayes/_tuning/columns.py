@@ -8,7 +8,6 @@ import numpy as np
 from tallybayes._columns.cells import is_placeholder, looks_like_number
 from tallybayes._columns.dates import DAY, WEEK, YEAR, DateNotation, part_of, seconds
 from tallybayes._columns.table import Table
-from tallybayes._errors import collecting_notes
 from tallybayes._families.categorical import levels_of
 from tallybayes._families.ratios import BANDWIDTHS, VIEWS, bell_ratio, powers
 from tallybayes._families.tuned_tables import Binned, TunedCategorical, TunedDate
@@ -159,8 +158,7 @@ def _count_words(table: Table, name: Name, numbers: Array) -> int:
 
 def read_numbers(table: Table, names: Names) -> Array:
     """Return some columns' numbers. A word is missing, but refused if most of a column's values are words."""
-    with collecting_notes():  # The words are noted when the rows are counted.
-        numbers = table.numbers(names, lenient=set(names))
+    numbers = table.quiet_numbers(names)
     for name, own in zip(names, numbers.T, strict=True):
         if (words := _count_words(table, name, own)) and words > len(np.unique(own[own == own])):
             table.numbers([name])

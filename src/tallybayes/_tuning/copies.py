@@ -12,7 +12,6 @@ from tallybayes._columns.column import number_distinct
 from tallybayes._columns.fingerprints import cell_codes
 from tallybayes._columns.labels import Labels, LabelSets
 from tallybayes._columns.table import Table
-from tallybayes._errors import collecting_notes
 from tallybayes._families.text import Text
 from tallybayes._limits import FEWEST_TUNING_ROWS
 from tallybayes._model.model import Model
@@ -60,8 +59,7 @@ def _columns(plain: Model, table: Table) -> list[ComparedColumn]:
         for name in (name for name in block.columns if name not in plain.schema.optional):
             numbers = None
             if block.family.reads_numbers and name not in plain.schema.verbatim:
-                with collecting_notes():  # It is for the column's family to say what becomes of a word.
-                    numbers = table.numbers([name], lenient=[name])[:, 0]
+                numbers = table.quiet_numbers([name])[:, 0]
                 known = np.abs(numbers) < 1e100
                 spread = numbers[known].std() if known.any() else 0
                 numbers = np.where(known, numbers / (spread or 1), np.finfo(float).max / 1e4)

@@ -12,7 +12,6 @@ from tallybayes._families.vector import Vector
 from tallybayes._kernels.lanes import padded
 from tallybayes._model.block import Block
 from tallybayes._model.planning import CountingOptions
-from tallybayes._model.scorer import chunk_rows
 from tallybayes._model.settings import Settings
 from tallybayes._terms.layout import Categories
 from tallybayes._tuning.columns import (
@@ -42,12 +41,8 @@ _REPEATED_SHARE = 0.5  # Texts are also tried as categories if this share of the
 
 def _held_out(block: Block, sample: Sample, fold: slice) -> Array:
     """Return a plain block's scores for a fold, by class and row, from the counts of the other rows."""
-    rest = np.flatnonzero(sample.weights_without(fold))
-    tally, weights, settings = block.tally.blank(sample.classes), sample.weights * sample.unit, Settings()
-    step = chunk_rows(sample.table, len(block.columns) * block.family.dense)
-    for rows in np.split(rest, range(step, len(rest), step)):
-        block.family.count(tally, sample.table[rows], block.columns, sample.y[rows], weights[rows])
-    totals = np.bincount(sample.y[rest], weights[rest], sample.classes)
+    weights, settings = sample.weights_without(fold) * sample.unit, Settings()
+    tally, totals = sample.counted(block, weights), np.bincount(sample.y, weights, sample.classes)
     context = Context(block.columns, sample.labels.classes, totals, settings.alpha, settings.ddof)
     scores = padded(np.zeros((fold.stop - fold.start, sample.classes)))
     block.family.estimate(tally, context).add_scores(sample.table[fold], scores)

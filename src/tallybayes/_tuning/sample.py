@@ -10,6 +10,7 @@ import numpy as np
 from tallybayes._columns.table import Table
 from tallybayes._families.ratios import bin_ratio, category_ratio
 from tallybayes._model.block import Block
+from tallybayes._model.scorer import chunk_rows
 from tallybayes._terms.layout import Axis, GridLayout
 from tallybayes._threads import in_shares, thread_count
 from tallybayes._tuning.weights import WeightFit, fit_weights
@@ -206,6 +207,15 @@ class Sample:
         weights = self.weights * visible[of_rows[fold.start], of_rows]
         weights[fold] = 0
         return weights
+
+    def counted(self, block: Block, weights: Array) -> Any:
+        """Return a tally like the block's, of the rows at these weights."""
+        tally, kept = block.tally.blank(self.classes), np.flatnonzero(weights)
+        step = max(chunk_rows(self.table, tally.columns * block.family.dense), tally.fewest_rows)
+        for start in range(0, len(kept), step):
+            rows = kept[start : start + step]
+            block.family.count(tally, self.table[rows], block.columns, self.y[rows], weights[rows])
+        return tally
 
     def without(self, fold: slice, random: np.random.Generator) -> Self:
         """Return a sample in which a fold's rows are still scored, but count for nothing."""

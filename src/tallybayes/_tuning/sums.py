@@ -16,7 +16,6 @@ from tallybayes._families.vector import Normals
 from tallybayes._limits import MAGNITUDE
 from tallybayes._model.block import Block
 from tallybayes._tallies.scatter import Scatter
-from tallybayes._terms.column_sum import numbers_of
 from tallybayes._terms.layout import Bins
 from tallybayes._tuning.sample import Candidates, Coded, Sample
 from tallybayes._types import Array, Names
@@ -73,7 +72,7 @@ def _read(singles: Sequence[Coded], sample: Sample) -> _Rows | None:
     wanted = int(np.clip(wanted, _FEWEST_ROWS, _MOST_ROWS))
     weights = sample.weights[: sample.judged + wanted]
     weights = weights * (np.arange(len(weights)) % max(len(weights) // wanted, 1) == 0)
-    numbers = numbers_of(sample.table[: len(weights)], columns)
+    numbers = sample.table[: len(weights)].quiet_numbers(columns)
     least, greatest = np.array([fences[name] for name in columns]).T
     return _Rows(columns, numbers, ~((numbers >= least) & (numbers <= greatest)), weights)
 

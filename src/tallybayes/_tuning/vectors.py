@@ -8,17 +8,14 @@ import numpy as np
 from tallybayes._families.base import Context
 from tallybayes._families.vector import Vector
 from tallybayes._model.block import Block
-from tallybayes._model.scorer import chunk_rows
-from tallybayes._tallies.scatter import Scatter
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._types import Array
 
 _PSEUDO_ROWS = (4, 1, 1 / 16)  # These are for each dimension. The first suits a few embeddings best.
 _STEP_GAIN = 2.0  # Each step to less shrinkage must take so many nats off the held-out loss.
 _UNTUNED_WEIGHT = 2.5  # This suits the words' untuned weights, though both are too sure of themselves.
-FIXED_SHARE = (
-    0.25  # Where nothing is tuned, a vector and the words beside it get this share of those weights.
-)
+# Where nothing is tuned, a vector and the words beside it get this share of those weights.
+FIXED_SHARE = 0.25
 _PENALTY = 0.01
 
 
@@ -28,23 +25,13 @@ def untuned_vector(plain: Vector, unit: float = 1.0) -> Vector:
     return replace(plain, pseudo_rows=pseudo_rows, weight=FIXED_SHARE * _UNTUNED_WEIGHT, unit=unit)
 
 
-def _counted(block: Block, sample: Sample, weights: Array) -> Scatter:
-    """Return a tally of the sample's rows, had they these weights."""
-    tally, kept = Scatter(block.tally.columns, sample.classes), np.flatnonzero(weights)
-    step = max(chunk_rows(sample.table, tally.columns), tally.fewest_rows)
-    for start in range(0, len(kept), step):
-        rows = kept[start : start + step]
-        block.family.count(tally, sample.table[rows], block.columns, sample.y[rows], weights[rows])
-    return tally
-
-
 def for_vector(block: Block, sample: Sample) -> Candidates:
     """Offer a vector's term, with the shrinkage that suits held-out rows best."""
     plain: Any = block.family
     families = [replace(plain, pseudo_rows=share * plain.dimensions, weight=1.0) for share in _PSEUDO_ROWS]
 
     def held_out(fold: slice) -> Array:
-        tally = _counted(block, sample, sample.weights_without(fold))
+        tally = sample.counted(block, sample.weights_without(fold))
         context = Context(block.columns, sample.labels.classes, tally.weights, alpha=1, ddof=1)
         terms = [family.discriminant(tally, context) for family in families]
         return np.nan_to_num([term.scores(sample.table[fold]).T for term in terms])
