@@ -5,7 +5,7 @@ import pytest
 
 from tallybayes._cli import main
 
-pytest_plugins = ["generated"]
+pytest_plugins = ["browsers", "generated"]
 
 
 @pytest.fixture(scope="session")

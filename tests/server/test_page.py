@@ -1,38 +1,19 @@
 """The page in Chromium, at a phone's width and by keyboard alone."""
 
-import os
-import shutil
-
 import pytest
 
 import tallybayes as tb
 
 webdriver = pytest.importorskip("selenium.webdriver")
-CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="needs chromedriver")]
+pytestmark = pytest.mark.slow
 
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
 MARKUP = '<img src=x onerror="document.title=1">'
 
 
-@pytest.fixture
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = CHROMIUM
-    options.add_experimental_option("mobileEmulation", {"deviceMetrics": {"width": 360, "height": 740}})
-    for flag in FLAGS.split() + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as driver:
-        yield driver
-
-
-def test_a_person_signs_in_tries_a_text_and_corrects_it(serve, browser, tickets, router):
+def test_a_person_signs_in_tries_a_text_and_corrects_it(serve, chromium, tickets, router):
     from selenium.webdriver.support.wait import WebDriverWait
 
-    texts, labels = tickets
+    browser, (texts, labels) = chromium, tickets
     tb.NaiveBayes().fit([*texts, "zebra parcel"], [*labels, MARKUP]).save(router)
     server, keys = serve(router, "--learn", token="secret"), webdriver.Keys
 

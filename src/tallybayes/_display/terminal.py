@@ -23,7 +23,8 @@ from tallybayes._formats import (
     short,
     some,
 )
-from tallybayes._tasks.summary import ModelSummary, Telling
+from tallybayes._tasks.summary import ModelSummary
+from tallybayes._tasks.telling import Telling
 
 if TYPE_CHECKING:
     import polars as pl

@@ -20,8 +20,8 @@ from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions, text_options
 from tallybayes._model.settings import BUDGET_MEASURES, CHOSEN_BY_BUDGET, Settings
 from tallybayes._tasks.evaluation import accuracy
+from tallybayes._tasks.importances import feature_importances
 from tallybayes._tasks.learning import train, update
-from tallybayes._tasks.summary import feature_importances
 from tallybayes._tasks.thresholds import Budget, choose_threshold
 from tallybayes._tasks.training import Choosing, Training
 from tallybayes._types import Array, Label, Name

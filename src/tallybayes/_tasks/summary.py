@@ -1,46 +1,29 @@
-"""Say what a model has learned, and how much of its evidence comes from each column."""
+"""Say what a model has learned."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from tallybayes._columns.labels import python_scalar
 from tallybayes._drawn import Drawn
 from tallybayes._families import FAMILIES, IGNORE
-from tallybayes._families.base import Context, Family
+from tallybayes._families.base import Family
 from tallybayes._families.categorical import private_keys
-from tallybayes._families.evidence import (
-    Entries,
-    LabelEvidence,
-    VectorOdds,
-    WordEvidence,
-    entries_of,
-    with_complements,
-)
 from tallybayes._families.kde import KernelDensity
 from tallybayes._families.parametric import Gaussian
-from tallybayes._families.summary import FEWEST_HOLDERS, RARER, ColumnSummary
-from tallybayes._families.tuned_evidence import log_odds_ratio, smoothed_shares, title_of
+from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.tuned_tables import Weighted
 from tallybayes._families.vector import Vector
 from tallybayes._mail.columns import CONTENT_COLUMNS
 from tallybayes._model.about import TUNED
-from tallybayes._model.block import Block
 from tallybayes._model.model import Model
-from tallybayes._model.scorer import Scorer
 from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
 from tallybayes._tallies.counts import Counts
 from tallybayes._tasks.budgets import promise_of
-from tallybayes._terms.base import finite_log
-from tallybayes._types import Array, Label, Name
+from tallybayes._tasks.importances import weigh_columns
+from tallybayes._tasks.telling import Private, describe_labels
+from tallybayes._types import Name
 
 _WITHHELD = "Words and categories that only one row had are not shown, since they may be private."
-
-Private = dict[Name, set[str]]  # These are each column's categories that only one row has.
 
 
 class ModelSummary(Drawn):
@@ -97,7 +80,7 @@ class ModelSummary(Drawn):
         with model.scorer() as scorer:
             self.classes, self.priors = list(scorer.classes), scorer.prior
             self.weights, self.total = model.label_weights.copy(), model.rows
-            summaries, self.importances = ([], {}) if model.multilabel else _weigh_columns(model)
+            summaries, self.importances = ([], {}) if model.multilabel else weigh_columns(model)
             private = _private_categories(model)
             self.summaries = [summary.without(private).abridged() for summary in summaries]
             self.labels = describe_labels(model, scorer, private) if model.multilabel else {}
@@ -232,160 +215,3 @@ def _plain(value: Any) -> Any:
         return [*map(_plain, value)]
     value = python_scalar(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _bits_by_column(summary: ColumnSummary, priors: Array) -> dict[Name, float]:
-    """Return how far this evidence alone moves a training row's classes from their priors, on average."""
-    bits = summary.outcomes.bits(priors)
-    if summary.telling and bits.any():
-        # Each further word of a bag tells less, since all together cannot tell more than the class.
-        entropy = -priors @ finite_log(priors) / np.log(2)
-        bits *= -np.expm1(-bits.sum() / entropy) * entropy / bits.sum()
-    if summary.unit == "count":
-        return dict(zip(summary.sources, bits.tolist(), strict=True))
-    columns = summary.sources or (summary.column,)
-    return dict.fromkeys(columns, float(bits.sum()) / len(columns))
-
-
-def _weigh_columns(model: Model) -> tuple[list[ColumnSummary], dict[Name, float]]:
-    """Return the summaries by importance, greatest first, and each column's. Both sum to 1, or are 0."""
-    with model.scorer():
-        summaries, priors = model.summaries(), model.weights / model.weights.sum()
-    bits = [_bits_by_column(summary, priors) for summary in summaries]
-    total = sum(sum(own.values()) for own in bits) or 1
-    by_column = dict.fromkeys(model.schema.names, 0.0)
-    for j, own in enumerate(bits):
-        for column, share in own.items():
-            if (source := model.schema.marked.get(column, column)) in by_column:
-                by_column[source] += share / total
-        summaries[j] = replace(summaries[j], importance=sum(own.values()) / total)
-    return sorted(summaries, key=lambda summary: (-summary.importance, -summary.information)), by_column
-
-
-def feature_importances(model: Model) -> Array:
-    """Return each training column's share of the evidence. A pair's is shared equally by its columns."""
-    if not model.weights.any():  # scikit-learn reads every fitted attribute to display a model
-        return np.zeros(len(model.schema.names))
-    return np.array([*_weigh_columns(model)[1].values()])
-
-
-_TELLING = 20  # for each label
-
-
-class Telling(NamedTuple):
-    """A word or a value that is commoner with a label than without it."""
-
-    column: Name
-    value: str
-    factor: float | None  # by which a word multiplies the label's odds in the model
-    detail: str = ""  # for a value or a mean: what it is with the label and without, as "62% against 20%"
-
-
-def _best(labels: Array, counts: Array, totals: Array, shares: Array, unit: float) -> tuple[Array, Array]:
-    """Return the indexes of each label's best few values, and their merits.
-
-    A merit is a lower confidence bound on the log odds, which favours neither rare values nor common ones.
-    """
-    log_odds = log_odds_ratio(counts, totals, shares, unit)
-    kept = np.flatnonzero((labels >= 0) & (counts > 0) & (log_odds > 1e-9))
-    merits = log_odds[kept] - 3 * np.sqrt(unit / counts[kept])
-    order = np.lexsort((-merits, labels[kept]))
-    labels = labels[kept[order]]
-    order = order[np.arange(len(order)) - labels.searchsorted(labels) < _TELLING]
-    return kept[order], merits[order]
-
-
-Found = Iterator[tuple[int, float, Telling]]  # each with its label and its merit
-
-
-def describe_labels(model: Model, scorer: Scorer, private: Private) -> dict[Label, dict[str, Any]]:
-    """Return each label's rows, its threshold and what tells of it, with the commonest label first."""
-    labels, rows, unit = model.labels, model.label_weights, getattr(model.label_tuning, "unit", 1.0)
-    # A text may have two terms: one for its words, and one for its meaning.
-    terms = (term for term in scorer.terms if isinstance(term, LabelEvidence))
-    evidence = {(term.columns[0], isinstance(term, VectorOdds)): term for term in terms}
-    found = chain.from_iterable(
-        _telling(
-            block,
-            evidence[block.columns[0], isinstance(block.family, Vector)],
-            model.context(block),
-            unit,
-            private,
-        )
-        for block in model.blocks
-        if block.columns
-    )
-    telling: list[list[Telling]] = [[] for _ in labels]
-    for k, _, each in sorted(found, key=lambda each: -each[1]):
-        telling[k].append(each)
-    thresholds = scorer.policy.label_thresholds
-    return {
-        labels[k]: {
-            "rows": float(rows[k]),
-            "threshold": thresholds[labels[k]],
-            "telling": telling[k][:_TELLING],
-        }
-        for k in np.argsort(-rows, kind="stable")
-    }
-
-
-def _telling(block: Block, evidence: LabelEvidence, context: Context, unit: float, private: Private) -> Found:
-    if isinstance(evidence, WordEvidence):
-        yield from _words(evidence, smoothed_shares(evidence.tally.tokens, unit), unit)
-        return
-    if isinstance(evidence, VectorOdds):
-        for k in np.flatnonzero(evidence.distances * evidence.weights[0]).tolist():
-            detail = f"{evidence.distances[k]:.3g} standard deviations apart"
-            yield k, 0.0, Telling(block.columns[0], evidence.shown, None, detail)
-        return
-    tally, both = with_complements(block.tally, context)
-    for summary in block.family.summarise(tally, both):
-        if summary.telling:
-            yield from _counts(summary, evidence)
-        else:
-            yield from _values(summary.without(private), both.weights, unit)
-
-
-def _words(evidence: WordEvidence, shares: Array, unit: float) -> Found:
-    def best_of(batches: list[Entries]) -> tuple[Entries, Array]:
-        every = Entries(*map(np.concatenate, zip(*batches, strict=True)))
-        kept, merits = _best(every.classes - 1, every.counts, every.totals, shares[every.classes], unit)
-        return Entries(*(each[kept] for each in every)), merits
-
-    batches: list[Entries] = []
-    for entries in entries_of(evidence.tally, np.flatnonzero(evidence.tally.holders >= FEWEST_HOLDERS)):
-        batches.append(entries)
-        if sum(len(each.words) for each in batches) > 4 * _TELLING * len(shares):
-            batches = [best_of(batches)[0]]
-    (best, merits), title = best_of(batches), title_of(evidence.columns)
-    factors = np.exp(evidence.alone(best)).tolist()
-    for k, word, merit, factor in zip(best.classes - 1, best.words, merits, factors, strict=True):
-        if factor > 1:
-            yield k, merit, Telling(title, evidence.tally.vocabulary.word(word), factor)
-
-
-def _counts(summary: ColumnSummary, evidence: LabelEvidence) -> Found:
-    """Yield the telling columns of a bag. The summary's classes are the labels and their complements."""
-    own, others = np.split(summary.outcomes.scores, 2, axis=1)
-    log_odds = (own - others) * evidence.weights[0]
-    for k, words in enumerate(summary.telling[: evidence.labels]):
-        for word, i in words.items():
-            if log_odds[i, k] > 0:
-                yield k, 0.0, Telling(summary.column, word, float(np.exp(log_odds[i, k])))
-
-
-def _values(summary: ColumnSummary, weights: Array, unit: float) -> Found:
-    (own, others), labels = np.split(summary.table, 2, axis=1), len(weights) // 2
-    if not summary.probabilities:
-        for k in range(labels):
-            detail = f"{own[0, k]:.4g} against {others[0, k]:.4g}"
-            yield k, 0.0, Telling(summary.column, summary.rows[0], None, detail)
-        return
-    counts, elsewhere = own * weights[:labels], others * weights[labels:]
-    counts[[row == RARER for row in summary.rows]] = 0
-    values, owners = np.indices(own.shape).reshape(2, -1)
-    shares = smoothed_shares(np.append(weights[0] + weights[labels], weights[:labels]), unit)[1:]
-    kept, merits = _best(owners, counts.ravel(), (counts + elsewhere).ravel(), shares[owners], unit)
-    for i, k, merit in zip(values[kept], owners[kept], merits, strict=True):
-        detail = f"{own[i, k]:.1%} against {others[i, k]:.1%}"
-        yield k, merit, Telling(summary.column, summary.rows[i], None, detail)
