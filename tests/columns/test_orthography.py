@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from tallybayes import MultiLabelNaiveBayes, NaiveBayes, TunedNaiveBayes
 from tallybayes._columns.tokens import BUILT_IN, pinned_categories, spelling_fold, tokenize
-from tallybayes._display.odds import Odds, pieces
+from tallybayes._display.odds import Odds
+from tallybayes._display.shading import pieces
 
 # Each entry lists the spellings of one word.
 ALIKE = [

@@ -11,8 +11,9 @@ from sklearn import config_context
 
 import tallybayes
 from tallybayes import Explanation, NaiveBayes
-from tallybayes._display.odds import Odds, pieces
+from tallybayes._display.odds import Odds
 from tallybayes._display.results import templates
+from tallybayes._display.shading import pieces
 
 # Model-written messages.
 TEXTS = ["win a free prize now", "free café Straße 免费大奖", "see you at lunch", "lunch is free 明天吃饭"]
