@@ -83,6 +83,13 @@ class Schema:
         """Return the columns of a bound table, which are those that blocks may read."""
         return (*self.used, *self.marked) if self.marked else self.used
 
+    def inputs(self, read: Iterable[Name]) -> Names:
+        """Return the input columns behind some evidence, given what it reads. They share it equally.
+
+        So a pair gives half to each of its columns, and a date's part or a mark gives all to its own.
+        """
+        return tuple({self.marked.get(name, name): None for name in read})
+
     @cached_property
     def required(self) -> Names:
         """Return the columns that a frame or a file must have."""
