@@ -7,6 +7,7 @@ TABLE_CELLS = 2**26  # classes times categories, over all categorical columns
 UNPACKED_GROWTH = 256 * 2**20  # what a model file may unpack to, beyond its own size
 MANIFEST_BYTES = 128 * 2**20  # of a model file's names and categories
 NESTING = 100  # of lists and objects within each other, in a piece of JSON or in a cell
+CONTRIBUTIONS = 2**29  # rows times columns, which take 4 GiB
 NGRAMS = 8
 DIMENSIONS = 4096  # of a vector
 MAGNITUDE = 1e150  # of a number that is learned: its square must stay finite

@@ -234,7 +234,12 @@ def test_every_model_learns_saves_and_explains_marks(kind, tmp_path):
     model = tb.load(tmp_path / "m.tb")
     np.testing.assert_allclose(model.predict_proba(STATEMENT), expected.predict_proba(APART))
     assert model.families_ == {"amount": "gaussian"}
-    assert model.reasons(STATEMENT).equals(expected.reasons(APART))
+    label = model.classes_[0]
+    base, *apart = expected.contributions(APART, label)
+    np.testing.assert_allclose(model.contributions(STATEMENT, label), np.c_[base, sum(apart)])
+    assert model.reasons([{"amount": "80.00 CR"}], label=label)["column", "value"].rows() == [
+        ("amount", "80 CR")
+    ]
     (why,) = model.explain({"amount": "80.00 CR"})
     assert [each[:2] for each in why.contributions[:2]] == [("amount", 80), ("amount (mark)", "CR")]
 

@@ -97,7 +97,7 @@ def test_the_waterfall_runs_from_even_odds_to_the_posterior(penguins):
     model = NaiveBayes().fit(X, frame["species"])
     for explanation, logs in zip(model.explain(X[::40]), model.predict_log_proba(X[::40]), strict=True):
         second, first = np.sort(logs)[-2:]
-        even, (*bars, (total, start, end)) = Odds(explanation).waterfall(3)
+        even, (*bars, (total, start, end)) = Odds(explanation).waterfall(3, True)
         assert total.log_odds == pytest.approx(first - second)
         assert [even, *(bar[2] for bar in bars)] == [*(bar[1] for bar in bars), end] and start == even
         lengths = [step.log_odds / total.log_odds * (end - even) for step, _, _ in bars]

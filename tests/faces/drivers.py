@@ -112,9 +112,9 @@ class Library(Face):
                 )
             ]
 
-    def reasons(self, rows, top):
+    def reasons(self, rows, top, label):
         with self._listening():
-            frame = self.model.reasons(self.recipe.table(rows), top=top)
+            frame = self.model.reasons(self.recipe.table(rows), top=top, label=label)
         found = [[] for _ in rows]
         for each in frame.iter_rows(named=True):
             found[each["row"]].append(Reason(*map(each.get, Reason._fields)))
@@ -214,7 +214,7 @@ class Commands(Face):
             for each in self._predicted(rows, f"--top={len(ranks)}")
         ]
 
-    def reasons(self, rows, top):
+    def reasons(self, rows, top, label):
         return [
             [
                 Reason(
@@ -223,7 +223,7 @@ class Commands(Face):
                 for n in range(1, top + 2)
                 if each.get(f"reason_{n}")
             ]
-            for each in self._predicted(rows, f"--reasons={top}")
+            for each in self._predicted(rows, f"--reasons={top}", *[f"--for={label}"] * bool(label))
         ]
 
     def totals(self):
@@ -260,8 +260,8 @@ class Server(Face):
         answers = self._post("/predict", rows)["predictions"]
         return [(_spelt(each["prediction"]), each["probabilities"]) for each in answers]
 
-    def reasons(self, rows, top):
-        answers = self._post("/predict", rows, reasons=top)["predictions"]
+    def reasons(self, rows, top, label):
+        answers = self._post("/predict", rows, reasons=top, **{"for": label})["predictions"]
         return [[Reason(*map(each.get, Reason._fields)) for each in own["reasons"]] for own in answers]
 
     def totals(self):

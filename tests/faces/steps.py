@@ -125,12 +125,12 @@ class Reasons:
 
     method = "reasons"
 
-    def __init__(self, *rows, top):
-        self.rows, self.top = rows, top
+    def __init__(self, *rows, top, label=None):
+        self.rows, self.top, self.label = rows, top, label
 
     def run(self, face, expected):
         with face.expecting():
-            found = face.reasons(self.rows, self.top)
+            found = face.reasons(self.rows, self.top, self.label)
         for row, reasons in zip(self.rows, found, strict=True):
             evidence = self._evidence(row, expected)
             # Equal reasons may come in either order, so the order is checked by the log odds alone.

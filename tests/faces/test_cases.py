@@ -191,6 +191,8 @@ CASES = {
         DAYS.but(thresholds={"stay": 0.1}), Reasons((*DOUBTFUL, "stay"), top=2)
     ),
     "an unsure row's reasons": Case(DAYS.but(min_confidence=0.8), Reasons((*DOUBTFUL, "go"), top=2)),
+    "reasons for a chosen class": Case(DAYS, Reasons((*FINE, "stay"), (*FOUL, "stay"), top=9, label="stay")),
+    "reasons for a chosen tag": Case(TAGS, Reasons((*DOUGH, ["bread"]), top=3, label="bread")),
     "a tuned model's reasons": Case(TUNED, Reasons((*INVOICE, "billing"), (*LOCKED, "login"), top=2)),
     "a drop-in's reasons": Case(
         COUNTS,

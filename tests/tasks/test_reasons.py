@@ -28,8 +28,9 @@ def expected_log_odds(explanation):
     margins = {}
     for column, value, by_class in explanation.contributions:
         if not str(column).startswith("(") and value != "(absent words)":
-            key = column, value if column == "note" else None
-            margins[key] = margins.get(key, 0) + by_class[chosen] - by_class[rival]
+            for name in (names := str(column).split(" × ")):
+                key = name, value if column == "note" else None
+                margins[key] = margins.get(key, 0) + (by_class[chosen] - by_class[rival]) / len(names)
     return sorted((margin for margin in margins.values() if margin), reverse=True)
 
 
@@ -49,19 +50,18 @@ def test_reasons_are_the_largest_contributions(customers, families, classes, mon
     X, y = customers(400)
     y = np.where((X["calls"] > 3) & (classes == 3), "called", y)
     model = tb.NaiveBayes(families={"note": "text"} | families).fit(X, y)
-    monkeypatch.setattr(task, "_CHUNK_PARTS", 1)
+    monkeypatch.setattr("tallybayes._tasks.contributions._CHUNK_PARTS", 1)
     for row, _, column, value, _ in check_against_explain(model, X[:30].to_dicts(), 4).rows():
         cell = X[row, column]
         assert value in cell.split() if column == "note" else type(cell)(value) == cell
 
 
 @pytest.mark.slow
-def test_a_tuned_model_gives_reasons_for_pairs_too(customers):
+def test_a_pair_gives_half_to_the_reason_of_each_of_its_columns(customers):
     X, _ = customers(1500)
     y = (X["paper"] == 1) ^ X["plan"].is_in(["basic", "plus"])
     reasons = check_against_explain(tb.TunedNaiveBayes().fit(X.drop("note"), y), X[:20], 3)
-    _, _, column, value, _ = reasons.row(0)
-    assert dict(zip(column.split(" × "), value.split(" × "), strict=True)) == {
+    assert dict(reasons[:2]["column", "value"].rows()) == {
         name: str(X[0, name]) for name in ("plan", "paper")
     }
 

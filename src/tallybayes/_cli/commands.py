@@ -54,6 +54,10 @@ def predict(
     reasons: Annotated[
         int | None, Option(min=1, max=100, metavar="N", help="Add each row's N best reasons.")
     ] = None,
+    label: Annotated[
+        str | None,
+        Option("--for", metavar="CLASS", help="Give the reasons for this class, whichever is predicted."),
+    ] = None,
     keep: f.Keep = None,
     keep_all: Annotated[bool, Option("--keep-all", help="Copy every column to the output.")] = False,
     label_separator: Annotated[
@@ -72,17 +76,19 @@ def predict(
     data, kept = data or [], None if keep_all else keep or ()
     if keep_all:
         f.refuse({"keep": keep}, "adds nothing to --keep-all")
+    if label is not None and reasons is None:
+        raise InputError("--for chooses the class that the reasons are for. Also give --reasons N.")
     if stream:
         unused = vars(typed) | vars(reading) | {"output": output, "label_separator": label_separator}
         f.refuse(unused, "is not for --stream")
         if len(data) != 1:
             raise InputError("--stream reads one input. Give - for standard input, or one pipe.")
-        return predicting.stream(options.loaded(model, settings), data[0], top, reasons, kept)
+        return predicting.stream(options.loaded(model, settings), data[0], top, reasons, label, kept)
     files = typed_row.files_or_none(data, typed, reading, "DATA")
     folder = output if output and output.endswith(("/", os.sep)) else None
     options.check_output(None if folder else output, model, settings.costs, *data)
     loaded = options.loaded(model, settings)
-    work = predictor(loaded, top=top, reasons=reasons, separator=label_separator, n_jobs=n_jobs)
+    work = predictor(loaded, top=top, reasons=reasons, label=label, separator=label_separator, n_jobs=n_jobs)
     if files is None:
         rows = typed_row.dataset(loaded, typed, kept)
     else:

@@ -47,10 +47,17 @@ def sampled(
         yield frame.hstack([labels.gather(classes)])
 
 
-def stream(model: Model, path: str, top: int | None, reasons: int | None, keep: Sequence[str] | None) -> None:
+def stream(
+    model: Model,
+    path: str,
+    top: int | None,
+    reasons: int | None,
+    label: str | None,
+    keep: Sequence[str] | None,
+) -> None:
     """Print one line of JSON for each line of input, as soon as it arrives. A `keep` of None keeps all."""
     # A trial answer lets a bad flag stop the run, and spares the first line its wait.
-    answers(model, [{}], top, reasons)
+    answers(model, [{}], top, reasons, label=label)
     informed, uninformed = np.empty(1, bool), 0
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
         for number, line in enumerate(_lines(file), 1):
@@ -58,7 +65,7 @@ def stream(model: Model, path: str, top: int | None, reasons: int | None, keep: 
             with collecting_notes() as notes:
                 try:
                     kept = _kept(model, record := _record(line), keep)
-                    (answer,) = answers(model, [record], top, reasons, informed)
+                    (answer,) = answers(model, [record], top, reasons, informed, label)
                     uninformed += not informed[0]
                 except CellError as error:
                     answer = {"error": f"column {error.column!r}: {error.problem}", "line": number}

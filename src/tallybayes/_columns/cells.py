@@ -63,6 +63,11 @@ def as_text(value: Any) -> str:
     return "" if is_missing(value) else printed(value)
 
 
+def as_shown(value: Any) -> str:
+    """Write a cell as a person would: a whole number without a fraction, and a date without midnight."""
+    return value if isinstance(value, str) else re.sub(r"(\.0|[ T]00:00(:00(\.0+)?)?)$", "", as_text(value))
+
+
 def as_number(value: Any, flags: bool = False) -> float:
     """Return a cell's number, or NaN if it is missing. Raises ValueError for a word.
 

@@ -90,6 +90,10 @@ class Schema:
         """
         return tuple({self.marked.get(name, name): None for name in read})
 
+    def bound_as(self, name: Name) -> Names:
+        """Return the columns of a bound table that hold an input column's cells: itself, and any marks."""
+        return (name, mark_column(name)) if mark_column(name) in self.marked else (name,)
+
     @cached_property
     def required(self) -> Names:
         """Return the columns that a frame or a file must have."""

@@ -9,6 +9,7 @@ from tallybayes._display.charts import COLOURS, Scale, colours_of
 from tallybayes._families.tuned_sum import TunedSum
 from tallybayes._formats import factor, percent, some
 from tallybayes._tasks.explanation import Explanation, against_rest, joint_scores, origin_of
+from tallybayes._tasks.explanation.sharing import by_input
 from tallybayes._tasks.explanation.steps import decision_of
 from tallybayes._types import Label
 
@@ -52,16 +53,22 @@ class Odds:
             return min(max(self.chances[label], 1e-9), 1 - 1e-9)
         return self.chances[label]
 
-    def steps(self, most: int) -> list[OddsFactor]:
-        """List the prior, the `most` strongest factors, the others as one, and last the product of all."""
+    def steps(self, most: int, every_term: bool = True) -> list[OddsFactor]:
+        """List the prior, the `most` strongest factors, the others as one, and last the product of all.
+
+        Unless `every_term`, the factors are by input column, and the prior takes in what belongs to none.
+        """
+        base, contributions = self.explanation.log_prior, self.explanation.contributions
+        if not every_term:
+            base, contributions = by_input(self.explanation)
         evidence = [
             OddsFactor(str(each.column), _shown(each.value), self.of(each.log_likelihood))
-            for each in self.explanation.contributions
+            for each in contributions
         ]
         evidence.sort(key=lambda step: -math.inf if math.isnan(step.log_odds) else -abs(step.log_odds))
         if rest := evidence[most:]:
             evidence[most:] = [OddsFactor(f"{len(rest):,} more", "", sum(step.log_odds for step in rest))]
-        prior = OddsFactor("prior", "", self.of(self.explanation.log_prior))
+        prior = OddsFactor("prior" if every_term else "starting odds", "", self.of(base))
         return [prior, *evidence, OddsFactor("all together", "", self.of(self.scores))]
 
     def cancelling(self) -> str:
@@ -78,9 +85,9 @@ class Odds:
             f"cancel. Together they give {factor(sum(log_odds))}."
         )
 
-    def waterfall(self, most: int) -> tuple[float, list[tuple[OddsFactor, float, float]]]:
+    def waterfall(self, most: int, every_term: bool) -> tuple[float, list[tuple[OddsFactor, float, float]]]:
         """Return where even odds lie, and where each bar starts and ends, in percent. The total is last."""
-        steps = self.steps(most)
+        steps = self.steps(most, every_term)
         factors = [step.log_odds for step in steps[:-1]]
         # An infinite factor is drawn just long enough to outweigh all the finite ones.
         endless = 1 + 1.25 * sum(map(abs, filter(math.isfinite, factors)))

@@ -63,7 +63,12 @@ def as_html(result: Any) -> str | None:
         return _cell("evaluation.html", findings=findings, palette=palette)
     if not (explanations := result if isinstance(result, list) else [result]):
         return None
-    return _cell("explanations.html", shown=explanations[:_SHOWN_EXPLANATIONS], total=len(explanations))
+    return _cell(
+        "explanations.html",
+        shown=explanations[:_SHOWN_EXPLANATIONS],
+        total=len(explanations),
+        every_term=True,
+    )
 
 
 def _cell(template: str, **values: Any) -> str | None:

@@ -316,8 +316,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """
         return explain(model := self._current(), self._dataset(as_rows(X, model.vector_columns)))
 
-    def reasons(self, X: Any, top: int = 3) -> "pl.DataFrame":
-        """List the cells and words that speak most for each row's prediction.
+    def reasons(self, X: Any, top: int = 3, label: Label = None) -> "pl.DataFrame":
+        """List the cells and words that speak most for a class, or for each row's prediction.
 
         Parameters
         ----------
@@ -325,19 +325,40 @@ class Estimator(ClassifierMixin, BaseEstimator):
             Rows with the model's columns, in any form that `fit` takes.
         top : int, default=3
             The most reasons for a row. It has fewer if fewer of its cells or words are evidence.
+        label : label, optional
+            The class to give reasons for, whichever is predicted.
 
         Returns
         -------
         polars.DataFrame
             ``row`` counts from 0, and ``rank`` from 1. ``column`` and ``value`` are the cell or the word, as
-            strings. ``log_odds`` is what it adds to the log odds of the prediction against the likeliest
-            other class, so a negative one speaks against. An unsure row's are for the class that it leans to.
-            A multi-label model's reasons are each for one ``label``, against its absence. The labels that
-            the row is given take turns, or else they are all for the likeliest.
+            strings. ``log_odds`` is what it adds to the log odds of the class against the likeliest other,
+            so a negative one speaks against. A multi-label model's reasons are each for one ``label``,
+            against its absence. By default the labels that the row is given take turns.
         """
         from tallybayes._tasks.reasons import reasons
 
-        return reasons(self._current(), self._dataset(X), top, self._n_jobs())
+        return reasons(self._current(), self._dataset(X), top, label, self._n_jobs())
+
+    def contributions(self, X: Any, label: Label = None) -> "pl.DataFrame":
+        """Share each row's log odds of a class among the input columns.
+
+        Parameters
+        ----------
+        X : table or Files
+            Rows with the model's columns, in any form that `fit` takes.
+        label : label, optional
+            The class. By default it is each row's own prediction. A multi-label model needs one.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``(base)``, and then a column for each column of the training data. A row sums to the log odds of
+            the class against the likeliest other, or of one of several labels against its absence.
+        """
+        from tallybayes._tasks.contributions import contributions
+
+        return contributions(self._current(), self._dataset(X), label, self._n_jobs())
 
     def summary(self) -> ModelSummary:
         """Say what the model has learned.

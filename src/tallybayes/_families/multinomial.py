@@ -145,7 +145,8 @@ class Multinomial(SumFamily):
 
     def working(self, tally: Sums, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         places, totals = {name: j for j, name in enumerate(context.columns)}, tally.sums.sum(axis=1)
-        for column, times, _ in parts:
+        for part in parts:
+            column, times = part.column, part.value
             counts = tally.sums[:, places[column]]
             yield column, self.factor(shown(column), times, counts, totals, tally.columns, context, k)
 

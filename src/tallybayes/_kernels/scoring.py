@@ -313,11 +313,14 @@ def fill_log_odds(scores: Matrix, out: OutMatrix) -> None:
 
 
 @kernel
-def add_margins(first: Matrix, second: Matrix, slots: Ints, out: OutMatrix) -> None:
-    """Add each column of `first - second` to the column of `out` that `slots` gives, skipping NaN."""
+def add_margins(
+    first: Matrix, second: Matrix, sources: Ints, slots: Ints, shares: Floats, out: OutMatrix
+) -> None:
+    """Add each share of a source, a column of `first - second`, to its slot in `out`, skipping NaN."""
     for i in range(out.shape[0]):
         for j in range(len(slots)):
-            margin = first[i, j] - second[i, j]
+            source = np.uint64(sources[j])
+            margin = shares[j] * (first[i, source] - second[i, source])
             out[i, np.uint64(slots[j])] += margin if margin == margin else 0.0
 
 

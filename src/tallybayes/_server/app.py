@@ -237,8 +237,8 @@ class Service:
         content, model = await body_of(request, holds_message(request)), self._served.model
 
         def predict() -> dict[str, Any]:
-            body = Body(request, content, model, "rows", *COUNT_RANGES)
-            found = answers(model, body.rows(), body.count("top"), body.count("reasons"))
+            body = Body(request, content, model, "rows", "for", *COUNT_RANGES)
+            found = answers(model, body.rows(), body.count("top"), body.count("reasons"), label=body.argued())
             self._count(model, [each["prediction"] for each in found])
             return {"predictions": found}
 

@@ -113,6 +113,12 @@ class Body:
             raise InputError(f'"{name}" must be true or false, not {quoted(flag)}.')
         return bool(flag)
 
+    def argued(self) -> Any:
+        """Return the class that the reasons are to be for, or None."""
+        if "for" in self and not self.count("reasons"):
+            raise InputError('"for" chooses the class that the reasons are for. Also give "reasons": 3.')
+        return self._fields.get("for")
+
     def count(self, name: str) -> int | None:
         """Return a field that is a whole number within its range, or None if it is absent."""
         count, (least, most) = self._fields.get(name), COUNT_RANGES[name]

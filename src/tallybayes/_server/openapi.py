@@ -118,7 +118,9 @@ def describe_routes(model: Model, learning: bool, token: bool) -> dict[str, Any]
     predictions = _object({"predictions": _list(prediction)}, notes=_NOTES)
     metrics = {"description": "Prometheus text.", "content": {"text/plain": {}}}
     paths = {
-        "/predict": _operation("Classify rows.", predictions, _object({"rows": rows}, **counts)),
+        "/predict": _operation(
+            "Classify rows.", predictions, _object({"rows": rows}, **counts, **{"for": label})
+        ),
         "/model": _operation("What the model has learned.", {"type": "object"}),
         "/health": _operation("Whether the server is ready.", _object({"status": {"type": "string"}})),
         "/metrics": {"get": {"summary": "Counts and times of requests.", "responses": {"200": metrics}}},

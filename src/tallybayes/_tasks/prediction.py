@@ -41,10 +41,16 @@ class Predictor:
 
 
 def predictor(
-    model: Model, *, top: int | None, reasons: int | None, separator: str | None, n_jobs: int | None
+    model: Model,
+    *,
+    top: int | None,
+    reasons: int | None,
+    label: Label,
+    separator: str | None,
+    n_jobs: int | None,
 ) -> Predictor:
     check_separator(separator, model.multilabel)
-    return Predictor(model, scoring(model, partial(_frame, top, reasons, separator), n_jobs))
+    return Predictor(model, scoring(model, partial(_frame, top, reasons, label, separator), n_jobs))
 
 
 def write_parts(data: Dataset, predictor: Predictor, folder: str, raw: bool, barriers: Barriers) -> None:
@@ -73,14 +79,14 @@ def _write_part(
 
 
 def _frame(
-    top: int | None, reasons: int | None, separator: str | None, batch: Scored
+    top: int | None, reasons: int | None, label: Label, separator: str | None, batch: Scored
 ) -> tuple[pl.DataFrame, int]:
     kept, informed = batch.rows.kept, np.empty(batch.rows.table.rows, bool)
     columns = _answer_columns(batch, top, separator, informed)
     if reasons:
         from tallybayes._tasks.reasons import as_columns, reasons_for
 
-        columns += as_columns(reasons_for(batch, reasons), batch.rows.table.rows, reasons)
+        columns += as_columns(reasons_for(batch, reasons, label), batch.rows.table.rows, reasons)
     if kept is not None:
         columns = [*kept.rename(kept_apart(kept.columns, [each.name for each in columns])), *columns]
     return pl.DataFrame(columns), int(np.count_nonzero(~informed))

@@ -19,7 +19,7 @@ from tallybayes._errors import InputError, listing, quoted, renumbering
 from tallybayes._mail.columns import MESSAGE, MESSAGE_ID, is_message
 from tallybayes._model.model import Model
 from tallybayes._tasks.scoring import Scored, score
-from tallybayes._types import Array, Name, Result
+from tallybayes._types import Array, Label, Name, Result
 
 
 def text_column(model: Model) -> Name | None:
@@ -124,17 +124,22 @@ def cells_of(model: Model, record: Any, number: int = 1) -> dict[Name, Any]:
 
 
 def answers(
-    model: Model, records: Sequence[Any], top: int | None, reasons: int | None, informed: Array | None = None
+    model: Model,
+    records: Sequence[Any],
+    top: int | None,
+    reasons: int | None,
+    informed: Array | None = None,
+    label: Label = None,
 ) -> list[dict[str, Any]]:
     """Return each row's prediction and probabilities, or only the `top` likeliest, and any reasons.
 
-    If `informed` is given, it is filled with a mask of the rows that give evidence.
+    The reasons are for any `label`. Any `informed` is filled with a mask of the rows that give evidence.
     """
-    return score(partial(_answers, top, reasons, informed), 1, model, as_batch(model, records))
+    return score(partial(_answers, top, reasons, label, informed), 1, model, as_batch(model, records))
 
 
 def _answers(
-    top: int | None, reasons: int | None, informed: Array | None, batch: Scored
+    top: int | None, reasons: int | None, label: Label, informed: Array | None, batch: Scored
 ) -> list[dict[str, Any]]:
     scorer, table = batch.scorer, batch.rows.table
     names = [str(label) for label in scorer.classes]
@@ -150,7 +155,7 @@ def _answers(
     if reasons:
         from tallybayes._tasks.reasons import as_lists, reasons_for  # which imports Polars
 
-        listed = as_lists(reasons_for(batch, reasons), table.rows)
+        listed = as_lists(reasons_for(batch, reasons, label), table.rows)
         found = [answer | {"reasons": own} for answer, own in zip(found, listed, strict=True)]
     return found
 

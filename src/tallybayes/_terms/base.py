@@ -20,9 +20,14 @@ PartColumns = Name | tuple[Name, ...]  # Evidence comes from one column, or from
 class Part(NamedTuple):
     """A part is what one cell, or one word of it, adds to each class's score."""
 
-    column: Name
+    source: PartColumns
     value: Any
     scores: Array
+    whole: bool = True  # This is false for a word, a sparse entry, and what names nothing in the row.
+
+    @property
+    def column(self) -> Name:
+        return name_of(self.source)
 
 
 class Parts(NamedTuple):
@@ -38,6 +43,11 @@ class Parts(NamedTuple):
     # This is false for parts that name nothing in the row, such as the words that it lacks.
     literal: bool = True
 
+    @property
+    def whole(self) -> bool:
+        """Whether each part is of whole cells."""
+        return self.literal and self.positions is None
+
 
 def joint_name(names: Sequence[Any]) -> Any:
     return names[0] if len(names) == 1 else " × ".join(map(str, names))
@@ -45,6 +55,10 @@ def joint_name(names: Sequence[Any]) -> Any:
 
 def name_of(source: PartColumns) -> Name:
     return joint_name(source) if isinstance(source, tuple) else source
+
+
+def columns_in(source: PartColumns) -> tuple[Name, ...]:
+    return source if isinstance(source, tuple) else (source,)
 
 
 def for_each_row(table: Array, classes: Array | None) -> Array:
@@ -125,7 +139,7 @@ class Term(ABC):
             positions = kept if parts.positions is None else parts.positions[kept]
             values = values.tolist() if isinstance(values := parts.values(kept), np.ndarray) else values
             for j, value, scores in zip(positions.tolist(), values, parts.scores.T[kept], strict=True):
-                found.append(Part(name_of(parts.columns[j]), value, scores))
+                found.append(Part(parts.columns[j], value, scores, parts.whole))
         return found
 
     def knows_all(self, table: Table) -> Array:

@@ -20,7 +20,7 @@ from tallybayes._model.model import Model
 from tallybayes._model.scorer import Scorer
 from tallybayes._model.settings import Settings, class_index
 from tallybayes._tasks.scoring import Scored, score
-from tallybayes._terms.base import Part
+from tallybayes._terms.base import Part, PartColumns
 from tallybayes._types import Array, Label, Name
 
 _PRINTED_ROWS = 3  # the rows in a notebook's plain text
@@ -72,6 +72,7 @@ class Origin(NamedTuple):
     informed: bool = True  # This is false if the row gives no evidence.
     model: Model | None = None
     row: Table | None = None
+    sources: Sequence[tuple[PartColumns, bool]] = ()  # Each contribution reads these, and perhaps whole.
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle it without the model, which is large and may hold a function that cannot be pickled."""
@@ -220,12 +221,13 @@ def _explained(labels: Sequence[Label] | None, batch: Scored) -> list[Explanatio
         parts = model.in_column_order(parts, attrgetter("column"))
         thresholds = scorer.policy.label_thresholds
         thresholds = thresholds and {k: thresholds[k] for k in classes}
+        sources = [(part.source, part.whole) for part in parts]
         return Explanation(
             prediction,
             by_class(chances),
             by_class(scorer.log_prior),
-            [Contribution(column, value, by_class(scores)) for column, value, scores in parts],
-            Origin(scorer.settings, passages, thresholds, informed, model, row),
+            [Contribution(part.column, part.value, by_class(part.scores)) for part in parts],
+            Origin(scorer.settings, passages, thresholds, informed, model, row, sources),
         )
 
     decisions, probabilities = scorer.decided(table, 1, informed := np.empty(table.rows, bool))
@@ -250,7 +252,7 @@ def _added_up(parts: Iterable[Part]) -> list[Part]:
     found: dict[tuple[Name, str], Part] = {}
     for part in parts:
         if (known := found.setdefault(key := (part.column, as_text(part.value)), part)) is not part:
-            found[key] = known._replace(scores=np.add(known.scores, part.scores))
+            found[key] = known._replace(scores=known.scores + part.scores, whole=known.whole or part.whole)
     return list(found.values())
 
 
@@ -274,7 +276,8 @@ def _passages(model: Model, table: Table) -> list[list[Passage]]:
 
 def silent_values(explanation: Explanation) -> list[tuple[Name, str]]:
     """List the filled cells, and the words and lone characters of texts, that gave no evidence."""
-    _, passages, *_, model, row = origin_of(explanation)
+    origin = origin_of(explanation)
+    passages, model, row = origin.passages, origin.model, origin.row
     heard = {(each.column, as_text(each.value)) for each in explanation.contributions}
     speaking, silent = {column for column, _ in heard}, []
     if model is not None and row is not None:
@@ -301,5 +304,5 @@ def against_rest(explanation: Explanation, label: Label) -> Explanation:
     ]
     prior = explanation.log_prior[label]
     log_prior = {name: -float(np.logaddexp(0, -prior)), rest: -float(np.logaddexp(0, prior))}
-    origin = Origin(passages=origin_of(explanation).passages)
+    origin = origin_of(explanation)._replace(settings=Settings(), thresholds={}, informed=True)
     return Explanation(name, {name: chance, rest: 1 - chance}, log_prior, contributions, origin)

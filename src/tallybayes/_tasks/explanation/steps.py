@@ -163,7 +163,8 @@ def factors_of(model: Model, scorer: Scorer, row: Table, classes: list[int]) -> 
 
 def _factors(explanation: Explanation, scores: Array, classes: list[int]) -> list[list[Factor]]:
     """Return the factors with the model's counts if it still gives these scores, or else as numbers."""
-    labels, (*_, model, row) = list(explanation.log_prior), origin_of(explanation)
+    labels, origin = list(explanation.log_prior), origin_of(explanation)
+    model, row = origin.model, origin.row
     if model is not None and row is not None and model.classes == labels:
         with model.scorer() as scorer:
             if np.allclose(scorer.joint(row, 1)[0], scores, rtol=1e-12, atol=1e-12):
