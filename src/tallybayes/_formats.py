@@ -89,8 +89,10 @@ def rate(share: float) -> str:
 
 
 def brief_factor(factor: float) -> str:
-    """Write a word's factor briefly, as in ×3.2."""
-    return "×∞" if math.isinf(factor) else f"×{number(float(f'{factor:.3g}') if factor < 1000 else factor)}"
+    """Write a word's factor with three significant digits, as in ×3.25, ×5,910,000 or ×10^12.3."""
+    if factor >= 1e9:
+        return "×∞" if math.isinf(factor) else f"×10^{math.log10(factor):.3g}"
+    return f"×{number(float(f'{factor:.3g}'))}"
 
 
 def factor(log_odds: float) -> str:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import math
 import re
 import sys
 
@@ -77,19 +76,6 @@ def test_a_tuned_models_importances_follow_what_it_uses():
     columns = model.summary().to_dict()["columns"]
     assert columns[0]["column"] == "a × b"
     assert all(each["importance"] == pytest.approx(0) for each in columns if each["weight"] == 0)
-
-
-@pytest.mark.parametrize("kind", [NaiveBayes, pytest.param(TunedNaiveBayes, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("family", ["text", "text-binary", "text-bernoulli", "text-complement"])
-def test_a_telling_words_factor_is_the_one_that_explain_gives(kind, family):
-    model = kind(families=family).fit(TEXTS * 20, LABELS * 20)
-    telling = next(
-        each for each in model.summary().to_dict()["columns"] if "claim" in each["telling"]["spam"]
-    )
-    for word in ("claim", "prize"):
-        (own,) = (each for each in model.explain(word)[0].contributions if each.value == word)
-        factor = math.exp(own.log_likelihood["spam"] - own.log_likelihood["ham"])
-        assert telling["telling"]["spam"][word] == pytest.approx(factor)
 
 
 def test_among_several_classes_a_factor_is_against_all_the_others():

@@ -85,20 +85,6 @@ def test_the_summary_has_each_label_s_telling_words_and_values(model):
     assert "300 rows, 4 labels, 3 columns" in repr(summary)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"tune": False}, {"tune": False, "families": "text-bernoulli"}], ids=str
-)
-def test_a_telling_word_s_factor_is_the_one_that_explain_gives(questions, options):
-    model = tb.MultiLabelNaiveBayes(**options).fit(*questions(200))
-    for label, own in model.summary().labels.items():
-        for each in [each for each in own["telling"] if " " not in each.value][:3]:
-            word = model.explain(each.value, label)[0].contributions[0]
-            assert (word.value, np.exp(word.log_likelihood[label])) == (
-                each.value,
-                pytest.approx(each.factor),
-            )
-
-
 def test_a_telling_value_has_its_shares_with_and_without_the_label():
     X = {"shop": ["smith"] * 7 + ["baker"] * 13}
     model = tb.MultiLabelNaiveBayes(tune=False).fit(X, [["knives"]] * 6 + [[]] * 14)

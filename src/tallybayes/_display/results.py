@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from tallybayes import _formats as formats
-from tallybayes._display import charts, odds, shading
+from tallybayes._display import charts, odds, shading, words
 from tallybayes._display.comparison import write_comparison
 from tallybayes._display.evaluation import write_evaluation
 from tallybayes._display.explanation import steps_text as steps_text
@@ -103,5 +103,6 @@ def templates() -> Any:
         named=telling_name,
         shading=shading,
         strength=telling_strength,
+        worded=words,
     )
     return environment

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from tallybayes._columns.cells import as_text
 from tallybayes._display.charts import COLOURS, commonest_rows, formatted_row
+from tallybayes._display.words import caption
 from tallybayes._errors import listing
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._formats import (
@@ -172,6 +173,7 @@ def _write_classes(model: ModelSummary, out: TextWriter, top: int) -> None:
     for summary in summaries:
         if summary.rows:
             _write_column(model, out, summary, shown, top)
+    _write_words(model, out, shown, top)
 
 
 def _write_ranking(model: ModelSummary, out: TextWriter, summaries: list[ColumnSummary], top: int) -> None:
@@ -204,13 +206,21 @@ def _write_column(
     rows = [[summary.rows[i], *formatted_row(summary, i, classes)] for i in listed]
     header = ["commonest" if summary.telling else "", *(model.classes[k] for k in classes)]
     out.table(header, rows, total=0 if summary.telling else len(summary.rows))
-    if summary.telling:
-        out.line(f"Most telling {summary.unit}s, with odds factors against the other classes", "bold")
-        factors = summary.factors(model.priors)
+
+
+def _write_words(model: ModelSummary, out: TextWriter, classes: list[int], top: int) -> None:
+    for bag in model.bags[: max(top, _MOST_COLUMNS)]:
+        out.line(f"Most telling {bag.unit}s in {bag.column}", "bold")
         for k in classes:
-            words = [f"{word} {brief_factor(factor)}" for word, factor in factors[k].items()]
+            words = [f"{word} {brief_factor(factor)}" for word, factor in bag.factors[k].items()]
             out.line(f"{model.classes[k]}: {', '.join(words[:top]) or 'nothing yet'}")
         out.line()
+    _write_caption(model, out)
+
+
+def _write_caption(model: ModelSummary, out: TextWriter) -> None:
+    if model.bags:
+        out.paragraph(" ".join(caption(model)))
 
 
 def _write_labels(summary: ModelSummary, out: TextWriter, top: int) -> None:
@@ -231,6 +241,7 @@ def _write_labels(summary: ModelSummary, out: TextWriter, top: int) -> None:
         out.line(f"{label}: {', '.join(words) or 'nothing yet'}")
     if len(listed) < len(summary.labels):
         out.line(f"These are the {len(listed)} commonest of the {len(summary.labels):,} labels.")
+    _write_caption(summary, out)
 
 
 def telling_name(summary: ModelSummary, telling: Telling) -> str:

@@ -194,26 +194,14 @@ def word_totals(tally: WordCounts) -> Array:
     return np.where(lengths > 0, tally.counts[starts], 0.0)
 
 
-class WordEvidence(LabelEvidence):
-    """This kind of evidence comes from the counts of words."""
-
-    def __init__(self, tally: WordCounts, context: Context) -> None:
-        super().__init__(context)
-        self.tally = tally
-
-    @abstractmethod
-    def alone(self, entries: Entries) -> Array:
-        """Return what each word adds to the log odds of its entry's label, as a text's only word."""
-
-
-class WordOdds(WordEvidence):
+class WordOdds(LabelEvidence):
     """A label's odds are the formula of `text` for the label, less the same for its complement.
 
     Its term gives log odds for each class, of which the first, that of all rows, is no label.
     """
 
     def __init__(self, family: Text, tally: WordCounts, context: Context) -> None:
-        super().__init__(tally, context)
+        super().__init__(context)
         self._term = term = family.blank_term(tally, context.columns)
         alpha = context.alpha
         term.per_word = -np.log1p(word_totals(tally) / alpha)
@@ -233,11 +221,6 @@ class WordOdds(WordEvidence):
         (parts,) = self._term.split(table, None if classes is None else classes + 1)
         return [self._weighted(parts, parts.scores[1:] if classes is None else parts.scores, classes)]
 
-    def alone(self, entries: Entries) -> Array:
-        term = self._term
-        own = term.per_entry[entries.indexes] + term.per_word[entries.words]
-        return own + term.per_class[0, entries.classes]
-
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         return self._term.unseen(table)
 
@@ -247,14 +230,15 @@ def _text(family: Text, tally: WordCounts, context: Context) -> list[LabelEviden
     return [WordOdds(family, tally, context)]
 
 
-class PresenceOdds(WordEvidence):
+class PresenceOdds(LabelEvidence):
     """Under the formula of `text-bernoulli`, a word's odds differ between labels that never had it.
 
     So they are worked out for each text's words as it is scored, and none is stored.
     """
 
     def __init__(self, family: Text, tally: WordCounts, context: Context) -> None:
-        super().__init__(tally, context)
+        super().__init__(context)
+        self.tally = tally
         (self._column,), self._alpha = context.columns, context.alpha
         self._totals = totals = word_totals(tally)
         every = np.arange(self.labels + 1)
@@ -293,9 +277,6 @@ class PresenceOdds(WordEvidence):
         rest = summary_parts(self._column, ABSENT_WORDS, np.where(np.diff(bounds), lacking, np.nan))
         words = tokens.word_parts(self._column, present, table.rows)
         return [self._weighted(each, each.scores, classes) for each in (words, rest)]
-
-    def alone(self, entries: Entries) -> Array:
-        return self._odds(entries.counts, entries.totals, entries.classes)[0]
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         return unseen_words(table, self._column, *self._read(table))

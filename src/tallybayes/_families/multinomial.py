@@ -10,7 +10,7 @@ from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted
 from tallybayes._families.base import Context, Family
 from tallybayes._families.sampling import Draw, Random, blanked, poisson_counts
-from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag, summarise_table
+from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag, summarise_table, title_of
 from tallybayes._families.working import Factor, Working, bare_factor, event, no_evidence, share, shown
 from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.moments import Sums
@@ -105,7 +105,7 @@ class SumFamily(Family[Sums]):
         common = commonest(tally.sums.sum(axis=0), len(context.classes))
         sources = tuple(context.columns[j] for j in common)
         return summarise_bag(
-            f"({len(context.columns):,} columns)",
+            title_of(context.columns),
             self.name,
             lambda word: str(sources[word]),
             tally.sums.T[common],
@@ -171,6 +171,13 @@ class Complement(Complementary, Multinomial):
 
 
 _LISTED = 1000  # More columns than this are summarised as a bag of words.
+
+
+def is_bag_of_counts(family: str, columns: Names) -> bool:
+    """Return whether the columns of the family of this name are summarised together, as words are."""
+    if family == Bernoulli.name:
+        return len(columns) > _LISTED
+    return family in (Multinomial.name, Complement.name)
 
 
 def absences(rows: Array, present: Array) -> Array:
@@ -248,7 +255,7 @@ class Bernoulli(SumFamily):
 
     def summarise(self, tally: Sums, context: Context) -> list[ColumnSummary]:
         chances = self.chances(tally, context)[0]
-        if len(context.columns) > _LISTED:
+        if is_bag_of_counts(self.name, context.columns):
             return [self.summarise_together(tally, context, chances, quiet_log(chances), chances.size)]
         tables = np.stack([1 - chances.T, chances.T], axis=1)
         columns = zip(context.columns, tables, strict=True)

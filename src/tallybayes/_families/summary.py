@@ -9,8 +9,7 @@ import numpy as np
 from tallybayes._terms.base import TINY, finite_log, quiet_log
 from tallybayes._types import Array, Name, Names
 
-_TELLING = 20
-_CANDIDATE_CELLS = 2**22  # Rare words are never telling, so only the commonest are weighed.
+_CANDIDATE_CELLS = 2**22  # Rare words add little to a column's measures, so only the commonest count.
 _TABLE_CELLS, _FEWEST_VALUES = 2**20, 100  # A table lists as many values as fit, and at least so many.
 _CHUNK_CELLS = 2**18  # So many scores are worked on at a time.
 _COVERED_CLASSES = 40  # Where there are more classes, a curve's bits are estimated from a sample of so many.
@@ -63,8 +62,7 @@ class ColumnSummary:
     information: float  # One cell, or one word, tells so many bits about the class.
     outcomes: Outcomes
     probabilities: bool = True  # If so, `table` holds the probabilities of `rows`, rather than statistics.
-    # Each class maps its telling words to their outcomes.
-    telling: list[dict[str, int]] = field(default_factory=list)
+    telling: bool = False  # If so, this is a bag, whose telling words are listed apart.
     curves: Curves | None = None
     logarithmic: bool = False  # If so, the curve is that of the column's natural logarithm.
     weight: float | None = None  # A tuned model multiplies the column's evidence by this.
@@ -78,16 +76,6 @@ class ColumnSummary:
     def unit(self) -> str:
         """The name for what a bag holds, which is the words of one column or the counts of many."""
         return "count" if len(self.sources) == len(self.outcomes.scores) > 0 else "word"
-
-    def factors(self, priors: Array) -> list[dict[str, float]]:
-        """Return each class's telling words, each with what it multiplies the class's odds by."""
-        if not self.telling:
-            return []
-        factors = _odds_factors(self.outcomes.scores, priors)
-        return [
-            {word: factor for word, i in words.items() if (factor := factors.item(i, k)) > 1}
-            for k, words in enumerate(self.telling)
-        ]
 
     def without(self, private: Mapping[Name, Collection[str]]) -> "ColumnSummary":
         """Return the summary with one last row in place of those that spell out these categories."""
@@ -116,20 +104,9 @@ class ColumnSummary:
         return replace(self, weight=weight, outcomes=self.outcomes._replace(scores=scores))
 
 
-def _odds_factors(scores: Array, priors: Array) -> Array:
-    """Return by how much each outcome multiplies each class's odds against all the others together."""
-    factors, others = np.empty_like(scores), _sums_of_others(priors[None])
-    for own, out in zip(_chunks(scores), _chunks(factors), strict=True):
-        with np.errstate(all="ignore"):
-            likelihoods = np.exp(own - own.max(axis=1, keepdims=True))
-            out[:] = likelihoods * others / _sums_of_others(likelihoods * priors)
-    return factors
-
-
-def _sums_of_others(x: Array) -> Array:
-    """Sum each cell's others in its row. Subtracting from the total would cancel where one has nearly all."""
-    edged = np.pad(x, ((0, 0), (1, 1)))
-    return edged.cumsum(axis=1)[:, :-2] + edged[:, ::-1].cumsum(axis=1)[:, ::-1][:, 2:]
+def title_of(columns: Names) -> Name:
+    """Return the name of a bag, which is of one column or of many."""
+    return columns[0] if len(columns) == 1 else f"({len(columns):,} columns)"
 
 
 def _outcomes_of(probabilities: Array, weights: Array) -> Outcomes:
@@ -195,10 +172,6 @@ def summarise_bag(
     """
     private = np.zeros(len(counts), bool) if private is None else private
     scores, smoothed = quiet_log(probabilities) if scores is None else scores, counts + 0.5
-    strengths = np.log(np.clip(np.nan_to_num(_odds_factors(scores, weights / weights.sum())), 1, 1e9))
-    # A word must be both strong and often met, but a word that is met everywhere gains little more by it.
-    merits = strengths * np.log1p(counts) * ~private[:, None]
-    best = np.argsort(-merits, axis=0, kind="stable")[:_TELLING].T.tolist()
     shown = np.flatnonzero(~private)[:_FEWEST_VALUES].tolist()
     return ColumnSummary(
         column,
@@ -207,7 +180,7 @@ def summarise_bag(
         probabilities[shown],
         parameters,
         information(smoothed / smoothed.sum(axis=0), weights),
-        telling=[{word(w): w for w in words if merits[w, k] > 1e-9} for k, words in enumerate(best)],
+        telling=True,
         outcomes=Outcomes(counts.sum(axis=1) / weights.sum(), scores),
         sources=sources,
         withheld=bool(private.any()),

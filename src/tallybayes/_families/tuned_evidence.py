@@ -13,9 +13,10 @@ from tallybayes._columns.veils import veiled_but
 from tallybayes._families.bags import OfKeys, spelt_out
 from tallybayes._families.base import Context
 from tallybayes._families.categorical import Categorical
-from tallybayes._families.evidence import Entries, LabelEvidence, WordEvidence, entries_of, evidence_of
+from tallybayes._families.evidence import Entries, LabelEvidence, entries_of, evidence_of
 from tallybayes._families.gridded import Columnless, Gridded
 from tallybayes._families.ratios import check_weights
+from tallybayes._families.summary import title_of
 from tallybayes._families.text import LONGEST_PIECE, Characters, Numbering, Text
 from tallybayes._families.tuned_tables import categories_of
 from tallybayes._kernels.tokens import SPACE
@@ -85,11 +86,7 @@ def _spelt(columns: Names) -> tuple[Array, Array]:
     return spelt_out(map(str, columns))
 
 
-def title_of(columns: Names) -> Name:
-    return columns[0] if len(columns) == 1 else f"({len(columns):,} columns)"
-
-
-class TunedWords(WordEvidence):
+class TunedWords(LabelEvidence):
     """One telling word is often enough for a label, and a sum of log odds lets the other words drown it.
 
     So two views are logarithms of sums, which the strongest word dominates: of each word's information gain
@@ -103,8 +100,8 @@ class TunedWords(WordEvidence):
     untuned = (1.0, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0)
 
     def __init__(self, family: LabelText, tally: WordCounts, context: Context) -> None:
-        super().__init__(tally, context)
-        self._family = family
+        super().__init__(context)
+        self._family, self.tally = family, tally
         self._unit, self._shares = family.unit, smoothed_shares(context.weights, family.unit)
         self._prior = np.log(self._shares[1:] / (1 - self._shares[1:]))
         # A word is estimated when a text first has it, so that learning a few rows costs little afterwards.
@@ -125,8 +122,8 @@ class TunedWords(WordEvidence):
             self._pending[new] = False
         return bounds, ids
 
-    def _estimate(self, entries: Entries) -> Array:
-        """Estimate some entries, and return their places. Threads may do so at once, and write the same."""
+    def _estimate(self, entries: Entries) -> None:
+        """Estimate some entries. Threads may do so at once, and write the same."""
         indexes, words, classes, counts, totals = entries
         shares, strength = self._shares[classes], np.where(self._is_pair[words], _PAIR_WEIGHT, 1.0)
         precision = counts / (totals + _GAIN_SMOOTHING * self._unit)
@@ -138,13 +135,6 @@ class TunedWords(WordEvidence):
         odds = np.where(counts > 0, log_odds_ratio(counts, totals, shares, self._unit) - absent, 0.0)
         places = indexes - self.tally.runs[words, 0] + self._firsts[words]
         self._values[places] = np.stack([gain, cube, odds], axis=1)
-        return places
-
-    def alone(self, entries: Entries) -> Array:
-        gain, cube, odds = self._values[self._estimate(entries)].T
-        odds, is_pair = odds + self._absent[entries.words], self._is_pair[entries.words]
-        views = np.log1p(gain), np.log1p(cube), odds * ~is_pair, odds * is_pair, np.full(len(odds), np.log(2))
-        return (np.array(views) * self.weights[:5, entries.classes - 1]).sum(axis=0)
 
     def _sums(self, bounds: Array, ids: Array) -> Array:
         """Return the sums of gains, cubes, words' log odds and pairs' log odds, each by text and label."""

@@ -21,6 +21,7 @@ from tallybayes._tallies.counts import Counts
 from tallybayes._tasks.budgets import promise_of
 from tallybayes._tasks.importances import weigh_columns
 from tallybayes._tasks.telling import Private, describe_labels
+from tallybayes._tasks.words import telling_words
 from tallybayes._types import Name
 
 _WITHHELD = "Words and categories that only one row had are not shown, since they may be private."
@@ -83,7 +84,9 @@ class ModelSummary(Drawn):
             summaries, self.importances = ([], {}) if model.multilabel else weigh_columns(model)
             private = _private_categories(model)
             self.summaries = [summary.without(private).abridged() for summary in summaries]
-            self.labels = describe_labels(model, scorer, private) if model.multilabel else {}
+            self.bags = telling_words(model, scorer)
+            self.bags.sort(key=lambda bag: -self.importances.get(bag.column, 0))
+            self.labels = describe_labels(model, scorer, private, self.bags) if model.multilabel else {}
         self.withheld = _WITHHELD if any(summary.withheld for summary in self.summaries) else ""
         self.rows = self.total if model.multilabel else self.weights
         self.families = {name: family for name, family in model.families.items() if family != IGNORE}
@@ -98,9 +101,12 @@ class ModelSummary(Drawn):
         self.fell_back = model.fell_back
         self.weighted = model.tuned or any(summary.weight is not None for summary in self.summaries)
         self.has_curves = any(summary.curves is not None for summary in self.summaries)
-        self.bags = [summary for summary in self.summaries if any(summary.telling)]
         tables = (summary for summary in self.summaries if summary.rows and not summary.telling)
         self.distributions = sorted(tables, key=lambda summary: len(summary.sources) > 1)  # pairs last
+
+    def words_of(self, column: Name) -> list[dict[str, float]]:
+        """Return each class's telling words in a column, with their factors."""
+        return next((bag.factors for bag in self.bags if bag.column == column), [{} for _ in self.classes])
 
     def to_dict(self) -> dict[str, Any]:
         """Give the summary as plain values that JSON can hold. Classes are keyed by their printed form.
@@ -147,7 +153,7 @@ class ModelSummary(Drawn):
 
     def _column_dict(self, summary: ColumnSummary) -> dict[str, Any]:
         by_class = (dict(zip(self.classes, row, strict=True)) for row in summary.table.tolist())
-        telling = dict(zip(self.classes, summary.factors(self.priors), strict=False))
+        telling = dict(zip(self.classes, self.words_of(summary.column), strict=True))
         return {
             "column": summary.column,
             "family": summary.family,
@@ -157,7 +163,7 @@ class ModelSummary(Drawn):
             "probabilities" if summary.probabilities else "statistics": dict(
                 zip(summary.rows, by_class, strict=True)
             ),
-        } | ({"telling": telling} if telling else {})
+        } | ({"telling": telling} if summary.telling else {})
 
     def __repr__(self) -> str:
         return str(self)

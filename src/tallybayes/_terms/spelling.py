@@ -1,7 +1,10 @@
 """Tell words from the punctuation marks and the pieces of words that a tuned text also counts."""
 
+import re
+
 import numpy as np
 
+from tallybayes._columns.tokens import UNSPACED, pinned_categories
 from tallybayes._kernels.tokens import PIECE, SPACE
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._types import Array
@@ -10,6 +13,8 @@ _FEW_RECURRING = 2  # With fewer recurring words than this in a text, about one 
 
 # These are the ranges of the marks in ASCII and Latin-1, of general punctuation, of currencies, and of CJK.
 _MARKS = (("!", "/"), (":", "@"), ("[", "`"), ("{", "\xbf"), ("\u2000", "\u20bf"), ("\u3000", "\u303f"))
+_UNSPACED = "".join(f"{chr(first)}-{chr(last)}" for first, last in UNSPACED)
+_UNIT = f"[{_UNSPACED}]|[^ {_UNSPACED}]+"  # This matches a word, or a character of a script without spaces.
 
 
 def _mark_widths() -> Array:
@@ -38,6 +43,39 @@ def are_words(vocabulary: Vocabulary, tokens: Array, has_pieces: bool) -> Array:
         alone = (ends == vocabulary.edges[tokens + 1]) | (letters.take(ends, mode="clip") == SPACE)
         words &= ~alone | (widths == 0)
     return words
+
+
+def are_whole(vocabulary: Vocabulary, tokens: Array) -> Array:
+    """Return a mask of the tokens that begin and end as words do, and not with punctuation or in mid-word.
+
+    A piece is whole if it has a space on each side. It counts only where there are no words, which repeat it.
+    """
+    letters, starts, lasts = vocabulary.letters, vocabulary.edges[tokens], vocabulary.edges[tokens + 1] - 1
+    pieces = letters[starts] == PIECE
+    whole = ~pieces | (pieces.all() & (letters[starts + 1] == SPACE) & (letters[lasts] == SPACE))
+    starts, lasts = starts + 2 * pieces, lasts - pieces
+    for _ in range(3):
+        lasts -= letters[lasts] & 0xC0 == 0x80  # Such a byte is inside a character.
+    first, last = pinned_categories().take([_points(letters, starts), _points(letters, lasts)], mode="clip")
+    return whole & np.isin(first, (b"L", b"O")) & np.isin(last, (b"L", b"O", b"M"))
+
+
+def _points(letters: Array, starts: Array) -> Array:
+    """Return the code points of the UTF-8 characters that start at these places."""
+    first = letters[starts].astype(np.int32)
+    following = np.searchsorted([0xC0, 0xE0, 0xF0], first, "right")
+    points = np.where(following, first & 0x3F >> following, first)
+    for step in range(1, 4):
+        points = np.where(following >= step, points << 6 | letters[starts + step] & 0x3F, points)
+    return points
+
+
+def parts_of(phrase: str) -> dict[str, bool]:
+    """Map a phrase's words, and the phrase less its first or last, to whether spaces set them apart in it."""
+    units = [each.span() for each in re.finditer(_UNIT, phrase)]
+    spans = [*units, (0, units[-2][1]), (units[1][0], len(phrase))] if len(units) > 1 else []
+    edged = f" {phrase} "
+    return {phrase[start:end]: edged[start] == edged[end + 1] == " " for start, end in spans}
 
 
 def words_seldom_recur(tally: WordCounts, has_pieces: bool) -> bool:

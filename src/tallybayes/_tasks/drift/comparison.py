@@ -13,7 +13,7 @@ import numpy as np
 
 from tallybayes._errors import InputError
 from tallybayes._families.categorical import levels_of
-from tallybayes._families.tuned_evidence import title_of
+from tallybayes._families.summary import title_of
 from tallybayes._model.model import Model
 from tallybayes._tallies.base import Tally
 from tallybayes._tallies.counts import Counts, GridCounts
