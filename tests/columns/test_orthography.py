@@ -162,7 +162,7 @@ def shaded(model, text):
     odds = Odds(explanation)
     found = pieces(odds.passages[0], odds)
     assert "".join(piece.text for piece in found) == text
-    return [piece.text for piece in found if piece.strength]
+    return [piece.text for piece in found if piece.log_odds]
 
 
 @pytest.mark.parametrize("family", ["text", "characters"])

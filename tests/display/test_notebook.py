@@ -133,14 +133,14 @@ def test_the_shading_keeps_the_text_and_adds_up_to_its_evidence(family, options)
 
 def test_only_whole_known_words_are_shaded():
     (explanation,) = NaiveBayes(families="text").fit(TEXTS, LABELS).explain("Winter PRIZE, win! Lunch 大奖")
-    sides = [(piece.text, piece.log_odds > 0) for piece in pieces_of(explanation) if piece.strength]
+    sides = [(piece.text, piece.log_odds > 0) for piece in pieces_of(explanation) if piece.log_odds]
     assert sides == [("PRIZE", True), ("win", True), ("Lunch", False), ("大", True), ("奖", True)]
 
 
 def test_words_that_a_tokenizer_rewrites_are_not_shaded():
     model = NaiveBayes(families="text", tokenizer=lambda text: [word[::-1] for word in text.split()])
     (explanation,) = model.fit(TEXTS, LABELS).explain("a prize")
-    assert pieces_of(explanation) == [("a prize", 0, 0)]
+    assert pieces_of(explanation) == [("a prize", 0)]
 
 
 def test_a_long_title_shows_no_line_ends(read):

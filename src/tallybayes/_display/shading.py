@@ -14,6 +14,9 @@ from tallybayes._display.odds import Odds
 from tallybayes._tasks.explanation import Passage
 
 SHOWN_CHARACTERS = 2000  # Only the start of a longer text is shaded.
+_DEEPEST = math.log(100)
+KEY = {"1.2": math.log(1.2), "2": math.log(2), "10": math.log(10), "100+": _DEEPEST}
+UNDERLINED = math.log(1.1)  # A word that favours the rival by more is underlined too, to need no colour.
 _Extent = tuple[int, int]  # These are where a word starts and where it ends.
 
 
@@ -22,18 +25,23 @@ class Piece(NamedTuple):
 
     text: str
     log_odds: float = 0.0
-    strength: float = 0.0  # This runs from 0 to 1, which is the strongest word of the text.
+
+
+def opacity(log_odds: float) -> str:
+    """Return the last two digits of a word's colour, on the one scale that all texts share.
+
+    The root sets apart the small factors of a long text. The deepest shade leaves a word legible on any page.
+    """
+    return f"{round(128 * math.sqrt(min(abs(log_odds) / _DEEPEST, 1))):02x}"
 
 
 def pieces(passage: Passage, odds: Odds) -> list[Piece]:
     """Cut the start of a text into its words, with their evidence, and the gaps between them."""
     shares = _shares(passage, odds)
-    strongest = max([abs(share) for share in shares.values() if math.isfinite(share)], default=0) or 1
     text, found, done = passage.text[:SHOWN_CHARACTERS], [], 0
     for (start, end), share in zip(_locate(passage, list(shares)), shares.values(), strict=False):
         if abs(share) > 0:
-            strength = min(abs(share) / strongest, 1)
-            found += [Piece(text[done:start]), Piece(text[max(start, done) : end], share, strength)]
+            found += [Piece(text[done:start]), Piece(text[max(start, done) : end], share)]
             done = max(done, end)
     found.append(Piece(text[done:]))
     return [piece._replace(text=re.sub(r"[\t\r\n]+", " ", piece.text)) for piece in found if piece.text]
