@@ -13,6 +13,7 @@ import tallybayes as tb
 from tallybayes._atomic import locked
 from tallybayes._model import archive
 from tallybayes._server.served import LearningModel, StillCounted, UnknownLesson
+from tallybayes._tasks.lessons.store import Lesson, LessonStore, store_path
 from tallybayes._tasks.records import answers
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
@@ -134,10 +135,13 @@ def test_a_label_that_would_spoil_the_model_is_refused(tmp_path, model, message)
 
 @pytest.mark.parametrize("saved", [False, True])
 def test_a_lesson_that_cannot_be_subtracted_is_still_erased(router, saved):
+    """An earlier release took such lessons."""
     fresh = tb.NaiveBayes().fit({"x": [1.5, 2.5, 3.1, 7.5, 8.2]}, list("pppqq"))
     fresh.save(router)
+    with closing(LessonStore(store_path(router))) as store:
+        store.record([Lesson.of({"x": 123456789012}, "p", "slip")], [])
     with closing(LearningModel(router)) as served:
-        served.learn([{"x": 123456789012}], ["p"], ["slip"])
+        assert served.model.rows == 6
         if saved:
             served.save()
             with pytest.raises(StillCounted, match="counts 'slip' until it is trained again"):

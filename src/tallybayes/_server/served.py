@@ -19,6 +19,7 @@ from tallybayes._tasks.learning import note_passed_over, noting_new_labels
 from tallybayes._tasks.lessons import teaching
 from tallybayes._tasks.lessons.store import Lesson, LessonStore, made_id, store_path
 from tallybayes._tasks.lessons.syncing import catch_up, mark_in_step, standing
+from tallybayes._tasks.lessons.undoing import Undoing
 from tallybayes._tasks.records import Records, answers, as_batch, label_meant, own_id, row_meant
 
 logger = logging.getLogger("tallybayes")
@@ -76,6 +77,7 @@ class LearningModel(ServedModel):
 
     _saved: int  # This is the last change that the file holds.
     _kept: set[int | None]  # These are the keys of the removed lessons that the model could not unlearn.
+    _undoing: Undoing
 
     def __init__(self, path: str) -> None:
         if not os.path.exists(store := store_path(path)):
@@ -96,6 +98,7 @@ class LearningModel(ServedModel):
         _warmed(model)
         store.mark_unfit(unfit)
         self._saved, self._kept, store.change = saved, kept, max(store.change, saved)
+        self._undoing = Undoing(model, store)
         return model
 
     def learn(
@@ -104,6 +107,7 @@ class LearningModel(ServedModel):
         """Learn labelled rows, and return each one's ID and its label's probability before and after.
 
         One with the ID of an earlier lesson replaces that lesson. A correction is repeated until it takes.
+        If one could not be forgotten again, all are refused.
         """
         self.refresh()
         model, data = self.model, Records(self.model, rows, labels)
@@ -113,7 +117,7 @@ class LearningModel(ServedModel):
         lines = [*{each.id: row for row, each in enumerate(lessons)}.values()]  # The last of an ID counts.
         before = teaching.chances(model, data)
         with noting_new_labels(model):
-            model.transaction(partial(self._learn, [lessons[row] for row in lines], lines, correct))
+            self._undoing.teach([lessons[row] for row in lines], lines, correct)
         chances = zip(ids, before, teaching.chances(model, data), strict=True)
         return [{"id": id, "before": before, "after": after} for id, before, after in chances]
 
@@ -123,23 +127,6 @@ class LearningModel(ServedModel):
             return [None] * len(rows)
         cells = enumerate((own_id(self.model, row) for row in rows), 1)
         return [None if category_key(cell) is None else checked_id(cell, number) for number, cell in cells]
-
-    def _learn(self, lessons: list[Lesson], lines: list[int], correct: bool) -> None:
-        """Change the model and then the store. The caller's transaction makes it both or neither."""
-        model = self.model
-        stored = {new: old for new in lessons if (old := self._store.find(str(new.id)))}
-        counted = teaching.as_counted(model, [*stored.values()])
-        held = {new: old[:4] for new, old in stored.items() if counted.get(old) == old}
-        if rewritten := [old for new, old in stored.items() if old in counted and old.row != new.row]:
-            teaching.forget(model, rewritten)
-        teaching.learn(model, lessons, weighted=False, lines=lines)
-        if correct:
-            teaching.correct(model, lessons)
-        weighed = teaching.as_counted(model, lessons)
-        if changed := [each for each in lessons if held.get(each) != weighed[each][:4]]:
-            self._store.record(
-                [weighed[each] for each in changed], [stored[e] for e in changed if e in stored]
-            )
 
     def forget_ids(self, ids: Sequence[str]) -> None:
         """Unlearn and erase the lessons with these IDs."""
@@ -194,7 +181,7 @@ class LearningModel(ServedModel):
             note_passed_over(len(passed_over))
 
         try:
-            model.transaction(forget)
+            self._undoing.take_back(lessons, training_rows, forget)
         except InputError as refusal:
             if training_rows or self.damaged:
                 raise

@@ -63,6 +63,8 @@ class _Unrecorded(Journal):
 UNRECORDED = _Unrecorded()  # This serves a tally that is thrown away if anything goes wrong.
 
 
+HEADROOM = 100  # A part is safe from drowning if it would bear so many times the rounding.
+
 State = dict[str, Any]  # The values are arrays, or things that JSON can hold.
 
 
@@ -85,6 +87,7 @@ class Tally(ABC):
     # If set, the rows to count come first under class 0, and then again under each of their labels.
     repeats_rows = False
     fewest_rows = 1  # Counting fewer rows at a time is hardly quicker.
+    can_drown = False  # If set, one row's value can cost the other rows their digits. See `drowned`.
 
     def __init__(self, columns: int, classes: int) -> None:
         self.columns, self.classes = columns, classes
@@ -111,6 +114,17 @@ class Tally(ABC):
     def subtract_part(self, other: Self, places: Array) -> None:
         """Subtract what is known to be a part of this tally, even if little precision is left."""
         self.subtract(other, places)
+
+    def drowned(self, part: Self) -> int | None:
+        """Return the position of a column in which subtraction might not get back to a part of this tally.
+
+        The part has the same classes. The answer leaves `HEADROOM` for the rounding of later changes.
+        """
+        return None
+
+    def blurred(self) -> Array:
+        """Return the classes whose own digits forgetting has cost, even if it was not refused."""
+        return np.zeros(0, np.int64)
 
     def wasteful(self) -> bool:
         """Return whether so many keys have been forgotten that a compact copy should replace this tally."""
@@ -184,6 +198,11 @@ def remaining(counts: Array, forgotten: Array, refusal: Callable[[tuple[int, ...
         if (rest < 0).any():
             raise refusal(tuple(np.argwhere(rest < 0)[0].tolist()))
     return rest
+
+
+def first_column(mask: Array) -> int | None:
+    """Return the first column in which a mask by class and column is set, if there is one."""
+    return int(mask.any(axis=0).argmax()) if mask.any() else None
 
 
 def weights_without(weights: Array) -> Array:

@@ -18,16 +18,20 @@ from tallybayes._kernels.counting import (
 )
 from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._tallies.base import (
+    HEADROOM,
     UNRECORDED,
     CannotForget,
     Journal,
     State,
     Tally,
     checked,
+    first_column,
     placed,
     remaining,
 )
 from tallybayes._types import Array
+
+_MOST_GROWTH = 1e6  # Subtraction may take a millionth of a sum for zero, and is safe with sums up to this.
 
 
 def _count(x: Array | Compressed, y: Array, weights: Array, out: Array) -> None:
@@ -40,6 +44,8 @@ def _count(x: Array | Compressed, y: Array, weights: Array, out: Array) -> None:
 
 class Sums(Tally):
     """Sums are by class and column. So are `gaps`, the weights of missing cells, if a family counts them."""
+
+    can_drown = True
 
     def __init__(self, columns: int, classes: int) -> None:
         super().__init__(columns, classes)
@@ -77,6 +83,17 @@ class Sums(Tally):
             classes, columns = np.divmod(np.flatnonzero(theirs != 0), self.columns)
             journal.keep(mine, cells := (places[classes], columns))
             mine[cells] = remaining(mine[cells], theirs[classes, columns], refusal)
+
+    def drowned(self, part: Self) -> int | None:
+        """Compare each sum with the part's or, where that has none, with the largest in its column.
+
+        If the whole column has none, the sums must be small, or whole numbers that subtract exactly.
+        """
+        if not (large := self.sums > _MOST_GROWTH).any():
+            return None
+        own = np.where(part.sums > 0, part.sums, part.sums.max(axis=0))
+        exact = (own == 0) & (self.sums == self.sums.round()) & (self.sums < 2**53)
+        return first_column(large & (self.sums > _MOST_GROWTH * own) & ~exact)
 
     def scale(self, factor: float) -> None:
         self.sums, self.gaps = self.sums * factor, None if self.gaps is None else self.gaps * factor
@@ -118,6 +135,14 @@ def _agree(mean: Array, other: Array, weights: Array, noise: Array) -> Array:
     return weights * (mean - other) ** 2 <= 1e-10 * noise + weights * (EPSILON * other) ** 2
 
 
+def _errors(cells: Array, squares: Array) -> tuple[Array, Array]:
+    """Return the error of a subtraction that handles squares of this size, and the cells' noise after it."""
+    # Each step of learning or forgetting rounds once, and those errors add up as a random walk does.
+    step = EPSILON * squares
+    rounding = (16 + np.sqrt(np.minimum(cells[:, WEIGHT], 1e9))) * step
+    return rounding, np.maximum(np.hypot(cells[:, NOISE], 2 * step), rounding)
+
+
 def recentred(origin: Array, offset: Array) -> tuple[Array, Array]:
     """Move each origin to its mean without rounding, so that it no longer holds one row's own value."""
     mean = origin + offset
@@ -134,6 +159,8 @@ class Moments(Tally):
 
     Its noise bounds the rounding error that forgetting has left in that sum.
     """
+
+    can_drown = True
 
     def __init__(self, columns: int, classes: int) -> None:
         super().__init__(columns, classes)
@@ -213,10 +240,7 @@ class Moments(Tally):
         shift = gap * _share(gone, after)  # The mean moves by this much.
         between = gap**2 * gone * np.where(after > 0, _share(before, after), 1.0)
         squares = mine[:, SQUARES] - theirs[:, SQUARES] - between
-        # Each step of learning or forgetting rounds once, and those errors add up as a random walk does.
-        step = np.where(gone > 0, EPSILON * (mine[:, SQUARES] + between + before * shift**2), 0.0)
-        rounding = (16 + np.sqrt(np.minimum(before, 1e9))) * step
-        noise = np.maximum(np.hypot(mine[:, NOISE], 2 * step), rounding)
+        rounding, noise = _errors(mine, np.where(gone > 0, mine[:, SQUARES] + between + before * shift**2, 0))
 
         # The slack lets a float32 column be forgotten from its CSV.
         slack = 100 * noise + 1e-6 * mine[:, SQUARES] + gone * (1e-7 * theirs[:, ORIGIN]) ** 2
@@ -245,6 +269,23 @@ class Moments(Tally):
                 int(np.argwhere(lost)[0, 1]),
                 "the values lie so far from the rest that the remaining variance cannot be recovered",
             )
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def drowned(self, part: Self) -> int | None:
+        """Give a copy of the part the noise that subtraction would leave, and judge it as that does."""
+        mine, left = self._cells, type(self)(self.columns, self.classes)
+        left._padded[:] = part._padded
+        changed = (self.weights > part.weights) & (part.weights > 0)
+        squares = 2 * mine[:, SQUARES] + self.weights * _gap(mine, part._cells) ** 2
+        rounding, noise = _errors(mine, np.where(changed, HEADROOM * squares, 0))
+        left._cells[:, NOISE] = np.where(part.weights > 0, noise, 0)
+        whole = (part.squares == 0) & (part.means == part.means.round()) & (noise < _UNIT)
+        flat = (mine[:, SQUARES] == 0) | whole | (np.abs(part.weights - 1) < 1e-9)
+        return first_column(changed & ~left._sound(np.arange(self.classes), self.weights, rounding, flat))
+
+    def blurred(self) -> Array:
+        size = 1e-8 * self._cells[:, SQUARES] + 1e-12 * self.weights * self.means**2
+        return np.flatnonzero((self._cells[:, NOISE] > size).any(axis=1))
 
     def _sound(self, places: Array, before: Array, rounding: Array, known_flat: Array) -> Array:
         """Return a mask of the variances that can still be trusted after a subtraction.
@@ -296,6 +337,8 @@ _PLAIN = "plain_"
 class TwinMoments(Tally):
     """Moments are kept with the rows' weights and without, in one object until a weight is not 1."""
 
+    can_drown = True
+
     def __init__(self, columns: int, classes: int) -> None:
         super().__init__(columns, classes)
         self.weighted = self.plain = Moments(columns, classes)
@@ -326,6 +369,9 @@ class TwinMoments(Tally):
     def subtract(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> None:
         for mine, theirs in self._pairs(other, journal):
             mine.subtract(theirs, places, journal)
+
+    def drowned(self, part: Self) -> int | None:
+        return self.weighted.drowned(part.weighted)
 
     def overflowed(self) -> int | None:
         return self.weighted.overflowed()

@@ -8,6 +8,7 @@ import numpy as np
 from tallybayes._blas import one_blas_thread
 from tallybayes._kernels.counting import count_dense_sums
 from tallybayes._tallies.base import (
+    HEADROOM,
     UNRECORDED,
     CannotForget,
     Journal,
@@ -45,6 +46,8 @@ class Scatter(Tally):
     is that of class 0 alone, which has every row once. A class that is left out of a copy stays in the
     matrix, so only one without weight may be.
     """
+
+    can_drown = True
 
     def __init__(self, columns: int, classes: int) -> None:
         super().__init__(columns, classes)
@@ -150,7 +153,7 @@ class Scatter(Tally):
             raise CannotForget(0, "these are not the vectors that it learned")
         if not self.weights.any():
             self.matrix, self.forgotten = np.zeros_like(self.matrix), 0.0
-        elif checking and self._is_drowned():
+        elif checking and self._is_drowned(self.noise):
             raise CannotForget(
                 0, "the vectors lie so far from the rest that their spread cannot be recovered"
             )
@@ -176,14 +179,21 @@ class Scatter(Tally):
             self.matrix.flat[:: self.columns + 1] = abs(squares[0])
         return bool(-squares[0] <= slack + 1e-9 * abs(squares.sum()))
 
-    def _is_drowned(self) -> bool:
-        """Return whether rounding hides the rows' spread, unless they seem to be copies of one vector."""
+    @np.errstate(over="ignore", invalid="ignore")
+    def drowned(self, part: Self) -> int | None:
+        noise = self.noise + HEADROOM * 16 * EPSILON * self._squares()
+        return 0 if part.weights.any() and part._is_drowned(noise) else None
+
+    def _squares(self) -> float:
+        """Return the sum of the vectors' squared distances from the mean of all."""
+        return float(self.matrix.trace() + self.weights @ (self.centred_means()[1] ** 2).sum(axis=1))
+
+    def _is_drowned(self, noise: float) -> bool:
+        """Return whether some noise hides the rows' spread, unless they seem to be copies of one vector."""
         centre, means = self.centred_means()
         between = self.weights @ (means**2).sum(axis=1)
-        copies = between <= _MOST_NOISE * self.noise and self.noise <= _MOST_NOISE * max(
-            float(centre @ centre), 1
-        )
-        return bool(self.noise > _MOST_NOISE * abs(self.matrix.trace() + between) and not copies)
+        copies = between <= _MOST_NOISE * noise and noise <= _MOST_NOISE * max(float(centre @ centre), 1)
+        return bool(noise > _MOST_NOISE * abs(self.matrix.trace() + between) and not copies)
 
     def scale(self, factor: float) -> None:
         self.weights, self.matrix = self.weights * factor, self.matrix * factor
@@ -191,8 +201,7 @@ class Scatter(Tally):
 
     @np.errstate(over="ignore", invalid="ignore")
     def overflowed(self) -> int | None:
-        between = self.weights @ (self.centred_means()[1] ** 2).sum(axis=1)
-        return None if np.isfinite(self.matrix.trace() + between) else 0
+        return None if np.isfinite(self._squares()) else 0
 
     def filled(self) -> Array:
         return self.weights[:, None]

@@ -18,7 +18,15 @@ from tallybayes._model.ledger import Entries
 from tallybayes._model.model import Model
 from tallybayes._tasks.counting import RowCounter
 from tallybayes._tasks.lessons.store import Lesson, LessonStore, store_path
-from tallybayes._tasks.lessons.teaching import as_counted, as_data, entries_for, forget, learn, refused
+from tallybayes._tasks.lessons.teaching import (
+    as_counted,
+    as_data,
+    entries_for,
+    forget,
+    forget_with_others,
+    learn,
+    refused,
+)
 from tallybayes._tasks.repeats import twins
 
 
@@ -87,6 +95,12 @@ def catch_up(model: Model, store: LessonStore) -> tuple[dict[int | None, bool], 
         for batch in store.removed_since(saved):
             for _, alike in groupby(batch, lambda lesson: lesson.id is None):
                 kept |= {each.key for each in refused(partial(forget, model, once=False), [*alike])}
+        if kept:
+            held = [each for batch in store.held_at(saved) for each in batch]
+            gone = [each for each in held if each.key in kept]
+            with suppress(InputError):
+                model.transaction(partial(forget_with_others, model, gone, held))
+                kept -= {each.key for each in gone}
         for batch in store.added_since(saved):
             failed = set(refused(partial(learn, model), batch))
             unfit |= {each.key: each in failed for each in batch if each.unfit or each in failed}

@@ -84,6 +84,19 @@ def forget(model: Model, lessons: Sequence[Lesson], once: bool = True, lines: Se
     return change
 
 
+def forget_with_others(model: Model, lessons: Sequence[Lesson], stored: Sequence[Lesson]) -> None:
+    """Forget lessons by forgetting all the stored ones at once, and learning the others again.
+
+    Where a class holds only lessons, this recovers the digits that one of them has cost the others.
+    """
+    counted, gone, moved = as_counted(model, stored), {each.id for each in lessons}, model.about.moved
+    if counted:
+        forget(model, [*counted], once=False)
+    if others := [each for each in counted.values() if each.id not in gone]:
+        learn(model, others)
+    model.about = model.about._replace(moved=moved)
+
+
 def correct(model: Model, lessons: Sequence[Lesson]) -> None:
     """Repeat each of some learned lessons until the model gives its label, or it weighs the most."""
     while unfinished := [
