@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -68,3 +69,28 @@ def serve():
     for server in servers:
         if server.process.returncode is None:
             server.stop("kill")
+
+
+@pytest.fixture
+def open_page(request, tmp_path):
+    """Opens the page of a model or of its file, by default in Chromium and on a server that learns."""
+    pytest.importorskip("selenium.webdriver")
+    from served_page import Page
+
+    with ExitStack() as opened:
+
+        def start(model, browser="chromium", **options):
+            if not isinstance(model, str):
+                model.save(tmp_path / "m.tb")
+                model = tmp_path / "m.tb"
+            return opened.enter_context(closing(Page(request.getfixturevalue(browser), model, **options)))
+
+        yield start
+
+
+@pytest.fixture
+def birds():
+    """A model-written table of a category, a measurement and a date, with its labels."""
+    islands, days = ["Biscoe", "Dream"] * 10, [f"2024-03-{day:02}" for day in range(1, 21)]
+    masses = [(3600.5 if row % 2 else 5000.5) + 17 * row for row in range(20)]
+    return {"island": islands, "mass": masses, "seen": days}, ["Gentoo", "Adelie"] * 10

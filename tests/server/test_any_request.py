@@ -111,9 +111,13 @@ def records(path):
     return mostly(changed, VALUES | TEXTS.map(lambda text: MAIL.format(id=text, note=text)))
 
 
+def as_typed(row):
+    return {name: written(cell).strip('"') for name, cell in row.items()} if isinstance(row, dict) else row
+
+
 @st.composite
 def requests(draw, rows):
-    path = draw(st.sampled_from(["/learn", "/learn", "/forget", "/predict", "/page/evidence", "/filter"]))
+    path = draw(st.sampled_from(["/learn", "/learn", "/forget", "/predict", "/page/answer", "/filter"]))
     if draw(st.integers(0, 7)) == 7 or path == "/filter":
         keys = st.sampled_from(["label", "id", "correct", "top", "reasons", "rows"])
         values = st.sampled_from(["yes", "true", "1", "", "%00", "%ff", "%ED%A0%80", "1e999"])
@@ -127,7 +131,9 @@ def requests(draw, rows):
     required, optional = {"rows": lists["rows"]}, {}
     if path == "/predict":
         optional = dict.fromkeys(["top", "reasons"], st.integers(1, 3))
-    elif path != "/page/evidence":
+    elif path == "/page/answer":
+        required = {"typed": rows.map(as_typed)}
+    else:
         required["labels"], optional["ids"] = lists["labels"], lists["ids"]
         optional |= {"correct": st.booleans()} if path == "/learn" else {}
     body = draw(st.fixed_dictionaries(required, optional=optional))

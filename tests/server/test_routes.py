@@ -68,7 +68,8 @@ def test_every_kind_of_model_is_served_and_taught(client, penguins, tmp_path, ki
         model.predict_proba(X[::40])
     )
     assert server.get("/model").json()["rows"] == 333 + len(rows)
-    assert "body_mass_g" in server.post("/page/evidence", json={"rows": rows}).json()["html"]
+    typed = {name: str(cell) for name, cell in rows[0].items()}
+    assert "body_mass_g" in server.post("/page/answer", json={"typed": typed}).json()["verdict"]["evidence"]
     assert server.get("/openapi.json").status_code == 200
 
 

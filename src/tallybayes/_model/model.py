@@ -317,10 +317,15 @@ def _unpickled(schema: Schema, blocks: list[Any], *state: Any) -> Model:
     return model
 
 
+def look_alike_key(label: Label) -> str:
+    """Return what labels share that differ only in letter case, in a number's spelling, or by a full stop."""
+    return folded(category_key(label) or "").rstrip(".。")
+
+
 def note_look_alikes(labels: list[Label]) -> None:
-    """Note labels that differ only in letter case, in the spelling of a number, or by a full stop."""
+    """Note the labels that a reader would take for one."""
     seen: dict[str, object] = {}
     for label in labels:
-        twin = seen.setdefault(folded(category_key(label) or "").rstrip(".。"), label)
+        twin = seen.setdefault(look_alike_key(label), label)
         if twin != label:
             note(f"The labels {listing([twin, label])} are different classes. If not, spell them alike.")

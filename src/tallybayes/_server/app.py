@@ -1,8 +1,6 @@
 """Answer the server's routes: turn requests into tasks, and errors into statuses."""
 
 import asyncio
-import base64
-import hashlib
 import json
 import time
 import traceback
@@ -10,8 +8,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from functools import cache, partial
-from importlib.resources import files
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -22,7 +19,6 @@ from starlette.responses import Response
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
-from tallybayes._display.results import render
 from tallybayes._errors import CellError, InputError, collecting_notes, listing
 from tallybayes._formats import inert
 from tallybayes._json import TooDeep
@@ -31,12 +27,15 @@ from tallybayes._model.model import Model
 from tallybayes._server.fields import COUNT_RANGES, MESSAGE_TYPE, Body, holds_message, page_of
 from tallybayes._server.guard import Guard, body_of
 from tallybayes._server.openapi import describe_routes
+from tallybayes._server.page import document
+from tallybayes._server.page.answer import answer_to
+from tallybayes._server.page.form import form_of, label_named, version_of
+from tallybayes._server.plain_words import problem_of
 from tallybayes._server.responses import CLOSING, HEADERS, TRY_AGAIN, json_response
 from tallybayes._server.served import LearningModel, ServedModel, StillCounted, UnknownLesson, logger
-from tallybayes._tasks.explanation import explain_rows
 from tallybayes._tasks.filtering import judged
 from tallybayes._tasks.measures import as_count
-from tallybayes._tasks.records import answers, as_batch, own_id
+from tallybayes._tasks.records import answers, own_id
 from tallybayes._tasks.summary import ModelSummary
 
 _REFRESH_SECONDS, _SAVE_SECONDS, _LAST_SAVE_WAIT = 0.5, 5, 20
@@ -61,7 +60,8 @@ def _refusal(error: BaseException) -> Response:
         return json_response({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, InputError):
         place = {"row": error.row + 1, "column": str(error.column)} if isinstance(error, CellError) else {}
-        return json_response({"error": str(error), **place}, _STATUSES.get(type(error), 422))
+        words = {"error": str(error), "problem": problem_of(error)}
+        return json_response(words | place, _STATUSES.get(type(error), 422))
     if isinstance(error, ClientDisconnect):
         return json_response({"error": "The request was cut short. Send it again."}, 400)
     if isinstance(error, asyncio.CancelledError):
@@ -75,20 +75,6 @@ def _refusal(error: BaseException) -> Response:
     # The error's message is left out, since it may quote a row.
     logger.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
     return json_response({"error": "The server failed on this request, and has logged where."}, 500)
-
-
-@cache
-def _page() -> tuple[str, str]:
-    """Return the page as one document, and the policy under which a browser runs no script but its own."""
-    folder = files(__package__) / "page"
-    html, style, script = ((folder / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
-    html = html.replace("<style>", f"<style>{render('parts.css')}{style}")
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = (
-        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; "
-        "connect-src 'self'; form-action 'none'; base-uri 'none'; frame-ancestors 'none'"
-    )
-    return html.replace("<script>", f"<script>{script}"), policy
 
 
 def _learn(served: LearningModel, request: Request, content: bytes) -> dict[str, Any]:
@@ -114,6 +100,7 @@ def _forget(served: LearningModel, request: Request, content: bytes) -> dict[str
 
 
 def _page_of_lessons(served: LearningModel, before: int, limit: int) -> dict[str, Any]:
+    served.refresh()
     lessons, key = served.lessons(before, limit)
     listed = [
         {
@@ -155,13 +142,15 @@ class Service:
         posts: dict[str, Handler] = {"/predict": self.predict, "/learn": learn, "/forget": forget}
         gets = {"/": self.page, "/health": self.health, "/model": self.model, "/metrics": self.metrics}
         gets |= {"/lessons": self.lessons, "/openapi.json": self.openapi}
-        posts |= {"/filter": self.filter, "/page/evidence": self.evidence}
+        posts |= {"/filter": self.filter, "/page/answer": self.page_answer, "/page/label": self.page_label}
+        gets |= {"/page/form": partial(self.tell, form_of), "/page/version": partial(self.tell, version_of)}
         endpoints = {
             path: self._endpoint(path, methods, handler)
             for methods, handlers in ((["POST"], posts), (["GET", "HEAD"], gets))
             for path, handler in handlers.items()
         }
-        unknown = {"error": f"There is no such route. Use {listing(endpoints, len(endpoints))}."}
+        public = [path for path in endpoints if not path.startswith("/page/")]
+        unknown = {"error": f"There is no such route. Use {listing(public, len(public))}."}
 
         async def answer(scope: Scope, receive: Receive, send: Send) -> None:
             request, endpoint = Request(scope, receive), endpoints.get(scope["path"])
@@ -272,16 +261,29 @@ class Service:
     async def lessons(self, request: Request) -> Response:
         return await self._in_turn(_noted, partial(_page_of_lessons, self._learning(), *page_of(request)))
 
-    async def evidence(self, request: Request) -> Response:
-        """Answer with the first row's evidence as the report draws it, with every value escaped."""
-        content, model = await body_of(request, is_message=False), self._served.model
+    async def page_answer(self, request: Request) -> Response:
+        """Answer in the writer's turn, so that the whole reply is of one model, with all earlier lessons."""
+        content = await body_of(request, is_message=False)
 
-        def draw() -> dict[str, Any]:
-            records = Body(request, content, model, "rows").rows()[:1]
-            (explanation,) = explain_rows(model, as_batch(model, records))
-            return {"html": render("explanation.html", explanation=explanation)}
+        def answer() -> dict[str, Any]:
+            self._served.refresh()
+            body = Body(request, content, model := self._served.model, "typed", "again")
+            again, found = body.flag("again"), answer_to(self._served, body.texts("typed"))
+            if found["verdict"] and not again:  # The page asks again by itself when the model changes.
+                self._count(model, [found["verdict"]["prediction"]])
+            return found
 
-        return await asyncio.to_thread(_noted, draw)
+        return await self._in_turn(_noted, answer)
+
+    async def page_label(self, request: Request) -> Response:
+        name = Body(request, await body_of(request, is_message=False), self._served.model, "name").text(
+            "name"
+        )
+        return await self.tell(lambda served: label_named(served.model, name), request)
+
+    async def tell(self, read: Callable[[ServedModel], dict[str, Any]], request: Request) -> Response:
+        """Answer with what a function reads of the model in the writer's turn, when nothing changes it."""
+        return await self._in_turn(_noted, partial(read, self._served))
 
     async def model(self, request: Request) -> Response:
         """Summarise in the writer's turn, since a lesson waiting for so slow a reader would stall all."""
@@ -300,7 +302,7 @@ class Service:
 
     async def page(self, request: Request) -> Response:
         """Show the page even without the token, which it asks for. It holds nothing of the model."""
-        html, policy = _page()
+        html, policy = document()
         headers = HEADERS | {"content-security-policy": policy}
         status, more = (200, {}) if self._guard.admits(request) else (401, _CHALLENGE)
         return Response(html, status, headers | more, "text/html")

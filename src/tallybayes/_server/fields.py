@@ -17,7 +17,7 @@ from tallybayes._tasks.records import as_mail_record, message_record
 MESSAGE_TYPE = "message/rfc822"
 _QUERY_KEYS = {"labels": "label", "ids": "id"}  # A message has one of each, so the query names them so.
 ROWS, ID_LETTERS = 1000, 256
-PAGE_LESSONS, _LAST_KEY = 100, 2**63 - 1
+PAGE_LESSONS, LAST_KEY = 100, 2**63 - 1
 COUNT_RANGES = {"top": (1, CLASSES), "reasons": (0, 100)}  # A body may hold these whole numbers.
 _CELLS = 2**21  # This bounds a request's rows times the model's columns and classes.
 
@@ -107,6 +107,18 @@ class Body:
     def ids(self) -> list[str]:
         return [checked_id(id, row) for row, id in enumerate(self.items("ids"), 1)]
 
+    def text(self, name: str) -> str:
+        if not isinstance(text := self._fields.get(name), str):
+            raise InputError(f'"{name}" must be a string, not {quoted(text)}.')
+        return text
+
+    def texts(self, name: str) -> dict[str, str]:
+        """Return a field that is an object of strings."""
+        texts = self._fields.get(name)
+        if not (isinstance(texts, dict) and all(isinstance(text, str) for text in texts.values())):
+            raise InputError(f'"{name}" must be an object of strings, not {quoted(texts)}.')
+        return texts
+
     def flag(self, name: str) -> bool:
         """Return a field that is true or false, and false if it is absent."""
         if not isinstance(flag := self._fields.get(name), bool | None):
@@ -129,10 +141,10 @@ class Body:
 
 def page_of(request: Request) -> tuple[int, int]:
     """Return the key that a page of lessons lies below, and the most that it may hold."""
-    page = {"before": _LAST_KEY, "limit": PAGE_LESSONS}
+    page = {"before": LAST_KEY, "limit": PAGE_LESSONS}
     _check_keys("query", request.query_params, page)
     for name, value in request.query_params.items():
-        most = ROWS if name == "limit" else _LAST_KEY
+        most = ROWS if name == "limit" else LAST_KEY
         if not (value.isascii() and value.isdecimal() and len(value) < 20 and 1 <= int(value) <= most):
             raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {quoted(value)}.")
         page[name] = int(value)

@@ -3,15 +3,12 @@
 from typing import Any
 
 from tallybayes import __version__
-from tallybayes._families.categorical import levels_of, private_keys
 from tallybayes._model.model import Model
 from tallybayes._server.fields import COUNT_RANGES, ID_LETTERS, MESSAGE_TYPE, PAGE_LESSONS, ROWS
-from tallybayes._tallies.counts import Counts
+from tallybayes._tasks.known_values import commonest_values
 from tallybayes._tasks.records import takes_messages, text_column
-from tallybayes._terms.lookup import BLANK, FILLED
-from tallybayes._types import Name
 
-_COLUMNS, _EXAMPLES = 2000, 50  # No more columns are described, and no more values of each.
+DESCRIBED_COLUMNS, EXAMPLES = 2000, 50  # No more columns are described, and no more values of each.
 _NOTES = {"type": "array", "items": {"type": "string"}}
 _SCALAR = ["string", "number", "boolean"]
 
@@ -57,23 +54,11 @@ def _take_messages(paths: dict[str, Any], counts: dict[str, Any]) -> None:
         ]
 
 
-def _commonest_values(model: Model) -> dict[Name, list[str]]:
-    found = {}
-    with model.lock.reading():
-        for block in model.blocks:
-            if not isinstance(tally := block.tally, Counts):
-                continue
-            for j, name in enumerate(block.columns[:_COLUMNS]):
-                spellings, counts = levels_of(tally, j)
-                values = {spellings[i][0] for i in (-counts.sum(axis=1)).argsort(kind="stable")[:_EXAMPLES]}
-                found[name] = sorted(values - {BLANK, FILLED} - private_keys(tally, j))
-    return found
-
-
 def _cells(model: Model) -> dict[str, Any]:
     """Describe a row. Any cell may be a string, since "$3,707.17" is a number and "?" is missing."""
-    cells, texts, examples = {}, set(model.text_columns), _commonest_values(model)
-    for name in model.schema.used[:_COLUMNS]:
+    names = model.schema.used[:DESCRIBED_COLUMNS]
+    cells, texts, examples = {}, set(model.text_columns), commonest_values(model, names, EXAMPLES)
+    for name in names:
         if length := model.vector_columns.get(name):
             cells[str(name)] = {
                 "type": ["array", "string", "null"],
@@ -86,14 +71,12 @@ def _cells(model: Model) -> dict[str, Any]:
             cells[str(name)] = {
                 "type": ["string", "null"] if name in texts else [*_SCALAR, "null"],
                 "description": f"Read as {model.families[name]}.",
-                "x-text": name in texts,
             } | ({"examples": examples[name]} if examples.get(name) else {})
     if model.about.half_life is not None:
         cells.setdefault(
             model.about.time_column, {"type": _SCALAR, "description": "The time, which a lesson needs."}
         )
-    about = {"description": "A key that is absent is a missing cell.", "x-keys": model.schema.bag is not None}
-    return {"type": "object", "properties": cells, **about}
+    return {"type": "object", "properties": cells, "description": "A key that is absent is a missing cell."}
 
 
 def describe_routes(model: Model, learning: bool, token: bool) -> dict[str, Any]:
@@ -150,7 +133,8 @@ def describe_routes(model: Model, learning: bool, token: bool) -> dict[str, Any]
         ]
     if takes_messages(model):
         _take_messages(paths, counts)
-    error = _object({"error": {"type": "string"}}, row={"type": "integer"}, column={"type": "string"})
+    words = {"type": "string"}
+    error = _object({"error": words}, problem=words, row={"type": "integer"}, column=words)
     in_order = {"type": "array", "description": "The cells in the order of the columns."}
     forms = [_named("Cells"), in_order, *[{"type": "string"}] * (text_column(model) is not None)]
     schemas = {"Cells": _cells(model), "Row": {"anyOf": forms}, "Label": labels, "Error": error}

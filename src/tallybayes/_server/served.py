@@ -199,9 +199,13 @@ class LearningModel(ServedModel):
                 f"{refusal}"
             )
 
+    def lesson(self, id: str) -> Lesson | None:
+        """Return the lesson with this ID as the model has it, if there is one."""
+        stored = self._store.find(id)
+        return stored and next(iter(standing(self.model, [stored])), None)
+
     def lessons(self, before: int, most: int) -> tuple[list[Lesson], int | None]:
         """Return a page of the lessons with keys below one, newest first, and the key for any next page."""
-        self.refresh()
         stored = self._store.newest(before, most + 1)
         return standing(self.model, stored[:most]), stored[most - 1].key if len(stored) > most else None
 

@@ -66,9 +66,10 @@ class Lesson(NamedTuple):
         return not (self.id is None or self.id.startswith(_MADE_ID))
 
 
-def made_id() -> str:
-    """Return an ID for a lesson that was sent without one."""
-    return _MADE_ID + uuid.uuid4().hex[:20]
+def made_id(meaning: Hashable = None) -> str:
+    """Return an ID for a lesson that was sent without one: a new one, or the one for its row's `meaning`."""
+    made = uuid.uuid4() if meaning is None else uuid.uuid5(uuid.NAMESPACE_OID, ascii(meaning))
+    return _MADE_ID + made.hex[:20]
 
 
 def _shallow(row: str) -> str:
