@@ -83,6 +83,11 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
 
 
+def whole_percent(share: float) -> str:
+    """Write a share as a whole percentage, without ever rounding a doubt into a certainty."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
 def rate(share: float) -> str:
     """Write a percentage that keeps two digits however small it is, as a budget for false alarms needs."""
     return f"{share:.{1 - math.floor(math.log10(100 * share))}%}" if 0 < share < 0.01 else percent(share)

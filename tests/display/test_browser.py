@@ -159,11 +159,11 @@ def test_pages_fit_the_screen_and_their_charts_are_drawn(browsed, name):
         page = browsed[0][name, *view]
         assert (page["overflow"], page["cut"]) == (0, []), view
         # Only a table with a column for each class may scroll.
-        assert all("matrix" in table or "tb-shares" in table for table in page["scrolling"]), view
+        assert all("matrix" in table for table in page["scrolling"]), view
     page = browsed[0][name, 1200, "light"]
     assert page["unfolded"] < 40
     if name != "labels":  # which has no charts
-        assert page["bar"] > 200 and page["lines"] >= 7
+        assert page["bar"] > 200 and page["lines"] >= 4
 
 
 def test_large_figures_are_whole_on_a_phone(browsed):

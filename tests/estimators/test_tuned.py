@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -134,7 +135,7 @@ def test_the_command_line_tunes_shows_and_keeps_learning(cli, mixed_rows):
     frame[600:].write_csv("second.csv")
     cli("train", "first.csv", "--label", "label", "--tune", "-o", "first")
     shown = cli("show", "first").out
-    assert "weight" in shown and "left × right" in shown
+    assert re.search(r"^left +\w+ +[\d.]+% +right", shown, re.MULTILINE)
     assert "below " in shown and " or more" in shown and "inf" not in shown.split()
     for command in (
         ["predict", "first", "second.csv"],

@@ -117,19 +117,6 @@ class PlotArea(NamedTuple):
         return " ".join(dict.fromkeys(f"{x:g},{y:g}" for x, y in kept.tolist()))
 
 
-_TAIL = 0.002  # This share of each class's distribution is left off either end of a chart.
-_TALLEST = 6  # A peak is cut at this many times a typical one, or it would flatten all the others.
-
-
-class Densities(NamedTuple):
-    """A chart of a numeric column's distribution in each class."""
-
-    frame: PlotArea
-    lines: dict[int, str]  # These are SVG points, by the index of the class.
-    ticks: list[tuple[float, str]]
-    cut: bool  # This is true if a peak runs off the top.
-
-
 def commonest_rows(summary: ColumnSummary, classes: list[int], most: int) -> list[int]:
     """Return the rows of a summary that are commonest in these classes, in their natural order."""
     shares = summary.table[:, classes].mean(axis=1)
@@ -144,30 +131,3 @@ def formatted_row(summary: ColumnSummary, row: int, classes: list[int]) -> list[
     """Return one row of a summary's table as text, with a cell for each of these classes."""
     values = summary.table[row, classes].tolist()
     return [*map(number, values)] if summary.probabilities else compared(values)
-
-
-def densities(summary: ColumnSummary, classes: list[int]) -> Densities | None:
-    """Return the chart of a column's curves for these classes, or None if there is nothing to draw."""
-    if summary.curves is None or len(points := summary.curves.points(np.array(classes))) < 2:
-        return None
-    heights = np.nan_to_num(summary.curves.densities(points, np.array(classes)))
-    inside = _without_tails(points, heights)
-    points, heights = points[inside], heights[inside]
-    peaks = np.sort(heights.max(axis=0))
-    if not len(peaks := peaks[peaks > 0]):
-        return None
-    top = min(peaks[-1], _TALLEST * peaks[(len(peaks) - 1) // 2])
-    frame = PlotArea(Scale(points[0], points[-1], 8, 312), Scale(0, top, 112, 6))
-    lines = {k: frame.line(points, own) for k, own in zip(classes, heights.T, strict=True)}
-    ticks = frame.x.exponential_ticks() if summary.logarithmic else frame.x.ticks()
-    return Densities(frame, lines, ticks, top < peaks[-1])
-
-
-def _without_tails(points: Array, heights: Array) -> slice:
-    """Return the points that cover all but the tails of every class."""
-    # An interval is weighed by its lower end, or the gap beside a narrow peak would seem to hold its mass.
-    masses = np.minimum(heights[1:], heights[:-1]) * np.diff(points)[:, None]
-    below = masses.cumsum(axis=0)
-    wanted = (below > _TAIL * below[-1]) & (below - masses < (1 - _TAIL) * below[-1])
-    intervals = np.flatnonzero(wanted.any(axis=1))
-    return slice(intervals[0], intervals[-1] + 2) if len(intervals) else slice(None)

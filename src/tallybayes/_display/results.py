@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from tallybayes import _formats as formats
-from tallybayes._display import charts, odds, shading, words
+from tallybayes._display import cards, charts, odds, shading, words
 from tallybayes._display.comparison import write_comparison
 from tallybayes._display.evaluation import write_evaluation
 from tallybayes._display.explanation import steps_text as steps_text
@@ -14,8 +14,6 @@ from tallybayes._display.findings import Findings
 from tallybayes._display.terminal import (
     facts,
     kind_of,
-    telling_name,
-    telling_strength,
     write_summary,
     written,
 )
@@ -96,13 +94,12 @@ def templates() -> Any:
     )
     environment.filters.update(inspect.getmembers(formats, inspect.isfunction))
     environment.globals.update(
+        cards=cards,
         charts=charts,
         explained=odds,
         facts=facts,
         kind_of=kind_of,
-        named=telling_name,
         shading=shading,
-        strength=telling_strength,
         worded=words,
     )
     return environment

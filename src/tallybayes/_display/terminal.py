@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
@@ -26,6 +27,7 @@ from tallybayes._formats import (
 )
 from tallybayes._tasks.summary import ModelSummary
 from tallybayes._tasks.telling import Telling
+from tallybayes._types import Name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -122,7 +124,7 @@ def written(write: Callable[..., None], subject: Any, **options: Any) -> str:
 
 def facts(model: ModelSummary) -> list[str]:
     """Return the phrases that give a model's size, for the head of its summary in text and in HTML."""
-    rows, columns = counted(model.total, "row"), counted(len(model.families), "column")
+    rows, columns = counted(model.total, "row"), counted(len(model.ranking), "column")
     if model.multilabel:
         return [rows, counted(len(model.labels), "label"), columns]
     classes = counted(len(model.classes), "class", "classes")
@@ -164,38 +166,38 @@ def _write_classes(model: ModelSummary, out: TextWriter, top: int) -> None:
         for k in sorted(commonest[: 5 * top])
     ]
     out.table(["class", "rows", "prior"], rows, total=len(model.classes))
-    summaries = model.summaries[: max(top, _MOST_COLUMNS)]
-    _write_ranking(model, out, summaries, top)
+    ranked = _write_ranking(model, out, top)
     shown = sorted(commonest[: max(len(COLOURS), top // 2)])
     if len(shown) < len(model.classes):
         out.line(f"The tables show the {len(shown)} commonest of the {len(model.classes):,} classes.")
         out.line()
-    for summary in summaries:
-        if summary.rows:
-            _write_column(model, out, summary, shown, top)
+    # The tables follow the ranking. That of a bag of counts is about many columns, and comes last.
+    tables = [each for name in ranked for each in model.own_summaries.get(name, ()) if each.rows]
+    for summary in [*tables, *(each for each in model.summaries if each.unit == "count")]:
+        _write_column(model, out, summary, shown, top)
     _write_words(model, out, shown, top)
 
 
-def _write_ranking(model: ModelSummary, out: TextWriter, summaries: list[ColumnSummary], top: int) -> None:
+def _write_ranking(model: ModelSummary, out: TextWriter, top: int) -> list[Name]:
+    """Write the input columns by their importance, with what the first ones predict, and return them."""
     out.line("Columns, most telling first", "bold")
+    ranked = list(islice(model.ranking, max(top, _MOST_COLUMNS)))
+    partners = {card.column: some([*map(str, card.read_with)], 1) for card in model.cards if card.read_with}
     rows = [
-        [
-            each.column,
-            each.family,
-            f"{each.information:.3f}" + f" a {each.unit}" * bool(each.telling),
-            *["" if each.weight is None else f"{each.weight:.3f}"] * model.weighted,
-            percent(each.importance),
-        ]
-        for each in summaries
+        [name, model.families.get(name, model.kinds[name]), percent(model.ranking[name])]
+        + [partners.get(name, "")] * bool(partners)
+        for name in ranked
     ]
-    header = ["column", "family", "bits", *["weight"] * model.weighted, "importance"]
-    out.table(header, rows, (0, 1), len(model.summaries))
-    if model.has_curves:
-        out.line("Bits are the model's own estimate: a curve that fits its column badly can overstate them.")
+    header = ["column", "family", "importance", *["also read with"] * bool(partners)]
+    out.table(header, rows, (0, 1, 3), len(model.ranking))
+    start = out.lines
+    for sentence in filter(None, (card.sentence for card in model.cards[:top])):
+        out.paragraph("".join(short(piece, 80) if i % 2 else piece for i, piece in enumerate(sentence.words)))
     if model.left_out:
         out.line(f"Ignored: {listing(model.left_out, top)}")
-    if model.has_curves or model.left_out:
+    if out.lines > start:
         out.line()
+    return ranked
 
 
 def _write_column(
@@ -224,7 +226,6 @@ def _write_caption(model: ModelSummary, out: TextWriter) -> None:
 
 
 def _write_labels(summary: ModelSummary, out: TextWriter, top: int) -> None:
-    out.line("Columns: " + some([f"{name} ({family})" for name, family in summary.families.items()], top))
     out.line()
     listed = list(summary.labels.items())[:top]
     rows = [
@@ -232,6 +233,7 @@ def _write_labels(summary: ModelSummary, out: TextWriter, top: int) -> None:
         for label, own in listed
     ]
     out.table(["label", "rows", "share", "threshold"], rows, total=len(summary.labels))
+    _write_ranking(summary, out, top)
     out.line("Most telling, against the rows without the label", "bold")
     for label, own in listed:
         words = [

@@ -1,6 +1,7 @@
 """Say what a model has learned."""
 
 import math
+from itertools import islice
 from typing import Any
 
 from tallybayes._columns.labels import python_scalar
@@ -17,13 +18,17 @@ from tallybayes._mail.columns import CONTENT_COLUMNS
 from tallybayes._model.about import TUNED
 from tallybayes._model.model import Model
 from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
-from tallybayes._tallies.counts import Counts
+from tallybayes._tallies.counts import Counts, NumberedCounts
+from tallybayes._tallies.moments import Sums
+from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tasks.budgets import promise_of
+from tallybayes._tasks.cards import cards_of
 from tallybayes._tasks.importances import weigh_columns
 from tallybayes._tasks.telling import Private, describe_labels
 from tallybayes._tasks.words import telling_words
 from tallybayes._types import Name
 
+_CARDS, _RANKED = 100, 1000  # So many columns have a card, and so many are ranked in `to_dict`.
 _WITHHELD = "Words and categories that only one row had are not shown, since they may be private."
 
 
@@ -43,7 +48,7 @@ class ModelSummary(Drawn):
     priors : ndarray of shape (n_classes,)
         Each class's probability before any evidence.
     importances : dict
-        Each column's share of the evidence, as in ``feature_importances_``. Empty with several labels.
+        Each column's share of the evidence, as in ``feature_importances_``.
     labels : dict
         Of a multi-label model, each label, commonest first: its ``rows``, its ``threshold``, and its
         ``telling`` words and values. Those are named tuples of ``column``, ``value``, a word's ``factor``
@@ -81,7 +86,11 @@ class ModelSummary(Drawn):
         with model.scorer() as scorer:
             self.classes, self.priors = list(scorer.classes), scorer.prior
             self.weights, self.total = model.label_weights.copy(), model.rows
-            summaries, self.importances = ([], {}) if model.multilabel else weigh_columns(model)
+            summaries, self.importances = weigh_columns(model)
+            ranked = sorted(model.schema.used, key=lambda name: -self.importances[name])
+            self.ranking = {name: self.importances[name] for name in ranked}
+            self.cards = cards_of(model, dict(islice(self.ranking.items(), _CARDS)), summaries)
+            summaries = [] if model.multilabel else summaries
             private = _private_categories(model)
             self.summaries = [summary.without(private).abridged() for summary in summaries]
             self.bags = telling_words(model, scorer)
@@ -90,19 +99,22 @@ class ModelSummary(Drawn):
         self.withheld = _WITHHELD if any(summary.withheld for summary in self.summaries) else ""
         self.rows = self.total if model.multilabel else self.weights
         self.families = {name: family for name, family in model.families.items() if family != IGNORE}
-        self.ignored = [name for name in model.families if name not in self.families]
-        self.left_out = left_out(model)
+        self.ignored = [name for name in model.families if name not in self.ranking]
+        self.left_out, self.kinds = left_out(model), _kinds(model)
         self.text_columns, self.marked = model.text_columns, model.schema.marked
         self.parameters = len(self.classes) - 1 + sum(summary.parameters for summary in self.summaries)
         self.tuned, self.used_settings = model.tuned, _used_settings(model)
+        self.encoded_columns = model.encoded_columns
         self.encoder = str(model.about.encoder) if model.encoded_columns else None
         self.promise, self.promised = promise_of(model), model.about.promised
         self.half_life, self.ids = model.about.half_life, model.memory.ledger.rows
         self.fell_back = model.fell_back
         self.weighted = model.tuned or any(summary.weight is not None for summary in self.summaries)
-        self.has_curves = any(summary.curves is not None for summary in self.summaries)
-        tables = (summary for summary in self.summaries if summary.rows and not summary.telling)
-        self.distributions = sorted(tables, key=lambda summary: len(summary.sources) > 1)  # pairs last
+        self.own_summaries: dict[Name, list[ColumnSummary]] = {}  # These read no other column.
+        for summary in self.summaries:
+            name, *others = model.schema.inputs(summary.sources or [summary.column])
+            if not others and summary.unit != "count":
+                self.own_summaries.setdefault(name, []).append(summary)
 
     def words_of(self, column: Name) -> list[dict[str, float]]:
         """Return each class's telling words in a column, with their factors."""
@@ -119,14 +131,17 @@ class ModelSummary(Drawn):
             ``importance``, ``bits``, ``weight`` (None unless tuned), and ``probabilities`` or
             ``statistics`` by value and class. A text also has each class's ``telling`` words with their
             factors. A number that is not finite is None. A multi-label model has ``rows``, ``tuned``,
-            ``families`` and ``labels`` instead. Both kinds have ``ids``, ``half_life`` and ``budget``, which
-            is None or has the setting's keys, ``promised`` and a sentence in ``status``.
+            ``families`` and ``labels`` instead. Both kinds have ``importances``, of up to 1,000 input
+            columns with the greatest first, ``ids``, ``half_life`` and ``budget``, which is None or has the
+            setting's keys, ``promised`` and a sentence in ``status``.
         """
         budget = self.settings.budget and self.settings.budget | {
             "promised": self.promised,
             "status": self.promise,
         }
-        return self._by_kind() | _plain({"ids": self.ids, "half_life": self.half_life, "budget": budget})
+        importances = dict(islice(self.ranking.items(), _RANKED))
+        common = {"importances": importances, "ids": self.ids, "half_life": self.half_life, "budget": budget}
+        return self._by_kind() | _plain(common)
 
     def _by_kind(self) -> dict[str, Any]:
         if self.multilabel:
@@ -177,7 +192,26 @@ def mail_parts(model: Model) -> list[str]:
 def left_out(model: Model) -> list[Name]:
     """List the ignored columns, but for the parts of mail whose whole is read."""
     parts = mail_parts(model)
-    return [name for name, family in model.families.items() if family == IGNORE and name not in parts]
+    return [name for name in model.schema.names if name not in model.schema.needed and name not in parts]
+
+
+def _kinds(model: Model) -> dict[Name, str]:
+    """Say in a plain word what each used column holds, by the first family that reads it."""
+    kinds: dict[Name, str] = {}
+    for block in reversed(model.blocks):
+        family, tally = block.family, block.tally
+        if family.name in ("date", "vector", "bag") or family.name.startswith("bag-"):
+            kind = family.name.partition("-")[0]
+        elif family.reads_text or family.name == "meaning":
+            kind = "text"
+        elif isinstance(tally, Counts | NumberedCounts):
+            kind = "category"
+        else:
+            kind = (
+                "count" if isinstance(tally, Sums | WordCounts) and family.name != "bernoulli" else "number"
+            )
+        kinds |= dict.fromkeys(block.columns, kind) | dict.fromkeys(family.dates(block.columns), "date")
+    return kinds
 
 
 def _private_categories(model: Model) -> Private:

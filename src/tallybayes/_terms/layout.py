@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._columns.cells import MISSING_NUMBERS, category_key
-from tallybayes._columns.dates import PARTS, PLAIN_DATES, DateNotation, checked_seconds, part_of, spelt
+from tallybayes._columns.dates import DAY, PARTS, PLAIN_DATES, DateNotation, checked_seconds, part_of, spelt
 from tallybayes._columns.table import Coder, Table
 from tallybayes._kernels.grids import (
     BAND,
@@ -70,12 +70,38 @@ class Bins:
         if self.part not in (None, "time"):
             return [*map(self.name_of, range(self.missing)), MISSING], list(range(self.size))
         step = len(self.edges) // ranges + 1
-        edges = self.edges[step - 1 :: step]
-        ends = [spelt(edge, self.part) if self.part else f"{edge:.8g}" for edge in edges]
+        starts = [*range(0, self.missing, step), self.missing]
+        return [*(self.range_name(*each) for each in pairwise(starts)), MISSING], starts
+
+    def range_name(self, start: int, end: int) -> str:
+        """Name the bins from `start` up to `end`, by the edges about them."""
         below, more = ("before", "later") if self.part else ("below", "more")
-        between = [f"{low} to {high}" for low, high in pairwise(ends)]
-        names = [f"{below} {ends[0]}", *between, f"{ends[-1]} or {more}"] if ends else ["any number"]
-        return [*names, MISSING], [*range(0, self.missing, step), self.missing]
+        if end == self.missing:
+            return (
+                f"{self.spelt_edge(start - 1)} or {more}"
+                if start
+                else f"any {'date' if self.part else 'number'}"
+            )
+        high = self.spelt_edge(end - 1)
+        return f"{self.spelt_edge(start - 1)} to {high}" if start else f"{below} {high}"
+
+    def spelt_edge(self, place: int) -> str:
+        """Write an edge. Among dates without times, it is the first date above it."""
+        edge = self.edges[place]
+        if not self.part:
+            # The digits that are dropped are so far below a bin's width that they move no row across.
+            widths = np.diff(self.edges[max(place - 1, 0) : place + 2])
+            slack = 1e-5 * widths.min() if len(widths) else 0
+            near = next(own for d in range(17) if abs((own := float(f"{edge:.{d}e}")) - edge) <= slack)
+            return f"{near:{',' * bool(abs(near) >= 10_000)}.15g}"
+        if self.part == "time" and self._between_days:
+            return spelt(math.ceil(edge / DAY) * DAY, self.part)
+        return spelt(edge, self.part).removeprefix("1970-01-01 " * bool(self.edges[-1] <= DAY))
+
+    @cached_property
+    def _between_days(self) -> bool:
+        """Whether each edge lies halfway between two midnights, or a second after one, as the last does."""
+        return bool(np.isin(self.edges % DAY, (0, 1, DAY / 2)).all())
 
     def stored(self) -> dict[str, Any]:
         options = {
