@@ -10,21 +10,25 @@ def units(model: ModelSummary) -> str:
 
 def caption(model: ModelSummary) -> list[str]:
     """Return the sentences by which a reader can check any factor against the model's predictions."""
-    odds = "the odds of its label" if model.multilabel else "the odds of its class against all the others"
+    odds = "the label's odds" if model.multilabel else "the class's odds against all the others"
     texts = [bag for bag in model.bags if bag.unit == "word"]
     sentences = []
     if texts:
         empty = all(bag.from_empty for bag in texts)
         start = "an empty text" if empty else "a text in which the model knows nothing"
-        sentences.append(f"As the whole text, each word or phrase multiplies {odds} by its factor.")
-        sentences.append(f"That is compared with {start}.")
+        sentences.append(
+            f"When a word or phrase is the whole text, it multiplies {odds} by its factor, "
+            f"compared with {start}."
+        )
     if len(texts) < len(model.bags):
-        sentences.append(f"One of a count, with the rest at zero, multiplies {odds} by its factor.")
-        sentences.append("That is compared with all at zero.")
+        sentences.append(
+            f"When a count is 1 and the rest are 0, it multiplies {odds} by its factor, "
+            "compared with a row of zeros."
+        )
     if len(model.families) > min(bag.columns for bag in model.bags):
         sentences.append("The other columns are empty in both.")
     if any(word.factor < 1 for bag in model.bags for words in bag.by_class for word in words):
         sentences.append("One with a factor below 1 tells of its label only beside other words.")
     if any(bag.has_meaning for bag in texts):
         sentences.append("What the encoder makes of a text is left out, and comes on top.")
-    return [*sentences, "Those that are both common and strong come first."]
+    return [*sentences, "Those that the learned rows back best come first."]

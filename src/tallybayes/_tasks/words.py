@@ -102,7 +102,7 @@ def is_bag(block: Block) -> bool:
 def _telling(model: Model, block: Block, scorers: "_Scorers", most_scores: int) -> TellingWords:
     bag = (_Counts if block.family.reads_numbers else _Words)(block, model.schema.bound)
     scorer, classes = scorers.of(block.columns), len(model.labels)
-    found, merits = _candidates(model, bag, max(most_scores // classes, _CANDIDATES))
+    found, merits = _candidates(model, bag, classes + most_scores // classes)
     words, rows = np.unique(found.words, return_inverse=True)
     texts, log_odds = bag.spelt(words), np.empty(len(rows))
     step, order = _SCORES_AT_ONCE // classes + 1, rows.argsort()
@@ -272,10 +272,11 @@ class _Counts(_Words):
         return {str(name): j for j, name in enumerate(self._columns)}
 
     def rows_of(self, texts: Iterable[str]) -> Table:
-        positions = [self._positions[text] for text in texts]
+        known = [self._positions.get(text) for text in texts]  # A damaged file may have other words.
+        positions = [j for j in known if j is not None]
         present = int(getattr(self._family, "threshold", None) or 0) + 1.0
-        cells = np.full(len(positions), present), positions, np.arange(len(positions) + 1)
-        return self._table(cells, len(positions))
+        cells = np.full(len(positions), present), positions, np.cumsum([0, *(j is not None for j in known)])
+        return self._table(cells, len(known))
 
     def starts(self) -> Table:
         return self._table((np.zeros(0), [], [0, 0, 0]), 2)
@@ -289,7 +290,7 @@ class _Counts(_Words):
 def _candidates(model: Model, bag: _Words, most_words: int) -> tuple[_Counted, Array]:
     """Return the entries that are worth scoring, by class or label and then by merit, and their merits.
 
-    If they have too many words, the best words and the commonest classes go first.
+    If they have too many words, each class keeps its best, and the commoner classes keep more.
     """
     unit, sizes = model.mean_weight, bag.sizes()
     shares = smoothed_shares(sizes if model.multilabel else np.append(sizes.sum(), sizes), unit)[1:]
@@ -306,7 +307,7 @@ def _candidates(model: Model, bag: _Words, most_words: int) -> tuple[_Counted, A
             batches = [best(batches)[0]]
     found, merits = best(batches)
     places = np.argsort(-model.label_weights, kind="stable").argsort()
-    in_turn = found.words[np.argsort((_ranks(found.classes) + 1) * (places[found.classes] + 1))]
+    in_turn = found.words[np.argsort(_ranks(found.classes) * (places[found.classes] + 1))]
     firsts = np.sort(np.unique(in_turn, return_index=True)[1])
     kept = np.isin(found.words, in_turn[firsts[:most_words]])
     return found.take(kept), merits[kept]
