@@ -80,6 +80,11 @@ class LabelColumns(LabelText):
         entries, (letters, spans) = np.flatnonzero(present), _spelt(columns)
         return entries.searchsorted(bounds), number(letters, spans[positions[entries]])
 
+    def check_words(self, tally: Any, columns: Names) -> None:
+        """Raise ValueError if a stored tally has a word that is no column's name."""
+        if np.count_nonzero(tally.vocabulary.find(*_spelt(columns)) >= 0) < tally.vocabulary.known:
+            raise ValueError("it has counts of a column that it does not read")
+
 
 @lru_cache(1)
 def _spelt(columns: Names) -> tuple[Array, Array]:

@@ -281,6 +281,8 @@ def _model(members: dict[str, bytes], tokenizer: Any) -> Model:
             raise ValueError("a family does not suit its block")
         own = names if columns == names else columns
         blocks.append(restored_block(family, own, len(classes), stored["tally"]))
+        if isinstance(family, tuned_evidence.LabelColumns):
+            family.check_words(blocks[-1].tally, own)
     # A label's complement is found by subtraction, which infinite sums would turn into NaN.
     if multilabel and classes and any(block.tally.overflowed() is not None for block in blocks):
         raise ValueError("its sums pass the largest float")

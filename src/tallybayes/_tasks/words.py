@@ -272,11 +272,10 @@ class _Counts(_Words):
         return {str(name): j for j, name in enumerate(self._columns)}
 
     def rows_of(self, texts: Iterable[str]) -> Table:
-        known = [self._positions.get(text) for text in texts]  # A damaged file may have other words.
-        positions = [j for j in known if j is not None]
+        positions = [self._positions[text] for text in texts]
         present = int(getattr(self._family, "threshold", None) or 0) + 1.0
-        cells = np.full(len(positions), present), positions, np.cumsum([0, *(j is not None for j in known)])
-        return self._table(cells, len(known))
+        cells = np.full(len(positions), present), positions, np.arange(len(positions) + 1)
+        return self._table(cells, len(positions))
 
     def starts(self) -> Table:
         return self._table((np.zeros(0), [], [0, 0, 0]), 2)
