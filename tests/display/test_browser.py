@@ -4,7 +4,6 @@ No check depends on the fonts: each is also made with letters spaced as widely a
 """
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -17,6 +16,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import polars as pl
 import pytest
+from browsers import CHROMIUM_FLAGS
+from layout import FAULTS
 
 from tallybayes import MultiLabelNaiveBayes, NaiveBayes
 from tallybayes._cli import main
@@ -26,28 +27,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="chr
 
 HOSTILE = ["<script>document.title=1</script>", '"><img src=x>', "' onclick='1", "</style></title>{{7*7}}"]
 AWKWARD = [*HOSTILE, "\u202eback", "W" * 500, "垃圾邮件"]
-PAGES = ["hostile", "classes", "columns", "counts", "notebook", "labels"]
+PAGES = ["hostile", "classes", "columns", "counts", "ten", "notebook", "labels"]
 VIEWS = [(1200, "light"), (1200, "dark"), (390, "light"), (360, "light"), (360, "wide")]
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
-MEASURE = r"""<link rel=icon href="data:,"><script>
-// The texts that an element cuts off, that run out of their cell or card, or that break within a figure.
-function cutTexts(page) {
-  const walker = page.createTreeWalker(page.body, NodeFilter.SHOW_TEXT), range = page.createRange(), cut = [];
-  while (walker.nextNode()) {
-    const node = walker.currentNode, holder = node.parentElement.closest("td, th, li, .tb-card, .tb-case");
-    range.selectNodeContents(node);
-    const own = range.getBoundingClientRect(), lines = range.getClientRects().length;
-    if (!holder || !own.width || !node.data.trim() || node.parentElement.closest("caption")) continue;
-    const room = holder.getBoundingClientRect();
-    const figure = /^[×÷<>]? ?[\d.,]+%?$/.test(node.data.trim()) && !node.parentElement.closest("bdi");
-    const broken = figure && lines > 1;
-    if (broken || own.left < room.left - 1 || own.right > room.right + 1) cut.push(node.data);
-  }
-  return cut;
-}
+MEASURE = (
+    '<link rel=icon href="data:,"><script>'
+    + FAULTS
+    + r"""
 const brightness = colour => colour.match(/\d+/g).slice(0, 3).reduce((sum, each) => sum + each / 765, 0);
 const iframes = () => [...document.querySelectorAll("iframe")];
 onload = () => document.body.textContent = JSON.stringify(iframes().map(frame => {
@@ -60,7 +45,7 @@ onload = () => document.body.textContent = JSON.stringify(iframes().map(frame =>
     unfolded, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     tags: [...new Set(every("*").map(each => each.localName))],
     attributes: [...new Set(every("*").flatMap(each => each.getAttributeNames()))],
-    cut: cutTexts(page), text: page.body.innerText,
+    cut: cutTexts(page), broken: brokenWords(page), text: page.body.innerText,
     scrolling: every(".tb-scroll").filter(each => each.scrollWidth > each.clientWidth).map(
       each => each.querySelector("table").className),
     paper: brightness(card.backgroundColor), ink: brightness(card.color),
@@ -69,6 +54,7 @@ onload = () => document.body.textContent = JSON.stringify(iframes().map(frame =>
   };
 }));
 </script>"""
+)
 
 
 def frames():
@@ -85,11 +71,16 @@ def frames():
     y = random.integers(0, 2, 30_000)
     x = random.normal(y) * 1e6
     yield "counts", pl.DataFrame({f"x{j}": x for j in range(6)}), np.array(["stays", "leaves"])[y], None
+    # Ten classes with counts in the thousands, and names that a browser would break at their hyphens.
+    y = random.integers(0, 10, 30_000)
+    days = np.array([f"shipped on 2016-09-{day}" for day in range(10, 22)])
+    ten = {"employee_position_title": days[y + random.integers(0, 3, len(y))], "x": random.normal(y, 0.3)}
+    labels = np.array(["Telecommunications", "entertainment", *(f"due 2024-03-1{k}" for k in range(8))])
+    yield "ten", pl.DataFrame(ten), labels[y], {"employee_position_title": "categorical"}
 
 
 def chromium(folder, *arguments):
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    command = [CHROMIUM, *FLAGS.split(), *["--no-sandbox"] * as_root, f"--user-data-dir={folder}/profile"]
+    command = [CHROMIUM, *CHROMIUM_FLAGS, f"--user-data-dir={folder}/profile"]
     return subprocess.run(
         [*command, *arguments], capture_output=True, check=True, timeout=180
     ).stdout.decode()
@@ -157,13 +148,11 @@ def test_users_text_is_shown_as_text(browsed, name):
 def test_pages_fit_the_screen_and_their_charts_are_drawn(browsed, name):
     for view in VIEWS:
         page = browsed[0][name, *view]
-        assert (page["overflow"], page["cut"]) == (0, []), view
-        # Only a table with a column for each class may scroll.
-        assert all("matrix" in table for table in page["scrolling"]), view
+        assert (page["overflow"], page["cut"], page["scrolling"]) == (0, [], []), view
+        assert not set(page["broken"]).difference(HOSTILE), view
     page = browsed[0][name, 1200, "light"]
     assert page["unfolded"] < 40
-    if name != "labels":  # which has no charts
-        assert page["bar"] > 200 and page["lines"] >= 4
+    assert page["bar"] > 200 and page["lines"] >= (1 if name == "labels" else 4)
 
 
 def test_large_figures_are_whole_on_a_phone(browsed):

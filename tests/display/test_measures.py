@@ -1,21 +1,14 @@
-from functools import partial
-
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 
 from tallybayes import NaiveBayes
-from tallybayes._columns.inputs import as_table
-from tallybayes._columns.labels import as_labels
-from tallybayes._dataset.base import summed
-from tallybayes._dataset.rows import Rows
 from tallybayes._display.charts import Scale
-from tallybayes._display.findings import ReportFindings
 from tallybayes._formats import compared, distinctive
+from tallybayes._tasks.calibration import Calibration, count_bands
 from tallybayes._tasks.measures import interval
-from tallybayes._tasks.report import ReportTotals
-from tallybayes._tasks.scoring import scoring
+from tallybayes._tasks.report import trial
 
 
 @pytest.fixture(scope="module")
@@ -26,19 +19,15 @@ def fitted():
     return NaiveBayes().fit(X, y), X, y
 
 
-def totals_of(estimator, X, y, step):
-    model = estimator._model
-    rows = Rows(model.schema.bind(as_table(X)), as_labels(y, len(y), None), range(len(y)), "file")
-    count = scoring(model, partial(ReportTotals, None), 1)
-    return summed(count(rows[start : start + step]) for start in range(0, len(y), step))
+def tried(estimator, X, y):
+    return trial(estimator._model, estimator._dataset(X, y, None), None, (), 1)
 
 
 def test_reliability_is_scikit_learns(fitted):
     model, X, y = fitted
-    findings = ReportFindings(model._model, model.evaluate(X, y), totals_of(model, X, y, 700))
-    chances = model.predict_proba(X)
-    cases = [(findings.reliability[k], y == k, chances[:, k]) for k in range(3)]
-    for own, hits, given in [*cases, (findings.likeliest, model.predict(X) == y, chances.max(axis=1))]:
+    calibration, chances = tried(*fitted).calibration, model.predict_proba(X)
+    cases = [(calibration.by_class[k], y == k, chances[:, k]) for k in range(3)]
+    for own, hits, given in [*cases, (calibration.likeliest, model.predict(X) == y, chances.max(axis=1))]:
         share, probability = calibration_curve(hits, given, n_bins=10)
         assert [band.share for band in own.bands] == pytest.approx(share)
         assert [band.probability for band in own.bands] == pytest.approx(probability)
@@ -46,10 +35,21 @@ def test_reliability_is_scikit_learns(fitted):
         assert own.gap == pytest.approx(np.average(abs(share - probability), weights=rows))
 
 
-def test_the_mistakes_kept_are_of_every_kind_whatever_the_batches(fitted):
-    whole, pieces = (totals_of(*fitted, step).mistakes for step in (6000, 170))
-    assert [each.name for each in whole] == [each.name for each in pieces]
-    assert len(whole) == 30 and len({each.kind for each in whole[:6]}) == 6
+def test_the_mistakes_kept_are_of_every_kind_whatever_the_batches(fitted, monkeypatch):
+    whole = tried(*fitted).mistakes
+    monkeypatch.setattr("tallybayes._dataset.base._BATCH_SCORES", 1500)
+    assert [each.name for each in whole] == [each.name for each in tried(*fitted).mistakes]
+    assert len(whole) == 10 and len({each.kind for each in whole}) == 6
+
+
+@pytest.mark.parametrize("wrong", [0, 1])
+def test_among_thousands_of_labels_only_a_real_fault_is_called_one(wrong):
+    random = np.random.default_rng(0)
+    chances = random.uniform(0, 0.03, (1000, 2000))
+    hits = random.random(chances.shape) < chances
+    hits[:60, 7] |= bool(wrong)
+    counts = count_bands(chances, hits, np.ones(1000))
+    assert Calibration(counts[0], dict(enumerate(counts)), 0, 2000).misjudged() == [7] * wrong
 
 
 @pytest.mark.parametrize(("right", "rows"), [(0, 5), (5, 5), (1, 1), (83, 100), (9000, 10_000)])

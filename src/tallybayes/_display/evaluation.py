@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from tallybayes._display.terminal import TextWriter
 from tallybayes._errors import quoted
 from tallybayes._formats import counted, distinctive, inert, narrowed, number, percent, rate, some
-from tallybayes._tasks.evaluation.classes import Evaluation, advice_on
+from tallybayes._tasks.evaluation.classes import Evaluation, advice_on, tradeoff_of
 from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation
 from tallybayes._tasks.evaluation.verdict import Verdict
 from tallybayes._types import Label
@@ -208,11 +208,19 @@ def _all_classes(evaluation: Evaluation, out: TextWriter, spelt: Callable[[str],
         out.table(["true", "predicted", "rows"], rows, left=(0, 1))
     title = f"Predicting {quoted(evaluation.positive)} from a threshold up"
     header = ["threshold", "precision", "recall", "false-positive rate"]
-    _tradeoffs(out, title, header, evaluation.threshold_table)
+    tradeoff = tradeoff_of(evaluation, evaluation.positive)
+    _tradeoffs(out, title, header, [*map(_marked, tradeoff.table())] if tradeoff else [])
     title = "Answering only from a confidence up"
     _tradeoffs(out, title, ["confidence", "answered", "accuracy"], evaluation.confidence_table)
     if evaluation.advice:
         out.line(spelt(evaluation.advice))
+
+
+def _marked(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a row of the table of thresholds, with the present one marked in its first cell."""
+    if row.pop("present"):
+        row["threshold"] = "(now)" if row["threshold"] is None else f"{row['threshold']} (now)"
+    return row
 
 
 def _tradeoffs(out: TextWriter, title: str, header: list[str], table: list[dict[str, Any]]) -> None:

@@ -1,60 +1,50 @@
 """Work out what to draw of an evaluation: its measures beside their baselines, and how far each holds."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes._dataset.rows import Rows
 from tallybayes._display.charts import PlotArea, Scale
-from tallybayes._display.odds import Odds
+from tallybayes._display.odds import Odds, odds_of_labels
+from tallybayes._formats import number
 from tallybayes._model.model import Model
-from tallybayes._tasks.evaluation.classes import Evaluation
+from tallybayes._tasks.evaluation.classes import Evaluation, tradeoff_of
+from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation
 from tallybayes._tasks.explanation import explain_rows
-from tallybayes._tasks.measures import Curve, threshold_table
-from tallybayes._tasks.report import Reliability, ReportTotals, RowName
+from tallybayes._tasks.measures import Curve
+from tallybayes._tasks.report import Kind, Mistake, Trial, kinds_of_mistake
+from tallybayes._tasks.tradeoffs import Tradeoff
 from tallybayes._types import Label
 
-_ENOUGH_ROWS = 100  # Fewer rows cannot vouch for the probabilities.
-_TOLERATED_GAP = 0.02  # A probability may be this far from how often it comes true, beyond chance.
-_TOLERATED_SHARE = 0.2  # A rare class may be off by this share of its rows, as that gap would be no test.
-_FLUKE = 0.001  # A calibrated model has at most this chance of a mistake that is called extreme.
 _NAMED = 4  # A sentence of the verdict names up to this many classes.
-_FEWEST_MISTAKES = 10
+_LETTER, _PADDING = 7.5, 10  # A table's letter is at most about so many pixels wide, and a cell so much more.
 
 
 class Findings:
-    """The figures and curves of a page that can be worked out from an evaluation alone."""
+    """What a page draws of an evaluation of either kind. Where it says class, a label will do."""
 
     square = PlotArea(Scale(0, 1, 56, 452), Scale(0, 1, 270, 10))
+    multilabel: bool
+    nouns: tuple[str, str]
 
-    def __init__(self, evaluation: Evaluation) -> None:
-        self.evaluation, self.rows, self.labels = evaluation, evaluation.rows, evaluation.labels
-        self.classes, self.positive, self.cells = evaluation.classes, evaluation.positive, evaluation.cells()
-        self.confusions = [cell for cell in self.cells if cell.true != cell.predicted]
-        self.wrong = sum(cell.rows for cell in self.confusions)
-        self.unsure = evaluation.unsure() if evaluation.answered < 1 else []
-
-        self.actual = np.array([own["rows"] for own in self.classes.values()])
-        shares = self.actual[self.actual > 0] / self.rows
-        self.baseline_log_loss = float(shares @ np.log(1 / shares))
-
-        recalls = {label: own["recall"] for label, own in self.classes.items() if own["rows"]}
-        self.mean_recall = sum(recalls.values()) / len(recalls)
-        self.tested = sorted(recalls, key=recalls.__getitem__)  # The hardest to find comes first.
-        self.unknown = [label for label in recalls if label in evaluation.unknown]
+    def __init__(self, evaluation: Any, classes: dict[Label, Any], positive: Label) -> None:
+        self.evaluation, self.rows, self.classes, self.positive = (
+            evaluation,
+            evaluation.rows,
+            classes,
+            positive,
+        )
+        self.labels, self.actual = list(classes), np.array([own["rows"] for own in classes.values()])
+        self.kinds = kinds_of_mistake(evaluation)
+        # The hardest to find comes first and, in a tie, the commonest.
+        tested = (label for label, own in classes.items() if own["rows"])
+        self.tested = sorted(tested, key=lambda label: (classes[label]["recall"], -classes[label]["rows"]))
+        self.unknown = [label for label in classes if label in evaluation.unknown]
         known = [label for label in self.tested if label not in evaluation.unknown]
-        self.missed = [label for label in known if recalls[label] < 0.5]
-        self.named = [self.positive] * (self.positive is not None) + (self.missed or known[:1])[:_NAMED]
-
-    def false_positive_rate(self, label: Label) -> float:
-        """Return the share of the other classes' rows that the model now gives this class."""
-        alarms = sum(rows for _, predicted, rows in self.confusions if self.labels[predicted] == label)
-        return alarms / (self.rows - self.classes[label]["rows"] or 1)
-
-    def curves(self, labels: list[Label]) -> dict[Label, Curve]:
-        """Return the curve of each of these classes against the rest, where the rows give one."""
-        return {label: curve for label in labels if (curve := self.evaluation.curve(label)) is not None}
+        self.missed = [label for label in known if classes[label]["recall"] < 0.5]
+        self.named = [positive] * (positive is not None) + (self.missed or known[:1])[:_NAMED]
 
     def roc_line(self, curve: Curve) -> str:
         """Return the SVG points of recall against the false-positive rate."""
@@ -64,58 +54,89 @@ class Findings:
         """Return the SVG points of steps, since a precision holds for all the recall that it gains."""
         return self.square.line(np.append(0, curve.recall).repeat(2)[1:-1], curve.precision.repeat(2))
 
-    def threshold_tables(self) -> dict[Label, list[dict[str, Any]]]:
-        """Return the table of the positive class or, without one, of the classes that are hardest to find."""
-        curves = self.curves(self.named[: 2 if self.positive is None else 1])
-        return {label: threshold_table(curve) for label, curve in curves.items()}
+
+class MatrixLayout(NamedTuple):
+    """How the confusion matrix is cut into blocks of columns, so that each fits some width."""
+
+    blocks: list[list[int]]
+    turned: bool  # This is true if the columns' names must run upwards.
+    stacked: bool  # This is true if each row's name needs a line above its figures.
 
 
-class ReportFindings(Findings):
-    """The findings of a report, which add the calibration and the evidence of the mistakes."""
+class ClassFindings(Findings):
+    """The findings of a model that gives each row one class."""
 
-    def __init__(self, model: Model, evaluation: Evaluation, totals: ReportTotals) -> None:
-        super().__init__(evaluation)
-        tested = set(self.tested)
-        self.untested = [label for label in model.classes if label not in tested]
-        self.likeliest = Reliability(totals.likeliest)
-        self.reliability = dict(zip(model.classes, map(Reliability, totals.by_class), strict=True))
-        self.gap = max(each.gap for each in (self.likeliest, *self.reliability.values()))
-        self.misjudged = self._misjudged()
-        self.named += self.misjudged[:_NAMED]
-        self.extreme_odds = self.rows / _FLUKE
-        self._surest_mistake = max((each.log_odds for each in totals.mistakes), default=-math.inf)
+    multilabel, nouns = False, ("class", "classes")
 
-        shown = max(_FEWEST_MISTAKES, len({each.kind for each in totals.mistakes}))
-        # The mistakes are grouped by their true and predicted class.
-        self.mistakes: dict[tuple[Label, Label], list[tuple[RowName, Odds]]] = {}
-        for (true, predicted), _, name, row in totals.mistakes[:shown]:
-            odds = Odds(explain_rows(model, Rows.of(row))[0], rival=model.classes[true])
-            self.mistakes.setdefault((odds.rival, model.classes[predicted]), []).append((name, odds))
-        self.confused = {(self.labels[true], self.labels[k]): rows for true, k, rows in self.confusions}
+    def __init__(self, evaluation: Evaluation) -> None:
+        super().__init__(evaluation, evaluation.classes, evaluation.positive)
+        self.cells = evaluation.cells()
+        self.confusions = [cell for cell in self.cells if cell.true != cell.predicted]
+        self.unsure = evaluation.unsure() if evaluation.answered < 1 else []
+        shares = self.actual[self.actual > 0] / self.rows
+        self.baseline_log_loss = float(shares @ np.log(1 / shares))
+        self.mean_recall = sum(self.classes[label]["recall"] for label in self.tested) / len(self.tested)
 
-    def _tolerance(self, own: Reliability) -> float:
-        """Return by how many rows a class's probabilities may be off."""
-        return min(_TOLERATED_GAP * self.rows, max(_TOLERATED_SHARE * own.whole.share * self.rows, 3))
+    def charted(self, labels: list[Label]) -> dict[Label, Tradeoff]:
+        """Return the tradeoff of each of these classes against the rest, where the rows give one."""
+        return {label: own for label in labels if (own := tradeoff_of(self.evaluation, label)) is not None}
 
-    def _misjudged(self) -> list[Label]:
-        """List the classes whose own probabilities fail, worst first. Together, such errors can cancel."""
-        excess = {
-            label: (own.over + own.under) / self._tolerance(own) for label, own in self.reliability.items()
-        }
-        # Two classes fail alike, and the positive one is the one to name.
-        order = sorted(excess, key=lambda label: (label != self.positive, -excess[label]))
-        return [label for label in order if excess[label] > 1]
+    def tabled(self) -> dict[Label, Tradeoff]:
+        """Return the tradeoff of the positive class or, without one, of those that are hardest to find."""
+        return self.charted(self.named[: 2 if self.positive is None else 1])
 
-    def is_biased(self, label: Label) -> bool:
-        """Say whether even the class's mean probability is not its share of the rows."""
-        return self.reliability[label].bias > self._tolerance(self.reliability[label])
+    def matrix_layout(self, width: float) -> MatrixLayout:
+        """Lay out the confusion matrix, and any column of unsure rows, for a width in pixels."""
+        answers = [*self.labels, *[self.evaluation.settings.unsure] * bool(self.unsure)]
+        words = [len(word) for label in answers for word in str(label).split()]
+        figures = [len(number(rows)) for rows in [10, *(cell.rows for cell in self.cells), *self.unsure]]
+        name, corner, figure = (
+            letters * _LETTER + _PADDING
+            for letters in (max(words, default=0), len("predicted →"), max(figures))
+        )
+        stacked = name > 0.42 * width
+        room = width - (corner if stacked else max(name, corner))
+        count = math.ceil(len(answers) / max(room // figure, 1))
+        blocks = [block.tolist() for block in np.array_split(np.arange(len(answers)), count)]
+        return MatrixLayout(blocks, len(blocks[0]) * name > room, stacked)
 
-    def calibration(self) -> str:
-        """Judge the probabilities as "over", "under", "classes", "extreme", "unknown" or "sound"."""
-        if self.likeliest.over + self.likeliest.under > _TOLERATED_GAP * self.rows:
-            return "over" if self.likeliest.over > self.likeliest.under else "under"
-        if self.misjudged:
-            return "classes"
-        if self._surest_mistake > math.log(self.extreme_odds):
-            return "extreme"
-        return "sound" if self.rows >= _ENOUGH_ROWS and self.likeliest.gap < 0.05 else "unknown"
+
+class LabelFindings(Findings):
+    """The findings of a model that gives each row any number of labels. Only a report has tradeoffs."""
+
+    multilabel, nouns = True, ("label", "labels")
+
+    def __init__(self, evaluation: MultiLabelEvaluation, trial: Trial | None = None) -> None:
+        super().__init__(evaluation, evaluation.labels, trial.positive if trial else None)
+        self._tradeoffs = trial.label_tradeoffs if trial else {}
+        self.worst = sorted(self.labels, key=lambda k: (self.classes[k]["f1"], -self.classes[k]["rows"]))
+        self.given = sum(own["given"] for own in self.classes.values())
+        shares = self.actual / self.rows
+        self.baseline_at_1 = float(shares.max(initial=0))
+        # No fixed answer has a higher F1 for a label than giving it to every row.
+        self.baseline_macro_f1 = float((2 * shares / (1 + shares)).sum() / max(len(shares), 1))
+        shares = shares[[label not in evaluation.unknown for label in self.labels]]
+        sides = np.append(shares, 1 - shares)
+        self.baseline_log_loss = float(sides[sides > 0] @ np.log(1 / sides[sides > 0]))
+
+    def tabled(self) -> dict[Label, Tradeoff]:
+        """Return the tradeoff of any positive label and, under the key None, of all the labels together."""
+        return self._tradeoffs
+
+    def charted(self, labels: list[Label]) -> dict[Label, Tradeoff]:
+        """Return the same tradeoffs as `tabled`, since no other label is ranked."""
+        return self._tradeoffs
+
+
+def evidence_of(model: Model, mistakes: list[Mistake]) -> dict[Kind, list[tuple[Mistake, Odds]]]:
+    """Group some mistakes by their kind, each with the odds of its wrong answer or of its label."""
+    grouped: dict[Kind, list[tuple[Mistake, Odds]]] = {}
+    for mistake in mistakes:
+        rows, (true, predicted) = Rows.of(mistake.row), mistake.kind
+        if model.multilabel:
+            (explanation,) = explain_rows(model, rows, [true if predicted is None else predicted])
+            odds = odds_of_labels(explanation)[0][2]
+        else:
+            odds = Odds(explain_rows(model, rows)[0], rival=true)
+        grouped.setdefault(mistake.kind, []).append((mistake, odds))
+    return grouped

@@ -10,15 +10,16 @@ from tallybayes._atomic import FilePath, replacing
 from tallybayes._dataset.base import Dataset
 from tallybayes._dataset.files import FileDataset
 from tallybayes._display.charts import Palette
-from tallybayes._display.findings import ReportFindings
+from tallybayes._display.findings import ClassFindings, LabelFindings, evidence_of
 from tallybayes._display.results import render, templates
 from tallybayes._errors import InputError
 from tallybayes._model.model import Model
-from tallybayes._tasks.evaluation import evaluation_and_overlap
 from tallybayes._tasks.overlap import Overlap
-from tallybayes._tasks.report import file_name, report_totals
+from tallybayes._tasks.report import file_name, trial
 from tallybayes._tasks.summary import ModelSummary
 from tallybayes._types import Label
+
+_MISJUDGED = 4  # The charts draw up to so many classes for their misjudged probabilities.
 
 
 def check_path(path: FilePath) -> None:
@@ -42,22 +43,28 @@ def report(
     check_path(path)
     if data is None and (keep or positive is not None):
         raise InputError("`keep=` and `positive=` are for labelled rows, and none were given.")
-    if keep:
-        model.check_single_label("`keep=`, which names mistakes,")
-    findings: Any = None
-    overlap = Overlap(0)
-    if data is not None and model.multilabel:
-        findings, overlap = evaluation_and_overlap(model, data, positive, n_jobs)
-    elif data is not None:
-        evaluation, totals, overlap = report_totals(model, data, positive, keep, n_jobs)
-        findings = ReportFindings(model, evaluation, totals)
     summary = ModelSummary(model, title)
-    wanted = (findings.named, [*chain(*findings.mistakes)]) if isinstance(findings, ReportFindings) else ()
-    sources = [*map(file_name, data.name.split(", "))] if isinstance(data, FileDataset) else []
-    palette = Palette(summary.classes, summary.weights, *wanted)
-    page = render(
-        "report.html", model=summary, palette=palette, findings=findings, sources=sources, overlap=overlap
-    )
+    if data is None:
+        shown: dict[str, Any] = {"findings": None, "overlap": Overlap(0), "mistakes": {}}
+        palette = Palette(summary.classes, summary.weights)
+    else:
+        tried = trial(model, data, positive, keep, n_jobs)
+        findings = (
+            LabelFindings(tried.evaluation, tried) if model.multilabel else ClassFindings(tried.evaluation)
+        )
+        mistakes, tested = evidence_of(model, tried.mistakes), set(findings.tested)
+        shown = {
+            "findings": findings,
+            "overlap": tried.overlap,
+            "calibration": tried.calibration,
+            "mistakes": mistakes,
+            "untested": [label for label in model.labels if label not in tested],
+            "sources": [*map(file_name, data.name.split(", "))] if isinstance(data, FileDataset) else [],
+        }
+        wanted = findings.named + tried.calibration.misjudged(findings.positive)[:_MISJUDGED]
+        mistaken = [label for label in chain(*mistakes) if label is not None]
+        palette = Palette(summary.classes, summary.weights, wanted, mistaken)
+    page = render("report.html", model=summary, palette=palette, **shown)
     if path == "-":
         sys.stdout.buffer.write(page.encode())
         return

@@ -10,7 +10,7 @@ from tallybayes._display.comparison import write_comparison
 from tallybayes._display.evaluation import write_evaluation
 from tallybayes._display.explanation import steps_text as steps_text
 from tallybayes._display.explanation import write_explanation
-from tallybayes._display.findings import Findings
+from tallybayes._display.findings import ClassFindings, LabelFindings
 from tallybayes._display.terminal import (
     facts,
     kind_of,
@@ -51,12 +51,10 @@ def as_html(result: Any) -> str | None:
     """
     if isinstance(result, ModelSummary):
         return _cell("model.html", model=result, palette=charts.Palette(result.classes, result.weights))
-    if isinstance(result, MultiLabelEvaluation):
-        return _cell("evaluation.html", findings=result, palette=None)
-    if isinstance(result, Evaluation):
+    if isinstance(result, Evaluation | MultiLabelEvaluation):
         if not result.rows:
             return None
-        findings = Findings(result)
+        findings = ClassFindings(result) if isinstance(result, Evaluation) else LabelFindings(result)
         palette = charts.Palette(findings.labels, findings.actual, findings.named)
         return _cell("evaluation.html", findings=findings, palette=palette)
     if not (explanations := result if isinstance(result, list) else [result]):

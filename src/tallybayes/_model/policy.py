@@ -11,7 +11,7 @@ from tallybayes._model.settings import Settings, by_class, to_log_odds
 from tallybayes._types import Array, Label
 
 TIED_RISKS = 1e-12  # risks that differ by less than this share are equal, whatever order they were summed in
-_ROUNDING = 1e-10  # of log odds, so that a probability of exactly 3/4 reaches a threshold of 0.75
+ROUNDING = 1e-10  # of log odds, so that a probability of exactly 3/4 reaches a threshold of 0.75
 
 
 def log_odds_of(scores: Array, classes: int) -> Array:
@@ -56,9 +56,9 @@ class Policy:
         self.written = given = settings.thresholds_of(classes)
         # The least log odds of each class, NaN where it has no threshold, and those of the favourite.
         default = np.nan if label_threshold is None else to_log_odds(label_threshold)
-        self.thresholds = np.full(len(classes), default - _ROUNDING)
-        self.thresholds[list(given)] = [to_log_odds(each) - _ROUNDING for each in given.values()]
-        self.min_confidence = to_log_odds(settings.min_confidence or 0) - _ROUNDING
+        self.thresholds = np.full(len(classes), default - ROUNDING)
+        self.thresholds[list(given)] = [to_log_odds(each) - ROUNDING for each in given.values()]
+        self.min_confidence = to_log_odds(settings.min_confidence or 0) - ROUNDING
         self.has_thresholds = bool(given)
         may_lack_candidates = len(given) == len(classes) > 0 and not self.multilabel
         self.abstains = self.min_confidence > -CERTAIN or may_lack_candidates
@@ -75,7 +75,7 @@ class Policy:
     @cached_property
     def label_thresholds(self) -> dict[Label, float]:
         """The probability from which each of several labels is given. It is empty for one class a row."""
-        probabilities = to_probabilities(self.thresholds + _ROUNDING).round(12).tolist()
+        probabilities = to_probabilities(self.thresholds + ROUNDING).round(12).tolist()
         return dict(zip(self.classes, probabilities, strict=True)) if self.multilabel else {}
 
     @cached_property

@@ -1,12 +1,11 @@
 """Measures of labelled rows: shares, and those that depend only on the order of the rows' scores."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from tallybayes._kernels.scoring import CERTAIN
-from tallybayes._model.settings import Threshold, threshold_between, to_log_odds
 from tallybayes._types import Array
 
 MOST_LOSS = -float(np.log(np.finfo(float).eps))  # as in scikit-learn, so one row cannot cost infinity
@@ -21,10 +20,10 @@ def as_count(weight: float) -> float:
     return int(weight) if weight % 1 == 0 else float(weight)
 
 
-def interval(hits: float, rows: float) -> tuple[float, float]:
-    """Return Wilson's 95% interval for a share."""
-    middle = (hits + Z**2 / 2) / (rows + Z**2)
-    reach = Z * math.sqrt(max(hits * (rows - hits), 0) / (rows or 1) + Z**2 / 4) / (rows + Z**2)
+def interval(hits: float, rows: float, z: float = Z) -> tuple[float, float]:
+    """Return Wilson's interval for a share, which is at 95% unless it reaches `z` standard errors."""
+    middle = (hits + z**2 / 2) / (rows + z**2)
+    reach = z * math.sqrt(max(hits * (rows - hits), 0) / (rows or 1) + z**2 / 4) / (rows + z**2)
     return middle - reach if hits else 0.0, middle + reach if hits < rows else 1.0
 
 
@@ -114,7 +113,7 @@ class Ranking:
 
     def add(self, scores: Array, hits: Array, weights: Array | None = None) -> Self:
         """Rank more rows, whose weights are positive. A score of minus infinity ranks below all others."""
-        scores = np.maximum(scores, -2 * CERTAIN) + 0.0  # adding zero turns -0 into 0
+        scores = np.clip(scores, -2 * CERTAIN, CERTAIN) + 0.0  # adding zero turns -0 into 0
         keys = _flipped(scores.view(np.int64)) & -2 | hits
         self._extend([(np.sort(keys), np.ones(len(keys))) if weights is None else (keys, weights)])
         return self
@@ -152,40 +151,3 @@ class Ranking:
         first, size = steps[::-1] << self._dropped + 1, 2 << self._dropped
         misses, hits = weights[:, ::-1].cumsum(axis=1)
         return Curve(_flipped(first).view(float), _flipped(first + size - 1).view(float), hits, misses)
-
-
-_RECALLS = np.array([0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
-_SHARES_ANSWERED = np.array([0.95, 0.9, 0.8, 0.7, 0.5, 0.25])
-
-
-def _round_thresholds(curve: Curve, shares: Array, targets: Array) -> dict[int, Threshold]:
-    """Return thresholds of few digits at which `shares` have just reached the targets, by their steps."""
-    found: dict[int, Threshold] = {}
-    for step in shares.searchsorted(targets).tolist():
-        if (score := float(curve.lowest[step])) > -CERTAIN / 2:
-            # The margin keeps rounding from deciding the rows that lie just at the threshold.
-            threshold = threshold_between(score - 0.03 - abs(score) / 100, score - 1e-6 * max(abs(score), 1))
-            found.setdefault(curve.step_at(to_log_odds(threshold)), threshold)
-    return found
-
-
-def threshold_table(curve: Curve) -> list[dict[str, Any]]:
-    """List what a few thresholds of one class would give, each as it is written, from the highest down."""
-    measures = {name: getattr(curve, name) for name in ("precision", "recall", "false_positive_rate")}
-    return [
-        {"threshold": threshold} | {name: float(values[step]) for name, values in measures.items()}
-        for step, threshold in _round_thresholds(curve, curve.recall, _RECALLS).items()
-    ]
-
-
-def confidence_table(curve: Curve) -> list[dict[str, Any]]:
-    """List what a few least confidences would give, from answering every row to answering few."""
-    answered, accuracy = curve.rows / curve.rows[-1], curve.precision
-    thresholds = _round_thresholds(curve, answered, _SHARES_ANSWERED)
-    every = curve.step_at(-1.5 * CERTAIN)
-    thresholds[every] = 0.0
-    return [
-        {"min_confidence": threshold, "answered": float(answered[step]), "accuracy": float(accuracy[step])}
-        for step, threshold in sorted(thresholds.items(), reverse=True)
-        if step >= 0
-    ]

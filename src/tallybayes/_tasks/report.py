@@ -1,8 +1,13 @@
-"""Gather what a report needs beyond an evaluation: the calibration, and the surest mistakes."""
+"""Gather what a report needs beyond an evaluation: the calibration, and the surest mistakes.
 
+The evaluation comes first, and says which kinds of mistake are commonest. A second pass then keeps the rows
+of those kinds alone, so memory grows with neither the rows nor the pairs of classes.
+"""
+
+import math
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,128 +16,159 @@ import numpy as np
 from tallybayes._columns.table import Table
 from tallybayes._dataset.base import Dataset, added
 from tallybayes._dataset.rows import Rows
-from tallybayes._errors import InputError
+from tallybayes._errors import InputError, collecting_notes
 from tallybayes._model.model import Model
-from tallybayes._model.policy import log_odds_of
-from tallybayes._tasks.evaluation import check_positive, evaluation_of, totals_of
-from tallybayes._tasks.evaluation.classes import Evaluation
-from tallybayes._tasks.measures import interval
-from tallybayes._tasks.overlap import Overlap, total_and_overlap
+from tallybayes._model.policy import to_probabilities
+from tallybayes._model.settings import class_index
+from tallybayes._tasks.calibration import Calibration, count_bands
+from tallybayes._tasks.evaluation import evaluation_and_overlap
+from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation, label_counts
+from tallybayes._tasks.measures import Ranking, as_count
+from tallybayes._tasks.overlap import Overlap
 from tallybayes._tasks.scoring import Scored, scoring
+from tallybayes._tasks.tradeoffs import Tradeoff
 from tallybayes._types import Array, Label
 
-BANDS = 10  # of probability
+_MOST_KINDS = 30
+_FEWEST_MISTAKES = 10  # If there are fewer kinds, each gets several mistakes.
 
 
-def _count_bands(probabilities: Array, hits: Array, weights: Array) -> Array:
-    """Count, in each band, the rows, their summed probability, and those in which it came true."""
-    band = np.minimum((probabilities * BANDS).astype(np.int64), BANDS - 1)
-    return np.array([np.bincount(band, weights * each, BANDS) for each in (1, probabilities, hits)])
+class Kind(NamedTuple):
+    """A kind of mistake. With several labels, one side is None: a label was missed, or wrongly given."""
 
-
-class Band(NamedTuple):
-    """Rows that were given about the same probability."""
-
-    start: float
-    rows: float
-    probability: float  # their mean
-    share: float  # in which it came true
-    low: float  # and the interval of that share
-    high: float
-
-
-def _band(start: float, rows: float, summed: float, hits: float) -> Band:
-    return Band(start, rows, summed / rows, hits / rows, *interval(hits, rows))
-
-
-def _excess(bands: list[Band]) -> tuple[float, float]:
-    """Return by how many rows the probabilities lie above the intervals, and below them."""
-    return (
-        sum(band.rows * max(band.probability - band.high, 0) for band in bands),
-        sum(band.rows * max(band.low - band.probability, 0) for band in bands),
-    )
-
-
-class Reliability:
-    """Whether probabilities come true as often as they say, from the counts of their bands."""
-
-    def __init__(self, counts: Array) -> None:
-        self.bands = [_band(b / BANDS, *own) for b, own in enumerate(counts.T.tolist()) if own[0]]
-        self.whole = _band(0, *counts.sum(axis=1).tolist())
-        self.gap = float(np.abs(counts[1] - counts[2]).sum() / self.whole.rows)
-        # A small bias in one direction can hide within every band's interval, but not within the whole's.
-        self.over, self.under = map(max, _excess(self.bands), _excess([self.whole]))
-        self.bias = sum(_excess([self.whole]))
-
-
-MOST_MISTAKES = 30
+    true: Label
+    predicted: Label
 
 
 class RowName(NamedTuple):
     """How a reader finds a row."""
 
     source: str
-    number: int  # counted from 1
-    kept: dict[str, Any]  # by column
+    number: int  # This counts from 1.
+    kept: dict[str, Any]  # These cells go by column.
 
 
 class Mistake(NamedTuple):
-    """A row that was given a wrong class."""
+    """A row that was given a wrong answer."""
 
-    kind: tuple[int, int]  # the true class and the predicted one
-    log_odds: float  # of the predicted class against all the others
+    kind: Kind
+    log_odds: float  # These are the odds that the model gave its wrong answer.
     name: RowName
     row: Table
+    labels: list[Label]  # With several labels, these are the row's true ones.
 
 
-def _in_turns(kinds: list[Any], log_odds: list[float]) -> list[int]:
+def kinds_of_mistake(evaluation: Any) -> dict[Kind, float]:
+    """Count the rows of each kind of mistake, commonest first."""
+    if not isinstance(evaluation, MultiLabelEvaluation):
+        labels, cells = evaluation.labels, evaluation.cells()
+        return {Kind(labels[true], labels[k]): rows for true, k, rows in cells if true != k}
+    counts = {}
+    for label, (right, given, true) in label_counts(evaluation).items():
+        for kind, rows in (Kind(label, None), true), (Kind(None, label), given):
+            if not math.isclose(rows, right):
+                counts[kind] = as_count(rows - right)
+    return dict(sorted(counts.items(), key=lambda pair: -pair[1]))
+
+
+def _shown_kinds(evaluation: Any, positive: Label) -> list[Kind]:
+    """Choose the commonest kinds that have evidence to show, as labels that the model lacks have none."""
+    kinds = [kind for kind in kinds_of_mistake(evaluation) if kind.true not in evaluation.unknown]
+    if not isinstance(evaluation, MultiLabelEvaluation):
+        return kinds[:_MOST_KINDS]
+    # Misses would crowd out the labels that are wrongly given, and common labels the positive one.
+    first = sorted(kinds, key=lambda kind: positive is None or positive not in kind)
+    missed = [kind for kind in first if kind.predicted is None][: _MOST_KINDS // 2]
+    given = [kind for kind in first if kind.true is None][: _MOST_KINDS // 2]
+    return [kind for kind in kinds if kind in missed or kind in given]
+
+
+def _in_turns(kinds: list[Kind], log_odds: list[float], most: int) -> list[int]:
     """Choose the mistakes to keep: the surest of each kind, then the second surest of each, and so on."""
-    seen: Counter[Any] = Counter()
+    seen: Counter[Kind] = Counter()
     turns = {}
     for i in sorted(range(len(kinds)), key=lambda i: -log_odds[i]):
         turns[i] = seen[kinds[i]]
         seen[kinds[i]] += 1
-    return sorted(turns, key=turns.__getitem__)[:MOST_MISTAKES]
+    return sorted(turns, key=turns.__getitem__)[:most]
+
+
+class _Decided(NamedTuple):
+    """A batch's decisions, in one form for both kinds of model. Each array goes by row and class."""
+
+    probabilities: Array
+    truth: Array
+    sureness: Array  # A mistake has its log odds here, and every other cell minus infinity.
+
+    @classmethod
+    def of(cls, batch: Scored) -> "_Decided":
+        policy, log_odds = batch.scorer.policy, batch.log_odds
+        if batch.model.multilabel:
+            probabilities, truth, given = to_probabilities(log_odds), batch.truth, policy.reached(log_odds)
+            wrong, log_odds = truth != given, np.where(given, log_odds, -log_odds)
+        else:
+            probabilities, classes = np.exp(batch.log_probabilities), np.arange(log_odds.shape[1])
+            decisions = policy.decide(batch.log_probabilities, probabilities, batch.informed)
+            truth, given = batch.truth[:, None] == classes, decisions[:, None] == classes
+            wrong = given & ~truth & (batch.truth >= 0)[:, None]
+        wrong &= batch.rows.labels.row_weights()[:, None] > 0
+        sureness = np.where(wrong, np.maximum(log_odds, -np.finfo(float).max), -np.inf)
+        return cls(probabilities, truth, sureness)
+
+    def surest(self, true: int | None, predicted: int | None) -> Iterator[tuple[int, float]]:
+        """Yield the rows and log odds of the surest mistakes of one kind, given by its classes' indexes."""
+        column = true if predicted is None else predicted
+        sureness = self.sureness[:, column]
+        own = ~self.truth[:, column] if true is None else self.truth[:, true]
+        rows = np.flatnonzero(own & (sureness > -np.inf))
+        rows = rows[np.argsort(-sureness[rows], kind="stable")[:_FEWEST_MISTAKES]]
+        return zip(rows.tolist(), sureness[rows].tolist(), strict=True)
 
 
 class ReportTotals:
     """What a report counts of each batch, and adds up. It does not grow with the rows."""
 
-    def __init__(self, positive: Label, batch: Scored) -> None:
-        self.measures = totals_of(positive, batch)
-        logs, truth, weights = batch.log_probabilities, batch.truth, batch.rows.labels.row_weights()
-        probabilities, policy, table = np.exp(logs), batch.scorer.policy, batch.rows.table
-        self.likeliest = _count_bands(probabilities.max(axis=1), logs.argmax(axis=1) == truth, weights)
-        self.by_class = np.array(
-            [_count_bands(own, truth == k, weights) for k, own in enumerate(probabilities.T)]
-        )
-        decisions = policy.decide(logs, probabilities, batch.informed)
-        rows = np.flatnonzero(
-            (truth != decisions) & (truth >= 0) & (decisions != policy.unsure) & (weights > 0)
-        )
-        kinds = list(zip(truth[rows].tolist(), decisions[rows].tolist(), strict=True))
-        log_odds = log_odds_of(logs[rows], logs.shape[1])[np.arange(len(rows)), decisions[rows]].tolist()
-        self.mistakes = [
-            Mistake(kinds[i], log_odds[i], _row_name(batch.rows, int(rows[i])), table[rows[[i]]])
-            for i in _in_turns(kinds, log_odds)
-        ]
+    def __init__(self, kinds: list[Kind], positive: Label, batch: Scored) -> None:
+        decided, weights = _Decided.of(batch), batch.rows.labels.row_weights()
+        best = batch.log_odds.argmax(axis=1)[:, None]
+        chance, hit = (np.take_along_axis(each, best, 1) for each in (decided.probabilities, decided.truth))
+        self.likeliest = count_bands(chance, hit, weights)[0]
+        self.by_class = count_bands(decided.probabilities, decided.truth, weights)
+        self.surest_mistake = float(decided.sureness.max())
+        self.rankings = _ranked_labels(positive, batch) if batch.model.multilabel else {}
+
+        index = {label: k for k, label in enumerate(batch.scorer.classes)}
+        found = [(kind, *each) for kind in kinds for each in decided.surest(*map(index.get, kind))]
+        self.most = max(len(kinds), _FEWEST_MISTAKES)
+        kept = _in_turns([each[0] for each in found], [each[2] for each in found], self.most)
+        self.mistakes = [_mistake(batch, *found[i]) for i in kept]
 
     def absorb(self, other: "ReportTotals") -> None:
-        added(vars(self), vars(other))
-        kept = _in_turns([each.kind for each in self.mistakes], [each.log_odds for each in self.mistakes])
-        self.mistakes = [self.mistakes[i] for i in kept]
+        self.likeliest += other.likeliest
+        self.by_class += other.by_class
+        self.surest_mistake = max(self.surest_mistake, other.surest_mistake)
+        added(self.rankings, other.rankings)
+        both = self.mistakes + other.mistakes
+        kept = _in_turns([each.kind for each in both], [each.log_odds for each in both], self.most)
+        self.mistakes = [both[i] for i in kept]
 
 
-def report_totals(
-    model: Model, data: Dataset, positive: Label, keep: Sequence[str], n_jobs: int | None
-) -> tuple[Evaluation, ReportTotals, Overlap]:
-    """Return the evaluation and the totals of some labelled rows, and how many the model has learned."""
-    check_positive(positive, [model])
-    work = scoring(model, partial(ReportTotals, positive), n_jobs)
-    totals, overlap = total_and_overlap(model, data.bind(model, keep=keep).numbered(), work, n_jobs)
-    if not (evaluation := evaluation_of(totals.measures, model, positive)).rows:
-        raise InputError("There are no rows to report on. Pass at least one, with a weight above zero.")
-    return evaluation, totals, overlap
+def _ranked_labels(positive: Label, batch: Scored) -> dict[Label, Ranking]:
+    """Rank the rows by any positive label and, under the key None, every pair of a row and a label."""
+    weights, rankings = batch.rows.labels.weights, {}
+    rows = slice(None) if weights is None else weights > 0
+    columns: dict[Label, Any] = {} if positive is None else {positive: [batch.scorer.classes.index(positive)]}
+    for label, own in (columns | {None: slice(None)}).items():
+        scores, hits = batch.log_odds[rows][:, own], batch.truth[rows][:, own]
+        each = None if weights is None else weights[rows].repeat(scores.shape[1])
+        rankings[label] = Ranking().add(scores.ravel(), hits.ravel(), each)
+    return rankings
+
+
+def _mistake(batch: Scored, kind: Kind, row: int, log_odds: float) -> Mistake:
+    rows = batch.rows
+    labels = next(iter(rows.labels.select(slice(row, row + 1)).lists())) if batch.model.multilabel else []
+    return Mistake(kind, log_odds, _row_name(rows, row), rows.table[np.array([row])], labels)
 
 
 def file_name(path: str) -> str:
@@ -143,3 +179,55 @@ def file_name(path: str) -> str:
 def _row_name(rows: Rows, row: int) -> RowName:
     source, number = rows.origin(row)
     return RowName(file_name(source), number + 1, {} if rows.kept is None else rows.kept.row(row, named=True))
+
+
+class Trial(NamedTuple):
+    """All that a report knows of how a model does on some labelled rows."""
+
+    evaluation: Any  # This is an Evaluation or a MultiLabelEvaluation.
+    overlap: Overlap
+    positive: Label
+    calibration: Calibration
+    mistakes: list[Mistake]  # The commonest kind comes first, and the surest within a kind.
+    label_tradeoffs: dict[Label, Tradeoff]  # With several labels, that of all together has the key None.
+
+
+def trial(model: Model, data: Dataset, positive: Label, keep: Sequence[str], n_jobs: int | None) -> Trial:
+    """Evaluate a model on some rows, and gather its calibration and its mistakes."""
+    if positive is not None:
+        positive = model.labels[class_index(positive, model.labels, "The positive class")]
+    evaluation, overlap = evaluation_and_overlap(model, data, None if model.multilabel else positive, n_jobs)
+    if not evaluation.rows:
+        raise InputError("There are no rows to report on. Pass at least one, with a weight above zero.")
+    kinds = _shown_kinds(evaluation, positive)
+    work = scoring(model, partial(ReportTotals, kinds, positive), n_jobs)
+    with collecting_notes():  # The first pass has given the notes.
+        totals = data.bind(model, keep=keep).numbered().total(work)
+    by_class = dict(zip(model.labels, totals.by_class, strict=True))
+    decisions = len(by_class) if model.multilabel else 1
+    return Trial(
+        evaluation,
+        overlap,
+        positive if model.multilabel else evaluation.positive,
+        Calibration(totals.likeliest, by_class, totals.surest_mistake, decisions),
+        sorted(totals.mistakes, key=lambda each: (kinds.index(each.kind), -each.log_odds)),
+        _label_tradeoffs(model, evaluation, totals.rankings),
+    )
+
+
+def _label_tradeoffs(model: Model, evaluation: Any, rankings: dict[Label, Ranking]) -> dict[Label, Tradeoff]:
+    """Return the tradeoff of each ranking whose rows have both hits and misses."""
+    tradeoffs = {}
+    for label, ranking in rankings.items():
+        with model.scorer() as scorer:
+            written, thresholds = scorer.policy.written, scorer.policy.label_thresholds
+        ranked = [(k, each) for k, each in enumerate(model.labels) if label in (None, each)]
+        present = Counter(written.get(k, thresholds[each]) for k, each in ranked).most_common(1)[0][0]
+        counts = (own for each, own in label_counts(evaluation).items() if label in (None, each))
+        (right, given, true), curve = sum(counts, np.zeros(3)).tolist(), ranking.curve()
+        if true and curve.misses[-1]:
+            # No threshold finds a label that the model lacks.
+            tradeoffs[label] = Tradeoff(
+                curve.completed(true, curve.misses[-1]), right, given - right, present
+            )
+    return tradeoffs

@@ -21,13 +21,12 @@ from tallybayes._tasks.measures import (
     Curve,
     Ranking,
     as_count,
-    confidence_table,
     interval,
     ratio,
     retrieval,
-    threshold_table,
 )
 from tallybayes._tasks.scoring import truth_of
+from tallybayes._tasks.tradeoffs import Tradeoff, confidence_table
 from tallybayes._types import Array, Label
 
 _MOST_RANKED = 1000  # with more classes than this, only the positive one is ranked
@@ -141,6 +140,7 @@ class Evaluation(Drawn):
         How many times commoner the class is in the top tenth of those rows than in all of them.
     threshold_table : list of dict
         A few values of ``threshold``, each with its ``precision``, ``recall`` and ``false_positive_rate``.
+        ``present`` is true for the one that decides as the model now does, if any does.
     confidence_table : list of dict
         A few values of ``min_confidence``, each with the share ``answered`` and its ``accuracy``.
     unpredicted : list
@@ -268,8 +268,8 @@ class Evaluation(Drawn):
 
     @property
     def threshold_table(self) -> list[dict[str, Any]]:
-        curve = self.curve(self.positive)
-        return [] if curve is None else threshold_table(curve)
+        tradeoff = tradeoff_of(self, self.positive)
+        return [] if tradeoff is None else [row for row in tradeoff.table() if row["threshold"] is not None]
 
     @cached_property
     def confidence_table(self) -> list[dict[str, Any]]:
@@ -315,3 +315,16 @@ class Evaluation(Drawn):
         names += ["answered", "answered_accuracy"] * any(self.unsure())
         shown = (f"{name}={value:.4f}" for name in names if (value := getattr(self, name)) is not None)
         return f"Evaluation(rows={self.rows:.10g}, {', '.join(shown)})\n{self.advice}".rstrip()
+
+
+def tradeoff_of(evaluation: Evaluation, label: Label) -> Tradeoff | None:
+    """Return what a class's thresholds would give, or None if the rows give it no curve."""
+    if (curve := evaluation.curve(label)) is None:
+        return None
+    settings, totals = evaluation.settings, evaluation._totals
+    hits = totals.pairs.get((label, label), 0)
+    two = len(totals.rankings) == 2
+    threshold = settings.thresholds_of([label]).get(0)
+    if two and not (settings.thresholds or settings.costs or settings.min_confidence):
+        threshold = 0.5
+    return Tradeoff(curve, hits, evaluation._chosen.get(label, 0) - hits, threshold, two)

@@ -81,6 +81,7 @@ class MultiLabelEvaluation(Drawn):
         self.rows, self.unknown = as_count(totals.rows), totals.unknown
         self.exact_match, self.log_loss = ratio(totals.exact, self.rows), ratio(totals.loss, self.rows)
         counts = {label: totals.by_label[label] for label in sorted_classes(totals.by_label)}
+        self._counts = counts
         self.labels = {label: retrieval(*own) | {"given": as_count(own[1])} for label, own in counts.items()}
         self.macro_f1 = ratio(sum(own["f1"] for own in self.labels.values()), len(counts))
         micro = retrieval(*sum(counts.values(), np.zeros(3)))
@@ -115,6 +116,11 @@ class MultiLabelEvaluation(Drawn):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def label_counts(evaluation: MultiLabelEvaluation) -> dict[Label, Array]:
+    """Return, for each label, the rows that rightly got it, that got it, and that have it."""
+    return evaluation._counts
 
 
 def _count(batch: Scored, chunk: Table, rows: slice) -> tuple[LabelTotals, Array]:
