@@ -197,7 +197,7 @@ def test_faults_are_shown_beside_their_fields_and_in_view(open_page, birds):
     page.click("#gaps", "Use “Biscoe”")
     page.settled()
     assert page.field("island").get_attribute("value") == "Biscoe" and "No evidence" not in page.text("gaps")
-    page.classify(mass="1e200")
+    page.classify(mass="37000000")
     page.teach("Adelie")
     assert fault("mass").startswith("Not taught.") and "row 1" not in fault("mass") and not page.lessons()
 
@@ -215,3 +215,22 @@ def test_the_printout_has_the_whole_text_and_no_controls(open_page, router, brow
         text = subprocess.run(["pdftotext", path, "-"], capture_output=True, check=True).stdout.decode()
         assert "lastword" in text.partition("Why")[0] and "Recent lessons" in text
         assert "Classify" not in text and "Undo" not in text
+
+
+def test_a_double_click_teaches_once_on_a_server_of_its_own(serve, chromium, router):
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    def shown(selector):
+        found = WebDriverWait(chromium, 60, 0.02).until(
+            lambda _: chromium.find_elements("css selector", selector)
+        )
+        return found[0]
+
+    server = serve(router, "--learn")
+    chromium.get(server.url)
+    shown("textarea").send_keys("refund my card", Keys.CONTROL, Keys.ENTER)
+    shown("#offered button:last-child").send_keys(Keys.ENTER)
+    webdriver.ActionChains(chromium).double_click(shown("#teach")).perform()
+    assert "login" in shown("#lessons li").text
+    assert 'tallybayes_requests_total{route="/learn",status="200"} 1.0' in server.client.get("/metrics").text
+    chromium.get("about:blank")

@@ -37,6 +37,22 @@ def test_a_slow_lesson_is_sent_once_and_leaves_the_next_row_alone(open_page, rou
     assert "Taught as “login”" in page.text("outcome") and not page.text("result")
 
 
+def test_a_late_lesson_leaves_the_news_of_a_later_one(open_page, router):
+    page = open_page(router)
+    page.classify("refund my card")
+    late = page.hold("/learn")
+    page.click("#offered", "login")
+    page.click("#teach")
+    page.until(late.reached.is_set)
+    page.fill(page.field(), "locked out")
+    for step in (["#classify"], ["#offered", "billing"], ["#teach"]):
+        page.click(*step)
+    page.shows("outcome", "Taught as “billing”")
+    late.release()
+    page.settled()
+    assert "Taught as “billing”" in page.text("outcome") and len(page.texts("#lessons li")) == 2
+
+
 def test_the_list_settles_a_lost_reply_and_a_retry_adds_nothing(open_page, router):
     page = open_page(router)
     page.classify("refund my card")

@@ -7,7 +7,10 @@ from importlib.resources import files
 
 from tallybayes._display.results import render
 
-_SCRIPTS = ("state.js", "requests.js", "actions.js", "view.js", "page.js")  # They share one scope.
+# These are joined in this order, and share one scope.
+_SCRIPTS = [
+    f"{name}.js" for name in ("state", "requests", "actions", "elements", "view", "picker", "lessons", "page")
+]
 
 
 @cache

@@ -1,10 +1,11 @@
 // These are the things that a person, or the passing of time, can do to the state.
-const FIRST_LESSONS = 10, MOST_LESSONS = 1000;
+const FIRST_LESSONS = 10,
+  MOST_LESSONS = 1000;
 
 async function signIn(token) {
   if (!/^[ -~]+$/.test(token)) return askForToken("That is not the server's token.");
   keepToken(token);
-  state.signIn = null;
+  state.signIn = state.problem = null;
   await loadForm("Signing in…");
   if (state.form && state.signIn === null) showFirstField();
 }
@@ -14,9 +15,7 @@ async function signIn(token) {
 async function loadForm(caption = "") {
   const reply = await request("form", caption, "page/form");
   if (reply?.data) {
-    const replaced = adopt(reply.data);
-    if (replaced && (state.answer || state.waiting.has("answer"))) ask(true);
-    loadLessons();
+    if (adopt(reply.data) && (state.answer || state.waiting.has("answer"))) ask(true);
   } else if (reply) {
     state.offline = reply.status != 401;
   }
@@ -25,16 +24,26 @@ async function loadForm(caption = "") {
 
 // Take up a form, and return whether it is of another model than the last.
 function adopt(form) {
-  const old = state.form, replaced = old !== null && old.edition != form.edition;
+  const old = state.form,
+    replaced = old !== null && old.edition != form.edition;
   state.form = form;
+  if (old?.revision != form.revision) loadLessons();
   if (!replaced) return false;
   state.notice = "The server has loaded a new model. What you typed is kept.";
   state.problem = state.naming = null;
   const kept = label => form.labels.includes(label) || !old.labels.includes(label);
   if (old.tags != form.tags || !state.chosen?.every(kept)) state.chosen = null;
   // The text of a model's only text column follows it to a new name.
-  const [from, to] = [old, form].map(({fields}) => fields.filter(field => field.kind == "text").map(field => field.name));
-  if (from.length == 1 && to.length == 1 && !hasField(from[0]) && state.typed.has(from[0]) && !state.typed.get(to[0])) {
+  const [from, to] = [old, form].map(({fields}) =>
+    fields.filter(field => field.kind == "text").map(field => field.name),
+  );
+  if (
+    from.length == 1 &&
+    to.length == 1 &&
+    !hasField(from[0]) &&
+    state.typed.has(from[0]) &&
+    !state.typed.get(to[0])
+  ) {
     state.typed.set(to[0], state.typed.get(from[0]));
     state.typed.delete(from[0]);
   }
@@ -42,12 +51,13 @@ function adopt(form) {
 }
 
 async function followModel() {
-  if (document.hidden || state.signIn !== null || state.waiting.has("version") || state.waiting.has("form")) return;
+  if (document.hidden || state.signIn !== null || state.waiting.has("version") || state.waiting.has("form"))
+    return;
   if (!state.form) return loadForm();
   const reply = await request("version", "", "page/version");
   if (reply.lost) state.offline = true;
-  const behind = state.listProblem || state.outcome?.status == "lost";
-  if (reply.data && (reply.data.revision != state.form.revision || behind)) await loadForm();
+  else if (reply.data && reply.data.revision != state.form.revision) loadForm();
+  else if (reply.data && state.listProblem) loadLessons();
   render();
 }
 
@@ -64,24 +74,27 @@ function edit(name, text) {
 // Ask about the row on the screen, which the page does `again` by itself when the model has changed.
 // Return whether there is now an answer or a problem to show.
 async function ask(again) {
-  const typed = Object.fromEntries(state.typed), revision = state.form.revision;
+  const typed = Object.fromEntries(state.typed),
+    revision = state.form.revision;
   const reply = await request("answer", "Classifying…", "page/answer", {typed, again});
   if (!reply) return false;
   if (reply.data) {
-    cancel("form");  // Its reply may be older than this one.
+    cancel("form"); // Its reply may be older than this one.
     // A new model may have moved the text, or this reply may be from before the model that the page has now.
     const overtaken = state.form.revision != revision && state.form.edition != reply.data.form.edition;
     if (overtaken || adopt(reply.data.form)) return ask(true);
     Object.assign(state, {answer: reply.data, problem: null, asked: true});
     state.chosen ??= firstChoice(reply.data);
-    if (revision != state.form.revision) loadLessons();
   } else {
     if (reply.column !== undefined && !hasField(reply.column) && !again) {
-      await loadForm();  // The cell is of a model that the page has not seen yet.
+      await loadForm(); // The cell is of a model that the page has not seen yet.
       return ask(true);
     }
     state.answer = null;
-    state.problem = {column: reply.column, words: reply.lost ? `${reply.words} Press Classify to try again.` : reply.words};
+    state.problem = {
+      column: reply.column,
+      words: reply.lost ? `${reply.words} Press Classify to try again.` : reply.words,
+    };
   }
   render();
   return true;
@@ -90,7 +103,7 @@ async function ask(again) {
 async function classify() {
   state.notice = "";
   if (state.outcome?.status == "refused") state.outcome = null;
-  if (!await ask(false) || state.signIn !== null) return;
+  if (!(await ask(false)) || state.signIn !== null) return;
   if (state.problem) showProblem();
   else show("prediction", "result");
 }
@@ -110,7 +123,8 @@ function search(text) {
 
 // Choose a label, or take it back if it was chosen. A tag leaves the others as they are.
 function toggle(label) {
-  const chosen = state.chosen ?? [], others = state.form.tags ? chosen.filter(each => each !== label) : [];
+  const chosen = state.chosen ?? [],
+    others = state.form.tags ? chosen.filter(each => each !== label) : [];
   const next = chosen.includes(label) ? others : [...others, label];
   state.chosen = next.length ? next : null;
   render();
@@ -139,33 +153,54 @@ async function nameLabel() {
 
 async function teach() {
   if (!canTeach()) return;
-  const {answer: {row, verdict, lesson: {id, label: earlier}}, chosen, form} = state;
-  await change("learn", {id, row, label: form.tags ? chosen : chosen[0], earlier, was: verdict?.given}, "outcome");
+  const {
+    answer: {
+      row,
+      verdict,
+      lesson: {id, label: earlier},
+    },
+    chosen,
+    form,
+  } = state;
+  await change(
+    "learn",
+    {id, row, label: form.tags ? chosen : chosen[0], earlier, was: verdict?.given},
+    "outcome",
+  );
 }
 
 // Learn or forget a lesson, and tell of it in the element `place`. The lesson's ID makes it safe to repeat.
 async function change(route, lesson, place) {
-  const {id, row, label} = lesson, learning = route == "learn";
+  const {id, row, label, weight} = lesson,
+    learning = route == "learn";
   if (state.waiting.has(lessonTopic(id))) return;
-  const body = learning ? {rows: [row], labels: [label], ids: [id], correct: lesson.weight !== 1} : {ids: [id]};
-  const focused = document.activeElement, answer = state.answer;
+  const body = learning ? {rows: [row], labels: [label], ids: [id], correct: weight !== 1} : {ids: [id]};
+  const focused = document.activeElement,
+    started = performance.now();
   const reply = await request(lessonTopic(id), learning ? "Teaching…" : "Undoing…", route, body);
-  const onScreen = state.answer?.lesson?.id == id, stayed = [focused, document.body].includes(document.activeElement);
-  const outcome = state.outcome = {learning, lesson, place, ...outcomeOf(reply, learning, id)};
-  if (outcome.status == "refused") {
-    if (!(onScreen && hasField(reply.column))) return show(place);
+  const onScreen = state.answer?.lesson?.id == id;
+  if (onScreen && hasField(reply.column)) {
     state.outcome = null;
-    state.problem = {column: reply.column, words: `Not taught. ${outcome.words}`};
+    state.problem = {column: reply.column, words: `Not taught. ${reply.words}`};
     return showProblem();
   }
-  if (onScreen && !reply.lost && state.answer === answer) state.chosen = null;
-  if (stayed) show(place);
-  const asking = state.answer || state.waiting.has("answer") ? ask(true) : null;
-  await Promise.all([loadLessons(), asking?.then(answered => {
-    if (answered && state.answer?.lesson?.id == id) outcome.given = state.answer.verdict?.given;
-    render();
-  })]);
-  if (document.activeElement.id == place) show(place);  // The new answer may have pushed it out of view.
+  const outcome = {learning, place, started, ...outcomeOf(reply, learning, id)};
+  outcome.lesson = learning ? lesson : {id, row, label, weight};
+  // A late success leaves the news of a later request alone, but a failure is always told.
+  if (outcome.status != "done" || !(state.outcome?.started > started)) state.outcome = outcome;
+  if (outcome.status == "refused") return show(place);
+  if (onScreen && !reply.lost) state.chosen = null;
+  if ([focused, document.body].includes(document.activeElement)) show(place);
+  loadLessons("Loading lessons…");
+  await askAfter(outcome);
+  if (document.activeElement.id == place) show(place); // The new answer may have pushed it out of view.
+}
+
+// Renew any answer on the screen after a change, and record what the model now says of the lesson's row.
+async function askAfter(outcome) {
+  const answered = (state.answer || state.waiting.has("answer")) && (await ask(true));
+  if (answered && state.answer?.lesson?.id == outcome.lesson.id) outcome.given = state.answer.verdict?.given;
+  render();
 }
 
 function outcomeOf(reply, learning, id) {
@@ -174,19 +209,23 @@ function outcomeOf(reply, learning, id) {
   // A lesson that is gone already needs no undoing.
   if (!learning && reply.status == 404) return {status: "done"};
   if (!learning && reply.status == 409) return {status: "done", stillCounted: true};
-  return {status: "refused", words: reply.words.includes(id) ? "The model holds this row in another form." : reply.words};
+  return {
+    status: "refused",
+    words: reply.words.includes(id) ? "The model holds this row in another form." : reply.words,
+  };
 }
 
 // Load the newest lessons, as many as are listed now, or else the next `older` ones.
-async function loadLessons(older = false) {
+async function loadLessons(caption = state.waiting.get("lessons")?.caption, older = false) {
   if (!state.form.learns) return;
-  const count = Math.min(Math.max(state.lessons?.length ?? 0, FIRST_LESSONS), MOST_LESSONS), outcome = state.outcome;
+  const count = Math.min(Math.max(state.lessons?.length ?? 0, FIRST_LESSONS), MOST_LESSONS),
+    outcome = state.outcome;
   const path = older ? state.older.slice(1) : `lessons?limit=${count}`;
-  const reply = await request("lessons", older ? "Loading lessons…" : "", path);
+  const reply = await request("lessons", caption, path);
   if (!reply) return;
   state.listProblem = reply.data ? "" : `The list may be out of date. ${reply.words}`;
   if (reply.data) {
-    state.lessons = [...older ? state.lessons : [], ...reply.data.lessons];
+    state.lessons = [...(older ? state.lessons : []), ...reply.data.lessons];
     state.older = reply.data.next;
     if (outcome?.status == "lost" && !older) settle(outcome);
   }
@@ -196,13 +235,15 @@ async function loadLessons(older = false) {
 // Say from the list what came of a request whose reply was lost. One that has not arrived may yet do so.
 function settle(outcome) {
   const found = state.lessons.find(each => each.id == outcome.lesson.id);
-  const done = outcome.learning ? found && sameLabels(listed(found.label), listed(outcome.lesson.label)) : !found;
+  const done = outcome.learning
+    ? found && sameLabels(listed(found.label), listed(outcome.lesson.label))
+    : !found;
   Object.assign(outcome, done ? {status: "done", fromList: true} : {checked: true});
-  if (done && state.answer && !state.waiting.has("answer")) ask(true);
+  if (done) askAfter(outcome);
 }
 
 async function showOlder() {
   const first = state.lessons.length;
-  await loadLessons(true);
+  await loadLessons("Loading lessons…", true);
   if (state.lessons[first]) show(`undo-${state.lessons[first].id}`);
 }

@@ -1,5 +1,5 @@
 // Talk to the server. A reply is used only while its request is the latest on its topic.
-const PATIENCE = 30_000;  // A request is given up after so many milliseconds.
+const PATIENCE = 30_000; // A request is given up after so many milliseconds.
 const REFUSALS = {
   401: "The server needs its token.",
   403: "The server does not allow this.",
@@ -10,7 +10,7 @@ const REFUSALS = {
 
 // A whole number that JavaScript would round stays a string, which the server reads as that number.
 const exactly = (key, value, context) =>
-  Number.isInteger(value) && !Number.isSafeInteger(value) ? context?.source ?? value : value;
+  Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value;
 
 // Return {data}, or else a failure with its `words`. If that is `lost`, the server may have done the work.
 async function send(path, body, signal) {
@@ -27,7 +27,10 @@ async function send(path, body, signal) {
   if (status == 200 && data) return {data};
   if (status in REFUSALS) return {status, words: REFUSALS[status]};
   if (data?.problem) return {status, words: data.problem, column: data.column};
-  return {lost: true, words: status == 500 ? "The server failed on this request." : "The server did not answer."};
+  return {
+    lost: true,
+    words: status == 500 ? "The server failed on this request." : "The server did not answer.",
+  };
 }
 
 function cancel(topic) {
@@ -39,7 +42,7 @@ function cancel(topic) {
 // Return null if the request was itself replaced or cancelled.
 async function request(topic, caption, path, body) {
   cancel(topic);
-  const own = {caption, controller: new AbortController()};
+  const own = {caption, token: state.token, controller: new AbortController()};
   const timer = setTimeout(() => own.controller.abort(), PATIENCE);
   state.waiting.set(topic, own);
   render();
@@ -48,7 +51,9 @@ async function request(topic, caption, path, body) {
   if (state.waiting.get(topic) !== own) return null;
   state.waiting.delete(topic);
   if (!reply.lost) state.offline = false;
-  if (reply.status == 401 && state.signIn === null) askForToken(state.token ? "That is not the server's token." : "");
+  if (reply.status == 401 && state.signIn === null && own.token == state.token) {
+    askForToken(own.token ? "That is not the server's token." : "");
+  }
   return reply;
 }
 
