@@ -139,6 +139,17 @@ def test_a_lesson_may_not_take_over_a_training_row_that_pruning_has_made_lasting
         assert served.model.rows == 3
 
 
+@pytest.mark.parametrize("key", ["cheap", "unseen"])
+@pytest.mark.parametrize("kind", [tb.NaiveBayes, tb.TunedNaiveBayes])
+def test_a_huge_amount_in_a_bag_is_refused_by_its_key(path, kind, key):
+    bags = [bag for n in range(50) for bag in ({"cheap": 0.5, f"pill{n}": 2}, {"lunch": 1, f"day{n}": 1})]
+    kind(families="bag").fit(bags, ["spam", "ham"] * 50).save(path)
+    with closing(LearningModel(path)) as served:
+        served.learn([{key: 5000}], ["spam"], [None])
+        with pytest.raises(CellError, match=f"column 'features': The amount 1000000000000 of '{key}' is so"):
+            served.learn([{"pills": 1, key: 1e12}], ["spam"], [None])
+
+
 def test_bins_may_not_widen_until_the_values_merge(path):
     x = np.random.default_rng(0).normal(100, 1, 50)
     tb.NaiveBayes(families={"x": "kde"}).fit({"x": x}, ["a", "b"] * 25).save(path)
@@ -170,7 +181,7 @@ def test_time_may_pass(timed):
         timed(time)
 
 
-KINDS = ["gaussian", "lognormal", "kde", "poisson", "multinomial", "vector", "tags", "half-life"]
+KINDS = ["gaussian", "lognormal", "kde", "poisson", "multinomial", "bag", "vector", "tags", "half-life"]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -182,7 +193,8 @@ def test_what_is_taught_is_forgotten_in_any_order(path, kind, seed):
     def row(k, scale=1.0):
         x, z = (5 + k + 3 * random.random()) * scale, 1 + random.random()
         time = {"t": 100 + 3 * random.random()} if kind == "half-life" else {}
-        return {"x": [x, z]} if kind == "vector" else {"x": x, "z": z} | time
+        whole = {"vector": [x, z], "bag": {"pqr"[random.integers(3)]: x, "z": z}}
+        return {"x": whole[kind]} if kind in whole else {"x": x, "z": z} | time
 
     def label(k):
         return ["abcd"[k]] if kind == "tags" else "abcd"[k]

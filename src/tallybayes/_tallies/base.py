@@ -64,6 +64,7 @@ UNRECORDED = _Unrecorded()  # This serves a tally that is thrown away if anythin
 
 
 HEADROOM = 100  # A part is safe from drowning if it would bear so many times the rounding.
+SAFE_SUM = 1e6  # Subtraction may take a millionth of a sum for zero, and loses nothing from one up to this.
 
 State = dict[str, Any]  # The values are arrays, or things that JSON can hold.
 
@@ -198,6 +199,16 @@ def remaining(counts: Array, forgotten: Array, refusal: Callable[[tuple[int, ...
         if (rest < 0).any():
             raise refusal(tuple(np.argwhere(rest < 0)[0].tolist()))
     return rest
+
+
+def swamps(sums: Array, parts: Array, usual: Array | float) -> Array:
+    """Return a mask of the sums that are too large for subtraction to get back to their parts.
+
+    The `usual` size stands in for a part of zero. If that is zero too, a large sum must subtract exactly.
+    """
+    parts = np.where(parts > 0, parts, usual)
+    exact = (parts == 0) & (sums == sums.round()) & (sums < 2**53)
+    return (sums > SAFE_SUM * np.maximum(parts, 1)) & ~exact
 
 
 def first_column(mask: Array) -> int | None:

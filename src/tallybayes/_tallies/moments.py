@@ -19,6 +19,7 @@ from tallybayes._kernels.counting import (
 from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._tallies.base import (
     HEADROOM,
+    SAFE_SUM,
     UNRECORDED,
     CannotForget,
     Journal,
@@ -28,10 +29,9 @@ from tallybayes._tallies.base import (
     first_column,
     placed,
     remaining,
+    swamps,
 )
 from tallybayes._types import Array
-
-_MOST_GROWTH = 1e6  # Subtraction may take a millionth of a sum for zero, and is safe with sums up to this.
 
 
 def _count(x: Array | Compressed, y: Array, weights: Array, out: Array) -> None:
@@ -85,15 +85,9 @@ class Sums(Tally):
             mine[cells] = remaining(mine[cells], theirs[classes, columns], refusal)
 
     def drowned(self, part: Self) -> int | None:
-        """Compare each sum with the part's or, where that has none, with the largest in its column.
-
-        If the whole column has none, the sums must be small, or whole numbers that subtract exactly.
-        """
-        if not (large := self.sums > _MOST_GROWTH).any():
+        if self.sums.max(initial=0) <= SAFE_SUM:
             return None
-        own = np.where(part.sums > 0, part.sums, part.sums.max(axis=0))
-        exact = (own == 0) & (self.sums == self.sums.round()) & (self.sums < 2**53)
-        return first_column(large & (self.sums > _MOST_GROWTH * own) & ~exact)
+        return first_column(swamps(self.sums, part.sums, part.sums.max(axis=0)))
 
     def scale(self, factor: float) -> None:
         self.sums, self.gaps = self.sums * factor, None if self.gaps is None else self.gaps * factor

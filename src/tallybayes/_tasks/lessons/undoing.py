@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from tallybayes._columns.bags import read_bags
 from tallybayes._errors import CellError, InputError, collecting_notes, quoted
 from tallybayes._families.meaning import Meaning
 from tallybayes._families.tuned_sum import TunedSum
@@ -21,7 +22,7 @@ from tallybayes._model.periods import Periods, TooLate, can_go_back, check_gaps,
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tasks.lessons import teaching
 from tallybayes._tasks.lessons.store import Lesson, LessonStore
-from tallybayes._tasks.records import cell_of
+from tallybayes._tasks.records import as_batch, cell_of
 from tallybayes._types import Name
 
 _FAR = (
@@ -61,7 +62,6 @@ class Undoing:
 
         `lines` holds their rows in the request.
         """
-
         fault: _Lasting
 
         def fails(last: int) -> bool:
@@ -81,8 +81,8 @@ class Undoing:
             fault = lasting
         with collecting_notes():
             first = bisect_left(range(len(lessons) - 1), True, key=fails)
-        cell = cell_of(self._model, json.loads(lessons[first].row), fault.column)
-        raise CellError(fault.column, lines[first], f"{quoted(cell)} {fault.problem}")
+        value = _value(self._model, lessons[first], fault.column)
+        raise CellError(fault.column, lines[first], f"{value} {fault.problem}")
 
     def _teach(self, lessons: list[Lesson], lines: list[int], correct: bool, trial: bool = False) -> None:
         model, base = self._model, self._without_lessons()
@@ -163,7 +163,7 @@ class Undoing:
         If it is too late to go back so far, the copy keeps them, and later lessons must get back to that.
         """
         model, base = self._model, self._base
-        if model.about.half_life is None and not any(_is_at_risk(b) or _is_pruned(b) for b in model.blocks):
+        if model.about.half_life is None and not any(map(_needs_base, model.blocks)):
             return None
         if base is not None and model.periods and not can_go_back(base.periods, max(model.periods)):
             self._base = model.copy()
@@ -176,13 +176,32 @@ class Undoing:
         return self._base
 
 
-def _is_at_risk(block: Block) -> bool:
-    """Say whether a cell can drown the block's other rows. No cell can make a meaning or a sum large."""
+def _is_bag(block: Block) -> bool:
+    return block.family.constructor_name == "bag"
+
+
+def _needs_base(block: Block) -> bool:
+    """Say whether some lesson could be hard to take out of a block."""
+    if isinstance(block.tally, WordCounts):
+        return _is_bag(block) or block.tally.pruned > 0
+    return _may_drown(block)
+
+
+def _may_drown(block: Block) -> bool:
+    """Say whether a block may hold a value that drowns others. No cell makes a meaning or a sum large."""
+    if isinstance(block.tally, WordCounts):
+        return _is_bag(block) and block.tally.has_large_counts()
     return block.tally.can_drown and not isinstance(block.family, Meaning | TunedSum)
 
 
-def _is_pruned(block: Block) -> bool:
-    return isinstance(block.tally, WordCounts) and block.tally.pruned > 0
+def _value(model: Model, lesson: Lesson, column: Name) -> str:
+    """Quote a lesson's cell or, if that is a bag, its largest amount."""
+    record = json.loads(lesson.row)
+    if not any(_is_bag(block) and column in block.columns for block in model.blocks):
+        return quoted(cell_of(model, record, column))
+    keys, amounts, _ = read_bags(column, as_batch(model, [record]).table.column(column))
+    amount, key = max(zip(amounts.tolist(), keys, strict=True), default=(0, ""))
+    return f"The amount {amount:.15g} of {quoted(key)}"
 
 
 def _drowned(model: Model, base: Model) -> Name | None:
@@ -191,7 +210,7 @@ def _drowned(model: Model, base: Model) -> Name | None:
     places = np.array([place.get(label, -1) for label in base.classes], np.int64)
     scale = factor(base.periods, model.periods)
     for block, own in zip(model.blocks, base.blocks, strict=True):
-        if model.classes and _is_at_risk(block):
+        if model.classes and _may_drown(block):
             part = own.tally
             if scale != 1 or base.classes != model.classes:
                 part = part.regrouped(places, len(place))
