@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -213,3 +214,35 @@ def test_every_face_ranks_the_input_columns_by_their_importances(cli, read):
     assert page.count("tb-card tb-column") == len(X) and cards["a"].read_with[0] == "b"
     assert "of its evidence comes from reading it together with b" in read(page)
     assert set(cards["amount"].counts) == {None, "mark"}
+
+
+BROKEN = """
+const broken = [], walker = document.createTreeWalker(document.querySelector("#columns"), NodeFilter.SHOW_TEXT);
+while (walker.nextNode()) {
+  for (const word of walker.currentNode.data.matchAll(/\\d{4}-\\d\\d-\\d\\d|[A-Za-z]+|[\\d,.]+%?/g)) {
+    const range = new Range(), card = walker.currentNode.parentElement.closest(".tb-card");
+    range.setStart(walker.currentNode, word.index);
+    range.setEnd(walker.currentNode, word.index + word[0].length);
+    const boxes = [...range.getClientRects()];
+    const outside = card && boxes.some(box => box.right > card.getBoundingClientRect().right);
+    if (outside || new Set(boxes.map(box => box.top)).size > 1) broken.push(word[0]);
+  }
+}
+return [broken, document.documentElement.scrollWidth];
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classes", [2, 4, 26])
+def test_no_word_or_date_is_broken_or_cut_on_a_phone(report, chromium, classes):
+    names = {
+        "j1": "Firefighter/Rescuer III",
+        "j2": "Telecommunications Specialist",
+        "j3": "hired on 2020-01-05",
+    }
+    frame = staff(classes).with_columns(
+        pl.col("job").replace(names), pl.format("unrecognised_{}", "label").alias("label")
+    )
+    assert "Telecommunications" in report(frame, None, "--family", "job=categorical")
+    chromium.get(Path("report.html").resolve().as_uri())
+    assert chromium.execute_script(BROKEN) == [[], 360]

@@ -112,3 +112,15 @@ def test_a_released_model_still_shows_its_words_but_not_those_of_a_new_row(name)
     label = [summary.classes[0]] if summary.multilabel else summary.classes[0]
     model.partial_fit(row | {summary.text_columns[0]: text} if row else text, [label], sample_weight=[8])
     assert hides_card(model)
+
+
+@pytest.mark.slow
+def test_a_text_that_is_a_category_only_in_a_pair_is_hidden_once_one_row_has_it():
+    random = np.random.default_rng(0)
+    note, side = random.choice([f"card {CARD}", *TEXTS[:3]], 1000), random.choice(["in", "out"], 1000)
+    X, y = {"note": note, "side": side}, np.isin(note, TEXTS[:2]) ^ (side == "in")
+    model = tb.TunedNaiveBayes(families={"note": "text"}).fit(X, y)
+    read = {each["family"] for each in model.summary().to_dict()["columns"] if "note" in each["column"]}
+    assert read == {"text", "pair"}
+    others = np.flatnonzero(note == f"card {CARD}")[1:]
+    assert hides_card(model.forget({name: cells[others] for name, cells in X.items()}, y[others]))

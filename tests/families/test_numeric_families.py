@@ -93,7 +93,7 @@ def test_the_curve_is_the_density_that_scores(family):
     (summary,) = model._model.summaries()
     points = summary.curves.points(classes := np.arange(2))
     densities = summary.curves.densities(points, classes)
-    if summary.logarithmic:
+    if family == "lognormal":
         points, densities = np.exp(points), densities / np.exp(points)[:, None]
     np.testing.assert_allclose(densities, np.exp(log_likelihood(model, points)), atol=1e-3 * densities.max())
     np.testing.assert_allclose(np.trapezoid(densities, points, axis=0), 1, atol=0.01)

@@ -127,7 +127,7 @@ class LogNormal(Gaussian):
 
     def summarise(self, tally: Moments, context: Context) -> list[ColumnSummary]:
         return [
-            replace(each, rows=[f"{row} of log" for row in each.rows], logarithmic=True)
+            replace(each, rows=[f"{row} of log" for row in each.rows])
             for each in super().summarise(tally, context)
         ]
 

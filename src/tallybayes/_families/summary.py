@@ -64,7 +64,6 @@ class ColumnSummary:
     probabilities: bool = True  # If so, `table` holds the probabilities of `rows`, rather than statistics.
     telling: bool = False  # If so, this is a bag, whose telling words are listed apart.
     curves: Curves | None = None
-    logarithmic: bool = False  # If so, the curve is that of the column's natural logarithm.
     weight: float | None = None  # A tuned model multiplies the column's evidence by this.
     sources: Names = ()  # A title stands for these columns. A bag of counts has one for each outcome.
     importance: float = 0.0  # This is its share of all the model's evidence, once the summaries are ranked.
@@ -78,8 +77,14 @@ class ColumnSummary:
         return "count" if len(self.sources) == len(self.outcomes.scores) > 0 else "word"
 
     def without(self, private: Mapping[Name, Collection[str]]) -> "ColumnSummary":
-        """Return the summary with one last row in place of those that spell out these categories."""
-        named = [[each in private.get(name, ()) for each in own] for name, own in self.categories.items()]
+        """Return the summary with one last row in place of those that spell out these categories.
+
+        A column that `private` lacks is a category only in pairs, which keep no holders, so none is spelt out.
+        """
+        named = [
+            [name not in private or each in private[name] for each in own]
+            for name, own in self.categories.items()
+        ]
         rare = np.any(named, axis=0)
         return replace(self._lumped(rare), withheld=True) if rare.any() else self
 
