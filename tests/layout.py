@@ -35,6 +35,9 @@ function brokenWords(page) {
       const boxes = [...range.getClientRects()].filter(box => box.width);
       const width = boxes.reduce((sum, box) => sum + box.width, 0);
       const split = boxes.some(box => Math.abs(box.top - boxes[0].top) > 5);
+      // Shading cuts a quoted run of letters and signs into words, and the run may be longer than a line.
+      const runs = node.parentElement.closest("blockquote")?.textContent.match(/[!-~]{30,}/g) ?? [];
+      if (runs.some(run => run.includes(word[0]))) continue;
       if (split && width < 0.7 * line && !/…/.test(node.data)) broken.push(word[0]);
     }
   }

@@ -149,7 +149,7 @@ def test_pages_fit_the_screen_and_their_charts_are_drawn(browsed, name):
     for view in VIEWS:
         page = browsed[0][name, *view]
         assert (page["overflow"], page["cut"], page["scrolling"]) == (0, [], []), view
-        assert not set(page["broken"]).difference(HOSTILE), view
+        assert not page["broken"], view
     page = browsed[0][name, 1200, "light"]
     assert page["unfolded"] < 40
     assert page["bar"] > 200 and page["lines"] >= (1 if name == "labels" else 4)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from layout import FAULTS
 
 import tallybayes as tb
 from tallybayes._tasks.cards.views import Curve, ValueTable
@@ -216,22 +217,6 @@ def test_every_face_ranks_the_input_columns_by_their_importances(cli, read):
     assert set(cards["amount"].counts) == {None, "mark"}
 
 
-BROKEN = """
-const broken = [], walker = document.createTreeWalker(document.querySelector("#columns"), NodeFilter.SHOW_TEXT);
-while (walker.nextNode()) {
-  for (const word of walker.currentNode.data.matchAll(/\\d{4}-\\d\\d-\\d\\d|[A-Za-z]+|[\\d,.]+%?/g)) {
-    const range = new Range(), card = walker.currentNode.parentElement.closest(".tb-card");
-    range.setStart(walker.currentNode, word.index);
-    range.setEnd(walker.currentNode, word.index + word[0].length);
-    const boxes = [...range.getClientRects()];
-    const outside = card && boxes.some(box => box.right > card.getBoundingClientRect().right);
-    if (outside || new Set(boxes.map(box => box.top)).size > 1) broken.push(word[0]);
-  }
-}
-return [broken, document.documentElement.scrollWidth];
-"""
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 4, 26])
 def test_no_word_or_date_is_broken_or_cut_on_a_phone(report, chromium, classes):
@@ -245,4 +230,5 @@ def test_no_word_or_date_is_broken_or_cut_on_a_phone(report, chromium, classes):
     )
     assert "Telecommunications" in report(frame, None, "--family", "job=categorical")
     chromium.get(Path("report.html").resolve().as_uri())
-    assert chromium.execute_script(BROKEN) == [[], 360]
+    faults = "return [brokenWords(document), cutTexts(document), document.documentElement.scrollWidth]"
+    assert chromium.execute_script(FAULTS + faults) == [[], [], 360]

@@ -1,7 +1,6 @@
 """Work out the geometry and the wording of the cards that say what each column's values predict."""
 
 import math
-import re
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
@@ -21,10 +20,7 @@ _TOPS = (0.002, 0.01, 0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
 _TIME_STEPS = {"m": (1, 5, 15, 30), "h": (1, 3, 6, 12), "D": (1, 2, 7, 14), "M": (1, 3, 6), "Y": (1, 2, 5)}
 _MOST_TICKS = 12
 _CLASS_WIDTHS = {1: 62, 2: 62, 3: 50, 4: 41}
-_NARROWEST = 292  # A card has at least so many pixels within it.
 _NAMED_PARTNERS = 3
-_DATE = re.compile(r"\d{1,4}[-/]\d{1,2}[-/]\d{1,4}")
-_PIECES = re.compile(rf"(?<!\d)({_DATE.pattern})(?!\d)|(?<=[^\W\d][/_])(?=\w)")
 
 
 class Chart(NamedTuple):
@@ -106,21 +102,6 @@ def _width(text: str) -> float:
 def names_fit(classes: list[Label]) -> bool:
     """Return whether the classes' names fit at the heads of their columns."""
     return all(_width(str(label)) <= class_width(classes) - 2 for label in classes)
-
-
-def fits_beside(name: str, classes: list[Label], rows: float) -> bool:
-    """Return whether a value fits beside its figures on a phone, with no word broken."""
-    room = _NARROWEST - rows - class_width(classes) * len(classes)
-    return all(_width(word) <= room for piece in pieces(name) for word in piece.split())
-
-
-def pieces(text: str) -> list[str]:
-    """Cut a text about its dates, which must stay whole, and after the signs that join words."""
-    return [each for each in _PIECES.split(text) if each]
-
-
-def is_date(piece: str) -> bool:
-    return bool(_DATE.fullmatch(piece))
 
 
 def remarks_on(card: Card, tuned: bool) -> list[Words]:

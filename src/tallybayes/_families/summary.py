@@ -79,7 +79,7 @@ class ColumnSummary:
     def without(self, private: Mapping[Name, Collection[str]]) -> "ColumnSummary":
         """Return the summary with one last row in place of those that spell out these categories.
 
-        A column that `private` lacks is a category only in pairs, which keep no holders, so none is spelt out.
+        A column that `private` lacks is a category only in pairs, which keep no holders. All its rows go.
         """
         named = [
             [name not in private or each in private[name] for each in own]

@@ -29,7 +29,7 @@ _ALL_LINES, _LINES = 6, 4  # Every class has a line if there are at most so many
 _COVERED = 10  # Fitted curves are worked out where so many of the commonest classes lie, and those drawn.
 _TAIL, _FITTED_TAIL = 0.01, 0.02  # This share of the rows is left off either end of a chart.
 _DOUBT = 3.0  # A value is as telling as it would be with a share that is so many standard errors lower.
-_CLEAR = 4.0  # From this clarity on, a value points to a class.
+_CLEAR, _FEWEST_CLEAR = 4.0, 4  # With this clarity and so many rows, a value clearly points to a class.
 
 
 class Line(NamedTuple):
@@ -98,9 +98,10 @@ def views_of(
 
 
 def missing_table(counted: Counted, population: Population) -> list[View]:
-    """Return a table of the rows that have no number or date, if there are any."""
-    lines = [] if isinstance(counted, Values) else _missing(counted, population)
-    return [ValueTable(None, lines)] if lines else []
+    """Return a table of the rows that have no number or date, if they are enough to tell anything."""
+    if isinstance(counted, Values) or counted.missing[0] / population.unit < _FEWEST_CLEAR:
+        return []
+    return [ValueTable(None, _missing(counted, population))]
 
 
 def _missing(counted: Counted, population: Population) -> list[Line]:
@@ -111,7 +112,7 @@ def _line(name: str, counts: Array, population: Population, is_value: bool = Tru
     clarity = population.clarity(counts[None])[0] * population.is_marked(counts)
     best = np.argsort(-clarity, kind="stable")[:2].tolist()
     pointed = [k for k in best if clarity[k] > max(clarity[best[0]] / 4, 1e-9)]
-    clear = bool(clarity[best[0]] >= _CLEAR)
+    clear = bool(clarity[best[0]] >= _CLEAR and counts[0] / population.unit >= _FEWEST_CLEAR)
     return Line(name, float(counts[0]), shares_in(counts), pointed, clear, is_value)
 
 
@@ -195,6 +196,7 @@ def _fitted(
     low, high = np.interp([_FITTED_TAIL, 1 - _FITTED_TAIL], below, points)
     means = counted.means[1:][drawn][counted.rows[1:][drawn] > 0]
     low, high = means.min(initial=low), means.max(initial=high)
+    low = points[max(points.searchsorted(low, "right") - 1, 0)]  # The lowest of some counts may be common.
     if not counted.logarithmic and counted.means[counted.rows > 0].min() >= 0:
         low = np.maximum(low, 0)  # A bell runs on below zero, where an amount has no rows.
     if np.count_nonzero(kept := (points >= low) & (points <= high) & (mixture > 0)) < 2:
