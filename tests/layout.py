@@ -22,13 +22,14 @@ function cutTexts(page) {
   }
   return cut;
 }
-// List the words that break though a line could hold them. Only running text may break at a hyphen.
+// List the words that break though a line of a phone or of a table could hold them.
+// Only running text may break at a hyphen.
 function brokenWords(page) {
   const broken = [];
   for (const [node, range] of texts(page)) {
     if (range.getClientRects().length < 2) continue;
     const line = node.parentElement.closest(".tb-card, .tb-case, main, .tb").clientWidth;
-    const words = node.parentElement.closest("bdi") ? /[!-~]+/g : /\d+(?:[-\/]\d+)+|\w+/g;
+    const words = node.parentElement.closest("bdi") ? /[!-~…]+/g : /\d+(?:[-\/]\d+)+|\w+/g;
     for (const word of node.data.matchAll(words)) {
       range.setStart(node, word.index);
       range.setEnd(node, word.index + word[0].length);
@@ -38,7 +39,7 @@ function brokenWords(page) {
       // Shading cuts a quoted run of letters and signs into words, and the run may be longer than a line.
       const runs = node.parentElement.closest("blockquote")?.textContent.match(/[!-~]{30,}/g) ?? [];
       if (runs.some(run => run.includes(word[0]))) continue;
-      if (split && width < 0.7 * line && !/…/.test(node.data)) broken.push(word[0]);
+      if (split && width < Math.min(0.7 * line, 400)) broken.push(word[0]);
     }
   }
   return broken;

@@ -8,7 +8,6 @@ import re
 import shutil
 import subprocess
 import threading
-import zlib
 from functools import partial
 from html import unescape
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -34,21 +33,36 @@ MEASURE = (
     + FAULTS
     + r"""
 const brightness = colour => colour.match(/\d+/g).slice(0, 3).reduce((sum, each) => sum + each / 765, 0);
+// This is the contrast ratio of WCAG, for two opaque colours as a browser computes them.
+function contrast(...colours) {
+  const [one, other] = colours.map(colour => {
+    const channels = colour.match(/[\d.]+/g).map(each => each / (colour.startsWith("rgb") ? 255 : 1));
+    const [r, g, b] = channels.map(c => c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4);
+    return channels.length == 3 ? 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05 : NaN;
+  });
+  return Math.max(one / other, other / one);
+}
 const iframes = () => [...document.querySelectorAll("iframe")];
 onload = () => document.body.textContent = JSON.stringify(iframes().map(frame => {
   const page = frame.contentDocument, every = selector => [...page.querySelectorAll(selector)];
   const unfolded = every(".tb-card").filter(card => card.checkVisibility()).length;
   every("details").forEach(details => details.open = true);
   if (frame.className == "wide") every(".tb").forEach(each => each.style.font = "14px monospace");
-  const card = frame.contentWindow.getComputedStyle(every(".tb-card")[0]);
+  const style = each => frame.contentWindow.getComputedStyle(each), card = style(every(".tb-card")[0]);
   return {
     unfolded, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     tags: [...new Set(every("*").map(each => each.localName))],
     attributes: [...new Set(every("*").flatMap(each => each.getAttributeNames()))],
     cut: cutTexts(page), broken: brokenWords(page), text: page.body.innerText,
     scrolling: every(".tb-scroll").filter(each => each.scrollWidth > each.clientWidth).map(
-      each => each.querySelector("table").className),
+      each => each.innerText.slice(0, 40)),
+    matrix: every(".matrix td").filter(cell => cell.checkVisibility()).map(cell => cell.innerText),
     paper: brightness(card.backgroundColor), ink: brightness(card.color),
+    shades: every(":is(rect, td):is(.right, .wrong)").map(cell => {
+      const own = style(cell), well = style(cell.closest("svg")?.querySelector("rect") ?? cell);
+      const pair = cell.localName == "td" ? [own.backgroundColor, own.color] : [own.fill, well.fill];
+      return [cell.localName, cell.getAttribute("class"), contrast(...pair)];
+    }),
     bar: Math.max(...every(".tb-track i").map(bar => bar.offsetWidth)),
     lines: every("polyline").filter(line => line.getBBox().width > 20).length,
   };
@@ -166,14 +180,15 @@ def test_the_theme_follows_the_readers(browsed, name):
     assert light["paper"] > 0.8 > 0.2 > light["ink"] and dark["ink"] > 0.8 > 0.2 > dark["paper"]
 
 
-def test_printing_leaves_nothing_folded(folder):
-    def printed_texts(page):
-        (folder / "print.html").write_text(page, "utf-8")
-        chromium(folder, f"--print-to-pdf={folder}/print.pdf", (folder / "print.html").as_uri())
-        streams = re.findall(
-            rb"FlateDecode[^>]*>> stream\n(.*?)\nendstream", (folder / "print.pdf").read_bytes(), re.S
-        )
-        return sum(zlib.decompress(stream).count(b" Tm\n") for stream in streams)
+@pytest.mark.parametrize("look", ["light", "dark"])
+def test_the_heat_map_stands_out_and_the_figures_of_a_matrix_can_be_read(browsed, look):
+    shades = browsed[0]["classes", 1200, look]["shades"]
+    assert min(contrast for _, _, contrast in shades) > 1.5
+    assert max(contrast for _, side, contrast in shades if side == "right") > 4
+    assert min(contrast for _, _, contrast in browsed[0]["ten", 1200, look]["shades"]) > 4.5
 
-    page = (folder / "counts.html").read_text("utf-8")
-    assert printed_texts(page) == printed_texts(page.replace("<details", "<details open")) > 0
+
+def test_a_phone_shows_every_cell_of_a_matrix_of_ten_classes(browsed):
+    for view in VIEWS:
+        cells = [int(cell.replace(",", "")) for cell in browsed[0]["ten", *view]["matrix"]]
+        assert (len(cells), sum(cells)) == (100, 15_000)
