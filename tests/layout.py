@@ -22,6 +22,14 @@ function cutTexts(page) {
   }
   return cut;
 }
+// List the rows whose figures do not run from left to right on one line, after any name that is on it.
+function jumbledRows(page) {
+  return [...page.querySelectorAll("table:not(.tb-waterfall) tr")].filter(row => {
+    const boxes = [...row.cells].map(cell => cell.getBoundingClientRect()).filter(box => box.width);
+    if (boxes.length > 1 && boxes[0].bottom <= boxes[1].top + 1) boxes.shift();
+    return boxes.slice(1).some((box, i) => box.left < boxes[i].right - 1 || box.top > boxes[i].bottom);
+  }).map(row => row.innerText);
+}
 // List the words that break though a line of a phone or of a table could hold them.
 // Only running text may break at a hyphen.
 function brokenWords(page) {

@@ -20,13 +20,14 @@ from layout import FAULTS
 
 from tallybayes import MultiLabelNaiveBayes, NaiveBayes
 from tallybayes._cli import main
+from tallybayes._display.cards import _CLASS_WIDTHS
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")]
 
 HOSTILE = ["<script>document.title=1</script>", '"><img src=x>', "' onclick='1", "</style></title>{{7*7}}"]
 AWKWARD = [*HOSTILE, "\u202eback", "W" * 500, "垃圾邮件"]
-PAGES = ["hostile", "classes", "columns", "counts", "ten", "notebook", "labels"]
+PAGES = ["hostile", "classes", "columns", "counts", "ten", "values", "notebook", "labels"]
 VIEWS = [(1200, "light"), (1200, "dark"), (390, "light"), (360, "light"), (360, "wide")]
 MEASURE = (
     '<link rel=icon href="data:,"><script>'
@@ -53,7 +54,8 @@ onload = () => document.body.textContent = JSON.stringify(iframes().map(frame =>
     unfolded, overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     tags: [...new Set(every("*").map(each => each.localName))],
     attributes: [...new Set(every("*").flatMap(each => each.getAttributeNames()))],
-    cut: cutTexts(page), broken: brokenWords(page), text: page.body.innerText,
+    cut: cutTexts(page), broken: brokenWords(page), jumbled: jumbledRows(page),
+    text: page.body.innerText,
     scrolling: every(".tb-scroll").filter(each => each.scrollWidth > each.clientWidth).map(
       each => each.innerText.slice(0, 40)),
     matrix: every(".matrix td").filter(cell => cell.checkVisibility()).map(cell => cell.innerText),
@@ -91,6 +93,10 @@ def frames():
     ten = {"employee_position_title": days[y + random.integers(0, 3, len(y))], "x": random.normal(y, 0.3)}
     labels = np.array(["Telecommunications", "entertainment", *(f"due 2024-03-1{k}" for k in range(8))])
     yield "ten", pl.DataFrame(ten), labels[y], {"employee_position_title": "categorical"}
+    # These are the most classes for which a card gives each a column.
+    y = y[:1000] % max(_CLASS_WIDTHS)
+    jobs = np.array(["Master Firefighter/Rescuer", "Crossing Guard", "Telecommunicator"])
+    yield "values", pl.DataFrame({"job": jobs[y % 3], "x": random.normal(y)}), y, {"job": "categorical"}
 
 
 def chromium(folder, *arguments):
@@ -163,7 +169,7 @@ def test_pages_fit_the_screen_and_their_charts_are_drawn(browsed, name):
     for view in VIEWS:
         page = browsed[0][name, *view]
         assert (page["overflow"], page["cut"], page["scrolling"]) == (0, [], []), view
-        assert not page["broken"], view
+        assert (page["broken"], page["jumbled"]) == ([], []), view
     page = browsed[0][name, 1200, "light"]
     assert page["unfolded"] < 40
     assert page["bar"] > 200 and page["lines"] >= (1 if name == "labels" else 4)

@@ -8,9 +8,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
-
 from browsers import CHROMIUM_FLAGS
 from layout import FAULTS
+
 from tallybayes import MultiLabelNaiveBayes, NaiveBayes
 
 pytestmark = pytest.mark.slow
