@@ -132,9 +132,57 @@ def test_a_drop_in_agrees_with_its_namesake(name, width):
         getattr(tb, name)().fit(X, y).contributions(X, 0),
     )
     np.testing.assert_allclose(found.sum_horizontal(), log_odds(theirs, X, 0), atol=1e-9)
-    if name != "BernoulliNB":
-        slopes = np.subtract(*theirs.feature_log_prob_)
-        np.testing.assert_allclose(found.drop("(base)"), X.toarray() * slopes, atol=1e-12)
+    present = np.subtract(*theirs.feature_log_prob_)
+    expected = X.toarray() * present
+    if name == "BernoulliNB":
+        absent = np.subtract(*np.log1p(-np.exp(theirs.feature_log_prob_)))
+        expected = np.where(X.toarray(), present, absent)
+    np.testing.assert_allclose(found.drop("(base)"), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["unsmoothed", "tags"])
+def test_the_zeros_of_a_wide_table_speak_for_their_own_columns(kind):
+    random = np.random.default_rng(0)
+    X, y = random.integers(2, size=(60, 1001)), random.integers(2, size=60)
+
+    def found(X):
+        if kind == "tags":
+            model = tb.MultiLabelNaiveBayes(families="bernoulli", tune=False).fit(X, y[:, None].tolist())
+        else:
+            model = tb.NaiveBayes(families="bernoulli", alpha=0).fit(X, y)
+        return model.contributions(scipy.sparse.csr_array(X), 1).to_numpy()
+
+    np.testing.assert_allclose(found(X)[:, :6], found(X[:, :5]), atol=1e-12)
+
+
+@pytest.mark.parametrize("y", ["AABBB", "AABBC"])
+def test_a_row_that_rules_out_every_class_has_only_its_prior(y):
+    model = tb.NaiveBayes(alpha=0).fit({"a": [*"xxyyz"], "b": [*"ppqqr"]}, [*y])
+    X = {"a": ["x", "x", "y"], "b": ["q", "p", "q"]}
+    for label in model.classes_:
+        found = model.contributions(X, label)
+        np.testing.assert_allclose(found.to_numpy().sum(axis=1)[:2], log_odds(model, X, label)[:2])
+        assert found.row(0)[1:] == (0, 0)
+    assert set(model.reasons(X)["row"]) == {1, 2}
+
+
+@pytest.mark.parametrize("method", ["contributions", "reasons"])
+def test_a_chosen_class_lets_no_bad_cell_through(method):
+    X = [[0], [1], [2], [4]]
+    for model, cell in (
+        (tb.NaiveBayes(families="gaussian").fit(X, [0, 0, 1, 1]), math.inf),
+        (tb.MultiLabelNaiveBayes(families="gaussian", tune=False).fit(X, [[0], [0], [1], [1]]), math.inf),
+        (tb.CategoricalNB().fit(X, [0, 0, 1, 1]), -1),
+    ):
+        with pytest.raises(ValueError, match="row 2"):
+            getattr(model, method)(np.array([[1], [cell]]), label=1)
+
+
+def test_every_column_keeps_a_name_of_its_own():
+    X = {"": ["x", "y"], "column_1": ["x", "x"], 1: ["x", "y"], "1": ["p", "p"], "(base)": ["x", "y"]}
+    found = tb.NaiveBayes().fit(X, [0, 1]).contributions(X)
+    assert found.columns == ["(base)", "", "column_1", "1", "input_1", "input_(base)"]
+    assert found.row(0) == pytest.approx(np.log([1, 2, 1, 2, 1, 2]))
 
 
 def test_files_give_what_their_table_gives(customers, tmp_path):
@@ -157,13 +205,12 @@ def test_cells_are_shown_as_a_person_writes_them():
 
 
 def test_odd_cases():
-    model = tb.NaiveBayes().fit({"(base)": ["x", "y"]}, [1, 2])
-    assert model.contributions({"(base)": ["x"]}, "1").columns == ["(base)", "input_(base)"]
+    model = tb.NaiveBayes().fit({"sky": ["x", "y"]}, [1, 2])
     assert tb.NaiveBayes().fit(["win"], ["spam"]).contributions(["win"]).rows() == [(math.inf, 0)]
     for method in (model.contributions, model.reasons):
-        for label in (3, [1], "one"):
+        for label, cells in (3, []), ([1], ["x"]), ("one", ["x"]):
             with pytest.raises(tb.InputError, match="not a class"):
-                method({"(base)": ["x"]}, label=label)
+                method({"sky": cells}, label=label)
 
 
 def test_a_bad_cell_is_named_by_its_row(monkeypatch):

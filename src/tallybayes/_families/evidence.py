@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from copy import copy
 from functools import partial, singledispatch
 from typing import Any, NamedTuple
 
@@ -79,6 +80,11 @@ class LikelihoodRatio(LabelEvidence):
         return [
             self._weighted(each, _difference(each.scores), classes) for each in self._term.split(table, both)
         ]
+
+    def itemised(self) -> Term:
+        evidence = copy(self)
+        evidence._term = self._term.itemised()
+        return evidence
 
     def unseen(self, table: Table) -> dict[Name, list[Any]]:
         return self._term.unseen(table)

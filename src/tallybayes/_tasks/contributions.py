@@ -18,12 +18,13 @@ from tallybayes._model.model import Model
 from tallybayes._model.settings import class_index
 from tallybayes._tasks.scoring import Scored, scoring
 from tallybayes._terms.base import Parts, columns_in, rows_of
+from tallybayes._terms.numeric import WIDEST_ITEMISED
 from tallybayes._threads import check_polars, in_shares
-from tallybayes._types import Array, Label, Name, Result
+from tallybayes._types import Array, Label, Name, Names, Result
 
 BASE = "(base)"
 _CHUNK_PARTS = 2**17  # So few parts have scores that stay in the cache.
-_LISTED = 1000  # Up to this width, even the zeros of a sparse matrix may be parts.
+_MOST_CHUNK_CELLS = 2**22  # A chunk of contributions has no more cells than this, however wide it is.
 
 
 class Chunk(NamedTuple):
@@ -38,14 +39,13 @@ def contenders(batch: Scored, label: Label) -> Array:
 
     The class is `label`, or else the row's favourite, even if the answer is unsure.
     """
-    policy, table = batch.scorer.policy, batch.rows.table
-    own = None if label is None else np.full(table.rows, _index_of(label, batch.model))
-    if batch.model.multilabel:
-        assert own is not None
-        return own[None]
-    if len(policy.classes) == 2 and not (own is None and policy.abstains):
-        own = batch.scorer.decisions(table, batch.n_jobs) if own is None else own
-        return np.stack([own, 1 - own])
+    scorer, policy, table = batch.scorer, batch.scorer.policy, batch.rows.table
+    own = None if label is None else np.full(table.rows, index_of(label, batch.model))
+    if batch.model.multilabel or (len(policy.classes) == 2 and not policy.abstains):
+        # The rows are scored even for a chosen class, since only scoring refuses every bad cell.
+        decisions = scorer.decisions(table, batch.n_jobs)
+        own = decisions if own is None else own
+        return own[None] if batch.model.multilabel else np.stack([own, 1 - own])
     logs = batch.log_probabilities
     if own is None and (policy.has_thresholds or policy.settings.costs):
         own, _ = policy.favourites(batch.log_odds, np.exp(logs))
@@ -56,26 +56,53 @@ def contenders(batch: Scored, label: Label) -> Array:
     return np.stack([own, logs.argmax(axis=1)])
 
 
-def _index_of(label: Label, model: Model) -> int:
+def index_of(label: Label, model: Model) -> int:
     return class_index(label, model.labels, "The label to explain")
 
 
 def in_chunks(
-    batch: Scored, table: Table, classes: Array, work: Callable[[Iterator[Chunk]], Result]
+    batch: Scored,
+    table: Table,
+    classes: Array,
+    work: Callable[[Iterator[Chunk]], Result],
+    itemised: bool = False,
 ) -> list[Result]:
     """Split a table's evidence a chunk at a time, and give each thread's chunks to `work`."""
+    terms = [term.itemised() if itemised else term for term in batch.scorer.terms]
 
     def split(rows: slice) -> Chunk:
         with renumbering(range(rows.start, rows.stop)):
             chunk, own = table[rows], classes[:, rows]
-            splits = [parts for term in batch.scorer.terms for parts in term.split(chunk, own)]
+            splits = [parts for term in terms for parts in term.split(chunk, own)]
         if len(classes) == 1:  # A label's scores are already log odds, so its rival's are zero.
             splits = [parts._replace(scores=np.pad(parts.scores, ((0, 1), (0, 0)))) for parts in splits]
-        return Chunk(rows, splits)
+            return Chunk(rows, splits)
+        return Chunk(rows, _without_impossible_rows(splits, batch.scorer.log_prior[own]))
 
-    width = max(table.cost(), len(table.names) * (len(table.names) <= _LISTED)) + len(batch.scorer.classes)
-    step = max(table.fewest_rows, _CHUNK_PARTS // width)
+    # Even the zeros of a sparse matrix may be parts.
+    cells = len(table.names) if itemised or len(table.names) <= WIDEST_ITEMISED else 0
+    step = max(table.fewest_rows, _CHUNK_PARTS // (max(table.cost(), cells) + len(batch.scorer.classes)))
+    if cells > WIDEST_ITEMISED:
+        step = _MOST_CHUNK_CELLS // cells + 1
     return in_shares(lambda chunks: work(map(split, chunks)), table.rows, step, batch.n_jobs)
+
+
+def _without_impossible_rows(splits: list[Parts], priors: Array) -> list[Parts]:
+    """Blank the evidence of the rows that rule out every class, since the model gives them its prior.
+
+    The rival is the likeliest other class, so these are the rows that rule out both contenders.
+    """
+    ruled_out = priors == -np.inf
+    for parts in splits:
+        if (vetoes := parts.scores == -np.inf).any():
+            sides, places = vetoes.nonzero()
+            ruled_out[sides, rows_of(parts.bounds)[places]] = True
+    if not (impossible := ruled_out.all(axis=0)).any():
+        return splits
+    return [
+        parts._replace(scores=np.where(impossible[rows_of(parts.bounds)], np.nan, parts.scores))
+        for parts in splits
+    ]
 
 
 def add_cells(model: Model, parts: Parts, slots: Mapping[Name, int], out: Array, rest: int = -1) -> None:
@@ -110,7 +137,7 @@ def contributions(model: Model, data: Dataset, label: Label, n_jobs: int | None)
     """Return a column for the base and one for each input column, whose sum is each row's log odds."""
     check_polars()
     if label is not None:
-        _index_of(label, model)
+        index_of(label, model)
     elif model.multilabel:
         raise InputError("A row may have several labels, each with its own contributions. Give `label=`.")
     names = model.schema.names
@@ -123,10 +150,17 @@ def contributions(model: Model, data: Dataset, label: Label, n_jobs: int | None)
                 f"{CONTRIBUTIONS // len(names):,} rows at once. Pass fewer rows, or call `reasons`."
             )
         found.append(work(rows))
-    titles = [*map(str, names)]
-    renamed = kept_apart(titles, [BASE])
-    matrix = np.concatenate(found) if len(found) != 2 else found[1]
-    return pl.DataFrame(matrix, [BASE, *(renamed.get(each, each) for each in titles)], orient="row")
+    frame = pl.DataFrame(found[1] if len(found) == 2 else np.concatenate(found), orient="row")
+    frame.columns = [BASE, *_titles(names)]  # Given to the constructor, an empty name would be replaced.
+    return frame
+
+
+def _titles(names: Names) -> list[str]:
+    """Return the input columns' names as strings that differ from each other and from the base's."""
+    texts, others = [name for name in names if isinstance(name, str)], {BASE}
+    others.update(str(name) for name in names if not isinstance(name, str))
+    renamed = kept_apart(texts, others)
+    return [renamed.get(name, name) if isinstance(name, str) else str(name) for name in names]
 
 
 def _of_batch(label: Label, slots: Mapping[Name, int], batch: Scored) -> Array:
@@ -145,5 +179,5 @@ def _of_batch(label: Label, slots: Mapping[Name, int], batch: Scored) -> Array:
                 else:
                     add_listed(model, parts, slots, out[rows])
 
-    in_chunks(batch, table, classes, add)
+    in_chunks(batch, table, classes, add, itemised=True)
     return out

@@ -18,7 +18,7 @@ from tallybayes._errors import InputError, quoted
 from tallybayes._kernels.scoring import CERTAIN, select_largest
 from tallybayes._model.model import Model
 from tallybayes._model.settings import is_count
-from tallybayes._tasks.contributions import Chunk, add_cells, add_listed, contenders, in_chunks
+from tallybayes._tasks.contributions import Chunk, add_cells, add_listed, contenders, in_chunks, index_of
 from tallybayes._tasks.scoring import Scored, scoring
 from tallybayes._terms.base import MISSING, Parts, columns_in, name_of
 from tallybayes._threads import check_polars
@@ -28,7 +28,7 @@ SCHEMA = pl.Schema(
     {"row": pl.Int64, "rank": pl.Int64, "column": pl.String, "value": pl.String, "log_odds": pl.Float64}
 )
 
-_Piece = tuple[Array, pl.DataFrame]  # the indexes of some reasons, and their columns and values
+_Piece = tuple[Array, pl.DataFrame]  # This holds some reasons' indexes, and their columns and values.
 
 
 class _ChunkReasons(NamedTuple):
@@ -37,14 +37,15 @@ class _ChunkReasons(NamedTuple):
     rows: Array
     ranks: Array
     log_odds: Array
-    sources: Names  # the columns of the whole cells, which every chunk shares
-    slots: Array  # each reason's index in `sources`, or a larger number if it is among `listed`
-    listed: list[_Piece]  # the reasons that are words or sparse entries
+    sources: Names  # These are the columns of the whole cells, which every chunk shares.
+    slots: Array  # Each reason has its index in `sources`, or a larger number if it is among `listed`.
+    listed: list[_Piece]  # These reasons are words or sparse entries.
 
 
 def reasons(model: Model, data: Dataset, top: int, label: Label, n_jobs: int | None) -> pl.DataFrame:
     """Return the reasons of all the rows, which are numbered through all the batches."""
     check_polars()
+    _check(model, top, label)
     frames, start = [], 0
     work = scoring(model, partial(_of_batch, top, label), n_jobs)
     for frame, rows in data.bind(model, labelled=False).map(work):
@@ -55,14 +56,20 @@ def reasons(model: Model, data: Dataset, top: int, label: Label, n_jobs: int | N
     return _labelled(SCHEMA.to_frame(), model.labels, []) if model.multilabel else SCHEMA.to_frame()
 
 
+def _check(model: Model, top: int, label: Label) -> None:
+    if not is_count(top, least=1):
+        raise InputError(f"The number of reasons must be a whole number, 1 or more, not {quoted(top)}.")
+    if label is not None:
+        index_of(label, model)
+
+
 def _of_batch(top: int, label: Label, batch: Scored) -> tuple[pl.DataFrame, int]:
     return reasons_for(batch, top, label), batch.rows.table.rows
 
 
 def reasons_for(batch: Scored, top: int, label: Label) -> pl.DataFrame:
     """Return at most `top` rows of `SCHEMA` for each row of a batch. With several labels, each names one."""
-    if not is_count(top, least=1):
-        raise InputError(f"The number of reasons must be a whole number, 1 or more, not {quoted(top)}.")
+    _check(batch.model, top, label)
     several, labels = batch.model.multilabel, batch.scorer.classes
     if several and label is None:
         return _for_labels(batch, top)
@@ -89,7 +96,7 @@ def _for_labels(batch: Scored, top: int) -> pl.DataFrame:
     argued = [own[:top] or [labels[k]] for own, (k,) in zip(given, best, strict=True)]
     owners = np.arange(table.rows).repeat([*map(len, argued)])
     codes = indexes_in(labels, [*chain(*argued)])
-    frame = _for_classes(batch, table[owners], codes[None], top)  # as if each label had a copy of its row
+    frame = _for_classes(batch, table[owners], codes[None], top)  # Each label has a copy of its row.
     copies = frame["row"].to_numpy()
     order = np.lexsort((copies, frame["rank"].to_numpy(), owners[copies]))
     rows = owners[copies[order]]

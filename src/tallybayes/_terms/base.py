@@ -131,6 +131,10 @@ class Term(ABC):
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         """Return a table's evidence part by part, for each row's own few `classes`, or for all if None."""
 
+    def itemised(self) -> "Term":
+        """Return the same term, but one that splits into a part for each column, however many it has."""
+        return self
+
     def parts(self, row: Table) -> list[Part]:
         """Return the parts that are evidence in a table of one row, with the scores of all the classes."""
         found = []
@@ -207,6 +211,9 @@ class Vanishing(Term):
         pairs = zip(self.finite.split(table, classes), self.zeros.split(table, classes), strict=True)
         return [own._replace(scores=np.where(zeros.scores < 0, -np.inf, own.scores)) for own, zeros in pairs]
 
+    def itemised(self) -> Term:
+        return Vanishing(self.finite.itemised(), self.zeros.itemised())
+
     def knows_all(self, table: Table) -> Array:
         return self.finite.knows_all(table)
 
@@ -247,6 +254,9 @@ class Scaled(Term):
         return [
             parts._replace(scores=self._scaled(parts.scores)) for parts in self.term.split(table, classes)
         ]
+
+    def itemised(self) -> Term:
+        return Scaled(self.term.itemised(), self.weight)
 
     def knows_all(self, table: Table) -> Array:
         return self.term.knows_all(table)

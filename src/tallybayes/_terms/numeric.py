@@ -1,5 +1,6 @@
 """Score numeric columns by straight lines, by parabolas, and by curves that are pieced from parabolas."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,7 +29,7 @@ from tallybayes._terms.base import (
 )
 from tallybayes._types import Array, Name, Names
 
-_LISTED = 1000  # In a wider table, the columns that are zero are explained together.
+WIDEST_ITEMISED = 1000  # In a wider table, the columns that are zero are explained together.
 
 
 def _add(x: Array | Compressed, table: Array, scores: Array) -> None:
@@ -67,7 +68,7 @@ class Linear(Term):
         signed: bool = False,
     ) -> None:
         self.columns, self.intercept, self.threshold, self.signed = columns, intercept, threshold, signed
-        self.binary = threshold is not None
+        self.binary, self._itemised = threshold is not None, len(columns) <= WIDEST_ITEMISED
         self._padded = padded(slope)
         self._narrow = slope.shape[1] <= LANES // 2
         self.slope = np.ascontiguousarray(slope, float) if self._narrow else self._padded[:, : slope.shape[1]]
@@ -99,7 +100,7 @@ class Linear(Term):
         amounts, missing = self._read(table)
         x, width = _sparse(amounts), len(self.columns)
         gaps = None if missing is None else _sparse(missing)
-        if self.intercept is not None and width <= _LISTED:
+        if self.intercept is not None and self._itemised:
             cells = _dense(x, width)
             if gaps is not None:
                 cells[_dense(gaps, width) > 0] = np.nan
@@ -111,6 +112,11 @@ class Linear(Term):
             return [listed]
         scores += looked_up(self.intercept, x.columns, classes, rows_of(x.bounds))
         return [listed, self._zeros(x, gaps, classes)]
+
+    def itemised(self) -> Term:
+        term = copy(self)
+        term._itemised = True
+        return term
 
     def _zeros(self, x: Compressed, gaps: Compressed | None, classes: Array | None) -> Parts:
         """Return one part for each row, which stands for all its cells that are zero."""
