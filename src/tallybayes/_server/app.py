@@ -85,15 +85,17 @@ def _learn(served: LearningModel, request: Request, content: bytes) -> dict[str,
 
 
 def _forget(served: LearningModel, request: Request, content: bytes) -> dict[str, Any]:
-    body = Body(request, content, model := served.model, "rows", "labels", "ids")
+    body = Body(request, content, model := served.model, "rows", "labels", "ids", "restore")
     ids = body.ids() if "ids" in body else None
+    if body.flag("restore") and ("rows" in body or "labels" in body):
+        raise InputError('"restore" undoes lessons by their IDs. Give only "ids" beside it.')
     if body.is_message and "labels" not in body and (id := ids[0] if ids else own_id(model, body.rows()[0])):
         # A row with an ID leaves under the label that it has, so any will do here.
         served.forget_rows(body.rows(), model.labels[:1] or ["none"], [id])
     elif "rows" in body or "labels" in body:
         served.forget_rows(body.rows(), body.items("labels"), ids)
     elif ids:
-        served.forget_ids(ids)
+        served.forget_ids(ids, body.flag("restore"))
     else:
         raise InputError('Give "ids", or "rows" and "labels".')
     return {}

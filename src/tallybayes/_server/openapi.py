@@ -121,9 +121,8 @@ def describe_routes(model: Model, learning: bool, token: bool) -> dict[str, Any]
         paths["/learn"] = _operation(
             "Learn labelled rows.", learned, _object(taught, ids=ids, correct={"type": "boolean"})
         )
-        paths["/forget"] = _operation(
-            "Unlearn rows.", total, {"anyOf": [_object({"ids": ids}), _object(taught, ids=ids)]}
-        )
+        by_id = _object({"ids": ids}, restore={"type": "boolean"})
+        paths["/forget"] = _operation("Unlearn rows.", total, {"anyOf": [by_id, _object(taught, ids=ids)]})
         paths["/lessons"] = _operation(
             "List the lessons, newest first. `next` is the next page's path.", page
         )

@@ -17,6 +17,7 @@ from tallybayes._server.fields import checked_id
 from tallybayes._tasks.counting import RowCounter
 from tallybayes._tasks.learning import note_passed_over, noting_new_labels
 from tallybayes._tasks.lessons import teaching
+from tallybayes._tasks.lessons.restoring import restore, with_former_rows
 from tallybayes._tasks.lessons.store import Lesson, LessonStore, made_id, store_path
 from tallybayes._tasks.lessons.syncing import catch_up, mark_in_step, standing
 from tallybayes._tasks.lessons.undoing import Undoing
@@ -114,6 +115,7 @@ class LearningModel(ServedModel):
         RowCounter(model, 1)(data.rows)  # All are counted, so that an error names the request's row.
         ids = [id or own or made_id() for id, own in zip(ids, self._ids_in(rows, ids), strict=True)]
         lessons = [Lesson.of(*each) for each in zip(rows, labels, ids, strict=True)]
+        lessons = with_former_rows(model, self._store, lessons)
         lines = [*{each.id: row for row, each in enumerate(lessons)}.values()]  # The last of an ID counts.
         before = teaching.chances(model, data)
         with noting_new_labels(model):
@@ -128,8 +130,8 @@ class LearningModel(ServedModel):
         cells = enumerate((own_id(self.model, row) for row in rows), 1)
         return [None if category_key(cell) is None else checked_id(cell, number) for number, cell in cells]
 
-    def forget_ids(self, ids: Sequence[str]) -> None:
-        """Unlearn and erase the lessons with these IDs."""
+    def forget_ids(self, ids: Sequence[str], restoring: bool = False) -> None:
+        """Unlearn and erase the lessons with these IDs. If `restoring`, put back the rows they relabelled."""
         self.refresh()
         found = {id: self._store.find(id) for id in ids}
         if unknown := [id for id, lesson in found.items() if lesson is None]:
@@ -137,7 +139,12 @@ class LearningModel(ServedModel):
                 f"No lesson has the ID {listing(unknown)}, so nothing was forgotten. For a training row, "
                 'also give its "rows" and "labels".'
             )
-        self._forget([lesson for lesson in found.values() if lesson], [])
+        lessons = [lesson for lesson in found.values() if lesson]
+        restored = restore(self.model, self._store, lessons) if restoring else []
+        self._forget([each for each in lessons if each not in restored], [])
+        if restored and self._saved == self._store.change:
+            self._store.release(restored)
+            self.save()
 
     def forget_rows(
         self, rows: Sequence[Any], labels: Sequence[Any], ids: Sequence[str] | None = None

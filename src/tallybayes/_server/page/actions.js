@@ -174,7 +174,7 @@ async function change(route, lesson, place) {
   const {id, row, label, weight} = lesson,
     learning = route == "learn";
   if (state.waiting.has(lessonTopic(id))) return;
-  const body = learning ? {rows: [row], labels: [label], ids: [id], correct: weight !== 1} : {ids: [id]};
+  const body = {ids: [id], ...(learning ? {rows: [row], labels: [label], correct: weight !== 1} : {restore: true})};
   const focused = document.activeElement,
     started = performance.now();
   const reply = await request(lessonTopic(id), learning ? "Teaching…" : "Undoing…", route, body);

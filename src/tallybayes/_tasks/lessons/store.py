@@ -54,6 +54,7 @@ class Lesson(NamedTuple):
     weight: float = 1.0
     key: int | None = None  # This finds it in the store.
     unfit: bool = False  # The model could not learn such a lesson.
+    former: str | None = None  # This JSON holds the row, label and weight of a training row that it relabels.
 
     @classmethod
     def of(cls, row: Any, label: Any, id: str | None = None) -> "Lesson":
@@ -171,6 +172,7 @@ class LessonStore:
         with self._db:
             self._db.execute("BEGIN")
             self._db.execute("ALTER TABLE lessons ADD COLUMN weight REAL NOT NULL DEFAULT 1")
+            self._db.execute("ALTER TABLE lessons ADD COLUMN former TEXT")
             self._db.executemany(
                 "UPDATE lessons SET id = NULL WHERE rowid = ?", [each[1:] for each in renamed]
             )
@@ -182,7 +184,7 @@ class LessonStore:
 
     def _batches(self, condition: str, *values: Any) -> Iterator[list[Lesson]]:
         found = self._db.execute(
-            f"SELECT row, label, id, weight, rowid, unfit FROM lessons WHERE {condition}", values
+            f"SELECT row, label, id, weight, rowid, unfit, former FROM lessons WHERE {condition}", values
         )
         while batch := found.fetchmany(_BATCH_ROWS):
             yield [Lesson(_shallow(row), *rest) for row, *rest in batch]
@@ -251,11 +253,20 @@ class LessonStore:
                 "UPDATE lessons SET removed = ? WHERE rowid = ?", [(change, e.key) for e in removed]
             )
             self._db.executemany(
-                "INSERT INTO lessons (row, label, id, weight, added, removed) VALUES (?, ?, ?, ?, ?, ?)",
-                [(*each[:4], change, None) for each in added]
-                + [(*each[:4], 0, change) for each in removed if each.key is None],
+                "INSERT INTO lessons (row, label, id, weight, former, added, removed) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                [(*each[:4], each.former, change, None) for each in added]
+                + [(*each[:4], None, 0, change) for each in removed if each.key is None],
             )
         self.change = change
+
+    def release(self, lessons: Sequence[Lesson]) -> None:
+        """Remove the lessons with these IDs so that no model forgets them: they become training rows."""
+        with self._writing():
+            self._db.executemany(
+                "UPDATE lessons SET removed = added WHERE id = ? AND removed IS NULL",
+                [[each.id] for each in lessons],
+            )
 
     def mark_unfit(self, unfit: dict[int | None, bool]) -> None:
         """Record, for each of some keys, whether the model has refused that lesson."""
