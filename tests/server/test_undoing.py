@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+import tracemalloc
 from contextlib import closing
 from pathlib import Path
 
@@ -128,15 +129,46 @@ def test_a_slip_that_a_release_stored_blocks_no_other_lesson(penguins):
             served.learn([weighing(3.7e15)], ["Gentoo"], [None])
 
 
-def test_a_lesson_may_not_take_over_a_training_row_that_pruning_has_made_lasting(path):
-    texts = ["my card", "my card zebra", "my login", "my login"]
-    tb.NaiveBayes().fit(texts, list("bbll"), ids=list("wxyz")).prune(2).save(path)
+def test_a_slip_is_not_hidden_by_the_size_of_its_request(penguins):
+    """The other rows would widen the class enough, but they may be forgotten first."""
+    rows = [weighing(3000 + 100 * (n % 300)) for n in range(3000)]
+    with closing(LearningModel(penguins)) as served, pytest.raises(CellError, match="row 3001"):
+        served.learn([*rows, weighing(3700000)], ["Adelie"] * 3001, [None] * 3001)
+
+
+@pytest.mark.slow
+def test_no_lesson_is_refused_for_what_the_others_add_up_to(penguins):
+    ids = [f"m{n}" for n in range(2000)]
+    with closing(LearningModel(penguins)) as served:
+        before = chances(served.model, PENGUINS)
+        served.learn([weighing(150000 + n) for n in range(2000)], ["Chinstrap"] * 2000, ids)
+        served.learn([weighing(3700)], ["Chinstrap"], ["usual"])
+        served.save()
+        served.forget_ids([*ids, "usual"])
+        assert chances(served.model, PENGUINS) == pytest.approx(before, abs=1e-6)
+
+
+def test_a_forgotten_training_row_no_longer_widens_the_limit(path):
+    tb.NaiveBayes().fit(columns([*PENGUINS, weighing(370000)]), [*SPECIES, "Adelie"]).save(path)
     with closing(LearningModel(path)) as served:
-        with pytest.raises(tb.InputError, match="zebra"):
-            served.learn([texts[1]], ["b"], ["x"])
-        served.learn([texts[0], "zebra card"], ["b", "b"], ["w", "new"])
-        served.forget_ids(["w", "new"])
-        assert served.model.rows == 3
+        served.learn([weighing(3700000)], ["Adelie"], ["far"])
+        served.forget_ids(["far"])
+        served.forget_rows([weighing(370000)], ["Adelie"])
+        with pytest.raises(CellError):
+            served.learn([weighing(3700000)], ["Adelie"], ["far"])
+
+
+def test_the_guard_keeps_no_copy_of_a_models_words(path):
+    rows = {"text": [f"w{n} v{n} u{n}" for n in range(20000)], "x": np.arange(20000) / 7}
+    tb.NaiveBayes(families={"text": "text"}).fit(rows, ["a", "b"] * 10000).save(path)
+    with closing(LearningModel(path)) as served:
+        words = max(served.model.blocks, key=lambda block: block.family.reads_text).tally
+        teaching.learn(served.model, [Lesson.of({"text": "new", "x": 1}, "a")])  # This makes room for words.
+        tracemalloc.start()
+        served.learn([{"text": "w1", "x": 2}], ["a"], [None])
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < words.counts.nbytes / 2
 
 
 @pytest.mark.parametrize("key", ["cheap", "unseen"])
@@ -150,35 +182,40 @@ def test_a_huge_amount_in_a_bag_is_refused_by_its_key(path, kind, key):
             served.learn([{"pills": 1, key: 1e12}], ["spam"], [None])
 
 
-def test_bins_may_not_widen_until_the_values_merge(path):
-    x = np.random.default_rng(0).normal(100, 1, 50)
-    tb.NaiveBayes(families={"x": "kde"}).fit({"x": x}, ["a", "b"] * 25).save(path)
-    with closing(LearningModel(path)) as served:
-        for values, refused in (np.geomspace(1e-99, 1e99, 4200), True), (np.linspace(96, 104, 4200), False):
-            trial = served.model.copy()
-            teaching.learn(trial, [Lesson.of({"x": value}, "a") for value in values.tolist()])
-            assert (trial.blocks[0].tally.drowned(served.model.blocks[0].tally) == 0) == refused
-
-
 @pytest.fixture
 def timed(path):
     rows = {"c": ["u", "v"] * 50, "t": np.linspace(98, 100, 100)}
     tb.NaiveBayes(half_life=1, families={"t": "ignore"}).fit(rows, ["a", "b"] * 50, time="t").save(path)
     with closing(LearningModel(path)) as served:
-        yield lambda time: served.learn([{"c": "u", "t": time}], ["a"], [None])
+        yield served
 
 
-@pytest.mark.parametrize("times, side", [([120], "after"), ([108, 116, 124], "after"), ([70], "before")])
-def test_a_time_too_many_half_lives_away_is_refused(timed, times, side):
-    for time in times[:-1]:
-        timed(time)
-    with pytest.raises(CellError, match=f"column 't': {times[-1]} is so long {side}"):
-        timed(times[-1])
+def teach_at(served, *times):
+    served.learn([{"c": "u", "t": time} for time in times], ["a"] * len(times), [f"at {t}" for t in times])
 
 
-def test_time_may_pass(timed):
-    for time in np.arange(100, 140, 0.9).tolist():
-        timed(time)
+@pytest.mark.parametrize("time, side", [(112, "after"), (1000, "after"), (70, "before")])
+def test_a_time_too_many_half_lives_away_is_refused(timed, time, side):
+    with pytest.raises(CellError, match=f"row 2, column 't': {time} is so long {side}"):
+        teach_at(timed, 100, time, 101)
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize("step", [1, 3, 8])
+def test_time_may_pass(timed, step, together):
+    times = range(100, 141, step)
+    for request in [times] if together else zip(times):
+        teach_at(timed, *request)
+    teach_at(timed, 100)  # A request that is sent again changes nothing, however old it has become.
+    assert timed.model.row_count == 100 + len(times)
+
+
+def test_a_gap_that_forgetting_has_left_blocks_no_lesson(timed):
+    teach_at(timed, 106, 112)
+    timed.forget_ids(["at 106"])
+    for time in 112.5, 111, 114:
+        teach_at(timed, time)
+    assert timed.model.row_count == 104
 
 
 KINDS = ["gaussian", "lognormal", "kde", "poisson", "multinomial", "bag", "vector", "tags", "half-life"]

@@ -72,7 +72,7 @@ class Model(ModelState):
         state = classes, weights, self.row_count, self.periods, self.memory
         return type(self)(self.schema, blocks, self.settings, self.about, *state)
 
-    def _scaled(self, by: float) -> Self:
+    def scaled(self, by: float) -> Self:
         """Return this model or, unless the factor is 1, a copy in which every row weighs so much more."""
         if by == 1:
             return self
@@ -151,11 +151,11 @@ class Model(ModelState):
         """
 
         def exchange(journal: Journal) -> None:
-            before = self.classes
+            before, periods = self.classes, self.periods
             if gained is not None:
                 self._check_new_classes(gained)
                 self._absorb(gained, journal)
-                check_gaps(self.periods)
+                check_gaps(self.periods, periods)
             if lost is not None:
                 self._subtract(lost, journal)
             if self.periods and (self.weights < FADED).any():
@@ -235,8 +235,8 @@ class Model(ModelState):
     def _add(self, other: "Model", journal: Journal) -> None:
         if other.periods:
             periods = self.periods + other.periods
-            self._become(self._scaled(factor(self.periods, periods)))
-            self.periods, other = periods, other._scaled(factor(other.periods, periods))
+            self._become(self.scaled(factor(self.periods, periods)))
+            self.periods, other = periods, other.scaled(factor(other.periods, periods))
         places = self._places(other)
         for mine, theirs in zip(self.blocks, other.blocks, strict=True):
             mine.add(theirs, places, journal)
@@ -249,7 +249,7 @@ class Model(ModelState):
         if unknown := [label for label in other.classes if label not in self._place]:
             raise InputError(f"Cannot forget rows of {listing(unknown)}: the model has no such class.")
         periods = self._periods_without(other)
-        other = other._scaled(factor(other.periods, self.periods))
+        other = other.scaled(factor(other.periods, self.periods))
         places = self._places(other)
         self.weights = self.weights.copy()
         self.weights[places] = remaining(
@@ -268,7 +268,7 @@ class Model(ModelState):
             for mine, theirs in zip(self.blocks, other.blocks, strict=True):
                 check_complements(mine, theirs, self.context(mine))
         if other.periods:
-            self._become(self._scaled(factor(self.periods, periods)))
+            self._become(self.scaled(factor(self.periods, periods)))
             self.periods = periods
 
     def _periods_without(self, other: "Model") -> Periods:

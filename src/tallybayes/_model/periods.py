@@ -35,27 +35,30 @@ def factor(before: Periods, after: Periods) -> float:
     return 2.0 ** min(max(before) - max(after), 100) if before and after else 1.0
 
 
-class TooLate(InputError):
-    """A few rows are so late that all the others would count for nothing."""
+def check_gaps(periods: Periods, before: Periods | None = None) -> None:
+    """Refuse a few rows that are so late that all the others would count for nothing, as a typo may be.
 
-
-def check_gaps(periods: Periods) -> None:
-    """Refuse a few rows that are so late that all the others would count for nothing, as a typo may be."""
+    A gap that the periods had `before` they gained rows is let be, since forgetting can leave one.
+    """
     ordered, later, total = sorted(periods, reverse=True), 0, periods.total()
     for period, earlier in pairwise(ordered):
         later += periods[period]
-        if period - earlier > _LONG_GAP and later < min(_FEW_ROWS, _FEW_SHARE * total):
-            raise TooLate(
+        is_new = not (before and min(before) <= earlier and period <= max(before))
+        if is_new and period - earlier > _LONG_GAP and later < min(_FEW_ROWS, _FEW_SHARE * total):
+            raise InputError(
                 f"The latest {counted(later, 'row')} would come {period - earlier:,} half-lives after the "
                 f"other {total - later:,}, which would then count for nothing. Correct the latest times, or "
                 "train with a longer `half_life=`."
             )
 
 
-def has_moved_on(periods: Periods) -> bool:
-    """Say whether the periods that one can go back to average a row each, as when time has really passed."""
-    recent = range(max(periods) - _MOST_STEPS_BACK, max(periods) + 1)
-    return sum(periods[period] for period in recent) >= _MOST_STEPS_BACK
+def within_reach(known: Periods, new: Periods) -> range:
+    """Return the periods in which new rows are neither too old to forget, nor after a long gap."""
+    latest = last = max(known, default=0)
+    for period in sorted(new):
+        if last < period <= last + _LONG_GAP:
+            last = period
+    return range(latest - _MOST_STEPS_BACK, last + 1)
 
 
 def can_go_back(periods: Periods, peak: int) -> bool:

@@ -20,7 +20,7 @@ from tallybayes._tasks.lessons import teaching
 from tallybayes._tasks.lessons.restoring import restore, with_former_rows
 from tallybayes._tasks.lessons.store import Lesson, LessonStore, made_id, store_path
 from tallybayes._tasks.lessons.syncing import catch_up, mark_in_step, standing
-from tallybayes._tasks.lessons.undoing import Undoing
+from tallybayes._tasks.lessons.undoing import UndoGuard
 from tallybayes._tasks.records import Records, answers, as_batch, label_meant, own_id, row_meant
 
 logger = logging.getLogger("tallybayes")
@@ -78,7 +78,7 @@ class LearningModel(ServedModel):
 
     _saved: int  # This is the last change that the file holds.
     _kept: set[int | None]  # These are the keys of the removed lessons that the model could not unlearn.
-    _undoing: Undoing
+    _guard: UndoGuard
 
     def __init__(self, path: str) -> None:
         if not os.path.exists(store := store_path(path)):
@@ -99,7 +99,7 @@ class LearningModel(ServedModel):
         _warmed(model)
         store.mark_unfit(unfit)
         self._saved, self._kept, store.change = saved, kept, max(store.change, saved)
-        self._undoing = Undoing(model, store)
+        self._guard = UndoGuard(model, store)
         return model
 
     def learn(
@@ -112,14 +112,17 @@ class LearningModel(ServedModel):
         """
         self.refresh()
         model, data = self.model, Records(self.model, rows, labels)
-        RowCounter(model, 1)(data.rows)  # All are counted, so that an error names the request's row.
+        taught = RowCounter(model, 1)(data.rows)  # All are counted, so an error names the request's row.
         ids = [id or own or made_id() for id, own in zip(ids, self._ids_in(rows, ids), strict=True)]
         lessons = [Lesson.of(*each) for each in zip(rows, labels, ids, strict=True)]
         lessons = with_former_rows(model, self._store, lessons)
         lines = [*{each.id: row for row, each in enumerate(lessons)}.values()]  # The last of an ID counts.
+        lessons = [lessons[row] for row in lines]
+        self._guard.check(lessons, lines, taught)
+        stored = {new: old for new in lessons if (old := self._store.find(str(new.id)))}
         before = teaching.chances(model, data)
         with noting_new_labels(model):
-            self._undoing.teach([lessons[row] for row in lines], lines, correct)
+            self._guard.transaction(partial(self._learn, lessons, stored, lines, correct), [*stored.values()])
         chances = zip(ids, before, teaching.chances(model, data), strict=True)
         return [{"id": id, "before": before, "after": after} for id, before, after in chances]
 
@@ -129,6 +132,27 @@ class LearningModel(ServedModel):
             return [None] * len(rows)
         cells = enumerate((own_id(self.model, row) for row in rows), 1)
         return [None if category_key(cell) is None else checked_id(cell, number) for number, cell in cells]
+
+    def _learn(
+        self, lessons: list[Lesson], stored: dict[Lesson, Lesson], lines: list[int], correct: bool
+    ) -> None:
+        """Change the model and then the store. The caller's transaction makes it both or neither.
+
+        `stored` maps each lesson that replaces another to that one.
+        """
+        model = self.model
+        counted = teaching.as_counted(model, [*stored.values()])
+        held = {new: old[:4] for new, old in stored.items() if counted.get(old) == old}
+        if rewritten := [old for new, old in stored.items() if old in counted and old.row != new.row]:
+            teaching.forget(model, rewritten)
+        teaching.learn(model, lessons, weighted=False, lines=lines)
+        if correct:
+            teaching.correct(model, lessons)
+        weighed = teaching.as_counted(model, lessons)
+        if changed := [each for each in lessons if held.get(each) != weighed[each][:4]]:
+            self._store.record(
+                [weighed[each] for each in changed], [stored[e] for e in changed if e in stored]
+            )
 
     def forget_ids(self, ids: Sequence[str], restoring: bool = False) -> None:
         """Unlearn and erase the lessons with these IDs. If `restoring`, put back the rows they relabelled."""
@@ -188,7 +212,9 @@ class LearningModel(ServedModel):
             note_passed_over(len(passed_over))
 
         try:
-            self._undoing.take_back(lessons, training_rows, forget)
+            self._guard.transaction(forget, lessons)
+            if training_rows:
+                self._guard = UndoGuard(model, self._store)
         except InputError as refusal:
             if training_rows or self.damaged:
                 raise

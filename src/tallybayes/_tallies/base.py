@@ -63,8 +63,7 @@ class _Unrecorded(Journal):
 UNRECORDED = _Unrecorded()  # This serves a tally that is thrown away if anything goes wrong.
 
 
-HEADROOM = 100  # A part is safe from drowning if it would bear so many times the rounding.
-SAFE_SUM = 1e6  # Subtraction may take a millionth of a sum for zero, and loses nothing from one up to this.
+HEADROOM = 100  # A spread is safe from drowning if it would bear so many times the rounding.
 
 State = dict[str, Any]  # The values are arrays, or things that JSON can hold.
 
@@ -88,7 +87,7 @@ class Tally(ABC):
     # If set, the rows to count come first under class 0, and then again under each of their labels.
     repeats_rows = False
     fewest_rows = 1  # Counting fewer rows at a time is hardly quicker.
-    can_drown = False  # If set, one row's value can cost the other rows their digits. See `drowned`.
+    has_spread = False  # If set, the tally keeps sums of squares, and overrides `drowned`.
 
     def __init__(self, columns: int, classes: int) -> None:
         self.columns, self.classes = columns, classes
@@ -117,15 +116,19 @@ class Tally(ABC):
         self.subtract(other, places)
 
     def drowned(self, part: Self) -> int | None:
-        """Return the position of a column in which subtraction might not get back to a part of this tally.
+        """Return the position of a column in which subtraction might lose the spread of a part of this tally.
 
-        The part has the same classes. The answer leaves `HEADROOM` for the rounding of later changes.
+        The part has the same classes. The answer leaves `HEADROOM` for corrections and for later changes.
         """
         return None
 
     def blurred(self) -> Array:
-        """Return the classes whose own digits forgetting has cost, even if it was not refused."""
+        """Return the classes whose spreads have lost digits in forgetting, although that was not refused."""
         return np.zeros(0, np.int64)
+
+    def amounts(self) -> Array:
+        """Return each column's total over all classes, if one row can add any amount to it, or else zero."""
+        return np.zeros(1)
 
     def wasteful(self) -> bool:
         """Return whether so many keys have been forgotten that a compact copy should replace this tally."""
@@ -199,21 +202,6 @@ def remaining(counts: Array, forgotten: Array, refusal: Callable[[tuple[int, ...
         if (rest < 0).any():
             raise refusal(tuple(np.argwhere(rest < 0)[0].tolist()))
     return rest
-
-
-def swamps(sums: Array, parts: Array, usual: Array | float) -> Array:
-    """Return a mask of the sums that are too large for subtraction to get back to their parts.
-
-    The `usual` size stands in for a part of zero. If that is zero too, a large sum must subtract exactly.
-    """
-    parts = np.where(parts > 0, parts, usual)
-    exact = (parts == 0) & (sums == sums.round()) & (sums < 2**53)
-    return (sums > SAFE_SUM * np.maximum(parts, 1)) & ~exact
-
-
-def first_column(mask: Array) -> int | None:
-    """Return the first column in which a mask by class and column is set, if there is one."""
-    return int(mask.any(axis=0).argmax()) if mask.any() else None
 
 
 def weights_without(weights: Array) -> Array:

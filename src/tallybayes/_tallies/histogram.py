@@ -25,7 +25,6 @@ from tallybayes._types import Array
 # A class has at most as many as there are signs and exponents, so those bits are never dropped.
 MOST_BINS = 4096
 _MANTISSA = 52
-_WIDEST = 0.01  # Values are drowned in bins that are wider than this share of their range.
 _UNSIGNED = np.int64(2**63 - 1)
 
 
@@ -90,8 +89,6 @@ _EMPTY = HistogramBins(np.zeros(0, np.int64), np.zeros(0))
 class Histogram(Tally):
     """Each class has bins of its own."""
 
-    can_drown = True
-
     def __init__(self, columns: int, classes: int) -> None:
         super().__init__(columns, classes)
         self.bins = [_EMPTY] * classes
@@ -119,15 +116,6 @@ class Histogram(Tally):
         for theirs, place in zip(other.bins, places, strict=True):
             if len(theirs.keys):
                 self.bins[place] = self.bins[place].minus(theirs)
-
-    def drowned(self, part: Self) -> int | None:
-        """Judge the bins that have widened, since subtraction does not narrow them again."""
-        pairs = ((mine.dropped, own) for mine, own in zip(self.bins, part.bins, strict=True) if len(own.keys))
-        wider = [own.coarsened(dropped) for dropped, own in pairs if dropped > own.dropped]
-        if not wider:
-            return None
-        reach = np.ptp(np.concatenate([own.spans()[0] for own in part.bins]))
-        return 0 if any(np.median(own.spans()[1]) > _WIDEST * reach > 0 for own in wider) else None
 
     def scale(self, factor: float) -> None:
         for k, (keys, weights, dropped) in enumerate(self.bins):

@@ -19,17 +19,14 @@ from tallybayes._kernels.counting import (
 from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._tallies.base import (
     HEADROOM,
-    SAFE_SUM,
     UNRECORDED,
     CannotForget,
     Journal,
     State,
     Tally,
     checked,
-    first_column,
     placed,
     remaining,
-    swamps,
 )
 from tallybayes._types import Array
 
@@ -44,8 +41,6 @@ def _count(x: Array | Compressed, y: Array, weights: Array, out: Array) -> None:
 
 class Sums(Tally):
     """Sums are by class and column. So are `gaps`, the weights of missing cells, if a family counts them."""
-
-    can_drown = True
 
     def __init__(self, columns: int, classes: int) -> None:
         super().__init__(columns, classes)
@@ -84,10 +79,8 @@ class Sums(Tally):
             journal.keep(mine, cells := (places[classes], columns))
             mine[cells] = remaining(mine[cells], theirs[classes, columns], refusal)
 
-    def drowned(self, part: Self) -> int | None:
-        if self.sums.max(initial=0) <= SAFE_SUM:
-            return None
-        return first_column(swamps(self.sums, part.sums, part.sums.max(axis=0)))
+    def amounts(self) -> Array:
+        return np.asarray(self.sums.sum(axis=0))
 
     def scale(self, factor: float) -> None:
         self.sums, self.gaps = self.sums * factor, None if self.gaps is None else self.gaps * factor
@@ -154,7 +147,7 @@ class Moments(Tally):
     Its noise bounds the rounding error that forgetting has left in that sum.
     """
 
-    can_drown = True
+    has_spread = True
 
     def __init__(self, columns: int, classes: int) -> None:
         super().__init__(columns, classes)
@@ -275,11 +268,14 @@ class Moments(Tally):
         left._cells[:, NOISE] = np.where(part.weights > 0, noise, 0)
         whole = (part.squares == 0) & (part.means == part.means.round()) & (noise < _UNIT)
         flat = (mine[:, SQUARES] == 0) | whole | (np.abs(part.weights - 1) < 1e-9)
-        return first_column(changed & ~left._sound(np.arange(self.classes), self.weights, rounding, flat))
+        # The other rows may be forgotten first, so the last subtraction takes just one row from the part.
+        sound = left._sound(np.arange(self.classes), part.weights + 1, rounding, flat)
+        lost = (changed & ~sound).any(axis=0)
+        return int(lost.argmax()) if lost.any() else None
 
     def blurred(self) -> Array:
-        size = 1e-8 * self._cells[:, SQUARES] + 1e-12 * self.weights * self.means**2
-        return np.flatnonzero((self._cells[:, NOISE] > size).any(axis=1))
+        harmless = 1e-8 * self._cells[:, SQUARES] + 1e-12 * self.weights * self.means**2
+        return np.flatnonzero((self._cells[:, NOISE] > harmless).any(axis=1))
 
     def _sound(self, places: Array, before: Array, rounding: Array, known_flat: Array) -> Array:
         """Return a mask of the variances that can still be trusted after a subtraction.
@@ -331,7 +327,7 @@ _PLAIN = "plain_"
 class TwinMoments(Tally):
     """Moments are kept with the rows' weights and without, in one object until a weight is not 1."""
 
-    can_drown = True
+    has_spread = True
 
     def __init__(self, columns: int, classes: int) -> None:
         super().__init__(columns, classes)

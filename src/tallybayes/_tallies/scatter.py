@@ -47,7 +47,7 @@ class Scatter(Tally):
     matrix, so only one without weight may be.
     """
 
-    can_drown = True
+    has_spread = True
 
     def __init__(self, columns: int, classes: int) -> None:
         super().__init__(columns, classes)

@@ -18,7 +18,6 @@ from tallybayes._kernels.words import (
     sum_runs,
 )
 from tallybayes._tallies.base import (
-    SAFE_SUM,
     UNRECORDED,
     CannotForget,
     Journal,
@@ -29,7 +28,6 @@ from tallybayes._tallies.base import (
     grown,
     placed,
     remaining,
-    swamps,
 )
 from tallybayes._types import Array
 
@@ -294,18 +292,8 @@ class WordCounts(Tally):
         self.runs, self._common, self._has_zeros = grown(self.runs, self.vocabulary.size), None, True
         self.vocabulary.hide(np.flatnonzero(self.totals() == 0), only=True)
 
-    def has_large_counts(self) -> bool:
-        """Return whether some count is large enough to drown others, as only a bag's amounts can make it."""
-        return bool(self.tokens.max(initial=0) > SAFE_SUM and self.counts.max() > SAFE_SUM)
-
-    def drowned(self, part: Self) -> int | None:
-        words = np.flatnonzero(self.totals() > SAFE_SUM)
-        own = part.vocabulary.find(self.vocabulary.letters, self.vocabulary.spans(words))
-        parts = np.zeros((len(words), self.classes))
-        parts[own >= 0] = part.dense(own[own >= 0])
-        usual = part.tokens.sum() / (part.documents.sum() or 1)
-        lost = swamps(self.dense(words), parts, usual).any() or swamps(self.tokens, part.tokens, usual).any()
-        return 0 if lost else None
+    def amounts(self) -> Array:
+        return np.asarray(self.tokens.sum(keepdims=True))
 
     def wasteful(self) -> bool:
         return self.vocabulary.size > 2 * self.vocabulary.known
