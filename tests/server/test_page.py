@@ -165,7 +165,7 @@ def test_tags_come_and_go_one_at_a_time_by_touch_and_by_keyboard(open_page):
     chosen("bread", "meat", "tea")
     page.teach()
     assert page.lessons() == [({"text": "rye loaf"}, ["bread", "meat", "tea"])]
-    assert "“tea” went from" in page.text("outcome")
+    assert "“tea” went from" in page.text("outcome") and "no longer gives “baking”" in page.text("outcome")
 
     page.classify("zebra")
     chosen()
@@ -197,9 +197,14 @@ def test_faults_are_shown_beside_their_fields_and_in_view(open_page, birds):
     page.click("#gaps", "Use “Biscoe”")
     page.settled()
     assert page.field("island").get_attribute("value") == "Biscoe" and "No evidence" not in page.text("gaps")
+    assert "far from" not in page.text("gaps")
     page.classify(mass="37000000")
+    assert "The number in mass is far from the usual ones" in page.text("gaps")
     page.teach("Adelie")
     assert fault("mass").startswith("Not taught.") and "row 1" not in fault("mass") and not page.lessons()
+    page.click("#clear")
+    assert not page.text("result") and not page.texts("[aria-invalid=true]")
+    assert not page.field("mass").get_attribute("value") + page.field("island").get_attribute("value")
 
 
 @pytest.mark.parametrize("browser", ["chromium", "firefox"])
@@ -234,3 +239,27 @@ def test_a_double_click_teaches_once_on_a_server_of_its_own(serve, chromium, rou
     assert "login" in shown("#lessons li").text
     assert 'tallybayes_requests_total{route="/learn",status="200"} 1.0' in server.client.get("/metrics").text
     chromium.get("about:blank")
+
+
+def test_the_undoing_of_a_second_label_offers_the_first(open_page, router):
+    page = open_page(router)
+    page.classify("lost parcel")
+    page.teach("login")
+    for place, news in (("#outcome", "#outcome"), ("#lessons", "#list-outcome")):
+        page.teach("billing")
+        page.click(place, "Undo")
+        page.settled()
+        assert not page.lessons()
+        page.click(news, "Put back “login”")
+        page.settled()
+        assert page.lessons() == [({"text": "lost parcel"}, "login")]
+
+
+def test_a_lesson_from_elsewhere_on_the_same_row_is_followed(open_page, router):
+    page = open_page(router)
+    page.classify("lost parcel")
+    page.teach("login")
+    (lesson,) = page.server.get("/lessons").json()["lessons"]
+    page.server.post("/learn", json={"rows": [lesson["row"]], "labels": ["billing"], "ids": [lesson["id"]]})
+    page.until(lambda: page.come_back() or "was taught as “billing”" in page.text("guidance"))
+    assert not page.text("outcome")

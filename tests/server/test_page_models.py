@@ -34,7 +34,7 @@ def test_a_replaced_model_is_followed_and_the_text_is_kept(open_page, router, ti
 def test_a_server_that_does_not_learn_offers_no_teaching(open_page, router):
     page = open_page(router, learn=False)
     page.classify("refund my card")
-    assert page.text("prediction") == "billing" and page.texts("button") == ["Classify"]
+    assert page.text("prediction") == "billing" and page.texts("button") == ["Classify", "Clear"]
     assert not page.text("recent")
 
 

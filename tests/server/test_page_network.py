@@ -100,3 +100,14 @@ def test_a_server_that_is_away_is_named_in_plain_words(open_page, router):
     page.lost_requests = set()
     page.classify()
     assert page.text("prediction") == "billing" and not page.text("notice") + page.text("row-problem")
+
+
+def test_a_lost_undo_is_not_called_done_because_the_list_is_short(open_page, router):
+    page = open_page(router)
+    page.classify("refund my card")
+    page.teach("login")
+    page.server.post("/learn", json={"rows": [f"note {k}" for k in range(10)], "labels": ["login"] * 10})
+    page.lost_requests = {"/forget"}
+    page.click("#outcome", "Undo")
+    page.settled()
+    assert "not known whether the lesson was undone" in page.text("outcome") and len(page.lessons()) == 11

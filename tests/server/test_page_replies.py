@@ -79,10 +79,18 @@ def test_a_pasted_message_is_the_lesson_that_its_file_would_be(cli, client):
     headers = {"content-type": "message/rfc822"}
     server.post("/learn?label=ham", content=sent.replace("\n", "\r\n"), headers=headers)
     found = answer(server, message=sent)
-    assert found["lesson"]["label"] == "ham" and "sender" not in found["empty"]
+    assert found["lesson"]["label"] == "ham" and not found["empty"]
+    assert [field["name"] for field in found["form"]["fields"]] == ["message"]
     teach(server, found, "spam")
     teach(server, answer(server, message="just some text"), "ham")
     assert labels_in(server) == ["ham", "spam"]
+
+    trained = answer(server, message=message("cash prize"))
+    rows = server.get("/model").json()["rows"]
+    assert teach(server, trained, "ham").json()["lessons"][0]["after"] > 0.5
+    undo = {"ids": [trained["lesson"]["id"]], "restore": True}
+    assert server.post("/forget", json=undo).json()["rows"] == rows
+    assert answer(server, message=message("cash prize"))["verdict"] == trained["verdict"]
 
 
 def test_a_model_with_a_half_life_asks_for_the_time(serving, birds):
@@ -123,6 +131,19 @@ def test_an_undone_value_is_offered_no_more(serving, birds):
 @pytest.mark.parametrize("typed", [{}, {"island": " ? "}, {"mass": "n/a"}, {"other": "x"}])
 def test_a_row_of_placeholders_is_blank(serving, birds, typed):
     assert answer(serving(tb.NaiveBayes().fit(*birds)), **typed)["blank"]
+
+
+def test_a_placeholder_is_blank_where_gaps_are_evidence_unless_it_is_a_category(serving):
+    X = {"mass": [None if k % 2 else k / 3 for k in range(80)], "cover": ["None", "full"] * 40}
+    server = serving(tb.TunedNaiveBayes().fit(X, ["a", "b"] * 40))
+    assert answer(server, mass="n/a")["blank"] and not answer(server, cover="none")["blank"]
+
+
+@pytest.mark.parametrize("family", ["gaussian", "lognormal"])
+def test_a_number_with_a_digit_too_many_or_too_few_is_pointed_out(serving, birds, family):
+    server = serving(tb.NaiveBayes(families={"mass": family}).fit(*birds))
+    far = [answer(server, mass=mass, island="Dream")["far"] for mass in ("370", "3700", "5200", "", "37000")]
+    assert far == [["mass"], [], [], [], ["mass"]]
 
 
 @pytest.mark.parametrize(
@@ -174,6 +195,13 @@ def test_a_cells_fault_names_no_row_and_no_option(serving, birds, column, cell):
     assert not any(word in words for word in ("row 1", "`", "family", "train", " X", "encoder")), words
 
 
-def test_plain_words_keep_what_was_typed_whole():
-    message = "'a family. b, or c' is no date. Write it year first, or train with `date_format=`."
-    assert plain_words(message) == "'a family. b, or c' is no date. Write it year first."
+@pytest.mark.parametrize(
+    ("advice", "kept"),
+    [
+        (". Write it year first, or train with `date_format=`.", ". Write it year first."),
+        ("; give it the family 'text'. Try again.", ". Try again."),
+        (". If that is wrong, pass `date_format=`, or write it year first.", "."),
+    ],
+)
+def test_plain_words_keep_what_was_typed_and_leave_whole_sentences(advice, kept):
+    assert plain_words(f"'a family. b, or c' is no date{advice}") == f"'a family. b, or c' is no date{kept}"

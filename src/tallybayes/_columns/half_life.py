@@ -25,7 +25,7 @@ _UNITS = {
 }
 _SPAN = re.compile(rf"(\d{{1,15}}(?:\.\d*)?|\.\d+) *(?:({'|'.join(_UNITS)})s?)?")
 _MOST_HALF_LIVES = 1e12  # Past this, a float no longer tells a time's place within its half-life.
-_NO_TIME = "the row needs a time, since the model weighs older rows less. Give it one, or leave it out."
+_NO_TIME = "the row needs a time, since the model weighs older rows less. Give it one, or leave the row out."
 
 Span = str | float  # A text such as "90d" is for dates, and a number is in the units of the times.
 

@@ -1,26 +1,30 @@
 """Word errors and notes for a person who types a row, and who neither trains the model nor programs."""
 
 import re
+from itertools import takewhile
 
 from tallybayes._errors import CellError, InputError
 
 _QUOTE = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
-_CLAUSE = re.compile(rf"((?:{_QUOTE}|.)+?)(\. |; |, or |\.?$)", re.DOTALL)
+_SENTENCE = re.compile(rf"((?:{_QUOTE}|.)+?)(?:\. |\.?$)", re.DOTALL)
+_CLAUSE = re.compile(rf"(?:{_QUOTE}|.)+?(?=; |, or |$)", re.DOTALL)
 # Such a clause names an option or a call, or advises on training.
 _FOR_PROGRAMMERS = re.compile(r"[`{]|\b(?:family|(?:re)?train|encoder|Parquet|Dask)\b", re.IGNORECASE)
 
 
 def plain_words(message: str) -> str:
-    """Return a message's first clause, which says what is wrong, and the advice that anyone can follow."""
-    kept = [
-        (clause, end)
-        for number, (clause, end) in enumerate(_CLAUSE.findall(message))
-        if not (number and _FOR_PROGRAMMERS.search(re.sub(_QUOTE, "", clause)))
-    ]
-    if not kept:
-        return message
-    text = "".join(clause + end for clause, end in kept[:-1]) + kept[-1][0]
-    return text[0].upper() + text[1:] + "." * (not text.endswith("?"))
+    """Return a message's first clause, which says what is wrong, and the advice that anyone can follow.
+
+    A sentence ends before its first clause for programmers, since the later ones may depend on that.
+    """
+    kept = []
+    for number, sentence in enumerate(_SENTENCE.findall(message)):
+        clauses = _CLAUSE.findall(sentence)
+        first = [] if number else [clauses.pop(0)]
+        plain = takewhile(lambda clause: not _FOR_PROGRAMMERS.search(re.sub(_QUOTE, "", clause)), clauses)
+        if text := "".join([*first, *plain]):
+            kept.append(text[0].upper() + text[1:] + "." * (not text.endswith("?")))
+    return " ".join(kept)
 
 
 def problem_of(error: InputError) -> str:

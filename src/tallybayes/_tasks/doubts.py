@@ -1,11 +1,21 @@
 """Say in plain words why one row's answer is not to be relied on, and what a person can do about it."""
 
+from itertools import compress
+
+import numpy as np
+
+from tallybayes._columns.table import Table
+from tallybayes._families.parametric import Gaussian, estimate_gaussians
 from tallybayes._formats import percent, short
+from tallybayes._model.model import Model
+from tallybayes._tallies.moments import Moments
 from tallybayes._tasks.explanation import Explanation, origin_of
 from tallybayes._tasks.explanation.steps import decision_of
+from tallybayes._types import Name
 
 _ADD_MORE = "Check what you typed, or add more detail."
 _NO_EVIDENCE = "Nothing here is evidence to the model"
+_FAR_DEVIATIONS = 6  # A normal density puts two values in a billion further from its mean.
 
 
 def doubt_of(explanation: Explanation) -> str:
@@ -45,3 +55,16 @@ def _doubt_of_labels(explanation: Explanation) -> str:
     return (
         f"The likeliest tag is “{short(label, 60)}”, at {percent(chance)}, but it needs {needed}. {_ADD_MORE}"
     )
+
+
+def far_columns(model: Model, row: Table) -> list[Name]:
+    """List the columns in which a row's number lies far outside the normal density of every class."""
+    far: list[Name] = []
+    for block in model.blocks:
+        if isinstance(block.family, Gaussian) and isinstance(block.tally, Moments):
+            numbers = row.numbers(block.columns)[0]
+            means, variances = estimate_gaussians(block.tally, 0)
+            gaps = abs((np.log(numbers) if block.family.logarithmic else numbers) - means)
+            outside = (gaps > _FAR_DEVIATIONS * np.sqrt(variances)) & (variances > 0)
+            far += compress(block.columns, outside.all(axis=0))
+    return far

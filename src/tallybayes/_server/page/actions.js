@@ -65,6 +65,18 @@ async function followModel() {
 
 function edit(name, text) {
   state.typed.set(name, text);
+  withdrawAnswer();
+}
+
+// Empty every field, so that no cell of one row is taught with the next.
+function clear() {
+  state.typed.clear();
+  state.asked = false;
+  withdrawAnswer();
+  showFirstField();
+}
+
+function withdrawAnswer() {
   cancel("answer");
   cancel("name");
   Object.assign(state, {answer: null, problem: null, chosen: null, naming: null, search: ""});
@@ -153,20 +165,16 @@ async function nameLabel() {
 
 async function teach() {
   if (!canTeach()) return;
-  const {
-    answer: {
-      row,
-      verdict,
-      lesson: {id, label: earlier},
-    },
-    chosen,
-    form,
-  } = state;
-  await change(
-    "learn",
-    {id, row, label: form.tags ? chosen : chosen[0], earlier, was: verdict?.given},
-    "outcome",
-  );
+  const {row, verdict, lesson} = state.answer,
+    label = state.form.tags ? state.chosen : state.chosen[0];
+  await change("learn", {id: lesson.id, row, label, earlier: lesson.label, was: verdict?.given}, "outcome");
+}
+
+// If the lesson is the one that was just taught, the page knows what it replaced.
+function undoListed(id) {
+  const {learning, lesson} = state.outcome ?? {},
+    earlier = learning && lesson.id == id ? lesson.earlier : null;
+  change("forget", {...state.lessons.find(each => each.id == id), earlier}, "list-outcome");
 }
 
 // Learn or forget a lesson, and tell of it in the element `place`. The lesson's ID makes it safe to repeat.
@@ -179,13 +187,12 @@ async function change(route, lesson, place) {
     started = performance.now();
   const reply = await request(lessonTopic(id), learning ? "Teaching…" : "Undoing…", route, body);
   const onScreen = state.answer?.lesson?.id == id;
-  if (onScreen && hasField(reply.column)) {
+  if (learning && onScreen && hasField(reply.column)) {
     state.outcome = null;
     state.problem = {column: reply.column, words: `Not taught. ${reply.words}`};
     return showProblem();
   }
-  const outcome = {learning, place, started, ...outcomeOf(reply, learning, id)};
-  outcome.lesson = learning ? lesson : {id, row, label, weight};
+  const outcome = {learning, lesson, place, started, ...outcomeOf(reply, learning, id)};
   // A late success leaves the news of a later request alone, but a failure is always told.
   if (outcome.status != "done" || !(state.outcome?.started > started)) state.outcome = outcome;
   if (outcome.status == "refused") return show(place);
@@ -219,7 +226,7 @@ function outcomeOf(reply, learning, id) {
 async function loadLessons(caption = state.waiting.get("lessons")?.caption, older = false) {
   if (!state.form.learns) return;
   const count = Math.min(Math.max(state.lessons?.length ?? 0, FIRST_LESSONS), MOST_LESSONS),
-    outcome = state.outcome;
+    {outcome, answer} = state;
   const path = older ? state.older.slice(1) : `lessons?limit=${count}`;
   const reply = await request("lessons", caption, path);
   if (!reply) return;
@@ -227,19 +234,30 @@ async function loadLessons(caption = state.waiting.get("lessons")?.caption, olde
   if (reply.data) {
     state.lessons = [...(older ? state.lessons : []), ...reply.data.lessons];
     state.older = reply.data.next;
-    if (outcome?.status == "lost" && !older) settle(outcome);
+    if (outcome && outcome == state.outcome && !older) settle(outcome);
+    // Someone else may have taught or undone the row on the screen.
+    const lesson = answer == state.answer && !state.waiting.has("answer") && answer?.lesson;
+    if (lesson && isListed(lesson.id, lesson.label) === false) ask(true);
   }
   render();
 }
 
-// Say from the list what came of a request whose reply was lost. One that has not arrived may yet do so.
+// Say whether a lesson has this label, or is absent if that is null. The list may be too short to tell.
+function isListed(id, label) {
+  const found = state.lessons.find(each => each.id == id);
+  if (!found) return state.older ? undefined : label === null;
+  return label !== null && sameLabels(listed(found.label), listed(label));
+}
+
+// Check the news of a request against the list. One whose reply was lost may have been done, or may yet be.
+// News that someone else has overtaken goes, since its button would act on their lesson.
 function settle(outcome) {
-  const found = state.lessons.find(each => each.id == outcome.lesson.id);
-  const done = outcome.learning
-    ? found && sameLabels(listed(found.label), listed(outcome.lesson.label))
-    : !found;
-  Object.assign(outcome, done ? {status: "done", fromList: true} : {checked: true});
-  if (done) askAfter(outcome);
+  const {learning, lesson, status} = outcome,
+    holds = isListed(lesson.id, learning ? lesson.label : null);
+  if (status == "done" && holds === false) state.outcome = null;
+  if (status != "lost") return;
+  Object.assign(outcome, holds ? {status: "done", fromList: true} : {checked: learning || holds === false});
+  if (holds) askAfter(outcome);
 }
 
 async function showOlder() {

@@ -10,10 +10,10 @@ from tallybayes._errors import collecting_notes
 from tallybayes._formats import short
 from tallybayes._model.model import Model
 from tallybayes._server.fields import LAST_KEY, PAGE_LESSONS
-from tallybayes._server.page.form import form_of, row_of
+from tallybayes._server.page.form import form_of, row_of, typed_columns
 from tallybayes._server.plain_words import plain_words
 from tallybayes._server.served import LearningModel, ServedModel
-from tallybayes._tasks.doubts import doubt_of
+from tallybayes._tasks.doubts import doubt_of, far_columns
 from tallybayes._tasks.explanation import Explanation, explain_rows, origin_of, silent_values
 from tallybayes._tasks.known_values import misspelt_values
 from tallybayes._tasks.lessons.store import Lesson, made_id
@@ -30,25 +30,36 @@ def answer_to(served: ServedModel, typed: dict[str, str]) -> dict[str, Any]:
     with collecting_notes() as notes:
         batch = as_batch(model, [row])
         explanation = explain_rows(model, batch)[0] if model.label_weights.any() else None
-    names = model.schema.used[: len(form["fields"])]
+        far = far_columns(model, batch.table) if explanation else []
+    names = typed_columns(model)
     filled = {name: cell for name in names if category_key(cell := row.get(str(name))) is not None}
     return {
         "form": form,
         "row": row,
         "empty": [str(name) for name in names if name not in filled],
-        "blank": _is_blank(filled, explanation),
+        "blank": _is_blank(form, filled, explanation),
+        "far": [*map(str, far)],
         "notes": [*map(plain_words, notes)],
         "verdict": explanation and _verdict(model, filled, explanation),
         "lesson": _lesson(served, row) if isinstance(served, LearningModel) else None,
     }
 
 
-def _is_blank(filled: dict[Name, Any], explanation: Explanation | None) -> bool:
-    """Say whether a row holds nothing to learn, as when it has only placeholders and punctuation."""
-    if explanation is None or origin_of(explanation).informed:
-        return not filled
-    wordless = {each.column for each in origin_of(explanation).passages if not len(each.tokens.spans)}
-    return all(as_text(filled[name]).strip().lower() in MISSING_NUMBERS for name in filled.keys() - wordless)
+def _is_blank(form: dict[str, Any], filled: dict[Name, Any], explanation: Explanation | None) -> bool:
+    """Say whether a row holds nothing to learn, as when it has only placeholders and punctuation.
+
+    A placeholder such as "none" is something to learn if it is a text's word or a known category.
+    """
+    origin = explanation and origin_of(explanation)
+    passages = origin.passages if origin and not origin.informed else ()
+    wordless = {each.column for each in passages if not len(each.tokens.spans)}
+    fields = {field["name"]: field for field in form["fields"]}
+
+    def is_placeholder(name: Name) -> bool:
+        field, text = fields[str(name)], as_text(filled[name]).strip().lower()
+        return field["kind"] != "text" and text in MISSING_NUMBERS.difference(map(str.lower, field["values"]))
+
+    return all(map(is_placeholder, filled.keys() - wordless))
 
 
 def _verdict(model: Model, filled: dict[Name, Any], explanation: Explanation) -> dict[str, Any]:

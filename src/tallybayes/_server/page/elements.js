@@ -17,6 +17,7 @@ const button = (id, action, content, attributes) =>
   element("button", {id, type: "button", onclick: () => action(), ...attributes}, content);
 const line = (...content) => element("p", {}, content);
 const softly = (...content) => element("p", {class: "tb-soft"}, content);
+const controls = (...buttons) => element("p", {class: "controls"}, buttons);
 const message = (tone, ...content) => element("div", {class: `message ${tone}`}, content);
 // A name such as card_arrival may break after its underscores.
 const named = label =>

@@ -5,7 +5,7 @@ from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 from tallybayes._errors import InputError, listing, quoted
-from tallybayes._mail.columns import MESSAGE
+from tallybayes._mail.columns import MAIL_COLUMNS, MESSAGE
 from tallybayes._model.model import Model, look_alike_key
 from tallybayes._model.settings import by_class
 from tallybayes._server.openapi import DESCRIBED_COLUMNS, EXAMPLES
@@ -40,8 +40,14 @@ def form_of(served: ServedModel) -> dict[str, Any]:
     }
 
 
+def typed_columns(model: Model) -> list[Name]:
+    """List the columns that have a field. Those that a pasted message would overwrite have none."""
+    parts = set(MAIL_COLUMNS) - {MESSAGE} if model.schema.uses_message else set()
+    return [name for name in model.schema.used[:DESCRIBED_COLUMNS] if name not in parts]
+
+
 def _fields(model: Model) -> list[dict[str, Any]]:
-    names, texts = model.schema.used[:DESCRIBED_COLUMNS], set(model.text_columns)
+    names, texts = typed_columns(model), set(model.text_columns)
     values = commonest_values(model, names, EXAMPLES)
 
     def kind_and_hint(name: Name) -> tuple[str, str]:
@@ -55,7 +61,8 @@ def _fields(model: Model) -> list[dict[str, Any]]:
 
     fields = {str(name): (*kind_and_hint(name), values.get(name, [])) for name in names}
     if model.about.half_life is not None:
-        fields[model.about.time_column] = "cell", "A lesson needs this", []
+        example = ", as in 2024-04-03" * isinstance(model.about.half_life, str)
+        fields[model.about.time_column] = "cell", f"A lesson needs this{example}", []
     return [
         {"name": name, "kind": kind, "hint": hint, "values": known}
         for name, (kind, hint, known) in fields.items()

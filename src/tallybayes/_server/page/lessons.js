@@ -27,68 +27,57 @@ function drawOutcome() {
 }
 
 function toldOutcome(outcome) {
-  const {learning, lesson, place, status, words, checked, fromList, stillCounted} = outcome;
-  const about = softly(element("bdi", {}, rowInShort(lesson.row)));
-  // A button that is drawn alike is kept, so it looks the lesson up when it is pressed.
-  const offer = (route, caption) =>
-    element(
-      "p",
-      {class: "controls"},
-      button(`${route}-told`, () => change(route, state.outcome.lesson, place), caption),
-    );
-  if (status == "refused")
-    return message("bad", line(learning ? "Not taught. " : "Not undone. ", words), about);
-  if (status == "lost") {
-    const unknown = `No reply came, so it is not known whether the lesson was ${learning ? "taken" : "undone"}. `;
-    const seen = learning
-      ? "So far it is not among the recent lessons. "
-      : "So far it is still among the recent lessons. ";
-    return message(
-      "",
-      line(
-        unknown,
-        checked ? seen : "The recent lessons will show it once the server answers. ",
-        "It is safe to try again.",
-      ),
-      about,
-      offer(learning ? "learn" : "forget", "Try again"),
-    );
+  const {learning, lesson, status, words, checked, fromList} = outcome,
+    about = softly(element("bdi", {}, rowInShort(lesson.row)));
+  if (status == "refused") return message("bad", line(learning ? "Not taught. " : "Not undone. ", words), about);
+  if (status == "done") {
+    const settled = fromList && line("The reply was lost, but the list of lessons shows that it was done.");
+    return (learning ? toldLesson : toldUndoing)(outcome, [about, settled]);
   }
-  const settled = fromList && line("The reply was lost, but the list of lessons shows that it was done.");
-  if (!learning) {
-    const rest = stillCounted
-      ? "is erased, but the model counts it until it is trained again."
-      : "is forgotten.";
-    return message(
-      stillCounted ? "" : "good",
-      line(element("b", {}, "Undone."), " The lesson ", quotes(listed(lesson.label)), ` ${rest}`),
-      about,
-      settled,
-      !stillCounted && offer("learn", "Teach it again"),
-    );
-  }
-  return toldLesson(outcome, [about, settled], offer("forget", "Undo"));
+  const unknown = `No reply came, so it is not known whether the lesson was ${learning ? "taken" : "undone"}. `,
+    seen = `So far it is ${learning ? "not" : "still"} among the recent lessons. `;
+  const again = offer(learning ? "learn" : "forget", "Try again");
+  return message("", line(unknown, checked && seen, "It is safe to try again."), about, controls(again));
 }
 
-function toldLesson({lesson, given, chances}, context, undo) {
+// Make a button that acts on the outcome's lesson, or on what `adapt` makes of that.
+// A button that is drawn alike is kept, so it looks the lesson up when it is pressed.
+function offer(route, caption, adapt = lesson => lesson, id = route) {
+  return button(`${id}-told`, () => change(route, adapt(state.outcome.lesson), state.outcome.place), caption);
+}
+
+function toldUndoing({lesson, stillCounted}, context) {
+  const rest = stillCounted ? "is erased, but the model counts it until it is trained again." : "is forgotten.";
+  const same = ({id, row, label, weight}) => ({id, row, label, weight}),
+    earlier = ({id, row, earlier}) => ({id, row, label: earlier});
+  return message(
+    stillCounted ? "" : "good",
+    line(element("b", {}, "Undone."), " The lesson ", quotes(listed(lesson.label)), ` ${rest}`),
+    context,
+    hasReplaced(lesson) && line("The lesson that it replaced has not come back."),
+    controls(
+      hasReplaced(lesson) && offer("learn", ["Put back ", asTaught(lesson.earlier)], earlier, "earlier"),
+      !stillCounted && offer("learn", "Teach it again", same),
+    ),
+  );
+}
+
+function toldLesson({lesson, given, chances}, context) {
   const labels = listed(lesson.label),
-    took = !given || sameLabels(given, labels);
-  const unmoved = given && sameLabels(given, lesson.was ?? []);
-  const replaced = (lesson.earlier ?? null) !== null && !sameLabels(listed(lesson.earlier), labels);
+    took = !given || sameLabels(given, labels),
+    unmoved = given && sameLabels(given, lesson.was ?? []);
   const now =
     given && (given.length ? ["answers ", quotes(given)] : state.form.tags ? "gives no tags" : "is unsure");
+  const replaced = hasReplaced(lesson) && [", in place of ", asTaught(lesson.earlier)];
   return message(
     took ? "good" : "",
-    line(
-      element("b", {}, "Taught as ", asTaught(labels)),
-      replaced && [", in place of ", asTaught(lesson.earlier)],
-      ".",
-    ),
+    line(element("b", {}, "Taught as ", asTaught(labels)), replaced, "."),
     context,
     chances && movesOf(chances),
     given && took && line("The model now ", now, "."),
+    state.form.tags && given && droppedTags(lesson.was ?? [], given),
     !took && line(`That was not enough: the model ${unmoved ? "still" : "now"} `, now, ". ", MORE_ROWS),
-    undo,
+    controls(offer("forget", "Undo")),
   );
 }
 
@@ -98,7 +87,17 @@ function movesOf({before, after}) {
       ? `stayed at ${percent(to)}.`
       : `went from ${percent(from)} to ${percent(to)}.`;
   if (typeof after == "number") return line("Its probability ", move(before, after));
-  return Object.keys(after).map(tag => line(quotes([tag]), " ", move(before[tag], after[tag])));
+  const tags = Object.keys(after),
+    fell = tag => after[tag] < before[tag] && percent(after[tag]) != percent(before[tag]);
+  return [
+    tags.map(tag => line(quotes([tag]), " ", move(before[tag], after[tag]))),
+    tags.some(fell) && softly("A taught tag can fall, since a lesson changes the evidence for every tag."),
+  ];
+}
+
+function droppedTags(was, given) {
+  const dropped = was.filter(tag => !given.includes(tag));
+  return dropped.length > 0 && line("It no longer gives ", quotes(dropped), ".");
 }
 
 function drawLessons() {
@@ -109,12 +108,7 @@ function drawLessons() {
     lessons?.map(lesson => {
       const labels = listed(lesson.label),
         row = rowInShort(lesson.row);
-      const undo = () =>
-        change(
-          "forget",
-          state.lessons.find(each => each.id == lesson.id),
-          "list-outcome",
-        );
+      const undo = () => undoListed(lesson.id);
       return element(
         "li",
         {},

@@ -25,6 +25,7 @@ byId("search").onkeydown = event => {
   if (exact !== undefined || matches.length == 1) pick(exact ?? matches[0]);
   else byId("matches").querySelector("button")?.focus();
 };
+byId("clear").onclick = clear;
 byId("teach").onclick = teach;
 // The second click of a double click may land on a button that has only just moved there.
 let lastClick = null;

@@ -23,6 +23,8 @@ const state = {
 const percent = p => (p < 0.001 ? "under 0.1%" : p > 0.999 ? "over 99.9%" : `${(100 * p).toFixed(1)}%`);
 const listed = label => (label === null ? [] : [label].flat());
 const sameLabels = (a, b) => a.length == b.length && a.every(label => b.map(String).includes(String(label)));
+// Say whether a lesson took the place of one with another label.
+const hasReplaced = ({label, earlier = null}) => earlier !== null && !sameLabels(listed(earlier), listed(label));
 const hasField = name => state.form.fields.some(field => field.name === name);
 const lessonTopic = id => `lesson ${id}`;
 

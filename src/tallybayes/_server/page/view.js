@@ -110,7 +110,7 @@ function drawRow() {
       ),
   );
   draw("row-problem", problem && !names.has(problem.column) && problem.words);
-  const usual = fields.some(field => field.kind != "cell") ? "or Ctrl+Enter" : "Leave out what is not known.";
+  const usual = fields.some(field => field.kind != "cell") ? "Ctrl+Enter classifies." : "Leave out what is not known.";
   draw(
     "hint",
     state.asked && !state.answer && !problem ? "The row has changed, so classify it again." : usual,
@@ -147,7 +147,7 @@ function drawAnswer() {
   }
 }
 
-function gapsOf({verdict, notes, empty, blank}) {
+function gapsOf({verdict, notes, far, empty, blank}) {
   const several = state.form.fields.length > 1;
   const gaps = (verdict?.gaps ?? []).map(({column, silent, values, more, nearest}) =>
     line(
@@ -160,13 +160,13 @@ function gapsOf({verdict, notes, empty, blank}) {
         button(`use-${column}`, () => useValue(column, nearest), ["Use ", quotes([nearest])]),
     ),
   );
+  const warnings = [
+    ...far.map(column => line("The number in ", named(column), " is far from the usual ones. Check it for a slip.")),
+    ...gaps,
+    ...notes.map(note => line(note)),
+  ];
   return [
-    gaps.length + notes.length > 0 &&
-      message(
-        "",
-        gaps,
-        notes.map(note => line(note)),
-      ),
+    warnings.length > 0 && message("", warnings),
     empty.length > 0 &&
       !blank &&
       softly(
