@@ -16,8 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
 
 TUNED = pytest.param(tb.TunedNaiveBayes, marks=pytest.mark.slow)
 SENTENCE = re.compile(
-    r"Where (\w+) (.*), (?:class |the label )?(\w+) is likelier: (?:all|([\d.]+)% of) ([\d,]+) rows, "
-    r"against ([\d.]+)% overall\."
+    r"Of the ([\d,]+) rows where (\w+) (.*), (?:only )?(all|none|[\d.]+)%? "
+    r"(?:are in class|have the label) (\w+), against ([\d.]+)% overall\."
 )
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 
@@ -43,10 +43,8 @@ def rows_meant(frame, column, phrase):
     parse = datetime.datetime.fromisoformat if dated else lambda text: float(text.replace(",", ""))
     moment = cell.cast(pl.Datetime) if dated else cell
     forms = {
-        r"has no \w+": cell.is_null,
-        r"is (?:at least )?(.+?)(?: or later,)? and (?:below|before) (.+)": lambda low, high: (
-            (moment >= parse(low)) & (moment < parse(high))
-        ),
+        r"is missing": cell.is_null,
+        r"is from (.+) to (.+)": lambda low, high: moment.is_between(parse(low), parse(high)),
         r"is (?:below|before) (.+)": lambda high: moment < parse(high),
         r"is (.+) or (?:more|later)": lambda low: moment >= parse(low),
         r"falls from (\d\d):00 to (\d\d):59": lambda a, b: cell.dt.hour().is_between(int(a), int(b)),
@@ -54,7 +52,7 @@ def rows_meant(frame, column, phrase):
             WEEKDAYS.index(a), WEEKDAYS.index(b)
         ),
         r"falls from (\d{4}) to (\d{4})": lambda a, b: cell.dt.year().is_between(int(a), int(b)),
-        r"is (.+)": lambda value: cell == value,
+        r"is (.+)": lambda value: cell == (value if frame[column].dtype == pl.String else parse(value)),
     }
     return next(
         frame.filter(test(*m.groups())) for form, test in forms.items() if (m := re.fullmatch(form, phrase))
@@ -62,10 +60,12 @@ def rows_meant(frame, column, phrase):
 
 
 def assert_true(sentence, frame):
-    column, phrase, label, share, rows, overall = SENTENCE.fullmatch(str(sentence)).groups()
+    rows, column, phrase, share, label, overall = SENTENCE.fullmatch(str(sentence)).groups()
     meant = rows_meant(frame, column, phrase)
     assert len(meant) == int(rows.replace(",", "")) >= 20
-    assert 100 * (meant["label"] == label).mean() == pytest.approx(float(share or 100), abs=0.5)
+    assert 100 * (meant["label"] == label).mean() == pytest.approx(
+        float({"all": 100, "none": 0}.get(share, share)), abs=0.5
+    )
     assert 100 * (frame["label"] == label).mean() == pytest.approx(float(overall), abs=0.5)
 
 
@@ -80,7 +80,7 @@ def test_a_table_has_the_true_shares_of_common_and_of_telling_values(kind, class
     assert {"j1", "j2", "guard"} <= set(listed) and len(listed) == 12 and "lone" not in listed
     others = f"{frame['job'].drop_nulls().n_unique() - 12} other values"
     job = pl.col("job")
-    name = pl.when(job.is_null()).then(pl.lit("no value")).when(job.is_in(listed)).then(job)
+    name = pl.when(job.is_null()).then(pl.lit("(missing)")).when(job.is_in(listed)).then(job)
     shares = [(pl.col("label") == label).mean().alias(label) for label in model.classes_]
     expected = frame.group_by(name.otherwise(pl.lit(others)).alias("name")).agg(pl.len(), *shares)
     assert {line.name: [line.rows, *line.shares] for line in table.lines} == {
@@ -138,7 +138,9 @@ def test_a_fitted_curve_is_what_the_model_predicts_and_its_sentence_has_true_mea
     points = np.exp(curve.points) if curve.logarithmic else curve.points
     assert curve.shares[1] == pytest.approx(model.predict_proba({"x": points})[:, 1]) and points.min() >= 0
     own, overall = (np.exp(np.log(each).mean()) if curve.logarithmic else each.mean() for each in (x[y], x))
-    assert f"{own:.4g} in the 200 rows of class yes, against {overall:.4g} overall" in str(card.sentence)
+    assert re.match(
+        f"In the 200 rows of class yes, x .* {own:.4g}, against {overall:.4g} ", str(card.sentence)
+    )
     assert "not counted" in read(model._repr_html_())
 
 
@@ -175,6 +177,117 @@ def test_no_sentence_rests_on_a_few_rows_however_heavy_or_far_out():
     assert not any(card.sentence for card in tb.NaiveBayes().fit(X, y).summary().cards)
     card = cards_of(tb.NaiveBayes().fit(X, y, sample_weight=1 + 30 * few))["shop"]
     assert "rare" not in str(card.sentence) and "weighted rows" in str(card.sentence)
+
+
+def test_weights_that_average_one_are_not_called_rows():
+    shop = np.arange(402) % 2
+    model = tb.NaiveBayes().fit({"shop": np.where(shop, "a", "b")}, shop, sample_weight=[0.5, 1.5] * 201)
+    assert "Of the 100.5 weighted rows" in str(model.summary())
+
+
+@pytest.mark.parametrize("decimals", [0, 2])
+@pytest.mark.parametrize("kind", [lambda: tb.NaiveBayes(families="kde"), TUNED])
+def test_bounds_have_no_more_decimals_than_the_values(kind, decimals):
+    random = np.random.default_rng(4)
+    steps = random.integers(0, 60, 2000)
+    label = np.where(random.random(2000) < 0.1 + 0.6 * ((steps > 20) & (steps < 36)), "yes", "no")
+    frame = pl.DataFrame({"x": (steps / 10**decimals).round(decimals), "label": label})
+    sentence = cards_of(kind().fit(frame.drop("label"), label))["x"].sentence
+    assert_true(sentence, frame)
+    assert not re.search(rf"\.\d{{{decimals + 1}}}", str(sentence).split(", ")[0])
+
+
+def test_of_two_classes_every_sentence_and_curve_is_about_the_positive_one(read, tmp_path):
+    plan, y = np.repeat(["basic", "gold"], [900, 300]), np.repeat(["stay", "left", "stay"], [600, 300, 300])
+    model = tb.NaiveBayes().fit({"plan": plan, "age": np.arange(1200.0) % 900}, y)
+    assert "Of the 300 rows where plan is gold, none are in class left, against 25%" in str(model.summary())
+    model.report(tmp_path / "page.html", positive="stay")
+    page = read((tmp_path / "page.html").read_text("utf-8"))
+    assert "all are in class stay" in page and "Share of stay" in page and "class left" not in page
+
+
+def test_a_value_says_how_many_spellings_it_stands_for(read):
+    region = ["Midwest"] * 40 + ["midwest", "MIDWEST"] * 5 + ["South"] * 150
+    model = tb.NaiveBayes().fit({"region": region}, ["a"] * 50 + ["b"] * 150)
+    assert "Of the 50 rows where region is Midwest (in 3 spellings), all" in str(model.summary())
+    assert "Midwest (in 3 spellings) 50 100%" in read(model._repr_html_())
+
+
+def test_a_share_of_few_rows_is_not_bold_however_heavy():
+    shop, y = ["rare"] * 8 + ["usual"] * 392, [1] * 8 + [1, 0, 0, 0] * 98
+    for weights in (None, [9] * 8 + [1] * 392):
+        (table,) = cards_of(tb.NaiveBayes().fit({"shop": shop}, y, sample_weight=weights))["shop"].views
+        assert [line.clear for line in table.lines if line.name == "rare"] == [False]
+
+
+def test_a_card_describes_no_single_row():
+    X = {"shop": ["a", "b"] * 20 + ["own", None], "pay": [*range(41), 9876]}
+    y = ["x", "y"] * 20 + ["x", "boss"]
+    cards = cards_of(tb.NaiveBayes(families={"pay": "gaussian"}).fit(X, y))
+    assert [line.name for line in cards["shop"].views[0].lines] == ["a", "b"]
+    (small,) = cards_of(tb.NaiveBayes().fit({"shop": [*"aaabbc"]}, [*"xyxyxy"]))["shop"].views
+    assert [(line.name, line.rows) for line in small.lines] == [("a", 3), ("2 other values", 3)]
+    (curve,) = cards["pay"].views
+    assert 0 not in curve.shares and curve.extent[1] < 100
+    counts = tb.MultinomialNB().fit(np.array([X["pay"]] * 2).T, y)
+    assert "9,876" not in cards_of(counts)[0].views[0].means.values()
+
+
+def test_a_mean_says_when_some_rows_had_no_number():
+    x = np.append(np.arange(100.0), [np.nan] * 2)
+    sentence = cards_of(tb.NaiveBayes(families="gaussian").fit({"x": x}, ["a"] * 60 + ["b"] * 42))[
+        "x"
+    ].sentence
+    assert str(sentence).startswith("In the 40 rows of class b that have a value, x averages 79.5,")
+
+
+@pytest.mark.parametrize("kind", [tb.NaiveBayes, TUNED])
+def test_a_text_gets_a_sentence_unless_it_is_noise(kind):
+    random, y = np.random.default_rng(5), np.arange(900) % 3 == 0
+    noise = [" ".join(f"word{each}" for each in row) for row in random.integers(0, 200, (900, 6))]
+    X = {"note": [text + " prize" * int(spam) for text, spam in zip(noise, y, strict=True)], "noise": noise}
+    cards = cards_of(kind(families="text").fit(X, np.where(y, "spam", "ham")))
+    assert str(cards["note"].sentence) == 'In note, "prize" points most clearly to class spam.'
+    assert not cards["noise"].sentence
+
+
+@pytest.mark.slow
+def test_a_chart_says_that_its_last_point_has_the_dates_learned_after_tuning(read):
+    random = np.random.default_rng(6)
+    days = np.append(random.integers(0, 700, 2000), random.integers(2000, 3000, 150))
+    when = pl.Series(np.datetime64("2015-01-01") + days)
+    y = np.where(random.random(len(days)) < 0.1 + 0.6 * (days > 400), "yes", "no")
+    frame = pl.DataFrame({"when": when, "label": y})
+    model = tb.TunedNaiveBayes().fit(frame[:2000].drop("label"), y[:2000])
+    assert "last point" not in read(model._repr_html_())
+    model.partial_fit(frame[2000:].drop("label"), y[2000:])
+    assert_true(cards_of(model)["when"].sentence, frame)
+    assert re.search(r"last point stands for all rows that are 2016-\S+ or later", read(model._repr_html_()))
+
+
+def test_a_year_has_no_comma_and_weights_can_make_up_all(read):
+    random = np.random.default_rng(7)
+    year = random.integers(1990, 2020, 900)
+    model = tb.NaiveBayes(families="kde").fit({"year": year}, year > 2012, sample_weight=random.random(900))
+    page = read(model._repr_html_())
+    assert "year is 2013 or more, all are in class True" in page and "2000" in page and "2,000" not in page
+
+
+def test_a_text_without_words_says_why(read):
+    codes = [f"{'AB'[row % 2] * 3}{row:07}" for row in range(100)]
+    model = tb.NaiveBayes(families="characters").fit({"code": codes}, np.arange(100) % 2)
+    assert "runs of characters, which are not listed" in read(model._repr_html_())
+
+
+@pytest.mark.slow
+def test_a_printed_notebook_cell_keeps_its_bars(chromium, tmp_path):
+    frame = staff(2)
+    (tmp_path / "cell.html").write_text(
+        tb.NaiveBayes().fit(frame["job", "age"], frame["label"])._repr_html_(), "utf-8"
+    )
+    chromium.get((tmp_path / "cell.html").as_uri())
+    style = "getComputedStyle(document.querySelector('.tb-values .tb-meter'), '::before')"
+    assert chromium.execute_script(f"return {style}.printColorAdjust") == "exact"
 
 
 def test_the_drop_ins_count_their_rows_too():

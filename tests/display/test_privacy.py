@@ -60,7 +60,7 @@ def test_a_row_that_moves_or_is_refused_is_still_one_row(family):
 
 
 def test_light_rows_are_rows():
-    model = tb.NaiveBayes(families="text").fit(TEXTS, QUEUES, sample_weight=[0.01] * 4)
+    model = tb.NaiveBayes(families="text", alpha=0.01).fit(TEXTS, QUEUES, sample_weight=[0.01] * 4)
     assert "invoice" in model.summary().to_dict()["columns"][0]["telling"]["billing"]
 
 

@@ -174,7 +174,7 @@ def test_every_family_is_drawn(cli, report, family, tune):
     [
         ([1.5, 2.5], "aa", "1 class"),
         ([2.5] * 4, "aabb", "2.5"),
-        ([None] * 4, "aabb", "no number 4 50% 50%"),
+        ([None] * 4, "aabb", "(missing) 4 50% 50%"),
         ([0.5, 0.5, 1.5, 9.5], "aabb", "not counted"),
         ([1e9 + 0.001, 1e9 + 0.002, 1e9 + 0.003, 1e9 + 0.005], "aabb", "1,000,000,000.00"),
         ([1.5e140, -2.5e140, 3.5e140, 7.5e140], "aabb", "e+140"),

@@ -1,5 +1,6 @@
 """A telling word's factor is what the model predicts for that word alone, and only whole words are listed."""
 
+import sys
 import tracemalloc
 
 import numpy as np
@@ -194,6 +195,30 @@ def test_a_list_says_each_thing_once():
     words = [word for *_, word, _ in listed(model)]
     assert [each for each in words if "crossing" in each or "guard" in each] == ["crossing guard"]
     assert [each for each in words if "refund" in each] == ["refund"]
+
+
+def test_a_phrase_does_not_dangle_and_scraps_come_last():
+    texts = ["licensing and inspection", "the sheriff's deputy", "parks and trails", "the roads and bridges"]
+    model = tb.NaiveBayes(families="text", ngrams=2).fit(texts * 20, [0, 0, 1, 1] * 20)
+    words = [word for _, k, word, _ in listed(model) if k == 0]
+    assert {"licensing", "inspection"} <= set(words)
+    assert not any("and" in word.split() for word in words) and "s" not in words[:-1]
+
+
+def test_a_word_that_hardly_moves_the_odds_is_not_listed():
+    texts = ["hello prize"] * 550 + ["there prize"] * 450 + ["hello lunch"] * 500 + ["there lunch"] * 500
+    model = tb.NaiveBayes(families="text").fit(texts, [0] * 1000 + [1] * 1000)
+    assert [word for *_, word, _ in listed(model)] == ["prize", "lunch"]
+
+
+def test_a_summary_does_without_a_tokenizer_that_is_absent_or_refuses_lone_words(monkeypatch):
+    chinese = fitted("plain", *corpus(CHINESE), families="text", tokenizer="jieba")
+    own = tb.NaiveBayes(families="text", tokenizer=lambda text: text.split(":")[1].split())
+    own.fit(["a:free prize", "b:late lunch"] * 2, [0, 1] * 2)
+    monkeypatch.setitem(sys.modules, "rjieba", None)
+    for model, common, cause in ((chinese, "私募", "jieba. extra"), (own, "prize", "out of range")):
+        with pytest.warns(tb.Note, match=f"telling words of column .* are left out.*{cause}"):
+            assert common in str(model.summary())
 
 
 def test_pictures_and_words_that_end_in_a_mark_are_whole():

@@ -8,8 +8,8 @@ import numpy as np
 
 from tallybayes._columns.dates import DAY, spelt
 from tallybayes._display.charts import PlotArea, Scale
-from tallybayes._tasks.cards import Card, title_of
-from tallybayes._tasks.cards.sentences import Words
+from tallybayes._tasks.cards import Card, column_title
+from tallybayes._tasks.cards.sentences import Wording, listed
 from tallybayes._tasks.cards.views import Curve
 from tallybayes._types import Label
 
@@ -104,21 +104,17 @@ def names_fit(classes: list[Label]) -> bool:
     return all(_width(str(label)) <= class_width(classes) - 2 for label in classes)
 
 
-def remarks_on(card: Card, tuned: bool) -> list[Words]:
+def remarks_on(card: Card, tuned: bool) -> list[Wording]:
     """Return the sentences that say why a card has no finding, and how the model uses its column."""
-    remarks: list[Words] = []
+    remarks: list[Wording] = []
     if card.compared and not card.sentence and not card.too_few:
         what = "No class's average" if card.curves else "No value"
         remarks.append((f"{what} stands out clearly on its own.",))
     if (partners := card.read_with) and card.joint > card.importance / 2:
         amount = "All" if card.joint > 0.999 * card.importance else "Most"
         named = partners if len(partners) <= _NAMED_PARTNERS + 1 else partners[:_NAMED_PARTNERS]
-        more = len(partners) - len(named)
-        joints = [*[", "] * (len(named) - 1), f" and {more:,} more." if more else "."]
-        if len(named) > 1 and not more:
-            joints[-2] = " and "
-        listed = (piece for pair in zip(map(title_of, named), joints, strict=True) for piece in pair)
-        remarks.append((f"{amount} of its evidence comes from reading it together with ", *listed))
+        *names, rest = listed([*map(column_title, named)], len(partners) - len(named))
+        remarks.append((f"{amount} of its evidence comes from reading it together with ", *names, f"{rest}."))
     if tuned and not card.importance:
-        remarks.append(("The model does without it.",))
+        remarks.append(("Tuning found that it adds nothing to the other columns, so predictions ignore it.",))
     return remarks

@@ -74,7 +74,9 @@ class Scale(NamedTuple):
         for multiple in (1, 2, 5, 10, 20, 50, 100):
             step = multiple * 10.0**power
             values = [i * step for i in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
-            labels = [f"{value:,.{digits}g}" for value in values]
+            labels = [
+                f"{value:{',' * bool(size >= 10_000)}.{digits}g}" for value in values
+            ]  # A year has no comma.
             room = step / (self.high - self.low) * abs(self.end - self.start)
             if all(_LETTER * (len(label) + 2) <= room for label in labels):
                 break
@@ -122,7 +124,7 @@ def commonest_rows(summary: ColumnSummary, classes: list[int], most: int) -> lis
     shares = summary.table[:, classes].mean(axis=1)
     rows = sorted(np.argsort(-shares, kind="stable")[:most].tolist())
     named = [i for i in rows if summary.rows[i] != RARER]
-    if not summary.telling and all(is_number_key(summary.rows[i]) for i in named):
+    if not summary.is_bag and all(is_number_key(summary.rows[i]) for i in named):
         rows[: len(named)] = sorted(named, key=lambda i: float(summary.rows[i]))
     return rows
 

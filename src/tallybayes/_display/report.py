@@ -41,9 +41,9 @@ def report(
 ) -> None:
     """Write the page, with the columns in `keep` beside each mistake. The path "-" is standard output."""
     check_path(path)
-    if data is None and (keep or positive is not None):
-        raise InputError("`keep=` and `positive=` are for labelled rows, and none were given.")
-    summary = ModelSummary(model, title)
+    if data is None and keep:
+        raise InputError("`keep=` is for labelled rows, and none were given.")
+    summary = ModelSummary(model, title, positive)
     if data is None:
         shown: dict[str, Any] = {"findings": None, "overlap": Overlap(0), "mistakes": {}}
         palette = Palette(summary.classes, summary.weights)

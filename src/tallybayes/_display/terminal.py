@@ -192,7 +192,7 @@ def _write_ranking(model: ModelSummary, out: TextWriter, top: int) -> list[Name]
     out.table(header, rows, (0, 1, 3), len(model.ranking))
     start = out.lines
     for sentence in filter(None, (card.sentence for card in model.cards[:top])):
-        out.paragraph("".join(short(piece, 80) if i % 2 else piece for i, piece in enumerate(sentence.words)))
+        out.paragraph("".join(short(each, 80) if i % 2 else each for i, each in enumerate(sentence.wording)))
     if model.left_out:
         out.line(f"Ignored: {listing(model.left_out, top)}")
     if out.lines > start:
@@ -206,8 +206,8 @@ def _write_column(
     out.line(f"{summary.column} ({summary.family})" + ": P(value | class)" * summary.probabilities, "bold")
     listed = commonest_rows(summary, classes, max(top, 3))
     rows = [[summary.rows[i], *formatted_row(summary, i, classes)] for i in listed]
-    header = ["commonest" if summary.telling else "", *(model.classes[k] for k in classes)]
-    out.table(header, rows, total=0 if summary.telling else len(summary.rows))
+    header = ["commonest" if summary.is_bag else "", *(model.classes[k] for k in classes)]
+    out.table(header, rows, total=0 if summary.is_bag else len(summary.rows))
 
 
 def _write_words(model: ModelSummary, out: TextWriter, classes: list[int], top: int) -> None:

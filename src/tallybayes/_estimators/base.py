@@ -393,7 +393,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         sample_weight : sequence of float, optional
             How many rows each one counts as.
         positive : label, optional
-            The class that the table of thresholds is about.
+            The class that the table of thresholds and the columns' cards are about.
         keep : str or list of str, optional
             Columns of `X`, such as an ID, to show beside each mistake.
         """

@@ -62,7 +62,7 @@ class ColumnSummary:
     information: float  # One cell, or one word, tells so many bits about the class.
     outcomes: Outcomes
     probabilities: bool = True  # If so, `table` holds the probabilities of `rows`, rather than statistics.
-    telling: bool = False  # If so, this is a bag, whose telling words are listed apart.
+    is_bag: bool = False  # If so, `rows` are the commonest of its words, keys or counts.
     curves: Curves | None = None
     weight: float | None = None  # A tuned model multiplies the column's evidence by this.
     sources: Names = ()  # A title stands for these columns. A bag of counts has one for each outcome.
@@ -128,8 +128,7 @@ def summarise_table(
 ) -> ColumnSummary:
     """Summarise a column of a few values, given their probabilities by value and class."""
     outcomes = _outcomes_of(table, weights)
-    bits = float(outcomes.bits(weights / weights.sum()).sum())
-    return ColumnSummary(column, family, rows, table, table[1:].size, bits, outcomes)
+    return ColumnSummary(column, family, rows, table, table[1:].size, information(table, weights), outcomes)
 
 
 def summarise_curve(
@@ -185,7 +184,7 @@ def summarise_bag(
         probabilities[shown],
         parameters,
         information(smoothed / smoothed.sum(axis=0), weights),
-        telling=True,
+        is_bag=True,
         outcomes=Outcomes(counts.sum(axis=1) / weights.sum(), scores),
         sources=sources,
         withheld=bool(private.any()),

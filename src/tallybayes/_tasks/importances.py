@@ -52,7 +52,7 @@ def _of_classes(model: Model) -> tuple[list[ColumnSummary], list[_Bits]]:
 
 def _by_source(summary: ColumnSummary, bits: Array, entropy: float) -> _Bits:
     """Add up the bits of a summary's outcomes. In a bag of counts, each is a column of its own."""
-    if summary.telling:
+    if summary.is_bag:
         bits = _saturated(bits, entropy)
     if summary.unit == "count":
         return dict(zip(zip(summary.sources), bits.tolist(), strict=True))

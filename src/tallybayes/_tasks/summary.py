@@ -17,7 +17,7 @@ from tallybayes._families.vector import Vector
 from tallybayes._mail.columns import CONTENT_COLUMNS
 from tallybayes._model.about import TUNED
 from tallybayes._model.model import Model
-from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings
+from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings, class_index
 from tallybayes._tallies.counts import Counts, NumberedCounts
 from tallybayes._tallies.moments import Sums
 from tallybayes._tallies.word_counts import WordCounts
@@ -26,7 +26,7 @@ from tallybayes._tasks.cards import cards_of
 from tallybayes._tasks.importances import weigh_columns
 from tallybayes._tasks.telling import Private, describe_labels
 from tallybayes._tasks.words import telling_words
-from tallybayes._types import Name
+from tallybayes._types import Label, Name
 
 _CARDS, _RANKED = 100, 1000  # So many columns have a card, and so many are ranked in `to_dict`.
 _WITHHELD = "Words and categories that only one row had are not shown, since they may be private."
@@ -81,7 +81,7 @@ class ModelSummary(Drawn):
     {'stay': 0.25, 'walk': 0.75}
     """
 
-    def __init__(self, model: Model, title: str = "") -> None:
+    def __init__(self, model: Model, title: str = "", positive: Label = None) -> None:
         self.title, self.settings, self.multilabel = title, model.shown_settings, model.multilabel
         with model.scorer() as scorer:
             self.classes, self.priors = list(scorer.classes), scorer.prior
@@ -89,12 +89,13 @@ class ModelSummary(Drawn):
             summaries, self.importances = weigh_columns(model)
             ranked = sorted(model.schema.used, key=lambda name: -self.importances[name])
             self.ranking = {name: self.importances[name] for name in ranked}
-            self.cards = cards_of(model, dict(islice(self.ranking.items(), _CARDS)), summaries)
+            self.bags = telling_words(model, scorer)
+            self.bags.sort(key=lambda bag: -self.importances.get(bag.column, 0))
+            k = None if positive is None else class_index(positive, self.classes, "The positive class")
+            self.cards = cards_of(model, dict(islice(self.ranking.items(), _CARDS)), summaries, self.bags, k)
             summaries = [] if model.multilabel else summaries
             private = _private_categories(model)
             self.summaries = [summary.without(private).abridged() for summary in summaries]
-            self.bags = telling_words(model, scorer)
-            self.bags.sort(key=lambda bag: -self.importances.get(bag.column, 0))
             self.labels = describe_labels(model, scorer, private, self.bags) if model.multilabel else {}
         self.withheld = _WITHHELD if any(summary.withheld for summary in self.summaries) else ""
         self.rows = self.total if model.multilabel else self.weights
@@ -116,7 +117,7 @@ class ModelSummary(Drawn):
             if not others and summary.unit != "count":
                 self.own_summaries.setdefault(name, []).append(summary)
 
-    def words_of(self, column: Name) -> list[dict[str, float]]:
+    def _words_of(self, column: Name) -> list[dict[str, float]]:
         """Return each class's telling words in a column, with their factors."""
         return next((bag.factors for bag in self.bags if bag.column == column), [{} for _ in self.classes])
 
@@ -168,7 +169,7 @@ class ModelSummary(Drawn):
 
     def _column_dict(self, summary: ColumnSummary) -> dict[str, Any]:
         by_class = (dict(zip(self.classes, row, strict=True)) for row in summary.table.tolist())
-        telling = dict(zip(self.classes, self.words_of(summary.column), strict=True))
+        telling = dict(zip(self.classes, self._words_of(summary.column), strict=True))
         return {
             "column": summary.column,
             "family": summary.family,
@@ -178,7 +179,7 @@ class ModelSummary(Drawn):
             "probabilities" if summary.probabilities else "statistics": dict(
                 zip(summary.rows, by_class, strict=True)
             ),
-        } | ({"telling": telling} if summary.telling else {})
+        } | ({"telling": telling} if summary.is_bag else {})
 
     def __repr__(self) -> str:
         return str(self)

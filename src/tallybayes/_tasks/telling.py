@@ -18,15 +18,15 @@ Private = dict[Name, set[str]]  # These are each column's categories that only o
 
 
 class Telling(NamedTuple):
-    """A word or a value that is commoner with a label than without it."""
+    """This word or value is commoner with a label than without it."""
 
     column: Name
     value: str
-    factor: float | None  # by which a word, as its column's whole text, multiplies the label's odds
-    detail: str = ""  # for a value or a mean: what it is with the label and without, as "62% against 20%"
+    factor: float | None  # A word, as its column's whole text, multiplies the label's odds by this.
+    detail: str = ""  # This compares rows with the label and without it, as in "62% against 20%".
 
 
-Found = Iterator[tuple[int, float, Telling]]  # each with its label and its merit
+Found = Iterator[tuple[int, float, Telling]]  # Each comes after its label's index and its merit.
 
 
 def describe_labels(

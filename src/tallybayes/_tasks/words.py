@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes._columns.table import RowTable, SparseTable, Table
-from tallybayes._errors import collecting_notes
+from tallybayes._errors import collecting_notes, note, quoted
 from tallybayes._families.evidence import LabelEvidence, VectorOdds, entries_of, word_totals
 from tallybayes._families.meaning import Meaning
 from tallybayes._families.multinomial import is_bag_of_counts
@@ -27,16 +27,18 @@ from tallybayes._terms.spelling import are_whole, parts_of
 from tallybayes._types import Array, Name, Names
 
 LISTED = 20  # A class lists at most so many words of a column.
+LEAST_FACTOR = 1.15  # What multiplies odds by less is not worth pointing out, however many rows back it.
+_FEWEST_LISTED = 8  # Doubtful words only fill a list up to this length.
 _CANDIDATES = 3 * LISTED  # So many are scored, since some turn out weak, or repeat others.
 _SCORES, _SCORES_AT_ONCE = 2**25, 2**19  # Each word is scored for every class, so more classes get fewer.
-_LEAST_FACTOR = 1.005  # A smaller one would be written as 1.
-_NEARLY_ALWAYS = 0.9
+_NEARLY_ALWAYS = 0.9  # A word is nearly always in a phrase that has this share of its occurrences.
 _PHRASE_COST = 0.7  # Each further word must add this to the merit, which about doubles the odds.
+_SCRAP_COST = 3.0  # A word of up to three Latin letters costs this much, divided by its length squared.
 _STRANGE = "\ua66e"  # This letter occurs in one manuscript, so it stands for a text that a model cannot know.
 
 
 class Word(NamedTuple):
-    """A word or a phrase that tells of one class."""
+    """A word or a phrase tells of one class."""
 
     text: str
     factor: float
@@ -46,7 +48,7 @@ class Word(NamedTuple):
 
 @dataclass
 class TellingWords:
-    """The telling words of one input column, or the telling columns of a bag of counts."""
+    """These are the telling words of one input column, or the telling columns of a bag of counts."""
 
     column: Name
     columns: int  # It reads so many.
@@ -88,9 +90,16 @@ def _ranks(classes: Array) -> Array:
 def telling_words(model: Model, scorer: Scorer) -> list[TellingWords]:
     """Return what tells of each class in every text, bag of keys and bag of counts where anything does."""
     bags = {block.columns: block for block in model.blocks if is_bag(block)}
-    scorers = _Scorers(model, scorer)
-    with collecting_notes():  # The notes would be about rows that the user never gave.
-        found = [_telling(model, block, scorers, _SCORES // len(bags)) for block in bags.values()]
+    scorers, found = _Scorers(model, scorer), []
+    for block in bags.values():
+        try:
+            with collecting_notes():  # The notes would be about rows that the user never gave.
+                found.append(_telling(model, block, scorers, _SCORES // len(bags)))
+        except (
+            Exception
+        ) as error:  # A tokenizer may not be installed, or be the user's and refuse lone words.
+            column = quoted(title_of(block.columns))
+            note(f"The telling words of column {column} are left out, since scoring them failed. {error}")
     return model.in_column_order((each for each in found if any(each.by_class)), lambda each: each.column)
 
 
@@ -115,15 +124,14 @@ def _telling(model: Model, block: Block, scorers: "_Scorers", most_scores: int) 
         factors = np.exp(log_odds - unknown[found.classes])
     by_class: list[list[Word]] = [[] for _ in range(classes)]
     # A tuned tag model doubts a very short text, so even a word that surely tells may lower the odds alone.
-    too_short = model.multilabel & (merits > 0) & (factors <= 1 / _LEAST_FACTOR)
-    for i in np.flatnonzero((factors >= _LEAST_FACTOR) | too_short).tolist():
+    for i in np.flatnonzero((factors > 1) | (model.multilabel & (merits > 0) & (factors < 1))).tolist():
         word = Word(texts[rows[i]], factors.item(i), merits.item(i), found.counts.item(i))
         by_class[found.classes[i]].append(word)
     return TellingWords(
         title_of(block.columns),
         len(block.columns),
         bag.unit,
-        [(_distinct(each) if block.family.reads_text else each)[:LISTED] for each in by_class],
+        [_chosen(each, block.family.reads_text) for each in by_class],
         np.allclose(unknown, empty, 0, EVEN),
         block.columns[0] in model.encoded_columns,
     )
@@ -138,23 +146,41 @@ def _log_odds(scorer: Scorer, table: Table) -> Array:
     return log_odds_of(scores, len(scorer.classes))
 
 
+def _chosen(words: list[Word], of_text: bool) -> list[Word]:
+    """Return the words to list for one class, best first. A text's doubtful ones only fill a short list."""
+    ranked = _distinct(words) if of_text else words
+    marked = [word for word in ranked if not 1 / LEAST_FACTOR < word.factor < LEAST_FACTOR]
+    rest = marked[_FEWEST_LISTED:]
+    return [*marked[:_FEWEST_LISTED], *(word for word in rest if not of_text or _worth(word) > 0)][:LISTED]
+
+
+def _worth(word: Word) -> float:
+    """Lower a merit for length, and for scraps such as the "s" of "it's" or a dangling "of"."""
+    parts = word.text.split(" ")
+    ends = {parts[0], parts[-1]}
+    scraps = sum(len(each) ** -2 for each in ends if each.isascii() and each.isalpha() and len(each) <= 3)
+    return word.merit - _PHRASE_COST * (len(parts) - 1) - _SCRAP_COST * scraps
+
+
 def _distinct(words: list[Word]) -> list[Word]:
     """Return the words without any that repeats a better one, or is a character of an unspaced phrase.
 
-    A word that is nearly always in one phrase gives its place to that phrase.
+    A word that is nearly always in one phrase gives its place to that phrase, if both its ends tell too.
     """
     by_text = {word.text: word for word in words}
     says, fuller, characters = {text: {text} for text in by_text}, dict[str, Word](), set()
     for word in words:
+        first, last = word.text.partition(" ")[0], word.text.rpartition(" ")[2]
         for part, spaced in parts_of(word.text).items():
             if not spaced:
                 characters.add(part)
             elif part in by_text:
                 says[word.text].add(part)
-                if word.occurrences >= _NEARLY_ALWAYS * by_text[part].occurrences:
+                usual = word.occurrences >= _NEARLY_ALWAYS * by_text[part].occurrences
+                if usual and first in by_text and last in by_text:
                     fuller.setdefault(part, word)
     kept, said = [], set[str]()
-    for word in sorted(words, key=lambda word: _PHRASE_COST * word.text.count(" ") - word.merit):
+    for word in sorted(words, key=_worth, reverse=True):
         for each in (fuller.get(word.text, word), word):
             if each.text not in characters and said.isdisjoint(says[each.text]):
                 kept.append(each)
@@ -163,7 +189,7 @@ def _distinct(words: list[Word]) -> list[Word]:
 
 
 class _Scorers:
-    """Makes scorers for rows that are empty but for a few columns, which do the others' work only once.
+    """This makes scorers for rows that are empty but for a few columns, which do the others' work only once.
 
     They leave out the meanings of texts, so that no summary needs an encoder.
     """
@@ -209,7 +235,7 @@ class _Counted(NamedTuple):
 
 
 class _Words:
-    """The words of a text, or the keys of a bag, and rows that have one each."""
+    """This reads the words of a text or the keys of a bag, and makes rows that have one each."""
 
     unit = "word"
 

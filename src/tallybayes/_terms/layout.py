@@ -26,6 +26,7 @@ from tallybayes._terms.lookup import Index
 from tallybayes._types import Array, Name, Names
 
 _MOST_EDGES = 1024
+_FEWEST_EDGES, _MOST_DECIMALS = 4, 4  # So many edges show how numbers were rounded, to so many decimals.
 
 
 @dataclass(eq=False)
@@ -74,34 +75,42 @@ class Bins:
         return [*(self.range_name(*each) for each in pairwise(starts)), MISSING], starts
 
     def range_name(self, start: int, end: int) -> str:
-        """Name the bins from `start` up to `end`, by the edges about them."""
+        """Name the bins from `start` up to `end`. A range takes in both of the values that name it."""
         below, more = ("before", "later") if self.part else ("below", "more")
         if end == self.missing:
-            return (
-                f"{self.spelt_edge(start - 1)} or {more}"
-                if start
-                else f"any {'date' if self.part else 'number'}"
-            )
-        high = self.spelt_edge(end - 1)
-        return f"{self.spelt_edge(start - 1)} to {high}" if start else f"{below} {high}"
+            every = f"any {'date' if self.part else 'number'}"
+            return f"{self.spelt_edge(start - 1)} or {more}" if start else every
+        if not start:
+            return f"{below} {self.spelt_edge(end - 1)}"
+        return " to ".join(dict.fromkeys([self.spelt_edge(start - 1), self.spelt_edge(end - 1, -1)]))
 
-    def spelt_edge(self, place: int) -> str:
-        """Write an edge. Among dates without times, it is the first date above it."""
+    def spelt_edge(self, place: int, steps: int = 0) -> str:
+        """Write an edge. Among rounded values, it is the first above the edge, moved by so many steps."""
         edge = self.edges[place]
-        if not self.part:
-            # The digits that are dropped are so far below a bin's width that they move no row across.
-            widths = np.diff(self.edges[max(place - 1, 0) : place + 2])
-            slack = 1e-5 * widths.min() if len(widths) else 0
-            near = next(own for d in range(17) if abs((own := float(f"{edge:.{d}e}")) - edge) <= slack)
-            return f"{near:{',' * bool(abs(near) >= 10_000)}.15g}"
-        if self.part == "time" and self._between_days:
-            return spelt(math.ceil(edge / DAY) * DAY, self.part)
-        return spelt(edge, self.part).removeprefix("1970-01-01 " * bool(self.edges[-1] <= DAY))
+        if self._step:
+            edge = (math.ceil(edge / self._step - 1e-6) + steps) * self._step
+        if self.part:
+            return spelt(edge, self.part).removeprefix("1970-01-01 " * bool(self.edges[-1] <= DAY))
+        # The digits that are dropped are so far below a bin's width that they move no row across.
+        widths = np.diff(self.edges[max(place - 1, 0) : place + 2])
+        slack = 1e-5 * widths.min() if len(widths) and not self._step else 0
+        near = next(own for d in range(17) if abs((own := float(f"{edge:.{d}e}")) - edge) <= slack)
+        return f"{near:{',' * bool(abs(near) >= 10_000)}.15g}"
 
     @cached_property
-    def _between_days(self) -> bool:
-        """Whether each edge lies halfway between two midnights, or a second after one, as the last does."""
-        return bool(np.isin(self.edges % DAY, (0, 1, DAY / 2)).all())
+    def _step(self) -> float:
+        """The unit to which the values were rounded, such as a day or a cent, or else zero.
+
+        Each edge lies halfway between two values, except that time's last lies a second after one.
+        """
+        if self.part:
+            return DAY if self.part == "time" and np.isin(self.edges % DAY, (0, 1, DAY / 2)).all() else 1
+        if len(self.edges) >= _FEWEST_EDGES and np.abs(self.edges).max() < 1e9:
+            for decimals in range(_MOST_DECIMALS + 1):
+                halves = 2 * self.edges * 10**decimals
+                if np.abs(halves - halves.round()).max() < 1e-6 and np.diff(halves.round()).all():
+                    return 10.0**-decimals
+        return 0.0
 
     def stored(self) -> dict[str, Any]:
         options = {

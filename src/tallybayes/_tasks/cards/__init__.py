@@ -1,15 +1,27 @@
 """Say what the values of each input column predict, on one card for each."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from tallybayes._families.summary import ColumnSummary, Curves
 from tallybayes._families.tuned_sum import TunedSum
 from tallybayes._model.model import Model
-from tallybayes._tasks.cards.counted import Averages, Counted, Ranges, Values, counted_in, with_totals
-from tallybayes._tasks.cards.sentences import FEWEST_ROWS, Population, Sentence, sentence_about
+from tallybayes._tasks.cards.counted import (
+    Averages,
+    Counted,
+    Population,
+    Ranges,
+    Values,
+    counted_in,
+    with_totals,
+)
+from tallybayes._tasks.cards.sentences import FEWEST_ROWS, Sentence, sentence_about, sentence_about_words
 from tallybayes._tasks.cards.views import View, missing_table, views_of
+from tallybayes._tasks.words import TellingWords
 from tallybayes._types import Name
 
 _PARTS = ("time", None, "year", "month", "weekday", "hour", "mark")  # A card shows them in this order.
@@ -25,6 +37,7 @@ class Card:
     population: Population
     counts: dict[str | None, Counted] = field(default_factory=dict)  # They are by part.
     curves: Curves | None = None
+    bag: TellingWords | None = None
     # Each other column maps to the share of the model's evidence that this one has together with it.
     partners: Counter[Name] = field(default_factory=Counter)
     joint: float = 0.0  # This much of `importance` comes together with other columns.
@@ -47,14 +60,17 @@ class Card:
     @cached_property
     def _sentences(self) -> dict[str | None, Sentence]:
         found = {
-            part: sentence_about(title_of(self.column), own, self.population)
+            part: sentence_about(column_title(self.column), own, self.population)
             for part, own in self.counts.items()
         }
         return {part: sentence for part, sentence in found.items() if sentence}
 
     @property
     def sentence(self) -> Sentence | None:
-        return max(self._sentences.values(), key=lambda each: each.merit, default=None)
+        """The clearest of the sentences about counted rows or, for want of one, that about words."""
+        if self._sentences or not self.bag or self.too_few:
+            return max(self._sentences.values(), key=lambda each: each.merit, default=None)
+        return sentence_about_words(column_title(self.column), self.bag, self.population)
 
     @cached_property
     def _varied(self) -> list[str | None]:
@@ -81,7 +97,7 @@ class Card:
         return views + [view for part in first for view in missing_table(self.counts[part], self.population)]
 
 
-def title_of(column: Name) -> str:
+def column_title(column: Name) -> str:
     """Name a column in a sentence, where a bare position would read as a value."""
     return column if isinstance(column, str) else f"column {column}"
 
@@ -90,11 +106,18 @@ def _is_constant(counted: Ranges) -> bool:
     return int((counted.counts[:, 0] > 0).sum()) < 2
 
 
-def cards_of(model: Model, ranking: dict[Name, float], summaries: list[ColumnSummary]) -> list[Card]:
-    """Return a card for each of some input columns, given their importances and the model's summaries."""
-    rows = with_totals(model, model.weights)
-    population = Population(list(model.labels), rows, model.mean_weight, model.multilabel)
-    cards = {name: Card(name, importance, population) for name, importance in ranking.items()}
+def cards_of(
+    model: Model,
+    ranking: dict[Name, float],
+    summaries: list[ColumnSummary],
+    bags: list[TellingWords],
+    positive: int | None,
+) -> list[Card]:
+    """Return a card for each of some input columns, given their importances. `positive` is an index."""
+    rows, unit = with_totals(model, model.weights), model.mean_weight
+    population = Population(list(model.labels), rows, unit, model.multilabel, False, positive)
+    texts = {bag.column: bag for bag in bags if bag.unit == "word"}
+    cards = {name: Card(name, share, population, bag=texts.get(name)) for name, share in ranking.items()}
     alone = _share_out(model, summaries, cards)
     merits: dict[tuple[Name, str | None], tuple[bool, float, int]] = {}
     for block in model.blocks:
@@ -107,6 +130,15 @@ def cards_of(model: Model, ranking: dict[Name, float], summaries: list[ColumnSum
             merit = few, alone[names[j], block.family.name], detail
             if merit >= merits.setdefault((names[j], counted.part), merit):
                 merits[names[j], counted.part], cards[names[j]].counts[counted.part] = merit, counted
+    # Weights that were scaled to average 1 show only in counts that are not whole.
+    tables = (
+        own.counts for card in cards.values() for own in card.counts.values() if not isinstance(own, Averages)
+    )
+    if not math.isclose(unit, 1) or not all(
+        np.allclose(each, each.round(), 0, 1e-6) for each in (rows, *tables)
+    ):
+        for card in cards.values():
+            card.population = population._replace(weighted=True)
     return [*cards.values()]
 
 

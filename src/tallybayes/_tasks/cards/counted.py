@@ -16,9 +16,10 @@ from tallybayes._model.model import Model
 from tallybayes._tallies.counts import Counts, NumberedCounts
 from tallybayes._tallies.histogram import Histogram
 from tallybayes._tallies.moments import Moments, Sums, TwinMoments
-from tallybayes._terms.base import TINY
+from tallybayes._tasks.words import LEAST_FACTOR
+from tallybayes._terms.base import TINY, finite_log
 from tallybayes._terms.layout import Bins
-from tallybayes._types import Array
+from tallybayes._types import Array, Label
 
 _MOST_BINS = 256
 
@@ -30,6 +31,7 @@ class Values(NamedTuple):
     counts: Array  # They are by value and class.
     holders: Array  # So many rows have each value, whatever they weigh.
     missing: Array
+    spellings: tuple[int, ...]  # Each value is written in so many ways.
     part: str | None = None  # This is "mark" if the values are the marks beside a column's numbers.
 
 
@@ -57,6 +59,63 @@ class Averages(NamedTuple):
 
 
 Counted = Values | Ranges | Averages
+
+
+class Population(NamedTuple):
+    """These are all the training rows, with which some of them are compared."""
+
+    classes: list[Label]
+    rows: Array  # The weight of all the rows comes first, and then that of each class.
+    unit: float  # An average row weighs this much.
+    multilabel: bool
+    weighted: bool  # If so, the counts are sums of weights that are not all 1.
+    positive: int | None  # The reader has asked about this class.
+
+    @property
+    def shares(self) -> Array:
+        return shares_in(self.rows)
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether there are just two classes, so that one's share says all about the other's."""
+        return len(self.classes) == 2 and not self.multilabel
+
+    @property
+    def focus(self) -> int | None:
+        """The class that matters most, which is the positive one or else the rarer of two."""
+        if self.positive is None and self.is_binary:
+            return int(self.rows[2] <= self.rows[1])
+        return self.positive
+
+    @property
+    def noun(self) -> str:
+        return "weighted rows" if self.weighted else "rows"
+
+    def clarity(self, counts: Array, holders: Array | float = np.inf) -> Array:
+        """Return how clearly each class is commoner in each set of rows than in the rest, or else zero.
+
+        That is the statistic of the G-test, which is about the square of a number of standard errors. Each
+        set has at most so many rows as `holders` says, since heavy rows are no more evidence than light ones.
+        """
+        inside, outside = (
+            own[:, :1] * divergence(shares_in(own), self.shares)
+            for own in (counts, np.maximum(self.rows - counts, 0))
+        )
+        per_weight = np.minimum(holders / np.maximum(counts[:, 0], 1e-9 * self.unit), 1 / self.unit)[:, None]
+        shares = shares_in(counts)
+        raised = shares * (1 - self.shares) > LEAST_FACTOR * self.shares * (1 - shares)
+        return 2 * (inside + outside) * per_weight * raised
+
+
+def shares_in(counts: Array) -> Array:
+    """Return each class's share of some sets of rows, rounded so that weights can add up to all."""
+    return np.clip(counts[..., 1:] / np.maximum(counts[..., :1], TINY), 0, 1).round(12)
+
+
+def divergence(shares: Array, overall: Array) -> Array:
+    """Return how far some shares lie from those overall, as the Kullback-Leibler divergence of two coins."""
+    sides = (shares, overall), (1 - shares, 1 - overall)
+    return np.maximum(sum(own * (finite_log(own) - finite_log(usual)) for own, usual in sides), 0)
 
 
 def with_totals(model: Model, counts: Array) -> Array:
@@ -97,7 +156,8 @@ def _missing(model: Model, filled: Array) -> Array:
 
 def _values(model: Model, names: list[str], counts: Array) -> Values:
     counts = with_totals(model, counts)
-    return Values(names, counts, counts[:, 0] / model.mean_weight, _missing(model, counts.sum(axis=0)))
+    missing = _missing(model, counts.sum(axis=0))
+    return Values(names, counts, counts[:, 0] / model.mean_weight, missing, (1,) * len(names))
 
 
 def _categories(model: Model, block: Block, j: int) -> Values:
@@ -109,7 +169,8 @@ def _categories(model: Model, block: Block, j: int) -> Values:
     spellings, counts = levels_of(tally, j)
     holders = np.array([sum(tally.holders[tally.rows[j][key]] for key in keys) for keys in spellings], float)
     part = "mark" if block.columns[j] in model.schema.marked else None
-    return _values(model, [keys[0] for keys in spellings], counts)._replace(holders=holders, part=part)
+    values = _values(model, [keys[0] for keys in spellings], counts)
+    return values._replace(holders=holders, spellings=tuple(map(len, spellings)), part=part)
 
 
 def _amounts(model: Model, family: SumFamily, tally: Sums, j: int) -> Values | Averages:

@@ -6,95 +6,44 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.cells import is_number_key
 from tallybayes._columns.dates import spelt
 from tallybayes._families.summary import FEWEST_HOLDERS
 from tallybayes._formats import compared, number, rate, whole_percent
-from tallybayes._tasks.cards.counted import Averages, Counted, Ranges, Values
-from tallybayes._terms.base import TINY, finite_log
-from tallybayes._terms.layout import Bins
+from tallybayes._tasks.cards.counted import (
+    Averages,
+    Counted,
+    Population,
+    Ranges,
+    Values,
+    divergence,
+    shares_in,
+)
+from tallybayes._tasks.words import TellingWords
+from tallybayes._terms.base import TINY
 from tallybayes._terms.lookup import BLANK, FILLED
-from tallybayes._types import Array, Label
+from tallybayes._types import Array
 
-FEWEST_ROWS = 20  # No sentence, and no point of a curve, rests on fewer.
+FEWEST_ROWS = 20  # No sentence, bold share or point of a curve rests on fewer.
 _FEWEST_OF_CLASS = 10  # So many of a sentence's rows are of its class.
 _CHANCE = 0.001  # At most about this share of the columns that tell nothing get a sentence.
-_MARKED = 1.15  # Odds that are multiplied by less are not worth pointing out, however many the rows.
 _NEARLY = 0.9  # A simpler range is preferred if it has this share of the best one's merit.
-_PREFERRED = 3  # The rarer of two classes gets the sentence unless the other's has so many times the merit.
-_MOST_GROUPS = 24
+_PREFERRED = 3  # Rows that favour the class in focus are chosen unless others have so many times the merit.
+_SURE = math.log(2)  # A word with this merit at least doubles the odds, even allowing for chance.
+_MOST_GROUPS, _QUOTED_WORDS = 24, 3
 
-Words = tuple[str, ...]  # The pieces are by turns our own words and the user's names, and ours come first.
-
-
-class Population(NamedTuple):
-    """These are all the training rows, with which some of them are compared."""
-
-    classes: list[Label]
-    rows: Array  # The weight of all the rows comes first, and then that of each class.
-    unit: float  # An average row weighs this much.
-    multilabel: bool
-
-    @property
-    def shares(self) -> Array:
-        return self.rows[1:] / self.rows[0]
-
-    @property
-    def focus(self) -> int | None:
-        """The rarer of just two classes, which says all that there is to say of the other."""
-        return int(1 - self.rows[:0:-1].argmin()) if len(self.classes) == 2 and not self.multilabel else None
-
-    @property
-    def interest(self) -> Array:
-        """How far a sentence about each class is preferred."""
-        return np.where(np.arange(len(self.classes)) == self.focus, _PREFERRED, 1)
-
-    def introduction(self, k: int) -> str:
-        """Return the words that come before a class's name, which may otherwise read as a figure."""
-        return "the label " if self.multilabel else "class " * is_number_key(str(self.classes[k]))
-
-    @property
-    def noun(self) -> str:
-        return "rows" if math.isclose(self.unit, 1) else "weighted rows"
-
-    def is_marked(self, counts: Array) -> Array:
-        """Return a mask of the classes whose odds in some sets of rows are raised enough to matter."""
-        shares = shares_in(counts)
-        return shares * (1 - self.shares) > _MARKED * self.shares * (1 - shares)
-
-    def clarity(self, counts: Array) -> Array:
-        """Return how clearly each class is commoner in each set of rows than in the rest, or else zero.
-
-        That is the statistic of the G-test, which is about the square of a number of standard errors.
-        """
-        inside, outside = (
-            own[:, :1] * divergence(shares_in(own), self.shares)
-            for own in (counts, np.maximum(self.rows - counts, 0))
-        )
-        return 2 * (inside + outside) / self.unit * (shares_in(counts) > self.shares)
-
-
-def shares_in(counts: Array) -> Array:
-    """Return each class's share of some sets of rows."""
-    return np.clip(counts[..., 1:] / np.maximum(counts[..., :1], TINY), 0, 1)
-
-
-def divergence(shares: Array, overall: Array) -> Array:
-    """Return how far some shares lie from those overall, as the Kullback-Leibler divergence of two coins."""
-    sides = (shares, overall), (1 - shares, 1 - overall)
-    return np.maximum(sum(own * (finite_log(own) - finite_log(usual)) for own, usual in sides), 0)
+Wording = tuple[str, ...]  # Its strings are by turns our own words and the user's names, and ours come first.
 
 
 class Sentence(NamedTuple):
-    """A sentence compares one class's share or average with that of all the rows."""
+    """A sentence says what in a column points to one class."""
 
-    words: Words
+    wording: Wording
     k: int  # This is the index of its class.
     merit: float  # Of several sentences about a column, the one with the most is chosen.
     span: tuple[int, ...] = ()  # If it is about some bins, these are the first and the one after the last.
 
     def __str__(self) -> str:
-        return "".join(self.words)
+        return "".join(self.wording)
 
 
 def sentence_about(column: str, counted: Counted, population: Population) -> Sentence | None:
@@ -109,27 +58,37 @@ def sentence_about(column: str, counted: Counted, population: Population) -> Sen
         sets = below[spans[:, 1]] - below[spans[:, 0]]
         holders = sets[:, 0] / population.unit
     sets, holders = np.vstack([sets, counted.missing]), np.append(holders, np.inf)
-    # Heavy rows are no more evidence than light ones.
-    lightness = np.minimum(holders * population.unit / np.maximum(sets[:, 0], TINY), 1)[:, None]
-    rows = sets * lightness / population.unit + 1e-6
-    clear = _beyond_chance(population.clarity(sets) * lightness) & population.is_marked(sets)
-    clear &= (rows[:, :1] >= FEWEST_ROWS) & (rows[:, 1:] >= _FEWEST_OF_CLASS)
+    rows, shares = np.minimum(holders, sets[:, 0] / population.unit)[:, None] + 1e-6, shares_in(sets)
+    clear = _beyond_chance(population.clarity(sets, holders))
+    clear &= (rows >= FEWEST_ROWS) & (rows * shares >= _FEWEST_OF_CLASS)
     # Most of the rows never differ much from all of them, so what counts is how far a set itself stands out.
-    merits = clear * rows[:, :1] * divergence(shares_in(sets), population.shares) * population.interest
+    merits = clear * rows * divergence(shares, population.shares) * _preferences(population)
     if not merits.any():
         return None
     i, k = map(int, np.unravel_index(merits.argmax(), merits.shape))
     span: tuple[int, ...] = ()
     if i == len(sets) - 1:
-        condition: Words = ("Where ", column, f" has no {lacking(counted)}")
+        condition: Wording = (" has no mark" if counted.part == "mark" else " is missing",)
     elif isinstance(counted, Values):
-        condition = _has_value(column, counted.names[i], counted.part)
+        condition = _has_value(counted, i)
     else:
         near = np.flatnonzero(merits[:-1, k] >= _NEARLY * merits[i, k]).tolist()
         i = min(near, key=lambda each: (_intricacy(counted, *spans[each]), -merits[each, k]))
         span = tuple(spans[i].tolist())
-        condition = _in_range(column, counted, *span)
-    return Sentence(_joined(condition, _share_of(sets[i], k, population)), k, float(merits[i, k]), span)
+        condition = (_in_range(counted, *span),)
+    merit, k = float(merits[i, k]), _subject(k, population)
+    start = f"Of the {number(sets[i, 0])} {population.noun} where ", column, *condition
+    ending = _share_of(float(shares[i, k]), k, population)
+    return Sentence((*start[:-1], start[-1] + ending[0], *ending[1:]), k, merit, span)
+
+
+def _preferences(population: Population) -> Array:
+    return np.where(np.arange(len(population.classes)) == population.focus, _PREFERRED, 1)
+
+
+def _subject(k: int, population: Population) -> int:
+    """Return the class that a sentence names. Of two classes, every sentence names the same."""
+    return population.focus if population.is_binary and population.focus is not None else k
 
 
 def _beyond_chance(clarity: Array) -> Array:
@@ -137,30 +96,50 @@ def _beyond_chance(clarity: Array) -> Array:
     return clarity > 2 * math.log(clarity.size / _CHANCE) - 4
 
 
-def _joined(first: Words, second: Words) -> Words:
-    return (*first[:-1], first[-1] + second[0], *second[1:])
+def _share_of(share: float, k: int, population: Population) -> Wording:
+    usual = float(population.shares[k])
+    own, overall = map(whole_percent if abs(share - usual) > 0.03 and usual > 0.02 else rate, (share, usual))
+    figure = {0.0: "none", 1.0: "all"}.get(share, "only " * (share < usual) + own)
+    verb = "have the label" if population.multilabel else "are in class"
+    return f", {figure} {verb} ", str(population.classes[k]), f", against {overall} overall."
 
 
-def _share_of(counts: Array, k: int, population: Population) -> Words:
-    shares = float(shares_in(counts)[k]), float(population.shares[k])
-    own, overall = map(whole_percent if shares[0] - shares[1] > 0.03 and shares[1] > 0.02 else rate, shares)
-    rows = f"{number(counts[0])} {population.noun}"
-    figure = f"all {rows}" if shares[0] == 1 else f"{own} of {rows}"
-    ending = f" is likelier: {figure}, against {overall} overall."
-    return f", {population.introduction(k)}", str(population.classes[k]), ending
+def _has_value(counted: Values, i: int) -> Wording:
+    if (value := counted.names[i]) in (BLANK, FILLED):
+        return (f" is {value.strip('()')}",)
+    return " is marked " if counted.part else " is ", value, spellings_of(counted, i)
 
 
-def lacking(counted: Counted) -> str:
-    """Name what a row lacks if it is counted as missing."""
-    if isinstance(counted, Values):
-        return counted.part or "value"
-    return "date" if counted.part else "number"
+def spellings_of(counted: Values, i: int) -> str:
+    """Return what follows a value's name, which is nothing unless it stands for several spellings."""
+    return f" (in {counted.spellings[i]:,} spellings)" * (counted.spellings[i] > 1)
 
 
-def _has_value(column: str, value: str, part: str | None) -> Words:
-    if value in (BLANK, FILLED):
-        return "Where ", column, f" is {value.strip('()')}"
-    return "Where ", column, " is marked " if part else " is ", value, ""
+def sentence_about_words(column: str, bag: TellingWords, population: Population) -> Sentence | None:
+    """Quote the best words of one class, or return None if the rows are too few to be sure of any word."""
+    least = _FEWEST_OF_CLASS * population.unit
+    sure = [
+        [word for word in words if word.merit > _SURE and word.occurrences >= least][:_QUOTED_WORDS]
+        for words in bag.by_class
+    ]
+    merits = np.array([sum(word.merit for word in words) for words in sure]) * _preferences(population)
+    if not merits.any():
+        return None
+    k = int(merits.argmax())
+    which = "the label" if population.multilabel else "class"
+    *quoted, _ = listed([f'"{word.text}"' for word in sure[k]])
+    verb = "point" if len(sure[k]) > 1 else "points"
+    return Sentence(
+        ("In ", column, ", ", *quoted, f" {verb} most clearly to {which} ", str(population.classes[k]), "."),
+        k,
+        0.0,
+    )
+
+
+def listed(names: list[str], more: int = 0) -> Wording:
+    """Return some names with our words between them and after them, as in "a, b and 2 more"."""
+    joints = [*[", "] * len(names), *([f" and {more:,} more"] if more else [" and ", ""])][-len(names) :]
+    return tuple(each for pair in zip(names, joints, strict=True) for each in pair)
 
 
 def _of_averages(column: str, counted: Averages, population: Population) -> Sentence | None:
@@ -171,18 +150,15 @@ def _of_averages(column: str, counted: Averages, population: Population) -> Sent
     clarity = clarity_of_means(counted, population) * enough
     if not (merits := _beyond_chance(clarity) * clarity).any():
         return None
-    # The averages of two classes mirror each other, so the rarer one says it all.
-    k = (
-        population.focus
-        if population.focus is not None and merits[population.focus]
-        else int(merits.argmax())
-    )
+    k = int((merits * _preferences(population)).argmax())
+    merit, k = float(merits[k]), subject if enough[subject := _subject(k, population)] else k
     own, overall = written_means(counted, [k + 1, 0])
     verb = "has a geometric mean of" if counted.logarithmic else "averages"
     which = "with the label" if population.multilabel else "of class"
-    middle = f" {verb} {own} in the {number(counted.rows[k + 1])} {population.noun} {which} "
-    words = "", column, middle, str(population.classes[k]), f", against {overall} overall."
-    return Sentence(words, k, float(merits[k]))
+    filled = " that have a value" * bool(counted.missing[k + 1])
+    opening = f"In the {number(counted.rows[k + 1])} {population.noun} {which} "
+    start = opening, str(population.classes[k]), f"{filled}, ", column
+    return Sentence((*start, f" {verb} {own}, against {overall} overall."), k, merit)
 
 
 def clarity_of_means(counted: Averages, population: Population) -> Array:
@@ -227,15 +203,11 @@ def _spans(counted: Ranges, population: Population) -> Array:
     return np.array(spans, int).reshape(-1, 2)
 
 
-def _ends(bins: Bins, start: int, end: int) -> tuple[str, str]:
-    """Write the edges below and above some bins. An open end is an empty string."""
-    return bins.spelt_edge(start - 1) if start else "", bins.spelt_edge(end - 1) if end < bins.missing else ""
-
-
 def _intricacy(counted: Ranges, start: int, end: int) -> int:
     """Count the digits that a reader must remember of a range. The calendar's names are all as easy."""
-    ends = _ends(counted.bins, start, end) if counted.part in (None, "time") else ()
-    return sum(1 + len(each.replace(",", "").strip("-0.")) for each in ends if each)
+    bins = counted.bins
+    places = [code - 1 for code in (start, end) if 0 < code < bins.missing and bins.part in (None, "time")]
+    return sum(1 + len(bins.spelt_edge(place).replace(",", "").strip("-0.")) for place in places)
 
 
 def range_name(counted: Ranges, start: int, end: int) -> str:
@@ -254,14 +226,10 @@ def range_name(counted: Ranges, start: int, end: int) -> str:
     return " to ".join({spelt(each, bins.part): None for each in (first, last)})
 
 
-def _in_range(column: str, counted: Ranges, start: int, end: int) -> Words:
-    name, (low, high) = range_name(counted, start, end), _ends(counted.bins, start, end)
-    if counted.part is None:
-        phrase = f"is at least {low} and below {high}" if low and high else f"is {name}"
-    elif counted.part == "time":
-        phrase = f"is {low} or later, and before {high}" if low and high else f"is {name}"
-    elif " to " in name:
-        phrase = f"falls from {name}"
-    else:
-        phrase = f"falls {'on a ' if counted.part == 'weekday' else '' if ' ' in name else 'in '}{name}"
-    return "Where ", column, f" {phrase}"
+def _in_range(counted: Ranges, start: int, end: int) -> str:
+    name, verb = range_name(counted, start, end), "is" if counted.part in (None, "time") else "falls"
+    if " to " in name:
+        return f" {verb} from {name}"
+    if verb == "is" or " " in name:
+        return f" {verb} {name}"
+    return f" falls {'on a' if counted.part == 'weekday' else 'in'} {name}"

@@ -8,19 +8,25 @@ import numpy as np
 from tallybayes._columns.cells import is_number_key
 from tallybayes._families.summary import FEWEST_HOLDERS, Curves
 from tallybayes._formats import counted as with_noun
-from tallybayes._tasks.cards.counted import Averages, Counted, Ranges, Values
-from tallybayes._tasks.cards.sentences import (
+from tallybayes._tasks.cards.counted import (
+    Averages,
+    Counted,
     Population,
+    Ranges,
+    Values,
+    divergence,
+    shares_in,
+)
+from tallybayes._tasks.cards.sentences import (
+    FEWEST_ROWS,
     Sentence,
     clarity_of_means,
-    divergence,
     groups_of,
-    lacking,
     range_name,
-    shares_in,
+    spellings_of,
     written_means,
 )
-from tallybayes._terms.base import TINY
+from tallybayes._terms.base import MISSING, TINY
 from tallybayes._types import Array
 
 _MOST_VALUES, _COMMONEST = 12, 5
@@ -29,7 +35,8 @@ _ALL_LINES, _LINES = 6, 4  # Every class has a line if there are at most so many
 _COVERED = 10  # Fitted curves are worked out where so many of the commonest classes lie, and those drawn.
 _TAIL, _FITTED_TAIL = 0.01, 0.02  # This share of the rows is left off either end of a chart.
 _DOUBT = 3.0  # A value is as telling as it would be with a share that is so many standard errors lower.
-_CLEAR, _FEWEST_CLEAR = 4.0, 4  # With this clarity and so many rows, a value clearly points to a class.
+_CLEAR = 10.0  # Chance gives about one share in a thousand this clarity.
+_CROWDED = 0.1  # If an open bin has this share of the rows, a chart says what its outermost point stands for.
 
 
 class Line(NamedTuple):
@@ -41,6 +48,7 @@ class Line(NamedTuple):
     pointed: list[int]  # These classes are commoner there than overall, the most so first.
     clear: bool  # If so, chance would seldom make the first of those so common.
     is_value: bool = True  # If not, the name is ours, and stands for the rest or for the missing.
+    remark: str = ""  # These words of ours follow the name.
 
 
 class ValueTable(NamedTuple):
@@ -70,6 +78,7 @@ class Curve(NamedTuple):
     logarithmic: bool = False  # If so, all the positions are natural logarithms.
     fitted: bool = False  # If so, the shares are estimated from fitted distributions, and not counted.
     shaded: tuple[float, ...] = ()  # A sentence is about the rows between these two positions.
+    ends: tuple[str, str] = ("", "")  # These name the ranges of any crowded first and last points.
 
 
 View = ValueTable | MeanTable | Curve
@@ -80,40 +89,50 @@ def views_of(
 ) -> list[View]:
     """Return what shows some counts. That takes in the value and the class that `sentence` is about."""
     if isinstance(counted, Values):
-        lines = _value_lines(counted, population, sentence.words[3::2] if sentence else ())
-        return [ValueTable(counted.part, lines + _missing(counted, population))]
+        lines = _value_lines(counted, population, sentence.wording[3:4] if sentence else ())
+        lines += _missing(counted, population)
+        return [ValueTable(counted.part, lines)] if lines else []
     if isinstance(counted, Averages):
         fitted = curves and _fitted(counted, population, sentence, curves)
-        return [fitted or _means(counted)]
+        return (
+            [fitted or _means(counted, population)] if _are_several(counted.rows[0] / population.unit) else []
+        )
     span = sentence.span if sentence else ()
     bounds = groups_of(counted, population, span)
     groups = np.add.reduceat(counted.counts, bounds[:-1])
     if len(groups) >= _FEWEST_POINTS:
         drawn = _drawn(population.clarity(groups).sum(axis=0), population, sentence)
         curve = _curve(counted, bounds, groups, drawn)
-        return [curve._replace(shaded=tuple(curve.bounds[[*span]]))]
+        return [curve._replace(shaded=tuple(curve.bounds[[*span]]), ends=_crowded_ends(counted, bounds))]
     names = (range_name(counted, start, end) for start, end in pairwise(bounds.tolist()))
     lines = [_line(name, own, population) for name, own in zip(names, groups, strict=True) if own[0]]
     return [ValueTable(counted.part, lines)]
 
 
 def missing_table(counted: Counted, population: Population) -> list[View]:
-    """Return a table of the rows that have no number or date, if they are enough to tell anything."""
-    if isinstance(counted, Values) or counted.missing[0] / population.unit < _FEWEST_CLEAR:
-        return []
-    return [ValueTable(None, _missing(counted, population))]
+    """Return a table of the rows that have no number or date, if there are any to show."""
+    lines = [] if isinstance(counted, Values) else _missing(counted, population)
+    return [ValueTable(None, lines)] if lines else []
+
+
+def _are_several(rows: Array) -> Array:
+    """Return whether some rows are enough to be described, which one row alone is not."""
+    return rows + 1e-6 >= FEWEST_HOLDERS
 
 
 def _missing(counted: Counted, population: Population) -> list[Line]:
-    return [_line(f"no {lacking(counted)}", counted.missing, population, False)] if counted.missing[0] else []
+    if not _are_several(counted.missing[0] / population.unit):
+        return []
+    name = "(no mark)" if counted.part == "mark" else MISSING
+    return [_line(name, counted.missing, population)._replace(is_value=False)]
 
 
-def _line(name: str, counts: Array, population: Population, is_value: bool = True) -> Line:
-    clarity = population.clarity(counts[None])[0] * population.is_marked(counts)
+def _line(name: str, counts: Array, population: Population, holders: float = np.inf) -> Line:
+    clarity = population.clarity(counts[None], holders)[0]
     best = np.argsort(-clarity, kind="stable")[:2].tolist()
     pointed = [k for k in best if clarity[k] > max(clarity[best[0]] / 4, 1e-9)]
-    clear = bool(clarity[best[0]] >= _CLEAR and counts[0] / population.unit >= _FEWEST_CLEAR)
-    return Line(name, float(counts[0]), shares_in(counts), pointed, clear, is_value)
+    clear = clarity[best[0]] >= _CLEAR and min(holders, counts[0] / population.unit) + 1e-6 >= FEWEST_ROWS
+    return Line(name, float(counts[0]), shares_in(counts), pointed, bool(clear))
 
 
 def _value_lines(counted: Values, population: Population, wanted: tuple[str, ...]) -> list[Line]:
@@ -121,19 +140,29 @@ def _value_lines(counted: Values, population: Population, wanted: tuple[str, ...
     rows, names = counted.counts[:, 0], counted.names
     order = np.argsort(-rows, kind="stable")
     seen = order[rows[order] > 0]
-    public = seen[counted.holders[seen] + 1e-6 >= FEWEST_HOLDERS]
+    public = seen[_are_several(counted.holders[seen])]
     listed = public.tolist()
     if len(listed) > _MOST_VALUES:
         named = [i for i in listed if names[i] in wanted]
         telling = public[_most_telling(counted.counts[public], counted.holders[public], population)].tolist()
         chosen = [*dict.fromkeys([*named, *listed[:_COMMONEST], *telling, *listed[:_MOST_VALUES]])]
         listed = order[np.isin(order, chosen[:_MOST_VALUES])].tolist()
+    lone = len(seen) - len(listed) == 1 and len(public) < len(seen)
+    if lone and listed and counted.holders[listed[-1]] < FEWEST_ROWS:
+        listed.pop()  # In a small table, subtraction would give the class of the one row that is left out.
     if all(is_number_key(names[i]) for i in listed):
         listed.sort(key=lambda i: float(names[i]))
-    lines = [_line(names[i], counted.counts[i], population) for i in listed]
-    if len(rest := np.setdiff1d(seen, listed)):
+    lines = [
+        _line(names[i], counted.counts[i], population, counted.holders[i])._replace(
+            remark=spellings_of(counted, i)
+        )
+        for i in listed
+    ]
+    rest = np.setdiff1d(seen, listed)
+    if _are_several(counted.holders[rest].sum()):
         name = with_noun(len(rest), "other value" if listed else "rare value")
-        lines.append(_line(name, counted.counts[rest].sum(axis=0), population, False))
+        line = _line(name, counted.counts[rest].sum(axis=0), population)
+        lines.append(line._replace(is_value=False, clear=False))
     return lines
 
 
@@ -149,10 +178,10 @@ def _most_telling(counts: Array, holders: Array, population: Population) -> Arra
 
 
 def _drawn(clarity: Array, population: Population, sentence: Sentence | None) -> list[int]:
-    """Return the classes that get a line, which are the sentence's and those that stand out most."""
-    first = [sentence.k] if sentence else []
-    if population.focus is not None:
-        return first or [population.focus]
+    """Return the classes that get a line, which are the one in focus, the sentence's and the clearest."""
+    first = [k for k in (population.focus, sentence and sentence.k) if k is not None]
+    if population.is_binary:
+        return first[:1]
     ranked = [*dict.fromkeys([*first, *np.argsort(-clarity, kind="stable").tolist()])]
     return sorted(ranked if len(ranked) <= _ALL_LINES else ranked[:_LINES])
 
@@ -176,13 +205,29 @@ def _curve(counted: Ranges, groups: Array, counts: Array, drawn: list[int]) -> C
     return Curve(counted.part, points, {k: shares[:, k] for k in drawn}, bounds, below, extent, logarithmic)
 
 
+def _crowded_ends(counted: Ranges, groups: Array) -> tuple[str, str]:
+    """Name the first and the last group, each only if so many rows lie in its open bin that a chart misleads.
+
+    Rows that are learned after tuning may lie far beyond the last edge, as later dates always do.
+    """
+    first, last = counted.counts[[0, -1], 0] / counted.counts[:, 0].sum() * (counted.part in (None, "time"))
+    return (
+        range_name(counted, *groups[:2]) * bool(first > _CROWDED),
+        range_name(counted, *groups[-2:]) * bool(last > (_TAIL if counted.part else _CROWDED)),
+    )
+
+
 def _fitted(
     counted: Averages, population: Population, sentence: Sentence | None, curves: Curves
 ) -> Curve | None:
     """Apply Bayes' rule to the fitted densities, or return None if the column does not vary."""
     if counted.variances is None or not counted.variances[0] > 0:
         return None
-    drawn, rows = _drawn(clarity_of_means(counted, population), population, sentence), counted.rows[1:]
+    rows = counted.rows[1:] * _are_several(counted.rows[1:] / population.unit)  # A peak would give one away.
+    if not (
+        drawn := [k for k in _drawn(clarity_of_means(counted, population), population, sentence) if rows[k]]
+    ):
+        return None
     covered = np.union1d(drawn, np.argsort(-rows, kind="stable")[:_COVERED])
     if population.multilabel:  # The curves of the labels are followed by those of their complements.
         covered, rows = np.append(covered, covered + len(rows)), np.append(rows, counted.rows[0] - rows)
@@ -194,7 +239,7 @@ def _fitted(
     below = np.append(0, np.cumsum(np.minimum(mixture[1:], mixture[:-1]) * np.diff(points)))
     below /= max(below[-1], TINY)
     low, high = np.interp([_FITTED_TAIL, 1 - _FITTED_TAIL], below, points)
-    means = counted.means[1:][drawn][counted.rows[1:][drawn] > 0]
+    means = counted.means[1:][drawn]
     low, high = means.min(initial=low), means.max(initial=high)
     low = points[max(points.searchsorted(low, "right") - 1, 0)]  # The lowest of some counts may be common.
     if not counted.logarithmic and counted.means[counted.rows > 0].min() >= 0:
@@ -205,8 +250,8 @@ def _fitted(
     return Curve(None, points[kept], lines, points, below, extent, counted.logarithmic, True)
 
 
-def _means(counted: Averages) -> MeanTable:
-    filled = np.flatnonzero(counted.rows[1:])
+def _means(counted: Averages, population: Population) -> MeanTable:
+    filled = np.flatnonzero(_are_several(counted.rows[1:] / population.unit))
     highest = filled[np.argsort(-counted.means[1:][filled], kind="stable")[:_ALL_LINES]].tolist()
     overall, *means = written_means(counted, [0, *(k + 1 for k in highest)])
     return MeanTable(overall, dict(zip(highest, means, strict=True)))
