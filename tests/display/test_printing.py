@@ -33,11 +33,13 @@ def page(request, tmp_path_factory):
     y = random.integers(0, 12 if request.param == "classes" else 35, 4000)
     X = {"employee_position_title": [f"k{k // 2}" for k in y], "x": random.normal(y, 0.3)}
     labels = [f"Telecommunications {k}" for k in y]
-    if request.param == "classes":
-        NaiveBayes().fit(X, labels).report(path, X, labels, np.full(len(y), 10))
-    else:
-        tags = [[label] for label in labels]
-        MultiLabelNaiveBayes(tune=False).fit(X, tags).report(path, X, tags)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tallybayes._tasks.report._MOST_KINDS", 10)  # More would only be slower to print.
+        if request.param == "classes":
+            NaiveBayes().fit(X, labels).report(path, X, labels, np.full(len(y), 10))
+        else:
+            tags = [[label] for label in labels]
+            MultiLabelNaiveBayes(tune=False).fit(X, tags).report(path, X, tags)
     return path
 
 
@@ -99,6 +101,19 @@ def test_the_pdf_is_small_and_holds_no_picture(page, pdf):
     assert "gradient(" not in page.read_text("utf-8")
     assert len(run("pdfimages", "-list", pdf).splitlines()) == 2  # These two lines are its header.
     assert pdf.stat().st_size < 150_000 * run("pdftotext", pdf, "-").count(b"\f")
+
+
+def test_a_long_list_is_printed_only_if_the_reader_unfolds_it(firefox, tmp_path):
+    page, tags = tmp_path / "report.html", [[f"tag{k:03}"] for k in range(120)]
+    MultiLabelNaiveBayes(tune=False).fit({"x": np.arange(120) % 7}, tags).report(page)
+    firefox.get(page.as_uri())
+    for folded in (True, False):
+        (tmp_path / "report.pdf").write_bytes(base64.b64decode(firefox.print_page()))
+        text = run("pdftotext", "-raw", tmp_path / "report.pdf", "-").decode()
+        labels = len(set(re.findall(r"tag\d+", text)))
+        assert labels < 30 if folded else labels == 120
+        assert ("110 more labels, which are printed only if" in text) == folded
+        firefox.execute_script("document.querySelector('details').open = true")
 
 
 def test_firefox_fits_the_page_to_a_phone_and_to_a_desktop(firefox, page):

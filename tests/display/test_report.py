@@ -34,7 +34,7 @@ def test_the_figures_are_scikit_learns(report, read):
     model, X, y = tallybayes.load("model.tb"), test.drop("label"), test["label"].to_numpy()
     predicted, chances = model.predict(X), model.predict_proba(X)
     assert f"Accuracy {metrics.accuracy_score(y, predicted):.1%} baseline {(y == 'no').mean():.1%}" in text
-    assert f"of a class {metrics.balanced_accuracy_score(y, predicted):.1%} baseline 50.0%" in text
+    assert f"Mean recall {metrics.balanced_accuracy_score(y, predicted):.1%} baseline 50.0%" in text
     prior = [[(y == "no").mean(), (y == "yes").mean()]] * len(y)
     assert f"Log-loss {metrics.log_loss(y, chances):.3f} baseline {metrics.log_loss(y, prior):.3f}" in text
     assert "no {:,} {:,} yes {:,} {:,}".format(*metrics.confusion_matrix(y, predicted).ravel()) in text

@@ -10,6 +10,7 @@ from tallybayes._display.charts import PlotArea, Scale
 from tallybayes._display.odds import Odds, odds_of_labels
 from tallybayes._formats import number
 from tallybayes._model.model import Model
+from tallybayes._model.settings import Threshold, threshold_between, to_log_odds
 from tallybayes._tasks.evaluation.classes import Evaluation, tradeoff_of
 from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation
 from tallybayes._tasks.explanation import explain_rows
@@ -19,6 +20,7 @@ from tallybayes._tasks.tradeoffs import Tradeoff
 from tallybayes._types import Label
 
 _NAMED = 4  # A sentence of the verdict names up to this many classes.
+_NEAR = 0.005  # A threshold that is shown as about a probability is within these log odds of it.
 _LETTER, _PADDING = 7.5, 10  # A table's letter is at most about so many pixels wide, and a cell so much more.
 
 
@@ -30,12 +32,8 @@ class Findings:
     nouns: tuple[str, str]
 
     def __init__(self, evaluation: Any, classes: dict[Label, Any], positive: Label) -> None:
-        self.evaluation, self.rows, self.classes, self.positive = (
-            evaluation,
-            evaluation.rows,
-            classes,
-            positive,
-        )
+        self.evaluation, self.rows = evaluation, evaluation.rows
+        self.classes, self.positive = classes, positive
         self.labels, self.actual = list(classes), np.array([own["rows"] for own in classes.values()])
         self.kinds = kinds_of_mistake(evaluation)
         # The hardest to find comes first and, in a tie, the commonest.
@@ -45,6 +43,14 @@ class Findings:
         known = [label for label in self.tested if label not in evaluation.unknown]
         self.missed = [label for label in known if classes[label]["recall"] < 0.5]
         self.named = [positive] * (positive is not None) + (self.missed or known[:1])[:_NAMED]
+
+    @staticmethod
+    def readable(threshold: Threshold) -> Threshold:
+        """Write a threshold in log odds as a nearby probability, unless it is too extreme for one."""
+        if not isinstance(threshold, str):
+            return threshold
+        near = threshold_between(to_log_odds(threshold) - _NEAR, to_log_odds(threshold) + _NEAR)
+        return threshold if isinstance(near, str) else f"≈{near}"
 
     def roc_line(self, curve: Curve) -> str:
         """Return the SVG points of recall against the false-positive rate."""
@@ -71,7 +77,6 @@ class ClassFindings(Findings):
     def __init__(self, evaluation: Evaluation) -> None:
         super().__init__(evaluation, evaluation.classes, evaluation.positive)
         self.cells = evaluation.cells()
-        self.confusions = [cell for cell in self.cells if cell.true != cell.predicted]
         self.unsure = evaluation.unsure() if evaluation.answered < 1 else []
         shares = self.actual[self.actual > 0] / self.rows
         self.baseline_log_loss = float(shares @ np.log(1 / shares))

@@ -9,6 +9,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from tallybayes._model.settings import class_index
 from tallybayes._tasks.calibration import Calibration, count_bands
 from tallybayes._tasks.evaluation import evaluation_and_overlap
 from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation, label_counts
-from tallybayes._tasks.measures import Ranking, as_count
+from tallybayes._tasks.measures import Ranking, as_count, ratio
 from tallybayes._tasks.overlap import Overlap
 from tallybayes._tasks.scoring import Scored, scoring
 from tallybayes._tasks.tradeoffs import Tradeoff
@@ -134,6 +135,7 @@ class ReportTotals:
         chance, hit = (np.take_along_axis(each, best, 1) for each in (decided.probabilities, decided.truth))
         self.likeliest = count_bands(chance, hit, weights)[0]
         self.by_class = count_bands(decided.probabilities, decided.truth, weights)
+        self.squared_weights = float(weights @ weights)
         self.surest_mistake = float(decided.sureness.max())
         self.rankings = _ranked_labels(positive, batch) if batch.model.multilabel else {}
 
@@ -146,6 +148,7 @@ class ReportTotals:
     def absorb(self, other: "ReportTotals") -> None:
         self.likeliest += other.likeliest
         self.by_class += other.by_class
+        self.squared_weights += other.squared_weights
         self.surest_mistake = max(self.surest_mistake, other.surest_mistake)
         added(self.rankings, other.rankings)
         both = self.mistakes + other.mistakes
@@ -173,6 +176,8 @@ def _mistake(batch: Scored, kind: Kind, row: int, log_odds: float) -> Mistake:
 
 def file_name(path: str) -> str:
     """Return a file's name without its folders, which mean nothing to whoever is sent the page."""
+    if path and Path(path).is_fifo():
+        return "a pipe"
     return path and os.path.basename(os.path.abspath(path))
 
 
@@ -203,13 +208,15 @@ def trial(model: Model, data: Dataset, positive: Label, keep: Sequence[str], n_j
     work = scoring(model, partial(ReportTotals, kinds, positive), n_jobs)
     with collecting_notes():  # The first pass has given the notes.
         totals = data.bind(model, keep=keep).numbered().total(work)
-    by_class = dict(zip(model.labels, totals.by_class, strict=True))
+    # As in the verdict, weighted rows count as a sample whose size no scaling of the weights changes.
+    worth = ratio(evaluation.rows, totals.squared_weights) or 1.0
+    by_class = dict(zip(model.labels, worth * totals.by_class, strict=True))
     decisions = len(by_class) if model.multilabel else 1
     return Trial(
         evaluation,
         overlap,
         positive if model.multilabel else evaluation.positive,
-        Calibration(totals.likeliest, by_class, totals.surest_mistake, decisions),
+        Calibration(worth * totals.likeliest, by_class, totals.surest_mistake, decisions),
         sorted(totals.mistakes, key=lambda each: (kinds.index(each.kind), -each.log_odds)),
         _label_tradeoffs(model, evaluation, totals.rankings),
     )
@@ -217,17 +224,17 @@ def trial(model: Model, data: Dataset, positive: Label, keep: Sequence[str], n_j
 
 def _label_tradeoffs(model: Model, evaluation: Any, rankings: dict[Label, Ranking]) -> dict[Label, Tradeoff]:
     """Return the tradeoff of each ranking whose rows have both hits and misses."""
+    with model.scorer() as scorer:
+        written, thresholds = scorer.policy.written, scorer.policy.label_thresholds
     tradeoffs = {}
     for label, ranking in rankings.items():
-        with model.scorer() as scorer:
-            written, thresholds = scorer.policy.written, scorer.policy.label_thresholds
         ranked = [(k, each) for k, each in enumerate(model.labels) if label in (None, each)]
         present = Counter(written.get(k, thresholds[each]) for k, each in ranked).most_common(1)[0][0]
         counts = (own for each, own in label_counts(evaluation).items() if label in (None, each))
         (right, given, true), curve = sum(counts, np.zeros(3)).tolist(), ranking.curve()
-        if true and curve.misses[-1]:
-            # No threshold finds a label that the model lacks.
-            tradeoffs[label] = Tradeoff(
-                curve.completed(true, curve.misses[-1]), right, given - right, present
-            )
+        if curve.hits[-1] and curve.misses[-1]:
+            whole = curve.completed(
+                true, curve.misses[-1]
+            )  # No threshold finds a label that the model lacks.
+            tradeoffs[label] = Tradeoff(whole, right, given - right, present)
     return tradeoffs

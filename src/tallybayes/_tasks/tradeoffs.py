@@ -11,9 +11,9 @@ from tallybayes._model.settings import Threshold, threshold_between, to_log_odds
 from tallybayes._tasks.measures import Curve, ratio
 from tallybayes._types import Array
 
-_RECALLS = (0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-_PRECISIONS = (0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_TARGETS = (0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)  # These recalls and precisions get rows.
 _LEAST_RECALL = 0.01  # A precision that finds less than this rests on a few lucky rows.
+_KEPT_HITS = 0.99  # A threshold that is rounded must still find this share of what the exact one finds.
 _SHARES_ANSWERED = (0.95, 0.9, 0.8, 0.7, 0.5, 0.25)
 _CLEARANCE = 1e-6  # A threshold keeps this far from a row's log odds, so that no rounding decides the row.
 
@@ -61,10 +61,10 @@ def _where_precise(curve: Curve) -> dict[int, Threshold]:
     """Return the thresholds that find most at each of a few precisions, by their steps."""
     found: dict[int, Threshold] = {}
     precision, useful = curve.precision, curve.recall >= _LEAST_RECALL
-    for target in _PRECISIONS:
+    for target in _TARGETS:
         if (allowed := useful & (precision >= target)).any() and not allowed[-1]:
-            steps = np.flatnonzero(allowed)
-            found = _round_threshold(curve, int(steps[curve.hits[steps].argmax()]), allowed) | found
+            hits = curve.hits * allowed
+            found = _round_threshold(curve, int(hits.argmax()), hits >= _KEPT_HITS * hits.max()) | found
     return found
 
 
@@ -84,10 +84,12 @@ class Tradeoff(NamedTuple):
     def table(self) -> list[dict[str, Any]]:
         """List the present row and those at round recalls and precisions, highest threshold first."""
         curve, same = self.curve, self._same_steps()
-        found = _where_precise(curve) | _where_reached(curve, curve.recall, _RECALLS)
+        found = _where_precise(curve) | _where_reached(curve, curve.recall, _TARGETS)
+        # Of the thresholds that find the same rows, only the highest is worth listing.
+        highest = {curve.hits[step]: step for step in sorted(found, reverse=True)}
         rows = [
-            (curve.rows[step], self._row(threshold, curve.hits[step], curve.misses[step]))
-            for step, threshold in found.items()
+            (curve.rows[step], self._row(found[step], curve.hits[step], curve.misses[step]))
+            for step in highest.values()
             if not same[step]
         ]
         rows.append((self.hits + self.misses, self.now()))
