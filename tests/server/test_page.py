@@ -119,6 +119,10 @@ def test_a_correction_that_falls_short_says_so(open_page):
     page.classify("refund")
     page.teach("b")
     assert "the model still answers “a”" in page.text("outcome")
+    page.click("#clear")
+    page.click("#outcome", "Undo")
+    page.click("#outcome", "Teach it again")
+    page.shows("outcome", "That may not be enough")
 
 
 def test_a_class_is_searched_for_or_deliberately_named(open_page):

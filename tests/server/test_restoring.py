@@ -76,3 +76,15 @@ def test_only_restoring_puts_a_row_back_and_only_a_training_row(trained, client)
     server.post("/forget", json={"ids": ["t0"]})
     assert server.post("/forget", json={"ids": ["new"], "restore": True}).json()["rows"] < rows
     assert server.get("/lessons").json()["lessons"] == []
+
+
+def test_the_row_comes_back_after_retraining(cli, client, tickets, tmp_path):
+    rows = (f"t{k},{text},{label}" for k, (text, label) in enumerate(zip(*tickets, strict=True)))
+    (tmp_path / "t.csv").write_text("\n".join(["id,text,label", *rows]))
+    cli("train", "t.csv", "--id", "id", "--family", "text=text", "-o", "m.tb")
+    model, server = tb.load("m.tb"), client("m.tb", learn=True)
+    server.post("/learn", json={"rows": [{"id": "t0", "text": ROW}], "labels": ["login"], "correct": True})
+    cli("retrain", "m.tb", "t.csv")
+    assert tb.load("m.tb").predict([ROW]).tolist() == ["login"]
+    server.post("/forget", json=UNDO)
+    assert tb.load("m.tb").predict_proba(tickets[0]) == chances(model, tickets[0])

@@ -1,5 +1,4 @@
 // Draw the recent lessons, and what came of teaching or undoing one.
-const MORE_ROWS = "Teach it more rows like this one.";
 
 // Write a lesson's row in short, with the cells that the model reads first. A message goes by its subject.
 function rowInShort(row) {
@@ -13,7 +12,7 @@ function rowInShort(row) {
     name => row[name] !== null && row[name] !== "",
   );
   const cells = names.map(name =>
-    state.form.fields.length == 1 && names.length == 1
+    state.form.fields.length == 1 && read.length == 1
       ? written(row[name])
       : `${name}: ${cut(written(row[name]), 60)}`,
   );
@@ -64,10 +63,12 @@ function toldUndoing({lesson, stillCounted}, context) {
 
 function toldLesson({lesson, given, chances}, context) {
   const labels = listed(lesson.label),
-    took = !given || sameLabels(given, labels),
+    // If the row has left the screen, the page has only its probability to go by.
+    took = given ? sameLabels(given, labels) : !(chances?.after <= 0.5),
     unmoved = given && sameLabels(given, lesson.was ?? []);
   const now =
     given && (given.length ? ["answers ", quotes(given)] : state.form.tags ? "gives no tags" : "is unsure");
+  const shortfall = [`That was not enough: the model ${unmoved ? "still" : "now"} `, now];
   const replaced = hasReplaced(lesson) && [", in place of ", asTaught(lesson.earlier)];
   return message(
     took ? "good" : "",
@@ -76,7 +77,7 @@ function toldLesson({lesson, given, chances}, context) {
     chances && movesOf(chances),
     given && took && line("The model now ", now, "."),
     state.form.tags && given && droppedTags(lesson.was ?? [], given),
-    !took && line(`That was not enough: the model ${unmoved ? "still" : "now"} `, now, ". ", MORE_ROWS),
+    !took && line(given ? shortfall : "That may not be enough", ". Teach it more rows like this one."),
     controls(offer("forget", "Undo")),
   );
 }
