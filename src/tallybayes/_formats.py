@@ -108,7 +108,12 @@ def factor(log_odds: float) -> str:
     if math.isinf(size):
         return "× ∞" if log_odds > 0 else "× 0"
     decimals = 2 if size < math.log(1000) else 0
-    shown = f"{math.exp(size):,.{decimals}f}" if size < math.log(1e9) else f"10^{size / math.log(10):.4g}"
+    power = size / math.log(10)
+    shown = (
+        f"{math.exp(size):,.{decimals}f}"
+        if power < 9
+        else f"10^{power:{',.0f' if 1e3 < power < 1e12 else '.4g'}}"
+    )
     return f"{'×' if log_odds >= 0 else '÷'} {shown}"
 
 

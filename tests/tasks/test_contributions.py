@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 
 import numpy as np
@@ -11,6 +12,7 @@ import scipy.sparse
 import sklearn.naive_bayes
 
 import tallybayes as tb
+from tallybayes._display.results import render
 from tallybayes._tasks.explanation.sharing import by_input
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
@@ -202,6 +204,12 @@ def test_cells_are_shown_as_a_person_writes_them():
         expected = {"day": "2024-01-06", "size": "5"}
         assert dict(model.reasons(rows)["column", "value"].rows()) == expected
         assert dict(each[:2] for each in by_input(model.explain(rows)[0])[1]) == expected
+
+
+def test_a_waterfall_writes_long_numbers_and_huge_factors_briefly():
+    model = tb.NaiveBayes().fit({"size": [1.0, 2.0, 5.0, 7.0]}, [0, 0, 1, 1])
+    drawn = render("explanation.html", explanation=model.explain({"size": 10_000 / 3})[0])
+    assert "3333.333333<" in drawn and re.search(r"× 10\^\d,\d{3},\d{3}\b", drawn)
 
 
 def test_odd_cases():

@@ -9,7 +9,7 @@ from tallybayes._display.charts import COLOURS, Scale, colours_of
 from tallybayes._families.tuned_sum import TunedSum
 from tallybayes._formats import factor, percent, some
 from tallybayes._tasks.explanation import Explanation, against_rest, joint_scores, origin_of
-from tallybayes._tasks.explanation.sharing import by_input
+from tallybayes._tasks.explanation.sharing import briefly, by_input
 from tallybayes._tasks.explanation.steps import decision_of
 from tallybayes._types import Label
 
@@ -62,7 +62,7 @@ class Odds:
         if not every_term:
             base, contributions = by_input(self.explanation)
         evidence = [
-            OddsFactor(str(each.column), _shown(each.value), self.of(each.log_likelihood))
+            OddsFactor(str(each.column), briefly(each.value), self.of(each.log_likelihood))
             for each in contributions
         ]
         evidence.sort(key=lambda step: -math.inf if math.isnan(step.log_odds) else -abs(step.log_odds))
@@ -101,10 +101,6 @@ class Odds:
     def colours(self) -> dict[Label, str]:
         """Give each class its own colour, as in the model's charts, unless there are too many for that."""
         return colours_of(self.chances if len(self.chances) <= len(COLOURS) else [self.chosen, self.rival])
-
-
-def _shown(value: object) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else as_text(value)
 
 
 def has_labels(explanation: Explanation) -> bool:

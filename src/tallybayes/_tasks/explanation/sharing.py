@@ -10,6 +10,11 @@ from tallybayes._terms.base import MISSING, columns_in
 from tallybayes._types import Array, Label, Name
 
 
+def briefly(value: object) -> str:
+    """Write a cell for a chart, in which a number has at most ten digits."""
+    return f"{value:.10g}" if isinstance(value, float) and value == value else as_shown(value)
+
+
 def by_input(explanation: Explanation) -> tuple[dict[Label, float], list[Contribution]]:
     """Return the base, and a contribution for each cell, or for each word where a cell is never read whole.
 
@@ -24,14 +29,14 @@ def by_input(explanation: Explanation) -> tuple[dict[Label, float], list[Contrib
         name for (_, is_whole), own in zip(origin.sources, inputs, strict=True) if is_whole for name in own
     }
     cells = {
-        name: " ".join(filter(None, (as_shown(row.texts(each)[0]) for each in schema.bound_as(name))))
+        name: " ".join(filter(None, (briefly(row.texts(each)[0]) for each in schema.bound_as(name))))
         for name in whole
     }
     base = np.array([*explanation.log_prior.values()])
     shared: dict[tuple[Name, str], Array] = defaultdict(lambda: np.zeros(len(base)))
     for (_, value, scores), own in zip(explanation.contributions, inputs, strict=True):
         for name in own:
-            shown = cells[name] or MISSING if name in whole else as_shown(value)
+            shown = cells[name] or MISSING if name in whole else briefly(value)
             total = shared[name, shown] if name in schema.needed else base
             total += np.array([*scores.values()]) / len(own)
 
