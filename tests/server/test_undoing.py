@@ -182,6 +182,18 @@ def test_a_huge_amount_in_a_bag_is_refused_by_its_key(path, kind, key):
             served.learn([{"pills": 1, key: 1e12}], ["spam"], [None])
 
 
+@pytest.mark.parametrize("family", ["multinomial", "bag"])
+def test_a_ladder_of_amounts_ends_where_a_leap_would(path, family):
+    def row(amount):
+        return {"x": {"p": amount, "q": 1.5}} if family == "bag" else {"p": amount, "q": 1.5}
+
+    tb.NaiveBayes(families=family).fit(columns([row(0.5), row(2.5)]), ["a", "b"]).save(path)
+    with closing(LearningModel(path)) as served:
+        served.learn([row(1e3), row(1e6)], ["a", "a"], [None, None])
+    with closing(LearningModel(path)) as served, pytest.raises(CellError, match="1000000000"):
+        served.learn([row(1e9)], ["a"], [None])
+
+
 @pytest.fixture
 def timed(path):
     rows = {"c": ["u", "v"] * 50, "t": np.linspace(98, 100, 100)}

@@ -1,17 +1,16 @@
 """Keep a server able to forget each of its lessons, as docs/internals/lesson-store.md describes."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-
-import numpy as np
 
 from tallybayes._columns.bags import read_bags
 from tallybayes._errors import CellError, InputError, collecting_notes, quoted
 from tallybayes._families.meaning import Meaning
 from tallybayes._families.tuned_sum import TunedSum
-from tallybayes._model.block import NotLearned
+from tallybayes._model.block import Block, NotLearned
 from tallybayes._model.model import Model
 from tallybayes._model.periods import can_go_back, factor, within_reach
 from tallybayes._model.settings import Settings
@@ -40,12 +39,13 @@ _EARLY = (
 class UndoGuard:
     """Refuses the lessons that a model could not forget, and helps it to forget the others.
 
-    One thread uses it. It remembers the training rows' spreads, so make another if any are forgotten.
+    One thread uses it. It remembers the sizes of the training rows, so make another if any are forgotten.
     """
 
     def __init__(self, model: Model, store: LessonStore) -> None:
         self._model, self._store = model, store
         self._spreads: Model | None = None  # These are the training rows' spreads, once they are needed.
+        self._amounts: dict[int, float] = {}  # These are their average amounts, by the block's number.
 
     def check(self, lessons: Sequence[Lesson], lines: Sequence[int], taught: Model) -> None:
         """Refuse a cell of the first lesson that could not be forgotten.
@@ -113,35 +113,52 @@ class UndoGuard:
         for period in taught.periods:
             if period not in times:
                 yield self._model.about.time_column, _EARLY if period < times.start else _LATE
-        for column in _huge_amounts(self._model, taught):
-            yield column, _FAR
-        if (spreads := _spreads_of(taught)).blocks:
-            for column in _drowned_columns(self._training_spreads(), spreads):
+        for number, block in enumerate(taught.blocks):
+            amounts = block.tally.amounts()
+            if (total := amounts.sum()) > _MOST_AMOUNT and total > _MOST_AMOUNT * self._usual_amount(number):
+                yield block.columns[int(amounts.argmax())], _FAR
+        if blocks := _spread_blocks(taught):
+            for column in _drowned_columns(self._training_spreads(), _narrowed(taught, blocks)):
                 yield column, _FAR
 
+    def _usual_amount(self, number: int) -> float:
+        """Return what an average row adds to a block, without any lessons that have raised that."""
+        block = self._model.blocks[number]
+        if number not in self._amounts:
+            self._amounts[number] = _average_amount(self._without_lessons([block]))
+        return min(self._amounts[number], _average_amount(_narrowed(self._model, [block])))
+
     def _training_spreads(self) -> Model:
-        """Return the model's spreads without its lessons or, if those cannot be subtracted, with them."""
-        model, periods = self._model, self._model.periods
+        """Return a model of the training rows' spreads. With a half-life, it is renewed as it fades."""
+        periods = self._model.periods
         if self._spreads is None or (periods and not can_go_back(self._spreads.periods, max(periods))):
-            spreads = _spreads_of(model).copy()
-            counter, lessons = RowCounter(spreads, 1), spreads.blank()
-            with suppress(NotLearned), collecting_notes():  # These notes are about other requests' rows.
-                for batch in self._store.added_since(0):
-                    if counted := [*as_counted(model, batch).values()]:
-                        lessons.absorb(counter(as_data(model, counted).rows))
-                spreads.exchange(None, lessons)
-            self._spreads = spreads
+            self._spreads = self._without_lessons(_spread_blocks(self._model))
         return self._spreads
 
+    def _without_lessons(self, blocks: list[Block]) -> Model:
+        """Return a copy of some of the model's blocks, less the lessons if those can be subtracted."""
+        model, copy = self._model, _narrowed(self._model, blocks).copy()
+        counter, lessons = RowCounter(copy, 1), copy.blank()
+        with suppress(NotLearned), collecting_notes():  # These notes are about other requests' rows.
+            for batch in self._store.added_since(0):
+                if counted := [*as_counted(model, batch).values()]:
+                    lessons.absorb(counter(as_data(model, counted).rows))
+            copy.exchange(None, lessons)
+        return copy
 
-def _spreads_of(model: Model) -> Model:
-    """Return a model that shares with this one only the blocks in which a far value can drown a spread.
 
-    No cell can do that to a meaning, which has a bounded length, or to a sum, which gives it no weight.
-    """
-    blocks = [b for b in model.blocks if b.tally.has_spread and not isinstance(b.family, Meaning | TunedSum)]
+def _narrowed(model: Model, blocks: list[Block]) -> Model:
+    """Return a model that shares some of this one's blocks, and has no others."""
     counts = model.classes, model.weights, model.row_count, model.periods
     return Model(model.schema, blocks, Settings(), model.about, *counts)
+
+
+def _spread_blocks(model: Model) -> list[Block]:
+    """Return the blocks in which a far value can drown the others' spread.
+
+    No cell can do that to a meaning, whose length is bounded, or to a sum, which gives it no weight.
+    """
+    return [b for b in model.blocks if b.tally.has_spread and not isinstance(b.family, Meaning | TunedSum)]
 
 
 def _drowned_columns(trained: Model, taught: Model) -> Iterator[Name]:
@@ -153,15 +170,9 @@ def _drowned_columns(trained: Model, taught: Model) -> Iterator[Name]:
             yield block.columns[position]
 
 
-def _huge_amounts(model: Model, taught: Model) -> Iterator[Name]:
-    """Yield the columns in which some rows add up to a million times what the model's average row does."""
-    for block, own in zip(model.blocks, taught.blocks, strict=True):
-        amounts = own.tally.amounts()
-        if (
-            amounts.sum() > _MOST_AMOUNT
-            and amounts.sum() > _MOST_AMOUNT * block.tally.amounts().sum() / model.rows
-        ):
-            yield block.columns[int(np.argmax(amounts))]
+def _average_amount(model: Model) -> float:
+    """Return what an average row adds to a model's one block, or infinity if it has no rows."""
+    return float(model.blocks[0].tally.amounts().sum()) / model.rows if model.rows else math.inf
 
 
 def _quoted_cell(model: Model, lesson: Lesson, column: Name) -> str:
