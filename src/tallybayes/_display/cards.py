@@ -7,7 +7,7 @@ from unicodedata import east_asian_width
 import numpy as np
 
 from tallybayes._columns.dates import DAY, spelt
-from tallybayes._display.charts import PlotArea, Scale
+from tallybayes._display.charts import LETTER, PlotArea, Scale
 from tallybayes._tasks.cards import Card, column_title
 from tallybayes._tasks.cards.sentences import Wording, listed
 from tallybayes._tasks.cards.views import Curve
@@ -15,7 +15,6 @@ from tallybayes._types import Label
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 34, 316, 6, 96  # The lines are drawn between these pixels.
 _FLOOR, _TALLEST, _BARS = 120, 17, 47  # Below them, so many bars of rows stand on this pixel.
-_LETTER = 7.0  # A digit is so many pixels wide.
 _TOPS = (0.002, 0.01, 0.02, 0.04, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
 _TIME_STEPS = {"m": (1, 5, 15, 30), "h": (1, 3, 6, 12), "D": (1, 2, 7, 14), "M": (1, 3, 6), "Y": (1, 2, 5)}
 _MOST_TICKS = 12
@@ -69,7 +68,7 @@ def _ticks(curve: Curve, x: Scale) -> list[tuple[float, str]]:
 
 
 def _fit(ticks: list[tuple[float, str]], x: Scale) -> bool:
-    return len(ticks) < 2 or x(ticks[1][0]) - x(ticks[0][0]) >= _LETTER * (len(ticks[0][1]) + 1.5)
+    return len(ticks) < 2 or x(ticks[1][0]) - x(ticks[0][0]) >= LETTER * (len(ticks[0][1]) + 1.5)
 
 
 def _time_ticks(x: Scale) -> list[tuple[float, str]]:
@@ -96,7 +95,7 @@ def class_width(classes: list[Label]) -> int:
 
 def _width(text: str) -> float:
     """Estimate the pixels of a table's text. Capitals are wider, and Chinese characters wider still."""
-    return sum(12 if east_asian_width(each) in "WF" else 9 if each.isupper() else _LETTER for each in text)
+    return sum(12 if east_asian_width(each) in "WF" else 9 if each.isupper() else LETTER for each in text)
 
 
 def names_fit(classes: list[Label]) -> bool:

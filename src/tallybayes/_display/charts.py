@@ -1,4 +1,4 @@
-"""Work out the geometry of charts, the colours of classes, and which of a column's values to show."""
+"""Work out the geometry of charts, and the colours of classes."""
 
 import colorsys
 import math
@@ -8,16 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._columns.cells import is_number_key
-from tallybayes._families.summary import RARER, ColumnSummary
-from tallybayes._formats import compared, number
 from tallybayes._types import Array, Label
 
 COLOURS = (
     *("#2f6fbf", "#e8801a", "#1a9c78", "#c8457f", "#7b5cc4"),
     *("#b59a00", "#3db4dc", "#8c5a3c", "#d63b32", "#66717e"),
 )
-_FINEST, _LETTER = 2.5, 7.0  # These are the least detail of a line and the width of a digit, in pixels.
+_FINEST, LETTER = 2.5, 7.0  # These are the least detail of a line and the width of a digit, in pixels.
 
 
 def _further_colour(position: int) -> str:
@@ -78,7 +75,7 @@ class Scale(NamedTuple):
                 f"{value:{',' * bool(size >= 10_000)}.{digits}g}" for value in values
             ]  # A year has no comma.
             room = step / (self.high - self.low) * abs(self.end - self.start)
-            if all(_LETTER * (len(label) + 2) <= room for label in labels):
+            if all(LETTER * (len(label) + 2) <= room for label in labels):
                 break
         return list(zip(values, labels, strict=True))
 
@@ -96,7 +93,7 @@ class Scale(NamedTuple):
         ticks: list[tuple[float, str]] = []
         free = -math.inf  # There is room for a label from this pixel on.
         for value, label in marks:
-            middle, half = self(math.log(value)), _LETTER * (len(label) + 1) / 2
+            middle, half = self(math.log(value)), LETTER * (len(label) + 1) / 2
             if middle - half >= free:
                 ticks.append((math.log(value), label))
                 free = middle + half
@@ -117,19 +114,3 @@ class PlotArea(NamedTuple):
         moved = np.diff(points // _FINEST, axis=0).any(axis=1)
         kept = points[np.append(True, moved) | np.append(moved, True)].round(1)
         return " ".join(dict.fromkeys(f"{x:g},{y:g}" for x, y in kept.tolist()))
-
-
-def commonest_rows(summary: ColumnSummary, classes: list[int], most: int) -> list[int]:
-    """Return the rows of a summary that are commonest in these classes, in their natural order."""
-    shares = summary.table[:, classes].mean(axis=1)
-    rows = sorted(np.argsort(-shares, kind="stable")[:most].tolist())
-    named = [i for i in rows if summary.rows[i] != RARER]
-    if not summary.is_bag and all(is_number_key(summary.rows[i]) for i in named):
-        rows[: len(named)] = sorted(named, key=lambda i: float(summary.rows[i]))
-    return rows
-
-
-def formatted_row(summary: ColumnSummary, row: int, classes: list[int]) -> list[str]:
-    """Return one row of a summary's table as text, with a cell for each of these classes."""
-    values = summary.table[row, classes].tolist()
-    return [*map(number, values)] if summary.probabilities else compared(values)

@@ -9,14 +9,15 @@ import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from tallybayes._columns.cells import as_text
-from tallybayes._display.charts import COLOURS, commonest_rows, formatted_row
+from tallybayes._columns.cells import as_text, is_number_key
+from tallybayes._display.charts import COLOURS
 from tallybayes._display.words import caption
 from tallybayes._errors import listing
-from tallybayes._families.summary import ColumnSummary
+from tallybayes._families.summary import RARER, ColumnSummary
 from tallybayes._formats import (
     STAND_INS,
     brief_factor,
+    compared,
     counted,
     describe_settings,
     inert,
@@ -204,10 +205,21 @@ def _write_column(
     model: ModelSummary, out: TextWriter, summary: ColumnSummary, classes: list[int], top: int
 ) -> None:
     out.line(f"{summary.column} ({summary.family})" + ": P(value | class)" * summary.probabilities, "bold")
-    listed = commonest_rows(summary, classes, max(top, 3))
-    rows = [[summary.rows[i], *formatted_row(summary, i, classes)] for i in listed]
+    formatted = (lambda values: [*map(number, values)]) if summary.probabilities else compared
+    listed = _commonest_rows(summary, classes, max(top, 3))
+    rows = [[summary.rows[i], *formatted(summary.table[i, classes].tolist())] for i in listed]
     header = ["commonest" if summary.is_bag else "", *(model.classes[k] for k in classes)]
     out.table(header, rows, total=0 if summary.is_bag else len(summary.rows))
+
+
+def _commonest_rows(summary: ColumnSummary, classes: list[int], most: int) -> list[int]:
+    """Return the rows of a summary that are commonest in these classes, in their natural order."""
+    shares = summary.table[:, classes].mean(axis=1)
+    rows = sorted(np.argsort(-shares, kind="stable")[:most].tolist())
+    named = [i for i in rows if summary.rows[i] != RARER]
+    if not summary.is_bag and all(is_number_key(summary.rows[i]) for i in named):
+        rows[: len(named)] = sorted(named, key=lambda i: float(summary.rows[i]))
+    return rows
 
 
 def _write_words(model: ModelSummary, out: TextWriter, classes: list[int], top: int) -> None:

@@ -31,4 +31,4 @@ def caption(model: ModelSummary) -> list[str]:
         sentences.append("One with a factor below 1 tells of its label only beside other words.")
     if any(bag.has_meaning for bag in texts):
         sentences.append("What the encoder makes of a text is left out, and comes on top.")
-    return [*sentences, "Those that the learned rows back best come first."]
+    return [*sentences, "The order allows for how often each was seen, so a rare one may come late."]

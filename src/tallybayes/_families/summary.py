@@ -29,15 +29,15 @@ class Outcomes(NamedTuple):
 
         Where the scores are the logarithms of the true probabilities, these sum to the mutual information.
         """
-        divergences = np.concatenate([_divergences(scores, priors) for scores in _chunks(self.scores)])
-        return np.fmax(self.frequencies * divergences, 0) / np.log(2)
+        moved = np.concatenate([_nats_moved(scores, priors) for scores in _chunks(self.scores)])
+        return np.fmax(self.frequencies * moved, 0) / np.log(2)
 
 
 def _chunks(table: Array) -> list[Array]:
     return np.array_split(table, table.size // _CHUNK_CELLS + 1)
 
 
-def _divergences(scores: Array, priors: Array) -> Array:
+def _nats_moved(scores: Array, priors: Array) -> Array:
     posteriors = priors * np.exp(scores - np.nan_to_num(scores.max(axis=1, keepdims=True)))
     posteriors /= np.maximum(posteriors.sum(axis=1, keepdims=True), TINY)
     return (posteriors * (finite_log(posteriors) - finite_log(priors))).sum(axis=1)
@@ -107,6 +107,12 @@ class ColumnSummary:
         """Return the summary with its evidence multiplied by `weight`."""
         scores = weight * self.outcomes.scores if weight else np.zeros_like(self.outcomes.scores)
         return replace(self, weight=weight, outcomes=self.outcomes._replace(scores=scores))
+
+
+def divergence(shares: Array, overall: Array) -> Array:
+    """Return how far some shares lie from those overall, as the Kullback-Leibler divergence of two coins."""
+    sides = (shares, overall), (1 - shares, 1 - overall)
+    return np.maximum(sum(own * (finite_log(own) - finite_log(usual)) for own, usual in sides), 0)
 
 
 def title_of(columns: Names) -> Name:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tallybayes._families.evidence import entries_of, with_complements
-from tallybayes._families.summary import ColumnSummary
+from tallybayes._families.summary import ColumnSummary, divergence
 from tallybayes._families.tuned_evidence import log_odds_ratio, smoothed_shares
 from tallybayes._model.model import Model
 from tallybayes._model.policy import to_probabilities
@@ -103,6 +103,4 @@ def _of_words(
 
 def _moved(log_odds: Array, shares: Array) -> Array:
     """Return how far some log odds move labels from their shares, as a divergence in bits."""
-    after = to_probabilities(np.log(shares / (1 - shares)) + log_odds)
-    nats = after * finite_log(after / shares) + (1 - after) * finite_log((1 - after) / (1 - shares))
-    return np.maximum(nats, 0) / np.log(2)
+    return divergence(to_probabilities(np.log(shares / (1 - shares)) + log_odds), shares) / np.log(2)

@@ -11,13 +11,14 @@ import numpy as np
 from tallybayes._families.categorical import levels_of
 from tallybayes._families.gridded import Gridded
 from tallybayes._families.multinomial import SumFamily, absences
+from tallybayes._families.summary import divergence
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._tallies.counts import Counts, NumberedCounts
 from tallybayes._tallies.histogram import Histogram
 from tallybayes._tallies.moments import Moments, Sums, TwinMoments
 from tallybayes._tasks.words import LEAST_FACTOR
-from tallybayes._terms.base import TINY, finite_log
+from tallybayes._terms.base import TINY
 from tallybayes._terms.layout import Bins
 from tallybayes._types import Array, Label
 
@@ -110,12 +111,6 @@ class Population(NamedTuple):
 def shares_in(counts: Array) -> Array:
     """Return each class's share of some sets of rows, rounded so that weights can add up to all."""
     return np.clip(counts[..., 1:] / np.maximum(counts[..., :1], TINY), 0, 1).round(12)
-
-
-def divergence(shares: Array, overall: Array) -> Array:
-    """Return how far some shares lie from those overall, as the Kullback-Leibler divergence of two coins."""
-    sides = (shares, overall), (1 - shares, 1 - overall)
-    return np.maximum(sum(own * (finite_log(own) - finite_log(usual)) for own, usual in sides), 0)
 
 
 def with_totals(model: Model, counts: Array) -> Array:

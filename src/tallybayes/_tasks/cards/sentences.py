@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._columns.dates import spelt
-from tallybayes._families.summary import FEWEST_HOLDERS
+from tallybayes._families.summary import FEWEST_HOLDERS, divergence
 from tallybayes._formats import compared, number, rate, whole_percent
 from tallybayes._tasks.cards.counted import (
     Averages,
@@ -15,7 +15,6 @@ from tallybayes._tasks.cards.counted import (
     Population,
     Ranges,
     Values,
-    divergence,
     shares_in,
 )
 from tallybayes._tasks.words import TellingWords

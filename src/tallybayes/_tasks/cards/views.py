@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes._columns.cells import is_number_key
-from tallybayes._families.summary import FEWEST_HOLDERS, Curves
+from tallybayes._families.summary import FEWEST_HOLDERS, Curves, divergence
 from tallybayes._formats import counted as with_noun
 from tallybayes._tasks.cards.counted import (
     Averages,
@@ -14,7 +14,6 @@ from tallybayes._tasks.cards.counted import (
     Population,
     Ranges,
     Values,
-    divergence,
     shares_in,
 )
 from tallybayes._tasks.cards.sentences import (
