@@ -176,7 +176,7 @@ def _mistake(batch: Scored, kind: Kind, row: int, log_odds: float) -> Mistake:
 
 def file_name(path: str) -> str:
     """Return a file's name without its folders, which mean nothing to whoever is sent the page."""
-    if path and Path(path).is_fifo():
+    if os.path.exists(path) and Path(path).is_fifo():  # Only workers may be able to see the file.
         return "a pipe"
     return path and os.path.basename(os.path.abspath(path))
 
