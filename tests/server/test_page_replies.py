@@ -2,6 +2,7 @@
 
 import mailbox
 
+import polars as pl
 import pytest
 
 import tallybayes as tb
@@ -139,10 +140,11 @@ def test_a_placeholder_is_blank_where_gaps_are_evidence_unless_it_is_a_category(
     assert answer(server, mass="n/a")["blank"] and not answer(server, cover="none")["blank"]
 
 
-@pytest.mark.parametrize("family", ["gaussian", "lognormal"])
-def test_a_number_with_a_digit_too_many_or_too_few_is_pointed_out(serving, birds, family):
-    server = serving(tb.NaiveBayes(families={"mass": family}).fit(*birds))
-    far = [answer(server, mass=mass, island="Dream")["far"] for mass in ("370", "3700", "5200", "", "37000")]
+@pytest.mark.parametrize("model", [tb.NaiveBayes(), tb.NaiveBayes(families="lognormal"), tb.GaussianNB()])
+def test_a_number_with_a_digit_too_many_or_too_few_is_pointed_out(serving, birds, model):
+    X, y = birds
+    server = serving(model.fit(pl.DataFrame({"mass": X["mass"]}), y))
+    far = [answer(server, mass=mass)["far"] for mass in ("370", "3700", "5200", "", "37000")]
     assert far == [["mass"], [], [], [], ["mass"]]
 
 

@@ -8,7 +8,7 @@ from tallybayes._columns.table import Table
 from tallybayes._families.parametric import Gaussian, estimate_gaussians
 from tallybayes._formats import percent, short
 from tallybayes._model.model import Model
-from tallybayes._tallies.moments import Moments
+from tallybayes._tallies.moments import Moments, TwinMoments
 from tallybayes._tasks.explanation import Explanation, origin_of
 from tallybayes._tasks.explanation.steps import decision_of
 from tallybayes._types import Name
@@ -61,9 +61,10 @@ def far_columns(model: Model, row: Table) -> list[Name]:
     """List the columns in which a row's number lies far outside the normal density of every class."""
     far: list[Name] = []
     for block in model.blocks:
-        if isinstance(block.family, Gaussian) and isinstance(block.tally, Moments):
+        tally = block.tally.weighted if isinstance(block.tally, TwinMoments) else block.tally
+        if isinstance(block.family, Gaussian) and isinstance(tally, Moments):
             numbers = row.numbers(block.columns)[0]
-            means, variances = estimate_gaussians(block.tally, 0)
+            means, variances = estimate_gaussians(tally, 0)
             gaps = abs((np.log(numbers) if block.family.logarithmic else numbers) - means)
             outside = (gaps > _FAR_DEVIATIONS * np.sqrt(variances)) & (variances > 0)
             far += compress(block.columns, outside.all(axis=0))
