@@ -230,6 +230,31 @@ def test_a_gap_that_forgetting_has_left_blocks_no_lesson(timed):
     assert timed.model.row_count == 104
 
 
+def test_only_slips_are_refused_as_the_training_rows_fade(path):
+    random = np.random.default_rng(0)
+    rows = {"x": random.normal(50, 3, 10000), "t": np.linspace(99, 100, 10000)}
+    tb.NaiveBayes(half_life=1, families={"t": "ignore"}).fit(rows, ["a", "b"] * 5000, time="t").save(path)
+    with closing(LearningModel(path)) as served:
+        for step, time in enumerate(np.arange(100, 130, 0.25).tolist()):
+            served.learn([{"x": random.normal(50, 3), "t": time}], ["ab"[step % 2]], [None])
+            with pytest.raises(CellError):
+                served.learn([{"x": 50000, "t": time}], ["a"], [None])
+
+
+@pytest.mark.parametrize("family", ["text", "text-binary"])
+def test_a_lesson_is_undone_although_the_rest_of_its_class_has_faded(path, family):
+    times = np.linspace(70, 100, 60)
+    rows = {"x": times % 7, "w": [f"w{n} all" for n in range(60)], "t": times}
+    model = tb.NaiveBayes(half_life=1, families={"t": "ignore", "w": family})
+    model.fit(rows, ["old"] * 10 + ["a", "b"] * 25, time="t").save(path)
+    with closing(LearningModel(path)) as served:
+        served.learn([{"x": 9.5, "w": "w59 new", "t": 100}], ["old"], ["back"])
+        served.save()
+        served.forget_ids(["back"])
+        expected = model.predict_proba({"x": [3], "w": ["w59 new"]})[:, :2]
+        assert chances(served.model, [{"x": 3, "w": "w59 new"}]) == pytest.approx(expected, abs=1e-6)
+
+
 KINDS = ["gaussian", "lognormal", "kde", "poisson", "multinomial", "bag", "vector", "tags", "half-life"]
 
 

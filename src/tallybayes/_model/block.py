@@ -32,14 +32,26 @@ class Block:
         if other.family is not self.family:
             self._respell(self.family.with_names_of(other.family), journal)
 
-    def subtract(self, other: "Block", places: Array, context: Context, journal: Journal) -> None:
-        """Take out some rows, or say why they cannot have been learned. `context` is already without them."""
+    def subtract(
+        self, other: "Block", places: Array, context: Context, journal: Journal, checking: bool
+    ) -> None:
+        """Take out some rows, or say why they cannot have been learned. `context` is already without them.
+
+        Without `checking`, what is left need not agree with the weights of the classes.
+        """
         journal.on_undo(self.drop_term)
         try:
             self._record(self.tally.subtract(other.tally, places, journal))
         except CannotForget as error:
             column = quoted(self.columns[error.position])
             raise cannot_forget(f"in column {column}, {error.problem}") from None
+        if checking:
+            self._check_rest(places, context)
+        if self.columns:  # An export of the block must not name a forgotten category either.
+            self._respell(self.family.veiled(self.tally, context.classes), journal)
+
+    def _check_rest(self, places: Array, context: Context) -> None:
+        """Refuse counts that the remaining rows cannot have made."""
         weights = context.weights
         if not weights[places].all() and (left := self.tally.occupied() & (weights == 0)).any():
             label = quoted(context.classes[left.argmax()])
@@ -49,8 +61,6 @@ class Block:
             raise cannot_forget(f"in column {column}, more values than rows would remain")
         if problem := self.family.contradiction(self.tally, context):
             raise cannot_forget(problem)
-        if self.columns:  # An export of the block must not name a forgotten category either.
-            self._respell(self.family.veiled(self.tally, context.classes), journal)
 
     def _respell(self, family: Family[Any], journal: Journal) -> None:
         if family is not self.family:

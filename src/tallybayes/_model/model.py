@@ -258,8 +258,10 @@ class Model(ModelState):
             lambda k: cannot_forget(f"the class {quoted(other.classes[k[0]])} has fewer rows than that"),
         )
         self.row_count = max(self.row_count - other.row_count, 0) if self.weights.any() else 0
+        # A class whose other rows have faded to nothing goes too, with whatever counts they have left.
+        checking = bool(not other.periods or self.weights.all())
         for mine, theirs in zip(self.blocks, other.blocks, strict=True):
-            mine.subtract(theirs, places, self.context(mine), journal)
+            mine.subtract(theirs, places, self.context(mine), journal, checking)
         if not (self.weights.all() or self.keeps_zero_weight):
             self._become(self.regrouped([self.classes[k] for k in np.flatnonzero(self.weights)]))
         elif any(block.tally.wasteful() for block in self.blocks):

@@ -231,7 +231,8 @@ class Moments(Tally):
 
         # The slack lets a float32 column be forgotten from its CSV.
         slack = 100 * noise + 1e-6 * mine[:, SQUARES] + gone * (1e-7 * theirs[:, ORIGIN]) ** 2
-        foreign = (squares < -slack) | ((after == 0) & (squares > slack))
+        emptied = (after == 0) & (before - gone <= 1e-12 * before)  # Any more is the weight of faded rows.
+        foreign = (squares < -slack) | (emptied & (squares > slack))
         if checking and foreign.any():
             raise CannotForget(int(np.argwhere(foreign)[0, 1]), "these are not the values that it learned")
         was_flat = mine[:, SQUARES] == 0
@@ -262,7 +263,8 @@ class Moments(Tally):
         """Give a copy of the part the noise that subtraction would leave, and judge it as that does."""
         mine, left = self._cells, type(self)(self.columns, self.classes)
         left._padded[:] = part._padded
-        changed = (self.weights > part.weights) & (part.weights > 0)
+        # Subtraction takes a weight for zero that has faded to a millionth of a row.
+        changed = (self.weights > part.weights) & (part.weights > 1e-6)
         squares = 2 * mine[:, SQUARES] + self.weights * _gap(mine, part._cells) ** 2
         rounding, noise = _errors(mine, np.where(changed, HEADROOM * squares, 0))
         left._cells[:, NOISE] = np.where(part.weights > 0, noise, 0)

@@ -12,15 +12,16 @@ from tallybayes._families.meaning import Meaning
 from tallybayes._families.tuned_sum import TunedSum
 from tallybayes._model.block import Block, NotLearned
 from tallybayes._model.model import Model
-from tallybayes._model.periods import can_go_back, factor, within_reach
+from tallybayes._model.periods import factor, within_reach
 from tallybayes._model.settings import Settings
 from tallybayes._tasks.counting import RowCounter
 from tallybayes._tasks.lessons.store import Lesson, LessonStore
 from tallybayes._tasks.lessons.teaching import as_counted, as_data, forget_with_others
 from tallybayes._tasks.records import as_batch, cell_of
-from tallybayes._types import Label, Name
+from tallybayes._types import Name
 
 _MOST_AMOUNT = 1e6  # Subtraction may take what is left for zero, if that is a millionth of what was there.
+_LEAST_FACTOR = 2**-4  # Once a half-life has scaled rows by less, later lessons have taken their place.
 
 _FAR = (
     "is so far from the values that the model has learned that the lesson could not be undone. Check it for "
@@ -39,7 +40,7 @@ _EARLY = (
 class UndoGuard:
     """Refuses the lessons that a model could not forget, and helps it to forget the others.
 
-    One thread uses it. It remembers the sizes of the training rows, so make another if any are forgotten.
+    One thread uses it. It remembers what the training rows are like, so make another if any is forgotten.
     """
 
     def __init__(self, model: Model, store: LessonStore) -> None:
@@ -52,10 +53,8 @@ class UndoGuard:
 
         `lines` holds the lessons' rows in the request, and `taught` is a model of the request's rows alone.
         """
-        model = self._model
-        if not (
-            model.rows and any(self._faults(taught, times := within_reach(model.periods, taught.periods)))
-        ):
+        model, times = self._model, within_reach(self._model.periods, taught.periods)
+        if not model.rows or not any(self._faults(taught, times)):
             return
         with collecting_notes():  # The request's rows have had their notes.
             known = {each for each, own in as_counted(model, lessons).items() if own.label == each.label}
@@ -81,18 +80,17 @@ class UndoGuard:
                 with suppress(NotLearned):
                     return model.transaction(relearn_and_work)
             raise refusal
-        # Subtraction lets such a loss pass, if a still farther value in another class dwarfs it.
-        if leaving and self._has_new_class(
-            [model.classes[k] for b in model.blocks for k in b.tally.blurred()]
-        ):
+        if leaving and self._has_blurred_lessons():
             with suppress(InputError):
                 model.transaction(partial(self._relearn, without=[]))
 
-    def _has_new_class(self, classes: list[Label]) -> bool:
-        """Say whether any of some classes holds only lessons."""
-        return any(not self._training_spreads().has_class(label) for label in classes)
+    def _has_blurred_lessons(self) -> bool:
+        """Say whether a class of only lessons has lost digits, as it may beside a farther value elsewhere."""
+        blurred = (self._model.classes[k] for block in self._model.blocks for k in block.tally.blurred())
+        return any(not self._training_spreads().has_class(label) for label in blurred)
 
     def _relearn(self, without: Sequence[Lesson]) -> None:
+        """Forget all the stored lessons at once, and learn again all but some."""
         stored = [each for batch in self._store.added_since(0) for each in batch]
         with collecting_notes():  # These notes are about other requests' rows.
             forget_with_others(self._model, without, stored)
@@ -130,9 +128,11 @@ class UndoGuard:
 
     def _training_spreads(self) -> Model:
         """Return a model of the training rows' spreads. With a half-life, it is renewed as it fades."""
-        periods = self._model.periods
-        if self._spreads is None or (periods and not can_go_back(self._spreads.periods, max(periods))):
-            self._spreads = self._without_lessons(_spread_blocks(self._model))
+        model = self._model
+        if self._spreads is None:
+            self._spreads = self._without_lessons(_spread_blocks(model))
+        if factor(self._spreads.periods, model.periods) < _LEAST_FACTOR:
+            self._spreads = _narrowed(model, _spread_blocks(model)).copy()
         return self._spreads
 
     def _without_lessons(self, blocks: list[Block]) -> Model:
