@@ -345,3 +345,12 @@ def test_no_word_or_date_is_broken_or_cut_on_a_phone(report, chromium, classes):
     chromium.get(Path("report.html").resolve().as_uri())
     faults = "return [brokenWords(document), cutTexts(document), document.documentElement.scrollWidth]"
     assert chromium.execute_script(FAULTS + faults) == [[], [], 360]
+
+
+@pytest.mark.slow
+def test_a_small_tables_measurements_are_curves_without_a_table_for_two_gaps(penguins):
+    frame = pl.read_csv(penguins, null_values="NA")[::2]
+    frame = frame.with_columns(frame["body_mass_g"].scatter([0, 1], None))
+    cards = cards_of(tb.TunedNaiveBayes().fit(frame.drop("species"), frame["species"]))
+    for name in ("bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"):
+        assert [*map(type, cards[name].views)] == [Curve]

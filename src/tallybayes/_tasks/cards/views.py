@@ -29,7 +29,8 @@ from tallybayes._terms.base import MISSING, TINY
 from tallybayes._types import Array
 
 _MOST_VALUES, _COMMONEST = 12, 5
-_FEWEST_POINTS = 5  # With fewer, ranges are listed rather than drawn.
+# With fewer points, ranges are listed rather than drawn. The second holds for a column of many values.
+_FEWEST_POINTS, _FEWEST_COARSE_POINTS = 5, 3
 _ALL_LINES, _LINES = 6, 4  # Every class has a line if there are at most so many, and otherwise so many do.
 _COVERED = 10  # Fitted curves are worked out where so many of the commonest classes lie, and those drawn.
 _TAIL, _FITTED_TAIL = 0.01, 0.02  # This share of the rows is left off either end of a chart.
@@ -99,7 +100,7 @@ def views_of(
     span = sentence.span if sentence else ()
     bounds = groups_of(counted, population, span)
     groups = np.add.reduceat(counted.counts, bounds[:-1])
-    if len(groups) >= _FEWEST_POINTS:
+    if len(groups) >= (_FEWEST_COARSE_POINTS if len(counted.counts) > _MOST_VALUES else _FEWEST_POINTS):
         drawn = _drawn(population.clarity(groups).sum(axis=0), population, sentence)
         curve = _curve(counted, bounds, groups, drawn)
         return [curve._replace(shaded=tuple(curve.bounds[[*span]]), ends=_crowded_ends(counted, bounds))]
@@ -109,9 +110,10 @@ def views_of(
 
 
 def missing_table(counted: Counted, population: Population) -> list[View]:
-    """Return a table of the rows that have no number or date, if there are any to show."""
-    lines = [] if isinstance(counted, Values) else _missing(counted, population)
-    return [ValueTable(None, lines)] if lines else []
+    """Return a table of the rows that have no number or date, if they are enough to say anything."""
+    if isinstance(counted, Values) or counted.missing[0] / population.unit + 1e-6 < FEWEST_ROWS:
+        return []
+    return [ValueTable(None, _missing(counted, population))]
 
 
 def _are_several(rows: Array) -> Array:

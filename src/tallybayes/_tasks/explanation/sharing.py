@@ -18,7 +18,8 @@ def briefly(value: object) -> str:
 def by_input(explanation: Explanation) -> tuple[dict[Label, float], list[Contribution]]:
     """Return the base, and a contribution for each cell, or for each word where a cell is never read whole.
 
-    These are the figures of `contributions` and `reasons`, for all the explained classes at once.
+    The shares are those of `reasons`, for all the explained classes at once. What the explanation gives as
+    one line for many columns joins the base.
     """
     origin = origin_of(explanation)
     if origin.model is None or origin.row is None:
