@@ -255,6 +255,17 @@ def test_a_lesson_is_undone_although_the_rest_of_its_class_has_faded(path, famil
         assert chances(served.model, [{"x": 3, "w": "w59 new"}]) == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_class_that_had_faded_may_return_elsewhere_and_is_guarded_again(path):
+    times = np.linspace(70, 100, 60)
+    model = tb.NaiveBayes(half_life=1, families={"t": "ignore"})
+    model.fit({"x": times % 7, "t": times}, ["old"] * 10 + ["a", "b"] * 25, time="t").save(path)
+    with closing(LearningModel(path)) as served:
+        for x in 30.5, 31.7, 28.2:
+            served.learn([{"x": x, "t": 100}], ["old"], [None])
+        with pytest.raises(CellError):
+            served.learn([{"x": 30500, "t": 100}], ["old"], [None])
+
+
 KINDS = ["gaussian", "lognormal", "kde", "poisson", "multinomial", "bag", "vector", "tags", "half-life"]
 
 

@@ -12,7 +12,7 @@ from tallybayes._families.meaning import Meaning
 from tallybayes._families.tuned_sum import TunedSum
 from tallybayes._model.block import Block, NotLearned
 from tallybayes._model.model import Model
-from tallybayes._model.periods import factor, within_reach
+from tallybayes._model.periods import can_go_back, factor, within_reach
 from tallybayes._model.settings import Settings
 from tallybayes._tasks.counting import RowCounter
 from tallybayes._tasks.lessons.store import Lesson, LessonStore
@@ -21,7 +21,6 @@ from tallybayes._tasks.records import as_batch, cell_of
 from tallybayes._types import Name
 
 _MOST_AMOUNT = 1e6  # Subtraction may take what is left for zero, if that is a millionth of what was there.
-_LEAST_FACTOR = 2**-4  # Once a half-life has scaled rows by less, later lessons have taken their place.
 
 _FAR = (
     "is so far from the values that the model has learned that the lesson could not be undone. Check it for "
@@ -115,9 +114,12 @@ class UndoGuard:
             amounts = block.tally.amounts()
             if (total := amounts.sum()) > _MOST_AMOUNT and total > _MOST_AMOUNT * self._usual_amount(number):
                 yield block.columns[int(amounts.argmax())], _FAR
-        if blocks := _spread_blocks(taught):
-            for column in _drowned_columns(self._training_spreads(), _narrowed(taught, blocks)):
-                yield column, _FAR
+        if (spreads := _spreads_of(taught)).blocks:
+            # With a half-life, a class's training rows may have faded, and left its spread to the lessons.
+            present = [_spreads_of(self._model)] if taught.periods else []
+            for known in self._training_spreads(), *present:
+                for column in _drowned_columns(known, spreads):
+                    yield column, _FAR
 
     def _usual_amount(self, number: int) -> float:
         """Return what an average row adds to a block, without any lessons that have raised that."""
@@ -128,11 +130,9 @@ class UndoGuard:
 
     def _training_spreads(self) -> Model:
         """Return a model of the training rows' spreads. With a half-life, it is renewed as it fades."""
-        model = self._model
-        if self._spreads is None:
-            self._spreads = self._without_lessons(_spread_blocks(model))
-        if factor(self._spreads.periods, model.periods) < _LEAST_FACTOR:
-            self._spreads = _narrowed(model, _spread_blocks(model)).copy()
+        periods = self._model.periods
+        if self._spreads is None or (periods and not can_go_back(self._spreads.periods, max(periods))):
+            self._spreads = self._without_lessons(_spreads_of(self._model).blocks)
         return self._spreads
 
     def _without_lessons(self, blocks: list[Block]) -> Model:
@@ -153,18 +153,19 @@ def _narrowed(model: Model, blocks: list[Block]) -> Model:
     return Model(model.schema, blocks, Settings(), model.about, *counts)
 
 
-def _spread_blocks(model: Model) -> list[Block]:
-    """Return the blocks in which a far value can drown the others' spread.
+def _spreads_of(model: Model) -> Model:
+    """Narrow a model to the blocks in which a far value can drown the others' spread.
 
     No cell can do that to a meaning, whose length is bounded, or to a sum, which gives it no weight.
     """
-    return [b for b in model.blocks if b.tally.has_spread and not isinstance(b.family, Meaning | TunedSum)]
+    blocks = [b for b in model.blocks if b.tally.has_spread and not isinstance(b.family, Meaning | TunedSum)]
+    return _narrowed(model, blocks)
 
 
-def _drowned_columns(trained: Model, taught: Model) -> Iterator[Name]:
-    """Yield the columns whose spread in training could not be recovered, once some rows had been added."""
-    both = trained.merged(taught)
-    before = trained.regrouped(both.classes).scaled(factor(trained.periods, both.periods))
+def _drowned_columns(known: Model, taught: Model) -> Iterator[Name]:
+    """Yield the columns whose spread a model could not recover, once it had learned another's rows."""
+    both = known.merged(taught)
+    before = known.regrouped(both.classes).scaled(factor(known.periods, both.periods))
     for block, own in zip(both.blocks, before.blocks, strict=True):
         if (position := block.tally.drowned(own.tally)) is not None:
             yield block.columns[position]
