@@ -7,13 +7,16 @@ It also forgot one training row. Each .json file holds the answers that it then 
 import io
 import json
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+import tallybayes as tb
 from tallybayes._server.served import LearningModel, UnknownLesson
+from tallybayes._tasks.lessons.store import LessonStore
 from tallybayes._tasks.records import answers
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
@@ -82,3 +85,11 @@ def test_retraining_counts_each_old_lesson_once(cli, trained, tickets):
     with closing(LearningModel("m.tb")) as served:
         served.forget_ids([each.id for each in served.lessons(10**6, 100)[0]])
         assert served.model.rows == 6
+
+
+def test_a_store_that_lacks_a_column_is_refused_when_it_is_opened(tmp_path):
+    LessonStore(path := str(tmp_path / "m.tb.lessons")).close()
+    with closing(sqlite3.connect(path)) as store:
+        store.execute("ALTER TABLE lessons DROP COLUMN former")
+    with pytest.raises(tb.InputError, match=r"m\.tb\.lessons cannot be used"):
+        LessonStore(path)

@@ -157,6 +157,7 @@ class LessonStore:
         self.name, self.change = self._one("SELECT name, change FROM store")
         if version < 2:
             self._to_version_2()
+        next(self._batches("0"), None)  # A store that lacks a column is refused now, and not at first use.
 
     def _to_version_2(self) -> None:
         """Give each lesson a weight, and an ID that is spelt as a cell is. Of two that clash, one is made."""
