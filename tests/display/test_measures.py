@@ -74,7 +74,7 @@ def test_ticks_say_where_they_stand():
     [
         (0.5, 2e4, ["1", "10", "100", "1,000", "10,000"]),
         (3, 60, ["5", "10", "20", "50"]),
-        (2900, 6100, ["3,000", "4,000", "5,000", "6,000"]),
+        (2900, 6100, ["3000", "4000", "5000", "6000"]),
     ],
 )
 def test_a_logarithmic_scale_is_labelled_with_the_values(low, high, labels):

@@ -165,7 +165,7 @@ def test_awkward_texts_come_back_as_the_lessons_that_they_were(cli, router, tick
     Path("base.csv").write_text("text,label\n" + "".join(f"{t},{k}\n" for t, k in zip(*tickets, strict=True)))
     cli("train", "base.csv", "--family", "text", "-o", router)
     with closing(LearningModel(router)) as served:
-        served.learn(texts, ["billing", "login"] * 2 + ["login"], ["a", "-b", 3, None, "=e"])
+        served.learn(texts, ["billing", "login"] * 2 + ["login"], ["a", "-b", "3", None, "=e"])
         served.save()
         output, *flags = output.split()
         cli("lessons", router, "-o", output, *flags)

@@ -233,8 +233,7 @@ def _label_tradeoffs(model: Model, evaluation: Any, rankings: dict[Label, Rankin
         counts = (own for each, own in label_counts(evaluation).items() if label in (None, each))
         (right, given, true), curve = sum(counts, np.zeros(3)).tolist(), ranking.curve()
         if curve.hits[-1] and curve.misses[-1]:
-            whole = curve.completed(
-                true, curve.misses[-1]
-            )  # No threshold finds a label that the model lacks.
+            # No threshold finds a label that the model lacks.
+            whole = curve.completed(true, curve.misses[-1])
             tradeoffs[label] = Tradeoff(whole, right, given - right, present)
     return tradeoffs

@@ -95,9 +95,7 @@ def telling_words(model: Model, scorer: Scorer) -> list[TellingWords]:
         try:
             with collecting_notes():  # The notes would be about rows that the user never gave.
                 found.append(_telling(model, block, scorers, _SCORES // len(bags)))
-        except (
-            Exception
-        ) as error:  # A tokenizer may not be installed, or be the user's and refuse lone words.
+        except Exception as error:  # A tokenizer may be absent, or be the user's and refuse lone words.
             column = quoted(title_of(block.columns))
             note(f"The telling words of column {column} are left out, since scoring them failed. {error}")
     return model.in_column_order((each for each in found if any(each.by_class)), lambda each: each.column)
