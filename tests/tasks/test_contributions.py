@@ -248,3 +248,15 @@ def test_the_commands_and_the_server_check_the_class(cli, client, penguins, tmp_
     assert answer["predictions"][0]["reasons"] == [streamed]
     for fields in ({"for": "Gentoo"}, {"for": "Emperor", "reasons": 1}, {"for": {}, "reasons": 1}):
         assert server.post("/predict", json={"rows": rows, **fields}).status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("policy", "named"), [({"min_confidence": 0.6}, False), ({"thresholds": {"stay": 0.2}}, True)]
+)
+def test_a_waterfall_names_only_a_threshold_that_overruled_the_likeliest_class(policy, named):
+    model = tb.NaiveBayes(**policy).fit(
+        {"sky": ["sun", "sun", "rain", "rain"]}, ["walk", "walk", "stay", "stay"]
+    )
+    (why,) = model.explain({"sky": "sun"})
+    assert ("which reaches" in render("explanation.html", explanation=why)) == named
+    assert "which reaches" in why._repr_html_()

@@ -23,7 +23,7 @@ from tallybayes._threads import check_polars, in_shares
 from tallybayes._types import Array, Label, Name, Names, Result
 
 BASE = "(base)"
-_CHUNK_PARTS = 2**17  # So few parts have scores that stay in the cache.
+_CHUNK_PARTS = 2**18  # So few parts have scores that stay in the cache.
 _MOST_CHUNK_CELLS = 2**22  # A chunk of contributions has no more cells than this, however wide it is.
 
 
