@@ -36,6 +36,7 @@ _COVERED = 10  # Fitted curves are worked out where so many of the commonest cla
 _TAIL, _FITTED_TAIL = 0.01, 0.02  # This share of the rows is left off either end of a chart.
 _DOUBT = 3.0  # A value is as telling as it would be with a share that is so many standard errors lower.
 _CLEAR = 10.0  # Chance gives about one share in a thousand this clarity.
+_MANY_MISSING = 0.1  # Missing cells are listed if this share of the rows has them, however few rows that is.
 _CROWDED = 0.1  # If an open bin has this share of the rows, a chart says what its outermost point stands for.
 
 
@@ -110,10 +111,12 @@ def views_of(
 
 
 def missing_table(counted: Counted, population: Population) -> list[View]:
-    """Return a table of the rows that have no number or date, if they are enough to say anything."""
-    if isinstance(counted, Values) or counted.missing[0] / population.unit + 1e-6 < FEWEST_ROWS:
+    """Return a table of the rows that have no number or date, unless they are few and a small share."""
+    least = min(FEWEST_ROWS * population.unit, _MANY_MISSING * population.rows[0])
+    if isinstance(counted, Values) or counted.missing[0] * (1 + 1e-6) < least:
         return []
-    return [ValueTable(None, _missing(counted, population))]
+    lines = _missing(counted, population)
+    return [ValueTable(None, lines)] if lines else []
 
 
 def _are_several(rows: Array) -> Array:
