@@ -93,13 +93,14 @@ def test_an_open_file_is_written_through_and_never_replaced(cli, model):
 def test_a_signal_leaves_no_draft_and_no_copy_of_the_input(model, tmp_path, number):
     (spool := tmp_path / "spool").mkdir()
     before = set(tmp_path.rglob("*"))
-    # Stops itself at the first rows that it writes, when both files exist.
+    # Stops itself at the first rows that it writes, when both files exist. A signal that reaches another
+    # thread does not end a sleep, so the sleeps are short.
     program = (
         "import os, signal, time; from tallybayes._cli import run; from tallybayes._files import output\n"
         f"signal.signal(signal.{number}, signal.SIG_DFL)\n"
         "def send(*_):\n"
         "    print(len(os.listdir('spool')), flush=True)\n"
-        f"    os.kill(os.getpid(), signal.{number}), time.sleep(60)\n"
+        f"    os.kill(os.getpid(), signal.{number}), [time.sleep(0.1) for _ in range(600)]\n"
         "output._send = send; run()"
     )
     command = [sys.executable, "-c", program, "predict", model, "-", "-o", "out.csv"]

@@ -23,7 +23,7 @@ from tallybayes._threads import check_polars, in_shares
 from tallybayes._types import Array, Label, Name, Names, Result
 
 BASE = "(base)"
-_CHUNK_PARTS = 2**18  # So few parts have scores that stay in the cache.
+_CHUNK_PARTS = 2**17  # So few parts have scores that stay in the cache.
 _MOST_CHUNK_CELLS = 2**22  # A chunk of contributions has no more cells than this, however wide it is.
 
 
@@ -79,9 +79,11 @@ def in_chunks(
             return Chunk(rows, splits)
         return Chunk(rows, _without_impossible_rows(splits, batch.scorer.log_prior[own]))
 
-    # Even the zeros of a sparse matrix may be parts.
+    # Even the zeros of a sparse matrix may be parts. Each column costs a chunk some time, so a wide table's
+    # chunks have at least as many rows as columns.
     cells = len(table.names) if itemised or len(table.names) <= WIDEST_ITEMISED else 0
-    step = max(table.fewest_rows, _CHUNK_PARTS // (max(table.cost(), cells) + len(batch.scorer.classes)))
+    width = max(table.cost(), cells) + len(batch.scorer.classes)
+    step = max(table.fewest_rows, cells, _CHUNK_PARTS // width)
     if cells > WIDEST_ITEMISED:
         step = _MOST_CHUNK_CELLS // cells + 1
     return in_shares(lambda chunks: work(map(split, chunks)), table.rows, step, batch.n_jobs)
