@@ -72,6 +72,11 @@ class ColumnSummary:
     withheld: bool = False  # If so, some word or category is left out because only one row has it.
 
     @property
+    def reads(self) -> Names:
+        """The columns that it describes, for which `column` may be only a title."""
+        return self.sources or (self.column,)
+
+    @property
     def unit(self) -> str:
         """The name for what a bag holds, which is the words of one column or the counts of many."""
         return "count" if len(self.sources) == len(self.outcomes.scores) > 0 else "word"

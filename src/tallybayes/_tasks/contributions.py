@@ -79,14 +79,19 @@ def in_chunks(
             return Chunk(rows, splits)
         return Chunk(rows, _without_impossible_rows(splits, batch.scorer.log_prior[own]))
 
-    # Even the zeros of a sparse matrix may be parts. Each column costs a chunk some time, so a wide table's
-    # chunks have at least as many rows as columns.
-    cells = len(table.names) if itemised or len(table.names) <= WIDEST_ITEMISED else 0
-    width = max(table.cost(), cells) + len(batch.scorer.classes)
-    step = max(table.fewest_rows, cells, _CHUNK_PARTS // width)
-    if cells > WIDEST_ITEMISED:
-        step = _MOST_CHUNK_CELLS // cells + 1
+    step = _chunk_rows(table, len(batch.scorer.classes), itemised)
     return in_shares(lambda chunks: work(map(split, chunks)), table.rows, step, batch.n_jobs)
+
+
+def _chunk_rows(table: Table, classes: int, itemised: bool) -> int:
+    """Return how many rows to split at a time, given that even the zeros of a sparse matrix may be parts."""
+    columns = len(table.names)
+    if columns <= WIDEST_ITEMISED:
+        # Each column costs a chunk some time, so a chunk has at least as many rows as columns.
+        return max(table.fewest_rows, columns, _CHUNK_PARTS // (max(table.cost(), columns) + classes))
+    if itemised:
+        return _MOST_CHUNK_CELLS // columns + 1
+    return max(table.fewest_rows, _CHUNK_PARTS // (table.cost() + classes))
 
 
 def _without_impossible_rows(splits: list[Parts], priors: Array) -> list[Parts]:

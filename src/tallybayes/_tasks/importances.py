@@ -56,7 +56,7 @@ def _by_source(summary: ColumnSummary, bits: Array, entropy: float) -> _Bits:
         bits = _saturated(bits, entropy)
     if summary.unit == "count":
         return dict(zip(zip(summary.sources), bits.tolist(), strict=True))
-    return {summary.sources or (summary.column,): float(bits.sum())}
+    return {summary.reads: float(bits.sum())}
 
 
 def _entropy(probabilities: Array) -> float:

@@ -113,7 +113,7 @@ class ModelSummary(Drawn):
         self.weighted = model.tuned or any(summary.weight is not None for summary in self.summaries)
         self.own_summaries: dict[Name, list[ColumnSummary]] = {}  # These read no other column.
         for summary in self.summaries:
-            name, *others = model.schema.inputs(summary.sources or [summary.column])
+            name, *others = model.schema.inputs(summary.reads)
             if not others and summary.unit != "count":
                 self.own_summaries.setdefault(name, []).append(summary)
 

@@ -149,7 +149,7 @@ def _share_out(
     alone: dict[tuple[Name, str], float] = defaultdict(float)
     summed = [each.sources[0] for each in summaries if each.family == TunedSum.name]
     for summary in summaries:
-        inputs = () if summary.unit == "count" else model.schema.inputs(summary.sources or [summary.column])
+        inputs = () if summary.unit == "count" else model.schema.inputs(summary.reads)
         for card in (cards[name] for name in inputs if name in cards):
             share = summary.importance / len(inputs)
             partners = summed if summary.family == TunedSum.name else inputs

@@ -80,8 +80,7 @@ class MultiLabelEvaluation(Drawn):
     def __init__(self, totals: LabelTotals) -> None:
         self.rows, self.unknown = as_count(totals.rows), totals.unknown
         self.exact_match, self.log_loss = ratio(totals.exact, self.rows), ratio(totals.loss, self.rows)
-        counts = {label: totals.by_label[label] for label in sorted_classes(totals.by_label)}
-        self._counts = counts
+        self._counts = counts = {label: totals.by_label[label] for label in sorted_classes(totals.by_label)}
         self.labels = {label: retrieval(*own) | {"given": as_count(own[1])} for label, own in counts.items()}
         self.macro_f1 = ratio(sum(own["f1"] for own in self.labels.values()), len(counts))
         micro = retrieval(*sum(counts.values(), np.zeros(3)))
