@@ -40,6 +40,7 @@ class Sentence(NamedTuple):
     k: int  # This is the index of its class.
     merit: float  # Of several sentences about a column, the one with the most is chosen.
     span: tuple[int, ...] = ()  # If it is about some bins, these are the first and the one after the last.
+    value: str | None = None  # If it is about one value, this is its name.
 
     def __str__(self) -> str:
         return "".join(self.wording)
@@ -66,10 +67,11 @@ def sentence_about(column: str, counted: Counted, population: Population) -> Sen
         return None
     i, k = map(int, np.unravel_index(merits.argmax(), merits.shape))
     span: tuple[int, ...] = ()
+    value = None
     if i == len(sets) - 1:
         condition: Wording = (" has no mark" if counted.part == "mark" else " is missing",)
     elif isinstance(counted, Values):
-        condition = _has_value(counted, i)
+        value, condition = counted.names[i], _has_value(counted, i)
     else:
         near = np.flatnonzero(merits[:-1, k] >= _NEARLY * merits[i, k]).tolist()
         i = min(near, key=lambda each: (_intricacy(counted, *spans[each]), -merits[each, k]))
@@ -78,7 +80,7 @@ def sentence_about(column: str, counted: Counted, population: Population) -> Sen
     merit, k = float(merits[i, k]), _subject(k, population)
     start = f"Of the {number(sets[i, 0])} {population.noun} where ", column, *condition
     ending = _share_of(float(shares[i, k]), k, population)
-    return Sentence((*start[:-1], start[-1] + ending[0], *ending[1:]), k, merit, span)
+    return Sentence((*start[:-1], start[-1] + ending[0], *ending[1:]), k, merit, span, value)
 
 
 def _preferences(population: Population) -> Array:

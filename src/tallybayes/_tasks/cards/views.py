@@ -90,7 +90,7 @@ def views_of(
 ) -> list[View]:
     """Return what shows some counts. That takes in the value and the class that `sentence` is about."""
     if isinstance(counted, Values):
-        lines = _value_lines(counted, population, sentence.wording[3:4] if sentence else ())
+        lines = _value_lines(counted, population, sentence.value if sentence else None)
         lines += _missing(counted, population)
         return [ValueTable(counted.part, lines)] if lines else []
     if isinstance(counted, Averages):
@@ -139,7 +139,7 @@ def _line(name: str, counts: Array, population: Population, holders: float = np.
     return Line(name, float(counts[0]), shares_in(counts), pointed, bool(clear))
 
 
-def _value_lines(counted: Values, population: Population, wanted: tuple[str, ...]) -> list[Line]:
+def _value_lines(counted: Values, population: Population, wanted: str | None) -> list[Line]:
     """List the commonest values and the most telling, and then all the others together."""
     rows, names = counted.counts[:, 0], counted.names
     order = np.argsort(-rows, kind="stable")
@@ -147,7 +147,7 @@ def _value_lines(counted: Values, population: Population, wanted: tuple[str, ...
     public = seen[_are_several(counted.holders[seen])]
     listed = public.tolist()
     if len(listed) > _MOST_VALUES:
-        named = [i for i in listed if names[i] in wanted]
+        named = [i for i in listed if names[i] == wanted]
         telling = public[_most_telling(counted.counts[public], counted.holders[public], population)].tolist()
         chosen = [*dict.fromkeys([*named, *listed[:_COMMONEST], *telling, *listed[:_MOST_VALUES]])]
         listed = order[np.isin(order, chosen[:_MOST_VALUES])].tolist()
