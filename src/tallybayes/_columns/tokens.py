@@ -112,8 +112,10 @@ FOLDS = {
     **dict.fromkeys((BUILT_IN, _JIEBA), spelling_fold),
 }
 TOKENIZERS = tuple(FOLDS)  # The older versions come first.
+_BUILT_INS = tuple(name for name in TOKENIZERS if name.startswith("built-in"))
 
-_END, _BREAK = bytes([END]), bytes([BREAK])
+_FEW_TOKENS = 4096  # A hash table for so many takes less time to clear than the longest text takes to find.
+_END, _BREAK, _END_CHARACTER = bytes([END]), bytes([BREAK]), chr(END)
 # Another tokenizer's tokens stand as they are: every character is a letter, and none is folded.
 _VERBATIM_RULES = np.array([LETTER], np.uint8), np.zeros(256, np.uint8)
 
@@ -188,36 +190,47 @@ def _check_lengths(data: Array, column: Name) -> None:
             raise CellError(column, int(lengths.argmax()), problem)
 
 
+def _encoded(cells: Sequence[Any], column: Name, tokenizer: Tokenizer) -> Array:
+    """Return the texts as the bytes that `cut_units` cuts."""
+    texts = [cell if type(cell) is str else as_text(cell) for cell in cells]
+    if callable(tokenizer):
+        return _joined([_cut_by(tokenizer, text) for text in texts])
+    if tokenizer_option(tokenizer):
+        return _joined([_cut_by(_jieba, FOLDS[tokenizer](text)) for text in texts])
+    data = _joined([text.encode("utf-8", "replace") for text in texts])
+    _check_lengths(data, column)
+    return _folded(data, FOLDS[tokenizer])
+
+
 def split_units(
     cells: Sequence[Any], column: Name, tokenizer: Tokenizer, punctuation: bool = False
 ) -> tuple[Tokens, bool]:
     """Return the texts' words and lone characters, and whether any ideographs are adjacent."""
-    texts = [cell if type(cell) is str else as_text(cell) for cell in cells]
-    rules = _VERBATIM_RULES
-    if callable(tokenizer):
-        data = _joined([_cut_by(tokenizer, text) for text in texts])
-    elif tokenizer_option(tokenizer):
-        data = _joined([_cut_by(_jieba, FOLDS[tokenizer](text)) for text in texts])
+    built_in = tokenizer in _BUILT_INS
+    try:
+        plain = built_in and all(map(str.isascii, cells))
+    except TypeError:  # Some cell is not a string.
+        plain = False
+    if plain:  # ASCII needs no folding here, and all its texts are encoded in one step.
+        data = np.frombuffer(_END_CHARACTER.join([*cells, ""]).encode("latin-1"), np.uint8)
     else:
-        data = _joined([text.encode("utf-8", "replace") for text in texts])
-        rules = _built_in_rules(FOLDS[tokenizer] is not python_fold, punctuation)
-        if not all(map(str.isascii, texts)):
-            _check_lengths(data, column)
-            data = _folded(data, FOLDS[tokenizer])
-    _check_lengths(data, column)
-    letters = np.empty(2 * len(data) + SLACK, np.uint8)
-    edges, bounds = np.empty(2 * len(data), np.int64), np.empty(len(texts) + 1, np.int64)
-    count, paired = kernels.cut_units(data, *rules, letters, edges, bounds)
-    return Tokens(letters, edges[: 2 * count].reshape(count, 2), bounds), paired
+        data = _encoded(cells, column, tokenizer)
+    if (size := len(data)) > CELL_BYTES:
+        _check_lengths(data, column)
+    kinds, forms = _built_in_rules(tokenizer != _BUILT_INS[0], punctuation) if built_in else _VERBATIM_RULES
+    letters = np.empty(2 * size + SLACK, np.uint8)
+    spans, bounds = np.empty((size, 2), np.int64), np.empty(len(cells) + 1, np.int64)
+    count, paired = kernels.cut_units(data, kinds, forms, letters, spans, bounds)
+    return Tokens(letters, spans[:count], bounds), paired
 
 
 def join_units(units: Tokens, paired: bool, ngrams: int) -> Tokens:
     """Return each unit, followed by the n-grams that end with it. Overwrites the units' bounds."""
     if ngrams == 1 and not paired:
         return units
-    spans = np.empty((len(units.spans) * max(ngrams, 2), 2), np.int64)
-    count = kernels.list_ngrams(units.spans, ngrams, units.bounds, spans)
-    return Tokens(units.letters, spans[:count], units.bounds)
+    letters, own, bounds = units
+    spans = np.empty((len(own) * (ngrams + (ngrams == 1)), 2), np.int64)
+    return Tokens(letters, spans[: kernels.list_ngrams(own, ngrams, bounds, spans)], bounds)
 
 
 def tokenize(
@@ -232,7 +245,7 @@ def with_pieces(tokens: Tokens, shortest: int, longest: int, keep_tokens: bool) 
     With `keep_tokens`, each document becomes two: its tokens, and then their pieces.
     """
     letters, own, bounds = tokens
-    size = int(own[-1, 1]) + 1 if len(own) else 0  # A piece may start at any of these letters.
+    size = own.item(-1) + 1 if len(own) else 0  # A piece may start at any of these letters.
     out = np.empty(size * (longest + 2) + SLACK, np.uint8)
     room = size * (longest - shortest + 1) + len(own)
     spans, sources = np.empty((room, 2), np.int64), np.empty(room, np.int64)
@@ -245,6 +258,6 @@ def with_pieces(tokens: Tokens, shortest: int, longest: int, keep_tokens: bool) 
 
 def without_repeats(bounds: Array, ids: Array) -> Array:
     """Return each document's distinct ids, and all its unknown tokens. Overwrites `bounds` and `ids`."""
-    longest = len(ids) if len(bounds) <= 2 else int(np.diff(bounds).max())
+    longest = len(ids) if len(ids) < _FEW_TOKENS else int(np.diff(bounds).max())
     seen = np.zeros(2 << longest.bit_length(), np.int64)
     return ids[: drop_repeats(bounds, ids, seen)]

@@ -121,14 +121,15 @@ class TableEstimator(Estimator):
 
     def _current(self) -> Model:
         model = self._fitted()
-        settings = self._settings(model.settings)
+        saved = model.settings
         try:
-            changed = settings != model.settings
+            given = tuple(map(self.__dict__.get, Settings._fields, saved))
+            changed = (given != saved or saved.budget is not None) and self._settings(saved) != saved
         except ValueError:  # An array stands where none belongs, which `configure` will refuse.
             changed = True
         if changed:
             before = model.settings.misspelt(model.labels)
-            model.configure(settings)
+            model.configure(self._settings(saved))
             self._take(model)
             if (misspelt := model.settings.misspelt(model.labels)) not in ("", before):
                 note(misspelt)
@@ -330,7 +331,7 @@ class TableEstimator(Estimator):
                 raise InputError(f"That is {table.rows} rows, not one. For several, use predict_proba.")
         table = schema.bind(table, type(self).__name__)
         with model.scorer() as scorer:
-            return dict(zip(scorer.classes, scorer.probabilities(table, 1).tolist()[0], strict=True))
+            return scorer.by_class(scorer.probabilities(table, 1).tolist()[0])
 
     def predict_risk(self, X: Any) -> Array:
         """Give the expected loss of deciding for each class. Without costs, it is the chance of being wrong.

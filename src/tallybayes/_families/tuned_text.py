@@ -14,6 +14,7 @@ from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.text import LONGEST_PIECE, Text
 from tallybayes._kernels import words as kernels
 from tallybayes._kernels.fingerprints import BUCKET_BITS, drop_rare_pairs, fingerprint_words, look_up_weights
+from tallybayes._kernels.lanes import LANES
 from tallybayes._kernels.tokens import PIECE
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import Term
@@ -22,6 +23,7 @@ from tallybayes._types import Array, Name
 
 TOKEN_VIEWS = 3  # Each kind of token has so many, which the kernel `estimate_words` describes.
 _SMOOTHING = 0.5
+_FULL_SHARE = 0.2  # A word that this share of the classes have counted is scored as a vector of them all.
 _SCORED_ALONE = 50_000  # A summary scores only so many words alone, since rarer ones are never telling.
 
 
@@ -79,6 +81,7 @@ class ScaledWords(Words):
 
     def mark_stale(self, context: Context) -> None:
         self.make_room()
+        self._runs = self.tally.runs
         self._stale, self._estimated, self._by_kind = True, 0, context.in_use(*self._family.by_kind)
         self.per_class[0] = self._discount_per_token(context)
 
@@ -98,7 +101,21 @@ class ScaledWords(Words):
         word_weights = family.weights_of(vocabulary, words)
         score_entries(self.tally, words, word_weights, self._by_kind, family.unit, self.per_entry)
         if whole:
+            self._fill_out_runs()
             self._stale = False
+
+    def _fill_out_runs(self) -> None:
+        """Give the words that many classes have counted a score for every class, which is quicker to add."""
+        tally = self.tally
+        common = np.flatnonzero(tally.runs[:, 1] >= max(_FULL_SHARE * tally.classes, LANES))
+        if len(common):
+            owners, entries = tally.entries(common)
+            runs, starts = tally.runs.copy(), len(tally.counts) + tally.classes * np.arange(len(common))
+            runs[common, 0], runs[common, 1] = starts, tally.classes
+            scores = np.append(self.per_entry[: len(tally.counts)], np.zeros(len(common) * tally.classes))
+            scores[starts[owners] + tally.entry_class[entries]] = scores[entries]
+            self.per_entry = scores  # Other threads must have these before the runs that lead to them.
+            self._runs = runs
 
     def add_read(self, bounds: Array, ids: Array, scores: Array) -> Array:  # type: ignore[override]
         """Add the scores of texts that have been read, and return the factor that scaled each section."""
@@ -106,7 +123,7 @@ class ScaledWords(Words):
             self._refresh(ids)
         family, scales = self._family, np.empty(len(bounds) - 1)
         tolerated = -1.0 if family.tolerated is None else family.tolerated
-        stored = self.tally.runs, self.tally.entry_class, self.per_entry, self.per_class[0]
+        stored = self._runs, self.tally.entry_class, self.per_entry, self.per_class[0]
         kernels.add_scaled_words(bounds, ids, family.sections, tolerated, *stored, scales, scores)
         return scales
 

@@ -107,11 +107,12 @@ def number_tokens(
     Return the span reached, early if the vocabulary needs more room.
     """
     mask = np.uint64(len(slots) - 1)
+    fetched = np.uint64(first if len(slots) > _CACHED_SLOTS else len(spans))
     for token in range(np.uint64(first), np.uint64(len(spans))):
-        later = token + _AHEAD
-        if len(slots) > _CACHED_SLOTS and later < np.uint64(len(spans)):
-            head, tail = _key(text, spans[later, 0], spans[later, 1] - spans[later, 0])
+        while fetched < token + _AHEAD and fetched < np.uint64(len(spans)):
+            head, tail = _key(text, spans[fetched, 0], spans[fetched, 1] - spans[fetched, 0])
             prefetch(slots, 2 * np.int64(_slot(head, tail, mask)))
+            fetched += np.uint64(1)
         start, length = spans[token, 0], spans[token, 1] - spans[token, 0]
         head, tail = _key(text, start, length)
         slot, word = _slot(head, tail, mask), np.int64(-1)

@@ -74,9 +74,9 @@ def replace_stretches(text: Bytes, stretches: IntMatrix, replacements: Bytes, ou
 
 @kernel
 def cut_units(
-    text: Bytes, kinds: Bytes, ascii_forms: Bytes, out: OutBytes, edges: OutInts, bounds: OutInts
+    text: Bytes, kinds: Bytes, ascii_forms: Bytes, out: OutBytes, spans: OutIntMatrix, bounds: OutInts
 ) -> tuple[int, bool]:
-    """Copy each word or lone character to `out`, and record its start and then its end in `edges`.
+    """Copy each word or lone character to `out`, and record its start and its end in `spans`.
 
     A space stands on each side of a unit, but none between adjacent ideographs, so every n-gram is a slice
     of `out`. `ascii_forms` maps an ASCII letter to its stored form, an ASCII gap to a space, and any other
@@ -84,7 +84,7 @@ def cut_units(
     Return the number of units, and whether any ideographs were adjacent.
     """
     i, o, edge, one = np.uint64(0), np.uint64(1), np.uint64(0), np.uint64(1)
-    document, previous, paired = 0, GAP, False
+    document, previous, paired, edges = 0, GAP, False, spans.reshape(spans.size)
     bounds[0], out[0] = 0, SPACE
     while i < np.uint64(len(text)):
         if previous <= LETTER:
@@ -205,9 +205,11 @@ def cut_pieces(
                 o += 1
                 for length in range(1, longest + 1):
                     byte = letters[np.uint64(i)]
-                    for _ in range(1 + (byte >= 0xC0) + (byte >= 0xE0) + (byte >= 0xF0)):
-                        out[np.uint64(o)] = letters[np.uint64(i)]
-                        i, o = i + 1, o + 1
+                    out[np.uint64(o)] = byte
+                    i, o = i + 1, o + 1
+                    if byte >= 0xC0:
+                        width = 1 + (byte >= 0xE0) + (byte >= 0xF0)
+                        i, o = i + width, _copy(letters, i, i + width, out, o)
                     if length >= shortest and (length > 1 or byte != SPACE):
                         spans[count, 0], spans[count, 1], sources[count] = begin, o, token
                         count += 1

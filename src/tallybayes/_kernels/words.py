@@ -26,7 +26,7 @@ from tallybayes._kernels.compiler import (
     inlined,
     kernel,
 )
-from tallybayes._kernels.lanes import prefetch
+from tallybayes._kernels.lanes import LANES, intrinsic, lanes_at, prefetch, spread, store
 from tallybayes._kernels.tokens import PIECE
 from tallybayes._types import Array
 
@@ -44,7 +44,7 @@ def _look_ahead(ids: Array, token: Any, runs: Array, entry_class: Array, values:
     later, nearer = ids[token + _AHEAD + _AHEAD], ids[token + _AHEAD]
     prefetch(runs, 2 * later)
     start = runs[np.uint32(nearer if nearer > 0 else 0), 0]
-    prefetch(entry_class, start)
+    prefetch(entry_class, start if start < len(entry_class) else 0)  # An unmapped address is slow to fetch.
     prefetch(values, start)
     return later
 
@@ -262,6 +262,12 @@ def estimate_entries(
             per_entry[entry] = score
 
 
+@intrinsic
+def _plus_product(builder: Any, total: Float, left: Float, right: Float) -> Float:
+    """Return `total + left * right`, rounded as it is in lanes."""
+    return builder.fadd(total, builder.fmul(left, right, flags=["contract"]), flags=["contract"])
+
+
 @kernel
 def add_scaled_words(
     bounds: Ints,
@@ -279,8 +285,11 @@ def add_scaled_words(
 
     A text's evidence shrinks further where more than the share `tolerated` of its first section is unknown.
     If that share is negative, unknown tokens play no part. `scales` gets the factor of each section.
-    Besides its entries, every known token scores `per_class`.
+    Besides its entries, every known token scores `per_class`. A run that has every class is added as a
+    vector, and needs no `entry_class`.
     """
+    classes, in_lanes = np.uint64(len(per_class)), len(per_class) // LANES * LANES
+    entries = per_entry.reshape((1, len(per_entry)))
     for i in range(len(scales) // sections):
         trust, row = 1.0, scores[i]
         for section in range(i * sections, (i + 1) * sections):
@@ -300,8 +309,17 @@ def add_scaled_words(
                 _look_ahead(ids, token, runs, entry_class, per_entry)
                 if ids[token] >= 0:
                     word = np.uint32(ids[token])
-                    for entry in range(np.uint64(runs[word, 0]), np.uint64(runs[word, 0] + runs[word, 1])):
-                        row[np.uint32(entry_class[entry])] += scale * per_entry[entry]
+                    start, size = np.uint64(runs[word, 0]), np.uint64(runs[word, 1])
+                    if size == classes:
+                        for k in range(0, in_lanes, LANES):
+                            added = spread(scale) * lanes_at(entries, 0, np.int64(start) + k)
+                            store(scores, i, k, lanes_at(scores, i, k) + added)
+                        for last in range(np.uint64(in_lanes), classes):
+                            row[last] = _plus_product(row[last], scale, per_entry[start + last])
+                    else:
+                        for entry in range(start, start + size):
+                            own = np.uint32(entry_class[entry])
+                            row[own] = _plus_product(row[own], scale, per_entry[entry])
 
 
 @kernel

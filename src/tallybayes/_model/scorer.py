@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from tallybayes._columns.table import RowTable, Table
 from tallybayes._errors import note, renumbering
-from tallybayes._kernels.lanes import LANES
+from tallybayes._kernels.lanes import LANES, padded
 from tallybayes._kernels.scoring import softmax
 from tallybayes._model.policy import Policy, to_probabilities
 from tallybayes._model.settings import Settings
-from tallybayes._terms.base import EVEN, Term, uneven
+from tallybayes._terms.base import EVEN, Constant, Term, uneven
 from tallybayes._threads import in_shares
 from tallybayes._types import Array, Label, Result
 
@@ -63,17 +64,27 @@ class Scorer:
 
     def __post_init__(self) -> None:
         self.multilabel, count = self.label_threshold is not None, len(self.classes)
-        kinds: dict[type[Term], list[Term]] = {}
-        for term in self.terms:
-            kinds.setdefault(type(term), []).append(term)
-        self._combined = [term for kind, alike in kinds.items() for term in kind.combined(alike)]
         self._start = np.zeros((1, count if self.multilabel else -(-count // LANES) * LANES))
         self._start[0, :count] = self.log_prior
+        kinds: dict[type[Term], list[Term]] = {}
+        for term in self.terms:
+            if type(term) is Constant:
+                self._start[0, :count] += term.scores
+            else:
+                kinds.setdefault(type(term), []).append(term)
+        self._combined = [term for kind, alike in kinds.items() for term in kind.combined(alike)]
+        self._blank_answer: dict[Label, Any] = dict.fromkeys(self.classes)
         self._of_empty_row: Array | None = None
 
     @cached_property
     def policy(self) -> Policy:
         return Policy(self.settings, self.classes, self.label_threshold)
+
+    def by_class(self, values: list[float]) -> dict[Label, float]:
+        """Return a value for each class, as a dict."""
+        answer = self._blank_answer.copy()  # A copy has room for all the classes, and a new dict must grow.
+        answer.update(zip(self.classes, values, strict=True))
+        return answer
 
     def joint(self, table: Table, n_jobs: int | None) -> Array:
         """Return the scores before they are normalised, by row and class."""
@@ -142,7 +153,7 @@ class Scorer:
 
     def scores(self, chunk: Table) -> Array:
         """Return the prior plus the terms. With one class for a row, they are padded to whole lanes."""
-        scores = self._start.repeat(chunk.rows, axis=0)
+        scores = self._start.repeat(chunk.rows, 0)
         for term in self._combined:
             term.add_scores(chunk, scores)
         return scores
@@ -214,7 +225,7 @@ class Scorer:
             return 0
         if impossible := softmax(scores, out):
             rows = np.isnan(out[:, 0])
-            scores[rows], out[rows] = self._start, self.prior
+            scores[rows], out[rows] = padded(self.log_prior), self.prior
             if informed is not None:
                 informed[rows] = False
         return impossible
