@@ -14,7 +14,7 @@ from tallybayes._dataset.base import summed
 from tallybayes._model.policy import Policy, log_odds_of
 from tallybayes._model.settings import Settings, to_log_odds
 from tallybayes._tasks.evaluation.classes import ClassTotals, Evaluation
-from tallybayes._tasks.measures import Ranking
+from tallybayes._tasks.measures import Ranking, Rankings
 
 SCALES = {
     "ordinary": lambda scores: scores,
@@ -45,7 +45,7 @@ def evaluated(y, scores, weights=None, batches=3, positive=None, **settings):
     return Evaluation(summed(parts), settings, positive)
 
 
-@pytest.mark.parametrize("classes", [2, 3, 9])
+@pytest.mark.parametrize("classes", [2, 3, 9, 300])
 @pytest.mark.parametrize("scale", SCALES)
 def test_log_odds_keep_their_precision(classes, scale):
     _, scores = scored(200, classes, scale)
@@ -90,6 +90,25 @@ def test_a_full_ranking_stays_small_and_close_in_any_batches(scale):
     assert np.array_equal(*curves)
     assert curves[0].roc_auc() == pytest.approx(metrics.roc_auc_score(y, own), abs=1e-3)
     assert curves[0].average_precision() == pytest.approx(metrics.average_precision_score(y, own), abs=1e-3)
+
+
+@pytest.mark.parametrize("most", [20, 200, 2**11])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("scale", SCALES)
+def test_classes_that_are_counted_together_rank_as_each_would_alone(scale, weighted, most, monkeypatch):
+    monkeypatch.setattr("tallybayes._tasks.measures._FEWEST_SCORES", 1)
+    y, scores = scored(6000, 9, scale)
+    odds, weights = log_odds_of(scores, 9), np.arange(len(y)) % 7 / 4 + 0.25 if weighted else None
+    odds[::50], odds[25::50], y[::13] = 0.0, -0.0, -1
+    parts = [
+        Rankings(most, odds[rows], y[rows], None if weights is None else weights[rows], 2)
+        for rows in np.array_split(np.arange(len(y)), 12)
+    ]
+    # A cluster adds a sum to a batch, a sum to a sum, and a batch to a sum.
+    together = summed([parts[0], summed(parts[1:4]), summed(parts[4:9]), *parts[9:]]).split()
+    for k in range(9):
+        alone = Ranking(most).add(odds[:, k], y == k, weights)
+        assert np.array_equal(together[k].curve(), alone.curve())
 
 
 def test_lift_is_of_the_top_tenth():

@@ -1,11 +1,15 @@
 """Measures of labelled rows: shares, and those that depend only on the order of the rows' scores."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from tallybayes._kernels.ranking import UNSIGNED, count_keys
 from tallybayes._kernels.scoring import CERTAIN
+from tallybayes._threads import in_shares
 from tallybayes._types import Array
 
 MOST_LOSS = -float(np.log(np.finfo(float).eps))  # as in scikit-learn, so one row cannot cost infinity
@@ -38,12 +42,13 @@ def retrieval(right: float, predicted: float, actual: float) -> dict[str, float]
 
 
 MOST_KEYS = 2**18
-_UNSIGNED = np.int64(2**63 - 1)
+_MOST_RUNS = 64
+_FEWEST_SCORES = 2**17  # Fewer are not worth a thread.
 
 
 def _flipped(bits: Array) -> Array:
     """Flip the bits of negative floats, which sort backwards as integers. Flipping twice undoes it."""
-    return bits ^ (bits >> 63 & _UNSIGNED)
+    return bits ^ (bits >> 63 & UNSIGNED)
 
 
 def _starts(keys: Array) -> Array:
@@ -124,7 +129,7 @@ class Ranking:
 
     def _extend(self, runs: list[tuple[Array, Array]]) -> None:
         self._runs += runs
-        if len(self._runs) > 64 or sum(len(keys) for keys, _ in self._runs) > 2 * self._most:
+        if len(self._runs) > _MOST_RUNS or sum(len(keys) for keys, _ in self._runs) > 2 * self._most:
             self._merge()
 
     def _steps(self) -> tuple[Array, Array]:
@@ -151,3 +156,74 @@ class Ranking:
         first, size = steps[::-1] << self._dropped + 1, 2 << self._dropped
         misses, hits = weights[:, ::-1].cumsum(axis=1)
         return Curve(_flipped(first).view(float), _flipped(first + size - 1).view(float), hits, misses)
+
+
+class Rankings:
+    """A `Ranking` for each of some classes, by its own column of log odds, at little cost for each class.
+
+    A few rows wait as they came. Once batches add up to more, one kernel counts their keys in a hash table
+    for each class. Only a full table is sorted into its ranking, which then says how many bits to drop.
+    """
+
+    def __init__(
+        self, most: int, log_odds: Array, truth: Array, weights: Array | None, n_jobs: int | None
+    ) -> None:
+        """Keep the log odds by row and class, each row's true column or else -1, and its positive weight."""
+        self._most, self._n_jobs = most, n_jobs
+        self._waiting = [(np.ascontiguousarray(log_odds), truth, weights)]
+        self._each: list[Ranking] = []
+        self._tables: tuple[Array, ...] = ()  # These are the last arguments of `count_keys`.
+
+    def absorb(self, other: "Rankings") -> None:
+        if other._each:  # A cluster adds up sums too.
+            self._each = self.split()
+            for mine, theirs in zip(self._each, other.split(), strict=True):
+                mine.absorb(theirs)
+        self._waiting += other._waiting
+        rows = sum(len(truth) for _, truth, _ in self._waiting)
+        if self._tables or rows > self._most or len(self._waiting) > _MOST_RUNS:
+            while self._waiting:
+                self._count(*self._waiting.pop(0))
+
+    def _count(self, log_odds: Array, truth: Array, weights: Array | None) -> None:
+        classes, slots = log_odds.shape[1], 1 << (3 * self._most // 2).bit_length()
+        self._each = self._each or [Ranking(self._most) for _ in range(classes)]
+        self._tables = self._tables or (
+            np.full(classes, 3 * slots // 4),
+            np.zeros((classes, slots), np.int64),
+            np.zeros((classes, slots)),
+        )
+        dropped, done = np.array([each._dropped for each in self._each]), np.zeros(classes, np.int64)
+        weights = np.ones(len(truth)) if weights is None else np.ascontiguousarray(weights, float)
+        count = partial(count_keys, log_odds.view(np.int64), truth, weights)
+
+        def count_share(shares: Iterator[slice]) -> None:
+            for own in shares:
+                count(own.start, *(each[own] for each in (dropped, done, *self._tables)))
+
+        while (done < len(truth)).any():
+            in_shares(count_share, classes, max(classes // 8, _FEWEST_SCORES // len(truth), 1), self._n_jobs)
+            for k in np.flatnonzero(self._tables[0] == 0).tolist():
+                self._empty(k)
+                self._each[k]._merge()
+                dropped[k] = self._each[k]._dropped
+
+    def _empty(self, k: int) -> None:
+        """Move the keys of one class from its table to its ranking."""
+        room, keys, sums = self._tables
+        filled = np.flatnonzero(sums[k] > 0)
+        filled = filled[keys[k, filled].argsort()]
+        self._each[k]._runs.append((keys[k, filled], sums[k, filled]))
+        room[k] += len(filled)
+        sums[k] = 0
+
+    def split(self) -> list[Ranking]:
+        """Return each class's ranking of all the rows."""
+        for k in range(len(self._each) if self._tables else 0):
+            self._empty(k)
+        for log_odds, truth, weights in self._waiting:
+            self._each = self._each or [Ranking(self._most) for _ in log_odds.T]
+            for k, each in enumerate(self._each):
+                each.add(log_odds[:, k], truth == k, weights)
+        self._waiting, self._tables = [], ()
+        return self._each

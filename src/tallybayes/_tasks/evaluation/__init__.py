@@ -57,7 +57,12 @@ def totals_of(positive: Label, batch: Scored) -> Any:
     if batch.model.multilabel:
         return LabelTotals.of(batch)
     return ClassTotals.of(
-        batch.rows.labels, batch.scorer.policy, batch.log_probabilities, positive, batch.informed
+        batch.rows.labels,
+        batch.scorer.policy,
+        batch.log_probabilities,
+        positive,
+        batch.informed,
+        batch.n_jobs,
     )
 
 

@@ -1,7 +1,6 @@
 """Measure predictions of one class a row against the labels, a batch at a time and in bounded memory."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from tallybayes._columns.column import ArrayColumn
 from tallybayes._columns.labels import Labels, sorted_classes
+from tallybayes._dataset.base import summed
 from tallybayes._drawn import Drawn
 from tallybayes._errors import listing
 from tallybayes._model.policy import Policy, log_odds_of
@@ -20,6 +20,7 @@ from tallybayes._tasks.measures import (
     MOST_LOSS,
     Curve,
     Ranking,
+    Rankings,
     as_count,
     interval,
     ratio,
@@ -44,7 +45,8 @@ class ClassTotals:
     # By true label and predicted label. The prediction of an unsure row is None, which is never a class.
     pairs: dict[tuple[Label, Label], float]
     log_loss: float
-    rankings: dict[Label, Ranking]  # by each class's log odds
+    # By the classes that are ranked, each by its log odds. The models of folds may differ in those.
+    rankings: dict[tuple[Label, ...], Rankings]
     confidence: Ranking  # by the favourite's log odds; a hit is a right answer
     unknown: set[Label]
     squares: float  # the sum of the squares of the rows' weights
@@ -52,7 +54,13 @@ class ClassTotals:
 
     @classmethod
     def of(
-        cls, labels: Labels, policy: Policy, logs: Array, positive: Label, informed: Array | None = None
+        cls,
+        labels: Labels,
+        policy: Policy,
+        logs: Array,
+        positive: Label,
+        informed: Array | None = None,
+        n_jobs: int | None = None,
     ) -> "ClassTotals":
         """Count some rows, given each class's log probability, and a mask of the rows that give evidence."""
         if labels.weights is not None and not labels.weights.all():
@@ -63,19 +71,24 @@ class ClassTotals:
         own = np.maximum(np.where(truth >= 0, logs[np.arange(len(truth)), truth], -np.inf), -MOST_LOSS)
 
         log_odds = log_odds_of(logs, len(classes))
-        favourites, confidence = policy.favourites(log_odds, np.exp(logs), informed)
+        probabilities = np.exp(logs) if policy.settings.costs else logs  # Only costs read them.
+        favourites, confidence = policy.favourites(log_odds, probabilities, informed)
         answers = [*classes, None]
         codes, cells = ArrayColumn(
             labels.codes * len(answers) + policy.answer(favourites, confidence)
         ).distinct()
         pairs = ((labels.classes[cell // len(answers)], answers[cell % len(answers)]) for cell in cells)
 
-        ranked = range(len(classes)) if len(classes) <= _MOST_RANKED else by_class({positive: None}, classes)
+        ranked, columns = tuple(classes), truth
+        if len(classes) > _MOST_RANKED:
+            chosen = list(by_class({positive: None}, classes))
+            ranked, log_odds = tuple(classes[k] for k in chosen), log_odds[:, chosen]
+            columns = np.where(np.isin(truth, chosen), 0, -1)
         most = min(MOST_KEYS, _ALL_KEYS // max(len(ranked), 1))
         return cls(
             dict(zip(pairs, np.bincount(codes, weights).tolist(), strict=True)),
             0.0 - float((own * labels.row_weights()).sum()),  # A plain minus would make 0 into -0.
-            {classes[k]: Ranking(most).add(log_odds[:, k], truth == k, weights) for k in ranked},
+            {ranked: Rankings(most, log_odds, columns, weights, n_jobs)} if ranked else {},
             Ranking().add(confidence, favourites == truth, weights),
             set(labels.classes).difference(classes),
             float(np.square(labels.row_weights()).sum()),
@@ -179,7 +192,9 @@ class Evaluation(Drawn):
             k: retrieval(pairs.get((k, k), 0), self._chosen.get(k, 0), self._actual.get(k, 0))
             for k in self.labels
         }
-        self.positive = self._positive(positive, sorted(totals.rankings))
+        ranked = (dict(zip(own, each.split(), strict=True)) for own, each in totals.rankings.items())
+        self._rankings: dict[Label, Ranking] = summed(ranked) or {}
+        self.positive = self._positive(positive, sorted(self._rankings))
         self.abstains = bool(totals.abstaining)
         self.unpredicted = sorted(self._actual.keys() - self._chosen.keys() - self.unknown)
         self._worth = ratio(self.rows, totals.squares) or 1.0
@@ -243,28 +258,30 @@ class Evaluation(Drawn):
             Arrays from the highest threshold down: `lowest` (the threshold, in log odds), `precision`,
             `recall` and `false_positive_rate`. None unless the rows have that class and another.
         """
-        actual, ranking = self._actual, self._totals.rankings.get(label)
+        actual, ranking = self._actual, self._rankings.get(label)
         if ranking is None or label not in actual or len(actual) == 1:
             return None
         # In cross-validation a fold's model may lack the class. Its rows then rank last.
         return ranking.curve().completed(actual[label], self.rows - actual[label])
 
-    def _mean(self, measure: Callable[[Curve], float]) -> float | None:
-        curves = map(self.curve, self.labels if self.positive is None else [self.positive])
-        values = [measure(curve) for curve in curves if curve is not None]
-        return sum(values) / len(values) if values else None
+    @cached_property
+    def _means(self) -> list[float | None]:
+        """The ROC AUC, the average precision and the lift, which share the making of each curve."""
+        curves = filter(None, map(self.curve, self.labels if self.positive is None else [self.positive]))
+        values = [(curve.roc_auc(), curve.average_precision(), curve.lift(0.1)) for curve in curves]
+        return [sum(each) / len(each) for each in zip(*values, strict=True)] or [None] * 3
 
     @property
     def roc_auc(self) -> float | None:
-        return self._mean(Curve.roc_auc)
+        return self._means[0]
 
     @property
     def average_precision(self) -> float | None:
-        return self._mean(Curve.average_precision)
+        return self._means[1]
 
     @property
     def lift(self) -> float | None:
-        return self._mean(lambda curve: curve.lift(0.1))
+        return self._means[2]
 
     @property
     def threshold_table(self) -> list[dict[str, Any]]:
@@ -323,7 +340,7 @@ def tradeoff_of(evaluation: Evaluation, label: Label) -> Tradeoff | None:
         return None
     settings, totals = evaluation.settings, evaluation._totals
     hits = totals.pairs.get((label, label), 0)
-    two = len(totals.rankings) == 2
+    two = len(evaluation._rankings) == 2
     threshold = settings.thresholds_of([label]).get(0)
     if two and not (settings.thresholds or settings.costs or settings.min_confidence):
         threshold = 0.5
