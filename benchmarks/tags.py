@@ -116,9 +116,10 @@ def memory(texts):
             "`train`": [*COMMAND, "train", data, "--label", "labels", "--label-separator", "|", "-o", model],
             "`predict`": [*COMMAND, "predict", model, data, "-o", output],
         }
-        for name, arguments in jobs.items():
-            done = run(*arguments)
-            yield name, harness.duration(done.seconds), f"{done.peak_bytes / 1e6:,.0f} MB"
+        results = {name: run(*arguments) for name, arguments in jobs.items()}
+    for name, done in results.items():
+        ratio = done.seconds / results["`train`"].seconds
+        yield name, harness.duration(done.seconds), f"{ratio:.2f}", f"{done.peak_bytes / 1e6:,.0f} MB"
 
 
 def main():
@@ -127,7 +128,8 @@ def main():
     arguments = parser.parse_args()
     tables = []
     if arguments.texts:  # first, while this process is small
-        header = [f"{LABELS:,} labels on {arguments.texts:,} generated texts", "Time", "Peak memory"]
+        title = f"{LABELS:,} labels on {arguments.texts:,} generated texts"
+        header = [title, "Time", "In the time of `train`", "Peak memory"]
         tables.append(harness.markdown(header, list(memory(arguments.texts))))
     if arguments.data:
         rows = [row for path in sorted(arguments.data.glob("tags/*.csv.gz")) for row in quality(path)]

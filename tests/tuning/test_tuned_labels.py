@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 import tallybayes as tb
-from tallybayes._kernels.words import sum_word_views
+from tallybayes._kernels.labels import add_rivals, add_word_views
 from tallybayes._tasks.training import Training, blank_model
 from tallybayes._tuning.multilabel import Cases, regress
 
@@ -30,14 +30,47 @@ def test_the_regression_and_its_held_out_scores_match_refitting():
     np.testing.assert_allclose((held_out - X @ coefficients)[:8], shifts, rtol=0.1)
 
 
-def test_the_kernel_sums_as_numpy_does():
-    runs, classes = np.array([[4, 2], [0, 3]]), np.array([0, 1, 2, 9, 0, 2], np.int32)
-    values, sums = np.random.default_rng(0).random((5, 3), np.float32), np.zeros((4, 3, 3))
-    bounds, ids = np.array([0, 3, 3, 4]), np.array([0, -1, 1, 1], np.int32)
-    sum_word_views(bounds, ids, runs, classes, np.array([0, 2]), values, np.array([False, True]), sums)
-    word, pair = np.zeros((2, 4, 3))
-    word[np.ix_([0, 1, 2], [0, 2])], pair[[0, 1, 3]] = values[:2].T, values[2:].T
-    np.testing.assert_array_equal(sums, np.stack([word + pair, 0 * pair, pair], axis=1))
+@pytest.mark.parametrize("labels", [1, 8, 45])
+def test_the_kernel_weighs_the_views_as_numpy_does(labels):
+    random = np.random.default_rng(labels)
+    met = random.random((30, labels + 1)) < random.random((30, 1))
+    dense = (np.exp(random.normal(0, 8, (30, 3, labels + 1))) * met[:, None]).astype(np.float32)
+    places = met | (np.arange(30) % 2 == 0)[:, None]
+    values = np.concatenate([own[:, kept].ravel() for own, kept in zip(dense, places, strict=True)])
+    runs = np.stack([met.sum(axis=1).cumsum() - met.sum(axis=1), met.sum(axis=1)], axis=1)
+    stored = runs, met.nonzero()[1].astype(np.int32), np.append(0, places.sum(axis=1).cumsum()), values
+    absent, is_pair, weights = -random.random(30), random.random(30) < 0.5, random.random((5, labels))
+    texts = [[], [-1], *(random.integers(-1, 30, size).tolist() for size in range(1, 20))]
+    bounds, ids = np.cumsum([0, *map(len, texts)]), np.concatenate(texts).astype(np.int32)
+    scores = np.ones((len(texts), labels))
+    add_word_views(bounds, ids, *stored, absent, is_pair, weights, np.empty((4, labels + 1)), scores)
+    for text, own in zip(texts, scores, strict=True):
+        known = [word for word in text if word >= 0]
+        gains, cubes, odds = dense[known, :, 1:].astype(float).transpose(1, 0, 2)
+        odds = (odds + absent[known, None]) / np.sqrt(max(len(known), 1))
+        logs = np.log1p([gains.sum(axis=0), cubes.sum(axis=0), np.full(labels, len(known))])
+        views = [*logs[:2], ~is_pair[known] @ odds, is_pair[known] @ odds, logs[2]]
+        np.testing.assert_allclose(own, 1 + (views * weights).sum(axis=0), rtol=1e-13, atol=1e-13)
+
+
+@pytest.mark.parametrize("labels", [1, 8, 45])
+def test_the_kernel_adds_the_rivals_as_numpy_does(labels):
+    scores = np.random.default_rng(0).normal(-3, 3, (50, labels))
+    scores[:3, 0] = -np.inf, -2000, 300
+    odds = np.exp(np.minimum((scores - 0.5) / 1.25, 6))
+    expected = scores - 0.3 * np.log1p(odds @ (1 - np.eye(labels)))
+    add_rivals(1.25, -0.3, 0.5, 6, np.empty((1, labels)), scores)
+    np.testing.assert_allclose(scores, expected, rtol=0, atol=1e-12)
+
+
+def test_the_parts_of_common_and_rare_words_add_up_to_the_scores_of_many_labels():
+    random = np.random.default_rng(0)
+    labels = random.integers(80, size=(1500, 2))
+    texts = [f"own{a} own{b} common{random.integers(40)} rare{random.integers(400)}" for a, b in labels]
+    model = tb.MultiLabelNaiveBayes().fit(texts, [sorted({a, b}) for a, b in labels.tolist()])
+    for label in (0, 41, 79):
+        parts = model.contributions(texts[:40], label=label).sum_horizontal()
+        np.testing.assert_allclose(expit(parts), model.predict_proba(texts[:40])[:, label], rtol=1e-9)
 
 
 def test_probabilities_are_calibrated_where_columns_repeat_one_another():

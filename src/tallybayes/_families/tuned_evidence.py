@@ -19,8 +19,9 @@ from tallybayes._families.ratios import check_weights
 from tallybayes._families.summary import title_of
 from tallybayes._families.text import LONGEST_PIECE, Characters, Numbering, Text
 from tallybayes._families.tuned_tables import categories_of
+from tallybayes._kernels.labels import WORD_VIEWS, add_word_views
+from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._kernels.tokens import SPACE
-from tallybayes._kernels.words import sum_word_views
 from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import MISSING, TINY, Constant, Parts, Term, cell_parts, rows_of, summary_parts
@@ -33,6 +34,7 @@ from tallybayes._types import Array, Label, Name, Names
 _GAIN_SMOOTHING, _PRECISION_SMOOTHING, _ODDS_SMOOTHING = 3.0, 4.0, 10.0
 _GAIN_FLOOR, _PRECISION_FLOOR = 0.1, 0.003  # Sums below these hardly count.
 _PAIR_WEIGHT = 0.5  # A pair partly repeats what its two words have said.
+_COMMON_SHARE, _COMMON_LABELS = 0.25, 32  # A common word has met more of the labels than both of these.
 NO_KNOWN_WORDS = "(no known words)"
 
 
@@ -111,9 +113,11 @@ class TunedWords(LabelEvidence):
         self._prior = np.log(self._shares[1:] / (1 - self._shares[1:]))
         # A word is estimated when a text first has it, so that learning a few rows costs little afterwards.
         self._pending, self._absent = np.ones(len(tally.runs), bool), np.zeros(len(tally.runs))
-        self._firsts = tally.runs[:, 1].cumsum() - tally.runs[:, 1]
-        # They are by entry, without the tally's gaps.
-        self._values = np.zeros((tally.runs[:, 1].sum(), 3), np.float32)
+        # A word has a place for each of its entries. A common one has one for each class, to add as a vector.
+        entries, classes = tally.runs[:, 1], self.labels + 1
+        is_common = entries > max(_COMMON_SHARE * classes, _COMMON_LABELS)
+        self._edges = np.append(0, np.where(is_common, classes, entries).cumsum())
+        self._values = np.zeros(3 * self._edges[-1], np.float32)
         self._is_pair = np.zeros(len(tally.runs), bool)
         edges = tally.vocabulary.edges[: tally.vocabulary.size + 1]
         spaces = np.flatnonzero(tally.vocabulary.letters[: edges[-1]] == SPACE)
@@ -138,35 +142,45 @@ class TunedWords(LabelEvidence):
         # The odds of a label that never had the word are about the same whatever the label's share.
         self._absent[words] = absent = -np.log1p(totals / (_ODDS_SMOOTHING * self._unit))
         odds = np.where(counts > 0, log_odds_ratio(counts, totals, shares, self._unit) - absent, 0.0)
-        places = indexes - self.tally.runs[words, 0] + self._firsts[words]
-        self._values[places] = np.stack([gain, cube, odds], axis=1)
+        self._values[self._places(words, indexes)] = gain, cube, odds
 
-    def _sums(self, bounds: Array, ids: Array) -> Array:
-        """Return the sums of gains, cubes, words' log odds and pairs' log odds, each by text and label."""
-        tally, sums = self.tally, np.zeros((4, len(bounds) - 1, self.labels + 1))
-        stored = tally.runs, tally.entry_class, self._firsts, self._values, self._is_pair
-        sum_word_views(bounds, ids, *stored, sums)
-        kinds = 2 * rows_of(bounds) + self._is_pair[ids]
-        absent = np.bincount(kinds, self._absent[ids] * (ids >= 0), 2 * sums.shape[1])
-        sums[2:] += absent.reshape(-1, 2).T[:, :, None]
-        return sums[:, :, 1:]
+    def _places(self, words: Array, entries: Array) -> Array:
+        """Return where some entries of the tally have their gains, their cubes and their log odds."""
+        firsts = self._edges[words]
+        widths = self._edges[words + 1] - firsts
+        classes, in_run = self.tally.entry_class[entries], entries - self.tally.runs[words, 0]
+        steps = np.where(widths > self.labels, classes, in_run)
+        return np.array([3 * firsts + steps + view * widths for view in range(3)])
+
+    def _add_views(self, bounds: Array, ids: Array, weights: Array, scores: Array) -> None:
+        """Add the views of the known words, each times its row of `weights`."""
+        stored = self.tally.runs, self.tally.entry_class, self._edges, self._values, self._absent
+        add_word_views(
+            bounds, ids, *stored, self._is_pair, weights, padded_zeros((4, self.labels + 1)), scores
+        )
+
+    def add_scores(self, table: Table, scores: Array) -> None:
+        bounds, ids = self._read(table)
+        self._add_views(bounds, ids, self.weights, scores)
+        scores[known_counts(bounds, ids) == 0] += self._silence()
+
+    def _silence(self) -> Array:
+        """Return what a silent text adds to each label's score."""
+        return self.weights[WORD_VIEWS] + self.weights[WORD_VIEWS + 1] * self._prior
 
     def views(self, table: Table) -> Iterator[Array]:
         bounds, ids = self._read(table)
-        lengths = known_counts(bounds, ids)[:, None]
-        sums = self._sums(bounds, ids)
-        np.log1p(sums[:2], out=sums[:2])
-        sums[2:] *= np.maximum(lengths, 1) ** -0.5
-        yield from sums
-        yield np.log1p(lengths)
-        yield (silent := (lengths == 0).astype(float))
+        for alone in np.eye(WORD_VIEWS):
+            view = np.zeros((table.rows, self.labels))
+            self._add_views(bounds, ids, np.outer(alone, np.ones(self.labels)), view)
+            yield view
+        yield (silent := (known_counts(bounds, ids) == 0).astype(float)[:, None])
         yield silent * self._prior
 
     def _token_values(self, ids: Array, labels: Array) -> Array:
         """Return what each known token adds to the four sums, indexed by sum, label and token."""
         entries, _ = self.tally.find_each(ids, labels + 1)
-        places = np.where(entries >= 0, entries - self.tally.runs[ids, 0] + self._firsts[ids], 0)
-        gain, cube, odds = np.moveaxis(self._values[places], -1, 0) * (entries >= 0)
+        gain, cube, odds = self._values[self._places(ids, entries) * (entries >= 0)] * (entries >= 0)
         odds, is_pair = odds + self._absent[ids], self._is_pair[ids]
         return np.array([gain, cube, odds * ~is_pair, odds * is_pair])
 
@@ -182,7 +196,7 @@ class TunedWords(LabelEvidence):
         views[2:] /= length**0.5
         scores = (views * self.weights[:4, labels]).sum(axis=0)
         scores += tokens.shares * self.weights[4, labels] * np.log1p(length) / length
-        silence = (self.weights[5] + self.weights[6] * self._prior)[self._chosen(classes)]
+        silence = self._silence()[self._chosen(classes)]
         silent = summary_parts(title, NO_KNOWN_WORDS, np.where(lengths, np.nan, silence))
         words = tokens.word_parts(title, scores, table.rows)
         return [

@@ -16,6 +16,7 @@ from tallybayes._errors import InputError, quoted, renumbering
 from tallybayes._families.base import Context
 from tallybayes._families.evidence import LabelEvidence, entries_of, with_complements
 from tallybayes._families.tuned_evidence import LabelWeights
+from tallybayes._kernels.labels import add_rivals
 from tallybayes._model.block import Block, cannot_forget
 from tallybayes._model.settings import Settings
 from tallybayes._tallies.base import CannotForget, exceeds, weights_without
@@ -104,7 +105,7 @@ def tuned_terms(
         raise InputError("The model is damaged: its weights do not fit its columns. Train it again.")
     log_prior = scale * (of_prior * smoothed_prior(weights, tuned.unit) + intercept) + shift
     for each in evidence:
-        each.weights = scale * np.array([of_views.pop(0) for _ in each.untuned])
+        each.weights = scale * np.array([of_views.pop(0) for _ in each.untuned], float)
     return log_prior, [*evidence, *[_Rivals(tuned, log_prior, evidence)] * bool(rivalry)]
 
 
@@ -116,17 +117,13 @@ class _Rivals(Term):
     log_prior: Array
     evidence: list[LabelEvidence]
 
-    def _added_to(self, scores: Array) -> Array:
-        scale, rivalry, shift = self.tuned.calibration
-        odds = np.exp(np.minimum((scores - shift) / scale, SUREST_RIVAL))
-        return rivalry * np.log1p(odds.sum(axis=1, keepdims=True) - odds)
-
     def add_scores(self, table: Table, scores: Array) -> None:
-        scores += self._added_to(scores)
+        add_rivals(*self.tuned.calibration, SUREST_RIVAL, np.empty_like(scores[:1]), scores)
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         scores = self.log_prior[None].repeat(table.rows, axis=0)
         for term in self.evidence:
             term.add_scores(table, scores)
-        added = looked_up(self._added_to(scores), np.arange(table.rows), classes)
+        self.add_scores(table, rivalled := scores.copy())
+        added = looked_up(rivalled - scores, np.arange(table.rows), classes)
         return [cell_parts([OTHER_LABELS], added[..., None], lambda *_: "", literal=False)]

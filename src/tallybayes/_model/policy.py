@@ -103,7 +103,7 @@ class Policy:
         return decisions if self.multilabel else self.answer_array[decisions]
 
     def _label_lists(self, log_odds: Array) -> Array:
-        rows, codes = self.reached(log_odds).nonzero()
+        rows, codes = np.divmod(np.flatnonzero(self.reached(log_odds)), len(self.classes))
         codes = codes[np.lexsort((-log_odds[rows, codes], rows))]
         sets = LabelSets(self.classes, rows.searchsorted(np.arange(len(log_odds) + 1)), codes)
         return np.fromiter(sets.lists(), object)
