@@ -4,6 +4,7 @@ Python's own limit depends on the depth of the call, so a value that it has read
 """
 
 import json
+from collections.abc import Callable
 from itertools import chain
 from typing import Any
 
@@ -42,10 +43,10 @@ def printed(value: Any) -> str:
     return text
 
 
-def parsed(text: str | bytes) -> Any:
+def parsed(text: str | bytes, loads: Callable[[Any], Any] = json.loads) -> Any:
     """Return the value of a whole piece of JSON, or raise TooDeep or another InputError."""
     try:
-        value = json.loads(text)
+        value = loads(text)
     except RecursionError:
         raise TooDeep(TOO_DEEP) from None
     except ValueError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tallybayes as tb
-from tallybayes._server import guard
+from tallybayes._server import request
 
 POSTMARK = b"From a@example.org Mon Jan  1 00:00:00 2024\n"
 SPAM = b"From: a@example.org\nSubject: Free cash\n\nClaim your prize \xff\0\n"
@@ -83,10 +83,10 @@ def test_unsure_tags_and_awkward_names(spam_filter, client):
 
 
 def test_the_server_takes_a_message_larger_than_other_bodies(spam_filter, client, monkeypatch):
-    server, message = client("f.tb"), SPAM + b"x" * guard.BODY_BYTES
+    server, message = client("f.tb"), SPAM + b"x" * request.BODY_BYTES
     assert server.post("/filter", content=message).content.endswith(message)
     assert "/filter" in server.get("/openapi.json").json()["paths"]
-    monkeypatch.setattr(guard, "MESSAGE_BODY_BYTES", 2**20)
+    monkeypatch.setattr(request, "MESSAGE_BODY_BYTES", 2**20)
     assert server.post("/filter", content=message).status_code == 413
 
 

@@ -173,6 +173,11 @@ def test_a_slow_request_is_told_the_limit(live, monkeypatch):
     assert statuses(live.exchange(post(b"/learn", LESSON)[:-1])) == [408]
 
 
+def test_an_idle_connection_is_closed_after_its_answer(live, monkeypatch):
+    monkeypatch.setattr(connection, "REQUEST_SECONDS", 0.5)
+    assert statuses(live.exchange(post())) == [200]
+
+
 def test_a_request_that_a_stop_cuts_off_is_told_so(router):
     live = Live(router)
     live.server.config.timeout_graceful_shutdown = 0.01

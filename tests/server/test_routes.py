@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import tallybayes as tb
-from tallybayes._server import fields, guard
+from tallybayes._server import fields, request
 
 pytestmark = pytest.mark.filterwarnings("ignore::tallybayes.Note")
 
@@ -93,7 +93,7 @@ def test_every_kind_of_model_is_served_and_taught(client, penguins, tmp_path, ki
         ("[" * 100_000, 400, "nested too deeply"),
         (b"\xff\xff\xff", 400, "not valid JSON"),
         ('{"rows": [' + "{}," * fields.ROWS + "{}]}", 413, "may hold 1,000 rows"),
-        (" " * (guard.BODY_BYTES + 1), 413, "over the limit of 2 MiB"),
+        (" " * (request.BODY_BYTES + 1), 413, "over the limit of 2 MiB"),
     ],
     ids=range(14),
 )

@@ -4,34 +4,29 @@ import asyncio
 import json
 import time
 import traceback
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
-from itertools import chain
 from typing import Any
 
-import prometheus_client as prometheus
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 from starlette.routing import Router
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tallybayes._errors import CellError, InputError, collecting_notes, listing
-from tallybayes._formats import inert
 from tallybayes._json import TooDeep
 from tallybayes._mail.verdict import with_verdict
-from tallybayes._model.model import Model
-from tallybayes._server.fields import COUNT_RANGES, MESSAGE_TYPE, Body, holds_message, page_of
-from tallybayes._server.guard import Guard, body_of
+from tallybayes._server.fields import COUNT_RANGES, Body, page_of
+from tallybayes._server.guard import Guard
+from tallybayes._server.metrics import Metrics
 from tallybayes._server.openapi import describe_routes
 from tallybayes._server.page import document
 from tallybayes._server.page.answer import answer_to
 from tallybayes._server.page.form import form_of, label_named, version_of
 from tallybayes._server.plain_words import problem_of
-from tallybayes._server.responses import CLOSING, HEADERS, TRY_AGAIN, json_response
+from tallybayes._server.request import MESSAGE_TYPE, Request
+from tallybayes._server.responses import CLOSING, TRY_AGAIN, Response, json_response
 from tallybayes._server.served import LearningModel, ServedModel, StillCounted, UnknownLesson, logger
 from tallybayes._tasks.filtering import judged
 from tallybayes._tasks.measures import as_count
@@ -42,7 +37,6 @@ _REFRESH_SECONDS, _SAVE_SECONDS, _LAST_SAVE_WAIT = 0.5, 5, 20
 _QUICK_BYTES = 4096  # A smaller body is answered in less time than it takes to hand it to a thread.
 _CHALLENGE = {"www-authenticate": "Bearer"}
 _STATUSES: dict[type, int] = {TooDeep: 400, UnknownLesson: 404, StillCounted: 409}
-_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -62,8 +56,6 @@ def _refusal(error: BaseException) -> Response:
         place = {"row": error.row + 1, "column": str(error.column)} if isinstance(error, CellError) else {}
         words = {"error": str(error), "problem": problem_of(error)}
         return json_response(words | place, _STATUSES.get(type(error), 422))
-    if isinstance(error, ClientDisconnect):
-        return json_response({"error": "The request was cut short. Send it again."}, 400)
     if isinstance(error, asyncio.CancelledError):
         cause = "The server stopped before it could answer, and may have done what was asked."
         return json_response({"error": f"{cause} Send it again once the server is back."}, 503, TRY_AGAIN)
@@ -117,29 +109,14 @@ def _page_of_lessons(served: LearningModel, before: int, limit: int) -> dict[str
 
 
 class Service:
-    """The routes of one served model, and their metrics."""
+    """The routes of one served model."""
 
     def __init__(self, served: ServedModel, guard: Guard) -> None:
-        self._served, self._guard = served, guard
+        self._served, self._guard, self._metrics = served, guard, Metrics(served)
         self._writer = ThreadPoolExecutor(1, "tallybayes-writer")  # No other thread changes the model.
-        self._registry = registry = prometheus.CollectorRegistry()
-        prometheus.ProcessCollector(registry=registry)
-        options: dict[str, Any] = {"namespace": "tallybayes", "registry": registry}
-        self._requests = prometheus.Counter("requests", "Requests answered.", ["route", "status"], **options)
-        self._seconds = prometheus.Histogram(
-            "request_seconds", "Time to answer.", ["route"], buckets=_SECONDS, **options
-        )
-        self._predicted = prometheus.Counter("predicted_rows", "Rows classified.", **options)
-        self._by_class = prometheus.Counter(
-            "predictions", "Rows given each class or label.", ["class"], **options
-        )
-        self._unsure = prometheus.Counter("unsure_predictions", "Rows given no class or label.", **options)
-        prometheus.Gauge("model_rows", "Rows that the model has learned.", **options).set_function(self._rows)
-        damaged = prometheus.Gauge("model_file_damaged", "1 while the model's file does not open.", **options)
-        damaged.set_function(lambda: served.damaged)
 
-    def app(self) -> Router:
-        """Return a bare router, since each endpoint answers its own errors, and middleware would slow it."""
+    def app(self) -> ASGIApp:
+        """Return the application. Each endpoint answers its own errors, since middleware would slow it."""
         learn, forget = partial(self.teach, _learn), partial(self.teach, _forget)
         posts: dict[str, Handler] = {"/predict": self.predict, "/learn": learn, "/forget": forget}
         gets = {"/": self.page, "/health": self.health, "/model": self.model, "/metrics": self.metrics}
@@ -153,20 +130,23 @@ class Service:
         }
         public = [path for path in endpoints if not path.startswith("/page/")]
         unknown = {"error": f"There is no such route. Use {listing(public, len(public))}."}
+        lifespan = Router(lifespan=self._running).lifespan
 
         async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["type"] == "lifespan":
+                return await lifespan(scope, receive, send)
             request, endpoint = Request(scope, receive), endpoints.get(scope["path"])
             response = await endpoint(request) if endpoint else json_response(unknown, 404)
             # Closing spares the client the rest of a long body, and ends our wait for one that it holds back.
-            if (status := response.status_code) == 413 or (status != 200 and "expect" in request.headers):
-                response.headers.update(CLOSING)
+            if response.status == 413 or (response.status != 200 and b"expect" in request.headers):
+                response.add_headers(CLOSING)
             await response(scope, receive, send)
 
-        return Router(redirect_slashes=False, default=answer, lifespan=self._running)
+        return answer
 
     def _endpoint(self, path: str, methods: list[str], handler: Handler) -> Handler:
         """Wrap a handler, so that its requests are guarded and timed and its errors are answered."""
-        seconds, done = self._seconds.labels(path), self._requests.labels(path, 200)
+        record = self._metrics.recorder(path)
 
         async def endpoint(request: Request) -> Response:
             start = time.perf_counter()
@@ -179,14 +159,13 @@ class Service:
                 response = await handler(request)
             except (Exception, asyncio.CancelledError) as error:
                 response = _refusal(error)
-            (done if response.status_code == 200 else self._requests.labels(path, response.status_code)).inc()
-            seconds.observe(time.perf_counter() - start)
+            record(response.status, time.perf_counter() - start)
             return response
 
         return endpoint
 
     @asynccontextmanager
-    async def _running(self, app: Router) -> AsyncIterator[None]:
+    async def _running(self, app: object) -> AsyncIterator[None]:
         """Follow and save the model's file while the server runs, and save it once more at the end."""
 
         async def repeat(work: Callable[[], None], seconds: float) -> None:
@@ -209,28 +188,18 @@ class Service:
         """Do some work on the writer's thread, after all that was given to it before."""
         return await asyncio.wrap_future(self._writer.submit(work, *arguments))
 
-    def _rows(self) -> float:
-        return as_count(self._served.model.rows)
-
-    def _count(self, model: Model, predictions: list[Any]) -> None:
-        """Add some rows' predictions to the metrics."""
-        self._predicted.inc(len(predictions))
-        given = chain.from_iterable(own or [None] for own in predictions) if model.multilabel else predictions
-        for label, rows in Counter(given).items():
-            (self._by_class.labels(inert(label)) if model.has_class(label) else self._unsure).inc(rows)
-
     def _learning(self) -> LearningModel:
         if not isinstance(self._served, LearningModel):
             raise HTTPException(403, "This server takes no corrections. Start it with --learn.")
         return self._served
 
     async def predict(self, request: Request) -> Response:
-        content, model = await body_of(request, holds_message(request)), self._served.model
+        content, model = await request.body(request.holds_message), self._served.model
 
         def predict() -> dict[str, Any]:
             body = Body(request, content, model, "rows", "for", *COUNT_RANGES)
             found = answers(model, body.rows(), body.count("top"), body.count("reasons"), label=body.argued())
-            self._count(model, [each["prediction"] for each in found])
+            self._metrics.count(model, [each["prediction"] for each in found])
             return {"predictions": found}
 
         quick = len(content) < _QUICK_BYTES and not model.encoded_columns
@@ -238,25 +207,25 @@ class Service:
 
     async def filter(self, request: Request) -> Response:
         """Answer with the message that was sent, whatever type the request gave it, and its verdict."""
-        message, model = await body_of(request, is_message=True), self._served.model
+        message, model = await request.body(is_message=True), self._served.model
 
         def marked() -> bytes:
             with collecting_notes():  # Notes quote the message, and so must not reach the log.
                 prediction, verdict = judged(model, message)
-            self._count(model, [prediction])
+            self._metrics.count(model, [prediction])
             return with_verdict(message, verdict)
 
-        return Response(await asyncio.to_thread(marked), 200, HEADERS, MESSAGE_TYPE)
+        return Response(await asyncio.to_thread(marked), MESSAGE_TYPE)
 
     async def teach(
         self, change: Callable[[LearningModel, Request, bytes], dict[str, Any]], request: Request
     ) -> Response:
         """Learn or forget a request's rows, and answer with the model's new total."""
-        served, content = self._learning(), await body_of(request, holds_message(request))
+        served, content = self._learning(), await request.body(request.holds_message)
 
         def teach() -> dict[str, Any]:
             answer = change(served, request, content)
-            return {"rows": self._rows()} | answer
+            return {"rows": as_count(served.model.rows)} | answer
 
         return await self._in_turn(_noted, teach)
 
@@ -265,22 +234,20 @@ class Service:
 
     async def page_answer(self, request: Request) -> Response:
         """Answer in the writer's turn, so that the whole reply is of one model, with all earlier lessons."""
-        content = await body_of(request, is_message=False)
+        content = await request.body(is_message=False)
 
         def answer() -> dict[str, Any]:
             self._served.refresh()
             body = Body(request, content, model := self._served.model, "typed", "again")
             again, found = body.flag("again"), answer_to(self._served, body.texts("typed"))
             if found["verdict"] and not again:  # The page asks again by itself when the model changes.
-                self._count(model, [found["verdict"]["prediction"]])
+                self._metrics.count(model, [found["verdict"]["prediction"]])
             return found
 
         return await self._in_turn(_noted, answer)
 
     async def page_label(self, request: Request) -> Response:
-        name = Body(request, await body_of(request, is_message=False), self._served.model, "name").text(
-            "name"
-        )
+        name = Body(request, await request.body(is_message=False), self._served.model, "name").text("name")
         return await self.tell(lambda served: label_named(served.model, name), request)
 
     async def tell(self, read: Callable[[ServedModel], dict[str, Any]], request: Request) -> Response:
@@ -299,12 +266,11 @@ class Service:
         return json_response({"status": "ok"})
 
     async def metrics(self, request: Request) -> Response:
-        text = prometheus.generate_latest(self._registry)
-        return Response(text, 200, HEADERS, "text/plain; version=0.0.4")
+        return Response(self._metrics.text(), "text/plain; version=0.0.4; charset=utf-8")
 
     async def page(self, request: Request) -> Response:
         """Show the page even without the token, which it asks for. It holds nothing of the model."""
         html, policy = document()
-        headers = HEADERS | {"content-security-policy": policy}
-        status, more = (200, {}) if self._guard.admits(request) else (401, _CHALLENGE)
-        return Response(html, status, headers | more, "text/html")
+        status, headers = (200, {}) if self._guard.admits(request) else (401, _CHALLENGE)
+        headers = headers | {"content-security-policy": policy}
+        return Response(html.encode(), "text/html; charset=utf-8", status, headers)

@@ -36,25 +36,34 @@ def server_of(app: ASGIApp) -> uvicorn.Server:
 
 
 class _PatientTransport:
-    """A transport that closes only its own side while a request is arriving.
+    """A transport that writes once a turn of the loop, and closes only its own side while a request arrives.
 
+    Sending is the dearest step of a small request, and Uvicorn writes an answer's head and body apart.
     To close a socket with unread data resets it, and a client that is still sending then loses the answer.
     """
 
-    def __init__(self, transport: asyncio.Transport) -> None:
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self.whole, self.mid_request, self.half_closed = transport, False, False
+        self._loop, self._held = loop, list[bytes]()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.whole, name)
 
     def write(self, data: bytes) -> None:
-        if not self.half_closed:
-            self.whole.write(data)
+        if not self._held:
+            self._loop.call_soon(self._flush)
+        self._held.append(data)
+
+    def _flush(self) -> None:
+        if self._held and not self.half_closed:
+            self.whole.write(b"".join(self._held))
+        self._held.clear()
 
     def is_closing(self) -> bool:
         return self.half_closed or self.whole.is_closing()
 
     def close(self) -> None:
+        self._flush()
         if not self.mid_request:
             self.whole.close()
         elif not self.is_closing():
@@ -76,7 +85,7 @@ class Connection(HttpToolsProtocol):
     _plain_head: bytes | None = None  # This is the head of a request for an upgrade, without that header.
 
     def connection_made(self, transport: Any) -> None:
-        super().connection_made(_PatientTransport(transport))  # type: ignore[arg-type]
+        super().connection_made(_PatientTransport(transport, self.loop))  # type: ignore[arg-type]
         self._deadline = self.loop.time() + REQUEST_SECONDS
         self._watch()
         # A request's task may outlive its connection.
@@ -94,7 +103,6 @@ class Connection(HttpToolsProtocol):
             self.transport.whole.close()
 
     def data_received(self, data: bytes) -> None:
-        self._unset_keepalive_if_required()
         for start in range(0, len(data), _PIECE_BYTES):
             if self._refusal or self.transport.is_closing():
                 return
@@ -143,7 +151,10 @@ class Connection(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         self._unanswered -= 1
         self._deadline = self.loop.time() + REQUEST_SECONDS  # This time is also for reading the answer.
-        super().on_response_complete()
+        if self.pipeline:
+            super().on_response_complete()
+        else:  # Uvicorn would also start a timer for the idle connection, which `_watch` makes needless.
+            self.flow.resume_reading()
         if self._refusal:
             self._send_refusal(self._refusal)
 
@@ -160,7 +171,7 @@ class Connection(HttpToolsProtocol):
     def _refuse(self, status: int, error: str) -> None:
         """Refuse the request that is arriving, and parse no more."""
         response = json_response({"error": error}, status, CLOSING)
-        headers = b"".join(b"%s: %s\r\n" % header for header in response.raw_headers)
+        headers = b"".join(b"%s: %s\r\n" % header for header in response.headers.items())
         self._refusal = b"".join([STATUS_LINE[status], headers, b"\r\n", response.body])
         self.transport.mid_request = True  # Bad data may stand where no request has begun.
         self._send_refusal(self._refusal)

@@ -1,20 +1,21 @@
 """Read and check what a request asks for: the fields of its body, or a message and its query."""
 
+import json
 import re
 from collections.abc import Collection
 from typing import Any
 
+import msgspec
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
 
 from tallybayes._columns.fingerprints import id_key
 from tallybayes._errors import InputError, listing, quoted, suggestion
 from tallybayes._json import TooDeep, parsed
 from tallybayes._limits import CLASSES
 from tallybayes._model.model import Model
+from tallybayes._server.request import MESSAGE_TYPE, Request
 from tallybayes._tasks.records import as_mail_record, message_record
 
-MESSAGE_TYPE = "message/rfc822"
 _QUERY_KEYS = {"labels": "label", "ids": "id"}  # A message has one of each, so the query names them so.
 ROWS, ID_LETTERS = 1000, 256
 PAGE_LESSONS, LAST_KEY = 100, 2**63 - 1
@@ -32,18 +33,23 @@ def checked_id(id: Any, row: int) -> str:
     return key
 
 
-def holds_message(request: Request) -> bool:
-    return request.headers.get("content-type", "").partition(";")[0].strip().lower() == MESSAGE_TYPE
-
-
 def _check_keys(place: str, keys: Collection[str], allowed: Collection[str]) -> None:
-    for name in set(keys).difference(allowed):
-        raise InputError(f"The {place} has the unknown key {quoted(name)}. {suggestion(name, allowed)}")
+    for name in keys:
+        if name not in allowed:
+            raise InputError(f"The {place} has the unknown key {quoted(name)}. {suggestion(name, allowed)}")
+
+
+def _loads(content: bytes) -> Any:
+    """Read JSON as Python does. Msgspec is quicker, but refuses NaN, lone surrogates and other encodings."""
+    try:
+        return msgspec.json.decode(content)
+    except (msgspec.DecodeError, ValueError):
+        return json.loads(content)
 
 
 def _json_fields(content: bytes, allowed: Collection[str]) -> dict[str, Any]:
     try:
-        fields = parsed(content)
+        fields = parsed(content, _loads)
     except TooDeep:
         raise
     except InputError as error:
@@ -56,7 +62,7 @@ def _json_fields(content: bytes, allowed: Collection[str]) -> dict[str, Any]:
 
 def _query_fields(request: Request, model: Model, allowed: Collection[str]) -> dict[str, Any]:
     """Return the fields that the query gives beside a message. Only a tag model's label may be repeated."""
-    query, names = request.query_params, {_QUERY_KEYS.get(name, name): name for name in allowed}
+    query, names = request.query, {_QUERY_KEYS.get(name, name): name for name in allowed}
     _check_keys("query", query, names.keys() - {"rows"})
     fields: dict[str, Any] = {}
     for key, value in query.items():
@@ -73,7 +79,7 @@ class Body:
     """The fields of a request, which are checked as they are read. A whole message is its one row."""
 
     def __init__(self, request: Request, content: bytes, model: Model, *allowed: str) -> None:
-        self.is_message, self._model = holds_message(request), model
+        self.is_message, self._model = request.holds_message, model
         if self.is_message:
             self._fields = _query_fields(request, model, allowed) | {"rows": [message_record(model, content)]}
         else:
@@ -142,8 +148,8 @@ class Body:
 def page_of(request: Request) -> tuple[int, int]:
     """Return the key that a page of lessons lies below, and the most that it may hold."""
     page = {"before": LAST_KEY, "limit": PAGE_LESSONS}
-    _check_keys("query", request.query_params, page)
-    for name, value in request.query_params.items():
+    _check_keys("query", request.query, page)
+    for name, value in request.query.items():
         most = ROWS if name == "limit" else LAST_KEY
         if not (value.isascii() and value.isdecimal() and len(value) < 20 and 1 <= int(value) <= most):
             raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {quoted(value)}.")

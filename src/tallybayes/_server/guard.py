@@ -1,4 +1,4 @@
-"""Check a request before the model sees it: who sent it, and its size."""
+"""Check who sent a request, before the model sees it."""
 
 import hmac
 import ipaddress
@@ -6,12 +6,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from io import BytesIO
 
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
 
-BODY_BYTES, MESSAGE_BODY_BYTES = 2**21, 2**26
+from tallybayes._server.request import Request
 
 
 @lru_cache(16)
@@ -40,7 +38,7 @@ class Guard:
 
     def check_origin(self, request: Request) -> None:
         """Refuse requests that another site's page sends, by our address or by a name that points at us."""
-        headers = dict(request.scope["headers"])  # Starlette is far slower to find that one is absent.
+        headers = request.headers
         host = headers.get(b"host", b"").decode("latin-1").lower()
         if self.hosts is not None and not (is_loopback(name := host_name(host)) or name in self.hosts):
             raise HTTPException(403, "This server does not go by that name. Start it with --allow-host NAME.")
@@ -58,23 +56,5 @@ class Guard:
         """Say whether a request holds the token, or needs none."""
         if self.token is None:
             return True
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and hmac.compare_digest(
-            token.strip().encode("latin-1"), self.token.encode()
-        )
-
-
-async def body_of(request: Request, is_message: bool) -> bytes:
-    """Read a request's body, and refuse it as soon as it is known to be too long."""
-    most = MESSAGE_BODY_BYTES if is_message else BODY_BYTES
-    # Zeros may pad the length to more digits than `int` reads.
-    body, size = BytesIO(), float(request.headers.get("content-length", 0))
-    if size <= most:
-        async for chunk in request.stream():
-            body.write(chunk)
-            if (size := body.tell()) > most:
-                break
-    if size > most:
-        fix = "Give the message to the command instead." if is_message else "Send fewer rows at a time."
-        raise HTTPException(413, f"The body is over the limit of {most >> 20} MiB. {fix}")
-    return body.getvalue()
+        scheme, _, token = request.headers.get(b"authorization", b"").partition(b" ")
+        return scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), self.token.encode())

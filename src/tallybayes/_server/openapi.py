@@ -4,7 +4,8 @@ from typing import Any
 
 from tallybayes import __version__
 from tallybayes._model.model import Model
-from tallybayes._server.fields import COUNT_RANGES, ID_LETTERS, MESSAGE_TYPE, PAGE_LESSONS, ROWS
+from tallybayes._server.fields import COUNT_RANGES, ID_LETTERS, PAGE_LESSONS, ROWS
+from tallybayes._server.request import MESSAGE_TYPE
 from tallybayes._tasks.known_values import commonest_values
 from tallybayes._tasks.records import takes_messages, text_column
 

@@ -141,8 +141,8 @@ def answers(
 def _answers(
     top: int | None, reasons: int | None, label: Label, informed: Array | None, batch: Scored
 ) -> list[dict[str, Any]]:
-    scorer, table = batch.scorer, batch.rows.table
-    names = [str(label) for label in scorer.classes]
+    scorer, table, known = batch.scorer, batch.rows.table, batch.model.derived
+    names = known.get("names") or known.setdefault("names", [str(label) for label in scorer.classes])
     if top is None:
         decisions, probabilities = scorer.decided(table, 1, informed)
         chances = [dict(zip(names, row, strict=True)) for row in probabilities.tolist()]
