@@ -1,19 +1,6 @@
-"""Compile every kernel, which no single use of tallybayes needs."""
+"""Compile every kernel that is missing, as the first call of any does."""
 
-import importlib
-import pkgutil
+from tallybayes._kernels import ahead, machine_code
 
-from tallybayes import _kernels
-from tallybayes._kernels import compiler, counting
-
-wrapper = counting.count_codes.__code__
-modules = [
-    importlib.import_module(f"{_kernels.__name__}.{module.name}")
-    for module in pkgutil.iter_modules(_kernels.__path__)
-]
-kernels = {
-    each for module in modules for each in vars(module).values() if getattr(each, "__code__", None) is wrapper
-}
-assert kernels
-for kernel in kernels:
-    compiler._compile(kernel.__wrapped__, cached=True)
+ahead.compile_missing()
+assert ahead.KERNELS and all(map(machine_code.read, ahead.KERNELS))

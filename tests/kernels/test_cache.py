@@ -1,10 +1,13 @@
-"""The cache of compiled kernels, tried on a copy of the package in new processes."""
+"""The cache of compiled kernels, tried in new processes on a copy of the package that has only two."""
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -14,67 +17,144 @@ pytestmark = pytest.mark.slow
 
 KERNEL = """
 from tallybayes._kernels.compiler import kernel
-from tallybayes._kernels.lanes import LANES
+from tallybayes._kernels.constants import NUMBER
 
 @kernel
-def lanes() -> int:
-    return LANES
+def number() -> int:
+    return NUMBER
 """
+# It has no main guard, so a worker that ran it would print too.
 PROGRAM = """
 import sys
-from tallybayes._kernels.trial import lanes
+from tallybayes._kernels.{module} import number
 {before}
-print(lanes(), "numba.np.linalg" in sys.modules)
+print(number(), "numba.np.linalg" in sys.modules)
 """
+
+
+class Run(NamedTuple):
+    answer: int = 8
+    announced: bool = False
+    compiled_itself: bool = False
+
+
+LOADED, BY_WORKERS, BY_ITSELF = Run(), Run(announced=True), Run(announced=True, compiled_itself=True)
 
 
 class Installation:
     def __init__(self, folder):
-        self.folder = folder
-        shutil.copytree(
-            Path(tallybayes.__file__).parent, folder / "tallybayes", ignore=shutil.ignore_patterns("*.nb?")
-        )
-        (folder / "tallybayes/_kernels/trial.py").write_text(KERNEL)
+        self.folder, self.kernels = folder, folder / "tallybayes/_kernels"
+        source = Path(tallybayes.__file__).parent
+        shutil.copytree(source, folder / "tallybayes", ignore=shutil.ignore_patterns("__pycache__"))
+        for path in self.kernels.glob("*.py"):
+            if "@kernel\n" in path.read_text():
+                path.unlink()
+        (self.kernels / "constants.py").write_text("NUMBER = 8\n")
+        (self.kernels / "trial.py").write_text(KERNEL)
+        (self.kernels / "other.py").write_text(KERNEL.replace("return NUMBER", "return NUMBER + 1"))
 
-    def run(self, before=""):
-        """The kernel's answer, whether it was compiled, and whether the compiler's modules were imported."""
-        environment = os.environ | {"PYTHONPATH": str(self.folder), "PYTHONDONTWRITEBYTECODE": "1"}
-        environment["NUMBA_CACHE_DIR"] = str(self.folder / "cache")
-        command = [sys.executable, "-c", PROGRAM.format(before=before)]
-        result = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-        answer, imported = result.stdout.split()
-        return int(answer), "compiling" in result.stderr, imported == "True"
+    def start(self, before="", module="trial", **variables):
+        environment = os.environ | {
+            "PYTHONPATH": str(self.folder),
+            "XDG_CACHE_HOME": str(self.folder / "user"),
+        }
+        environment |= {"NUMBA_CACHE_DIR": str(self.folder / "cache")} | variables
+        command = [sys.executable, "-c", PROGRAM.format(before=before, module=module)]
+        pipe = subprocess.PIPE
+        return subprocess.Popen(command, env=environment, stdout=pipe, stderr=pipe, text=True)
+
+    def run(self, *arguments, **options):
+        return finished(self.start(*arguments, **options))
+
+
+def finished(process):
+    output, errors = process.communicate()
+    assert process.returncode == 0, errors
+    answer, imported = output.split()
+    return Run(int(answer), "compiling" in errors, imported == "True")
+
+
+@pytest.fixture
+def cold(tmp_path):
+    return Installation(tmp_path)
 
 
 @pytest.fixture(scope="module")
 def warm(tmp_path_factory):
     installation = Installation(tmp_path_factory.mktemp("site"))
-    assert installation.run() == (8, True, True)
+    assert installation.run() == BY_WORKERS
     return installation
 
 
-def test_a_cached_kernel_loads_without_the_compiler(warm):
-    """This fails if Numba drops the private loader that `compiler._load_cached` calls."""
-    assert warm.run() == (8, False, False)
+def test_the_first_use_of_one_kernel_compiles_all(warm):
+    assert warm.run() == LOADED
+    assert warm.run(module="other") == Run(answer=9)
 
 
-@pytest.mark.parametrize(("suffix", "share"), [("nbi", 0), ("nbc", 0.5)])
-def test_a_damaged_file_is_replaced(warm, suffix, share):
-    for path in warm.folder.rglob(f"*.{suffix}"):
-        os.truncate(path, int(share * path.stat().st_size))
-    assert warm.run()[:2] == (8, True)
-    assert warm.run()[:2] == (8, False)
+@pytest.mark.parametrize("damage", [lambda code: b"", lambda code: code[:900], lambda code: b"?" + code[1:]])
+def test_a_damaged_file_is_replaced(warm, damage):
+    for path in warm.folder.rglob("*.o"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert warm.run() == BY_WORKERS
+    assert warm.run() == LOADED
 
 
-def test_a_change_in_an_imported_module_recompiles(tmp_path):
+def test_another_processor_has_files_of_its_own(warm):
+    other = "from llvmlite import binding; binding.get_host_cpu_name = lambda: 'generic'"
+    assert warm.run(other) == BY_ITSELF
+    assert warm.run(other) == warm.run() == LOADED
+
+
+def test_a_folder_that_cannot_be_written_is_still_read(warm):
+    assert warm.run("import tempfile; tempfile.TemporaryFile = lambda **_: open('', 'w')") == LOADED
+
+
+def test_the_users_folder_is_the_last_resort(cold):
+    (cold.kernels / "__pycache__").touch()
+    assert cold.run(NUMBA_CACHE_DIR="") == BY_WORKERS
+    assert len(list(cold.folder.glob("user/tallybayes/*.o"))) == 2
+
+
+def test_a_change_in_an_imported_module_recompiles(cold):
     """Even if the old release is still running, and compiles only once the new one is installed."""
-    installation, lanes = Installation(tmp_path), tmp_path / "tallybayes/_kernels/lanes.py"
-    upgraded = lanes.read_text().replace("LANES = 8", "LANES = 4") + "\n"
-    assert installation.run(f"open({str(lanes)!r}, 'w').write({upgraded!r})")[:2] == (8, True)
-    assert installation.run()[:2] == (4, True)
+    assert cold.run(f"open({str(cold.kernels / 'constants.py')!r}, 'w').write('NUMBER = 44')").answer == 8
+    assert cold.run().answer == 44
 
 
-def test_a_full_disk_is_done_without(tmp_path):
+def test_a_full_disk_is_done_without(cold):
     pytest.importorskip("resource")
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
-    assert Installation(tmp_path).run(limit)[:2] == (8, True)
+    assert cold.run("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))") == BY_ITSELF
+
+
+@pytest.mark.parametrize("setting", ["frozen = True", "executable = 'uwsgi'", "executable = '/no/python'"])
+def test_without_a_python_to_run_a_process_compiles_for_itself(cold, setting):
+    assert cold.run(f"sys.{setting}") == BY_ITSELF
+    assert cold.run() == LOADED
+
+
+def test_a_faulty_kernel_troubles_only_its_caller(cold):
+    (cold.kernels / "other.py").write_text(KERNEL.replace("return NUMBER", "return NUMBER.no_such_thing"))
+    assert cold.run() == BY_WORKERS
+    assert "no_such_thing" in cold.start(module="other").communicate()[1]
+
+
+def test_processes_that_start_together_compile_once(cold):
+    log = cold.folder / "imports"
+    with open(cold.kernels / "codegen.py", "a") as file:
+        file.write(f"\nwith open({str(log)!r}, 'a') as log: log.write('x')\n")
+    runs = [finished(each) for each in [cold.start(OMP_NUM_THREADS="1") for _ in range(3)]]
+    assert set(runs) <= {BY_WORKERS, LOADED} and log.read_text() == "x"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It sends signals.")
+def test_an_interrupt_ends_the_workers(cold):
+    mark = cold.folder / "worker"
+    with open(cold.kernels / "codegen.py", "a") as file:
+        file.write(f"\nimport time; os.symlink(str(os.getpid()), {str(mark)!r}); time.sleep(100)\n")
+    process = cold.start("import signal; signal.signal(2, signal.default_int_handler)", OMP_NUM_THREADS="1")
+    while not mark.is_symlink() and process.poll() is None:
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in process.communicate(timeout=50)[1]
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(os.readlink(mark)), 0)

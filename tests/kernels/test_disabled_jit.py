@@ -26,7 +26,7 @@ def least(data: Bytes) -> int:
 
 {between}
 assert least(np.ones(9, np.uint8)) == 9
-assert numba.njit(first.py_func) is first.py_func
+assert numba.njit(least.__wrapped__) is least.__wrapped__
 """
 DISABLE = "os.environ['NUMBA_DISABLE_JIT'] = '1'"
 
@@ -50,3 +50,12 @@ def test_a_sound_model_opens_and_predicts(tmp_path):
     model.save(tmp_path / "m.tb")
     output = run("-m", "tallybayes", "predict", tmp_path / "m.tb", "--text", "cash", NUMBA_DISABLE_JIT="1")
     assert float(output.split(",")[-1]) == pytest.approx(2 / 3)
+
+
+def test_the_users_own_functions_compile_after_a_kernel(tmp_path):
+    """They share Numba's `min`, which was first compiled for the kernel."""
+    own = "assert numba.njit(lambda a, b: np.full(2, min(a, b)))(np.uint64(3), np.uint64(4)).sum() == 6"
+    (tmp_path / "program.py").write_text(
+        FRESH_KERNEL.format(before="", between="").rsplit("assert", 1)[0] + own
+    )
+    run(tmp_path / "program.py")
