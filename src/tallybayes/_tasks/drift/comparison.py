@@ -205,7 +205,7 @@ def _(old: Moments, new: Moments, sides: _Sides) -> Iterator[ColumnShift]:
             yield ColumnShift(column, rise_of_variance(variances[0], by_group, freedom.sum(), rows))
 
 
-def _spread(tally: Scatter) -> tuple[float, Array, Array]:
+def spread_of(tally: Scatter) -> tuple[float, Array, Array]:
     """Return the weight of all the vectors, their mean and their covariance."""
     centre, means = tally.centred_means()
     between = 0 if tally.repeats_rows else (means.T * tally.weights) @ means
@@ -216,7 +216,7 @@ def _spread(tally: Scatter) -> tuple[float, Array, Array]:
 def _(old: Scatter, new: Scatter, sides: _Sides) -> Iterator[ColumnShift]:
     if len(sides.columns) > 1:  # These columns of numbers are also counted one by one.
         return
-    (n, old_mean, before), (m, new_mean, after) = _spread(old), _spread(new)
+    (n, old_mean, before), (m, new_mean, after) = spread_of(old), spread_of(new)
     rows, gap = (n := n / sides.unit, m), new_mean - old_mean
     yield sides.filled(0, *rows)
     if not (n and m):

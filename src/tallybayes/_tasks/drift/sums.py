@@ -7,18 +7,10 @@ import numpy as np
 from tallybayes._families.tuned_sum import TunedSum
 from tallybayes._model.model import Model
 from tallybayes._tallies.scatter import Scatter
-from tallybayes._tasks.drift.comparison import ColumnShift
+from tallybayes._tasks.drift.comparison import ColumnShift, spread_of
 from tallybayes._tasks.drift.shifts import shift_of_mean
-from tallybayes._types import Array
 
 SUM = "(sum of columns)"
-
-
-def _along(tally: Scatter, direction: Array) -> tuple[float, float]:
-    """Return the mean and the variance of all the vectors in one direction."""
-    centre, means = tally.centred_means()
-    squares = direction @ tally.matrix @ direction + tally.weights @ (means @ direction) ** 2
-    return float(centre @ direction), max(squares, 0) / tally.weights.sum()
 
 
 def sum_shifts(old: Model, new: Model, accounted: Collection[str]) -> Iterator[ColumnShift]:
@@ -33,10 +25,9 @@ def sum_shifts(old: Model, new: Model, accounted: Collection[str]) -> Iterator[C
         normals = mine.family.normals(before)
         widest = np.linalg.svd(normals.means * np.sqrt(before.weights)[:, None], full_matrices=False)[2][0]
         direction = np.linalg.solve(normals.covariance, widest)
-        (old_mean, old_variance), (new_mean, new_variance) = (
-            _along(each, direction) for each in (before, after)
-        )
+        (_, old_mean, old_spread), (_, new_mean, new_spread) = spread_of(before), spread_of(after)
+        variances = max(direction @ old_spread @ direction, 0), max(direction @ new_spread @ direction, 0)
         # Rows that have moved far count for little in the tally, so their number is taken from the model.
         share = before.weights.sum() / old.rows
         rows = share * old.rows / old.mean_weight, share * new.rows
-        yield ColumnShift(SUM, shift_of_mean(new_mean - old_mean, (old_variance, new_variance), rows))
+        yield ColumnShift(SUM, shift_of_mean(new_mean @ direction - old_mean @ direction, variances, rows))
