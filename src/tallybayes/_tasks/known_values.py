@@ -21,6 +21,11 @@ def _counted(model: Model, columns: Collection[Name]) -> Iterator[tuple[Name, Co
             yield from ((name, tally, j) for j, name in enumerate(block.columns) if name in wanted)
 
 
+def private_values(model: Model) -> dict[Name, set[str]]:
+    """Return, for each column that holds categories, those that only one row has."""
+    return {name: private_keys(tally, j) for name, tally, j in _counted(model, model.schema.bound)}
+
+
 def commonest_values(model: Model, columns: Collection[Name], most: int) -> dict[Name, list[str]]:
     """Return up to `most` values for each of these columns that holds categories, in sorted order."""
     found = {}

@@ -8,7 +8,6 @@ from tallybayes._columns.labels import python_scalar
 from tallybayes._drawn import Drawn
 from tallybayes._families import FAMILIES, IGNORE
 from tallybayes._families.base import Family
-from tallybayes._families.categorical import private_keys
 from tallybayes._families.kde import KernelDensity
 from tallybayes._families.parametric import Gaussian
 from tallybayes._families.summary import ColumnSummary
@@ -24,7 +23,8 @@ from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tasks.budgets import promise_of
 from tallybayes._tasks.cards import cards_of
 from tallybayes._tasks.importances import weigh_columns
-from tallybayes._tasks.telling import Private, describe_labels
+from tallybayes._tasks.known_values import private_values
+from tallybayes._tasks.telling import describe_labels
 from tallybayes._tasks.words import telling_words
 from tallybayes._types import Label, Name
 
@@ -94,7 +94,7 @@ class ModelSummary(Drawn):
             k = None if positive is None else class_index(positive, self.classes, "The positive class")
             self.cards = cards_of(model, dict(islice(self.ranking.items(), _CARDS)), summaries, self.bags, k)
             summaries = [] if model.multilabel else summaries
-            private = _private_categories(model)
+            private = private_values(model)
             self.summaries = [summary.without(private).abridged() for summary in summaries]
             self.labels = describe_labels(model, scorer, private, self.bags) if model.multilabel else {}
         self.withheld = _WITHHELD if any(summary.withheld for summary in self.summaries) else ""
@@ -213,15 +213,6 @@ def _kinds(model: Model) -> dict[Name, str]:
             )
         kinds |= dict.fromkeys(block.columns, kind) | dict.fromkeys(family.dates(block.columns), "date")
     return kinds
-
-
-def _private_categories(model: Model) -> Private:
-    return {
-        name: private_keys(block.tally, j)
-        for block in model.blocks
-        if isinstance(block.tally, Counts)
-        for j, name in enumerate(block.columns)
-    }
 
 
 def _used_settings(model: Model) -> dict[str, Any]:
