@@ -12,6 +12,7 @@ from tallybayes._formats import counted, distinctive, inert, narrowed, number, p
 from tallybayes._tasks.evaluation.classes import Evaluation, advice_on, tradeoff_of
 from tallybayes._tasks.evaluation.labels import MultiLabelEvaluation
 from tallybayes._tasks.evaluation.verdict import Verdict
+from tallybayes._tasks.report import kinds_of_mistake
 from tallybayes._types import Label
 
 _SCREEN_LINES, _SCREEN_WIDTH = 24, 80
@@ -147,8 +148,8 @@ def _worst_classes(evaluation: Evaluation, out: TextWriter, spelt: Callable[[str
     )
     if rows and out.lines + len(rows) + _TABLE_FRAME <= end and width - 2 <= out.width:
         out.table(header, rows)
-    elif mistakes := _mistakes(evaluation):
-        *pair, count = mistakes[0]
+    elif mistakes := kinds_of_mistake(evaluation):
+        pair, count = next(iter(mistakes.items()))
         true, chosen = map(_name, distinctive(pair, _NAME_WIDTH - 2) if isinstance(pair[0], str) else pair)
         mistake = out.wrapped(f"Commonest mistake: {true} taken for {chosen} ({counted(count, 'row')}).")
         closing = mistake * (out.lines + len(mistake) <= end) + closing
@@ -189,22 +190,14 @@ def _matrix(evaluation: Evaluation) -> tuple[list[Label], list[list[Label]]]:
     return ["true \\ predicted", *answers], rows
 
 
-def _mistakes(evaluation: Evaluation) -> list[tuple[Label, Label, float]]:
-    """List each true class and wrong answer with its rows, commonest first."""
-    labels = evaluation.labels
-    return [
-        (labels[true], labels[chosen], rows) for true, chosen, rows in evaluation.cells() if true != chosen
-    ]
-
-
 def _all_classes(evaluation: Evaluation, out: TextWriter, spelt: Callable[[str], str]) -> None:
     _score_table(out, "class", evaluation.labels, [*map(_scores, evaluation.classes.values())])
     if len(evaluation.labels) <= _MATRIX_CLASSES:
         out.line("Confusion matrix", "bold")
         out.table(*_matrix(evaluation))
-    elif mistakes := _mistakes(evaluation):
+    elif mistakes := [*kinds_of_mistake(evaluation).items()]:
         out.line("Commonest confusions", "bold")
-        rows = [[true, chosen, number(count)] for true, chosen, count in mistakes[:_CONFUSIONS]]
+        rows = [[*pair, number(count)] for pair, count in mistakes[:_CONFUSIONS]]
         out.table(["true", "predicted", "rows"], rows, left=(0, 1))
     title = f"Predicting {quoted(evaluation.positive)} from a threshold up"
     header = ["threshold", "precision", "recall", "false-positive rate"]
