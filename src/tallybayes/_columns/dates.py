@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
@@ -61,16 +61,6 @@ class DateNotation:
             raise ValueError("its notation of dates is unknown")
         if (self.given or self.pattern != "") and checked_pattern(self.pattern) != self.pattern:
             raise ValueError("its format of dates is unknown")
-
-    @property
-    def months(self) -> Mapping[str, int]:
-        """The number of each name that %b stands for."""
-        return vocabulary(self.language).month_spellings
-
-    @property
-    def halves(self) -> Mapping[str, int]:
-        """The hours that each name for %p adds."""
-        return vocabulary(self.language).half_spellings
 
     def stored(self) -> dict[str, Any]:
         """Return the fields that are set, as a model file holds them."""

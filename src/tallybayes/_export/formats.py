@@ -69,16 +69,16 @@ _REMARK = Piece({"": 0, "(": 0, " (": 0}, runs_on=True)
 
 
 def _pieces(pattern: str, notation: DateNotation) -> Iterator[Piece]:
-    tokens = _TOKEN.findall(pattern)
+    tokens, known = _TOKEN.findall(pattern), vocabulary(notation.language)
     for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
         match token:
             case "%b":
-                yield _names({name: month * MONTH for name, month in notation.months.items()}, after)
+                yield _names({name: month * MONTH for name, month in known.month_spellings.items()}, after)
             case "%p":
-                flags = {name: PM if hours else AM for name, hours in notation.halves.items()}
+                flags = {name: PM if hours else AM for name, hours in known.half_spellings.items()}
                 yield _names({name: flag * FLAG for name, flag in flags.items()}, after)
             case "%a":
-                yield _names(dict.fromkeys(vocabulary(notation.language).weekday_spellings, 0), after)
+                yield _names(dict.fromkeys(known.weekday_spellings, 0), after)
             case "%f":
                 yield shapes(*_FRACTIONS)
             case "%z":
