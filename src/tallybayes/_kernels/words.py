@@ -93,12 +93,13 @@ def count_words(
             if place == length or entry_class[start + place] != k:
                 if length & (length - 1) == 0:
                     room = 2 * length if length else 1
-                    if used[0] + room > len(counts):
+                    moved = start if start + length == used[0] else used[0]  # The last run grows in place.
+                    if moved + room > len(counts):
                         return token
                     for entry in range(length):
-                        entry_class[used[0] + entry] = entry_class[start + entry]
-                        counts[used[0] + entry] = counts[start + entry]
-                    start, used[0] = used[0], used[0] + room
+                        entry_class[moved + entry] = entry_class[start + entry]
+                        counts[moved + entry] = counts[start + entry]
+                    start, used[0] = moved, moved + room
                 for entry in range(start + length, start + place, -1):
                     entry_class[entry], counts[entry] = entry_class[entry - 1], counts[entry - 1]
                 entry_class[start + place], counts[start + place] = k, 0.0

@@ -168,7 +168,9 @@ class Scorer:
             if self._of_empty_row is None:
                 self._of_empty_row = self.scores(RowTable([{}], chunk.names))
             scores = self.scores(chunk)
-            informed[:] = ~np.isclose(scores, self._of_empty_row, 0, EVEN).all(axis=1)
+            # The first label settles it for nearly every row, and spares comparing thousands more.
+            informed[:] = ~np.isclose(scores[:, :1], self._of_empty_row[:, :1], 0, EVEN).all(axis=1)
+            informed[~informed] = ~np.isclose(scores[~informed], self._of_empty_row, 0, EVEN).all(axis=1)
             return scores
         scores = self._start.repeat(chunk.rows, axis=0)
         by_class = scores.T[: len(self.classes)]

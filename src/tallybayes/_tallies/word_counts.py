@@ -361,6 +361,8 @@ class WordCounts(Tally):
         if self.vocabulary.size < len(ids) or classes.max(initial=-1) >= self.classes:
             raise ValueError("a word is repeated, or is counted for a class that does not exist")
         self.runs = grown(self.runs, len(self.vocabulary.edges))
+        room = 2 * len(classes)  # No run takes twice its length, and what is not written takes no memory.
+        self.entry_class, self.counts = grown(self.entry_class, room), grown(self.counts, room)
         self.add_entries(ids.repeat(run_lengths), classes, counts)
         self.holders[:] = _widened(state, "holders", np.int64, lengths.shape)
 
