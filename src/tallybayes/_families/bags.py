@@ -47,14 +47,14 @@ class Bag(OfKeys, Text):
     name = "bag"
     term_type = KeyAmounts
     sampler = Family.sampler  # The sampler of texts would write sentences, not bags.
+    learn = Family.learn  # That of texts would overlook the amounts.
 
     def count(self, tally: WordCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
         bags = read_bags(columns[0], table.column(columns[0]))
         _, ids = self.read(tally.vocabulary.learn, columns, by_key(columns[0], bags))
-        rows, filled = bags.rows(), np.diff(bags.bounds) > 0
+        rows = bags.rows()
         tally.add_entries(ids, y[rows], weights[rows] * bags.amounts)
-        tally.documents += np.bincount(y, weights * filled, tally.classes)
-        tally.count_holders(bags.bounds, ids, y)
+        tally.count_texts(bags.bounds, ids, y, weights)
 
     def working(self, tally: WordCounts, context: Context, row: Table, parts: list[Part], k: int) -> Working:
         (column,) = context.columns

@@ -13,7 +13,7 @@ from tallybayes._errors import InputError, listing
 from tallybayes._families.sampling import Draw
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._families.working import Working, bare_factor
-from tallybayes._tallies.base import Tally
+from tallybayes._tallies.base import Journal, Tally
 from tallybayes._terms.base import Part, Term
 from tallybayes._types import Array, Label, Name, Names
 
@@ -35,6 +35,14 @@ class Context(NamedTuple):
         """Return the weights in use, which move from those that were tuned to any `grown` ones."""
         tuned = np.asarray(tuned, float)
         return tuned + self.outgrown * (grown - tuned) if self.outgrown and grown is not None else tuned
+
+
+class Placed(NamedTuple):
+    """Row `i` weighs `weights[i]`, and has the model's class `places[codes[i]]`."""
+
+    places: Array
+    codes: Array
+    weights: Array
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,14 @@ class Family(ABC, Generic[OwnTally]):
     @abstractmethod
     def count(self, tally: OwnTally, table: Table, columns: Names, y: Array, weights: Array) -> None:
         """Count rows into a scratch tally, or raise for a bad cell. Weights are positive."""
+
+    def learn(
+        self, tally: OwnTally, table: Table, columns: Names, rows: Placed, journal: Journal
+    ) -> Array | None:
+        """Count a few rows into a model's own tally, and return the keys that changed, as `Tally.add` does."""
+        scratch = tally.blank(len(rows.places))
+        self.count(scratch, table, columns, rows.codes, rows.weights)
+        return tally.add(scratch, rows.places, journal)
 
     @abstractmethod
     def estimate(self, tally: OwnTally, context: Context) -> Term: ...

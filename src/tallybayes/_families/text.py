@@ -27,13 +27,15 @@ from tallybayes._columns.tokens import (
     without_repeats,
 )
 from tallybayes._errors import quoted
-from tallybayes._families.base import Context, Family
+from tallybayes._families.base import Context, Family, Placed
 from tallybayes._families.multinomial import LEAST_COMPLEMENT_ALPHA, Complementary, absences, occurrences
 from tallybayes._families.sampling import Draw, Random, poisson_counts, writer
 from tallybayes._families.stop_words import StopWords, checked_stop_words
 from tallybayes._families.summary import FEWEST_HOLDERS, ColumnSummary, commonest, summarise_bag
 from tallybayes._families.working import Factor, Working, shown
+from tallybayes._kernels.words import estimate_smoothed
 from tallybayes._limits import NGRAMS
+from tallybayes._tallies.base import Journal
 from tallybayes._tallies.word_counts import Vocabulary, WordCounts
 from tallybayes._terms.base import TINY, Log, Part, Term, rows_of, with_zeros
 from tallybayes._terms.word_scores import KnownTokens, Words, known_tokens
@@ -123,6 +125,15 @@ class Text(Family[WordCounts]):
         bounds, ids = self.read(tally.vocabulary.learn, columns, table)
         tally.count(np.ascontiguousarray(bounds[:: self.sections]), ids, y, weights)
 
+    def learn(
+        self, tally: WordCounts, table: Table, columns: Names, rows: Placed, journal: Journal
+    ) -> Array | None:
+        """Count the words where they belong, since a scratch tally would have them all looked up twice."""
+        tally.keep_totals(journal)
+        bounds, ids = self.read(tally.vocabulary.learn, columns, table)
+        tally.count(bounds[:: self.sections].copy(), ids, rows.places.take(rows.codes), rows.weights, journal)
+        return ids
+
     def contradiction(self, tally: WordCounts, context: Context) -> str:
         if not self.binary or (word := tally.overcounted()) is None:
             return ""
@@ -159,9 +170,13 @@ class Text(Family[WordCounts]):
     def fill(self, term: Words, words: Array, alpha: float, log: Log) -> None:
         """Estimate what belongs to these words, and what belongs to the classes."""
         tally = term.tally
-        _, entries = tally.entries(words)
-        term.per_entry[entries] = log(tally.counts[entries] + alpha) - log(alpha)
-        term.per_class[0] = log(alpha) - log(tally.tokens + alpha * max(tally.vocabulary.known, 1))
+        if alpha:
+            counted = tally.runs, tally.counts, tally.tokens, alpha, tally.vocabulary.known or 1
+            estimate_smoothed(words, *counted, term.per_entry, term.per_class)
+        else:
+            _, entries = tally.entries(words)
+            term.per_entry[entries] = log(tally.counts[entries]) - log(0.0)
+            term.per_class[0] = log(0.0) - log(tally.tokens)
 
     def _pooled_where_empty(self, tally: WordCounts) -> WordCounts:
         pooled = tally.copy()

@@ -69,15 +69,17 @@ def count_words(
     y: Ints,
     weights: Floats,
     first: Int,
-    classes: Int,
     used: OutInts,
     runs: OutIntMatrix,
     entry_class: OutIds,
     counts: OutFloats,
+    tokens: OutFloats,
+    before: OutFloats,
 ) -> int:
     """Count the tokens from `first` on, in each word's run (start, length) of entries sorted by class.
 
     A run has room for the next power of two; when full it moves to the end of the `used[0]` entries.
+    `tokens` gets each class's sum and, unless it is empty, `before` the count that each token was added to.
     Return the token reached, early if the entries need more room.
     """
     for i in range(len(bounds) - 1):
@@ -86,11 +88,9 @@ def count_words(
             _look_ahead(ids, np.uint64(token), runs, entry_class, counts)
             word = np.uint32(ids[np.uint64(token)])
             start, length = runs[word, 0], runs[word, 1]
-            if length == classes:
-                counts[np.uint64(start + k)] += weights[i]
-                continue
-            place = _place_in_run(entry_class, start, length, k)
-            if place == length or entry_class[start + place] != k:
+            full = length == len(tokens)
+            place = k if full else _place_in_run(entry_class, start, length, k)
+            if not full and (place == length or entry_class[start + place] != k):
                 if length & (length - 1) == 0:
                     room = 2 * length if length else 1
                     moved = start if start + length == used[0] else used[0]  # The last run grows in place.
@@ -104,22 +104,38 @@ def count_words(
                     entry_class[entry], counts[entry] = entry_class[entry - 1], counts[entry - 1]
                 entry_class[start + place], counts[start + place] = k, 0.0
                 runs[word, 0], runs[word, 1] = start, length + 1
-            counts[start + place] += weights[i]
+            if len(before):
+                before[token] = counts[np.uint64(start + place)]
+            counts[np.uint64(start + place)] += weights[i]
+        if bounds[i + 1] > first:
+            tokens[k] += weights[i] * (bounds[i + 1] - bounds[i])
     return len(ids)
 
 
 @kernel
-def count_holders(bounds: Ints, ids: Ids, before: Int, out: OutIntMatrix) -> None:
-    """Add 1 to `out[word, 0]` for each text that has the word, however often.
+def count_texts(
+    bounds: Ints,
+    ids: Ids,
+    y: Ints,
+    weights: Floats,
+    distinct: Int,
+    earlier: Int,
+    documents: OutFloats,
+    holders: OutIntMatrix,
+) -> None:
+    """Add up the weights of the texts that have a token, by class, and count the holders of each word.
 
-    The texts are numbered on from the `before` earlier ones, and `out[word, 1]` is the last that had it.
+    `holders[word, 0]` gains 1 for each of the first `distinct` texts that has the word, however often. The
+    texts are numbered on from the `earlier` ones, and `holders[word, 1]` is the last that had it.
     """
     for i in range(len(bounds) - 1):
-        text = before + i + 1
+        documents[y[i]] += weights[i] if bounds[i] < bounds[i + 1] else 0.0
+    for i in range(distinct):
+        text = earlier + i + 1
         for token in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
             word = np.uint32(ids[token])
-            out[word, 0] += out[word, 1] != text
-            out[word, 1] = text
+            holders[word, 0] += holders[word, 1] != text
+            holders[word, 1] = text
 
 
 @kernel
@@ -190,6 +206,26 @@ def find_entries(
             place = _place_in_run(entry_class, start, length, classes[i])
             if place < length and entry_class[start + place] == classes[i]:
                 entries[i], found[i] = start + place, counts[start + place]
+
+
+@kernel
+def estimate_smoothed(
+    words: Ids,
+    runs: IntMatrix,
+    counts: Floats,
+    tokens: Floats,
+    alpha: Float,
+    known: Int,
+    per_entry: OutFloats,
+    per_class: OutMatrix,
+) -> None:
+    """Split log((count + alpha) / (tokens + alpha * known)) between some words' entries and the classes."""
+    unseen = math.log(alpha)
+    for word in words:
+        for entry in range(runs[word, 0], runs[word, 0] + runs[word, 1]):
+            per_entry[entry] = math.log(counts[entry] + alpha) - unseen
+    for k in range(len(tokens)):
+        per_class[0, k] = unseen - math.log(tokens[k] + alpha * known)
 
 
 @kernel

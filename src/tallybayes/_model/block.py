@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, quoted
-from tallybayes._families.base import Context, Family
+from tallybayes._families.base import Context, Family, Placed
 from tallybayes._tallies.base import CannotForget, Journal, State, Tally, exceeds
 from tallybayes._terms.base import Term
 from tallybayes._types import Array, Names
@@ -31,6 +32,11 @@ class Block:
         self._record(self.tally.add(other.tally, places, journal))
         if other.family is not self.family:
             self._respell(self.family.with_names_of(other.family), journal)
+
+    def learn(self, table: Table, rows: Placed, journal: Journal) -> None:
+        journal.on_undo(self.drop_term)
+        self._respell(self.family.unveiled_by(table, self.columns), journal)
+        self._record(self.family.learn(self.tally, table, self.columns, rows, journal))
 
     def subtract(
         self, other: "Block", places: Array, context: Context, journal: Journal, checking: bool

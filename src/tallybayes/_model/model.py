@@ -12,6 +12,7 @@ from tallybayes._columns.labels import EVERY_ROW, sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, listing, note, quoted, renumbering, suggestion
+from tallybayes._families.base import Placed
 from tallybayes._model.about import TUNED
 from tallybayes._model.block import cannot_forget, restored_block
 from tallybayes._model.multilabel import (
@@ -144,6 +145,24 @@ class Model(ModelState):
         self.derived = {}
         self._absorb(other, UNRECORDED)
 
+    def learn(self, table: Table, labels: Any) -> None:
+        """Learn a few rows of a model without a half-life, as `exchange` would learn a model of them.
+
+        Rows of known classes need no such model: each block counts them, and a bad cell undoes the change.
+        """
+        self._change(partial(self._learn, table, labels))
+
+    def _learn(self, table: Table, labels: Any, journal: Journal) -> None:
+        places = [*map(self._place.get, labels.classes)]
+        if self.multilabel or None in places or not (labels.weights is None or labels.weights.all()):
+            return self.exchange(self.of_rows(table, labels, None), None)
+        rows = Placed(np.array(places), labels.codes, labels.row_weights())
+        for block in self.blocks:
+            block.learn(table, rows, journal)
+        self.weights = self.weights + np.bincount(rows.places.take(rows.codes), rows.weights, len(self.classes))
+        self.row_count += table.rows
+        self._check_range()
+
     def exchange(self, gained: "Model | None", lost: "Model | None") -> None:
         """Learn one model's rows and forget another's, as one change.
 
@@ -197,18 +216,24 @@ class Model(ModelState):
 
     def _change(self, change: Callable[[Journal], object]) -> None:
         """Run `change` while nobody reads. If it is refused or interrupted, undo what it has done."""
+        with self.lock.entry:
+            if self._journal:  # Only the thread that is making a change can find one under way.
+                self._checked(change, self._journal)
+            else:
+                self.lock.write(partial(Journal().run, partial(self._journalled, change)))
 
-        def journalled(journal: Journal) -> None:
-            classes, settings, self.derived = self.classes, self.settings, {}
-            journal.keep_attributes(self)
-            self.derived = {}  # The journal holds the other dict, which must still be empty after an undo.
-            outer, self._journal = self._journal, journal
-            change(journal)
-            self._journal = outer
-            if self.classes is not classes or self.settings is not settings:
-                self.check()
+    def _journalled(self, change: Callable[[Journal], object], journal: Journal) -> None:
+        self.derived = {}  # The journal holds this dict, which must still be empty after an undo.
+        journal.keep_attributes(self)
+        self._journal = journal
+        self._checked(change, journal)
+        self._journal = None
 
-        self.lock.write(lambda: journalled(self._journal) if self._journal else Journal().run(journalled))
+    def _checked(self, change: Callable[[Journal], object], journal: Journal) -> None:
+        classes, settings, self.derived = self.classes, self.settings, {}
+        change(journal)
+        if self.classes is not classes or self.settings is not settings:
+            self.check()
 
     def _check_new_classes(self, gained: "Model") -> None:
         """Refuse a new class where classes outlast their rows, since a slip could never be forgotten."""

@@ -10,7 +10,7 @@ from tallybayes._errors import InputError, quoted
 from tallybayes._kernels.hashing import number_tokens
 from tallybayes._kernels.tokens import SLACK
 from tallybayes._kernels.words import (
-    count_holders,
+    count_texts,
     count_words,
     find_entries,
     list_counted,
@@ -32,6 +32,7 @@ from tallybayes._tallies.base import (
 from tallybayes._types import Array
 
 _START_AND_END = np.arange(2)
+_NOT_KEPT = np.zeros(0)
 
 
 class Vocabulary:
@@ -140,7 +141,7 @@ class WordCounts(Tally):
         self._used = np.zeros(1, np.int64)
         self._has_zeros = False
         self._common: _CommonWords | None = None
-        self._holders, self._texts = np.zeros((64, 2), np.int64), 0  # `count_holders` describes these.
+        self._holders, self._texts = np.zeros((64, 2), np.int64), 0  # `count_texts` describes these.
 
     @property
     def holders(self) -> Array:
@@ -148,39 +149,52 @@ class WordCounts(Tally):
         self._holders = grown(self._holders, self.vocabulary.size)
         return self._holders[: self.vocabulary.size, 0]
 
-    def count(self, bounds: Array, ids: Array, y: Array, weights: Array) -> None:
+    def count(
+        self, bounds: Array, ids: Array, y: Array, weights: Array, journal: Journal = UNRECORDED
+    ) -> None:
         """Count documents whose tokens `self.vocabulary` has numbered."""
-        lengths = bounds[1:] - bounds[:-1]
-        self.documents += np.bincount(y, weights * (lengths > 0), self.classes)
-        self.tokens += np.bincount(y, weights * lengths, self.classes)
-        self._count(bounds, ids, y, weights)
-        self.count_holders(bounds, ids, y)
+        self._count(bounds, ids, y, weights, journal)
+        self.count_texts(bounds, ids, y, weights, journal)
 
-    def count_holders(self, bounds: Array, ids: Array, y: Array) -> None:
-        """Count each row once among the holders of each of its words."""
-        rows, self._holders = self.distinct_rows(y), grown(self._holders, self.vocabulary.size)
-        count_holders(bounds[: rows + 1], ids, self._texts, self._holders)
-        self._texts += rows
-
-    def _write_holders(self, words: Array, holders: Array, journal: Journal) -> None:
+    def count_texts(
+        self, bounds: Array, ids: Array, y: Array, weights: Array, journal: Journal = UNRECORDED
+    ) -> None:
+        """Count each row among the documents, and once among the holders of each of its words."""
+        rows, earlier = self.distinct_rows(y), self._texts
+        self._holders, self._texts = grown(self._holders, self.vocabulary.size), earlier + rows
         if journal is not UNRECORDED:
-            journal.on_undo(partial(self._write_holders, words, self.holders[words], UNRECORDED))
-        self.holders[words] = holders
+            journal.on_undo(partial(self._put_back_holders, ids, self._holders.take(ids, 0)))
+        count_texts(bounds, ids, y, weights, rows, earlier, self.documents, self._holders)
 
-    def _count(self, bounds: Array, ids: Array, y: Array, weights: Array) -> None:
-        self.runs = grown(self.runs, self.vocabulary.size)
-        reached = 0
+    def _put_back_holders(self, words: Array, holders: Array) -> None:
+        self._holders[words] = holders
+
+    def _add_holders(self, words: Array, gained: Array, journal: Journal) -> None:
+        self._holders = grown(self._holders, self.vocabulary.size)
+        before = self._holders.take(words, 0)
+        journal.on_undo(partial(self._put_back_holders, words, before))
+        self._holders[words, 0] = np.maximum(before[:, 0] + gained, 0)
+
+    def _count(self, bounds: Array, ids: Array, y: Array, weights: Array, journal: Journal) -> None:
+        self.runs, before, reached = grown(self.runs, self.vocabulary.size), _NOT_KEPT, 0
+        if journal is not UNRECORDED:
+            (before := np.empty(len(ids))).fill(np.inf)
+            journal.on_undo(partial(self._lower, bounds, ids, y, before))
         while True:
-            table = self.classes, self._used, self.runs, self.entry_class, self.counts
+            table = self._used, self.runs, self.entry_class, self.counts, self.tokens, before
             if (reached := count_words(bounds, ids, y, weights, reached, *table)) == len(ids):
                 return
             room = max(len(self.counts) + 1, len(self.runs))
             self.entry_class, self.counts = grown(self.entry_class, room), grown(self.counts, room)
 
-    def add_entries(self, ids: Array, classes: Array, counts: Array) -> None:
+    def _lower(self, bounds: Array, ids: Array, y: Array, before: Array) -> None:
+        """Undo `_count`. Counts only rise, so the least that an entry had `before` a token is its first."""
+        entries, _ = self.find(ids, y.repeat(np.diff(bounds)))
+        np.minimum.at(self.counts, entries[entries >= 0], before[entries >= 0])
+
+    def add_entries(self, ids: Array, classes: Array, counts: Array, journal: Journal = UNRECORDED) -> None:
         """Add counts for words that the vocabulary has numbered."""
-        self.tokens += np.bincount(classes, counts, self.classes)
-        self._count(np.arange(len(ids) + 1), ids, classes, counts)
+        self._count(np.arange(len(ids) + 1), ids, classes, counts, journal)
 
     def entries(self, words: Array | None = None) -> tuple[Array, Array]:
         """Return for each entry of some words, or of all, its word's index among them and its own index."""
@@ -231,17 +245,15 @@ class WordCounts(Tally):
         return self.copy() if self._has_zeros else self
 
     def add(self, other: Self, places: Array, journal: Journal = UNRECORDED) -> Array:
-        self._keep_totals(journal)
+        self.keep_totals(journal)
         changed, drops_classes = [], -1 in places.tolist()
         for words, owners, classes, counts in other._batches():
             changed.append(self.vocabulary.learn(other.vocabulary.letters, other.vocabulary.spans(words)))
             ids, classes = changed[-1].take(owners), places.take(classes)
             if drops_classes:
                 ids, classes, counts = [each[classes >= 0] for each in (ids, classes, counts)]
-            if journal is not UNRECORDED:
-                journal.on_undo(partial(self._put_back, ids, classes, self.find(ids, classes)[1]))
-            self.add_entries(ids, classes, counts)
-            self._write_holders(changed[-1], self.holders[changed[-1]] + other.holders[words], journal)
+            self.add_entries(ids, classes, counts, journal)
+            self._add_holders(changed[-1], other.holders[words], journal)
         kept, own = placed(places)
         self.documents[own] += other.documents[kept]
         if other.pruned > self.pruned:
@@ -257,7 +269,7 @@ class WordCounts(Tally):
         def negative_texts(_: object) -> InputError:
             return CannotForget(0, "it would have a negative number of texts")
 
-        self._keep_totals(journal)
+        self.keep_totals(journal)
         changed, self._has_zeros = [], True
         for words, owners, classes, counts in other._batches():
             found = self.vocabulary.find(other.vocabulary.letters, other.vocabulary.spans(words))
@@ -267,8 +279,7 @@ class WordCounts(Tally):
             journal.on_undo(partial(self._put_back, ids, classes, before))
             self.counts[entries] = rest
             self.vocabulary.hide(found[gone := self.totals(found) == 0])
-            holders = np.maximum(self.holders[found] - other.holders[words], 0)
-            self._write_holders(found, np.where(gone, 0, holders), journal)
+            self._add_holders(found, -np.where(gone, self.holders[found], other.holders[words]), journal)
             changed.append(found)
         tokens = self.tokens[places]
         self.tokens[places] = remaining(tokens, np.minimum(other.tokens, tokens), negative_texts)
@@ -277,7 +288,8 @@ class WordCounts(Tally):
             self._common.spare_texts[places] -= other.documents
         return _joined(changed)
 
-    def _keep_totals(self, journal: Journal) -> None:
+    def keep_totals(self, journal: Journal) -> None:
+        """Begin a change. Undoing it then restores the totals, and hides the words that it brought."""
         if journal is not UNRECORDED:
             journal.on_undo(partial(self._settle, self.documents.copy(), self.tokens.copy()))
 

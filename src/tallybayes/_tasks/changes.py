@@ -21,6 +21,7 @@ from tallybayes._tasks.overlap import Sampler
 from tallybayes._tasks.repeats import Listed, refuse_other_content, superseded, twins, without_places
 from tallybayes._types import Array
 
+_FEW_ROWS = 16
 _AS_LEARNED = "Give the row as it was learned."
 _CHANGED_CELLS = "Forget that row as it was learned first, or give this one another ID."
 READ_OTHERWISE = (
@@ -35,6 +36,7 @@ class Change:
 
     gained: Model | None = None
     lost: Model | None = None
+    uncounted: Rows | None = None  # These few rows are gained too, and the model will count them itself.
     written: list[Entries] = field(default_factory=list)  # These go into the ledger.
     struck: list[Entries] = field(default_factory=list)  # These leave it.
     sample: FingerprintSample = field(default_factory=FingerprintSample)  # This is of the new rows.
@@ -55,6 +57,16 @@ class Change:
         """Whether any of the rows had IDs."""
         return self.listed is not None
 
+    def gain(self, counter: RowCounter, rows: Rows) -> None:
+        """Count a batch or, if the data starts with only a few rows, leave that to the model."""
+        model = counter.like
+        few = 0 < rows.table.rows <= _FEW_ROWS and rows.places[0] == 0
+        if few and model.classes and model.about.half_life is None:
+            model.encode(rows.table)
+            self.uncounted = rows
+        else:
+            self.gained = counter(rows)
+
     def share_of(self, model: Model) -> float:
         """Return by what share the change moves a model's counts. With a half-life, old rows weigh less."""
         if not model.periods:
@@ -74,8 +86,14 @@ class Change:
             raise
 
     def _apply(self, model: Model) -> None:
-        model.about = model.about.after_moving(self.share_of(model)).behind(self.barriers)
-        model.exchange(self.gained, self.lost)
+        if model.about.moved is not None:
+            model.about = model.about.after_moving(self.share_of(model))
+        model.about = model.about.behind(self.barriers)
+        if rows := self.uncounted:
+            with rows.locating():
+                model.learn(rows.table, rows.labels)
+        if self.gained or self.lost:
+            model.exchange(self.gained, self.lost)
         ledger, sample, forgotten = model.memory
         if self.struck:
             ledger = ledger.without(Entries.concat(self.struck))
@@ -135,12 +153,16 @@ def _entries_of(
     return known, entries
 
 
+def _weight_of(rows: Rows) -> float:
+    return float(rows.table.rows if rows.labels.weights is None else rows.labels.weights.sum())
+
+
 def _learn(counter: RowCounter, ledger: Ledger, sampler: Sampler, rows: Rows) -> Change:
     """Work out what learning a batch does."""
     if rows.ids is None:
-        change, rows = Change(counter(rows)), rows.present()
-        change.new, change.shift = rows.table.rows, float(rows.labels.row_weights().sum())
-        change.sample = sampler.draw(counter, rows)
+        (change := Change()).gain(counter, rows)
+        rows = rows.present()
+        change.new, change.shift, change.sample = rows.table.rows, _weight_of(rows), sampler.draw(counter, rows)
         return change
     if not (rows := rows.present()).ids:
         return Change()
@@ -164,7 +186,7 @@ def _learn(counter: RowCounter, ledger: Ledger, sampler: Sampler, rows: Rows) ->
         change.moved, change.known, change.shift = int(moved.sum()), int((~moved).sum()), float(gaps @ moved)
     if counted.any():
         gained = rows.where(counted)
-        change.gained = counter(gained)
+        change.gain(counter, gained)
         change.written = [Entries(rows.ids.hashes[counted], contents[counted], gained.labels)]
     change.new, change.shift = int(new.sum()), change.shift + float(weights @ new)
     change.sample = sampler.take(rows, fingerprints[new])
@@ -226,8 +248,7 @@ class _Forgetter:
         return np.full(len(fingerprints), possible)
 
     def _without_ids(self, rows: Rows) -> Change:
-        weight = float(rows.labels.row_weights().sum())
-        return Change(lost=self.counter(rows), shift=weight, subtracted=rows.table.rows)
+        return Change(lost=self.counter(rows), shift=_weight_of(rows), subtracted=rows.table.rows)
 
     def _ids(self, rows: Rows) -> Array:
         """Return the hashes of the rows' IDs, with 0 for a row that has none and stands for none."""

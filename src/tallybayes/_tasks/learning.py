@@ -93,16 +93,19 @@ def update(model: Model, data: Dataset, n_jobs: int | None, min_count: float = 0
         change, bound = learning(model, data, n_jobs)
         outcome, repeated = _learned(change), _note_overlap(model, change)
         ranked, why_not = None, "The batch has too few new rows to choose it again."
-        after = model.about.after_moving(change.share_of(model))
-        due = model.settings.budget is not None and (bool(min_count) or not after.promised)
+        due = model.settings.budget is not None and (
+            bool(min_count) or not model.about.after_moving(change.share_of(model)).promised
+        )
         if due and repeated:
             why_not = "The batch repeats learned rows, so it cannot choose it again."
         elif due and change.new >= Budget.of(model.settings.budget).fewest_rows():
             ranked, why_not = _ranked(model, bound, n_jobs, min_count)
 
         def learn_and_prune() -> None:
-            before = model.about.trained_rows or float(model.row_count) or None
-            model.about = model.about._replace(id=model.about.id or bound.id_column, trained_rows=before)
+            about = model.about
+            ids, before = about.id or bound.id_column, about.trained_rows or float(model.row_count) or None
+            if (ids, before) != (about.id, about.trained_rows):
+                model.about = about._replace(id=ids, trained_rows=before)
             change.apply(model)
             if min_count:
                 model.prune(min_count)
