@@ -16,14 +16,14 @@ from tallybayes._columns.bags import nested
 from tallybayes._columns.cells import MISSING_NUMBERS, NUMBER, PLAIN_NUMBER, as_number, as_text, category_key
 from tallybayes._columns.column import NUMERIC_KINDS, ArrayColumn, Column, number_distinct
 from tallybayes._columns.dates import DateNotation, seconds
-from tallybayes._columns.table import Compressed, MatrixTable, RowTable, Table
+from tallybayes._columns.table import Compressed, MatrixTable, RowTable, Table, TextTable
 from tallybayes._columns.vectors import holds_vectors, read_vectors, usual_length
 from tallybayes._errors import CellError
 from tallybayes._kernels.hashing import GOLDEN, hash_rows, hash_sparse_rows
 from tallybayes._types import Array, Name, Names
 
 FINGERPRINT_BYTES = 6
-_SPARE_BITS = np.uint64(64 - 8 * FINGERPRINT_BYTES)
+_BITS = 8 * FINGERPRINT_BYTES
 _CHUNK_CELLS = 2**20
 _FEW_RECORDS = 16  # So few are quicker to read cell by cell.
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -142,8 +142,8 @@ def _vector_stand_ins(column: Column, dimensions: int) -> Array:
     hashes, step = np.empty(len(column), np.int64), _CHUNK_CELLS // dimensions
     for start in range(0, len(column), step):
         x = read_vectors("", column[start : start + step], dimensions, strict=False)
-        hash_rows(_as_singles(x).view(np.int64), _salts(range(dimensions)), hashes[start : start + step])
-    return (hashes.view(np.uint64) >> np.uint64(12) | np.uint64(1 << 52)).astype(float)
+        hash_rows(_as_singles(x).view(np.int64), _salts(range(dimensions)), 52, hashes[start : start + step])
+    return (hashes | 1 << 52).astype(float)
 
 
 def cell_codes(column: Column) -> Array:
@@ -157,10 +157,6 @@ def _cells(table: Table, words: Collection[Name], dates: Mapping[Name, DateNotat
     names = table.names
     if isinstance(table, MatrixTable) and table.matrix.dtype.kind in NUMERIC_KINDS and not dates:
         return table.stored(names)
-    if isinstance(table, RowTable) and table.rows <= _FEW_RECORDS and not dates:
-        return np.array(
-            [[_stand_in(row.get(name), name in words) for name in names] for row in table.records]
-        )
     cells = np.empty((len(names), table.rows))
     for own, name in zip(cells, names, strict=True):
         column = table.column(name)
@@ -183,18 +179,22 @@ def row_fingerprints(
         hashed = {name: _vector_stand_ins(table.column(name), own) for name, own in vectors.items()}
         table = table.replaced({name: ArrayColumn(own) for name, own in hashed.items()})
         words = set(words).difference(vectors)
-    width = table.cost() if isinstance(table, MatrixTable) and table.rows else len(table.names)
-    hashes, step = np.empty(table.rows, np.int64), max(table.fewest_rows, _CHUNK_CELLS // width)
-    salts = _salts(table.names)
+    hashes, names = np.empty(table.rows, np.int64), table.names
+    if type(table) in (RowTable, TextTable) and table.rows <= _FEW_RECORDS and not dates:
+        columns = [[_stand_in(cell, name in words) for cell in table.texts(name)] for name in names]
+        hash_rows(np.array(columns).view(np.int64).T, _salts(names), _BITS, hashes)
+        return hashes
+    width = table.cost() if isinstance(table, MatrixTable) and table.rows else len(names)
+    salts, step = _salts(names), max(table.fewest_rows, _CHUNK_CELLS // width)
     for start in range(0, table.rows, step):
         own = slice(start, start + step)
         cells = _cells(table if table.rows <= step else table[own], words, dates)
         if isinstance(cells, Compressed):
             bits = np.ascontiguousarray(cells.values, float).view(np.int64)
-            hash_sparse_rows(cells.bounds, cells.columns, bits, salts, hashes[own])
+            hash_sparse_rows(cells.bounds, cells.columns, bits, salts, _BITS, hashes[own])
         else:
-            hash_rows(np.asarray(cells, float).view(np.int64), salts, hashes[own])
-    return (hashes.view(np.uint64) >> _SPARE_BITS).view(np.int64)
+            hash_rows(np.asarray(cells, float).view(np.int64), salts, _BITS, hashes[own])
+    return hashes
 
 
 def with_numbers(fingerprints: Array, numbers: Array) -> Array:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from tallybayes._errors import InputError, listing
 from tallybayes._mail.columns import is_email
 from tallybayes._threads import check_polars
 from tallybayes._types import Names
+
+_TEXTS = str, bytes
 
 
 def as_table(X: Any) -> Table:
@@ -71,8 +74,10 @@ def check_names(names: Iterable[object], owner: str) -> None:
 
 
 def as_column(cells: Any) -> Column:
-    if isinstance(cells, list | tuple | range):
-        return Column(cells if isinstance(cells, list) else list(cells))
+    if isinstance(cells, list):
+        return Column(cells)
+    if isinstance(cells, tuple | range):
+        return Column(list(cells))
     library = library_of(cells)
     if library == "polars":
         from tallybayes._columns.polars import polars_column
@@ -100,11 +105,12 @@ def is_partitioned(X: Any) -> bool:
 
 
 def _wrap(X: Any) -> Table:
+    if isinstance(X, list):
+        return _from_list(X) if X else RowTable(X, ())
     if isinstance(X, Table):
         return X
-    if isinstance(X, list | tuple | Iterator):
-        rows = X if isinstance(X, list) else list(X)
-        return _from_list(rows) if rows else RowTable(rows, ())
+    if isinstance(X, tuple | Iterator):
+        return _wrap(list(X))
     if isinstance(X, str | bytes) or X is None or is_email(X):
         raise InputError("X must be a table or a list of rows. For one text, pass [text].")
     library = library_of(X)
@@ -135,9 +141,9 @@ def _wrap(X: Any) -> Table:
 
 
 def _from_list(rows: list[Any]) -> Table:
-    first = next((row for row in rows if not is_missing(row)), "")
-    if isinstance(first, str | bytes) or is_email(first):
-        return TextTable(as_column(rows))
+    first = next(filterfalse(is_missing, rows), "")
+    if isinstance(first, _TEXTS) or is_email(first):
+        return TextTable(Column(rows))
     if isinstance(first, Mapping):
         return _from_dicts(rows)
     # This is a row of pandas.

@@ -24,6 +24,8 @@ from tallybayes._errors import InputError, listing, quoted
 from tallybayes._limits import CLASSES, MAGNITUDE
 from tallybayes._types import Array, Label
 
+_ROWS_OF_LABELS = list, tuple, set, np.ndarray
+
 
 class Labels(NamedTuple):
     """Row `i` has the class `classes[codes[i]]`. The classes are sorted."""
@@ -87,13 +89,13 @@ def _required(y: Any) -> Any:
     """Return y, as a list if it is an iterator. Refuse None, in the words that scikit-learn expects."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
-    return list(y) if isinstance(y, Iterator) else y
+    return list(y) if type(y) is not list and isinstance(y, Iterator) else y
 
 
 def as_labels(y: Any, rows: int, sample_weight: Any = None) -> Labels:
     y = _required(y)
     column = as_column(y)
-    listed = isinstance(y, list) and y and isinstance(y[0], list | tuple | set | np.ndarray)
+    listed = isinstance(y, list) and y and isinstance(y[0], _ROWS_OF_LABELS)
     if listed or not is_flat(column) or len(getattr(y, "shape", (0,))) != 1:
         raise InputError(
             "y should be a 1d array or a list, with one label for each row. "
@@ -102,7 +104,7 @@ def as_labels(y: Any, rows: int, sample_weight: Any = None) -> Labels:
     if len(column) != rows:
         raise InputError(f"X has {rows:,} rows but y has {len(column):,} labels. Give one label per row.")
     codes, found = column.distinct()
-    values = [python_scalar(value) for value in found]
+    values = [*map(python_scalar, found)]
     for code, value in enumerate(values):
         if is_missing(value) or (isinstance(value, float) and math.isinf(value)):
             row = np.argmax(codes == code) + 1

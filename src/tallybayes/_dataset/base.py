@@ -12,6 +12,7 @@ import numpy as np
 
 from tallybayes._access import NO_BARRIERS, Barriers, barriers_of
 from tallybayes._columns.schema import Schema
+from tallybayes._columns.table import Table
 from tallybayes._dataset.folds import Folds
 from tallybayes._dataset.rows import Rows, kept_columns, matched
 from tallybayes._errors import InputError, note
@@ -67,8 +68,7 @@ class Pass(NamedTuple):
             if self.keep:
                 rows.kept = kept_columns(rows.table, self.keep)
             if self.schema is not None:
-                with rows.locating():
-                    rows.table = self.schema.bind(rows.table, self.owner)
+                rows.table = located(self._bound_table, rows)
             if self.classes and rows.labels is not None:
                 rows.labels = matched(rows.labels, self.classes, rows.origin(0)[0])
             if self.folds is not None:
@@ -76,11 +76,18 @@ class Pass(NamedTuple):
             step = self.most_rows or count
             yield from [rows] if count <= step else (rows[i : i + step] for i in range(0, count, step))
 
+    def _bound_table(self, rows: Rows) -> Table:
+        assert self.schema is not None
+        return self.schema.bind(rows.table, self.owner)
+
 
 def located(work: Callable[[Rows], Result], rows: Rows) -> Result:
     """Run `work` on a batch, and give any bad cell its source and row."""
-    with rows.locating():
+    try:
         return work(rows)
+    except Exception:
+        with rows.locating():  # Entering this only now keeps its cost from a batch of one row.
+            raise
 
 
 def added(mine: Any, theirs: Any) -> Any:
@@ -122,9 +129,13 @@ class Runner:
     def total(
         self, work: Callable[[Rows], Sum], each: Pass, partitions: Sequence[Any], cursor: Cursor
     ) -> Sum | None:
-        # Closing the batches removes the progress bar before an error is printed.
-        with closing(each.batches(partitions[0], cursor)) as batches:
-            return summed(located(work, rows) for rows in batches)
+        total, batches = None, each.batches(partitions[0], cursor)
+        try:
+            for rows in batches:
+                total = added(total, located(work, rows))
+        finally:
+            batches.close()  # This removes the progress bar before an error is printed.
+        return total
 
 
 _BATCH_SCORES = 2**21  # A batch has at most so many probabilities, however many classes there are.

@@ -38,10 +38,11 @@ class Context(NamedTuple):
 
 
 class Placed(NamedTuple):
-    """Row `i` weighs `weights[i]`, and has the model's class `places[codes[i]]`."""
+    """Row `i` weighs `weights[i]`, and has the model's class `y[i]`, which is `places[codes[i]]`."""
 
     places: Array
     codes: Array
+    y: Array
     weights: Array
 
 

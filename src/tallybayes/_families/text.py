@@ -131,7 +131,7 @@ class Text(Family[WordCounts]):
         """Count the words where they belong, since a scratch tally would have them all looked up twice."""
         tally.keep_totals(journal)
         bounds, ids = self.read(tally.vocabulary.learn, columns, table)
-        tally.count(bounds[:: self.sections].copy(), ids, rows.places.take(rows.codes), rows.weights, journal)
+        tally.count(bounds[:: self.sections].copy(), ids, rows.y, rows.weights, journal)
         return ids
 
     def contradiction(self, tally: WordCounts, context: Context) -> str:

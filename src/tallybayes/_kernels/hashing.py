@@ -231,20 +231,20 @@ def _number_hash(number: int) -> Any:
 
 
 @kernel
-def hash_rows(numbers: Codes, salts: Ints, out: OutInts) -> None:
-    """Hash each row of a matrix, whose cells are the bits of floats. Saved models depend on it."""
+def hash_rows(numbers: Codes, salts: Ints, bits: Int, out: OutInts) -> None:
+    """Hash each row of a matrix, whose cells are the bits of floats, to so many bits. Saved models depend on it."""
     for i in range(len(out)):
         total = np.uint64(0)
         for j in range(len(salts)):
             total += _number_hash(numbers[i, j]) * np.uint64(salts[j])
-        out[i] = _mixed(total, 0)
+        out[i] = _mixed(total, 0) >> np.uint64(64 - bits)
 
 
 @kernel
-def hash_sparse_rows(bounds: Ints, columns: Ids, numbers: Ints, salts: Ints, out: OutInts) -> None:
+def hash_sparse_rows(bounds: Ints, columns: Ids, numbers: Ints, salts: Ints, bits: Int, out: OutInts) -> None:
     """Hash each row of a sparse matrix, as `hash_rows` would hash it if it were dense."""
     for i in range(len(out)):
         total = np.uint64(0)
         for entry in range(bounds[i], bounds[i + 1]):
             total += _number_hash(numbers[entry]) * np.uint64(salts[columns[entry]])
-        out[i] = _mixed(total, 0)
+        out[i] = _mixed(total, 0) >> np.uint64(64 - bits)

@@ -29,22 +29,23 @@ class FingerprintSample:
     @classmethod
     def of(cls, fingerprints: Array, rows: int) -> "FingerprintSample":
         """Make the sample of so many rows, of which these were drawn."""
-        return cls(fingerprints, np.full(len(fingerprints), rows / max(len(fingerprints), 1), np.float32))
+        (each := np.empty(len(fingerprints), np.float32)).fill(rows / (len(fingerprints) or 1))
+        return cls(fingerprints, each)
 
     def __len__(self) -> int:
         return len(self.fingerprints)
 
     def __add__(self, other: "FingerprintSample") -> "FingerprintSample":
-        both = (
-            np.concatenate([self.fingerprints, other.fingerprints]),
-            np.concatenate([self.rows, other.rows]),
-        )
-        return FingerprintSample(*both).thinned(_PASS_FINGERPRINTS)
+        return self.joined(other, _PASS_FINGERPRINTS)
 
-    def thinned(self, most: int = KEPT_FINGERPRINTS) -> "FingerprintSample":
+    def joined(self, other: "FingerprintSample", most: int = KEPT_FINGERPRINTS) -> "FingerprintSample":
+        """Return a sample of the rows of both, with at most so many fingerprints."""
+        fingerprints = np.concatenate((self.fingerprints, other.fingerprints))
+        both = FingerprintSample(fingerprints, np.concatenate((self.rows, other.rows)))
+        return both if len(fingerprints) <= most else both._thinned(most)
+
+    def _thinned(self, most: int) -> "FingerprintSample":
         """Return at most so many fingerprints. Those that stand for the fewest rows are likeliest to go."""
-        if len(self) <= most:
-            return self
         least = np.float32(self.rows.sum(dtype=float) / (_REFILLED * most))
         draws = np.random.default_rng(self.fingerprints[-1]).random(len(self))
         kept = np.flatnonzero(draws * least < self.rows)[:most]

@@ -37,9 +37,7 @@ class Memory(NamedTuple):
                     "count twice. Let one learn the other's rows instead, which skips those that it knows."
                 )
             ledger = ledger.with_entries(entries)
-        return Memory(
-            ledger, (self.sample + other.sample).thinned(), np.union1d(self.forgotten, other.forgotten)
-        )
+        return Memory(ledger, self.sample.joined(other.sample), np.union1d(self.forgotten, other.forgotten))
 
     def stored(self) -> tuple[list[Label], dict[str, Array]]:
         """Return the ledger's labels, and the arrays that are not empty."""

@@ -131,7 +131,7 @@ class Model(ModelState):
 
     def _check_range(self) -> None:
         """Refuse counts that have overflowed, which could neither be scored nor loaded from a file."""
-        if (total := self.weights.sum()) > _MOST_WEIGHT:
+        if (total := np.add.reduce(self.weights)) > _MOST_WEIGHT:
             raise InputError(f"The weights add up to over {_MOST_WEIGHT:g}. Divide them by a constant.")
         for block in self.blocks if total > _SAFE_WEIGHT else ():
             if (position := block.tally.overflowed()) is not None:
@@ -156,10 +156,11 @@ class Model(ModelState):
         places = [*map(self._place.get, labels.classes)]
         if self.multilabel or None in places or not (labels.weights is None or labels.weights.all()):
             return self.exchange(self.of_rows(table, labels, None), None)
-        rows = Placed(np.array(places), labels.codes, labels.row_weights())
+        weights = np.array([1.0] * table.rows) if labels.weights is None else labels.weights
+        rows = Placed(own := np.array(places), labels.codes, own[labels.codes], weights)
         for block in self.blocks:
             block.learn(table, rows, journal)
-        self.weights = self.weights + np.bincount(rows.places.take(rows.codes), rows.weights, len(self.classes))
+        self.weights = self.weights + np.bincount(rows.y, weights, len(self.classes))
         self.row_count += table.rows
         self._check_range()
 

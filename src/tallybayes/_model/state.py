@@ -104,7 +104,7 @@ class ModelState:
     def has_rows_without_ids(self) -> bool:
         return not self.memory.ledger.rows or self.row_count > self.memory.ledger.rows
 
-    @property
+    @cached_property
     def tuned(self) -> bool:
         """Whether tuning chose the model's weights. The last block then holds those of the whole model."""
         return isinstance(self.blocks[-1].family, Columnless)
@@ -185,7 +185,7 @@ class ModelState:
 
     def context(self, block: Block) -> Context:
         settings, last = self.settings, self.blocks[-1].family
-        outgrown = last.outgrown(self.rows) if isinstance(last, Offsets) else 0.0
+        outgrown = last.outgrown(self.rows) if type(last) is Offsets else 0.0
         return Context(block.columns, self.classes, self.weights, settings.alpha, settings.ddof, outgrown)
 
     def in_column_order(self, items: Iterable[Item], column_of: Callable[[Item], Name]) -> list[Item]:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from tallybayes._access import NO_BARRIERS, Barriers
-from tallybayes._dataset.base import Dataset, added
+from tallybayes._dataset.base import Dataset, added, located
 from tallybayes._dataset.rows import Rows
 from tallybayes._errors import InputError
 from tallybayes._model.block import NotLearned, cannot_forget
@@ -21,7 +21,7 @@ from tallybayes._tasks.overlap import Sampler
 from tallybayes._tasks.repeats import Listed, refuse_other_content, superseded, twins, without_places
 from tallybayes._types import Array
 
-_FEW_ROWS = 16
+_FEW_ROWS, _NO_SAMPLE = 16, FingerprintSample()
 _AS_LEARNED = "Give the row as it was learned."
 _CHANGED_CELLS = "Forget that row as it was learned first, or give this one another ID."
 READ_OTHERWISE = (
@@ -39,7 +39,7 @@ class Change:
     uncounted: Rows | None = None  # These few rows are gained too, and the model will count them itself.
     written: list[Entries] = field(default_factory=list)  # These go into the ledger.
     struck: list[Entries] = field(default_factory=list)  # These leave it.
-    sample: FingerprintSample = field(default_factory=FingerprintSample)  # This is of the new rows.
+    sample: FingerprintSample = _NO_SAMPLE  # This is of the new rows.
     unsampled: list[Array] = field(default_factory=list)  # These fingerprints leave the model's sample.
     forgotten: list[Array] = field(default_factory=list)  # These fingerprints go into `Memory.forgotten`.
     listed: Listed | None = None  # This has every row that has an ID.
@@ -89,9 +89,8 @@ class Change:
         if model.about.moved is not None:
             model.about = model.about.after_moving(self.share_of(model))
         model.about = model.about.behind(self.barriers)
-        if rows := self.uncounted:
-            with rows.locating():
-                model.learn(rows.table, rows.labels)
+        if self.uncounted:
+            located(lambda rows: model.learn(rows.table, rows.labels), self.uncounted)
         if self.gained or self.lost:
             model.exchange(self.gained, self.lost)
         ledger, sample, forgotten = model.memory
@@ -104,7 +103,7 @@ class Change:
         if self.forgotten:
             forgotten = np.unique(np.concatenate([forgotten, *self.forgotten]))
         if len(self.sample):
-            sample = (sample + self.sample).thinned()
+            sample = sample.joined(self.sample)
         model.memory = Memory(ledger, sample, forgotten) if model.classes else Memory()
 
 
@@ -162,7 +161,11 @@ def _learn(counter: RowCounter, ledger: Ledger, sampler: Sampler, rows: Rows) ->
     if rows.ids is None:
         (change := Change()).gain(counter, rows)
         rows = rows.present()
-        change.new, change.shift, change.sample = rows.table.rows, _weight_of(rows), sampler.draw(counter, rows)
+        change.new, change.shift, change.sample = (
+            rows.table.rows,
+            _weight_of(rows),
+            sampler.draw(counter, rows),
+        )
         return change
     if not (rows := rows.present()).ids:
         return Change()

@@ -52,6 +52,8 @@ class Sampler(NamedTuple):
         """Hash some rows of a batch."""
         if not (self.wanted and (count := rows.table.rows)):
             return FingerprintSample()
+        if count <= _FEWEST_IN_MEMORY:
+            return FingerprintSample.of(counter.like.fingerprints(rows.table), count)
         fewest = _FEWEST_IN_FILES if len(rows.source) else _FEWEST_IN_MEMORY
         most = KEPT_FINGERPRINTS if self.tuned else min(max(int(_SHARE * count), fewest), KEPT_FINGERPRINTS)
         if count * self.density >= _FEWEST_MATCHES:
