@@ -1,13 +1,18 @@
 """A row's fingerprint goes by what its cells mean, and not by where they came from."""
 
 import datetime
+import hashlib
+import unicodedata
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from scipy import sparse
 
 import tallybayes as tb
+from tallybayes._columns.cells import category_key
 from tallybayes._columns.fingerprints import id_hashes, with_numbers
 from tallybayes._columns.inputs import as_column, as_table
 from tallybayes._columns.messages import message_key
@@ -90,3 +95,15 @@ def test_the_hashes_that_saved_models_hold_never_change(model):
     assert with_numbers(np.array([5]), np.array([2.5])).tolist() == [5876859083618]
     assert id_hashes("id", as_column([7, "é"])).tolist() == [-9038873097560174361, 3394012004367669963]
     assert message_key({"message_id": "a@example.org", "message": "hello"}) == "message-00f79dfd5773edf4"
+
+
+@given(
+    st.lists(st.sampled_from([*"017.eE+-_ \n\xa0Té", "e\u0301", "True", "false"]), max_size=6).map("".join)
+)
+@example("1e+05")
+@example("1.50")
+@example("TRUE")
+def test_an_id_is_hashed_as_it_would_be_spelt_as_a_category(cell):
+    if (key := category_key(cell)) is not None:
+        expected = hashlib.blake2b(unicodedata.normalize("NFC", key).encode(), digest_size=8).digest()
+        assert id_hashes("id", as_column([cell])).tobytes() == expected

@@ -68,3 +68,11 @@ def test_one_row_scores_as_in_a_batch(case, model):
 def test_every_model_can_be_shown(model, family, cli):
     model.save("model")
     assert family in cli("show", "model").out
+
+
+def test_rows_learned_one_by_one_count_as_in_one_call(case, model):
+    stepwise = case.in_one_go(range(ROWS // 2))
+    for row in range(ROWS // 2, ROWS):
+        stepwise.partial_fit(**case.rows([row])).predict(case.queries[row : row + 1])
+    expected = model.predict_proba(case.queries)
+    np.testing.assert_allclose(stepwise.predict_proba(case.queries), expected, rtol=0, atol=1e-9)

@@ -31,7 +31,7 @@ FAMILIES = {"size": "gaussian", "kind": "categorical", "flag": "bernoulli", "not
 class Tracer:
     """Counts the package's lines that run under a model's lock, and interrupts the one numbered `target`.
 
-    The lines before them only count rows into a scratch model.
+    The lines before them only read rows, or count them into a scratch model.
     """
 
     def __init__(self, target=None):
@@ -95,6 +95,7 @@ def assert_survives(fitted, call, queries, more, folders=STATEFUL):
 
 CALLS = {
     "learn": lambda model: model.partial_fit(NEW, [0, 1]),
+    "learn many": lambda model: model.partial_fit(NEW * 9, [0, 1] * 9),
     "learn a class": lambda model: model.partial_fit(NEW, [0, 2]),
     "forget": lambda model: model.forget(ROWS[:9], LABELS[:9]),
     "forget a class": lambda model: model.forget(ROWS[1::2], LABELS[1::2]),

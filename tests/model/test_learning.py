@@ -273,3 +273,17 @@ def test_costs_move_the_decision_to_the_least_risk():
 def test_a_small_first_batch_is_warned_of():
     with pytest.warns(UserWarning, match="too few"):
         NaiveBayes().partial_fit([{"age": 30}], ["k"])
+
+
+def test_a_bad_cell_in_a_few_rows_undoes_the_words_before_it():
+    X = {"note": ["red red fox", "blue owl", "red owl"], "size": [1.0, 2.0, 4.0]}
+    model = NaiveBayes(families={"note": "text", "size": "gaussian"}).fit(X, ["a", "b", "b"])
+    model._model.blocks.sort(key=lambda block: not block.family.reads_text)
+    words = model._model.blocks[0].tally
+    before = {name: np.array(own) for name, own in words.state().items()}
+    with pytest.raises(ValueError, match="row 2, column 'size'"):
+        model.partial_fit({"note": ["red red new fox", "red owl owl"], "size": [1, "wide"]}, ["b", "b"])
+    np.testing.assert_equal(words.state(), before)
+    assert words.tokens.tolist() == [3, 4]
+    model.partial_fit({"note": ["red red new fox", "red owl owl"], "size": [1, 2]}, ["b", "b"])
+    assert words.holders.tolist() == [4, 2, 1, 3, 1]

@@ -65,3 +65,19 @@ def test_models_tuned_apart_do_not_merge(tuned, mixed_rows):
     other = TunedNaiveBayes(**tuned.get_params()).fit(*mixed_rows(900, 9))
     with pytest.raises(InputError, match=r"tuned apart.*`blank\(\)`"):
         tuned.merge(other)
+
+
+def test_a_text_scores_alike_before_and_after_all_the_words_are_estimated():
+    random, classes = np.random.default_rng(0), 21
+    y = np.arange(30 * classes) % classes
+    texts = [" ".join(f"w{n}" for n in [*random.zipf(1.3, 6), 100 + k, 100 + k // 2]) for k in y]
+    model = TunedNaiveBayes(families="text").fit(texts, y)
+
+    def after_a_change(queries):
+        return copy.deepcopy(model).partial_fit(texts[:1], y[:1]).predict_joint_log_proba(queries)
+
+    together = after_a_change(texts)
+    np.testing.assert_array_equal([after_a_change([text])[0] for text in texts[:5]], together[:5])
+    model.predict(texts)
+    changed = model.partial_fit(texts[:1], y[:1]).predict_joint_log_proba(texts[:5])
+    np.testing.assert_allclose(changed, together[:5], rtol=1e-12)

@@ -5,16 +5,17 @@ Saved models hold these hashes, so the rules here are part of the model file's f
 
 import hashlib
 import math
+import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from tallybayes._columns.bags import nested
 from tallybayes._columns.cells import MISSING_NUMBERS, NUMBER, PLAIN_NUMBER, as_number, as_text, category_key
-from tallybayes._columns.column import NUMERIC_KINDS, ArrayColumn, Column, number_distinct
+from tallybayes._columns.column import NUMERIC_KINDS, ArrayColumn, Column, library_of, number_distinct
 from tallybayes._columns.dates import DateNotation, seconds
 from tallybayes._columns.table import Compressed, MatrixTable, RowTable, Table, TextTable
 from tallybayes._columns.vectors import holds_vectors, read_vectors, usual_length
@@ -29,15 +30,20 @@ _FEW_RECORDS = 16  # So few are quicker to read cell by cell.
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _NUMBERS = (int, float, np.number, np.bool_)
 _GUARDED = ("'=", "'+", "'-", "'@")
+# An ID is spelt as it stands if it begins and ends as a word does, and is neither a number nor a truth value.
+_NAME = re.compile(rf"(?!(?:{PLAIN_NUMBER.pattern}|(?i:true|false))$)\w.*(?<=\w)", re.ASCII).fullmatch
+_BLAKE = hashlib.blake2b(digest_size=8)  # Copying this is quicker than making another.
 _EXACT = 2**53  # A float holds every whole number below this.
 _COARSE = 1024  # From this size on, float32 would run together numbers that differ by a ten-thousandth.
 _DEEPEST = 8  # A list or a record that lies deeper inside a cell goes by its printed form.
 
 
 def _digest(text: str) -> bytes:
-    return hashlib.blake2b(
-        unicodedata.normalize("NFC", text).encode(errors="replace"), digest_size=8
-    ).digest()
+    state = _BLAKE.copy()
+    state.update(
+        text.encode() if text.isascii() else unicodedata.normalize("NFC", text).encode(errors="replace")
+    )
+    return state.digest()
 
 
 def _unguarded(text: str) -> str:
@@ -49,7 +55,8 @@ def id_key(cell: Any) -> str | None:
     """Return the one spelling of an ID, or None if it is blank."""
     if not isinstance(cell, str):
         return category_key(cell)
-    return cell if cell.isdigit() else category_key(_unguarded(cell))  # Most IDs need no slower reading.
+    # Most IDs need no slower reading.
+    return cell if cell.isdigit() or _NAME(cell) else category_key(_unguarded(cell))
 
 
 def id_hashes(name: Name, column: Column) -> Array:
@@ -57,7 +64,7 @@ def id_hashes(name: Name, column: Column) -> Array:
     keys = [*map(id_key, column.values())]
     if None in keys:
         raise CellError(name, keys.index(None), "the row has no ID. Give it one, or leave the row out.")
-    return np.frombuffer(b"".join(_digest(str(key)) for key in keys), "<i8")
+    return np.frombuffer(b"".join(map(_digest, cast(list[str], keys))), "<i8")
 
 
 def _stand_in(cell: Any, is_word: bool = False, depth: int = 0) -> float:
@@ -98,6 +105,9 @@ def _each_stand_in(cells: Sequence[Any], are_words: bool) -> Array:
 
 
 def _stand_ins(column: Column, of_words: bool) -> Array:
+    if of_words and library_of(column.cells) == "polars" and column.cells.dtype.to_python() is str:
+        codes, values = column.distinct()
+        return _each_stand_in(values, of_words).take(codes)
     numbers, unread = (None, None) if of_words else column.plain_numbers()
     if numbers is None:
         return _each_stand_in(column.values(), of_words)

@@ -78,7 +78,7 @@ class Family(ABC, Generic[OwnTally]):
     def learn(
         self, tally: OwnTally, table: Table, columns: Names, rows: Placed, journal: Journal
     ) -> Array | None:
-        """Count a few rows into a model's own tally, and return the keys that changed, as `Tally.add` does."""
+        """Count a few rows into a model's own tally, and return any keys that changed, even twice."""
         scratch = tally.blank(len(rows.places))
         self.count(scratch, table, columns, rows.codes, rows.weights)
         return tally.add(scratch, rows.places, journal)

@@ -232,7 +232,7 @@ def _number_hash(number: int) -> Any:
 
 @kernel
 def hash_rows(numbers: Codes, salts: Ints, bits: Int, out: OutInts) -> None:
-    """Hash each row of a matrix, whose cells are the bits of floats, to so many bits. Saved models depend on it."""
+    """Hash each row of a matrix of the bits of floats to so many `bits`. Saved models depend on it."""
     for i in range(len(out)):
         total = np.uint64(0)
         for j in range(len(salts)):
