@@ -63,6 +63,19 @@ def test_quadratics(classes, random):
     ) == pytest.approx(expected)
 
 
+def test_a_rows_quadratics_do_not_depend_on_gaps_in_its_neighbours(classes, random):
+    x, (centre, scale, peak) = random.normal(size=(ROWS, COLUMNS)), random.normal(size=(3, COLUMNS, classes))
+    tables = [*map(padded, (centre, scale, np.vstack([peak, peak.cumsum(axis=0)[-1]])))]
+    whole, beside = (padded(np.ones((ROWS, classes))) for _ in range(2))
+    assert not scoring.add_quadratics(x, *tables, whole)
+    assert whole[:, :classes] == pytest.approx(
+        1 + (peak - ((x[..., None] - centre) * scale) ** 2).sum(axis=1)
+    )
+    x[::2, 0] = np.nan
+    assert scoring.add_quadratics(x, *tables, beside)
+    assert (whole[1::2] == beside[1::2]).all()
+
+
 def test_products_and_sums(classes, random):
     matrix = sparse.csr_array(random.random((ROWS, COLUMNS)) * (random.random((ROWS, COLUMNS)) < 0.3))
     x, table = (

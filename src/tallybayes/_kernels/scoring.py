@@ -76,29 +76,9 @@ def add_lookups(codes: Codes, starts: Ints, sizes: Ints, table: Matrix, scores: 
 
 
 @inlined
-def _plus_square(total: Any, x: float, centre: Any, scale: Any, gaps: bool) -> Any:
+def _plus_square(total: Any, x: float, centre: Any, scale: Any) -> Any:
     z = (spread(x) - centre) * scale
-    added = total + z * z
-    return if_less(spread(x), spread(np.inf), added, total) if gaps else added
-
-
-@inlined
-def _subtract_squares(x: Any, i: int, centres: Any, scales: Any, scores: Any, gaps: bool) -> None:
-    i1, i2, i3 = _next_three(i, x.shape[0])
-    for k in range(0, scores.shape[1], LANES):
-        a = b = c = d = spread(0.0)
-        for j in range(x.shape[1]):
-            centre, scale = lanes_at(centres, j, k), lanes_at(scales, j, k)
-            a = _plus_square(a, x[i, j], centre, scale, gaps)
-            b = _plus_square(b, x[i1, j], centre, scale, gaps)
-            c = _plus_square(c, x[i2, j], centre, scale, gaps)
-            d = _plus_square(d, x[i3, j], centre, scale, gaps)
-        a, b = lanes_at(scores, i, k) - a, lanes_at(scores, i1, k) - b
-        c, d = lanes_at(scores, i2, k) - c, lanes_at(scores, i3, k) - d
-        store(scores, i, k, a)
-        store(scores, i1, k, b)
-        store(scores, i2, k, c)
-        store(scores, i3, k, d)
+    return total + z * z
 
 
 @kernel
@@ -108,26 +88,35 @@ def add_quadratics(x: Matrix, centres: Matrix, scales: Matrix, peaks: Matrix, sc
     Return nonzero if a cell was NaN, or may have been infinite, which spoils its row's scores.
     """
     rows, columns = x.shape
-    unusual = False
+    unusual, infinity = False, spread(np.inf)
     for i in range(0, rows, 4):
-        total = spread(0.0)
-        for row in range(i, min(i + 4, rows)):
-            for j in range(0, columns, LANES):
-                total += lanes_until(x, row, j, columns, spread(0.0))
-                prefetch(x, (row + 4) * columns + j)
-        gaps = not abs(lane_sum(total)) < np.inf
-        unusual |= gaps
-        # This is spelt out, so that rows without gaps are compiled without a test for them.
-        if gaps:
-            _subtract_squares(x, i, centres, scales, scores, True)
-        else:
-            _subtract_squares(x, i, centres, scales, scores, False)
-        for row in range(i, min(i + 4, rows)):
-            for k in range(0, scores.shape[1], LANES):
-                total = spread(0.0) if gaps else lanes_at(peaks, columns, k)
-                for j in range(columns if gaps else 0):
-                    total = if_less(spread(x[row, j]), spread(np.inf), total + lanes_at(peaks, j, k), total)
-                store(scores, row, k, lanes_at(scores, row, k) + total)
+        i1, i2, i3 = _next_three(i, rows)
+        gaps = False
+        for k in range(0, scores.shape[1], LANES):
+            a = b = c = d = spread(0.0)
+            for j in range(0 if gaps else columns):
+                prefetch(x, (i + 8) * columns + 4 * j)  # Later rows arrive while these are worked on.
+                centre, scale = lanes_at(centres, j, k), lanes_at(scales, j, k)
+                a, b = _plus_square(a, x[i, j], centre, scale), _plus_square(b, x[i1, j], centre, scale)
+                c, d = _plus_square(c, x[i2, j], centre, scale), _plus_square(d, x[i3, j], centre, scale)
+            if not gaps and lane_sum(a + b + c + d) < np.inf:
+                peak = lanes_at(peaks, columns, k)
+                a, b = lanes_at(scores, i, k) - a + peak, lanes_at(scores, i1, k) - b + peak
+                c, d = lanes_at(scores, i2, k) - c + peak, lanes_at(scores, i3, k) - d + peak
+                store(scores, i, k, a)
+                store(scores, i1, k, b)
+                store(scores, i2, k, c)
+                store(scores, i3, k, d)
+                continue
+            # A gap shows in the sums, so only now are the cells tested.
+            unusual = gaps = True
+            for row in range(i, min(i + 4, rows)):
+                squares = peak = spread(0.0)
+                for j in range(columns):
+                    more = _plus_square(squares, x[row, j], lanes_at(centres, j, k), lanes_at(scales, j, k))
+                    squares = if_less(spread(x[row, j]), infinity, more, squares)
+                    peak = if_less(spread(x[row, j]), infinity, peak + lanes_at(peaks, j, k), peak)
+                store(scores, row, k, lanes_at(scores, row, k) - squares + peak)
     return int(unusual)
 
 
