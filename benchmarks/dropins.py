@@ -2,6 +2,7 @@
 
 import gc
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from harness import PAGE, duration, machine, markdown, parser, publish, race
 from sklearn import naive_bayes
 
 import tallybayes
+from tallybayes._threads import thread_count
 
 NAMES = ["GaussianNB", "CategoricalNB", "MultinomialNB", "ComplementNB", "BernoulliNB"]
 CHART = PAGE.parent / "images" / "dropins.svg"
@@ -26,7 +28,7 @@ class Timing(NamedTuple):
     theirs: float
     one_thread: float
     ours: float
-    reading: float
+    moving: float
     estimated: float | None = None  # fitting, and then the first prediction, which estimates the tables
 
 
@@ -56,9 +58,16 @@ def sparse(rows, columns=100_000, classes=20, entries=57, zipf=False):
     return X, labels(rows, classes)
 
 
-def read(X):
-    """The least that any method must do, on one thread."""
-    return (X.data.max(), X.indices.max()) if sp.issparse(X) else X.max()
+def move(X, cells):
+    """The least that any method must do: read the input and fill so many fresh cells, on all the threads."""
+    threads, out = thread_count(-1), np.empty(cells)
+
+    def share(out, *inputs):
+        out.fill(max(each.max() for each in inputs))
+
+    arrays = (out, X.data, X.indices) if sp.issparse(X) else (out, X)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(share, *(np.array_split(each, threads) for each in arrays)))
 
 
 def fitted(name, X, y):
@@ -76,10 +85,11 @@ def fitted(name, X, y):
 def race_large(name, X, y):
     models, row = fitted(name, X, y), X[:1]
     fits = [partial(model.fit, X, y) for model in models]
-    fit = race(*fits, partial(read, X), lambda: models[2].fit(X, y).predict(row), rounds=3)
+    learning, answering = (partial(move, X, size * len(models[0].classes_)) for size in X.shape[::-1])
+    fit = race(*fits, learning, lambda: models[2].fit(X, y).predict(row), rounds=3)
     for model in models:
         model.predict(row)
-    predict = race(*[partial(model.predict_proba, X) for model in models], partial(read, X), rounds=3)
+    predict = race(*[partial(model.predict_proba, X) for model in models], answering, rounds=3)
     return [Timing(name, "fit", *fit), Timing(name, "predict_proba", *predict)]
 
 
@@ -92,7 +102,7 @@ def large_results():
 
 
 def large_table(results):
-    header = ["Estimator", "Method", "scikit-learn", "One thread", "All threads", "Reading the input"]
+    header = ["Estimator", "Method", "scikit-learn", "One thread", "All threads", "Moving the bytes"]
     rows = [
         [
             each.name,
@@ -100,7 +110,7 @@ def large_table(results):
             duration(each.theirs),
             f"{duration(each.one_thread)} ({each.theirs / each.one_thread:.1f}×)",
             f"{duration(each.ours)} (**{each.theirs / each.ours:.1f}×**)",
-            duration(each.reading),
+            f"{duration(each.moving)} ({each.theirs / each.moving:.0f}×)",
             f"{duration(each.estimated)} ({each.theirs / each.estimated:.1f}×)" if each.estimated else "",
         ]
         for each in results
@@ -263,8 +273,9 @@ def main():
         "The Gaussian and categorical data are 1,000,000 × 50, with 10 classes and 12 categories. The other "
         "three share a sparse matrix of 300,000 × 100,000, with 17 million entries spread evenly and 20 "
         "classes. The Zipf matrix is as large, and its columns are as common as words are. "
-        "Times include validation and encoding the labels. Reading the input is NumPy's `max` over "
-        "it, on one thread. `fit` only counts, and the first prediction estimates the tables: the last "
+        "Times include validation and encoding the labels. Moving the bytes is the machine's limit: NumPy's "
+        "`max` over the input, and filling a fresh array of the result's size, on all threads. "
+        "`fit` only counts, and the first prediction estimates the tables: the last "
         "column times both, against scikit-learn's `fit` alone.",
         large_table(results),
         one_row_table(),

@@ -55,14 +55,19 @@ def count_sums(
     bounds: Ints, columns: Ids, values: Floats, order: Ints, y: Ints, weights: Floats, out: OutMatrix
 ) -> None:
     """Add each row of a compressed-row matrix to `out[class]`, taking the rows in the given order."""
+    last = len(order) - 1
     for place in range(len(order)):
-        i, later = order[place], order[min(place + 2, len(order) - 1)]
-        for ahead in range(bounds[later], bounds[later + 1], LANES):
+        # The rows lie scattered, so a row's entries are asked for early, and its bounds earlier still.
+        i, later, latest = order[place], order[min(place + 6, last)], order[min(place + 12, last)]
+        prefetch(bounds, latest)
+        prefetch(y, latest)
+        prefetch(weights, latest)
+        for ahead in range(bounds[later], bounds[later + 1] + LANES - 1, LANES):
             prefetch(columns, ahead)
             prefetch(values, ahead)
-        k, weight = np.uint64(y[i]), weights[i]
+        sums, weight = out[np.uint64(y[i])], weights[i]
         for entry in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
-            out[k, np.uint32(columns[entry])] += weight * values[entry]
+            sums[np.uint32(columns[entry])] += weight * values[entry]
 
 
 @kernel
