@@ -146,6 +146,17 @@ class CodedColumn(Column):
         values = iter(self._categories[own[own >= 0]].values())
         return codes, [next(values) if code >= 0 else None for code in own.tolist()]
 
+    def plain_numbers(self) -> tuple[Array | None, Array | None]:
+        few_words = self._categories.kind == "O" and len(self._categories) <= len(self)
+        numbers, unread = self._categories.plain_numbers() if few_words else (None, None)
+        if numbers is None:
+            return None, None
+        if unread is not None:  # Some of the categories may be in none of these rows.
+            unread = np.flatnonzero(np.isin(self._codes, unread, kind="table"))
+        return np.append(numbers, np.nan).take(self._codes), None if unread is None or not len(
+            unread
+        ) else unread
+
     def levels(self) -> Sequence[Any]:
         return self._categories.values() if self._declared else ()
 

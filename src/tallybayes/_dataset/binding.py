@@ -1,11 +1,13 @@
 """Match a file's columns to a model's, and turn its frames into rows with labels and weights."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tallybayes._columns.column import CodedColumn, Column
 from tallybayes._columns.inputs import as_column, as_table
 from tallybayes._columns.messages import MESSAGE_CELLS
 from tallybayes._columns.polars import PolarsColumn
@@ -18,6 +20,13 @@ from tallybayes._files.output import as_strings
 from tallybayes._limits import MAGNITUDE
 from tallybayes._mail.columns import MESSAGE
 from tallybayes._types import Array, Name
+
+
+class _Strings(Column):
+    """Holds the values of a coded column, and reads their numbers as if the column had not been coded."""
+
+    def plain_numbers(self) -> tuple[Array | None, Array | None]:
+        return PolarsColumn(pl.Series(self.cells, dtype=pl.String)).plain_numbers()
 
 
 @dataclass(frozen=True)
@@ -38,9 +47,27 @@ class Binding:
     message: str | None = None  # A mailbox has its messages here. Without `id`, each is its own ID.
     kept_as_text: bool = False  # Several files may differ in how they type the same column.
 
-    def rows(self, frame: pl.DataFrame, lines: range | Array, source: str | Array) -> Rows:
-        """Make a batch of a frame. Where a label is read, the rows that lack one are left out."""
-        table = FrameTable({name: as_column(frame[own]) for name, own in self.columns.items()}, frame.height)
+    def rows(
+        self,
+        frame: pl.DataFrame,
+        lines: range | Array,
+        source: str | Array,
+        values: Mapping[int, list[str | None]],
+    ) -> Rows:
+        """Make a batch of a frame. Where a label is read, the rows that lack one are left out.
+
+        The columns at the positions in `values` hold codes, which only the table keeps.
+        """
+        roles = {*self.kept.values(), self.label, self.weight, self.split, self.id}
+        coded: dict[str, Column] = {}
+        frame = frame.clone() if values else frame
+        for at, spelt in values.items():
+            codes = frame.to_series(at)
+            coded[codes.name] = CodedColumn(codes.to_numpy(), _Strings(spelt), declared=False)
+            if codes.name in roles:
+                frame.replace_column(at, pl.Series(codes.name, spelt, pl.String).gather(codes))
+        columns = {name: coded.get(own) or as_column(frame[own]) for name, own in self.columns.items()}
+        table = FrameTable(columns, frame.height)
         table.decimal_mark = self.decimal_mark
         # Reading ahead keeps the cores busy, so a few large chunks, which cost less, serve better than many.
         table.chunk_cells *= 4

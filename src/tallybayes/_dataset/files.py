@@ -122,7 +122,7 @@ class FileDataset(Dataset):
         bound._whole = []
         for source in self._sources:
             binding = self._binding(source, schema, guide, labelled, kept)
-            bound._whole.append(Stretch(source.name, binding, source.batches))
+            bound._whole.append(Stretch(source.name, binding, partial(source.batches, model is not None)))
             numbers = {own for name, own in binding.columns.items() if not (name in spelled or schema.bag)}
             roles = {*binding.kept.values(), binding.split, binding.id}
             source.expect_numbers(numbers - roles if model else ())
@@ -291,7 +291,8 @@ class FileDataset(Dataset):
     def _partitions(self) -> Sequence[Any]:
         if self._files.scheduler is None:
             return [FilePartition(self._whole)]
-        cut = self._runner.gather([source.partitions for source in self._sources], list)
+        coded = self._pass.schema is not None
+        cut = self._runner.gather([partial(source.partitions, coded) for source in self._sources], list)
         return [
             FilePartition([whole._replace(batches=batches)], first=not number)
             for whole, own in zip(self._whole, cut, strict=True)

@@ -37,38 +37,39 @@ class FilePartition:
 
     def __call__(self) -> Iterator[Rows]:
         """Yield the batches. Small files that are read alike are joined, since each batch has a cost."""
-        waiting: list[tuple[Stretch, pl.DataFrame, int]] = []
+        waiting: list[tuple[Stretch, Batch, int]] = []
         size, kind = 0.0, None
         with progress("Reading", len(self.stretches)) as advance:
-            for stretch, frame, start, done in ahead(self._frames()):
-                if waiting and (start or kind != (stretch.binding, frame.schema)):
+            for stretch, batch, start, done in ahead(self._batches()):
+                frame = batch.frame
+                if waiting and (start or batch.values or kind != (stretch.binding, frame.schema)):
                     yield self._joined(waiting)
                     waiting, size = [], 0
-                waiting.append((stretch, frame, start))
+                waiting.append((stretch, batch, start))
                 size, kind = size + frame.estimated_size(), (stretch.binding, frame.schema)
-                if size >= _JOINED_BYTES:
+                if size >= _JOINED_BYTES or batch.values:
                     yield self._joined(waiting)
                     waiting, size = [], 0
                 advance(done)
             if waiting:
                 yield self._joined(waiting)
 
-    def _frames(self) -> Iterator[tuple[Stretch, pl.DataFrame, int, float]]:
+    def _batches(self) -> Iterator[tuple[Stretch, Batch, int, float]]:
         for done, stretch in enumerate(self.stretches):
             start = 0
-            for frame, share in stretch.batches():
-                yield stretch, frame, start, done + share
-                start += frame.height
+            for batch in stretch.batches():
+                yield stretch, batch, start, done + batch.progress
+                start += batch.frame.height
 
-    def _joined(self, parts: list[tuple[Stretch, pl.DataFrame, int]]) -> Rows:
-        stretch, frame, start = parts[0]
+    def _joined(self, parts: list[tuple[Stretch, Batch, int]]) -> Rows:
+        stretch, (frame, _, values), start = parts[0]
         if len(parts) == 1:
-            rows = stretch.binding.rows(frame, range(start, start + frame.height), stretch.source)
+            rows = stretch.binding.rows(frame, range(start, start + frame.height), stretch.source, values)
         else:
-            frames = [frame for _, frame, _ in parts]
-            lines = np.concatenate([first + np.arange(frame.height) for _, frame, first in parts])
+            frames = [batch.frame for _, batch, _ in parts]
+            lines = np.concatenate([first + np.arange(batch.frame.height) for _, batch, first in parts])
             sources = np.array([each.source for each, _, _ in parts], object).repeat(list(map(len, frames)))
-            rows = stretch.binding.rows(pl.concat(frames, rechunk=True), lines, sources)
+            rows = stretch.binding.rows(pl.concat(frames, rechunk=True), lines, sources, {})
         rows.first = self.first and not start
         return rows
 

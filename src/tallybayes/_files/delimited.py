@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from statistics import mode
 
@@ -10,10 +12,11 @@ import polars as pl
 
 from tallybayes._errors import InputError, note, quoted
 from tallybayes._files import reader
+from tallybayes._files.coding import Coding
 from tallybayes._files.decoding import START_BYTES, ByteBlock, TextFile
 from tallybayes._files.dialect import NO_DELIMITER, choose_dialect
 from tallybayes._files.footnotes import Layout, table_end
-from tallybayes._files.header import Hints, find_header, without_repeated_header, without_totals
+from tallybayes._files.header import PADDING, Hints, find_header, without_repeated_header, without_totals
 from tallybayes._files.reader import SAMPLE_BYTES, TOP_ROWS, Batch, Extent, Reader, check_width, text_schema
 from tallybayes._threads import two_at_once
 
@@ -57,21 +60,38 @@ class Delimited(Reader):
             if not (self.has_header and name.lstrip("+-").isdecimal())
             and all(re.fullmatch(r"-?[0-9]*", row[at]) for row in rows[first:] if at < len(row))
         }
+        self.repeating = [
+            4 * len({row[at] for row in rows[first:] if at < len(row)}) <= 3 * len(rows[first:])
+            for at in range(len(self.names) if self.is_large else 0)
+        ]
         # In prose a space follows a comma, so only a table that is itself written so has such rows.
         spaced = all(row[-1].startswith(" ") for row in rows[first:] if len(row) > 1)
         self.between_cells = rf"\x{dialect.delimiter[0]:02x}" + ("" if spaced else r"[^ \r\n]")
         self.row_bytes = max(1, (top[-1][0] - skipped) // max(1, len(top) - first - 1))
 
     def read(self, extent: Extent = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
+        return self._read(extent, numbers, None)
+
+    def read_coded(self, extent: Extent, numbers: Sequence[int]) -> Iterator[Batch]:
+        coding = Coding(self.dialect, self.repeating, self.row_bytes) if self.is_large else None
+        return self._read(extent, numbers, coding)
+
+    def _read(self, extent: Extent, numbers: Sequence[int], coding: Coding | None) -> Iterator[Batch]:
         integers = [at for at in numbers if at in self.integers]
 
-        def attempt(block: ByteBlock) -> pl.DataFrame | None:
-            return None if block.last else self._strict(block.data, integers)
+        def attempt(block: ByteBlock) -> Batch | pl.DataFrame | None:
+            if block.last:
+                return None
+            batch = coding and coding.batch(block.data, block.progress, partial(self._some, integers))
+            return batch if batch and not self._may_have_header(batch) else self._strict(block.data, integers)
 
         blocks = self._blocks(extent)
         # Polars leaves cores idle at the start and the end of a block.
         attempts = two_at_once(attempt, blocks) if self.is_large else ((block, None) for block in blocks)
         for block, frame in attempts:
+            if isinstance(frame, Batch):
+                yield frame
+                continue
             if frame is None:
                 frame = self._as_text(
                     self._without_notes(self._without_blank_end(block)) if block.last else block
@@ -81,6 +101,20 @@ class Delimited(Reader):
             if self.has_header and self._may_repeat_header(block, frame):
                 frame = without_repeated_header(self.name, frame, self.names)
             yield Batch(without_totals(self.name, frame) if block.last else frame, block.progress)
+
+    def _some(self, integers: Sequence[int], data: bytes, columns: Sequence[int]) -> pl.DataFrame | None:
+        """Parse a text that has only some of the columns and no quotes, or return None at a bad cell."""
+        for own in dict.fromkeys([tuple(j for j, at in enumerate(columns) if at in integers), ()]):
+            with suppress(pl.exceptions.PolarsError):
+                return self._polars(data, len(columns), False, own)
+        return None
+
+    def _may_have_header(self, batch: Batch) -> bool:
+        """Return whether every coded column has its own name among its values."""
+        values = ((self.names[at], cells) for at, cells in batch.values.items())
+        return self.has_header and all(
+            name in {(cell or "").strip(PADDING) for cell in cells} for name, cells in values
+        )
 
     def _note_swallowed_rows(self, block: ByteBlock, frame: pl.DataFrame) -> None:
         """Note a quoted cell that seems to hold whole rows.
@@ -202,7 +236,7 @@ class Delimited(Reader):
         if _count(data, b"\n") * width > 2 * len(data):
             return None
         try:
-            frame = self._polars(data, has_quotes, integers)
+            frame = self._polars(data, width, has_quotes, integers)
         except pl.exceptions.PolarsError:
             return None
         if frame.to_series(width - 1).has_nulls():
@@ -217,8 +251,8 @@ class Delimited(Reader):
             return frame.with_columns(pl.when(cells.str.len_bytes() > 0).then(cells).name.keep())
         return frame
 
-    def _polars(self, data: bytes, quotes: bool, integers: Sequence[int]) -> pl.DataFrame:
-        schema = text_schema(len(self.names)) | {str(at + 1): pl.Int64() for at in integers}
+    def _polars(self, data: bytes, width: int, quotes: bool, integers: Sequence[int]) -> pl.DataFrame:
+        schema = text_schema(width) | {str(at + 1): pl.Int64() for at in integers}
         delimiter = self.dialect.delimiter
         # Polars treats the start of its input specially: it skips blank lines, looks for the marks of packed
         # files, and makes a column for each cell of the first line, however many.

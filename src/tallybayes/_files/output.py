@@ -7,7 +7,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import IO, cast
 
@@ -22,6 +22,7 @@ HARMLESS = r"^ *[-+](?:[0-9.,]*[0-9]\.?(?:[eE][-+]?[0-9]+)?)? *$"
 # Line ends and tabs are safe. The last two ranges reorder the text around them.
 CONTROLS = [*range(9), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 VISIBLE = {code: ascii(chr(code))[1:-1] for code in CONTROLS}
+_LARGE_WRITE = 2**20
 
 Write = Callable[[pl.DataFrame], None]
 
@@ -42,14 +43,13 @@ def open_output(path: str | None, *, raw: bool, barriers: Barriers = NO_BARRIERS
         file: IO[bytes] = stack.enter_context(replacing(path, barriers))
         if path.lower().endswith(".gz"):
             file = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 6, file)))
+        sink = partial(_to_file, file)
         if suffix in (".parquet", ".pq"):
             yield stack.enter_context(_parquet(file))
         elif suffix in (".jsonl", ".ndjson", ".json"):
-            yield lambda frame: _send(
-                file.write, pl.DataFrame([_for_json(each) for each in frame]).write_ndjson
-            )
+            yield lambda frame: _send(sink, pl.DataFrame([_for_json(each) for each in frame]).write_ndjson)
         else:
-            yield _Csv(file.write, "\t" if suffix in (".tsv", ".tab") else ",", raw)
+            yield _Csv(sink, "\t" if suffix in (".tsv", ".tab") else ",", raw)
 
 
 def _send(sink: Callable[[bytes], object], serialise: Callable[[io.BytesIO], object]) -> None:
@@ -78,6 +78,14 @@ def _castable(column: pl.Series) -> pl.Series:
 def _printed(column: pl.Series) -> pl.Series:
     cells = [cell if cell is None else str(cell) for cell in column.to_list()]
     return pl.Series(column.name, cells, pl.String)
+
+
+def _to_file(file: IO[bytes], data: bytes) -> None:
+    """Write, and let a large output go to the disk as it grows, so that it neither fills memory nor waits."""
+    file.write(data)
+    if len(data) >= _LARGE_WRITE and hasattr(os, "posix_fadvise"):
+        with suppress(OSError):  # A pipe takes no advice.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _to_standard_output(data: bytes) -> None:

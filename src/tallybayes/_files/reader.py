@@ -27,6 +27,8 @@ Extent = tuple[int, int] | None  # An extent is a range of bytes or rows, or Non
 class Batch(NamedTuple):
     frame: pl.DataFrame
     progress: float  # This share of the source has been read so far.
+    # The frame's columns at these positions hold codes, each of which is an index among the column's values.
+    values: Mapping[int, list[str | None]] = {}
 
 
 class Reader(ABC):
@@ -53,6 +55,10 @@ class Reader(ABC):
     @abstractmethod
     def read(self, extent: Extent = None, numbers: Sequence[int] = ()) -> Iterator[Batch]:
         """Yield the rows of one of `extents()`. The columns at `numbers` may come as numbers, not as text."""
+
+    def read_coded(self, extent: Extent, numbers: Sequence[int]) -> Iterator[Batch]:
+        """Yield the same rows as `read`, where any column may come as codes."""
+        return self.read(extent, numbers)
 
     def extents(self) -> Sequence[Extent]:
         return [None]

@@ -145,21 +145,28 @@ class Source:
         """Say that only the values of these columns matter, not their spelling, which is quicker to read."""
         self._numbers = [at for at, name in enumerate(self._names) if name in columns]
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self, coded: bool = False) -> Iterator[Batch]:
+        """Yield the rows. If they may be `coded`, a batch has the values of the columns that are."""
         frame, self._all_rows = self._all_rows, None
-        return iter([Batch(frame, 1)]) if frame is not None and frame.height else self._read(None)
+        return iter([Batch(frame, 1)]) if frame is not None and frame.height else self._read(None, coded)
 
-    def partitions(self) -> list[Callable[[], Iterator[Batch]]]:
+    def partitions(self, coded: bool = False) -> list[Callable[[], Iterator[Batch]]]:
         """Return the batches in pieces that pickle, and that another process can read by itself."""
         self._all_rows = None  # They would travel with every piece.
         with _naming_os_errors(self.name):
-            return [partial(self._read, extent) for extent in self._reader.extents()]
+            return [partial(self._read, extent, coded) for extent in self._reader.extents()]
 
-    def _read(self, extent: Extent) -> Iterator[Batch]:
+    def _read(self, extent: Extent, coded: bool) -> Iterator[Batch]:
+        # Only columns that `_named` leaves in their places can be coded.
+        read = (
+            self._reader.read_coded
+            if coded and not (self.label_repeats or self._spare)
+            else self._reader.read
+        )
         with _naming_os_errors(self.name):
-            for batch in self._reader.read(extent, self._numbers):
+            for batch in read(extent, self._numbers):
                 if batch.frame.height:
-                    yield Batch(self._named(batch.frame), batch.progress)
+                    yield batch._replace(frame=self._named(batch.frame))
 
     def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Return a reader's frame under the source's names, with the path's cells and no spare column."""

@@ -182,15 +182,14 @@ class _Tabulated(Term):
     def add_scores(self, table: Table, scores: Array) -> None:
         if whole := self._whole or self._tabulated(table.rows):
             reader, cell_scores = whole
-            reader.add_scores(table, (cell_scores, scores))
+            reader.add_scores(table, cell_scores, scores)
         else:
             for term in self._terms:
                 term.add_scores(table, scores)
 
     @cached_property
     def _telling(self) -> Array:
-        """A table in which each telling cell scores 1. It has two classes, which the kernel adds fastest."""
-        return np.concatenate([term.telling for term in self._terms])[:, None] * np.ones(2)
+        return np.concatenate([term.telling for term in self._terms])
 
     @cached_property
     def _has_learned_blanks(self) -> bool:
@@ -201,9 +200,8 @@ class _Tabulated(Term):
             return super().add_known(table, scores)
         if not (whole := self._tabulated(table.rows)):
             return np.any([term.add_known(table, scores) for term in self._terms], axis=0)
-        (reader, cell_scores), told = whole, np.zeros((table.rows, 2))
-        reader.add_scores(table, (cell_scores, scores), (self._telling, told))
-        return told[:, 0] > 0
+        reader, cell_scores = whole
+        return reader.meets(reader.add_scores(table, cell_scores, scores), self._telling)
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         return [parts for term in self._terms for parts in term.split(table, classes)]

@@ -365,8 +365,19 @@ class CellReader:
         find_cells(self._codes(table), *self._grids, cells)
         return cells
 
-    def add_scores(self, table: Table, *sums: tuple[Array, Array]) -> None:
-        """Add to each array of rows' scores from its table of cells' scores, which comes first in a pair."""
+    def add_scores(self, table: Table, cell_scores: Array, scores: Array) -> Array:
+        """Add to the rows' scores from a table of the cells' scores. Return the codes that `meets` takes."""
         codes, band = self._codes(table), np.empty((len(self._grids[0]), BAND), np.int64)
-        for cell_scores, scores in sums:
-            add_cells(codes, *self._grids, cell_scores, band, scores)
+        add_cells(codes, *self._grids, cell_scores, band, scores)
+        return codes
+
+    def meets(self, codes: Array, marked: Array) -> Array:
+        """Return a mask of the rows that fall in some marked cell. The first grid or two settle most rows."""
+        grids, keys = self._grids
+        met, start = np.zeros(codes.shape[1], bool), 0
+        while start < len(grids) and not met.all():
+            some = grids[start : 2 * start + 1]
+            find_cells(codes, some, keys, cells := np.empty((len(some), len(met)), np.int64))
+            met |= marked.take(cells).any(axis=0)
+            start += len(some)
+        return met
