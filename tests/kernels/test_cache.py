@@ -158,3 +158,10 @@ def test_an_interrupt_ends_the_workers(cold):
     assert "KeyboardInterrupt" in process.communicate(timeout=50)[1]
     with pytest.raises(ProcessLookupError):
         os.kill(int(os.readlink(mark)), 0)
+
+
+def test_a_run_that_compiles_nothing_does_not_import_numba(tmp_path, penguins):
+    for arguments in (["train", penguins, "--label", "sex", "-o", "m.tb"], ["predict", "m.tb", penguins]):
+        command = [sys.executable, "-X", "importtime", "-m", "tallybayes", *arguments]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "llvmlite.binding" in result.stderr and "numba.core" not in result.stderr

@@ -10,8 +10,6 @@ from collections.abc import Callable
 from functools import cache, cached_property, wraps
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
-from numba import types
-
 from tallybayes._kernels import ahead, machine_code
 from tallybayes._types import Array
 
@@ -23,11 +21,12 @@ class Kind(NamedTuple):
     dimensions: int = 0
     written: bool = False
     order: str = "C"
+    lanes: int = 0  # Within a kernel, a number may be a vector of so many.
 
 
-Flag: TypeAlias = Annotated[bool, types.boolean]
-Int: TypeAlias = Annotated[int, types.int64]
-Float: TypeAlias = Annotated[float, types.float64]
+Flag: TypeAlias = Annotated[bool, Kind("boolean")]
+Int: TypeAlias = Annotated[int, Kind("int64")]
+Float: TypeAlias = Annotated[float, Kind("float64")]
 Flags: TypeAlias = Annotated[Array, Kind("boolean", 1)]
 Bytes: TypeAlias = Annotated[Array, Kind("uint8", 1)]
 Ids: TypeAlias = Annotated[Array, Kind("int32", 1)]
@@ -95,6 +94,7 @@ class Helper:
         from numba.core.registry import cpu_target
 
         self._defined = self._define()  # Numba's type refers to it only weakly.
+        cpu_target.typing_context.refresh()
         return cpu_target.typing_context.resolve_value_type(self._defined)
 
     def __call__(self, *arguments: Any) -> Any:

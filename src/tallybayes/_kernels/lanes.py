@@ -8,16 +8,12 @@ them to whatever width the processor has.
 import math
 from collections.abc import Callable
 from functools import wraps
-from operator import add, iadd, mul, sub, truediv
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
 
-from tallybayes._kernels.compiler import Float, Int
+from tallybayes._kernels.compiler import Float, Helper, Int, Kind
 from tallybayes._types import Array
 
 LANES = 8
@@ -40,19 +36,8 @@ def padded(table: Array) -> Array:
     return result
 
 
-class Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
-
-
-@register_model(Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
-        super().__init__(manager, kind, _VECTOR)
-
-
-Vector: TypeAlias = Annotated[Any, Lanes()]
-Bits: TypeAlias = Annotated[Any, types.uint64]
+Vector: TypeAlias = Annotated[Any, Kind("float64", lanes=LANES)]
+Bits: TypeAlias = Annotated[Any, Kind("uint64")]
 
 
 class AnyArray:
@@ -64,6 +49,8 @@ class AnyArray:
 
     def pointer(self, *index: Any, cells: int = LANES, target: Any = _VECTOR) -> Any:
         """Return a pointer to a `target` at an index. Where bounds are checked, so many `cells` must fit."""
+        from numba.core import cgutils
+
         array = self._context, self._builder, self._kind, self.fields
         if self._context.enable_boundscheck:
             last = [*index[:-1], self._builder.add(index[-1], index[-1].type(cells - 1))]
@@ -83,12 +70,19 @@ def intrinsic(write: Callable[..., Any]) -> Callable[..., Any]:
         values = (AnyArray(context, builder, kind, x) if hint is AnyArray else x for hint, kind, x in given)
         return write(builder, *values)
 
-    @wraps(write)
-    def define(_: Any, *kinds: Any) -> Any:
-        wanted = (kind if h is AnyArray else h.__metadata__[0] for h, kind in zip(hints, kinds, strict=True))
-        return (result.__metadata__[0] if result else types.void)(*wanted), generate
+    def define() -> Any:
+        from numba import extending, types
 
-    return extending.intrinsic(define)
+        from tallybayes._kernels.numba_types import numba_type
+
+        @wraps(write)
+        def signature(_: Any, *kinds: Any) -> Any:
+            wanted = (kind if h is AnyArray else numba_type(h) for h, kind in zip(hints, kinds, strict=True))
+            return (numba_type(result) if result else types.void)(*wanted), generate
+
+        return extending.intrinsic(signature)
+
+    return Helper(define)
 
 
 @intrinsic
@@ -109,7 +103,7 @@ def _repeated(builder: Any, value: Any) -> Any:
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **options)
+    return builder.call(builder.module.declare_intrinsic(name, fnty=kind), arguments, **options)
 
 
 def _masked(builder: Any, matrix: AnyArray, row: Any, column: Any, end: Any) -> tuple[Any, Any, Any]:
@@ -164,23 +158,6 @@ def spread(builder: Any, number: Float) -> Vector:
     return _repeated(builder, number)
 
 
-def _define_operator(operation: Any, instruction: str) -> None:
-    """Make an arithmetic operator work on two vectors, lane by lane."""
-
-    @type_callable(operation)
-    def result(_: Any) -> Any:
-        return lambda left, right: left if left == right == Lanes() else None
-
-    @lower_builtin(operation, Lanes, Lanes)
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # This allows fused multiply-add and nothing else: NaN and infinity keep their meaning.
-        return getattr(builder, instruction)(*arguments, flags=["contract"])
-
-
-for _pair in {add: "fadd", iadd: "fadd", sub: "fsub", mul: "fmul", truediv: "fdiv"}.items():
-    _define_operator(*_pair)
-
-
 @intrinsic
 def eight_bytes(builder: Any, data: AnyArray, position: Int) -> Bits:
     """Return the eight bytes from any position of an array, as one number."""
@@ -191,7 +168,7 @@ def eight_bytes(builder: Any, data: AnyArray, position: Int) -> Bits:
 def prefetch(builder: Any, array: AnyArray, cell: Int) -> None:
     """Ask for a cell that will soon be read, by its flat index. One outside the array does no harm."""
     pointer, number = (
-        builder.bitcast(builder.gep(array.fields.data, [cell]), cgutils.voidptr_t),
+        builder.bitcast(builder.gep(array.fields.data, [cell]), ir.IntType(8).as_pointer()),
         ir.IntType(32),
     )
     # The numbers mean: to read, to keep, as data.
