@@ -7,12 +7,15 @@ ENCODINGS = [
     "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32",
     "cp1252", "cp1250", "cp1254", "cp1251", "gb18030", "cp950", "cp932", "cp949",
 ]  # fmt: skip
+_PLAIN_ASCII = b"\t\n\r" + bytes(range(0x20, 0x7F))  # Text of these alone needs no guess.
 _MESS = 3.5  # Cells are messier than the prose that the library expects. UTF-16 read as UTF-8 scores 4.
 _HANDICAP = 0.005  # The library takes so little mess for a tie, which cp1250 would win by its name.
 
 
 def guess_encoding(data: bytes, among: list[str] = ENCODINGS) -> str | None:
     """Return the codec of bytes that end with a whole character, or None if none of the encodings fits."""
+    if "utf_8" in among and not data.translate(None, _PLAIN_ASCII):
+        return "utf-8"
     from charset_normalizer import from_bytes
 
     fits = from_bytes(data, steps=64, threshold=_MESS, cp_isolation=among, preemptive_behaviour=False)

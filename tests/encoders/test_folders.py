@@ -198,7 +198,7 @@ def test_nothing_imports_the_encoders_libraries_unasked(trained, cli, write_tick
     cli("train", "more.csv", "--like", "m.tb", "-o", "shard.tb")
     script = """
 import sys, tallybayes as tb, tallybayes._server
-from tallybayes._cli import app
+from tallybayes._cli.commands import app
 for command in ["train tickets.csv --label queue -o words.tb", "show m.tb", "merge m.tb shard.tb -o both.tb"]:
     app(command.split(), standalone_mode=False)
 tb.load("words.tb").predict(["hello"])

@@ -8,7 +8,7 @@ import sys
 import warnings
 from typing import Any, NoReturn
 
-from tallybayes._cli.commands import app
+from tallybayes._cli.commands import app_for
 from tallybayes._cli.stopping import complain, discard_output, say, stop_on_signals
 from tallybayes._errors import InputError, Note
 from tallybayes._formats import STAND_INS
@@ -30,7 +30,7 @@ def _fail(message: str) -> NoReturn:
 def run() -> None:
     """Run the command line as a process of its own, whose memory and signals are ours to manage."""
     # A short run would spend a fifth of its time looking for garbage among modules.
-    gc.set_threshold(100_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for option, value in _MALLOC_OPTIONS.items():
@@ -59,7 +59,7 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = show_once
         try:
             try:
-                app(arguments, prog_name="tallybayes")
+                app_for(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="tallybayes")
             finally:
                 _flush()
         except KeyboardInterrupt:

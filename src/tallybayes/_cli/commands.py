@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from copy import copy
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
@@ -12,6 +13,7 @@ from tallybayes._errors import InputError, require
 from tallybayes._formats import inert
 
 app = Typer(
+    cls=f.Commands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -21,7 +23,15 @@ app = Typer(
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    return app.command(cls=f.StrictCommand)(f.with_groups(function))
+    return app.command(function.__name__, cls=f.StrictCommand)(f.with_groups(function))
+
+
+def app_for(arguments: list[str]) -> Typer:
+    """Return the app with only the command that is named first, since Typer takes long to set each one up."""
+    narrowed, commands = copy(app), app.registered_commands
+    named = [each for each in commands if [each.name] == arguments[:1]]
+    narrowed.registered_commands = named or commands
+    return narrowed
 
 
 def _print_version(asked: bool) -> None:

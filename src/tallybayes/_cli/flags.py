@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import Annotated, Any
 
 from typer import Argument, Option
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from tallybayes._errors import InputError, listing
 
@@ -19,6 +19,7 @@ _METHODS = {
     "`blank()`": "--like MODEL",
     "`choose_threshold`": "`tallybayes threshold`",
 }
+_TEXTS = (str, str | None, list[str], list[str] | None)
 ALARM_STATUS = 3  # A check that was asked for has failed. The statuses 1 and 2 are errors.
 _options: set[str] = set()  # This gathers the options of all the commands.
 
@@ -211,7 +212,34 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-class StrictCommand(TyperCommand):
+def _converted(flag: Any, is_text: bool, ctx: Any, value: Any) -> Any:
+    """Return a flag's value, without asking Typer about a default, a switch or a text, which need no work."""
+    if value is flag.default and not flag.required:
+        return value
+    if flag.callback is None and (isinstance(value, bool) or (is_text and value)):
+        return list(value) if isinstance(value, tuple) else value
+    return type(flag).process_value(flag, ctx, value)
+
+
+class _ConvertingLittle:
+    """Spares most runs the import of Pydantic, with which recent releases of Typer convert every flag."""
+
+    callback: Any
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        flags = super().get_params(ctx)  # type: ignore[misc]
+        for flag in flags:
+            if hasattr(flag, "get_runtime_param"):
+                hint = getattr(self.callback.__annotations__.get(flag.name), "__origin__", None)
+                flag.process_value = functools.partial(_converted, flag, hint in _TEXTS)
+        return flags
+
+
+class Commands(_ConvertingLittle, TyperGroup):
+    """Holds all the commands."""
+
+
+class StrictCommand(_ConvertingLittle, TyperCommand):
     """Refuses a flag of one value that is given two, of which the parser would keep only the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

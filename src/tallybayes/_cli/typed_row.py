@@ -21,7 +21,6 @@ from tallybayes._model.model import Model
 from tallybayes._tallies.counts import Counts
 from tallybayes._tasks.records import text_column
 from tallybayes._tasks.scoring import Scored
-from tallybayes._tasks.summary import mail_parts
 from tallybayes._terms.base import Parts
 from tallybayes._types import Name
 
@@ -122,6 +121,8 @@ def _joined_cells(model: Model, name: Name, cell: str) -> str:
 
 def _cause(model: Model, split: list[Parts], name: Name, cell: str) -> str:
     """Say why a cell gives no evidence."""
+    from tallybayes._tasks.summary import mail_parts  # A prediction needs nothing else of a summary.
+
     column, subject = _column_of(model, name), f"column {quoted(name)}"
     if joined := _joined_cells(model, name, cell):
         return joined
