@@ -115,6 +115,7 @@ TOKENIZERS = tuple(FOLDS)  # The older versions come first.
 _BUILT_INS = tuple(name for name in TOKENIZERS if name.startswith("built-in"))
 
 _FEW_TOKENS = 4096  # A hash table for so many takes less time to clear than the longest text takes to find.
+_UNTRACED = np.zeros(0, np.int64)
 _END, _BREAK, _END_CHARACTER = bytes([END]), bytes([BREAK]), chr(END)
 # Another tokenizer's tokens stand as they are: every character is a letter, and none is folded.
 _VERBATIM_RULES = np.array([LETTER], np.uint8), np.zeros(256, np.uint8)
@@ -239,8 +240,10 @@ def tokenize(
     return join_units(*split_units(cells, column, tokenizer, punctuation), ngrams)
 
 
-def with_pieces(tokens: Tokens, shortest: int, longest: int, keep_tokens: bool) -> tuple[Tokens, Array]:
-    """Return the character n-grams of the words, and the token that each comes from.
+def with_pieces(
+    tokens: Tokens, shortest: int, longest: int, keep_tokens: bool, traced: bool = False
+) -> tuple[Tokens, Array]:
+    """Return the character n-grams of the words and, if `traced`, the token that each comes from.
 
     With `keep_tokens`, each document becomes two: its tokens, and then their pieces.
     """
@@ -248,16 +251,16 @@ def with_pieces(tokens: Tokens, shortest: int, longest: int, keep_tokens: bool) 
     size = own.item(-1) + 1 if len(own) else 0  # A piece may start at any of these letters.
     out = np.empty(size * (longest + 2) + SLACK, np.uint8)
     room = size * (longest - shortest + 1) + len(own)
-    spans, sources = np.empty((room, 2), np.int64), np.empty(room, np.int64)
+    spans, sources = np.empty((room, 2), np.int64), np.empty(room, np.int64) if traced else _UNTRACED
     out_bounds = np.empty(2 * len(bounds) - 1 if keep_tokens else len(bounds), np.int64)
     count = kernels.cut_pieces(
         letters, own, bounds, shortest, longest, keep_tokens, out, spans, out_bounds, sources
     )
-    return Tokens(out, spans[:count], out_bounds), sources[:count]
+    return Tokens(out, spans[:count], out_bounds), sources[:count] if traced else sources
 
 
 def without_repeats(bounds: Array, ids: Array) -> Array:
     """Return each document's distinct ids, and all its unknown tokens. Overwrites `bounds` and `ids`."""
     longest = len(ids) if len(ids) < _FEW_TOKENS else int(np.diff(bounds).max())
-    seen = np.zeros(2 << longest.bit_length(), np.int64)
+    seen = np.zeros(4 << longest.bit_length(), np.int64)
     return ids[: drop_repeats(bounds, ids, seen)]

@@ -110,7 +110,7 @@ class Text(Family[WordCounts]):
         if not self.pieces:
             return known_tokens(*self.read(vocabulary.find, columns, table), vocabulary)
         words, spelling = self.words(table, columns[0]), Vocabulary()
-        (letters, spans, _), sources = with_pieces(words, *self.pieces)
+        (letters, spans, _), sources = with_pieces(words, *self.pieces, traced=True)
         ids = vocabulary.find(letters, spans)
         known = np.flatnonzero(ids >= 0)
         known = known[sources[known].argsort(kind="stable")]

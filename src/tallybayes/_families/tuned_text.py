@@ -76,14 +76,15 @@ class ScaledWords(Words):
         (column,) = context.columns
         read = partial(family.read, tally.vocabulary.find, [column])
         super().__init__(column, read, partial(family.trace, tally.vocabulary, [column]), tally)
-        self._family = family
+        self._family, self._per_token = family, self.per_class[0]
+        self._reading = family.sections, -1.0 if family.tolerated is None else family.tolerated
         self.mark_stale(context)
 
     def mark_stale(self, context: Context) -> None:
         self.make_room()
         self._runs = self.tally.runs
         self._stale, self._estimated, self._by_kind = True, 0, context.in_use(*self._family.by_kind)
-        self.per_class[0] = self._discount_per_token(context)
+        self._per_token[:] = self._discount_per_token(context)
 
     def _discount_per_token(self, context: Context) -> Array | float:
         """Share the prior's discount among a usual text's tokens, so that a blank text gets none of it."""
@@ -121,10 +122,8 @@ class ScaledWords(Words):
         """Add the scores of texts that have been read, and return the factor that scaled each section."""
         if self._stale:
             self._refresh(ids)
-        family, scales = self._family, np.empty(len(bounds) - 1)
-        tolerated = -1.0 if family.tolerated is None else family.tolerated
-        stored = self._runs, self.tally.entry_class, self.per_entry, self.per_class[0]
-        kernels.add_scaled_words(bounds, ids, family.sections, tolerated, *stored, scales, scores)
+        scales, stored = np.empty(len(bounds) - 1), (self._runs, self.tally.entry_class, self.per_entry)
+        kernels.add_scaled_words(bounds, ids, *self._reading, *stored, self._per_token, scales, scores)
         return scales
 
     def scores_of(self, words: Array) -> Array:

@@ -162,6 +162,14 @@ def drop_units(dropped: Bytes, letters: OutBytes, units: OutIntMatrix, bounds: O
     return kept
 
 
+@inlined
+def _list_span(start: int, end: int, source: int, count: int, spans: Array, sources: Array) -> int:
+    spans[np.uint64(count), 0], spans[np.uint64(count), 1] = start, end
+    if len(sources):
+        sources[count] = source
+    return count + 1
+
+
 @kernel
 def cut_pieces(
     letters: Bytes,
@@ -177,8 +185,8 @@ def cut_pieces(
 ) -> int:
     """List the character n-grams of each word, with the spaces around it. Return the number of spans.
 
-    `sources` gets the token that each comes from. With `keep_tokens`, each document has two sections in
-    `out_bounds`: its tokens, and then their pieces.
+    Unless it is empty, `sources` gets the token that each comes from. With `keep_tokens`, each document has
+    two sections in `out_bounds`: its tokens, and then their pieces.
     """
     count, last_end = 0, -1
     o = tokens[len(tokens) - 1, 1] if keep_tokens and len(tokens) else 0
@@ -188,8 +196,7 @@ def cut_pieces(
     for document in range(1, len(bounds)):
         if keep_tokens:
             for token in range(bounds[document - 1], bounds[document]):
-                spans[count, 0], spans[count, 1], sources[count] = tokens[token, 0], tokens[token, 1], token
-                count += 1
+                count = _list_span(tokens[token, 0], tokens[token, 1], token, count, spans, sources)
             out_bounds[2 * document - 1] = count
         for token in range(bounds[document - 1], bounds[document]):
             first, end = tokens[token, 0], tokens[token, 1]
@@ -211,8 +218,7 @@ def cut_pieces(
                         width = 1 + (byte >= 0xE0) + (byte >= 0xF0)
                         i, o = i + width, _copy(letters, i, i + width, out, o)
                     if length >= shortest and (length > 1 or byte != SPACE):
-                        spans[count, 0], spans[count, 1], sources[count] = begin, o, token
-                        count += 1
+                        count = _list_span(begin, o, token, count, spans, sources)
                     if byte == SPACE and length > 1:
                         break
         out_bounds[document * (1 + keep_tokens)] = count
