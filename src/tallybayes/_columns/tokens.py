@@ -112,10 +112,10 @@ FOLDS = {
     **dict.fromkeys((BUILT_IN, _JIEBA), spelling_fold),
 }
 TOKENIZERS = tuple(FOLDS)  # The older versions come first.
-_BUILT_INS = tuple(name for name in TOKENIZERS if name.startswith("built-in"))
+BUILT_INS = tuple(name for name in TOKENIZERS if name.startswith("built-in"))
 
 _FEW_TOKENS = 4096  # A hash table for so many takes less time to clear than the longest text takes to find.
-_UNTRACED = np.zeros(0, np.int64)
+UNTRACED = np.zeros(0, np.int64)
 _END, _BREAK, _END_CHARACTER = bytes([END]), bytes([BREAK]), chr(END)
 # Another tokenizer's tokens stand as they are: every character is a letter, and none is folded.
 _VERBATIM_RULES = np.array([LETTER], np.uint8), np.zeros(256, np.uint8)
@@ -144,7 +144,9 @@ def tokenizer_option(stored: Tokenizer) -> Any:
 
 
 @cache
-def _built_in_rules(pinned: bool, punctuation: bool) -> tuple[Array, Array]:
+def built_in_rules(tokenizer: str, punctuation: bool) -> tuple[Array, Array]:
+    """Return what `cut_units` must know of the characters."""
+    pinned = FOLDS[tokenizer] is not python_fold
     kinds, ascii_forms = character_kinds(pinned, punctuation), np.zeros(256, np.uint8)
     for byte in range(128):
         ascii_forms[byte] = {LETTER: ord(chr(byte).lower()), GAP: SPACE}.get(kinds[byte], 0)
@@ -207,7 +209,7 @@ def split_units(
     cells: Sequence[Any], column: Name, tokenizer: Tokenizer, punctuation: bool = False
 ) -> tuple[Tokens, bool]:
     """Return the texts' words and lone characters, and whether any ideographs are adjacent."""
-    built_in = tokenizer in _BUILT_INS
+    built_in = tokenizer in BUILT_INS
     try:
         plain = built_in and all(map(str.isascii, cells))
     except TypeError:  # Some cell is not a string.
@@ -218,7 +220,7 @@ def split_units(
         data = _encoded(cells, column, tokenizer)
     if (size := len(data)) > CELL_BYTES:
         _check_lengths(data, column)
-    kinds, forms = _built_in_rules(tokenizer != _BUILT_INS[0], punctuation) if built_in else _VERBATIM_RULES
+    kinds, forms = built_in_rules(tokenizer, punctuation) if built_in else _VERBATIM_RULES
     letters = np.empty(2 * size + SLACK, np.uint8)
     spans, bounds = np.empty((size, 2), np.int64), np.empty(len(cells) + 1, np.int64)
     count, paired = kernels.cut_units(data, kinds, forms, letters, spans, bounds)
@@ -251,7 +253,7 @@ def with_pieces(
     size = own.item(-1) + 1 if len(own) else 0  # A piece may start at any of these letters.
     out = np.empty(size * (longest + 2) + SLACK, np.uint8)
     room = size * (longest - shortest + 1) + len(own)
-    spans, sources = np.empty((room, 2), np.int64), np.empty(room, np.int64) if traced else _UNTRACED
+    spans, sources = np.empty((room, 2), np.int64), np.empty(room, np.int64) if traced else UNTRACED
     out_bounds = np.empty(2 * len(bounds) - 1 if keep_tokens else len(bounds), np.int64)
     count = kernels.cut_pieces(
         letters, own, bounds, shortest, longest, keep_tokens, out, spans, out_bounds, sources

@@ -15,12 +15,15 @@ import numpy as np
 from tallybayes._columns.cells import as_text
 from tallybayes._columns.column import number_distinct
 from tallybayes._columns.identifiers import without_counter
+from tallybayes._columns.short_text import SHORT, read_short
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import (
     BUILT_IN,
+    BUILT_INS,
     TOKENIZERS,
     Tokenizer,
     Tokens,
+    built_in_rules,
     join_units,
     split_units,
     with_pieces,
@@ -80,6 +83,11 @@ class Text(Family[WordCounts]):
     def _stop_words(self) -> StopWords:
         return StopWords(self.stop_words, self.tokenizer, self.punctuation)
 
+    @cached_property
+    def _keeps_all_words(self) -> bool:
+        """Whether `words` gives just what the built-in tokenizer cuts."""
+        return self.reads_text and self.tokenizer in BUILT_INS and not (self.counter or self.stop_words)
+
     @property
     def longest_phrase(self) -> int:
         """The most words that one token may have."""
@@ -100,9 +108,14 @@ class Text(Family[WordCounts]):
 
     def read(self, number: Numbering, columns: Names, table: Table) -> tuple[Array, Array]:
         """Return each text's bounds among its tokens, and the numbers that `number` gives those tokens."""
-        words = self.words(table, columns[0])
-        letters, spans, bounds = with_pieces(words, *self.pieces)[0] if self.pieces else words
-        ids = number(letters, spans)
+        text = table.texts(columns[0])[0] if table.rows == 1 and self._keeps_all_words else None
+        if type(text) is str and len(text) < SHORT and text.isascii():
+            rules = built_in_rules(self.tokenizer, self.punctuation)
+            bounds, ids = read_short(text, rules, self.longest_phrase, self.pieces, number)
+        else:
+            words = self.words(table, columns[0])
+            letters, spans, bounds = with_pieces(words, *self.pieces)[0] if self.pieces else words
+            ids = number(letters, spans)
         return bounds, without_repeats(bounds, ids) if self.binary else ids
 
     def trace(self, vocabulary: Vocabulary, columns: Names, table: Table) -> KnownTokens:

@@ -193,6 +193,10 @@ class TunedText(Text):
     def _repeated_buckets(self) -> Array:
         return _buckets_of(self.repeated)
 
+    @cached_property
+    def _keeps_all_words(self) -> bool:
+        return super()._keeps_all_words and not len(self.repeated)
+
     def words(self, table: Table, column: Name) -> Tokens:
         tokens = super().words(table, column)
         if not len(self.repeated):
