@@ -173,6 +173,14 @@ def test_a_slow_request_is_told_the_limit(live, monkeypatch):
     assert statuses(live.exchange(post(b"/learn", LESSON)[:-1])) == [408]
 
 
+def test_a_client_that_closes_its_own_side_gets_its_answer(live):
+    for _ in range(20):
+        with live.connect() as link:
+            link.sendall(post())
+            link.shutdown(socket.SHUT_WR)
+            assert statuses(answers_on(link)) == [200]
+
+
 def test_an_idle_connection_is_closed_after_its_answer(live, monkeypatch):
     monkeypatch.setattr(connection, "REQUEST_SECONDS", 0.5)
     assert statuses(live.exchange(post())) == [200]

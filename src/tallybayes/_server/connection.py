@@ -45,16 +45,15 @@ class _PatientTransport:
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self.whole, self.mid_request, self.half_closed = transport, False, False
         self._loop, self._held = loop, list[bytes]()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.whole, name)
+        self.pause_reading, self.resume_reading = transport.pause_reading, transport.resume_reading
+        self.get_extra_info = transport.get_extra_info
 
     def write(self, data: bytes) -> None:
         if not self._held:
-            self._loop.call_soon(self._flush)
+            self._loop.call_soon(self.flush)
         self._held.append(data)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if self._held and not self.half_closed:
             self.whole.write(b"".join(self._held))
         self._held.clear()
@@ -63,7 +62,7 @@ class _PatientTransport:
         return self.half_closed or self.whole.is_closing()
 
     def close(self) -> None:
-        self._flush()
+        self.flush()
         if not self.mid_request:
             self.whole.close()
         elif not self.is_closing():
@@ -96,6 +95,9 @@ class Connection(HttpToolsProtocol):
     def connection_lost(self, error: Exception | None) -> None:
         self._timer.cancel()
         super().connection_lost(error)
+
+    def eof_received(self) -> None:
+        self.transport.flush()  # The loop is about to close the connection.
 
     def shutdown(self) -> None:
         super().shutdown()
@@ -166,7 +168,7 @@ class Connection(HttpToolsProtocol):
             self._refuse(408, f"The request took over {REQUEST_SECONDS} seconds to arrive. Send it again.")
             self._timer = self.loop.call_later(REQUEST_SECONDS, self._watch)
         else:
-            self.transport.abort()
+            self.transport.whole.abort()
 
     def _refuse(self, status: int, error: str) -> None:
         """Refuse the request that is arriving, and parse no more."""
