@@ -3,8 +3,7 @@
 import difflib
 import importlib
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
@@ -96,15 +95,16 @@ def doubt(message: str, strict: bool) -> None:
         note(message)
 
 
-@contextmanager
-def collecting_notes() -> Iterator[list[str]]:
-    """Keep this thread's notes in a list. Catching warnings would take other threads' notes too."""
-    notes: list[str] = []
-    token = _collected.set(notes)
-    try:
-        yield notes
-    finally:
-        _collected.reset(token)
+class collecting_notes:
+    """A `with` block that lists this thread's notes. Catching warnings would take other threads' too."""
+
+    def __enter__(self) -> list[str]:
+        notes: list[str] = []
+        self._token = _collected.set(notes)
+        return notes
+
+    def __exit__(self, *_: object) -> None:
+        _collected.reset(self._token)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

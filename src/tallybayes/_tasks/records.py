@@ -21,6 +21,8 @@ from tallybayes._model.model import Model
 from tallybayes._tasks.scoring import Scored, score
 from tallybayes._types import Array, Label, Name, Result
 
+_NESTED = {list, dict}
+
 
 def text_column(model: Model) -> Name | None:
     """Return the column that a bare text belongs in, if there is just one."""
@@ -67,16 +69,19 @@ def own_id(model: Model, record: Any) -> Any:
 
 def as_written(model: Model, records: Sequence[Any], lines: Sequence[int] = ()) -> Table:
     """Make a table of records, each of which is a text, an object of cells, or a list of them in order."""
-    rows = [
-        {name: _flat(cell) for name, cell in cells_of(model, record, line + 1).items()}
-        for line, record in _numbered(records, lines)
-    ]
-    return RowTable(rows, tuple({name: None for row in rows for name in row}))
+    rows, names = [], dict[Name, Any]()
+    for line, record in _numbered(records, lines):
+        row = cells_of(model, record, line + 1)
+        if not _NESTED.isdisjoint(map(type, row.values())):
+            row = {name: _flat(cell) for name, cell in row.items()}
+        rows.append(row)
+        names |= row
+    return RowTable(rows, tuple(names))
 
 
 def _numbered(items: Sequence[Any], lines: Sequence[int]) -> Iterator[tuple[int, Any]]:
     """Pair items with their rows in the request, from 0. Without `lines`, they are the whole request."""
-    return zip(lines or range(len(items)), items, strict=True)
+    return zip(lines, items, strict=True) if lines else enumerate(items)
 
 
 def as_batch(model: Model, records: Sequence[Any]) -> Rows:
@@ -86,7 +91,7 @@ def as_batch(model: Model, records: Sequence[Any]) -> Rows:
 
 def _flat(cell: Any) -> Any:
     """Keep a list or an object as JSON, as a file would hold it."""
-    return json.dumps(cell, ensure_ascii=False) if type(cell) in (list, dict) else cell
+    return json.dumps(cell, ensure_ascii=False) if type(cell) in _NESTED else cell
 
 
 def _is_bare_vector(model: Model, record: list[Any]) -> bool:
