@@ -50,7 +50,7 @@ def measure(words):
     found, *expected = (runner() for runner in runners)
     np.testing.assert_allclose([found, found], expected, atol=1e-9)
     own, *peers = (seconds / STEPS for seconds in race(*runners, rounds=7))
-    return [f"{words:,}", duration(own), *(f"{duration(peer)} ({peer / own:.1f}× ours)" for peer in peers)]
+    return [f"{words:,}", duration(own), *(f"{duration(peer)} ({peer / own:.2f}× ours)" for peer in peers)]
 
 
 def words_model(size, random):

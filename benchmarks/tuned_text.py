@@ -68,7 +68,7 @@ def loading(model, query, path):
 
 
 def row(work, ours, peer, theirs):
-    return [work, duration(ours), peer, duration(theirs), f"{ours / theirs:.1f}"]
+    return [work, duration(ours), peer, duration(theirs), f"{ours / theirs:.2f}"]
 
 
 def main():

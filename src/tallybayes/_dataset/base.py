@@ -12,7 +12,6 @@ import numpy as np
 
 from tallybayes._access import NO_BARRIERS, Barriers, barriers_of
 from tallybayes._columns.schema import Schema
-from tallybayes._columns.table import Table
 from tallybayes._dataset.folds import Folds
 from tallybayes._dataset.rows import Rows, kept_columns, matched
 from tallybayes._errors import InputError, note
@@ -59,26 +58,27 @@ class Pass(NamedTuple):
             rows.partition, rows.start = cursor.partition, cursor.start
             rows.index = range(cursor.rows, cursor.rows + count)
             cursor.rows, cursor.skipped = cursor.rows + count, cursor.skipped + rows.skipped
-            if self.schema is not None and self.schema.reads_mail:
-                rows = rows.as_mail(self.schema)
-            for stays in self.filters:
-                rows = rows.where(stays(rows)) if rows.table.rows else rows
-            if not (count := rows.table.rows):
-                continue
-            if self.keep:
-                rows.kept = kept_columns(rows.table, self.keep)
-            if self.schema is not None:
-                rows.table = located(self._bound_table, rows)
-            if self.classes and rows.labels is not None:
-                rows.labels = matched(rows.labels, self.classes, rows.origin(0)[0])
-            if self.folds is not None:
-                rows.folds = self.folds.assign(rows, cursor.class_sizes)
-            step = self.most_rows or count
-            yield from [rows] if count <= step else (rows[i : i + step] for i in range(0, count, step))
+            if count := (rows := self.prepared(rows, cursor)).table.rows:
+                step = self.most_rows or count
+                yield from [rows] if count <= step else (rows[i : i + step] for i in range(0, count, step))
 
-    def _bound_table(self, rows: Rows) -> Table:
-        assert self.schema is not None
-        return self.schema.bind(rows.table, self.owner)
+    def prepared(self, rows: Rows, cursor: Cursor) -> Rows:
+        """Return a numbered batch as a task sees it, unless it has no rows left."""
+        if (schema := self.schema) is not None and schema.reads_mail:
+            rows = rows.as_mail(schema)
+        for stays in self.filters:
+            rows = rows.where(stays(rows)) if rows.table.rows else rows
+        if not rows.table.rows:
+            return rows
+        if self.keep:
+            rows.kept = kept_columns(rows.table, self.keep)
+        if schema is not None:
+            rows.table = located(lambda rows: schema.bind(rows.table, self.owner), rows)
+        if self.classes and rows.labels is not None:
+            rows.labels = matched(rows.labels, self.classes, rows.origin(0)[0])
+        if self.folds is not None:
+            rows.folds = self.folds.assign(rows, cursor.class_sizes)
+        return rows
 
 
 def located(work: Callable[[Rows], Result], rows: Rows) -> Result:

@@ -88,8 +88,13 @@ class MemoryDataset(Dataset):
             yield from super().map(work)
 
     def total(self, work: Callable[[Rows], Sum]) -> Sum:
-        """Run `work` even on an empty table, as the last of a user's batches may be."""
-        return super().total(work) if self._table.rows else work(self._rows())
+        """Run `work` on the table whole where the pass allows, and even if empty, as a user's last may be."""
+        each, count = self._pass, self._table.rows
+        if count and (each.filters or each.folds or each.most_rows):
+            return super().total(work)
+        rows, self.last_pass.rows = self._rows(), count
+        rows.index = rows.places = rows.lines
+        return located(work, each.prepared(rows, self.last_pass)) if count else work(rows)
 
     def on_sample(self, work: Callable[[Rows], Result], most: Callable[[int], int]) -> Result:
         return located(work, self._rows())  # Work on a whole table draws its own sample.

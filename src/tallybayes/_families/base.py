@@ -40,7 +40,7 @@ class Context(NamedTuple):
 class Placed(NamedTuple):
     """Row `i` weighs `weights[i]`, and has the model's class `y[i]`, which is `places[codes[i]]`."""
 
-    places: Array
+    places: list[int]
     codes: Array
     y: Array
     weights: Array
@@ -81,7 +81,7 @@ class Family(ABC, Generic[OwnTally]):
         """Count a few rows into a model's own tally, and return any keys that changed, even twice."""
         scratch = tally.blank(len(rows.places))
         self.count(scratch, table, columns, rows.codes, rows.weights)
-        return tally.add(scratch, rows.places, journal)
+        return tally.add(scratch, np.array(rows.places), journal)
 
     @abstractmethod
     def estimate(self, tally: OwnTally, context: Context) -> Term: ...

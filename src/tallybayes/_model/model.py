@@ -153,14 +153,16 @@ class Model(ModelState):
         self._change(partial(self._learn, table, labels))
 
     def _learn(self, table: Table, labels: Any, journal: Journal) -> None:
-        places = [*map(self._place.get, labels.classes)]
+        places: list[Any] = [*map(self._place.get, labels.classes)]
         if self.multilabel or None in places or not (labels.weights is None or labels.weights.all()):
             return self.exchange(self.of_rows(table, labels, None), None)
-        weights = np.array([1.0] * table.rows) if labels.weights is None else labels.weights
-        rows = Placed(own := np.array(places), labels.codes, own[labels.codes], weights)
+        y = [places[code] for code in labels.codes.tolist()]
+        weights = [1.0] * len(y) if labels.weights is None else labels.weights.tolist()
+        rows, self.weights = Placed(places, labels.codes, np.array(y), np.array(weights)), self.weights.copy()
         for block in self.blocks:
             block.learn(table, rows, journal)
-        self.weights = self.weights + np.bincount(rows.y, weights, len(self.classes))
+        for k, weight in zip(y, weights, strict=True):
+            self.weights[k] += weight
         self.row_count += table.rows
         self._check_range()
 

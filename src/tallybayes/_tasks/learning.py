@@ -102,15 +102,16 @@ def update(model: Model, data: Dataset, n_jobs: int | None, min_count: float = 0
             ranked, why_not = _ranked(model, bound, n_jobs, min_count)
 
         def learn_and_prune() -> None:
-            about = model.about
-            ids, before = about.id or bound.id_column, about.trained_rows or float(model.row_count) or None
-            if (ids, before) != (about.id, about.trained_rows):
-                model.about = about._replace(id=ids, trained_rows=before)
+            before = model.about.trained_rows or float(model.row_count) or None
+            model.about = model.about._replace(id=model.about.id or bound.id_column, trained_rows=before)
             change.apply(model)
             if min_count:
                 model.prune(min_count)
 
-        model.transaction(learn_and_prune)
+        if min_count or not model.about.trained_rows or (change.had_ids and not model.about.id):
+            model.transaction(learn_and_prune)
+        else:
+            change.apply(model)
         try:
             outcome.budget = keep_budget(model, ranked, budget_of(model)) if ranked else []
         except InputError as refusal:
