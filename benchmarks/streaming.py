@@ -16,8 +16,19 @@ import harness
 COMMAND = [sys.executable, "-m", "tallybayes"]
 QUERY = 'pl.scan_csv(path).select(pl.len(), pl.all().null_count()).collect(engine="streaming")'
 SCAN = f"import sys, polars as pl; path = sys.argv[1]; print({QUERY}.item(0, 0))"
+# This parses every column, and puts a label and two numbers of full precision on the disk, as `predict` does.
+COPY = """
+import os, sys, polars as pl
+total = pl.sum_horizontal(pl.col(pl.Int64), pl.col(pl.String).is_null())
+share = total / (total + 200_003)
+query = pl.scan_csv(sys.argv[1]).select("label", p=share).with_columns(q=1 - pl.col("p"))
+query.sink_csv(sys.argv[2])
+with open(sys.argv[2], "rb+") as file:
+    os.fsync(file.fileno())
+"""
 CLASSES, WORDS, DOCUMENTS, LENGTH = 1000, 200_000, 200_000, 20
 FILES, FILE_ROWS = 1000, 20_000
+TOP = "`predict --top 3 -o FILE`"
 
 # Each document has one word that makes the vocabulary complete, six of its class's own, and random ones.
 WRITE_DOCUMENTS = f"""
@@ -45,6 +56,7 @@ class Run(NamedTuple):
     processor_seconds: float
     peak_bytes: int
     output: str
+    written_bytes: int = 0
 
 
 def run(*arguments: object) -> Run:
@@ -77,18 +89,26 @@ def count_lines(path: Path) -> int:
 
 def table_round(path: Path, rows: int) -> dict[str, Run]:
     model, output = path.with_suffix(".tb"), path.with_name("predictions.csv")
+
+    def writing(*arguments: object) -> Run:
+        own = run(*arguments, output)._replace(written_bytes=output.stat().st_size)
+        assert count_lines(output) - 1 == rows
+        output.unlink()
+        return own
+
     runs = {
         "Polars scan": run(sys.executable, "-c", SCAN, path),
+        "Polars scan and write": writing(sys.executable, "-c", COPY, path),
         "`train`": run(*COMMAND, "train", path, "--label", "label", "-o", model, "--json"),
-        "`predict -o FILE`": run(*COMMAND, "predict", model, path, "-o", output),
+        "`predict -o FILE`": writing(*COMMAND, "predict", model, path, "-o"),
         "`evaluate`": run(*COMMAND, "evaluate", model, path, "--json"),
         "`update`": run(*COMMAND, "update", model, path, "--json"),
         "`train --no-tune`": run(*COMMAND, "train", path, "--no-tune", "-o", model),
+        "`predict -o FILE`, plain model": writing(*COMMAND, "predict", model, path, "-o"),
     }
     counted = [json.loads(runs[name].output)["rows"] for name in ("`train`", "`evaluate`", "`update`")]
     assert counted == [rows, rows, 2 * rows]
-    assert int(runs["Polars scan"].output) == count_lines(output) - 1 == rows
-    output.unlink()
+    assert int(runs["Polars scan"].output) == rows
     return runs
 
 
@@ -107,15 +127,18 @@ def tables(data: Path, folder: Path, sizes: list[int], rounds: int) -> str:
                 harness.duration(statistics.median(each[name].processor_seconds for each in results)),
                 f"{seconds['Polars scan'] / own:.2f}×",
                 f"{max(each[name].peak_bytes for each in results) / 1e6:,.0f} MB",
+                f"{written / 1e6:,.0f} MB" if (written := results[0][name].written_bytes) else "",
             ]
             for name, own in seconds.items()
         ]
     path.unlink()
     return (
-        "The rows of adult, repeated, as CSV. The model is tuned, but for the last row of each size. Each "
-        f"time is of a whole process, start-up included. Polars parses every column, with `{QUERY}`.\n\n"
+        "The rows of adult, repeated, as CSV. The model is tuned, but for the last two rows of each size. "
+        f"Each time is of a whole process, start-up included. Polars parses every column, with `{QUERY}`. "
+        "Its scan and write also prints a label and two numbers for each row, as `predict` does, but scores "
+        "nothing.\n\n"
     ) + harness.markdown(
-        ["File", "Program", "Time", "Processor time", "Speed against Polars", "Peak memory"], lines
+        ["File", "Program", "Time", "Processor time", "Speed against Polars", "Peak memory", "Written"], lines
     )
 
 
@@ -137,29 +160,40 @@ def many_files(data: Path, folder: Path, rounds: int) -> str:
     )
 
 
-def many_classes(folder: Path) -> str:
+def many_classes(folder: Path, rounds: int) -> str:
     path, model, output = folder / "documents.csv", folder / "documents.tb", folder / "predictions.csv"
     run(sys.executable, "-c", WRITE_DOCUMENTS, path)
     runs = {
         "`fit`, then `predict`": run(sys.executable, "-c", LIBRARY, path),
         "`train`": run(*COMMAND, "train", path, "-o", model, "--json"),
         "`train --no-tune`": run(*COMMAND, "train", path, "--no-tune", "-o", model),
-        "`predict --top 3 -o FILE`": run(*COMMAND, "predict", model, path, "--top", 3, "-o", output),
         "`predict`, all probabilities, discarded": run(*COMMAND, "predict", model, path, "-o", os.devnull),
-        "`evaluate`": run(*COMMAND, "evaluate", model, path, "--json"),
     }
+    compared = {
+        TOP: ["predict", model, path, "--top", 3, "-o", output],
+        "`evaluate`": ["evaluate", model, path, "--json"],
+    }
+    results = [{name: run(*COMMAND, *each) for name, each in compared.items()} for _ in range(rounds)]
+    runs |= {name: sorted(each[name] for each in results)[rounds // 2] for name in compared}
     assert len(json.loads(runs["`train`"].output)["classes"]) == CLASSES
     assert (
         float(runs["`fit`, then `predict`"].output) == json.loads(runs["`evaluate`"].output)["accuracy"] > 0.9
     )
     assert count_lines(output) == DOCUMENTS + 1
     lines = [
-        [name, harness.duration(own.seconds), f"{own.peak_bytes / 1e6:,.0f} MB"] for name, own in runs.items()
+        [
+            name,
+            harness.duration(own.seconds),
+            f"{own.seconds / runs[TOP].seconds:.2f}×",
+            f"{own.peak_bytes / 1e6:,.0f} MB",
+        ]
+        for name, own in runs.items()
     ]
     return (
         f"A text model of {CLASSES:,} classes and {WORDS:,} words, from {DOCUMENTS:,} generated documents of "
-        f"{LENGTH} words, which it then predicts. Each is one run, and only `train` is of a tuned model.\n\n"
-    ) + harness.markdown(["Step", "Time", "Peak memory"], lines)
+        f"{LENGTH} words, which it then predicts. The last two times are medians, and only `train` is "
+        "of a tuned model.\n\n"
+    ) + harness.markdown(["Step", "Time", "Time against `predict --top 3`", "Peak memory"], lines)
 
 
 def main() -> None:
@@ -171,7 +205,7 @@ def main() -> None:
         parts = [
             tables(options.data, Path(folder), options.megabytes, options.rounds),
             many_files(options.data, Path(folder), options.rounds),
-            many_classes(Path(folder)),
+            many_classes(Path(folder), options.rounds),
         ]
     harness.publish("streaming", "\n\n".join([*parts, harness.machine()]), options.write)
 
