@@ -201,7 +201,7 @@ class _Tabulated(Term):
         if not (whole := self._tabulated(table.rows)):
             return np.any([term.add_known(table, scores) for term in self._terms], axis=0)
         reader, cell_scores = whole
-        return reader.meets(reader.add_scores(table, cell_scores, scores), self._telling)
+        return reader.add_scores(table, cell_scores, scores, self._telling)
 
     def split(self, table: Table, classes: Array | None) -> list[Parts]:
         return [parts for term in self._terms for parts in term.split(table, classes)]

@@ -1,7 +1,7 @@
 """Lay the cells of some grids out in one table, and find the cells that each row falls in."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -170,6 +170,7 @@ def restored_axis(stored: dict[str, Any]) -> Axis:
     return Categories(**stored)
 
 
+_MOST_CODES = 2**19  # An array of more would take fresh pages from the system for each chunk.
 _NO_KEYS = np.zeros(0, np.int64)
 _REMEMBERED_CELLS = 2**14  # For each column, so many cells' codes are remembered by their spelling.
 
@@ -345,15 +346,21 @@ class CellReader:
         }
         return np.column_stack([*found, *(part_of(moments[name], part) for name, part in self._parts)])
 
+    def _bands(self, table: Table, step: int) -> Iterator[tuple[slice, Array]]:
+        """Yield so many rows at a time, with their codes. The columns are read only once."""
+        numbers = self._read_numbers(table) if self._binned else None
+        packed = table.codes(*self._categories) if self._binned < len(self._rows) else None
+        for start in range(0, table.rows or 1, step):
+            rows = slice(start, min(start + step, table.rows))
+            codes = np.empty((len(self._rows), rows.stop - start), np.int64)
+            if numbers is not None and bin_numbers(numbers[rows], *self._bins, np.empty(BAND), codes):
+                table.check_unusual(numbers[:, : len(self._numbers)], self._numbers)
+            if packed is not None:
+                unpack_codes(packed[rows], self._packed, codes)
+            yield rows, codes
+
     def _codes(self, table: Table) -> Array:
-        codes = np.empty((len(self._rows), table.rows), np.int64)
-        if self._binned and bin_numbers(
-            numbers := self._read_numbers(table), *self._bins, np.empty(BAND), codes
-        ):
-            table.check_unusual(numbers[:, : len(self._numbers)], self._numbers)
-        if self._binned < len(codes):
-            unpack_codes(table.codes(*self._categories), self._packed, codes)
-        return codes
+        return next(self._bands(table, table.rows or 1))[1]
 
     def codes(self, table: Table) -> Array:
         """Return the codes of a table's rows, by axis and row."""
@@ -365,19 +372,25 @@ class CellReader:
         find_cells(self._codes(table), *self._grids, cells)
         return cells
 
-    def add_scores(self, table: Table, cell_scores: Array, scores: Array) -> Array:
-        """Add to the rows' scores from a table of the cells' scores. Return the codes that `meets` takes."""
-        codes, band = self._codes(table), np.empty((len(self._grids[0]), BAND), np.int64)
-        add_cells(codes, *self._grids, cell_scores, band, scores)
-        return codes
+    def add_scores(
+        self, table: Table, cell_scores: Array, scores: Array, marked: Array | None = None
+    ) -> Array:
+        """Add to the rows' scores from a table of the cells' scores.
 
-    def meets(self, codes: Array, marked: Array) -> Array:
-        """Return a mask of the rows that fall in some marked cell. The first grid or two settle most rows."""
-        grids, keys = self._grids
-        met, start = np.zeros(codes.shape[1], bool), 0
+        Return a mask of the rows that fall in some `marked` cell.
+        """
+        band, met = np.empty((len(self._grids[0]), BAND), np.int64), np.zeros(table.rows, bool)
+        for rows, codes in self._bands(table, max(_MOST_CODES // len(self._rows), BAND)):
+            add_cells(codes, *self._grids, cell_scores, band, scores[rows])
+            if marked is not None:
+                self._meet(codes, marked, met[rows])
+        return met
+
+    def _meet(self, codes: Array, marked: Array, met: Array) -> None:
+        """Mark the rows that fall in some marked cell. The first grid or two settle most of them."""
+        (grids, keys), start = self._grids, 0
         while start < len(grids) and not met.all():
             some = grids[start : 2 * start + 1]
             find_cells(codes, some, keys, cells := np.empty((len(some), len(met)), np.int64))
             met |= marked.take(cells).any(axis=0)
             start += len(some)
-        return met
