@@ -96,7 +96,7 @@ def test_a_full_ranking_stays_small_and_close_in_any_batches(scale):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("scale", SCALES)
 def test_classes_that_are_counted_together_rank_as_each_would_alone(scale, weighted, most, monkeypatch):
-    monkeypatch.setattr("tallybayes._tasks.measures._FEWEST_SCORES", 1)
+    monkeypatch.setattr("tallybayes._tasks.measures.FEWEST_SCORES", 1)
     y, scores = scored(6000, 9, scale)
     odds, weights = log_odds_of(scores, 9), np.arange(len(y)) % 7 / 4 + 0.25 if weighted else None
     odds[::50], odds[25::50], y[::13] = 0.0, -0.0, -1

@@ -43,7 +43,7 @@ def retrieval(right: float, predicted: float, actual: float) -> dict[str, float]
 
 MOST_KEYS = 2**18
 _MOST_RUNS = 64
-_FEWEST_SCORES = 2**17  # Fewer are not worth a thread.
+FEWEST_SCORES = 2**17  # Fewer are not worth a thread.
 
 
 def _flipped(bits: Array) -> Array:
@@ -51,9 +51,11 @@ def _flipped(bits: Array) -> Array:
     return bits ^ (bits >> 63 & UNSIGNED)
 
 
-def _starts(keys: Array) -> Array:
-    """Return where each run of equal keys starts."""
-    return np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
+def _firsts(keys: Array) -> Array:
+    """Return a mask of the first of each run of equal keys."""
+    firsts = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=firsts[1:])
+    return firsts
 
 
 class Curve(NamedTuple):
@@ -133,28 +135,29 @@ class Ranking:
             self._merge()
 
     def _steps(self) -> tuple[Array, Array]:
-        """Return the distinct keys without their dropped bits, and the weights of their misses and hits."""
+        """Return the distinct keys without their dropped bits, and in turn each one's misses and hits."""
         keys, weights = (np.concatenate(side) for side in zip(*self._runs, strict=True))
         order = keys.argsort(kind="stable")  # which makes use of the runs
         keys, weights = keys[order], weights[order]
-        starts = _starts(keys >> self._dropped + 1)
-        if len(starts) > self._most:
+        firsts = _firsts(keys >> self._dropped + 1)
+        if np.count_nonzero(firsts) > self._most:
             # Neighbours fall together once the highest bit in which they differ is dropped.
-            differences = (keys[starts[1:]] ^ keys[starts[:-1]]).view(np.uint64)
+            differences = (keys[1:] ^ keys[:-1]).view(np.uint64)
             self._dropped = int(np.partition(differences, -self._most)[-self._most]).bit_length() - 1
-            starts = _starts(keys >> self._dropped + 1)
-        hits = weights * (keys & 1)
-        return keys[starts] >> self._dropped + 1, np.add.reduceat([weights - hits, hits], starts, axis=1)
+            firsts = _firsts(keys >> self._dropped + 1)
+        steps = keys.compress(firsts) >> self._dropped + 1
+        sums = np.bincount(2 * (firsts.cumsum() - 1) + (keys & 1), weights, 2 * len(steps))
+        return steps, sums.astype(float, copy=False)  # Without any keys, the sums would be integers.
 
     def _merge(self) -> None:
         steps, weights = self._steps()
-        filled = weights.T > 0
-        self._runs = [(((steps[:, None] << self._dropped + 1) + np.arange(2))[filled], weights.T[filled])]
+        filled = np.flatnonzero(weights > 0)
+        self._runs = [(steps[filled >> 1] << self._dropped + 1 | filled & 1, weights[filled])]
 
     def curve(self) -> Curve:
         steps, weights = self._steps()
         first, size = steps[::-1] << self._dropped + 1, 2 << self._dropped
-        misses, hits = weights[:, ::-1].cumsum(axis=1)
+        misses, hits = weights[-2::-2].cumsum(), weights[::-2].cumsum()
         return Curve(_flipped(first).view(float), _flipped(first + size - 1).view(float), hits, misses)
 
 
@@ -202,7 +205,7 @@ class Rankings:
                 count(own.start, *(each[own] for each in (dropped, done, *self._tables)))
 
         while (done < len(truth)).any():
-            in_shares(count_share, classes, max(classes // 8, _FEWEST_SCORES // len(truth), 1), self._n_jobs)
+            in_shares(count_share, classes, max(classes // 8, FEWEST_SCORES // len(truth), 1), self._n_jobs)
             for k in np.flatnonzero(self._tables[0] == 0).tolist():
                 self._empty(k)
                 self._each[k]._merge()

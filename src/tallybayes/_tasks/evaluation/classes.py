@@ -12,10 +12,12 @@ from tallybayes._columns.labels import Labels, sorted_classes
 from tallybayes._dataset.base import summed
 from tallybayes._drawn import Drawn
 from tallybayes._errors import listing
-from tallybayes._model.policy import Policy, log_odds_of
+from tallybayes._kernels.scoring import fill_log_odds
+from tallybayes._model.policy import Policy
 from tallybayes._model.settings import Settings, by_class, class_index
 from tallybayes._tasks.evaluation.verdict import ConfusionCell, Verdict, class_verdict
 from tallybayes._tasks.measures import (
+    FEWEST_SCORES,
     MOST_KEYS,
     MOST_LOSS,
     Curve,
@@ -28,6 +30,7 @@ from tallybayes._tasks.measures import (
 )
 from tallybayes._tasks.scoring import truth_of
 from tallybayes._tasks.tradeoffs import Tradeoff, confidence_table
+from tallybayes._threads import in_shares
 from tallybayes._types import Array, Label
 
 _MOST_RANKED = 1000  # with more classes than this, only the positive one is ranked
@@ -70,7 +73,7 @@ class ClassTotals:
         classes, weights, truth = policy.classes, labels.weights, truth_of(labels, policy.classes)
         own = np.maximum(np.where(truth >= 0, logs[np.arange(len(truth)), truth], -np.inf), -MOST_LOSS)
 
-        log_odds = log_odds_of(logs, len(classes))
+        log_odds = _log_odds(np.ascontiguousarray(logs), n_jobs)
         probabilities = np.exp(logs) if policy.settings.costs else logs  # Only costs read them.
         favourites, confidence = policy.favourites(log_odds, probabilities, informed)
         answers = [*classes, None]
@@ -94,6 +97,13 @@ class ClassTotals:
             float(np.square(labels.row_weights()).sum()),
             int(policy.abstains),
         )
+
+
+def _log_odds(logs: Array, n_jobs: int | None) -> Array:
+    """Return each class's log odds against all the others, which several threads work out."""
+    out, step = np.empty_like(logs), FEWEST_SCORES // logs.shape[1] + 1
+    in_shares(lambda share: [fill_log_odds(logs[rows], out[rows]) for rows in share], len(logs), step, n_jobs)
+    return out
 
 
 def advice_on(names: str, settings: Settings, brief: bool = False) -> str:
