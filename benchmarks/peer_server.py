@@ -1,4 +1,4 @@
-"""scikit-learn's text pipeline behind the same framework and server. Usage: peer_server.py PICKLE"""
+"""scikit-learn's text pipeline behind Starlette and Uvicorn. Usage: peer_server.py PICKLE"""
 
 import pickle
 import socket

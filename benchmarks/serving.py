@@ -1,4 +1,4 @@
-"""The server's speed beside scikit-learn behind the same framework, and a load with kills. Needs wrk."""
+"""The server's speed beside scikit-learn behind Starlette and Uvicorn, and a load with kills. Needs wrk."""
 
 import json
 import math
@@ -176,7 +176,8 @@ def main():
     text = (
         f"`benchmarks/serving.py`. wrk sends one text a request over {CONNECTIONS} connections on loopback, "
         "and every answer holds all the classes' probabilities. The peer is `CountVectorizer` and "
-        f"`MultinomialNB` behind the same Starlette and Uvicorn. {machine('starlette', 'uvicorn')}\n\n"
+        "`MultinomialNB` behind Starlette and Uvicorn, with Python's JSON. The ratio compares whole servers: "
+        f"ours also has leaner HTTP, and msgspec. {machine('starlette', 'uvicorn', 'msgspec')}\n\n"
         f"{markdown(['Data', 'Server', 'Requests a second', 'Median', '99th percentile'], rows)}\n\n{outcome}"
     )
     publish("serving", text, options.write)

@@ -5,6 +5,7 @@ import io
 import json
 import socket
 import threading
+import time
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
@@ -179,6 +180,56 @@ def test_a_client_that_closes_its_own_side_gets_its_answer(live):
             link.sendall(post())
             link.shutdown(socket.SHUT_WR)
             assert statuses(answers_on(link)) == [200]
+
+
+def test_slow_answers_reach_a_client_that_has_closed_its_own_side(live):
+    with live.connect() as link:
+        link.sendall(post(b"/learn", LESSON) + post() + post()[:-1])
+        link.shutdown(socket.SHUT_WR)
+        assert statuses(answers_on(link)) == [200, 200, 400]
+
+
+def test_a_body_that_was_answered_unread_is_passed_over(live):
+    sent = post(b"/nowhere", b" " * 1_000_000) + post() + LAST
+    assert statuses(live.exchange(sent[:100], sent[100:])) == [404, 200, 200]
+
+
+def test_a_slow_answer_is_not_held_against_the_request(live, monkeypatch):
+    learn = live.served.learn
+    monkeypatch.setattr(connection, "REQUEST_SECONDS", 0.5)
+    monkeypatch.setattr(live.served, "learn", lambda *given: time.sleep(1.2) or learn(*given))
+    assert statuses(live.exchange(post(b"/learn", LESSON) + LAST)) == [200, 200]
+
+
+def test_a_client_that_reads_nothing_is_held_back_and_then_gets_every_answer(live):
+    request, sent = b"GET / HTTP/1.1\r\nHost: localhost\r\nX: %s\r\n\r\n" % (b"x" * 20_000), 0
+    with live.connect() as link:
+        link.settimeout(0.5)
+        with pytest.raises(TimeoutError):
+            while sent < 5000 * len(request):
+                sent += link.send(request[sent % len(request) :])
+        link.settimeout(30)
+        link.shutdown(socket.SHUT_WR)
+        with link.makefile("rb") as file:
+            assert file.read().count(b"HTTP/1.1 200 OK\r\n") == sent // len(request)
+
+
+def test_the_answer_to_head_has_a_length_and_no_body(live):
+    with live.connect() as link, link.makefile("rb") as file:
+        link.sendall(LAST.replace(b"GET", b"HEAD"))
+        head, body = file.read().split(b"\r\n\r\n")
+    assert not body and b"content-length: %d\r\n" % len('{"status":"ok"}') in head and b"date: " in head
+
+
+def test_a_dropped_connection_leaves_no_task(live):
+    for sent in (b"", post()[:20], post()[:-1], post() * 50, post(b"/nowhere")[:-1]):
+        with live.connect() as link:
+            link.sendall(sent)
+    assert statuses(live.exchange(LAST)) == [200]
+    state, end = live.server.server_state, time.monotonic() + 5
+    while state.tasks or state.connections:
+        assert time.monotonic() < end
+        time.sleep(0.01)
 
 
 def test_an_idle_connection_is_closed_after_its_answer(live, monkeypatch):

@@ -1,22 +1,27 @@
-"""Speak HTTP/1.1 on a connection: bound each request's time and headers, and see that refusals arrive."""
+"""Speak HTTP/1.1 on a connection: bound each request's time and headers, and see that refusals arrive.
+
+Uvicorn starts and stops the server. Its own protocol has no such limits, and makes a task for each request.
+"""
 
 import asyncio
-import math
+from collections import deque
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any
+from urllib.parse import unquote
 
 import httptools
 import uvicorn
-from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from starlette.types import ASGIApp, Message
 
-from tallybayes._server.responses import CLOSING, TRY_AGAIN, json_response
+from tallybayes._server.responses import CLOSING, TRY_AGAIN, Response, json_response
 
 REQUEST_SECONDS = 10
 CONNECTIONS = 512
 _HEADER_BYTES = 2**15
 _PIECE_BYTES = 2**13  # So many are parsed at once, so that a long head is noticed before it ends.
 _STOP_SECONDS = 5  # The requests that are under way get this long to finish.
+_STATUS_LINES = {int(each): b"HTTP/1.1 %d %s\r\n" % (each, each.phrase.encode()) for each in HTTPStatus}
 
 
 def server_of(app: ASGIApp) -> uvicorn.Server:
@@ -27,7 +32,6 @@ def server_of(app: ASGIApp) -> uvicorn.Server:
         ws="none",
         lifespan="on",
         log_level="error",
-        access_log=False,
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=_STOP_SECONDS,
@@ -35,152 +39,222 @@ def server_of(app: ASGIApp) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-class _PatientTransport:
-    """A transport that writes once a turn of the loop, and closes only its own side while a request arrives.
+class _Exchange:
+    """A request as far as it has arrived, and then its answer."""
 
-    Sending is the dearest step of a small request, and Uvicorn writes an answer's head and body apart.
-    To close a socket with unread data resets it, and a client that is still sending then loses the answer.
-    """
+    def __init__(self, arriving: bool = True) -> None:
+        self.url, self.headers, self.unread = b"", list[tuple[bytes, bytes]](), bytearray()
+        self.scope: dict[str, Any] = {}  # This is filled once the head is whole.
+        self.arriving, self.keeps_alive, self.expects_continue, self.answered = arriving, False, False, False
+        self.refusal: Response | None = None  # This answers a request that cannot be read to its end.
+        self.answer: dict[str, Any] = {}
 
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self.whole, self.mid_request, self.half_closed = transport, False, False
-        self._loop, self._held = loop, list[bytes]()
-        self.pause_reading, self.resume_reading = transport.pause_reading, transport.resume_reading
-        self.get_extra_info = transport.get_extra_info
-
-    def write(self, data: bytes) -> None:
-        if not self._held:
-            self._loop.call_soon(self.flush)
-        self._held.append(data)
-
-    def flush(self) -> None:
-        if self._held and not self.half_closed:
-            self.whole.write(b"".join(self._held))
-        self._held.clear()
-
-    def is_closing(self) -> bool:
-        return self.half_closed or self.whole.is_closing()
-
-    def close(self) -> None:
-        self.flush()
-        if not self.mid_request:
-            self.whole.close()
-        elif not self.is_closing():
-            self.half_closed = True
-            self.whole.resume_reading()
-            with suppress(OSError):  # The client may be gone.
-                self.whole.write_eof()
+    async def send(self, message: Message) -> None:
+        """Keep the answer, whose body must come in one piece."""
+        self.answer |= message
 
 
-class Connection(HttpToolsProtocol):
-    """Uvicorn's protocol, with our limits and our errors, and without any change to another protocol."""
+class Connection(asyncio.Protocol):
+    """Parses requests as they arrive, while one task answers them in turn."""
 
-    transport: Any
-    _timer: asyncio.TimerHandle
-    _deadline = math.inf  # The client must send a request by then, unless it waits for an answer.
-    _header_bytes = 0  # This counts a request's head, and then whatever stands between or after its chunks.
-    _unanswered = 0  # So many whole requests wait. It is -1 if one was answered before it had all arrived.
-    _refusal: bytes | None = None  # This answers what could not be read, once the earlier requests are done.
-    _plain_head: bytes | None = None  # This is the head of a request for an upgrade, without that header.
+    def __init__(self, config: uvicorn.Config, server_state: Any, **_: Any) -> None:
+        self._app, self._server, self._loop = config.loaded_app, server_state, asyncio.get_running_loop()
+        self._parser: Any = self._new_parser()
+        self._waiting: deque[_Exchange] = deque()  # The first of these is being answered.
+        self._latest = _Exchange(arriving=False)
+        self._news: asyncio.Future[None] | None = None  # The task waits on this.
+        self._header_bytes = 0  # This counts a request's head, and then what stands between or after chunks.
+        self._plain_head = b""  # This is the head of a request for an upgrade, without that header.
+        self._parsing, self._stopping = True, False
+        self._full = False  # The client is behind in reading its answers.
+        self._ended = False  # The client will send no more.
+
+    def _new_parser(self) -> Any:
+        parser = httptools.HttpRequestParser(self)
+        parser.set_dangerous_leniencies(
+            lenient_data_after_close=True
+        )  # Data after a last request is ignored.
+        return parser
 
     def connection_made(self, transport: Any) -> None:
-        super().connection_made(_PatientTransport(transport, self.loop))  # type: ignore[arg-type]
-        self._deadline = self.loop.time() + REQUEST_SECONDS
+        self._transport, self._deadline = transport, self._loop.time() + REQUEST_SECONDS
         self._watch()
-        # A request's task may outlive its connection.
-        if max(len(self.connections) - 1, len(self.tasks)) >= CONNECTIONS:
+        # A task and its connection may each outlive the other.
+        if max(len(self._server.connections), len(self._server.tasks)) >= CONNECTIONS:
             error = f"The server is at its limit of {CONNECTIONS} connections. Try again, or open fewer."
-            self.app = json_response({"error": error}, 503, TRY_AGAIN)
+            self._app = json_response({"error": error}, 503, TRY_AGAIN)
+        self._server.connections.add(self)
+        self._server.tasks.add(task := self._loop.create_task(self._answer_all()))
+        task.add_done_callback(self._server.tasks.discard)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._timer.cancel()
-        super().connection_lost(error)
+        self._server.connections.discard(self)
+        self._parser, self._full = None, False  # The parser refers to us, which would delay freeing both.
+        self.eof_received()
 
-    def eof_received(self) -> None:
-        self.transport.flush()  # The loop is about to close the connection.
+    def eof_received(self) -> bool:
+        """Keep the connection for the answers that are owed, if there are any."""
+        self._parsing, self._ended = False, True
+        self._wake()
+        return bool(self._waiting)
+
+    def pause_writing(self) -> None:
+        self._full = True
+
+    def resume_writing(self) -> None:
+        self._full = False
+        self._wake()
 
     def shutdown(self) -> None:
-        super().shutdown()
-        if self.transport.half_closed:
-            self.transport.whole.close()
+        self._stopping = True
+        if not self._waiting:
+            self._transport.close()
 
     def data_received(self, data: bytes) -> None:
         for start in range(0, len(data), _PIECE_BYTES):
-            if self._refusal or self.transport.is_closing():
-                return
+            if not self._parsing:
+                break
             try:
                 self._parse(piece := data[start : start + _PIECE_BYTES])
             except httptools.HttpParserError:
                 return self._refuse(400, "That is not valid HTTP/1.1. Check the method and the headers.")
             self._header_bytes += len(piece)
-            if self.transport.mid_request and self._header_bytes > _HEADER_BYTES:
+            if self._latest.arriving and self._header_bytes > _HEADER_BYTES:
                 self._refuse(431, f"The headers are over the limit of {_HEADER_BYTES >> 10} KiB. Send fewer.")
+        if self._waiting and (self._full or not self._news):
+            self._transport.pause_reading()  # No more is taken until the task asks for it.
+        self._wake()
 
     def _parse(self, data: bytes) -> None:
         """Parse some data. The parser skips the body of a request for an upgrade, so that is parsed anew."""
         while True:
             try:
-                return self.parser.feed_data(data)
+                return self._parser.feed_data(data)
             except httptools.HttpParserUpgrade as upgrade:
-                data, self._plain_head = (self._plain_head or b"") + data[upgrade.args[0] :], None
-                self.parser = httptools.HttpRequestParser(self)
-                self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # Uvicorn sets this too.
+                data, self._plain_head = self._plain_head + data[upgrade.args[0] :], b""
+                self._parser = self._new_parser()
 
     def on_message_begin(self) -> None:
-        self._header_bytes, self.transport.mid_request = 0, True
-        super().on_message_begin()
+        self._header_bytes, self._latest = 0, _Exchange()
+
+    def on_url(self, url: bytes) -> None:
+        self._latest.url += url
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if not self._latest.scope:  # Trailers are dropped.
+            self._latest.headers.append((name.lower(), value.rstrip(b" \t")))
 
     def on_headers_complete(self) -> None:
-        self._header_bytes, parser = 0, self.parser
-        if parser.should_upgrade() and any(name == b"upgrade" for name, _ in self.headers):
-            first = b"%s %s HTTP/%s" % (parser.get_method(), self.url, parser.get_http_version().encode())
-            headers = (b": ".join(header) for header in self.headers if header[0] != b"upgrade")
-            self._plain_head = b"\r\n".join([first, *headers, b"\r\n"])
-        else:
-            super().on_headers_complete()
+        self._header_bytes, parser, exchange = 0, self._parser, self._latest
+        method, version, headers = parser.get_method(), parser.get_http_version(), dict(exchange.headers)
+        if parser.should_upgrade() and b"upgrade" in headers:
+            lines = (b": ".join(header) for header in exchange.headers if header[0] != b"upgrade")
+            first = b"%s %s HTTP/%s" % (method, exchange.url, version.encode())
+            self._plain_head = b"\r\n".join([first, *lines, b"\r\n"])
+            return
+        url = httptools.parse_url(exchange.url)
+        exchange.scope = {
+            "type": "http",
+            "method": method.decode(),
+            "path": unquote(url.path.decode("ascii")),
+            "query_string": url.query or b"",
+            "headers": exchange.headers,
+        }
+        exchange.keeps_alive = version != "1.0" and parser.should_keep_alive()
+        exchange.expects_continue = headers.get(b"expect", b"").lower() == b"100-continue"
+        self._waiting.append(exchange)
 
     def on_body(self, body: bytes) -> None:
         self._header_bytes = 0
-        super().on_body(body)
+        if not self._latest.answered:
+            self._latest.unread += body
 
     def on_message_complete(self) -> None:
-        if self._plain_head is None:
-            self._unanswered, self.transport.mid_request = self._unanswered + 1, False
-            if self._unanswered > 0:
-                self._deadline = math.inf
-            super().on_message_complete()
+        self._latest.arriving = False
 
-    def on_response_complete(self) -> None:
-        self._unanswered -= 1
-        self._deadline = self.loop.time() + REQUEST_SECONDS  # This time is also for reading the answer.
-        if self.pipeline:
-            super().on_response_complete()
-        else:  # Uvicorn would also start a timer for the idle connection, which `_watch` makes needless.
-            self.flow.resume_reading()
-        if self._refusal:
-            self._send_refusal(self._refusal)
+    def _refuse(self, status: int, error: str) -> None:
+        """Refuse the request that is arriving, and parse no more. Earlier requests are answered first."""
+        exchange = self._latest = self._latest if self._latest.arriving else _Exchange()
+        self._parsing, exchange.refusal = False, json_response({"error": error}, status, CLOSING)
+        if not exchange.scope:  # Otherwise it waits already, or was answered before it had all arrived.
+            self._waiting.append(exchange)
+        self._wake()
 
     def _watch(self) -> None:
         """Follow the deadline with one timer, since a new one for each request would be slow."""
-        if (left := self._deadline - self.loop.time()) > 0:
-            self._timer = self.loop.call_later(min(left, REQUEST_SECONDS), self._watch)
-        elif self.transport.mid_request and not (self._refusal or self.transport.is_closing()):
+        left = self._deadline - self._loop.time()
+        our_turn = self._waiting and not (self._waiting[0].arriving or self._full)
+        if left <= 0 and not our_turn:
+            if not (self._latest.arriving and self._parsing):
+                return self._transport.abort()
             self._refuse(408, f"The request took over {REQUEST_SECONDS} seconds to arrive. Send it again.")
-            self._timer = self.loop.call_later(REQUEST_SECONDS, self._watch)
-        else:
-            self.transport.whole.abort()
+        self._timer = self._loop.call_later(left if left > 0 else REQUEST_SECONDS, self._watch)
 
-    def _refuse(self, status: int, error: str) -> None:
-        """Refuse the request that is arriving, and parse no more."""
-        response = json_response({"error": error}, status, CLOSING)
-        headers = b"".join(b"%s: %s\r\n" % header for header in response.headers.items())
-        self._refusal = b"".join([STATUS_LINE[status], headers, b"\r\n", response.body])
-        self.transport.mid_request = True  # Bad data may stand where no request has begun.
-        self._send_refusal(self._refusal)
+    def _wake(self) -> None:
+        if self._news and not self._news.done():
+            self._news.set_result(None)
+        self._news = None
 
-    def _send_refusal(self, refusal: bytes) -> None:
-        """Send a refusal in its turn. Any sooner, it would pass for the answer to a request that was done."""
-        if self._unanswered == 0:
-            self.transport.write(refusal)
-        if self._unanswered <= 0:
-            self.transport.close()
+    def _more(self) -> asyncio.Future[None]:
+        """Return what to wait on until data arrives, the client has read some, or the connection ends."""
+        if not self._full:
+            self._transport.resume_reading()
+        self._news = self._loop.create_future()
+        return self._news
+
+    async def _receive(self) -> Message:
+        exchange = self._waiting[0]
+        if exchange.expects_continue and not self._ended:
+            exchange.expects_continue = False
+            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        while exchange.arriving and not exchange.unread:
+            if exchange.refusal or self._ended:
+                return {"type": "http.disconnect"}
+            await self._more()
+        body, exchange.unread = exchange.unread, bytearray()
+        return {"type": "http.request", "body": body, "more_body": exchange.arriving}
+
+    async def _answer_all(self) -> None:
+        try:
+            while self._parsing or self._waiting:
+                if self._waiting and not self._full:
+                    await self._answer(self._waiting[0])
+                else:
+                    await self._more()
+        finally:
+            self._close()
+
+    async def _answer(self, exchange: _Exchange) -> None:
+        """Answer the first request that waits. If the connection is not to stay open, drop any others."""
+        if not exchange.refusal:
+            await self._app(exchange.scope, self._receive, exchange.send)
+        # Other connections go first, so that answers leave together, and wake their client only once.
+        await asyncio.sleep(0)
+        if exchange.refusal:
+            await exchange.refusal(exchange.scope, self._receive, exchange.send)
+        answer, exchange.answer, exchange.answered = exchange.answer, {}, True
+        headers = dict([*self._server.default_headers, *answer["headers"]])
+        if self._stopping or not exchange.keeps_alive:
+            headers[b"connection"] = b"close"
+        head = b"\r\n".join(map(b": ".join, headers.items()))
+        body = b"" if exchange.scope.get("method") == "HEAD" else answer["body"]
+        if connected := not self._transport.is_closing():
+            self._transport.write(b"".join([_STATUS_LINES[answer["status"]], head, b"\r\n\r\n", body]))
+        self._waiting.popleft()
+        self._deadline = self._loop.time() + REQUEST_SECONDS  # This time is also for reading the answer.
+        if b"connection" in headers or not connected:
+            self._parsing = False
+            self._waiting.clear()
+
+    def _close(self) -> None:
+        """Close the connection or, while a request is arriving, only our side.
+
+        To close a socket with unread data resets it, and a client that is still sending loses the answer.
+        """
+        self._parsing = False
+        if self._ended or self._transport.is_closing() or not self._latest.arriving:
+            return self._transport.close()
+        self._transport.resume_reading()
+        with suppress(OSError):  # The client may be gone.
+            self._transport.write_eof()
