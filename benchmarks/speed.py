@@ -117,30 +117,47 @@ def table(data, scratch):
 
 
 def run(*command, **environment):
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
+    """Returns what the command printed as errors. Bytecode is cached, as an installed package has it."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+    return subprocess.run(command, check=True, capture_output=True, text=True, env=environment).stderr
 
 
 def start_up(scratch):
     model = scratch / "penguins.tb"
-    train = [COMMAND, "train", PENGUINS, "--label", "species", "-o", model]
-    runners = [partial(run, COMMAND, "--help"), partial(run, COMMAND, "predict", model, PENGUINS)]
-    run(*train)
+    train = [COMMAND, "train", PENGUINS, "--label", "sex", "-o", model]
+    predict = [COMMAND, "predict", model, PENGUINS]
+    explain = [COMMAND, "explain", model, PENGUINS, "--row", "1"]
+    imports = [sys.executable, "-c", "import polars, numpy"]
+    runners = [partial(run, *command) for command in (imports, [COMMAND, "--help"], predict)]
+    for command in (train, explain):
+        run(*command)
     for runner in runners:
         runner()
-    asking, predicting = race(*runners, rounds=9)
+    importing, asking, predicting = race(*runners, rounds=15)
+    yield ['`python -c "import polars, numpy"`', duration(importing)]
     yield ["`tallybayes --help`", duration(asking)]
-    yield ["`tallybayes predict` on 344 rows", duration(predicting)]
-    for work, command in (
-        ("The first `tallybayes train`, with compilation", train),
-        ("Compiling every kernel", [sys.executable, HERE / "compile_all.py"]),
-    ):
-        start = time.perf_counter()
-        run(*command, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=scratch))
-        yield [work, duration(time.perf_counter() - start)]
+    ratio = f"{predicting / importing:.2f} times that import"
+    yield ["`tallybayes predict` on 344 rows", f"{duration(predicting)} ({ratio})"]
+
+    start, cache = time.perf_counter(), tempfile.mkdtemp(dir=scratch)
+    printed = [run(*command, NUMBA_CACHE_DIR=cache) for command in (train, predict, explain)]
+    yield [
+        "The first `train`, `predict` and `explain`, with compiling",
+        duration(time.perf_counter() - start),
+    ]
+    assert ["compiling" in each for each in printed] == [True, False, False]
+    start = time.perf_counter()
+    run(sys.executable, HERE / "compile_all.py", NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=scratch))
+    yield ["Compiling every kernel", duration(time.perf_counter() - start)]
 
 
 def main():
-    arguments = parser(__doc__).parse_args()
+    options = parser(__doc__)
+    options.add_argument("--start-up", action="store_true", help="Print only the times of starting.")
+    arguments = options.parse_args()
+    if arguments.start_up:
+        with tempfile.TemporaryDirectory() as folder:
+            return print(markdown(["Whole process", "Time"], list(start_up(Path(folder)))))
     if arguments.data is None:
         sys.exit("Give the folder of data sets: make bench DATA=path")
     with tempfile.TemporaryDirectory() as folder:
