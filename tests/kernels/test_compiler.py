@@ -104,3 +104,14 @@ def test_other_threads_run_during_a_call():
     cells[1] = 1
     thread.join()
     assert results == [1]
+
+
+def test_kernels_of_one_source_keep_their_own_constants():
+    def adder(amount):
+        @kernel
+        def add(number: Int) -> int:
+            return number + amount
+
+        return add
+
+    assert [adder(amount)(1) for amount in (1, 2)] == [2, 3]

@@ -32,6 +32,8 @@ def run() -> None:
     # A short run would spend a fifth of its time looking for garbage among modules.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # NumPy's idle BLAS threads would spin for a tenth of a second, on the cores that the run needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for option, value in _MALLOC_OPTIONS.items():
             mallopt(option, value)

@@ -35,7 +35,7 @@ def compile_here(function: Callable[..., Any], name: str | None) -> bytes:
 def _all_names() -> list[str]:
     """Return the names of the package's kernels. The longest come first, so that the workers end together."""
     for path in Path(__file__).parent.glob("*.py"):
-        if b"@kernel\n" in path.read_bytes().replace(b"\r", b""):
+        if b"@kernel" in path.read_bytes():  # Some of the other modules import Numba.
             import_module(f"{__package__}.{path.stem}")
     own = [name for name, each in KERNELS.items() if each.__module__.startswith(f"{__package__}.")]
     return sorted(own, key=lambda name: (-len(KERNELS[name].__code__.co_code), name))

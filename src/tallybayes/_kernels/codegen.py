@@ -17,23 +17,22 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.core.typed_passes import IRLegalization, NopythonRewrites
 
 from tallybayes._kernels.entry import entry_module
 from tallybayes._kernels.machine_code import ENTRY
 from tallybayes._kernels.numba_types import numba_type
 
+# These passes repeat an analysis, or serve closures, `with`, arithmetic on whole arrays, and freeing memory.
+_NEEDLESS = ("IRProcessing", "InlineClosureLikes", "WithLifting", "NopythonRewrites", "IRLegalization")
 _signatures: dict[tuple[Any, ...], Any] = {}
 
 
 class _Pipeline(CompilerBase):
-    """Runs Numba's passes, but for those that serve only code which allocates: fusing arrays, and freeing."""
+    """Runs only those of Numba's passes that kernels need."""
 
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            each for each in pipeline.passes if each[0] not in (NopythonRewrites, IRLegalization)
-        ]
+        pipeline.passes = [each for each in pipeline.passes if each[0].__name__ not in _NEEDLESS]
         pipeline.finalize()
         return [pipeline]
 

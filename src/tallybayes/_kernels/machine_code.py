@@ -48,11 +48,11 @@ def _source_hash(module: str) -> bytes:
 
 
 def name_of(function: Callable[..., Any]) -> str | None:
-    """Return a name that changes with a kernel's source, or None if, as when frozen, it has none."""
-    try:
-        return f"{function.__name__}-{_source_hash(function.__module__).hex()[:12]}"
-    except OSError:
-        return None
+    """Return a name that changes with a kernel's code, or None where the source does not tell that code."""
+    with suppress(OSError):  # A frozen application has no source.
+        if not function.__closure__:
+            return f"{function.__name__}-{_source_hash(function.__module__).hex()[:12]}"
+    return None
 
 
 def _numba_folder() -> Path:
