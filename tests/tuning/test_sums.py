@@ -119,7 +119,7 @@ def test_held_out_scores_are_those_of_models_that_never_saw_the_rows(held_out, m
         rows = visible[folds[row], folds].sum()  # Three means and five columns use up nine of these.
         factor = (rows - 9) / rows * min(1, 20 / np.ptp(np.sort(scores)[-2:]))  # A lead is at most 20.
         expected.append(np.diff(scores) * factor)
-        found.append(np.diff(candidates.evidence[0][:, row]))
+        found.append(np.diff(candidates.evidence[0][:, row], prepend=0))
     assert np.array(found) == pytest.approx(np.array(expected), rel=0.02, abs=0.02)
 
 

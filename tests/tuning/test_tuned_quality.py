@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 
 from tallybayes import NaiveBayes, TunedNaiveBayes, load
 
@@ -199,3 +200,23 @@ def test_real_text(data):
     accuracy = model.score(test["text"].to_list(), test["label"])
     assert accuracy > 0.87
     assert model.predict_proba(test["text"].to_list()).max(axis=1).mean() == pytest.approx(accuracy, abs=0.03)
+
+
+def wide_rows(rows, seed, shifts):
+    """Return normal columns that the class shifts, and a last one whose shape alone tells the class."""
+    random = np.random.default_rng(seed)
+    y = random.integers(2, size=rows)
+    x = random.normal(size=(rows, len(shifts))) + y[:, None] * shifts
+    humps = random.choice([-0.95, 0.95], rows) + random.normal(0, 0.31, rows)
+    return x, np.where(y, humps, random.normal(size=rows)), y
+
+
+def test_the_many_weak_columns_of_a_wide_table_still_count_together():
+    (x, _, y), (new, _, truth) = (wide_rows(2000, seed, np.full(600, 0.08)) for seed in range(2))
+    assert TunedNaiveBayes().fit(x, y).score(new, truth) > GaussianNB().fit(x, y).score(new, truth) - 0.015
+
+
+def test_screening_keeps_a_column_that_no_bell_curve_describes():
+    (x, shaped, y), (new, new_shaped, truth) = (wide_rows(2000, seed, np.zeros(400)) for seed in range(2))
+    model = TunedNaiveBayes().fit(np.column_stack([x, shaped]), y)
+    assert model.score(np.column_stack([new, new_shaped]), truth) > 0.62  # The others give 0.5.

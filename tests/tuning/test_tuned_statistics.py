@@ -1,6 +1,7 @@
 """The pieces of tuning, each against a slower way to the same figure."""
 
-from itertools import permutations
+from itertools import combinations, permutations
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -11,16 +12,18 @@ from scipy.special import log_softmax
 from tallybayes._columns.inputs import as_table
 from tallybayes._columns.labels import as_labels
 from tallybayes._families.base import Context
-from tallybayes._kernels.grids import screen_pairs
 from tallybayes._model.about import About
 from tallybayes._model.planning import CountingOptions, plan
 from tallybayes._model.settings import Settings
 from tallybayes._terms.layout import Bins, Categories, GridLayout
 from tallybayes._tuning import weights as weighing
-from tallybayes._tuning.columns import choose_bins, for_differences
+from tallybayes._tuning.coded import Coded
+from tallybayes._tuning.columns import choose_bins
+from tallybayes._tuning.differences import differences, for_differences
 from tallybayes._tuning.pairs import for_pairs
 from tallybayes._tuning.readings import PlainBlocks, readings_of
 from tallybayes._tuning.sample import Sample, TuningRows
+from tallybayes._tuning.screening import promises
 
 
 def scores_without(blocks, sample, row):
@@ -52,17 +55,19 @@ def test_held_out_evidence_is_what_the_model_says_without_the_row(mixed_rows, he
     tuning, sample = planned(X, y, **({held_by: np.arange(1500) // 10} if held_by else {}))
     readings = [each for block in tuning.blocks for each in readings_of(block, sample, tuning)]
     singles = [column for each in readings for column in each.paired]
-    readings.append(for_differences(singles, sample, sample.fit([])))
+    readings.append(for_differences(differences(singles, sample), sample, sample.fit([])))
     pairs = for_pairs(singles, sample, sample.fit([]))
     assert any(pairs.blocks(np.ones((2, len(pairs.evidence))))[0].family.key_counts)
     # Leaving one row out shifts the ranks by which bins are blurred, which the shortcut ignores.
     for candidates in [*readings, pairs]:
-        assert candidates.evidence
+        assert len(candidates.evidence)
         weights = random.random(len(candidates.evidence))
         found = np.tensordot(weights, candidates.evidence, 1)
         for row in range(0, sample.judged, 200):
             expected = scores_without(candidates.blocks(np.array([weights, weights])), sample, row)
-            np.testing.assert_allclose(found[:, row], expected, rtol=0, atol=1e-3 if held_by else 0.03)
+            np.testing.assert_allclose(
+                found[:, row], expected[1:] - expected[0], rtol=0, atol=1e-3 if held_by else 0.03
+            )
 
 
 @pytest.mark.parametrize("bandwidth", [0, 0.02, 0.12])
@@ -91,34 +96,54 @@ def test_blurring_is_a_product_of_normal_kernels(bandwidth):
         )
 
 
-def test_the_promise_of_a_pair_is_a_score_test():
-    random = np.random.default_rng(0)
-    codes, residuals, found = random.integers(5, size=(2, 300)), random.normal(size=(300, 3)), np.zeros(2)
-    screen_pairs(codes, np.array([5, 5]), np.array([[0, 1], [1, 0]]), residuals, np.zeros((32, 6)), found)
-    totals, squares = (np.eye(25)[codes[0] * 5 + codes[1]].T @ residuals**power for power in (1, 2))
-    chance = squares / (squares + 1)
-    assert found == pytest.approx(
-        (totals**2 / (squares + 1) - chance).sum() / (2 * (chance**2).sum() + 1) ** 0.5
+@pytest.mark.parametrize("classes", [2, 3, 7])
+def test_the_promise_of_a_pair_is_a_score_test(classes):
+    random, sizes = np.random.default_rng(0), [5, 200, 3, 90]
+    columns = [
+        Coded((j,), Categories([["a"]] * n), random.integers(n, size=300)) for j, n in enumerate(sizes)
+    ]
+    residuals = random.normal(size=(classes, 280))
+    found = promises(
+        columns, residuals, SimpleNamespace(threads=2, map=lambda work, runs: [*map(work, runs)])
     )
+    for a, b in combinations(range(4), 2):
+        cells = np.unique(columns[a].codes[:280] * 200 + columns[b].codes[:280], return_inverse=True)[1]
+        tested = residuals[: 1 if classes == 2 else None].T
+        totals, squares = (np.eye(280)[cells].T @ tested**power for power in (1, 2))
+        chance = squares / (squares + 1)
+        expected = (totals**2 / (squares + 1) - chance).sum() / (2 * (chance**2).sum() + 1) ** 0.5
+        assert found[a, b] == pytest.approx(expected)
 
 
-def test_weights_reach_the_least_penalised_loss():
+@pytest.mark.parametrize(
+    ("classes", "rows", "terms"), [(3, 400, 4), (2, 37, 4), (9, 130, 24), (2, 40_000, 24)]
+)
+def test_weights_reach_the_least_penalised_loss(classes, rows, terms):
     random = np.random.default_rng(0)
-    y, row_weights, log_prior = random.integers(3, size=400), random.uniform(0.5, 1.5, 400), np.log([0.3] * 3)
-    signal = np.array([1, 0.5, 0, -1])[:, None, None] * (y == np.arange(3)[:, None])
-    evidence = (signal + random.normal(0, 1, (4, 3, 400)) + random.normal(0, 1, (4, 3, 1))).astype(np.float32)
+    y, row_weights = random.integers(classes, size=rows), random.uniform(0.5, 1.5, rows)
+    right, log_prior = y == np.arange(classes)[:, None], np.log(random.dirichlet([9] * classes))
+    signal = np.resize([1, 0.5, 0, -1], terms)[:, None, None] * right
+    scores = signal + random.normal(0, 1, signal.shape) + random.normal(0, 1, (1, classes, rows))
 
     def loss(point):
-        weights, offsets = point[:4], point[4:]
-        scores = np.tensordot(weights, evidence, 1) + (log_prior + offsets)[:, None]
+        weights, offsets = point[:terms], point[terms:]
+        logs = log_softmax(np.tensordot(weights, scores, 1) + (log_prior + offsets)[:, None], axis=0)
+        errors = (np.exp(logs) - right) * row_weights
         penalty = 0.5 * weights.sum() + 4.5 * weights @ weights / 2 + 4 * offsets @ offsets / 2
-        return penalty - row_weights @ log_softmax(scores, axis=0)[y, np.arange(400)]
+        slopes = np.tensordot(scores, errors, 2) + 0.5 + 4.5 * weights, errors.sum(axis=1) + 4 * offsets
+        return penalty - (logs * right).sum(axis=0) @ row_weights, np.concatenate(slopes)
 
-    best = minimize(loss, np.zeros(7), method="SLSQP", bounds=[(0, None)] * 4 + [(None, None)] * 3)
-    fit = weighing.fit_weights(evidence, y, row_weights, log_prior[:, None], np.ones(4))
-    np.testing.assert_allclose(fit.weights, best.x[:4], atol=0.02)
-    assert loss(np.append(fit.weights, fit.offsets)) == pytest.approx(best.fun, rel=1e-3)
+    bounds = [(0, None)] * terms + [(None, None)] * classes
+    best = minimize(loss, np.zeros(terms + classes), jac=True, bounds=bounds, tol=1e-12)
+    evidence = np.split(weighing.as_evidence(scores), [1])
+    fit = weighing.fit_weights(evidence, right * row_weights, log_prior[:, None], np.ones(terms))
+    np.testing.assert_allclose(fit.weights, best.x[:terms], atol=0.03)
+    assert loss(np.append(fit.weights, fit.offsets))[0] == pytest.approx(best.fun, rel=1e-3)
     assert fit.weights[3] == 0
+    logs = log_softmax(np.tensordot(fit.weights, scores, 1) + (log_prior + fit.offsets)[:, None], axis=0)
+    np.testing.assert_allclose(fit.scores, logs, atol=0.05)
+    np.testing.assert_allclose(fit.residuals, (right - np.exp(logs)) * row_weights, atol=0.02)
+    assert fit.loss == pytest.approx(-np.average(logs.T[right.T], weights=row_weights), rel=0.01)
 
 
 def test_a_crowded_value_leaves_bins_for_the_others():

@@ -8,7 +8,6 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
 from tallybayes._kernels.compiler import (
     Flags,
@@ -23,44 +22,18 @@ from tallybayes._kernels.compiler import (
     inlined,
     kernel,
 )
+from tallybayes._kernels.elementary import exp, log1p
 from tallybayes._kernels.lanes import (
     LANES,
-    Vector,
-    as_exponent,
     if_less,
-    intrinsic,
     lane_sum,
     lanes_until,
     spread,
     store_until,
 )
-from tallybayes._kernels.scoring import _exp
 
 WORD_VIEWS = 5  # They are of the gains, the cubes, the words' odds, the pairs' odds and the length.
 _GAINS, _CUBES, _WORD_ODDS, _PAIR_ODDS = range(4)
-_BIAS = 1023  # A float stores its exponent plus this.
-_ARTANH = tuple((2 / (power + 2), 2 / power) for power in range(17, 0, -4))  # The series of 2 artanh(s).
-
-
-@intrinsic
-def _stored_exponent(builder: Any, lanes: Vector) -> Vector:
-    """Return the exponents of positive numbers as they are stored, with the bias."""
-    bits = ir.VectorType(ir.IntType(64), LANES)
-    return builder.sitofp(builder.lshr(builder.bitcast(lanes, bits), bits([52] * LANES)), lanes.type)
-
-
-@inlined
-def _log1p(x: Any) -> Any:
-    """Return log(1 + x) for finite x from 0, as n log(2) + 2 artanh(s), where n is whole and s is small."""
-    one = spread(1.0)
-    exponent = _stored_exponent((x + one) * spread(math.sqrt(2)))
-    power = as_exponent(exponent + spread(2.0**52))
-    s = (x + (one - power)) / (x + (one + power))
-    square = s * s
-    series = spread(0.0)
-    for higher, lower in _ARTANH:  # Taking two terms at a time halves the wait for each product.
-        series = series * (square * square) + (spread(higher) * square + spread(lower))
-    return (exponent - spread(_BIAS)) * spread(math.log(2)) + series * s
 
 
 @inlined
@@ -117,8 +90,8 @@ def add_word_views(
         scale, length = spread(1 / math.sqrt(max(known, 1))), spread(math.log1p(known))
         for k in range(0, labels, LANES):
             views = (
-                _log1p(lanes_until(sums, _GAINS, k + 1, labels + 1, zero)),
-                _log1p(lanes_until(sums, _CUBES, k + 1, labels + 1, zero)),
+                log1p(lanes_until(sums, _GAINS, k + 1, labels + 1, zero)),
+                log1p(lanes_until(sums, _CUBES, k + 1, labels + 1, zero)),
                 (lanes_until(sums, _WORD_ODDS, k + 1, labels + 1, zero) + spread(of_words)) * scale,
                 (lanes_until(sums, _PAIR_ODDS, k + 1, labels + 1, zero) + spread(of_pairs)) * scale,
                 length,
@@ -145,11 +118,11 @@ def add_rivals(
             log_odds = (lanes_until(scores, i, k, labels, spread(-np.inf)) - spread(shift)) * spread(
                 1 / scale
             )
-            own = _exp(if_less(surest, log_odds, surest, log_odds))
+            own = exp(if_less(surest, log_odds, surest, log_odds))
             store_until(odds, 0, k, labels, own)
             total += own
         total = spread(lane_sum(total))
         for k in range(0, labels, LANES):
-            rivals = _log1p(total - lanes_until(odds, 0, k, labels, zero))
+            rivals = log1p(total - lanes_until(odds, 0, k, labels, zero))
             score = lanes_until(scores, i, k, labels, zero)
             store_until(scores, i, k, labels, score + spread(rivalry) * rivals)

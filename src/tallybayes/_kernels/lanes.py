@@ -95,10 +95,10 @@ def store(builder: Any, matrix: AnyArray, row: Int, column: Int, lanes: Vector) 
     builder.store(lanes, matrix.pointer(row, column), align=8)
 
 
-def _repeated(builder: Any, value: Any) -> Any:
-    vector = ir.VectorType(value.type, LANES)
+def repeated(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    vector = ir.VectorType(value.type, lanes)
     single = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), lanes)(None))
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
@@ -109,7 +109,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any)
 def _masked(builder: Any, matrix: AnyArray, row: Any, column: Any, end: Any) -> tuple[Any, Any, Any]:
     """Return the pointer, its alignment, and a mask of the lanes that lie before the column `end`."""
     places = ir.VectorType(column.type, LANES)(list(range(LANES)))
-    mask = builder.icmp_signed("<", places, _repeated(builder, builder.sub(end, column)))
+    mask = builder.icmp_signed("<", places, repeated(builder, builder.sub(end, column)))
     return matrix.pointer(row, column, cells=1), ir.IntType(32)(8), mask
 
 
@@ -146,16 +146,9 @@ def lane_max(builder: Any, lanes: Vector) -> Float:
 
 
 @intrinsic
-def as_exponent(builder: Any, lanes: Vector) -> Vector:
-    """Return the numbers whose sign and exponent are the last twelve bits of these lanes."""
-    bits = ir.VectorType(ir.IntType(64), LANES)
-    return builder.bitcast(builder.shl(builder.bitcast(lanes, bits), bits([52] * LANES)), _VECTOR)
-
-
-@intrinsic
 def spread(builder: Any, number: Float) -> Vector:
     """Return a vector with one number in every lane."""
-    return _repeated(builder, number)
+    return repeated(builder, number)
 
 
 @intrinsic

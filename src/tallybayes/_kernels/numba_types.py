@@ -9,15 +9,15 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 
 class _Lanes(types.Type):
-    def __init__(self, count: int) -> None:
-        self.count = count
-        super().__init__(f"Lanes{count}")
+    def __init__(self, dtype: str, count: int) -> None:
+        self.element, self.count = ir.DoubleType() if dtype == "float64" else ir.FloatType(), count
+        super().__init__(f"Lanes({dtype}, {count})")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, ir.VectorType(ir.DoubleType(), kind.count))
+        super().__init__(manager, kind, ir.VectorType(kind.element, kind.count))
 
 
 def _define_operator(operation: Any, instruction: str) -> None:
@@ -41,7 +41,7 @@ def numba_type(hint: Any) -> Any:
     """Return the type that an annotation such as `Floats` stands for."""
     kind = hint.__metadata__[0]
     if kind.lanes:
-        return _Lanes(kind.lanes)
+        return _Lanes(kind.dtype, kind.lanes)
     number = getattr(types, kind.dtype)
     # A read-only parameter also takes a writable array.
     return (

@@ -22,9 +22,9 @@ from tallybayes._kernels.compiler import (
     inlined,
     kernel,
 )
+from tallybayes._kernels.elementary import exp
 from tallybayes._kernels.lanes import (
     LANES,
-    as_exponent,
     if_less,
     lane_max,
     lane_sum,
@@ -38,12 +38,6 @@ from tallybayes._kernels.lanes import (
 
 # A band has so many columns: where a table has many rows for each column, and where it has one.
 _BAND, _WIDE_BAND = 64, 1024
-_LOG2_E = 1 / math.log(2)
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # A multiple of the first is exact.
-# Adding it rounds to a whole number n, and leaves the exponent of 2 ** (n + 64) in the last bits.
-# The 64 is taken out afterwards, so that the tiniest results fade to zero as they should.
-_ROUNDER = 1.5 * 2.0**52 + 1023 + 64
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
 
 @inlined
@@ -177,20 +171,6 @@ def add_dense_products(x: Matrix, table: Matrix, scores: OutMatrix) -> None:
                 store(scores, i3, k, d)
 
 
-@inlined
-def _exp(x: Any) -> Any:
-    """Return the exponential of numbers up to 0, as 2 ** n * exp(r), where n is whole and r is small."""
-    underflow = spread(-746.0)
-    bounded = if_less(x, underflow, underflow, x)
-    rounded = bounded * spread(_LOG2_E) + spread(_ROUNDER)
-    n = rounded - spread(_ROUNDER)
-    r = bounded - n * spread(_LN2_HIGH) - n * spread(_LN2_LOW)
-    series = spread(0.0)
-    for coefficient in _TAYLOR:
-        series = series * r + spread(coefficient)
-    return series * as_exponent(rounded) * if_less(x, underflow, spread(0.0), spread(2.0**-64))
-
-
 @kernel
 def softmax(scores: Matrix, out: OutMatrix) -> int:
     """Normalise each row. Return the number of rows that came out as NaN: those with no finite score."""
@@ -209,7 +189,7 @@ def softmax(scores: Matrix, out: OutMatrix) -> int:
         # The dearest step runs on from row to row, so that no lane is spent on padding.
         for cell in range(first * classes, end * classes, LANES):
             store_until(
-                cells, 0, cell, end * classes, _exp(lanes_until(cells, 0, cell, end * classes, nothing))
+                cells, 0, cell, end * classes, exp(lanes_until(cells, 0, cell, end * classes, nothing))
             )
         # Neighbouring rows share a vector, and one would have to wait for the other's store.
         for start in range(first, min(first + LANES, end)):

@@ -7,7 +7,6 @@ import numpy as np
 
 from tallybayes._kernels.compiler import (
     Bytes,
-    Flags,
     Float,
     Floats,
     Ids,
@@ -15,7 +14,6 @@ from tallybayes._kernels.compiler import (
     IntMatrix,
     Ints,
     Matrix,
-    OutCube,
     OutFloats,
     OutIds,
     OutIntMatrix,
@@ -412,30 +410,3 @@ def widen_margins(
         for token in tokens:
             word = np.uint32(ids[token])
             weights[word] += step * scales[i] * (ratios[word, classes + true] - ratios[word, rival])
-
-
-@kernel
-def sum_word_views(
-    bounds: Ints,
-    ids: Ids,
-    runs: IntMatrix,
-    entry_class: Ids,
-    firsts: Ints,
-    values: SingleMatrix,
-    is_pair: Flags,
-    sums: OutCube,
-) -> None:
-    """Add the three `values` of each known word's entries, which start at `firsts[word]`, to `sums`.
-
-    `sums` is indexed by view, text and label. A pair's third value goes to the fourth view.
-    """
-    for i in range(len(bounds) - 1):
-        for token in range(np.uint64(bounds[i]), np.uint64(bounds[i + 1])):
-            if ids[token] >= 0:
-                word = np.uint32(ids[token])
-                start, first, last_view = np.uint64(runs[word, 0]), np.uint64(firsts[word]), 2 + is_pair[word]
-                for step in range(np.uint64(runs[word, 1])):
-                    k = np.uint32(entry_class[start + step])
-                    sums[0, i, k] += values[first + step, 0]
-                    sums[1, i, k] += values[first + step, 1]
-                    sums[np.uint32(last_view), i, k] += values[first + step, 2]

@@ -97,6 +97,9 @@ def _answer_columns(
 ) -> list[pl.Series]:
     """Return the prediction, and the `top` likeliest classes or, of one class a row, every probability."""
     model, scorer, table = batch.model, batch.scorer, batch.rows.table
+    if model.multilabel and not top:  # Listing thousands of labels for every batch would take long.
+        decisions = scorer.ranked(table, batch.n_jobs, 0, informed)[0]
+        return [joined("prediction", decisions, model.labels, separator or model.about.separator)]
     names = [None if label is None else str(label) for label in scorer.policy.answers]
     answers = pl.Series(names, dtype=pl.Enum([name for name in names if name is not None]))
     if top is None and not model.multilabel:

@@ -12,15 +12,16 @@ import numpy as np
 from tallybayes._columns.cells import MISSING_NUMBERS, category_key
 from tallybayes._columns.dates import DAY, PARTS, PLAIN_DATES, DateNotation, checked_seconds, part_of, spelt
 from tallybayes._columns.table import Coder, Table
+from tallybayes._kernels.blurring import LENT, blur_cells
 from tallybayes._kernels.grids import (
     BAND,
     CODE_BITS,
     add_cells,
     bin_numbers,
-    blur_cells,
     find_cells,
     unpack_codes,
 )
+from tallybayes._kernels.lanes import LANES
 from tallybayes._terms.base import MISSING
 from tallybayes._terms.lookup import Index
 from tallybayes._types import Array, Name, Names
@@ -54,7 +55,11 @@ class Bins:
         self.ordered = self.missing - (self.part == "time")  # So many of the first codes are neighbours.
 
     def codes(self, numbers: Array) -> Array:
-        return np.append(self.edges, np.nan).searchsorted(numbers, "right")  # NaN sorts last.
+        column, codes = np.ascontiguousarray(numbers, float)[:, None], np.empty((1, len(numbers)), np.int64)
+        bin_numbers(
+            column, np.array([[0, -1, 0, len(self.edges)]]), np.zeros(1), self.edges, np.empty(BAND), codes
+        )
+        return codes[0]
 
     def title(self, columns: Sequence[Name]) -> Name:
         if self.slope is None:
@@ -140,9 +145,12 @@ class Categories:
     def __init__(self, spellings: list[list[str]], are_codes: bool = False) -> None:
         """Index the spellings. `are_codes` marks numbers that another axis reads as measurements."""
         self.spellings, self.are_codes = spellings, are_codes
-        self.index = Index({key: code for code, keys in enumerate(spellings) for key in keys})
         self.missing, self.other, self.size = len(spellings), len(spellings) + 1, len(spellings) + 2
         self.silent = self.other
+
+    @cached_property
+    def index(self) -> Index:
+        return Index({key: code for code, keys in enumerate(self.spellings) for key in keys})
 
     def code(self, value: Any) -> int:
         if (code := self.index.find(value)) >= 0:
@@ -246,15 +254,17 @@ class GridLayout:
         return np.arange(len(self.grids), dtype=np.int32).repeat(self.sizes)
 
     @cached_property
-    def _blurring(self) -> tuple[Array, int, int]:
-        """The `shapes` that `blur_cells` takes, the most ordered codes of any axis, and the widest grid."""
-        shapes = np.zeros((len(self.grids), 6), np.int64)
-        for row, grid, start in zip(shapes, self.grids, self.starts, strict=True):
-            described = [start, self.axes[grid[1]].size if len(grid) > 1 else 1]
-            for j in grid:
-                described += self._own_starts[j], self.axes[j].ordered
-            row[: len(described)] = described
-        return shapes, max(axis.ordered for axis in self.axes), int(shapes[:, 1].max())
+    def _blurring(self) -> tuple[Array, tuple[int, int], int]:
+        """The `shapes` that `blur_cells` takes, its scratch's shape, and the widest row that it blurs."""
+        own = np.array(
+            [(axis.size, self._own_starts.get(j, 0), axis.ordered) for j, axis in enumerate(self.axes)]
+        )
+        paired = np.array([len(grid) > 1 for grid in self.grids])
+        down = own[[grid[0] for grid in self.grids], 1:] * paired[:, None]
+        across = own[[grid[-1] for grid in self.grids]]
+        shapes = np.column_stack([self.starts, across[:, 0], down, across[:, 1:]])
+        scratch = LENT + across[paired, 2].max(initial=1), own[:, 2].max() // LANES * LANES + LANES
+        return shapes, scratch, across[down[:, 1] + across[:, 2] > 0, 0].max(initial=1)
 
     def blurred(self, counts: Array, cells: Array, bandwidths: Sequence[float]) -> Array:
         """Return some cells' counts with what neighbouring bins lend them, by bandwidth, class and cell.
@@ -262,9 +272,9 @@ class GridLayout:
         A bandwidth is a standard deviation, as a share of an axis's range of ranks. Each axis must have a
         grid of its own.
         """
-        (shapes, bins, width), classes = self._blurring, counts.shape[1]
+        (shapes, room, width), classes = self._blurring, counts.shape[1]
         out = np.empty((len(bandwidths) * classes, len(cells)))
-        scratch = np.empty((min(bins, width) + 4, bins)), np.empty((width, classes))
+        scratch = np.empty(room), np.empty((classes, width))
         blur_cells(counts, shapes, self.owners, cells, np.array(bandwidths, float), *scratch, out)
         return out.reshape(len(bandwidths), classes, len(cells))
 

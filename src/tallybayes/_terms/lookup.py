@@ -37,10 +37,14 @@ class Index:
 
     def __init__(self, rows: Mapping[str, int]) -> None:
         self.exact = dict(rows)
-        self.loose: dict[str, int] = {}
-        for key, row in rows.items():
-            loose = folded(key)
-            self.loose[loose] = row if self.loose.get(loose, row) == row else -1
+
+    @cached_property
+    def loose(self) -> dict[str, int]:
+        """The row of each folded key, or -1 if it has several."""
+        loose: dict[str, int] = {}
+        for text, row in zip(map(folded, self.exact), self.exact.values(), strict=True):
+            loose[text] = row if loose.get(text, row) == row else -1
+        return loose
 
     def find(self, value: Any) -> int:
         """Return a value's row, or -1 if it is missing or unseen."""

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from tallybayes._blas import one_blas_thread
+from tallybayes._columns.column import CodedColumn, Column
+from tallybayes._columns.table import FrameTable
 from tallybayes._errors import CellError, note
 from tallybayes._limits import FEWEST_TUNING_ROWS, TUNING_ROWS
 from tallybayes._model.model import Model
@@ -18,8 +20,24 @@ from tallybayes._tuning.copies import with_copies_pooled
 from tallybayes._tuning.multilabel import tune_labels, untuned_labels
 from tallybayes._tuning.sample import TuningRows
 from tallybayes._tuning.search import tune_classes, untuned_model
+from tallybayes._types import Array
 
 _SAMPLE_COST = 30_000_000  # A sample holds at most this many numbers. A letter of text counts as half of one.
+
+
+def _drawn(plain: Model, rows: TuningRows, chosen: Array) -> TuningRows:
+    """Return the chosen rows, with the categories' cells numbered, since tuning reads them many times."""
+    if len(chosen) < rows.table.rows:
+        rows, chosen = rows.take(chosen), np.arange(len(chosen))
+    numbered = {}
+    for name in (
+        name for block in plain.blocks if block.family.name == "categorical" for name in block.columns
+    ):
+        if (column := rows.table.column(name)).kind == "O" and not column.levels():
+            codes, values = column.distinct()
+            numbered[name] = CodedColumn(codes, Column(list(values)), declared=False)
+    table = rows.table.replaced(numbered) if numbered and isinstance(rows.table, FrameTable) else rows.table
+    return rows._replace(table=table).take(chosen)
 
 
 def tune(
@@ -35,10 +53,13 @@ def tune(
         random = np.random.default_rng(random.integers(2**63))
     size = min(rows.table.rows, TUNING_ROWS, max(1000, _SAMPLE_COST // rows.table.cost()))
     try:
-        rows = with_copies_pooled(plain, rows.take(random.choice(rows.table.rows, size, replace=False)))
+        rows = with_copies_pooled(
+            plain, _drawn(plain, rows, random.choice(rows.table.rows, size, replace=False))
+        )
         if enough := round(rows.labels.row_weights().sum() / rows.unit()) >= fewest:
             plain.encode(rows.table)
-            import scipy.optimize  # noqa: F401  (Its BLAS must be loaded before it can be limited.)
+            if plain.multilabel:
+                import scipy.optimize  # noqa: F401  (Its BLAS must be loaded before it can be limited.)
 
             with one_blas_thread(), progress("Tuning", 1) as advance:
                 if plain.multilabel:

@@ -4,7 +4,7 @@
 but by oversampling, say.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,8 @@ _UNEVENNESS = 2  # Copying treats a class's rows alike, which gives 1. Stock phr
 _CHANCE_TWINS = 0.01  # Were the columns independent, a row could expect at most this many twins.
 _PROBES = 24  # The nearest neighbours of this many rows show how copies differ.
 _JITTER = 0.01  # A copy's number differs by at most this many of its column's standard deviations.
+_FAR = 1e30  # A missing number lies so many standard deviations from the others.
+_COLUMNS_AT_ONCE = 4  # The rows that are far from every probe are dropped after so many columns.
 _STAMPED_SHARE = 0.25  # This share of the columns may tell copies apart, as a batch number does.
 _MOST_COMPARED = 50  # More columns of counts than this are compared together, as the words of a text are.
 _MOST_REPEATS = 10  # Texts that come more often than this, on average, are rather categories.
@@ -37,11 +39,14 @@ class ComparedColumn(NamedTuple):
     numbers: Array | None  # A column of numbers has them here, in standard deviations.
     is_text: bool
 
-    def distances(self, first: Array | int, second: Array | slice) -> Array:
+    def distances(self, first: Array, second: Array, dtype: type = float) -> Array:
         """Return how far apart cells are, from 0 if they are equal to 1 if they differ beyond jitter."""
         if self.numbers is None:
-            return (self.codes[first] != self.codes[second]).astype(float)
-        return np.minimum(np.abs(self.numbers[first] - self.numbers[second]) / _JITTER, 1)
+            return self.codes.take(first).astype(np.int32) != self.codes.take(second).astype(np.int32)
+        gaps: Array = np.subtract(
+            *(np.asarray(self.numbers[rows] / _JITTER, dtype) for rows in (first, second))
+        )
+        return np.minimum(np.abs(gaps, out=gaps), 1, out=gaps)
 
     def without_jitter(self, jitter: float) -> "ComparedColumn":
         if self.numbers is None or not jitter:
@@ -61,8 +66,8 @@ def _columns(plain: Model, table: Table) -> list[ComparedColumn]:
             if block.family.reads_numbers and name not in plain.schema.verbatim:
                 numbers = table.quiet_numbers([name])[:, 0]
                 known = np.abs(numbers) < 1e100
-                spread = numbers[known].std() if known.any() else 0
-                numbers = np.where(known, numbers / (spread or 1), np.finfo(float).max / 1e4)
+                centre, spread = (numbers[known].mean(), numbers[known].std()) if known.any() else (0, 0)
+                numbers = np.where(known, (numbers - centre) / (spread or 1), _FAR)
             columns.append(ComparedColumn(cell_codes(table.column(name)), numbers, block.family.reads_text))
     return columns
 
@@ -134,21 +139,29 @@ def _copies(columns: list[ComparedColumn], y: Array, outcomes: Array) -> Array |
     return None if natural else copies
 
 
+def _nearest(columns: list[ComparedColumn], rows: int, farthest: int) -> list[tuple[Any, Any]]:
+    """Return the first few rows, each with its nearest neighbour, if that is less than so far from it."""
+    probes = np.arange(min(_PROBES, rows))
+    near, distances = np.arange(rows), np.zeros((len(probes), rows), np.float32)
+    distances[probes, probes] = np.inf
+    for done, column in enumerate(columns, 1):
+        distances += column.distances(probes[:, None], near, np.float32)
+        if done > farthest and done % _COLUMNS_AT_ONCE == 0:
+            close = np.flatnonzero(distances.min(axis=0) < farthest)
+            near, distances = near[close], distances.take(close, axis=1)
+            if not len(near):
+                return []
+    return [
+        (probe, near[distances[probe].argmin()]) for probe in np.flatnonzero(distances.min(axis=1) < farthest)
+    ]
+
+
 def _as_copied(columns: list[ComparedColumn], rows: int) -> list[ComparedColumn]:
     """Return the columns in which near-copies agree, without their jitter, or none if copies are exact."""
-    stamped, found = max(1, int(_STAMPED_SHARE * len(columns))), []
-    for probe in range(min(_PROBES, rows)):
-        near, distances = np.delete(np.arange(rows), probe), np.zeros(rows - 1)
-        for column in columns:
-            distances += column.distances(probe, near)
-            near, distances = near[close := distances < stamped + 1], distances[close]
-            if not len(near):
-                break
-        else:
-            found.append((probe, near[distances.argmin()]))
+    found = _nearest(columns, rows, max(1, int(_STAMPED_SHARE * len(columns))) + 1)
     if len(found) < _PROBES / 4:
         return []
-    typical = [float(np.median(column.distances(*np.transpose(found)))) for column in columns]
+    typical = [float(np.median(column.distances(*np.transpose(found)) + 0.0)) for column in columns]
     # The jitter is three standard deviations of the gap between two copies, several times the nearest gap.
     kept = [
         column.without_jitter(20 * each * _JITTER)

@@ -13,6 +13,7 @@ from tallybayes._families.tuned_tables import Offsets
 from tallybayes._families.tuned_text import TunedText
 from tallybayes._model.block import Block
 from tallybayes._tuning.sample import Candidates, Sample
+from tallybayes._tuning.weights import spread_of
 from tallybayes._types import Array
 
 _HALF_TRUSTED = 200  # A tuning on so many rows is trusted by half.
@@ -58,13 +59,17 @@ def _discounting(block: Block, share: float) -> Block:
 def _common_weight(candidates: Sequence[Candidates], sample: Sample) -> float:
     """Return the one weight that suits all the plain terms together, or more if they seem to say little."""
     terms = [
-        term for each in candidates for term, own in zip(each.evidence, each.untuned, strict=True) if own
+        np.tensordot(np.sign(each.untuned, dtype=np.float32), each.evidence, 1)
+        for each in candidates
+        if each.untuned.any()
     ]
     if not terms:
         return 0.0
     evidence = sum(terms[1:], terms[0])
-    (weight,) = sample.fit([Candidates([evidence], np.zeros(1), lambda weights: [], _PENALTY)]).weights
-    return max(weight, 1 / max(evidence.var(axis=0).mean() ** 0.5, 1))
+    (weight,) = sample.fit(
+        [Candidates(evidence[None], np.zeros(1), lambda weights: [], None, _PENALTY)]
+    ).weights
+    return max(weight, 1 / max(spread_of(evidence), 1))
 
 
 def _hedged(weights: Array, floors: Array, views: int, doubt: float) -> Array:

@@ -1,5 +1,6 @@
 """Choose the ways to try reading each column, by the family that the plain model would give it."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from tallybayes._model.block import Block
 from tallybayes._model.planning import CountingOptions
 from tallybayes._model.settings import Settings
 from tallybayes._terms.layout import Categories
+from tallybayes._tuning.coded import Coded
 from tallybayes._tuning.columns import (
     binned,
     categories,
@@ -23,9 +25,10 @@ from tallybayes._tuning.columns import (
     for_numbers,
     informative,
 )
-from tallybayes._tuning.sample import Candidates, Coded, Sample
+from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._tuning.spelling import are_random_keys
 from tallybayes._tuning.vectors import for_vector
+from tallybayes._tuning.weights import as_evidence
 from tallybayes._tuning.words import TUNABLE_TEXTS, for_text
 from tallybayes._types import Array, Name
 
@@ -56,8 +59,11 @@ def _as_it_is(block: Block, sample: Sample) -> Candidates:
     def blocks(found: Array) -> list[Block]:
         return [Block(Weighted.of(block.family, *found.ravel().tolist()), block.columns)]
 
-    scores = np.hstack(sample.map(partial(_held_out, block, sample), list(sample.folds(len(sample.y)))))
-    return Candidates([scores], np.ones(1), blocks, of_words=block.family.name in _OF_WORDS)
+    def scored(sample: Sample) -> Array:
+        by_fold = sample.map(partial(_held_out, block, sample), list(sample.folds(len(sample.y))))
+        return as_evidence(np.hstack(by_fold)[None])
+
+    return Candidates(scored(sample), np.ones(1), blocks, scored, of_words=block.family.name in _OF_WORDS)
 
 
 class PlainBlocks(NamedTuple):
@@ -97,7 +103,7 @@ def _added(candidates: Candidates) -> Candidates:
 
 def _sometimes_unseen(column: Coded, sample: Sample) -> Coded:
     """Hide a column's value in some rows, so that its words earn the weight to stand in for a new one."""
-    return column._replace(hidden=sample.random.random(sample.judged) < _HIDDEN_SHARE)
+    return replace(column, hidden=sample.random.random(sample.judged) < _HIDDEN_SHARE)
 
 
 def _categories(block: Block, sample: Sample, plan: PlainBlocks) -> list[Candidates]:

@@ -1,4 +1,4 @@
-"""Hold tuning's rows and their codes, keep each row from the counts that score it, and weigh terms."""
+"""Hold tuning's rows, score their columns without the rows themselves, and weigh the terms."""
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -8,20 +8,22 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tallybayes._columns.table import Table
-from tallybayes._families.ratios import bin_ratio, category_ratio
 from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows
-from tallybayes._terms.layout import Axis, GridLayout
 from tallybayes._threads import in_shares, thread_count
-from tallybayes._tuning.weights import WeightFit, fit_weights
-from tallybayes._types import Array, Name, Result
+from tallybayes._tuning.coded import Coded, held_out_scores
+from tallybayes._tuning.holdout import FoldVisibility, Holdout, batches
+from tallybayes._tuning.weights import WeightFit, as_scores, fit_weights
+from tallybayes._types import Array, Result
 
 LEAST_GAIN = 5.0  # A useless term takes this many nats off the loss once in a thousand times.
 _JUDGED_SCORES = 80_000  # This many rows times classes are plenty for a few hundred weights.
 _ROWS_PER_TERM = 250
 _LEAST_WORTH = 1000
 _EVIDENCE_CELLS = 2**26
-_FOLDS, _GROUP_FOLDS, _CYCLE_FOLDS = 3, 5, 4
+_BATCH_SCORES = 2**19  # So many rows times classes and grids are worked out together.
+_THREADED_WORK = 200_000
+_FOLDS = 3
 
 Advance = Callable[[float], None]  # Such a function is told the share of the work that is done.
 
@@ -44,111 +46,13 @@ class TuningRows(NamedTuple):
         return TuningRows(self.table[rows], self.labels.take(rows), groups, time)
 
 
-class FoldVisibility(NamedTuple):
-    """Each row has a fold, which only some folds may score. A lone fold is scored by its own other rows."""
-
-    of_rows: Array
-    visible: Array  # `visible[a, b]` is whether the rows of fold `a` are scored by those of fold `b`.
-
-    @classmethod
-    def of(cls, rows: TuningRows, random: np.random.Generator) -> "FoldVisibility":
-        """Deal the rows into folds by period or by group, or else put them all in one."""
-        if rows.time is not None:
-            starts = np.sort(rows.time)[np.arange(1, _GROUP_FOLDS) * len(rows.time) // _GROUP_FOLDS]
-            periods, codes = np.unique(starts.searchsorted(rows.time, "right"), return_inverse=True)
-            if len(periods) > 1:
-                return cls(codes, np.tri(len(periods), k=-1, dtype=bool))
-        elif rows.groups is not None:
-            distinct, codes = np.unique(rows.groups, return_inverse=True)
-            if (count := min(len(distinct), _GROUP_FOLDS)) > 1:
-                return cls(random.permutation(len(distinct))[codes] % count, ~np.eye(count, dtype=bool))
-        return cls(np.zeros(rows.table.rows, np.int64), np.ones((1, 1), bool))
-
-
-class Holdout:
-    """A holdout counts all the rows, to score the first `judged`. Its arrays are by class and judged row."""
-
-    def __init__(self, folds: FoldVisibility, y: Array, weights: Array, classes: int, judged: int) -> None:
-        self.folds, self._y, self._weights, self._classes = folds, y, weights, classes
-        self.fold_of = folds.of_rows[:judged]
-        self._rows = {int(fold): np.flatnonzero(self.fold_of == fold) for fold in np.unique(self.fold_of)}
-        self.own = np.zeros((classes, judged), np.float32)  # A row adds this to the counts that score it.
-        self.own[y[:judged], np.arange(judged)] = weights[:judged] * folds.visible.diagonal()[self.fold_of]
-        others = np.maximum(self.count(np.zeros(len(y), np.int64), 1)[self.fold_of, 0].T - self.own, 0.5)
-        # These are the classes' shares among the rows that score each judged row.
-        self.shares = np.ascontiguousarray(others / others.sum(axis=0), np.float32)
-
-    def split_by(self, cycles: Array) -> "Holdout":
-        """Return this holdout, in which no row is now scored by another of the same day, week or year."""
-        own = np.nan_to_num(cycles).astype(np.int64) % _CYCLE_FOLDS
-        visible = np.kron(self.folds.visible, ~np.eye(_CYCLE_FOLDS, dtype=bool))
-        folds = FoldVisibility(self.folds.of_rows * _CYCLE_FOLDS + own, visible)
-        return Holdout(folds, self._y, self._weights, *self.own.shape)
-
-    def count(self, codes: Array, size: int) -> Array:
-        """Return the counts that score each fold, indexed by fold, code and class."""
-        visible = self.folds.visible
-        cells = (codes if len(visible) == 1 else self.folds.of_rows * size + codes) * self._classes + self._y
-        counts = np.bincount(cells, self._weights, len(visible) * size * self._classes)
-        if len(visible) > 1:
-            counts = visible @ counts.reshape(len(visible), -1)
-        return counts.reshape(len(visible), size, self._classes)
-
-    def counts_at(
-        self, layout: GridLayout, counts: Array, cells: Array, bandwidths: Sequence[float]
-    ) -> Array:
-        """Return the counts at each judged row's cell, without the row itself, blurred by each bandwidth."""
-        found = np.empty((len(bandwidths), *self.own.shape), np.float32)
-        for fold, rows in self._rows.items():
-            wanted = np.zeros(layout.size, bool)
-            wanted[own := cells[rows]] = True
-            blurred = layout.blurred(counts[fold], np.flatnonzero(wanted), bandwidths).astype(np.float32)
-            if len(self._rows) == 1:
-                blurred.take(wanted.cumsum()[own] - 1, axis=2, out=found, mode="clip")
-            else:
-                found[:, :, rows] = blurred.take(wanted.cumsum()[own] - 1, axis=2)
-        found -= self.own
-        return np.maximum(found, 0, out=found)
-
-
-class Coded(NamedTuple):
-    """This is one reading of a column of the sample, or of the difference between two."""
-
-    columns: tuple[Name, ...]
-    axis: Axis
-    codes: Array
-    holdout: Holdout
-    cycle: float = 0  # A part of a date comes round again after this many seconds.
-    hidden: Array | None = None  # This masks the judged rows whose value is to give no evidence.
-    are_codes: bool = False  # If so, the numbers measure nothing, so they stand in no difference or sum.
-
-    @property
-    def transient(self) -> bool:
-        return self.axis.part == "time"
-
-    def speaks(self, judged: int) -> Array:
-        """Return a mask of the judged rows whose codes give evidence."""
-        speaks = self.codes[:judged] != self.axis.silent
-        return speaks if self.hidden is None else speaks & ~self.hidden
-
-    def held_out_counts(self, bandwidths: Sequence[float], holdout: Holdout | None = None) -> Array:
-        holdout = holdout or self.holdout
-        counts = holdout.count(self.codes, self.axis.size)
-        return holdout.counts_at(GridLayout([self.axis]), counts, self.codes, bandwidths)
-
-    def evidence(self, bandwidths: Sequence[float]) -> Array:
-        """Return the held-out log ratios, indexed by bandwidth, class and judged row."""
-        shares, smoothed = self.holdout.shares, bin_ratio if self.axis.ordered else category_ratio
-        ratios = [smoothed(counts, shares) for counts in self.held_out_counts(bandwidths)]
-        return np.log(ratios) * self.speaks(shares.shape[1])
-
-
 class Candidates(NamedTuple):
     """Candidates are the terms of one way to read some columns, which await their weights."""
 
-    evidence: list[Array]  # Each term's held-out scores are indexed by class and judged row.
+    evidence: Array  # It is held out, and is indexed by term, class and judged row.
     untuned: Array  # At these weights the terms amount to plain naive Bayes.
     blocks: Callable[[Array], list[Block]]  # This makes blank blocks of two rows of weights: tuned, grown.
+    rescored: Callable[["Sample"], Array] | None = None  # This gives the evidence when rows count otherwise.
     penalty: float = 1.0  # The weights are pulled toward zero this strongly.
     transient: Collection[int] = ()  # These terms read a position in time, so say nothing of later rows.
     paired: Sequence[Coded] = ()  # These readings may stand in pairs.
@@ -164,7 +68,7 @@ class Sample:
     def __init__(
         self, rows: TuningRows, terms: int, random: np.random.Generator, n_jobs: int | None = None
     ) -> None:
-        self.random, self._n_jobs, self.classes = random, n_jobs, len(rows.labels.classes)
+        self.random, self.classes = random, len(rows.labels.classes)
         self.unit, count = rows.unit(), rows.table.rows
         totals = np.bincount(rows.labels.codes, rows.labels.row_weights() / self.unit)
         # A row of two even classes is worth 1. Others are worth less, as a class is told only from the rest.
@@ -172,8 +76,11 @@ class Sample:
         wanted = min(max(1000, _JUDGED_SCORES // self.classes), max(8000, _ROWS_PER_TERM * terms))
         wanted = max(wanted, int(_LEAST_WORTH / self.worth))
         self.judged = min(count, wanted, max(100, _EVIDENCE_CELLS // (terms * self.classes)))
+        # Threads only slow a small search, whose time is spent in the interpreter.
+        work = count * (terms * self.classes + rows.table.cost())
+        self.threads = thread_count(n_jobs) if work >= _THREADED_WORK else 1
 
-        self._folds = FoldVisibility.of(rows, random)
+        self._folds = FoldVisibility.of(count, rows.groups, rows.time, random)
         if len(self._folds.visible) > 1:
             rows = rows.take(self._judged_first())
         self.table, self.labels, self.y = rows.table, rows.labels, rows.labels.codes
@@ -192,6 +99,7 @@ class Sample:
     def _weigh(self, weights: Array) -> None:
         self.weights, self.totals = weights, np.bincount(self.y, weights, self.classes)
         self.holdout = Holdout(self._folds, self.y, weights, self.classes, self.judged)
+        self._observed = (self.y[: self.judged] == np.arange(self.classes)[:, None]) * weights[: self.judged]
 
     def folds(self, rows: int) -> Iterator[slice]:
         """Yield runs of the judged rows to hold out: by group, by period, or a third of `rows` each."""
@@ -220,50 +128,91 @@ class Sample:
     def without(self, fold: slice, random: np.random.Generator) -> Self:
         """Return a sample in which a fold's rows are still scored, but count for nothing."""
         rest = copy.copy(self)
-        rest.random = random
+        rest.random, rest.threads = random, 1  # The folds share out the threads.
         rest._weigh(self.weights_without(fold))
         return rest
 
     def map(self, work: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
         """Return each item's result, in order. A thread takes the next item as soon as it is free."""
-        threads, waiting = min(thread_count(self._n_jobs), len(items)), iter(range(len(items)))
+        threads, waiting = min(self.threads, len(items)), iter(range(len(items)))
+        if threads < 2:
+            return [work(item) for item in items]
 
         def take(turns: Iterator[slice]) -> dict[int, Result]:
             return {i: work(items[i]) for _, i in zip(turns, waiting, strict=False)}
 
-        shares = in_shares(take, len(items) * threads, 1, threads or None)
+        shares = in_shares(take, len(items) * threads, 1, threads)
         results = {i: result for share in shares for i, result in share.items()}
         return [results[i] for i in range(len(items))]
 
-    def _design_effect(self, evidence: Array) -> float:
-        """Return how many rows in groups it takes to prove as much for a term as one unrelated row does."""
-        if self._groups is None:
-            return 1.0
-        weights, shares = self.weights[: self.judged], self.totals / self.totals.sum()
-        merits = evidence[self.y[: self.judged], np.arange(self.judged)] - shares @ evidence
-        merits = weights * (merits - merits @ weights / max(weights.sum(), 1))
-        return max(float((np.bincount(self._groups, merits) ** 2).sum() / (merits @ merits + 1e-9)), 1.0)
+    def batches(self, grids: Sequence[Any], kind: Callable[[Any], Any]) -> list[slice]:
+        """Cut grids into runs of one kind, each small enough to be worked out together."""
+        return batches(grids, kind, max(_BATCH_SCORES // max(self.judged * self.classes, len(self.y)), 1))
 
-    def fit(self, candidates: Sequence[Candidates], last: WeightFit | None = None) -> WeightFit:
+    def blank_evidence(self, terms: int) -> Array:
+        return np.empty((terms, self.classes - 1, self.judged), np.float32)
+
+    def evidence(
+        self, columns: Sequence[Coded], bandwidths: Sequence[float] = (0,), bell: bool = False
+    ) -> Array:
+        """Return the evidence of columns that are all bins or all categories, by column and then view."""
+        views = len(bandwidths) + bell
+        evidence = self.blank_evidence(len(columns) * views)
+
+        def fill(run: slice) -> None:
+            entries, scores = held_out_scores(columns[run], self.holdout, bandwidths, bell)
+            entries.fill(evidence[run.start * views : run.stop * views], scores)
+
+        self.map(fill, self.batches(columns, lambda column: column.cycles))
+        for j, column in enumerate(columns):
+            column.hide(evidence[j * views : (j + 1) * views])
+        return evidence
+
+    def merits(self, columns: Sequence[Coded], bandwidths: Sequence[float], bell: bool = False) -> Array:
+        """Return how many nats each column alone takes off the loss, in the best of its views."""
+
+        def of_run(run: slice) -> Array:
+            entries, scores = held_out_scores(columns[run], self.holdout, bandwidths, bell)
+            right = (scores * self._observed.take(entries.rows, axis=1)).sum(axis=1)
+            return entries.by_grid(right).max(axis=0)
+
+        runs = self.batches(columns, lambda column: (column.cycles, bool(column.axis.ordered)))
+        return np.concatenate(self.map(of_run, runs))
+
+    def _design_effects(self, evidence: Array) -> Array:
+        """Return how many rows in groups it takes to prove as much for each term as one unrelated row."""
+        if self._groups is None:
+            return np.ones(len(evidence))
+        weights, shares, effects = self.weights[: self.judged], self.totals / self.totals.sum(), []
+        for scores in map(as_scores, evidence):
+            merits = scores[self.y[: self.judged], np.arange(self.judged)] - shares @ scores
+            merits = weights * (merits - merits @ weights / max(weights.sum(), 1))
+            effects.append((np.bincount(self._groups, merits) ** 2).sum() / (merits @ merits + 1e-9))
+        return np.maximum(effects, 1.0)
+
+    def fit(
+        self, candidates: Sequence[Candidates], last: WeightFit | None = None, refit: bool = False
+    ) -> WeightFit:
         """Fit the weights of all the terms, starting from `last`, which is a fit to the first of them.
 
         Transient terms are weighed afterwards, on what the others leave. So a later row, of which they say
         nothing, is scored just as if its date had no position in time.
         """
-        evidence = [term for each in candidates for term in each.evidence]
-        places = [(each, j) for each in candidates for j in range(len(each.evidence))]
-        penalty = np.array([each.penalty * self._design_effect(each.evidence[j]) for each, j in places])
-        transient = np.array([j in each.transient for each, j in places], bool)
-        weights = np.zeros(len(evidence))
+        penalty = np.hstack(
+            [[], *(each.penalty * self._design_effects(each.evidence) for each in candidates)]
+        )
+        starts = np.cumsum([0, *(len(each.evidence) for each in candidates)])
+        weights, transient = np.zeros(starts[-1]), np.zeros(starts[-1], bool)
+        for start, each in zip(starts, candidates, strict=False):
+            transient[[start + j for j in each.transient]] = True
         if last is not None:
             weights[: len(last.weights)] = last.weights
 
         def fitted(terms: Array, base: Array, with_offsets: bool) -> WeightFit:
-            own, rows = [evidence[j] for j in np.flatnonzero(terms)], slice(self.judged)
+            chosen = zip(candidates, np.split(terms, starts[1:-1]), strict=False)
+            own = [each.evidence if mask.all() else each.evidence[mask] for each, mask in chosen]
             start = last and last._replace(weights=weights[terms])
-            fit = fit_weights(
-                own, self.y[rows], self.weights[rows], base, penalty[terms], start, with_offsets, self.map
-            )
+            fit = fit_weights(own, self._observed, base, penalty[terms], start, with_offsets, self.map, refit)
             weights[terms] = fit.weights
             return fit
 
@@ -273,9 +222,12 @@ class Sample:
             fit = fitted(transient, lasting.scores, False)
         return fit._replace(weights=weights, offsets=lasting.offsets)
 
-    def gain(self, evidence: Array, fit: WeightFit) -> float:
-        """Estimate, by a score test, how many nats one more term would take off a fit's total loss."""
-        slope, probabilities = float(np.vdot(evidence, fit.residuals)), np.exp(fit.scores)
-        centred = evidence - (probabilities * evidence).sum(axis=0)
-        curvature = float((probabilities * centred**2).sum(axis=0) @ self.weights[: self.judged])
-        return max(slope, 0) ** 2 / (2 * curvature + 1)
+    def gains(self, evidence: Array, fit: WeightFit) -> Array:
+        """Estimate, by a score test, how many nats each term would take off a fit's total loss, if added."""
+        slopes, probabilities = np.einsum("tkr,kr->t", evidence, fit.residuals[1:]), np.exp(fit.scores)
+        means = np.einsum("tkr,kr->tr", evidence, probabilities[1:])
+        centred = evidence - means[:, None]
+        variances = (
+            np.einsum("tkr,tkr,kr->tr", centred, centred, probabilities[1:]) + probabilities[0] * means**2
+        )
+        return np.maximum(slopes, 0) ** 2 / (2 * variances @ self.weights[: self.judged] + 1)

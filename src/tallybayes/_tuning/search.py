@@ -11,20 +11,20 @@ from tallybayes._families.vector import Vector
 from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.planning import CountingOptions
-from tallybayes._tuning.columns import for_differences
+from tallybayes._tuning.coded import Coded
+from tallybayes._tuning.differences import differences, for_differences
 from tallybayes._tuning.growth import growing_blocks
 from tallybayes._tuning.pairs import for_pairs, most_pairs
 from tallybayes._tuning.readings import PlainBlocks, readings_of
-from tallybayes._tuning.sample import LEAST_GAIN, Advance, Candidates, Coded, Sample, TuningRows
+from tallybayes._tuning.sample import LEAST_GAIN, Advance, Candidates, Sample, TuningRows
 from tallybayes._tuning.spelling import schema_for
 from tallybayes._tuning.sums import for_sum
-from tallybayes._tuning.weights import WeightFit
+from tallybayes._tuning.weights import WeightFit, as_evidence, as_scores, spread_of
 from tallybayes._tuning.words import with_fixed_weights
 from tallybayes._types import Array
 
 _AMPLE_ROWS, _AMPLE_ROWS_PER_TERM = 1500, 16  # With fewer, the choice of pairs and weights overfits.
 _BLEND_PENALTY = 0.15
-_SAME_LOSS = 0.9  # A loss that keeps this share of itself calls for much the same penalty.
 _SUM_GAIN = 0.005  # A sum of columns must take this share off the loss.
 _LEAST_SPREAD = 0.1  # This many nats are enough to rank rows, and too few to mislead.
 
@@ -35,13 +35,18 @@ class Search(NamedTuple):
     candidates: list[Candidates]
     weights: Array  # They are indexed by model and term.
     offsets: Array  # They are indexed by model and class.
-    sums: list[Candidates]  # This has the sum of columns, if that passed its trial.
 
-    def scores(self, rows: slice) -> Array:
-        """Return the scores, indexed by model, class and row."""
-        scores = self.offsets[:, :, None] + np.zeros(rows.stop - rows.start)
-        evidence = [term[:, rows] for each in self.candidates for term in each.evidence]
-        return scores + np.tensordot(self.weights, evidence, 1) if evidence else scores
+    def evidence(self, rows: slice) -> Array:
+        """Return each model's evidence for some rows."""
+        terms = np.concatenate([each.evidence[..., rows] for each in self.candidates])
+        return np.tensordot(self.weights.astype(np.float32), terms, 1) + as_evidence(self.offsets[:, :, None])
+
+
+class Readings(NamedTuple):
+    """The columns are read once, for the search of all the rows and for those of the folds."""
+
+    offered: list[Candidates]
+    differences: list[Coded]
 
 
 def tune_classes(
@@ -59,11 +64,12 @@ def tune_classes(
     rough_terms = VIEWS * columns + len(PAIR_BANDWIDTHS) * most_pairs(columns)
     plan = PlainBlocks(plain.blocks, plain.schema.optional, options)
     sample = Sample(rows, rough_terms, random, n_jobs)
-    found = _search(plan, sample, None, lambda share: advance(0.6 * share))
+    readings, alone = _read(plan, sample, lambda share: advance(0.3 * share))
+    found = _search(readings, sample, alone, lambda share: advance(0.3 + 0.3 * share))
     weights, offsets = found.weights[-1], found.offsets[-1]
     worth, judged_worth = sample.worth * len(sample.y), sample.worth * sample.judged
     if worth < _AMPLE_ROWS or judged_worth < _AMPLE_ROWS_PER_TERM * np.count_nonzero(weights):
-        blend = _blend(plan, sample, found.sums)
+        blend = _blend(readings, sample)
         weights, offsets = blend.weights @ found.weights, blend.weights @ found.offsets + blend.offsets
     advance(0.9)
     return _model_of(plain, growing_blocks(found.candidates, weights, offsets, sample))
@@ -84,44 +90,39 @@ def _model_of(plain: Model, blocks: list[Block]) -> Model:
     return Model(schema_for(plain.schema, blocks), blocks, plain.settings, about)
 
 
-def _search(
-    plan: PlainBlocks, sample: Sample, sums: list[Candidates] | None, advance: Advance = lambda share: None
-) -> Search:
-    """Weigh the readings of single columns, then those that add to them, and last the pairs.
-
-    A sum of columns is put on trial, unless `sums` has what an earlier search of the same rows kept.
-    """
+def _read(plan: PlainBlocks, sample: Sample, advance: Advance) -> tuple[Readings, WeightFit]:
+    """Return the readings of single columns and their fit, with the others that pass a trial beside them."""
     offered = []
     for done, block in enumerate(plan.blocks):
-        advance(0.4 * done / len(plan.blocks))
+        advance(done / len(plan.blocks))
         offered += readings_of(block, sample, plan)
-    advance(0.4)
-    candidates = [each for each in offered if not each.on_trial]
-    singles = [column for each in candidates for column in each.paired]
-    candidates += sums or []
-    alone = sample.fit(candidates)
+    certain = [each for each in offered if not each.on_trial]
+    singles, alone = [column for each in certain for column in each.paired], sample.fit(certain)
+    passed = [each for each in offered if each.on_trial and _adds(each, sample, alone)]
+    sums = [each for each in for_sum(_summable(singles, plan.options), sample) if _pays(each, sample, alone)]
+    return Readings([*certain, *passed, *sums], differences(singles, sample)), alone
 
-    added = [each for each in offered if each.on_trial and _adds(each, sample, alone)]
-    added.append(for_differences(singles, sample, alone))
-    if sums is None:
-        sums = [
-            each for each in for_sum(_summable(singles, plan.options), sample) if _pays(each, sample, alone)
-        ]
-        added += sums
+
+def _search(
+    readings: Readings, sample: Sample, alone: WeightFit, advance: Advance = lambda share: None
+) -> Search:
+    """Go on from the fit of the readings that were not on trial: weigh the others, and then pairs."""
+    candidates = [each for each in readings.offered if not each.on_trial]
+    added = [each for each in readings.offered if each.on_trial]
+    added.append(for_differences(readings.differences, sample, alone))
     candidates += added
-    if any(each.evidence for each in added):
+    if any(len(each.evidence) for each in added):
         alone = sample.fit(candidates, alone)
-    advance(0.6)
+    advance(0.2)
 
-    candidates.append(for_pairs([column for each in candidates for column in each.paired], sample, alone))
-    advance(0.75)
-    paired = sample.fit(candidates, alone)
-    if paired.loss < _SAME_LOSS * alone.loss:  # The penalty follows the loss, which the pairs have lowered.
-        paired = sample.fit(candidates, paired)
+    singles = [column for each in candidates for column in each.paired]
+    candidates.append(for_pairs(singles, sample, alone))
+    advance(0.5)
+    paired = sample.fit(candidates, alone, refit=True)
     untuned = np.concatenate([each.untuned for each in candidates])
     weights = [untuned, np.append(alone.weights, candidates[-1].untuned), paired.weights]
     offsets = [np.zeros(sample.classes), alone.offsets, paired.offsets]
-    return Search(candidates, np.array(weights), np.array(offsets), sums)
+    return Search(candidates, np.array(weights), np.array(offsets))
 
 
 def _summable(singles: list[Coded], options: CountingOptions) -> list[Coded]:
@@ -138,7 +139,7 @@ def _summable(singles: list[Coded], options: CountingOptions) -> list[Coded]:
 
 def _adds(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
     """Return whether any of the terms would improve the fit beyond chance."""
-    return any(sample.gain(term, fit) > LEAST_GAIN for term in candidates.evidence)
+    return bool((sample.gains(candidates.evidence, fit) > LEAST_GAIN).any())
 
 
 def _pays(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
@@ -147,21 +148,31 @@ def _pays(candidates: Candidates, sample: Sample, fit: WeightFit) -> bool:
     Those terms hide its gain beside them if together they come to much the same sum.
     """
     (evidence,), weights = candidates.evidence, sample.weights[: sample.judged]
-    scores = evidence + np.log(np.maximum(sample.totals, 1e-6), dtype=np.float32)[:, None]
+    scores = as_scores(evidence) + np.log(np.maximum(sample.totals, 1e-6), dtype=np.float32)[:, None]
     scores -= scores.max(axis=0)
     losses = np.log(np.exp(scores).sum(axis=0)) - scores[sample.y[: sample.judged], np.arange(sample.judged)]
-    gain = max(sample.gain(evidence, fit), weights @ (fit.loss - losses))
+    gain = max(*sample.gains(candidates.evidence, fit), weights @ (fit.loss - losses))
     return bool(gain > max(LEAST_GAIN, _SUM_GAIN * fit.loss * weights.sum()))
 
 
-def _blend(plan: PlainBlocks, sample: Sample, sums: list[Candidates]) -> WeightFit:
+def _tested(readings: Readings, rest: Sample, fold: slice) -> Array:
+    """Search again with a sample in which a fold counts for nothing, and return that fold's evidence."""
+    offered = [
+        each._replace(evidence=each.rescored(rest)) if each.rescored else each for each in readings.offered
+    ]
+    alone = rest.fit([each for each in offered if not each.on_trial])
+    return _search(readings._replace(offered=offered), rest, alone).evidence(fold)
+
+
+def _blend(readings: Readings, sample: Sample) -> WeightFit:
     """Fit a weight for each of the three models, by how they score folds left out of the whole search."""
     folds = list(sample.folds(sample.judged))
     tests = list(zip(folds, sample.random.spawn(len(folds)), strict=True))
-    scores = sample.map(lambda test: _search(plan, sample.without(*test), sums).scores(test[0]), tests)
-    evidence = list(np.concatenate(scores, axis=2, dtype=np.float32))
-    blend = sample.fit([Candidates(evidence, np.zeros(3), lambda weights: [], _BLEND_PENALTY)])
+    evidence = np.concatenate(
+        sample.map(lambda test: _tested(readings, sample.without(*test), test[0]), tests), axis=2
+    )
+    blend = sample.fit([Candidates(evidence, np.zeros(3), lambda weights: [], None, _BLEND_PENALTY)])
     # A few rows often fail to prove what the plain model knows, so it always keeps a small say.
-    spread = max(evidence[0].var(axis=0).mean() ** 0.5, _LEAST_SPREAD)
+    spread = max(spread_of(evidence[0]), _LEAST_SPREAD)
     blend.weights[0] = max(blend.weights[0], _LEAST_SPREAD / spread)
     return blend

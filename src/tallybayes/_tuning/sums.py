@@ -17,7 +17,9 @@ from tallybayes._limits import MAGNITUDE
 from tallybayes._model.block import Block
 from tallybayes._tallies.scatter import Scatter
 from tallybayes._terms.layout import Bins
-from tallybayes._tuning.sample import Candidates, Coded, Sample
+from tallybayes._tuning.coded import Coded
+from tallybayes._tuning.sample import Candidates, Sample
+from tallybayes._tuning.weights import as_evidence, spread_of
 from tallybayes._types import Array, Names
 
 _MOST_COLUMNS = 256
@@ -141,7 +143,7 @@ def _left_out(vectors: Array, y: Array, weights: Array, totals: Array, normals: 
 
 
 def _held_out(family: TunedSum, rows: _Rows, sample: Sample) -> tuple[Array, Scatter]:
-    """Return the sum's held-out scores by class and judged row, and the tally of the most rows."""
+    """Return the sum's held-out evidence, and the tally of the most rows."""
     counted, (folds, visible) = np.flatnonzero(rows.weights), sample.holdout.folds
     vectors, weights = family.weighed(rows.numbers[counted], rows.weights[counted])
     scores, tallies, y = np.zeros((sample.classes, sample.judged), np.float32), [], sample.y[counted]
@@ -160,7 +162,7 @@ def _held_out(family: TunedSum, rows: _Rows, sample: Sample) -> tuple[Array, Sca
             sums[counted[both]] = _left_out(vectors[both], y[both], weights[both], tally.weights, normals)
         scores[:, own] = (sums * term.faded(sums, trust) * family.maturity(tally)).T
         tallies.append(tally)
-    return scores, max(tallies, key=lambda each: each.weights.sum())
+    return as_evidence(scores), max(tallies, key=lambda each: each.weights.sum())
 
 
 def _needed(family: TunedSum, tally: Scatter) -> Array:
@@ -198,10 +200,10 @@ def for_sum(singles: Sequence[Coded], sample: Sample) -> list[Candidates]:
 
     def blocks(found: Array) -> list[Block]:
         weight, grown = found.ravel().tolist()
-        if weight * evidence.var(axis=0).mean() ** 0.5 < _LEAST_SAY:
+        if weight * spread_of(evidence) < _LEAST_SAY:
             return []
         needed = rows.of_columns(_needed(family, tally))
         final = family if needed.columns == rows.columns else _whitened(needed)
         return [Block(replace(final, unit=sample.unit, weight=weight, grown=grown), needed.columns)]
 
-    return [Candidates([evidence], np.zeros(1), blocks, on_trial=True)]
+    return [Candidates(evidence[None], np.zeros(1), blocks, on_trial=True)]

@@ -1,11 +1,19 @@
-"""Fit one weight for each candidate term, and an offset for each class, to held-out rows."""
+"""Fit one weight for each candidate term, and an offset for each class, to held-out rows.
+
+Evidence is indexed by term, class and row. It is in log odds against the first class, which it leaves out.
+"""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallybayes._kernels import descent
+from tallybayes._kernels.descent import descend
+from tallybayes._kernels.lanes import LANES, padded_zeros
+from tallybayes._kernels.tiles import TILE, lay_tiles
 from tallybayes._types import Array
 
 _SPARSITY = 0.5  # A whole unit of weight must earn this many nats.
@@ -13,7 +21,10 @@ _RIDGE = 15.0  # This is multiplied by the mean loss, as noisy labels call for m
 _OFFSET_RIDGE = 4.0  # Only classes of a few rows feel this.
 _USUAL_LOSS = 0.3
 _FEW_TERMS = 20  # So few are cheap to fit closely, and may be so alike that the search stalls on the way.
+_SAME_LOSS = 0.9  # A loss that keeps this share of itself calls for much the same penalty.
 _SHARE_CELLS, _MOST_SHARES = 2**20, 8  # Rows are shared out by size alone, so threads change no result.
+_SOFTMAX_COST = 40  # Normalising a row's scores takes as long as so many terms.
+_SURVEYED_ROWS = 256  # About so many show the terms' means and spreads.
 
 
 class WeightFit(NamedTuple):
@@ -26,89 +37,119 @@ class WeightFit(NamedTuple):
     loss: float  # This is the mean negative log-likelihood.
 
 
-class _Share:
-    """A share holds some of the rows, for one thread to score."""
+def as_evidence(scores: Array) -> Array:
+    """Return scores whose last axes are the class and the row as log odds against the first class."""
+    return np.asarray(scores[..., 1:, :] - scores[..., :1, :], np.float32)
+
+
+def as_scores(evidence: Array) -> Array:
+    """Return evidence with the zeros of the first class put back."""
+    return np.concatenate([np.zeros_like(evidence[..., :1, :]), evidence], axis=-2)
+
+
+def spread_of(evidence: Array) -> float:
+    """Return by how many nats the classes' scores typically stray from their mean, under one term."""
+    return float(as_scores(evidence).var(axis=0).mean() ** 0.5)
+
+
+def _survey(evidence: Sequence[Array], classes: int, rows: int) -> tuple[Array, Array]:
+    """Return each term's mean score by class, and its variance about those, from some of the rows."""
+    step = max(rows // _SURVEYED_ROWS, 1)
+    some = np.concatenate(
+        [np.zeros((0, classes - 1, -(-rows // step)), np.float32), *(each[..., ::step] for each in evidence)]
+    )
+    means = some.mean(axis=2, keepdims=True)
+    some -= means
+    centres = some.sum(axis=1) / classes
+    squares = np.einsum("tkr,tkr->t", some, some) / classes - np.einsum("tr,tr->t", centres, centres)
+    means = as_scores(means)[..., 0].astype(float)
+    return means - means.mean(axis=1, keepdims=True), np.maximum(squares, 0) / some.shape[2]
+
+
+class _Problem:
+    """Holds evidence and rows as the kernel reads them, in shares for the threads."""
 
     def __init__(
-        self, evidence: Sequence[Array], y: Array, row_weights: Array, base: Array, rows: slice
+        self, evidence: Sequence[Array], observed: Array, base: Array, mapped: Callable[..., Any]
     ) -> None:
-        self.base, self.row_weights = base[:, rows].astype(np.float32), row_weights[rows]
-        self.evidence = np.empty((len(evidence), *self.base.shape), np.float32)
-        for own, term in zip(self.evidence, evidence, strict=True):
-            own[:] = term[:, rows]
-        self.flat = self.evidence.reshape(len(evidence), self.base.size)
-        self.truth = y[rows] * len(self.row_weights) + np.arange(len(self.row_weights))
-        self.sums = self.evidence.sum(axis=2)
+        terms, (classes, rows) = sum(map(len, evidence)), observed.shape
+        count = -(-rows // TILE)
+        shares = min(
+            max(count * TILE * (terms + _SOFTMAX_COST) * (classes - 1) // (2 * _SHARE_CELLS) * 2, 1),
+            _MOST_SHARES,
+        )
+        self._runs, self._mapped = [*pairwise(count * share // shares for share in range(shares + 1))], mapped
+        # The padded arrays are of double precision, so each of their cells holds two words or two singles.
+        self._tiles = padded_zeros((count * (classes - 1) * terms, TILE // 4)).view(np.int32)
+        self._falls = padded_zeros((shares, terms + classes, LANES)).view(np.float32)
+        self._sums = np.zeros((shares + 1, terms + classes + 1))  # The last row is left at zero.
 
-    def scored(self, weights: Array, offsets: Array) -> tuple[float, Array, Array]:
-        """Return the total loss, and how fast it falls with each weight and each offset."""
-        self.scores = scores = weights.astype(np.float32).dot(self.flat).reshape(self.base.shape)
-        scores += self.base + offsets.astype(np.float32)[:, None]
-        scores -= scores.max(axis=0)
-        # Smaller numbers than these are slow, and change nothing.
-        self.residuals = residuals = np.exp(np.maximum(scores, -50))
-        totals = residuals.sum(axis=0)
-        scores -= np.log(totals)
-        residuals *= (-self.row_weights / totals).astype(np.float32)
-        residuals.ravel()[self.truth] += self.row_weights
-        # Unlike @, `dot` lets other threads run however short its result.
-        by_weight = self.flat.dot(residuals.ravel())
-        return -self.row_weights @ scores.ravel()[self.truth], by_weight, residuals.sum(axis=1)
+        def lay(run: tuple[int, int]) -> None:
+            place = 0
+            for each in evidence:
+                bits = np.ascontiguousarray(each).view(np.int32).reshape(-1, rows)
+                lay_tiles(bits, classes, place, terms, *run, self._tiles)
+                place += len(each)
+
+        list(mapped(lay, self._runs))
+        self._base, self._observed, self.scores, self.residuals = padded_zeros((4, classes, count * TILE))
+        self._base[:, :rows], self._observed[:, :rows] = base, observed
+
+    def solve(self, search: Array, means: Array) -> float:
+        """Move the search's values to the least penalised loss, and return the loss without the penalties."""
+        tolerance, most = (1e-6, 100) if len(means) <= _FEW_TERMS else (3e-5, 50)
+        progress, shares = np.zeros(descent.PROGRESS_FIELDS), range(len(self._runs))
+        given = self._tiles, self._base, self._observed, means, tolerance, most
+        work = partial(descend, *given, search, progress, self.scores, self.residuals, self._sums)
+        if len(shares) == 1:
+            work(self._falls[0], 0, *self._runs[0], 2 * most + 1)
+        while len(shares) > 1:
+            list(self._mapped(lambda share: work(self._falls[share], share, *self._runs[share], 0), shares))
+            if work(self._falls[0], len(shares), 0, 0, 1):
+                break
+        return float(progress[descent.LOSS])
 
 
 def fit_weights(
     evidence: Sequence[Array],
-    y: Array,
-    row_weights: Array,
+    observed: Array,
     base: Array,
     penalty: Array,
     start: WeightFit | None = None,
     with_offsets: bool = True,
     mapped: Callable[..., Any] = map,
+    refit: bool = False,
 ) -> WeightFit:
-    """Fit a penalised logistic regression, with no weight below zero, on `evidence[term][class, row]`.
+    """Fit a penalised logistic regression, with no weight below zero, on several arrays of evidence.
 
-    `base` has the scores to which the terms add, and `penalty` scales each term's ridge penalty.
+    `observed` has each row's weight under its class, `base` has the scores to which the terms add, and
+    `penalty` scales each term's ridge penalty. That penalty follows the loss of `start` or, given `refit`,
+    the loss of a first fit if that is much lower.
     """
-    from scipy.optimize import Bounds, minimize
-
-    terms, classes, rows = len(evidence), len(base), len(y)
-    count = int(np.clip(terms * classes * rows // (2 * _SHARE_CELLS) * 2, 1, _MOST_SHARES))
-    runs = [slice(*ends) for ends in pairwise(np.arange(count + 1) * rows // count)]
-    base = np.broadcast_to(base, (classes, rows))
-    shares = list(mapped(lambda run: _Share(evidence, y, row_weights, base, run), runs))
-    total = float(row_weights.sum()) or 1.0
+    terms, (classes, rows), totals = len(penalty), observed.shape, observed.sum(axis=1)
+    problem, (means, variances) = _Problem(evidence, observed, base, mapped), _survey(evidence, classes, rows)
+    means *= with_offsets
     ridge = _RIDGE * penalty * (_USUAL_LOSS if start is None else start.loss + 0.01)
+
+    search = padded_zeros((descent.SEARCH_ROWS, max(terms + classes, descent.MEMORY)))
+    weights, offsets = search[:, :terms], search[:, terms : terms + classes]
+    weights[descent.COST], weights[descent.RIDGE] = _SPARSITY, ridge
+    offsets[descent.LOWEST], offsets[descent.RIDGE] = -np.inf, _OFFSET_RIDGE
     # The search is quick only among variables of like curvature that do not stand in for one another. So
     # it sees each weight scaled by its term's spread, and the offsets as if the terms had a mean of zero.
-    means = np.sum([share.sums for share in shares], axis=0, dtype=float) / rows * with_offsets
-    few = shares[-1].evidence[:, :, -500:] - means[:, :, None].astype(np.float32)
-    spreads = few.var(axis=1).mean(axis=1) * rows
-    scales = np.append(0.1 * spreads + ridge, 0.2 * np.bincount(y, row_weights, classes) + 1) ** -0.5
-
-    def unscaled(point: Array) -> tuple[Array, Array]:
-        point = point * scales
-        return point[:terms], point[terms:] - point[:terms] @ means
-
-    def scored(weights: Array, offsets: Array) -> Any:
-        return map(sum, zip(*mapped(lambda share: share.scored(weights, offsets), shares), strict=True))
-
-    def objective(point: Array) -> tuple[float, Array]:
-        weights, offsets = unscaled(point)
-        loss, by_weight, by_offset = scored(weights, offsets)
-        loss += weights @ (_SPARSITY + ridge * weights / 2) + _OFFSET_RIDGE * offsets @ offsets / 2
-        by_offset = (_OFFSET_RIDGE * offsets - by_offset) * with_offsets
-        by_weight = _SPARSITY + ridge * weights - by_weight - means @ by_offset
-        return float(loss), np.append(by_weight, by_offset) * scales
-
-    first = np.zeros(terms + classes)
+    weights[descent.SCALE] = (
+        rows * (0.1 * variances + 0.05 * variances.sum() / max(terms, 1)) + ridge
+    ) ** -0.5
+    offsets[descent.SCALE] = (scales := (0.2 * totals + 1) ** -0.5) * with_offsets
     if start is not None:
-        first = np.append(start.weights, (start.offsets + start.weights @ means) * with_offsets)
-    bounds = Bounds(np.append(np.zeros(terms), np.full(classes, -np.inf)), np.inf)
-    options = {"maxiter": 100, "ftol": 1e-6} if terms <= _FEW_TERMS else {"maxiter": 50, "ftol": 3e-5}
-    found = minimize(objective, first / scales, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    weights, offsets = unscaled(found.x)
-    loss, *_ = scored(weights, offsets)
-    scores = np.hstack([each.scores for each in shares])
-    residuals = np.hstack([each.residuals for each in shares])
-    return WeightFit(weights, offsets, scores, residuals, float(loss / total))
+        weights[descent.VALUE], offsets[descent.VALUE] = start.weights, start.offsets * with_offsets
+        weights[descent.TRIAL] = start.weights / weights[descent.SCALE]
+        offsets[descent.TRIAL] = (offsets[descent.VALUE] + start.weights @ means) / scales
+
+    total = float(totals.sum()) or 1.0
+    loss = problem.solve(search, means) / total
+    if refit and start is not None and loss < _SAME_LOSS * start.loss:
+        weights[descent.RIDGE] = _RIDGE * penalty * (loss + 0.01)
+        loss = problem.solve(search, means) / total
+    scores, residuals = (each[:, :rows].astype(np.float32) for each in (problem.scores, problem.residuals))
+    return WeightFit(weights[descent.VALUE].copy(), offsets[descent.VALUE].copy(), scores, residuals, loss)

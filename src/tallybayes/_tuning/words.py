@@ -25,6 +25,7 @@ from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._tuning.spelling import holds_sequences, longest_piece
 from tallybayes._tuning.vectors import FIXED_SHARE, untuned_vector
+from tallybayes._tuning.weights import as_evidence
 from tallybayes._types import Array, Name
 
 TUNABLE_TEXTS = ("text", "text-binary", "text-complement", "characters")  # These families have a tuned form.
@@ -51,7 +52,7 @@ _TOLERANCE = 1.25  # A text is doubted if it has over this many times the usual 
 class HeldOut(NamedTuple):
     """This is what the other rows make of a fold's texts."""
 
-    scores: Array  # They are indexed by view, class and row.
+    evidence: Array  # It is indexed by view, class and row.
     unknown: int  # This many of the rows' `tokens` are in no other row.
     tokens: int
 
@@ -131,9 +132,11 @@ class TokenCounts:
         widen_margins(bounds, places.take(ids), y, order, scales, softness, flat, *scratch, found)
         return words, found[:-1], float(np.abs(found[:-1]).mean()) if found.any() else 1.0
 
-    def held_out(self, fold: slice, overlook_unknown: bool, random: np.random.Generator) -> HeldOut:
-        """Return the fold's scores, from the counts and weights of the other rows."""
-        weights = self._pooled(self._sample.weights_without(fold))
+    def held_out(
+        self, sample: Sample, fold: slice, overlook_unknown: bool, random: np.random.Generator
+    ) -> HeldOut:
+        """Return the fold's evidence, from the counts and weights of a sample's other rows."""
+        weights = self._pooled(sample.weights_without(fold))
         tally = self._counted_with(weights)
         totals, word_weights = tally.totals(), np.full(tally.vocabulary.size, np.nan)
         weighed, own, usual = self._weigh(tally, totals, weights, random)
@@ -150,7 +153,7 @@ class TokenCounts:
         for view, out in zip(np.eye(TOKEN_VIEWS), scores, strict=True):
             score_entries(tally, words, word_weights[words], np.tile([*view, usual], (2, 1)), 1.0, per_entry)
             add_scaled_words(bounds, ids, 1, tolerated, *stored, scales, out)
-        return HeldOut(scores[:, text_of_row].transpose(0, 2, 1), int((ids < 0).sum()), len(ids))
+        return HeldOut(as_evidence(scores[:, text_of_row].transpose(0, 2, 1)), int((ids < 0).sum()), len(ids))
 
 
 def _tuned_family(block: Block) -> TunedText:
@@ -161,13 +164,11 @@ def _tuned_family(block: Block) -> TunedText:
 def _repeated_tokens(family: TunedText, column: Name, sample: Sample) -> Array:
     """Return the fingerprints of the tokens that a large sample repeats most, or none for a small sample."""
     table, tally, step = sample.table, WordCounts(1, 1), chunk_rows(sample.table, 0)
-    chunks = [table[start : start + step] for start in range(0, table.rows, step)]
-    lengths = [
-        len(text) for chunk in chunks for text in chunk.texts(column) if isinstance(text, str) and text
-    ]
-    if len(lengths) < _TEXTS_FOR_PAIRS and sum(lengths) < _LETTERS_FOR_PAIRS:
+    codes, cells = table.column(column).distinct()
+    lengths = np.array([len(cell) if isinstance(cell, str) else 0 for cell in cells]).take(codes)
+    if np.count_nonzero(lengths) < _TEXTS_FOR_PAIRS and lengths.sum() < _LETTERS_FOR_PAIRS:
         return family.repeated
-    for chunk in chunks:
+    for chunk in (table[start : start + step] for start in range(0, table.rows, step)):
         family.count(tally, chunk, (column,), np.zeros(chunk.rows, np.int64), np.ones(chunk.rows))
     return np.sort(fingerprints_of(tally.vocabulary, _commonest(tally.totals(), _WEIGHED_WORDS)))
 
@@ -194,6 +195,18 @@ def _token_counts(family: TunedText, column: Name, sample: Sample) -> list[Token
     return counts
 
 
+def _held_out(kinds: list[TokenCounts], names: bool, sample: Sample) -> tuple[Array, float]:
+    """Return the evidence of each kind of token, and the share of the words that were unknown."""
+    folds = list(sample.folds(len(sample.y)))
+    trials = [(kind, sample, fold, names, *sample.random.spawn(1)) for kind in kinds for fold in folds]
+    held_out = sample.map(lambda trial: TokenCounts.held_out(*trial), trials)
+    by_kind = [held_out[start : start + len(folds)] for start in range(0, len(trials), len(folds))]
+    evidence = np.block([[[each.evidence for each in own]] for own in by_kind])
+    return evidence, sum(each.unknown for each in by_kind[0]) / max(
+        sum(each.tokens for each in by_kind[0]), 1
+    )
+
+
 def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
     """Offer words and their pairs, with pieces beside them where held-out rows gain by those.
 
@@ -202,12 +215,8 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
     (column,) = block.columns
     unweighed = replace(_tuned_family(block), longest_piece=longest_piece(sample.table.column(column)))
     unweighed = replace(unweighed, repeated=_repeated_tokens(unweighed, column, sample))
-    kinds, folds = _token_counts(unweighed, column, sample), list(sample.folds(len(sample.y)))
-    trials = [(kind, fold, names, *sample.random.spawn(1)) for kind in kinds for fold in folds]
-    held_out = sample.map(lambda trial: TokenCounts.held_out(*trial), trials)
-    by_kind = [held_out[start : start + len(folds)] for start in range(0, len(trials), len(folds))]
-    evidence = [view for own in by_kind for view in np.concatenate([each.scores for each in own], axis=2)]
-    unknown = sum(each.unknown for each in by_kind[0]) / max(sum(each.tokens for each in by_kind[0]), 1)
+    kinds = _token_counts(unweighed, column, sample)
+    evidence, unknown = _held_out(kinds, names, sample)
 
     def blocks(found: Array) -> list[Block]:
         used = [(kind, *sample.random.spawn(1)) for kind in kinds[: 2 if found[0, TOKEN_VIEWS:].any() else 1]]
@@ -225,8 +234,18 @@ def for_text(block: Block, sample: Sample, names: bool = False) -> Candidates:
         )
         return [Block(family, block.columns)]
 
-    words = Candidates(evidence[:TOKEN_VIEWS], _UNTUNED[:TOKEN_VIEWS], blocks, _PENALTY, of_words=True)
-    both = Candidates(evidence, _UNTUNED[: len(evidence)], blocks, _PENALTY, of_words=True)
+    def offered(used: list[TokenCounts]) -> Candidates:
+        own = slice(TOKEN_VIEWS * len(used))
+        return Candidates(
+            evidence[own],
+            _UNTUNED[own],
+            blocks,
+            lambda rest: _held_out(used, names, rest)[0],
+            _PENALTY,
+            of_words=True,
+        )
+
+    words, both = offered(kinds[:1]), offered(kinds)
     if len(kinds) == 1 or len(sample.y) < _AMPLE_ROWS:
         return both
     with_them, without = sample.map(lambda each: sample.fit([each]).loss, [both, words])
