@@ -29,7 +29,6 @@ _NOT_COMPILED_IN = (b"tallybayes._kernels.ahead", b"tallybayes._types")
 _SETTINGS = ("BOUNDSCHECK", "OPT", "DEBUGINFO", "CPU_NAME", "CPU_FEATURES", "ENABLE_AVX")
 _CHECKSUM_BYTES = 32
 _FASTCALL = 0x80
-_loaded: list[Any] = []  # This keeps alive what Python's functions point into.
 
 
 @cache
@@ -170,6 +169,7 @@ def load(code: bytes) -> Callable[..., Any]:
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     method = _MethodDef(b"kernel", engine.get_function_address(ENTRY), _FASTCALL)
-    _loaded.append((engine, method, code))
+    # The function points into these, and the collector still follows it after the modules have gone at exit.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((engine, method, code)))
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)
     return prototype(("PyCFunction_NewEx", ctypes.pythonapi))(ctypes.byref(method), None, None)
