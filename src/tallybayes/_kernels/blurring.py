@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from tallybayes._kernels.compiler import Floats, Ids, IntMatrix, Ints, Matrix, OutMatrix, inlined, kernel
 from tallybayes._kernels.elementary import exp
 from tallybayes._kernels.lanes import LANES, if_less, lane_sum, lanes_at, lanes_until, spread, store
@@ -9,7 +11,7 @@ from tallybayes._kernels.lanes import LANES, if_less, lane_sum, lanes_at, lanes_
 # Bins more than so many standard deviations apart lend each other nothing that a float can hold.
 _FARTHEST = 10.0
 # These are the first rows of the scratch matrix. The rest keep what the bins across have been lent.
-_DOWN, _ACROSS, _SHARES, _KEPT_FOR, _MIXED, LENT = range(6)
+_DOWN, _ACROSS, _SHARES, _KEPT_FOR, LENT = range(5)
 
 
 @inlined
@@ -44,6 +46,21 @@ def _lend(scratch: Any, axis: int, bins: int, borrower: int, bandwidth: float, r
         store(scratch, row, b, shares)
 
 
+@inlined
+def _mix(rows: Any, shares: Any, mixed: Any, line: Any) -> None:
+    """Add up shares of a grid's rows, and turn the sum to lie by class in `line`."""
+    size, none = rows.shape[1], spread(0.0)
+    for place in range(0, size, LANES):
+        store(mixed, 0, place, none)
+    for a in range(len(rows)):
+        for place in range(0, size if shares[a] else 0, LANES):
+            lent = spread(shares[a]) * lanes_until(rows, a, place, size, none)
+            store(mixed, 0, place, lanes_at(mixed, 0, place) + lent)
+    for k in range(np.uint64(len(line))):
+        for b in range(np.uint64(size // len(line))):
+            line[k, b] = mixed[0, b * np.uint64(len(line)) + k]
+
+
 @kernel
 def blur_cells(
     counts: Matrix,
@@ -52,6 +69,7 @@ def blur_cells(
     cells: Ints,
     bandwidths: Floats,
     scratch: OutMatrix,
+    mixed: OutMatrix,
     line: OutMatrix,
     out: OutMatrix,
 ) -> None:
@@ -60,7 +78,7 @@ def blur_cells(
     `owners` has each cell's grid. A grid's row of `shapes` has its start and its width and then, for the axes
     down and across, where its own counts start and how many of its codes are ordered. A lone axis lies
     across. Cells in order share their work. A padded row of `scratch` has room for the most ordered codes,
-    and one of `line` for a row of any grid that has some.
+    and one of `line` for a row of any grid that has some. `mixed` is as large as `line`, in one padded row.
     """
     classes, none = counts.shape[1], spread(0.0)
     for view in range(len(bandwidths)):
@@ -80,23 +98,12 @@ def blur_cells(
                 for k in range(classes):
                     out[view * classes + k, n] = counts[cells[n], k]
                 continue
-            if i != row:  # The row is blurred down the grid, and turned to lie by class.
-                row = i
-                grid_rows = counts[start : start + max(height, i + 1) * width].reshape(
-                    (max(height, i + 1), width * classes)
-                )
-                if i < height:
-                    _lend(scratch, _DOWN, height, i, bandwidth, _SHARES)
-                b = k = 0
-                for place in range(0, width * classes, LANES):
-                    sums = none if i < height else lanes_until(grid_rows, i, place, width * classes, none)
-                    for a in range(height if i < height else 0):
-                        lender = lanes_until(grid_rows, a, place, width * classes, none)
-                        sums += spread(scratch[_SHARES, a]) * lender
-                    store(scratch, _MIXED, 0, sums)
-                    for lane in range(min(LANES, width * classes - place)):
-                        line[k, b] = scratch[_MIXED, lane]
-                        b, k = (b, k + 1) if k + 1 < classes else (b + 1, 0)
+            if i != row:
+                row, scratch[_SHARES, 0] = i, 1.0
+                first, rows = (start, height) if i < height else (start + i * width, 1)
+                _lend(scratch, _DOWN, height if i < height else 0, min(i, height), bandwidth, _SHARES)
+                lenders = counts[first : first + rows * width].reshape((rows, width * classes))
+                _mix(lenders, scratch[_SHARES], mixed, line)
             kept = j if LENT + j < len(scratch) else 0
             if j < span and scratch[_KEPT_FOR, kept] != j:
                 scratch[_KEPT_FOR, kept] = j

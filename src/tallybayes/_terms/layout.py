@@ -274,7 +274,7 @@ class GridLayout:
         """
         (shapes, room, width), classes = self._blurring, counts.shape[1]
         out = np.empty((len(bandwidths) * classes, len(cells)))
-        scratch = np.empty(room), np.empty((classes, width))
+        scratch = np.empty(room), np.empty((1, classes * width + LANES)), np.empty((classes, width))
         blur_cells(counts, shapes, self.owners, cells, np.array(bandwidths, float), *scratch, out)
         return out.reshape(len(bandwidths), classes, len(cells))
 

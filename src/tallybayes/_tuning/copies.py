@@ -4,7 +4,10 @@
 but by oversampling, say.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +19,7 @@ from tallybayes._families.text import Text
 from tallybayes._limits import FEWEST_TUNING_ROWS
 from tallybayes._model.model import Model
 from tallybayes._tuning.sample import TuningRows
-from tallybayes._types import Array, Names
+from tallybayes._types import Array, Name, Names
 
 # Copies make up a share of some class, and a few rows more. Short of that, rows to come may repeat them too.
 _COPIED_SHARE, _COPIED_ROWS = 0.4, 10
@@ -25,50 +28,71 @@ _UNEVENNESS = 2  # Copying treats a class's rows alike, which gives 1. Stock phr
 _CHANCE_TWINS = 0.01  # Were the columns independent, a row could expect at most this many twins.
 _PROBES = 24  # The nearest neighbours of this many rows show how copies differ.
 _JITTER = 0.01  # A copy's number differs by at most this many of its column's standard deviations.
-_FAR = 1e30  # A missing number lies so many standard deviations from the others.
+_FAR = 1e30  # A missing number lies so far from the others.
 _COLUMNS_AT_ONCE = 4  # The rows that are far from every probe are dropped after so many columns.
 _STAMPED_SHARE = 0.25  # This share of the columns may tell copies apart, as a batch number does.
 _MOST_COMPARED = 50  # More columns of counts than this are compared together, as the words of a text are.
 _MOST_REPEATS = 10  # Texts that come more often than this, on average, are rather categories.
 
 
-class ComparedColumn(NamedTuple):
+@dataclass
+class ComparedColumn:
     """Holds a column by which rows are compared."""
 
-    codes: Array  # Equal cells have the same code.
-    numbers: Array | None  # A column of numbers has them here, in standard deviations.
+    coding: Callable[[], Array]  # This is called only if the earlier columns leave many twins.
+    numbers: Array | None  # A column of numbers has them here, in jitters from their mean.
     is_text: bool
+
+    @cached_property
+    def codes(self) -> Array:
+        """A code that equal cells share."""
+        return self.coding()
 
     def distances(self, first: Array, second: Array, dtype: type = float) -> Array:
         """Return how far apart cells are, from 0 if they are equal to 1 if they differ beyond jitter."""
-        if self.numbers is None:
-            return self.codes.take(first).astype(np.int32) != self.codes.take(second).astype(np.int32)
-        gaps: Array = np.subtract(
-            *(np.asarray(self.numbers[rows] / _JITTER, dtype) for rows in (first, second))
-        )
+        places = self.codes if self.numbers is None else self.numbers
+        gaps: Array = places.take(first).astype(dtype) - places.take(second).astype(dtype)
         return np.minimum(np.abs(gaps, out=gaps), 1, out=gaps)
 
     def without_jitter(self, jitter: float) -> "ComparedColumn":
         if self.numbers is None or not jitter:
             return self
         values, places = np.unique(self.numbers, return_inverse=True)
-        return self._replace(codes=np.append(0, np.diff(values) > jitter).cumsum()[places])
+        return replace(self, coding=lambda: np.append(0, np.diff(values) > jitter).cumsum()[places])
+
+
+def _in_jitters(numbers: Array) -> Array:
+    """Return a matrix's columns as rows, measured from their means."""
+    known = np.abs(numbers := np.ascontiguousarray(numbers.T)) < 1e100
+    numbers, rows = np.where(known, numbers, 0), np.maximum(known.sum(axis=1, keepdims=True), 1)
+    numbers -= numbers.sum(axis=1, keepdims=True) / rows
+    numbers *= known
+    spreads = np.sqrt(np.einsum("ij,ij->i", numbers, numbers)[:, None] / rows)
+    numbers /= np.where(spreads > 0, spreads, 1) * _JITTER
+    numbers[~known] = _FAR
+    return numbers
 
 
 def _columns(plain: Model, table: Table) -> list[ComparedColumn]:
+    def coding(name: Name) -> Array:
+        return cell_codes(table.column(name))
+
     columns = []
     for block in plain.blocks:
         if not block.family.dense and len(block.columns) > _MOST_COMPARED:
-            columns.append(ComparedColumn(_word_codes(table, block.columns, counts=True), None, True))
+            columns.append(ComparedColumn(partial(_word_codes, table, block.columns, True), None, True))
             continue
-        for name in (name for name in block.columns if name not in plain.schema.optional):
-            numbers = None
-            if block.family.reads_numbers and name not in plain.schema.verbatim:
-                numbers = table.quiet_numbers([name])[:, 0]
-                known = np.abs(numbers) < 1e100
-                centre, spread = (numbers[known].mean(), numbers[known].std()) if known.any() else (0, 0)
-                numbers = np.where(known, (numbers - centre) / (spread or 1), _FAR)
-            columns.append(ComparedColumn(cell_codes(table.column(name)), numbers, block.family.reads_text))
+        names = [name for name in block.columns if name not in plain.schema.optional]
+        measured = tuple(
+            name for name in names if block.family.reads_numbers and name not in plain.schema.verbatim
+        )
+        numbers = (
+            dict(zip(measured, _in_jitters(table.quiet_numbers(measured)), strict=True)) if measured else {}
+        )
+        columns += [
+            ComparedColumn(partial(coding, name), numbers.get(name), block.family.reads_text)
+            for name in names
+        ]
     return columns
 
 
@@ -120,7 +144,8 @@ def _copies(columns: list[ComparedColumn], y: Array, outcomes: Array) -> Array |
     """Return a code that each row shares with its copies, or None if few repeat, or may do so by nature."""
     rows = np.bincount(y)
     twins, chance_twins, categories = np.zeros(len(y), np.int64), float(len(y)), 0
-    for codes, numbers, is_text in columns:
+    for column in columns:
+        codes, numbers, is_text = column.codes, column.numbers, column.is_text
         twins = _refined(twins, codes)
         if (np.bincount(y, _sizes(twins) > 1) < _COPIED_SHARE * rows + _COPIED_ROWS).all():
             return None
@@ -161,12 +186,10 @@ def _as_copied(columns: list[ComparedColumn], rows: int) -> list[ComparedColumn]
     found = _nearest(columns, rows, max(1, int(_STAMPED_SHARE * len(columns))) + 1)
     if len(found) < _PROBES / 4:
         return []
-    typical = [float(np.median(column.distances(*np.transpose(found)) + 0.0)) for column in columns]
+    typical = [float(np.median(column.distances(*np.transpose(found)))) for column in columns]
     # The jitter is three standard deviations of the gap between two copies, several times the nearest gap.
     kept = [
-        column.without_jitter(20 * each * _JITTER)
-        for column, each in zip(columns, typical, strict=True)
-        if each < 1
+        column.without_jitter(20 * each) for column, each in zip(columns, typical, strict=True) if each < 1
     ]
     return kept if any(typical) else []
 

@@ -39,7 +39,7 @@ class TuningRows(NamedTuple):
     def unit(self) -> float:
         """Return the weight of a typical row, in which the weights sum to Kish's effective number of rows."""
         weights = self.labels.row_weights()
-        return float(weights @ (weights / weights.sum()))
+        return float((weights * (weights / weights.sum())).sum())  # `@` would set BLAS's threads spinning.
 
     def take(self, rows: Array) -> "TuningRows":
         groups, time = (None if each is None else each[rows] for each in (self.groups, self.time))
