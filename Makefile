@@ -31,6 +31,7 @@ lint: $(VENV)/.developing
 
 bench: $(VENV)/.benchmarking
 	$(BENCH) benchmarks/speed.py $(BENCH_FLAGS)
+	$(BENCH) benchmarks/tuning.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/tuned_tables.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/tuned_text.py $(BENCH_FLAGS)
 	$(BENCH) benchmarks/vectors.py $(BENCH_FLAGS)

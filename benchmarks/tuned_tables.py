@@ -1,4 +1,4 @@
-"""The speed of TunedNaiveBayes on tables: predicting, learning a row at a time, and tuning."""
+"""The speed of TunedNaiveBayes on tables: predicting, and learning a row at a time."""
 
 import itertools
 import warnings
@@ -17,7 +17,7 @@ PROTOCOL = """\
 The data is adult, with its rows repeated for the large batch. LightGBM keeps its defaults and is given
 categories as such: a pandas frame for the batch, and for one row a NumPy array that is already encoded.
 tallybayes reads a Polars frame of strings and numbers, and one row as a dict. A step learns or forgets one
-row and then predicts one. The wide tables are random numbers, a tenth of whose columns tell the class.
+row and then predicts one.
 """
 
 Row = list[str]
@@ -63,25 +63,9 @@ def stepping(tuned: Any, X: pl.DataFrame, y: np.ndarray) -> list[Row]:
     ]
 
 
-def tuning(X: pl.DataFrame, y: np.ndarray, columns: int) -> list[Row]:
-    def fit(X: Any, y: np.ndarray, n_jobs: int = -1) -> Callable[[], Any]:
-        return partial(TunedNaiveBayes(n_jobs=n_jobs).fit, X, y)
-
-    random = np.random.default_rng(0)
-    labels = random.integers(2, size=5000)
-    wide = random.normal(size=(len(labels), columns)) + 0.2 * labels[:, None] * (np.arange(columns) % 10 == 0)
-    narrow, title = wide[:, : columns // 4].copy(), f"`fit`, {len(labels):,} rows of {columns:,} numbers"
-    return [
-        compared("`fit`", "One thread", fit(X, y), fit(X, y, 1), rounds=3),
-        compared(title, "One thread", fit(wide, labels), fit(wide, labels, 1), rounds=1),
-        compared(title, "A quarter of the columns", fit(wide, labels), fit(narrow, labels), rounds=1),
-    ]
-
-
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--rows", type=int, default=1_000_000, help="of the large batch")
-    arguments.add_argument("--columns", type=int, default=1000, help="of the wide table")
     options = arguments.parse_args()
     if options.data is None:
         arguments.error("give --data the folder that holds tables/")
@@ -89,7 +73,7 @@ def main() -> None:
     frame = pl.read_csv(options.data / "tables" / "adult.csv.gz")
     X, y = frame.drop("label"), frame["label"].to_numpy()
     tuned = TunedNaiveBayes().fit(X, y)
-    rows = [*predicting(tuned, X, y, options.rows), *stepping(tuned, X, y), *tuning(X, y, options.columns)]
+    rows = [*predicting(tuned, X, y, options.rows), *stepping(tuned, X, y)]
     table = markdown(["Work", "Tuned", "Beside", "Its time", "Speed ratio"], rows)
     publish("tuned tables", f"{PROTOCOL}{machine('lightgbm')}\n\n{table}", options.write)
 

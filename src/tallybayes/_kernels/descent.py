@@ -30,13 +30,16 @@ from tallybayes._kernels.lanes import (
 from tallybayes._kernels.tiles import SINGLES, TILE, add_falls, score_tile
 
 MEMORY = 10  # So many steps are remembered, with the changes that they made to the gradient.
-# These are the padded rows of the `search` matrix. The search sees each variable divided by its scale.
-SCALE, LOWEST, COST, RIDGE, VALUE, TRIAL, _POINT, _SLOPE, _NEW_SLOPE, _FREE, _WAY, _SHARES, _STEPS = range(13)
+# These are the padded rows of the `search` matrix. The caller fills the first six. A variable's penalty is
+# COST * VALUE + RIDGE * VALUE ** 2 / 2. The search itself sees it as a TRIAL, in units of its SCALE.
+SCALE, LOWEST, COST, RIDGE, VALUE, TRIAL = range(6)
+_POINT, _GRADIENT, _NEW_GRADIENT, _FREE, _DIRECTION, _SCRATCH, _STEPS = range(6, 13)
 _CHANGES = _STEPS + MEMORY
 SEARCH_ROWS = _CHANGES + MEMORY
 # These are the fields of `progress`, which starts at zero.
-LOSS, _OBJECTIVE, _GAIN, _LENGTH, _TAKEN, _TRIED, PROGRESS_FIELDS = range(7)
+LOSS, _OBJECTIVE, _GAIN, _LENGTH, _TAKEN, PROGRESS_FIELDS = range(6)
 _LEAST_LOSS = 500.0  # A smaller loss than this is not fitted more closely, since its noise is no smaller.
+_SHORTEST = 1e-10  # A step that has been cut to this share of its length ends the search.
 _ENOUGH = 1e-4  # A step must gain this share of what its slope promised.
 
 
@@ -70,17 +73,17 @@ def _dot(search: Any, first: int, second: int) -> float:
 
 
 @inlined
-def _mix_way(search: Any, kept: float, added: float, row: int) -> None:
-    """Make the way a multiple of itself plus a multiple of another row, in the variables that are free."""
+def _steer(search: Any, kept: float, added: float, row: int) -> None:
+    """Make the direction a multiple of itself plus a multiple of another row, in the free variables."""
     for j in range(0, search.shape[1], LANES):
-        way = spread(kept) * lanes_at(search, _WAY, j) + spread(added) * lanes_at(search, row, j)
-        store(search, _WAY, j, way * lanes_at(search, _FREE, j))
+        direction = spread(kept) * lanes_at(search, _DIRECTION, j) + spread(added) * lanes_at(search, row, j)
+        store(search, _DIRECTION, j, direction * lanes_at(search, _FREE, j))
 
 
 @inlined
-def _choose_way(search: Any, taken: int) -> None:
-    """Find the way down by the two loops of L-BFGS, leaving out any step that showed no curvature."""
-    _mix_way(search, 0.0, -1.0, _SLOPE)
+def _choose_direction(search: Any, taken: int) -> None:
+    """Find the direction by the two loops of L-BFGS, leaving out any step that showed no curvature."""
+    _steer(search, 0.0, -1.0, _GRADIENT)
     oldest, scale = max(taken - MEMORY, 0), 0.0
     for step in range(taken - 1, oldest - 1, -1):
         j = step % MEMORY
@@ -88,17 +91,20 @@ def _choose_way(search: Any, taken: int) -> None:
         if curvature > 0:
             if not scale:
                 scale = curvature / _dot(search, _CHANGES + j, _CHANGES + j)
-            search[_SHARES, j] = _dot(search, _STEPS + j, _WAY) / curvature
-            _mix_way(search, 1.0, -search[_SHARES, j], _CHANGES + j)
+            search[_SCRATCH, j] = _dot(search, _STEPS + j, _DIRECTION) / curvature
+            _steer(search, 1.0, -search[_SCRATCH, j], _CHANGES + j)
     if not scale:
-        scale = 1 / max(math.sqrt(_dot(search, _SLOPE, _SLOPE)), 1.0)
-    _mix_way(search, scale, 0.0, _SLOPE)
+        scale = 1 / max(math.sqrt(_dot(search, _GRADIENT, _GRADIENT)), 1.0)
+    _steer(search, scale, 0.0, _GRADIENT)
     for step in range(oldest, taken):
         j = step % MEMORY
         curvature = _dot(search, _STEPS + j, _CHANGES + j)
         if curvature > 0:
-            _mix_way(
-                search, 1.0, search[_SHARES, j] - _dot(search, _CHANGES + j, _WAY) / curvature, _STEPS + j
+            _steer(
+                search,
+                1.0,
+                search[_SCRATCH, j] - _dot(search, _CHANGES + j, _DIRECTION) / curvature,
+                _STEPS + j,
             )
 
 
@@ -118,8 +124,8 @@ def _penalised(sums: Any, means: Any, search: Any, progress: Any) -> float:
         objective += value * (cost + ridge * value / 2)
         slope = cost + ridge * value - total
         for k in range(classes if j < terms else 0):
-            slope -= means[j, k] * search[_SHARES, terms + k]
-        search[_SHARES, j], search[_NEW_SLOPE, j] = slope, slope * search[SCALE, j]
+            slope -= means[j, k] * search[_SCRATCH, terms + k]
+        search[_SCRATCH, j], search[_NEW_GRADIENT, j] = slope, slope * search[SCALE, j]
     return objective
 
 
@@ -130,10 +136,9 @@ def _step(sums: Any, means: Any, search: Any, progress: Any, tolerance: float, m
     objective, taken = _penalised(sums, means, search, progress), int(progress[_TAKEN])
     gain, promised = progress[_OBJECTIVE] - objective, 0.0
     for j in range(terms + classes):
-        promised += search[_SLOPE, j] * (search[_POINT, j] - search[TRIAL, j])
-    progress[_TRIED] += 1
+        promised += search[_GRADIENT, j] * (search[_POINT, j] - search[TRIAL, j])
     least = tolerance * max(objective, _LEAST_LOSS)
-    if progress[_TRIED] > 2 * most or (taken and abs(promised) + abs(gain) <= least / 100):
+    if taken and (abs(promised) + abs(gain) <= least / 100 or not progress[_LENGTH] > _SHORTEST):
         return True
     if taken and not gain >= _ENOUGH * abs(promised):
         progress[_LENGTH] *= min(max(0.1, promised / (2 * (promised - gain))), 0.5)
@@ -143,16 +148,18 @@ def _step(sums: Any, means: Any, search: Any, progress: Any, tolerance: float, m
             return True
         slot = (taken + MEMORY - 1) % MEMORY
         for j in range(terms + classes):
-            point, slope = search[TRIAL, j], search[_NEW_SLOPE, j]
+            point, slope = search[TRIAL, j], search[_NEW_GRADIENT, j]
             search[_STEPS + slot, j] = point - search[_POINT, j]
-            search[_CHANGES + slot, j] = slope - search[_SLOPE, j]
-            search[_POINT, j], search[_SLOPE, j] = point, slope
+            search[_CHANGES + slot, j] = slope - search[_GRADIENT, j]
+            search[_POINT, j], search[_GRADIENT, j] = point, slope
             search[_FREE, j] = point > search[LOWEST, j] or slope < 0
-        _choose_way(search, taken)
+        _choose_direction(search, taken)
         progress[_OBJECTIVE], progress[_GAIN] = objective, gain
         progress[_LENGTH], progress[_TAKEN] = 1.0, taken + 1
     for j in range(terms + classes):
-        search[TRIAL, j] = max(search[_POINT, j] + progress[_LENGTH] * search[_WAY, j], search[LOWEST, j])
+        search[TRIAL, j] = max(
+            search[_POINT, j] + progress[_LENGTH] * search[_DIRECTION, j], search[LOWEST, j]
+        )
         value = search[TRIAL, j] * search[SCALE, j]
         for t in range(terms if j >= terms else 0):
             value -= search[VALUE, t] * means[t, j - terms]

@@ -1,7 +1,7 @@
 """Count tuning's rows in the cells of many grids at once, and keep each row from the counts that score it."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -133,14 +133,3 @@ class Holdout:
         return Entries(
             found, rows, places // classes - folds * starts[-1], folds, repeats, own, shares, counts
         )
-
-
-def batches(items: Sequence[Any], kind: Callable[[Any], Any], most: int) -> list[slice]:
-    """Cut items into runs of one kind, and of about equal lengths up to `most`."""
-    kinds = [kind(item) for item in items]
-    ends = [j + 1 for j in range(len(items)) if kinds[j + 1 : j + 2] != [kinds[j]]]
-    runs = []
-    for start, end in zip([0, *ends], ends, strict=False):
-        step = -((start - end) // -((start - end) // most))
-        runs += [slice(first, min(first + step, end)) for first in range(start, end, step)]
-    return runs

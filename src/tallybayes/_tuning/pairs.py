@@ -166,7 +166,7 @@ def _evidence(pairs: list[Pair], columns: list[Coded], sample: Sample) -> tuple[
         own = evidence[starts[run.start] : starts[run.stop]]
         return _score(pairs[run], columns, margins[pairs[run.start].cycles], sample, own)
 
-    runs = sample.batches(pairs, lambda pair: (pair.views, pair.cycles))
+    runs = sample.batches(((pair.views, pair.cycles), pair.size) for pair in pairs)
     return evidence, np.hstack([[], *sample.map(score, runs)])
 
 

@@ -1,7 +1,7 @@
 """Hold tuning's rows, score their columns without the rows themselves, and weigh the terms."""
 
 import copy
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +12,7 @@ from tallybayes._model.block import Block
 from tallybayes._model.scorer import chunk_rows
 from tallybayes._threads import in_shares, thread_count
 from tallybayes._tuning.coded import Coded, held_out_scores
-from tallybayes._tuning.holdout import FoldVisibility, Holdout, batches
+from tallybayes._tuning.holdout import FoldVisibility, Holdout
 from tallybayes._tuning.weights import WeightFit, as_scores, fit_weights
 from tallybayes._types import Array, Result
 
@@ -21,7 +21,7 @@ _JUDGED_SCORES = 80_000  # This many rows times classes are plenty for a few hun
 _ROWS_PER_TERM = 250
 _LEAST_WORTH = 1000
 _EVIDENCE_CELLS = 2**26
-_BATCH_SCORES = 2**19  # So many rows times classes and grids are worked out together.
+_BATCH_CELLS = 2**19  # A batch of grids has about so many counts, or scores of rows.
 _THREADED_WORK = 200_000
 _FOLDS = 3
 
@@ -60,6 +60,10 @@ class Candidates(NamedTuple):
     views: int = 1  # Each column has so many terms, one after another.
     of_words: bool = False  # If so, the terms add up the many words of a row.
     maturity: Array | float = 1.0  # Each term has this share of the strength that endless rows would give it.
+
+
+def _kinds(columns: Sequence[Coded]) -> Iterator[tuple[Any, int]]:
+    return (((each.cycles, bool(each.axis.ordered)), each.axis.size) for each in columns)
 
 
 class Sample:
@@ -145,9 +149,16 @@ class Sample:
         results = {i: result for share in shares for i, result in share.items()}
         return [results[i] for i in range(len(items))]
 
-    def batches(self, grids: Sequence[Any], kind: Callable[[Any], Any]) -> list[slice]:
-        """Cut grids into runs of one kind, each small enough to be worked out together."""
-        return batches(grids, kind, max(_BATCH_SCORES // max(self.judged * self.classes, len(self.y)), 1))
+    def batches(self, grids: Iterable[tuple[Any, int]]) -> list[slice]:
+        """Cut grids, each given by its kind and size, into runs of one kind to be worked out together."""
+        starts, last, room, done = [], None, 0, 0
+        for done, (kind, size) in enumerate(grids, 1):
+            cost = max(len(self.y), self.classes * max(self.judged, size * len(self._folds.visible)))
+            if kind != last or cost > room:
+                starts.append(done - 1)
+                last, room = kind, _BATCH_CELLS
+            room -= cost
+        return [slice(*ends) for ends in pairwise([*starts, done])]
 
     def blank_evidence(self, terms: int) -> Array:
         return np.empty((terms, self.classes - 1, self.judged), np.float32)
@@ -163,7 +174,7 @@ class Sample:
             entries, scores = held_out_scores(columns[run], self.holdout, bandwidths, bell)
             entries.fill(evidence[run.start * views : run.stop * views], scores)
 
-        self.map(fill, self.batches(columns, lambda column: column.cycles))
+        self.map(fill, self.batches(_kinds(columns)))
         for j, column in enumerate(columns):
             column.hide(evidence[j * views : (j + 1) * views])
         return evidence
@@ -176,8 +187,7 @@ class Sample:
             right = (scores * self._observed.take(entries.rows, axis=1)).sum(axis=1)
             return entries.by_grid(right).max(axis=0)
 
-        runs = self.batches(columns, lambda column: (column.cycles, bool(column.axis.ordered)))
-        return np.concatenate(self.map(of_run, runs))
+        return np.concatenate(self.map(of_run, self.batches(_kinds(columns))))
 
     def _design_effects(self, evidence: Array) -> Array:
         """Return how many rows in groups it takes to prove as much for each term as one unrelated row."""

@@ -3,6 +3,7 @@
 Evidence is indexed by term, class and row. It is in log odds against the first class, which it leaves out.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
@@ -102,7 +103,7 @@ class _Problem:
         given = self._tiles, self._base, self._observed, means, tolerance, most
         work = partial(descend, *given, search, progress, self.scores, self.residuals, self._sums)
         if len(shares) == 1:
-            work(self._falls[0], 0, *self._runs[0], 2 * most + 1)
+            work(self._falls[0], 0, *self._runs[0], sys.maxsize)
         while len(shares) > 1:
             list(self._mapped(lambda share: work(self._falls[share], share, *self._runs[share], 0), shares))
             if work(self._falls[0], len(shares), 0, 0, 1):
