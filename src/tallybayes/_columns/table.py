@@ -21,6 +21,7 @@ SAMPLE_ROWS = 10_000
 _PLAIN = {int, float}
 _WORDS_NOTED = 3
 _WORDS_TRIED = 50  # If none of so many different strings is a spelt number, the column holds words.
+_MOST_CHUNKS = 32  # This bounds the copy of entries that have to be converted before they are counted.
 
 
 @lru_cache(8)
@@ -75,6 +76,10 @@ class Table(ABC):
     def cost(self) -> int:
         """Return the work of reading one row, where reading a number is 1."""
         return len(self.names)
+
+    def chunks_to_count(self, classes: int) -> int:
+        """Return how many chunks' worth of rows are best counted at a time."""
+        return 1
 
     def spelt_numbers(self, columns: Names) -> list[Name]:
         """Return those of the columns in which a sample has a number that cannot be read as it stands."""
@@ -316,6 +321,10 @@ class SparseTable(MatrixTable):
 
     def cost(self) -> int:
         return 1 + 2 * len(self._whole.data) // self._whole.shape[0]
+
+    def chunks_to_count(self, classes: int) -> int:
+        """Take several entries for each sum, or a class's sums are fetched into the cache for hardly any."""
+        return min(1 + 8 * classes * len(self.names) // self.chunk_cells, _MOST_CHUNKS)
 
     def column(self, name: Name) -> Column:
         return ArrayColumn(self._select([name]).toarray()[:, 0])

@@ -100,7 +100,8 @@ class Model(ModelState):
             with renumbering(rows := np.flatnonzero(labels.weights)):
                 return self.of_rows(table[rows], labels.take(rows), n_jobs)
         self.encode(table)
-        step = max([chunk_rows(table, self.row_cost), *(block.tally.fewest_rows for block in self.blocks)])
+        step = chunk_rows(table, self.row_cost) * table.chunks_to_count(len(labels.classes))
+        step = max([step, *(block.tally.fewest_rows for block in self.blocks)])
 
         def count(chunks: Iterator[slice]) -> Any:
             model = self.blank(labels.classes)

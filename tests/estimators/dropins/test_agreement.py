@@ -65,6 +65,17 @@ def test_many_chunks(name, n_jobs):
     assert_agree(ours.set_params(n_jobs=n_jobs).fit(X, y), theirs.fit(X, y), X)
 
 
+@pytest.mark.parametrize("name", SPARSE)
+def test_a_wide_sparse_matrix_is_counted_several_chunks_at_a_time(name, monkeypatch):
+    monkeypatch.setattr("tallybayes._columns.table.Table.chunk_cells", 2**10)
+    X, y = sample(name, rows=601, columns=201)
+    X, (ours, theirs) = sp.csr_array(X * (X > 2), dtype=float), pair(name)
+    assert_agree(ours.fit(X, y), theirs.fit(X, y), X)
+    X.data[X.indptr[500]] = np.nan
+    with pytest.raises(ValueError, match="row 501"):
+        ours.fit(X, y)
+
+
 @each
 def test_rows_that_weigh_nothing_still_set_the_floor_and_the_categories(name):
     X, y = sample(name)
