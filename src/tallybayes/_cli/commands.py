@@ -236,7 +236,7 @@ def serve(
     ] = None,
 ) -> None:
     """Answer requests over HTTP, and show a page to try the model on."""
-    for module in ("starlette", "uvicorn", "httptools", "prometheus_client", "jinja2"):
+    for module in ("starlette", "uvicorn", "httptools", "msgspec", "prometheus_client", "jinja2"):
         require(module, "serve")
     from tallybayes._server import serve
 
