@@ -250,6 +250,7 @@ def add_pieces(x: Floats, bounds: Ints, pieces: Matrix, scores: OutMatrix) -> in
 
 
 CERTAIN = 1e300  # This stands for infinite log odds, so that they can still be subtracted and sorted.
+_SMALL = 2**-8  # Up to this probability, seven terms of a series give log(1 - P).
 _UNSIGNED, _INFINITY, _NOTHING = 2**63 - 1, 0x7FF << 52, 1 - 2**63
 
 
@@ -272,12 +273,26 @@ def fill_log_odds(scores: Matrix, out: OutMatrix) -> None:
             out[i, 1 - best] = -out[i, best]
         else:
             # The others are summed relative to the runner-up, beside which they cannot all underflow.
-            others, scale = 0.0, math.exp(second - top)
-            for k in range(classes):
-                out[i, k] = 0.0 if k == best else math.exp(scores[i, k] - second)
-                others += out[i, k]
-            for k in range(classes):
-                out[i, k] = max(scores[i, k] - top - math.log1p((others - out[i, k]) * scale), -CERTAIN)
+            scale, nothing, total = math.exp(second - top), spread(-math.inf), spread(0.0)
+            for k in range(0, classes, LANES):
+                gap = lanes_until(scores, i, k, classes, nothing) - spread(second)
+                share = exp(if_less(spread(0.0), gap, nothing, gap))
+                store_until(out, i, k, classes, share)
+                total += share
+            others = lane_sum(total) - (top == second)
+            whole, unit = spread(math.log1p(others * scale)), spread(scale / (1 + others * scale))
+            for k in range(0, classes, LANES):
+                p = lanes_until(out, i, k, classes, spread(0.0)) * unit
+                if lane_max(p) > _SMALL:
+                    for j in range(k, min(k + LANES, classes)):
+                        rest = math.log1p((others - out[i, j]) * scale)
+                        out[i, j] = max(scores[i, j] - top - rest, -CERTAIN)
+                    continue
+                series = spread(0.0)
+                for power in range(7, 0, -1):
+                    series = (series + spread(1 / power)) * p
+                odds = lanes_until(scores, i, k, classes, nothing) - spread(top) - (whole - series)
+                store_until(out, i, k, classes, if_less(odds, spread(-CERTAIN), spread(-CERTAIN), odds))
             out[i, best] = min(top - second - math.log1p(others - 1), CERTAIN)
 
 
