@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from typing import Any, NoReturn, Self, cast
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -20,7 +20,6 @@ from tallybayes._limits import CLASSES
 from tallybayes._model.multilabel import not_for_labels
 from tallybayes._model.policy import label_array
 from tallybayes._tasks.explanation import Explanation, explain
-from tallybayes._tasks.learning import train
 from tallybayes._tasks.scoring import Scored, score, scores_of
 from tallybayes._types import Array, Label
 
@@ -136,47 +135,6 @@ class MultiLabelNaiveBayes(TableEstimator):
         """The probability from which each label is given."""
         with self._current().scorer() as scorer:
             return dict(scorer.policy.label_thresholds)
-
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        *,
-        ids: Any = None,
-        groups: Any = None,
-        time: Any = None,
-    ) -> Self:
-        """Tune the model on these rows, unless `tune` is False, and learn them alone.
-
-        Parameters
-        ----------
-        X : table or Files
-            A pandas, Polars, Arrow or Dask table, an array, a sparse matrix, a list of rows, dicts or
-            texts, a dict of columns, or what `tallybayes.read` returns. Cells may be missing.
-        y : list of lists, or matrix of 0 and 1
-            Each row's labels. A matrix's labels are its columns' names, or else their positions. Leave it
-            out with `Files`.
-        sample_weight : sequence of float, optional
-            Frequencies: a row of weight 2 counts twice, and one of weight 0 is absent.
-        ids : sequence or str, optional
-            Each row's ID, or the name of such a column, which is then no evidence. A row with an ID counts
-            once, however often it is learned.
-        groups : sequence or str, optional
-            Each row's group, such as its customer, if the model is for new groups. Tuning and a budget then
-            hold out whole groups. The name of a column of `X` takes them from there, and leaves it out.
-        time : sequence or str, optional
-            Each row's date or number in time, or the name of such a column. Tuning and a budget then hold
-            out later rows, and `half_life` weighs older ones less.
-
-        Returns
-        -------
-        self
-        """
-        # An unfitted estimator reads the labels, so that the form of earlier ones has no say.
-        data = self._unfitted()._dataset(X, y, sample_weight)
-        self._take(train(data.identified(ids).split(groups, time), self._training()))
-        return self
 
     def _score(self, method: str, X: Any) -> Any:
         model, lazy = self._current(), is_partitioned(X)

@@ -206,6 +206,8 @@ class TableEstimator(Estimator):
             texts, a dict of columns, or what `tallybayes.read` returns. Cells may be missing.
         y : sequence of labels
             A string, a number or a truth value for each row. Leave it out with `Files`.
+            `MultiLabelNaiveBayes` takes a list of labels for each row, or a matrix of 0 and 1, whose
+            labels are its columns' names, or else their positions.
         sample_weight : sequence of float, optional
             Frequencies: a row of weight 2 counts twice, and one of weight 0 is absent.
         ids : sequence or str, optional
@@ -222,6 +224,7 @@ class TableEstimator(Estimator):
         -------
         self
         """
+        # An unfitted estimator reads the rows, so that the form of earlier ones has no say.
         data = self._unfitted()._dataset(X, y, sample_weight)
         self._take(train(data.identified(ids).split(groups, time), self._training()))
         return self
