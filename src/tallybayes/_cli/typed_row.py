@@ -21,7 +21,7 @@ from tallybayes._model.model import Model
 from tallybayes._tallies.counts import Counts
 from tallybayes._tasks.records import text_column
 from tallybayes._tasks.scoring import Scored
-from tallybayes._terms.base import Parts
+from tallybayes._terms.base import Parts, columns_in
 from tallybayes._types import Name
 
 WAYS = 'or --set COL=VALUE for each cell, or --text "..."'
@@ -102,7 +102,7 @@ def _weighed_columns(split: list[Parts]) -> dict[Name | None, bool]:
     for parts in split:
         for j in np.flatnonzero(~np.isnan(parts.scores).all(axis=0)).tolist():
             source = parts.columns[j if parts.positions is None else parts.positions[j]]
-            for name in source if isinstance(source, tuple) else (source,):
+            for name in columns_in(source):
                 weighed[name] = weighed.get(name) or bool(np.nan_to_num(parts.scores[:, j]).any())
     return weighed
 

@@ -129,13 +129,9 @@ class Runner:
     def total(
         self, work: Callable[[Rows], Sum], each: Pass, partitions: Sequence[Any], cursor: Cursor
     ) -> Sum | None:
-        total, batches = None, each.batches(partitions[0], cursor)
-        try:
-            for rows in batches:
-                total = added(total, located(work, rows))
-        finally:
-            batches.close()  # This removes the progress bar before an error is printed.
-        return total
+        # Closing the batches removes the progress bar before an error is printed.
+        with closing(each.batches(partitions[0], cursor)) as batches:
+            return summed(located(work, rows) for rows in batches)
 
 
 _BATCH_SCORES = 2**21  # A batch has at most so many probabilities, however many classes there are.

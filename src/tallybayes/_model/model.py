@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from tallybayes._columns.cells import category_key, folded
-from tallybayes._columns.labels import EVERY_ROW, sorted_classes
+from tallybayes._columns.labels import EVERY_ROW, indexes_in, sorted_classes
 from tallybayes._columns.schema import Schema
 from tallybayes._columns.table import Table
 from tallybayes._errors import InputError, listing, note, quoted, renumbering, suggestion
@@ -65,8 +65,7 @@ class Model(ModelState):
 
     def regrouped(self, classes: list[Label]) -> Self:
         """Return a compact copy with these classes, without the counts of any others."""
-        place = {label: k for k, label in enumerate(classes)}
-        places = np.array([place.get(label, -1) for label in self.classes], np.int64)
+        places = indexes_in(classes, self.classes)
         weights = np.zeros(len(classes))
         weights[places[places >= 0]] = self.weights[places >= 0]
         blocks = [block.holding(block.tally.regrouped(places, len(classes))) for block in self.blocks]

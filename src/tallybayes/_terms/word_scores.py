@@ -8,6 +8,7 @@ import numpy as np
 
 from tallybayes._columns.bags import Bags, read_bags
 from tallybayes._columns.column import Column, number_distinct
+from tallybayes._columns.labels import gather
 from tallybayes._columns.table import FrameTable, Table
 from tallybayes._kernels.words import add_words
 from tallybayes._tallies.base import grown
@@ -125,11 +126,11 @@ class Words(Term):
         if known.all():
             return known
         rows = np.flatnonzero(~known)
-        owners = np.arange(len(rows)).repeat(lengths := lengths[rows])
-        tokens = ids[np.arange(len(owners)) + (starts[rows] - lengths.cumsum() + lengths)[owners]]
+        own_bounds, places = gather(bounds[::sections], rows)
+        owners, tokens = rows_of(own_bounds), ids[places]
         owners, tokens = owners[tokens >= 0], tokens[tokens >= 0]
         known[rows[owners[are_words(vocabulary, tokens, sections > 1)]]] = True
-        spelt = rows[np.bincount(owners, minlength=len(rows)) > _FAMILIAR * lengths]
+        spelt = rows[np.bincount(owners, minlength=len(rows)) > _FAMILIAR * lengths[rows]]
         if not known[spelt].all():
             if self._goes_by_spelling is None:
                 self._goes_by_spelling = words_seldom_recur(self.tally, sections > 1)
