@@ -34,11 +34,8 @@ def evaluate(
         if not others:
             raise InputError(f"{first} is a model. Also give the labelled data to score it on.")
         rows = options.dataset(others, labelling)
-        evaluation, how, kind = (
-            tasks.evaluate(options.loaded(first, settings), rows, positive, n_jobs),
-            "",
-            "",
-        )
+        evaluation = tasks.evaluate(options.loaded(first, settings), rows, positive, n_jobs)
+        how = kind = ""
     else:
         rows = options.dataset(data, labelling)
         training = options.training(rows, planning, settings, n_jobs)

@@ -57,10 +57,8 @@ class Complementary:
     def factor(
         word: str, times: float, counts: Array, totals: Array, size: int, context: Context, k: int
     ) -> Factor:
-        name, alpha = (
-            f"P({word} | not {shown(context.classes[k])})",
-            max(context.alpha, LEAST_COMPLEMENT_ALPHA),
-        )
+        name = f"P({word} | not {shown(context.classes[k])})"
+        alpha = max(context.alpha, LEAST_COMPLEMENT_ALPHA)
         factor = share(name, np.delete(counts, k).sum(), np.delete(totals, k).sum(), alpha, size)
         return factor._replace(power=-times)
 

@@ -21,7 +21,7 @@ from tallybayes._terms.base import Term
 from tallybayes._terms.word_scores import KnownTokens, Words
 from tallybayes._types import Array, Name
 
-TOKEN_VIEWS = 3  # Each kind of token has so many, which the kernel `estimate_words` describes.
+TOKEN_VIEWS = 3  # Each kind of token has so many, which the kernel `estimate_entries` describes.
 _SMOOTHING = 0.5
 _FULL_SHARE = 0.2  # A word that this share of the classes have counted is scored as a vector of them all.
 _SCORED_ALONE = 50_000  # A summary scores only so many words alone, since rarer ones are never telling.

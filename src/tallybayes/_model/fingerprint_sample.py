@@ -83,10 +83,8 @@ class FingerprintSample:
         in_both, side = (own > 0) & (own < copies), len(self) / len(codes)
         several = copies[copies > 1]
         # These are the shares of the repeated fingerprints that lie in one sample alone.
-        expected, found = (
-            float(np.mean(side**several + (1 - side) ** several)),
-            1 - in_both.sum() / len(several),
-        )
+        expected = float(np.mean(side**several + (1 - side) ** several))
+        found = 1 - in_both.sum() / len(several)
         repeated = self.rows[in_both[codes[: len(self)]]].mean() * in_both.sum() / np.sum(own < copies)
         if found >= expected:
             return Match(0.0, 1.0, min(float(repeated), 1))

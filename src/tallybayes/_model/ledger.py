@@ -31,9 +31,8 @@ class Entries(NamedTuple):
 
 def last_of_each(ids: Array) -> Array:
     """Return the last row of each ID, in the order of the IDs."""
-    if np.diff(
-        ids[order := ids.argsort()]
-    ).all():  # A stable sort takes far longer, and only repeats need it.
+    order = ids.argsort()
+    if np.diff(ids[order]).all():  # A stable sort takes far longer, and only repeats need it.
         return order
     order = ids.argsort(kind="stable")
     return order[np.append(np.diff(ids[order]) != 0, True)[: len(ids)]]
