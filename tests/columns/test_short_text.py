@@ -10,7 +10,7 @@ from tallybayes._columns.table import RowTable
 from tallybayes._families.text import Characters, Text
 from tallybayes._families.tuned_text import TunedText
 from tallybayes._limits import NGRAMS
-from tallybayes._tallies.word_counts import Vocabulary
+from tallybayes._tallies.vocabulary import Vocabulary
 
 WITH_PIECES = {"weights": [1.0] * 6, "usual_weights": [1.0] * 2}
 FAMILIES = {

@@ -16,7 +16,7 @@ from tallybayes._columns.tokens import (
     python_categories,
     tokenize,
 )
-from tallybayes._tallies.word_counts import Vocabulary
+from tallybayes._tallies.vocabulary import Vocabulary
 
 
 def tokens_of(texts, ngrams=1, tokenizer=BUILT_IN):

@@ -15,7 +15,8 @@ from tallybayes._families.parametric import FLOOR, Gaussian, GaussianParameters
 from tallybayes._families.sampling import Draw
 from tallybayes._tallies.base import exceeds
 from tallybayes._tallies.counts import NumberedCounts, starts_of
-from tallybayes._tallies.moments import Sums, TwinMoments
+from tallybayes._tallies.moments import TwinMoments
+from tallybayes._tallies.sums import Sums
 from tallybayes._terms.base import TINY, Term, quiet_log
 from tallybayes._terms.lookup import NumberedLookup
 from tallybayes._types import Array, Names

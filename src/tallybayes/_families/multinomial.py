@@ -13,7 +13,7 @@ from tallybayes._families.sampling import Draw, Random, blanked, poisson_counts
 from tallybayes._families.summary import ColumnSummary, commonest, summarise_bag, summarise_table, title_of
 from tallybayes._families.working import Factor, Working, bare_factor, event, no_evidence, share, shown
 from tallybayes._tallies.base import exceeds
-from tallybayes._tallies.moments import Sums
+from tallybayes._tallies.sums import Sums
 from tallybayes._terms.base import TINY, Log, Part, Term, quiet_log, with_zeros
 from tallybayes._terms.numeric import Linear
 from tallybayes._types import Array, Names

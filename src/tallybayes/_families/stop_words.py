@@ -8,7 +8,7 @@ import numpy as np
 from tallybayes._columns.tokens import Tokenizer, Tokens, split_units
 from tallybayes._errors import InputError, quoted
 from tallybayes._kernels.tokens import drop_units
-from tallybayes._tallies.word_counts import Vocabulary
+from tallybayes._tallies.vocabulary import Vocabulary
 
 
 def checked_stop_words(option: Any) -> tuple[str, ...]:

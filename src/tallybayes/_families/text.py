@@ -39,7 +39,8 @@ from tallybayes._families.working import Factor, Working, shown
 from tallybayes._kernels.words import estimate_smoothed
 from tallybayes._limits import NGRAMS
 from tallybayes._tallies.base import Journal
-from tallybayes._tallies.word_counts import Vocabulary, WordCounts
+from tallybayes._tallies.vocabulary import Vocabulary
+from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import TINY, Log, Part, Term, rows_of, with_zeros
 from tallybayes._terms.word_scores import KnownTokens, Words, known_tokens
 from tallybayes._types import Array, Name, Names

@@ -16,7 +16,8 @@ from tallybayes._kernels import words as kernels
 from tallybayes._kernels.fingerprints import BUCKET_BITS, drop_rare_pairs, fingerprint_words, look_up_weights
 from tallybayes._kernels.lanes import LANES
 from tallybayes._kernels.tokens import PIECE
-from tallybayes._tallies.word_counts import Vocabulary, WordCounts
+from tallybayes._tallies.vocabulary import Vocabulary
+from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import Term
 from tallybayes._terms.word_scores import KnownTokens, Words
 from tallybayes._types import Array, Name

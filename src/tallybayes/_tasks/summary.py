@@ -18,7 +18,7 @@ from tallybayes._model.about import TUNED
 from tallybayes._model.model import Model
 from tallybayes._model.settings import SMOOTHING_OPTIONS, Settings, class_index
 from tallybayes._tallies.counts import Counts, NumberedCounts
-from tallybayes._tallies.moments import Sums
+from tallybayes._tallies.sums import Sums
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tasks.budgets import promise_of
 from tallybayes._tasks.cards import cards_of

@@ -6,7 +6,8 @@ import numpy as np
 
 from tallybayes._columns.tokens import UNSPACED, pinned_categories
 from tallybayes._kernels.tokens import PIECE, SPACE
-from tallybayes._tallies.word_counts import Vocabulary, WordCounts
+from tallybayes._tallies.vocabulary import Vocabulary
+from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._types import Array
 
 _FEW_RECURRING = 2  # With fewer recurring words than this in a text, about one new text in seven has none.

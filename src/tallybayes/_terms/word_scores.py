@@ -12,7 +12,8 @@ from tallybayes._columns.labels import gather
 from tallybayes._columns.table import FrameTable, Table
 from tallybayes._kernels.words import add_words
 from tallybayes._tallies.base import grown
-from tallybayes._tallies.word_counts import Vocabulary, WordCounts
+from tallybayes._tallies.vocabulary import Vocabulary
+from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._terms.base import Parts, Term, for_each_row, looked_up, rows_of, summary_parts
 from tallybayes._terms.spelling import are_words, words_seldom_recur
 from tallybayes._types import Array, Name

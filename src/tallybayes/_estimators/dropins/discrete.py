@@ -28,7 +28,7 @@ from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._model.settings import Settings
 from tallybayes._tallies.counts import NumberedCounts, check_room
-from tallybayes._tallies.moments import Sums
+from tallybayes._tallies.sums import Sums
 from tallybayes._types import Array, Label
 
 _LEAST_ALPHA = 1e-10  # A smaller alpha is raised to this, unless it is forced.

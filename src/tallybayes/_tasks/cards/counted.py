@@ -16,7 +16,8 @@ from tallybayes._model.block import Block
 from tallybayes._model.model import Model
 from tallybayes._tallies.counts import Counts, NumberedCounts
 from tallybayes._tallies.histogram import Histogram
-from tallybayes._tallies.moments import Moments, Sums, TwinMoments
+from tallybayes._tallies.moments import Moments, TwinMoments
+from tallybayes._tallies.sums import Sums
 from tallybayes._tasks.words import LEAST_FACTOR
 from tallybayes._terms.base import TINY
 from tallybayes._terms.layout import Bins

@@ -18,8 +18,9 @@ from tallybayes._model.model import Model
 from tallybayes._tallies.base import Tally
 from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._tallies.histogram import Histogram
-from tallybayes._tallies.moments import Moments, Sums
+from tallybayes._tallies.moments import Moments
 from tallybayes._tallies.scatter import Scatter, dead_variance
+from tallybayes._tallies.sums import Sums
 from tallybayes._tallies.word_counts import WordCounts
 from tallybayes._tasks.drift.shifts import (
     Shift,
