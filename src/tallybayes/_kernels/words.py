@@ -137,16 +137,6 @@ def count_texts(
 
 
 @kernel
-def list_entries(runs: IntMatrix, out: OutInts) -> None:
-    """List the indexes that the runs cover, one run after another. A run is a start and a length."""
-    filled = 0
-    for word in range(len(runs)):
-        for entry in range(runs[word, 0], runs[word, 0] + runs[word, 1]):
-            out[filled] = entry
-            filled += 1
-
-
-@kernel
 def sum_runs(runs: IntMatrix, counts: Floats, out: OutFloats) -> None:
     """Fill `out` with each word's count over all classes."""
     for word in range(len(runs)):

@@ -13,7 +13,6 @@ from tallybayes._kernels.words import (
     count_words,
     find_entries,
     list_counted,
-    list_entries,
     sum_runs,
 )
 from tallybayes._tallies.base import (
@@ -120,10 +119,9 @@ class WordCounts(Tally):
     def entries(self, words: Array | None = None) -> tuple[Array, Array]:
         """Return for each entry of some words, or of all, its word's index among them and its own index."""
         runs = self.runs[: self.vocabulary.size] if words is None else self.runs.take(words, axis=0)
-        owners = np.arange(len(runs)).repeat(runs[:, 1])
-        entries = np.empty(len(owners), np.int64)
-        list_entries(runs, entries)
-        return owners, entries
+        starts, lengths = runs.T
+        owners, listed_before = np.arange(len(runs)).repeat(lengths), lengths.cumsum() - lengths
+        return owners, np.arange(len(owners)) + (starts - listed_before).take(owners)
 
     def _batches(self) -> Iterator[tuple[Array, Array, Array, Array]]:
         """Yield batches of the counted words, and for each count its word among them, class and amount."""
