@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, is_dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -110,7 +110,11 @@ def added(mine: Any, theirs: Any) -> Any:
 
 
 def summed(parts: Iterable[Sum | None]) -> Sum | None:
-    return reduce(added, parts, None)
+    total = None
+    for part in parts:
+        total = added(total, part)
+        del part  # It must not take memory while the next one is made.
+    return total
 
 
 class Runner:
