@@ -126,7 +126,7 @@ def test_evaluate_agrees_with_scikit_learn(cli, frame):
 @pytest.mark.parametrize("folds", [2, 7])
 def test_cross_validation_is_refitting_but_reads_the_data_twice(cli, frame, folds, monkeypatch):
     passes, rows = [], Source.batches
-    monkeypatch.setattr(Source, "batches", lambda source: passes.append(1) or rows(source))
+    monkeypatch.setattr(Source, "batches", lambda *given: passes.append(1) or rows(*given))
     found = json.loads(
         cli("evaluate", "all.csv", "--label", "species", "--folds", folds, "--no-tune", "--json").out
     )
