@@ -174,6 +174,15 @@ def test_a_slow_request_is_told_the_limit(live, monkeypatch):
     assert statuses(live.exchange(post(b"/learn", LESSON)[:-1])) == [408]
 
 
+def test_the_time_that_a_connection_was_idle_is_not_held_against_a_request(live, monkeypatch):
+    monkeypatch.setattr(connection, "REQUEST_SECONDS", 2)
+    with live.connect() as link:
+        for piece in (LAST[:10], LAST[10:]):
+            time.sleep(1.1)
+            link.sendall(piece)
+        assert statuses(answers_on(link)) == [200]
+
+
 def test_a_client_that_closes_its_own_side_gets_its_answer(live):
     for _ in range(20):
         with live.connect() as link:

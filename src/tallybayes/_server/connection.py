@@ -71,9 +71,8 @@ class Connection(asyncio.Protocol):
 
     def _new_parser(self) -> Any:
         parser = httptools.HttpRequestParser(self)
-        parser.set_dangerous_leniencies(
-            lenient_data_after_close=True
-        )  # Data after a last request is ignored.
+        # Data after a last request is ignored.
+        parser.set_dangerous_leniencies(lenient_data_after_close=True)
         return parser
 
     def connection_made(self, transport: Any) -> None:
@@ -137,6 +136,8 @@ class Connection(asyncio.Protocol):
 
     def on_message_begin(self) -> None:
         self._header_bytes, self._latest = 0, _Exchange()
+        if not self._waiting:  # A client may take a connection from its pool just before the deadline.
+            self._deadline = self._loop.time() + REQUEST_SECONDS
 
     def on_url(self, url: bytes) -> None:
         self._latest.url += url
@@ -175,7 +176,9 @@ class Connection(asyncio.Protocol):
 
     def _refuse(self, status: int, error: str) -> None:
         """Refuse the request that is arriving, and parse no more. Earlier requests are answered first."""
-        exchange = self._latest = self._latest if self._latest.arriving else _Exchange()
+        if not self._latest.arriving:  # Bad data may stand where no request has begun.
+            self._latest = _Exchange()
+        exchange = self._latest
         self._parsing, exchange.refusal = False, json_response({"error": error}, status, CLOSING)
         if not exchange.scope:  # Otherwise it waits already, or was answered before it had all arrived.
             self._waiting.append(exchange)
