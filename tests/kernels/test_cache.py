@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pytest
 
 import tallybayes
+from tallybayes._kernels import machine_code
 
 pytestmark = pytest.mark.slow
 
@@ -92,11 +93,26 @@ def test_the_first_use_of_one_kernel_compiles_all(warm):
 
 
 @pytest.mark.parametrize("damage", [lambda code: b"", lambda code: code[:900], lambda code: b"?" + code[1:]])
-def test_a_damaged_file_is_replaced(warm, damage):
+def test_a_damaged_file_is_not_read(tmp_path, monkeypatch, damage):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    machine_code.write("trial", bytes(1000))
+    assert machine_code.read("trial") == bytes(1000)
+    (path,) = tmp_path.rglob("*.o")
+    path.write_bytes(damage(path.read_bytes()))
+    assert machine_code.read("trial") is None
+
+
+def test_damaged_files_are_replaced_and_long_unused_ones_removed(warm):
     for path in warm.folder.rglob("*.o"):
-        path.write_bytes(damage(path.read_bytes()))
+        path.write_bytes(path.read_bytes()[:900])
+    hashes, now = "-0123456789ab" * 2, time.time()
+    last_read = {f"unused{hashes}.o": 0, f"used{hashes}.o": now, "foreign.o": 0}
+    for name, moment in last_read.items():
+        (path := warm.folder / "cache/tallybayes" / name).touch()
+        os.utime(path, (moment, 0))
     assert warm.run() == BY_WORKERS
     assert warm.run() == LOADED
+    assert [path.with_name(name).exists() for name in last_read] == [False, True, True]
 
 
 def test_another_processor_has_files_of_its_own(warm):
@@ -136,6 +152,46 @@ def test_a_faulty_kernel_troubles_only_its_caller(cold):
     (cold.kernels / "other.py").write_text(KERNEL.replace("return NUMBER", "return NUMBER.no_such_thing"))
     assert cold.run() == BY_WORKERS
     assert "no_such_thing" in cold.start(module="other").communicate()[1]
+
+
+def test_a_numba_that_has_changed_within_is_named_as_the_cause(cold):
+    change = "sys.frozen = True; import numba.core.codegen as inner; del inner.JITCPUCodegen._library_class"
+    assert "install an older Numba" in cold.start(change).communicate()[1].splitlines()[-1]
+
+
+FORK = """
+import os, signal, threading
+from tallybayes._kernels import machine_code
+read, inside, forked = machine_code.read, threading.Event(), threading.Event()
+machine_code.read = lambda name: (inside.set(), forked.wait(), read(name))[-1]
+threading.Thread(target=number).start()
+inside.wait()
+child = os.fork()
+forked.set()
+if not child:
+    signal.alarm(20)
+    os._exit(number())
+assert os.waitstatus_to_exitcode(os.wait()[1]) == 8
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It forks.")
+def test_a_fork_does_not_wait_for_a_thread_that_was_loading(warm):
+    assert warm.run(FORK) == LOADED
+
+
+LAST_WORDS = """
+import gc
+class Last:
+    def __del__(self, collect=gc.collect, number=number):
+        collect(), number()
+sys.last = Last()
+"""
+
+
+def test_a_kernel_can_be_collected_and_called_as_python_exits(warm):
+    """Whatever `sys` holds outlives the other modules. The allocator is told to overwrite what is freed."""
+    assert warm.run(LAST_WORDS, PYTHONMALLOC="debug") == LOADED
 
 
 def test_processes_that_start_together_compile_once(cold):

@@ -59,3 +59,9 @@ def test_the_users_own_functions_compile_after_a_kernel(tmp_path):
         FRESH_KERNEL.format(before="", between="").rsplit("assert", 1)[0] + own
     )
     run(tmp_path / "program.py")
+
+
+def test_a_kernel_compiles_where_numba_is_told_not_to_optimise(tmp_path):
+    alone = "import sys; sys.frozen = True"  # No other kernel is compiled with it.
+    (tmp_path / "program.py").write_text(FRESH_KERNEL.format(before=alone, between="").rsplit("assert", 1)[0])
+    run(tmp_path / "program.py", NUMBA_OPT="0", NUMBA_CACHE_DIR=str(tmp_path))

@@ -24,9 +24,15 @@ _PATIENCE = 120  # After so many seconds, a process that is compiling is taken t
 
 def compile_here(function: Callable[..., Any], name: str | None) -> bytes:
     """Compile a kernel in this process, and keep its code if it has a name."""
-    from tallybayes._kernels.codegen import object_code
+    try:
+        from tallybayes._kernels.codegen import object_code
 
-    code = object_code(function)
+        code = object_code(function)
+    except (ImportError, AttributeError, TypeError) as error:  # Numba's private parts may change at any time.
+        raise RuntimeError(
+            f"tallybayes cannot compile with this release of Numba ({error}). "
+            "Upgrade tallybayes, or install an older Numba."
+        ) from error
     if name:
         machine_code.write(name, code)
     return code
@@ -54,6 +60,7 @@ def compile_missing() -> None:
         return
     # Processes that start together, as Dask's workers do, wait for the first.
     with suppress(OSError, NotImplementedError), FileLock(folder / "lock", _PATIENCE), ExitStack() as stack:
+        machine_code.remove_unused(folder)
         missing = [place for place, name in enumerate(_all_names()) if not machine_code.read(name)]
         # The workers share a pipe, from which each takes the next kernel's place when it is free.
         queue, feed = os.pipe()
@@ -68,7 +75,8 @@ def compile_missing() -> None:
         workers, quiet = [], subprocess.DEVNULL
         for _ in range(min(len(missing), thread_count(-1), _MOST_WORKERS)):
             worker = subprocess.Popen(command, stdin=queue, stdout=quiet, stderr=quiet, env=environment)
-            workers.append(stack.enter_context(worker))
+            workers.append(worker)
+            stack.callback(worker.wait)  # After Ctrl-C, a `with` block would not wait.
             stack.callback(worker.kill)
         with suppress(subprocess.TimeoutExpired):
             for worker in workers:

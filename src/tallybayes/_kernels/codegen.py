@@ -62,6 +62,7 @@ class _Instructions(JITCodeLibrary):
 
 
 def _resolved_once(resolve: Callable[..., Any], function: Any, arguments: Any, keywords: Any) -> Any:
+    """Return the signature of a call, which is remembered if the arguments' types alone decide it."""
     if keywords or not all(isinstance(each, numba.types.Type) for each in arguments):
         return resolve(function, arguments, keywords)
     if (key := (function, *arguments)) not in _signatures:
@@ -80,9 +81,8 @@ def _writing_only(context: Any) -> Iterator[None]:
 
         if "NUMBA_DISABLE_JIT" in os.environ:
             config.reload_config()  # If it was set late, Numba would notice it halfway through compiling.
-        replace(
-            config, "DISABLE_JIT", False
-        )  # Users set it for their own code. Kernels cannot run as Python.
+        # Users set this for their own code. Kernels cannot run as Python.
+        replace(config, "DISABLE_JIT", False)
         context.refresh()  # This compiles Numba's own runtime, which must be able to run.
         replace(context.codegen(), "_library_class", _Instructions)
         replace(context.codegen(), "set_env", lambda name, environment: None)
@@ -107,8 +107,9 @@ def object_code(function: Callable[..., Any]) -> bytes:
             if not each.is_declaration and each.name != ENTRY:
                 each.linkage = "internal"
         module.verify()
-        passes, builder = context.codegen()._module_pass_manager()
+        # Whatever NUMBA_OPT says, the helpers' unused addresses must be optimised away.
+        passes, builder = context.codegen()._module_pass_manager(opt=3)
         passes.run(module, builder)
         if any(each.name.startswith("numba.dynamic.globals") for each in module.global_variables):
-            raise TypeError(f"{function.__name__} holds an address, which no other process could use.")
+            raise ValueError(f"{function.__name__} holds an address, which no other process could use.")
         return context.codegen()._tm.emit_object(module)

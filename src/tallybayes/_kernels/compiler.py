@@ -4,6 +4,7 @@ Numba takes longer to import than a small run takes in all. So nothing here impo
 compiled, which is when it is first called and its machine code is not on disk.
 """
 
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -53,6 +54,16 @@ OutCube: TypeAlias = Annotated[Array, Kind("float64", 3, True)]
 _loading = threading.RLock()
 
 
+def _after_fork() -> None:
+    """Replace the lock, since the thread that may hold it is not in the child."""
+    global _loading
+    _loading = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 @cache
 def _announce() -> None:
     print("tallybayes: compiling for this machine; this happens on first use only.", file=sys.stderr)
@@ -60,12 +71,14 @@ def _announce() -> None:
 
 def _code(function: Callable[..., Any], name: str | None) -> bytes:
     """Return a kernel's machine code. If it is not on disk, all that are missing are compiled with it."""
-    if code := name and machine_code.read(name):
+    if name and (code := machine_code.read(name)):
         return code
     _announce()
     if name:
         ahead.compile_missing()
-    return (name and machine_code.read(name)) or ahead.compile_here(function, name)
+        if code := machine_code.read(name):
+            return code
+    return ahead.compile_here(function, name)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

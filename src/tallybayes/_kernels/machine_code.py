@@ -11,6 +11,7 @@ import os
 import re
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -26,9 +27,10 @@ ENTRY, NDARRAY = "tallybayes_entry", "tallybayes_ndarray"  # The code defines th
 _ROOT = Path(__file__).parents[2]
 _OWN_IMPORT = re.compile(rb"^ *from (tallybayes[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 _NOT_COMPILED_IN = (b"tallybayes._kernels.ahead", b"tallybayes._types")
-_SETTINGS = ("BOUNDSCHECK", "OPT", "DEBUGINFO", "CPU_NAME", "CPU_FEATURES", "ENABLE_AVX")
+_SETTINGS = ("BOUNDSCHECK", "OPT", "DEBUGINFO", "CPU_NAME", "CPU_FEATURES", "ENABLE_AVX", "LOOP_VECTORIZE")
+_UNUSED_SECONDS = 30 * 24 * 3600
 _CHECKSUM_BYTES = 32
-_FASTCALL = 0x80
+_FASTCALL = 0x80  # This is Python's METH_FASTCALL.
 
 
 @cache
@@ -64,11 +66,10 @@ def _machine() -> str:
     """Return a hash of the processor, the compilers, their settings, and the versions of Python and NumPy."""
     from llvmlite import binding
 
-    facts = [binding.get_process_triple(), binding.get_host_cpu_name(), EXTENSION_SUFFIXES, sys.hexversion]
+    facts = [binding.get_process_triple(), EXTENSION_SUFFIXES, sys.hexversion]
     facts += [llvmlite.__version__, np.__version__, [os.environ.get(f"NUMBA_{each}") for each in _SETTINGS]]
-    if os.environ.get("NUMBA_CPU_NAME") == "generic":  # Such code runs on any processor of its family.
-        del facts[1]
-    else:
+    if os.environ.get("NUMBA_CPU_NAME") != "generic":  # Such code runs on any processor of its family.
+        facts.append(binding.get_host_cpu_name())
         with suppress(RuntimeError):  # LLVM cannot tell them on every system.
             facts.append(binding.get_host_cpu_features().flatten())
     with suppress(OSError):
@@ -106,13 +107,17 @@ def writable_folder() -> Path | None:
     return next(filter(_is_writable, _folders()), None)
 
 
+def _sealed(name: str, code: bytes) -> bytes:
+    return code + hashlib.sha256(name.encode() + code).digest()
+
+
 def read(name: str) -> bytes | None:
     """Return a kernel's code, if there is a sound copy in the writable folder or in a better one."""
     for folder in _folders():
         with suppress(OSError):
             content = (folder / f"{name}-{_machine()}.o").read_bytes()
             code = content[:-_CHECKSUM_BYTES]
-            if content == code + hashlib.sha256(name.encode() + code).digest():
+            if content == _sealed(name, code):
                 return code
         if _is_writable(folder):
             break
@@ -124,7 +129,16 @@ def write(name: str, code: bytes) -> None:
     if folder := writable_folder():
         with suppress(OSError):
             (path := folder / f"{name}-{_machine()}.o").unlink(missing_ok=True)  # It may be another user's.
-            path.write_bytes(code + hashlib.sha256(name.encode() + code).digest())
+            path.write_bytes(_sealed(name, code))
+
+
+def remove_unused(folder: Path) -> None:
+    """Remove the code that has long been unread. Other installations may still be using the rest."""
+    for path in folder.glob(f"*{('-' + '[0-9a-f]' * 12) * 2}.o"):
+        with suppress(OSError):
+            status = path.stat()
+            if time.time() - max(status.st_atime, status.st_mtime) > _UNUSED_SECONDS:
+                path.unlink()
 
 
 @cache
