@@ -4,6 +4,7 @@ import math
 import numbers
 import re
 import unicodedata
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
@@ -143,6 +144,12 @@ def is_placeholder(text: str) -> bool:
     return text.strip().lower() in MISSING_NUMBERS
 
 
+def placeholders_among(texts: Collection[str]) -> set[str]:
+    """Return the cells that would be missing among numbers."""
+    none = MISSING_NUMBERS.isdisjoint(map(str.lower, map(str.strip, texts)))
+    return set() if none else set(filter(is_placeholder, texts))
+
+
 def is_unticked(value: Any) -> bool:
     """Return whether a tick box is empty. "None" does not count, since it may be what the box is called."""
     return as_text(value).strip().lower() in _UNTICKED
@@ -156,6 +163,15 @@ def folded(text: str) -> str:
         text = unicodedata.normalize("NFKC", text).translate(_TYPESET)
     text = " ".join(text.casefold().split())
     return _TRUTHS.get(text, text)
+
+
+def all_folded(texts: Collection[str]) -> list[str]:
+    """Return each text folded. Where all are tidy ASCII, only their case is left to fold."""
+    joined = f" {' '.join(texts)} "
+    if not (joined.isascii() and joined.isprintable()) or "  " in joined or "[" in joined or "{" in joined:
+        return [*map(folded, texts)]
+    lower = [*map(str.lower, texts)]
+    return [*map(_TRUTHS.get, lower, lower)]
 
 
 _TOKEN = re.compile(

@@ -127,7 +127,7 @@ def unread_date(name: Name, column: Column, numeric: bool = False) -> str:
     named = DATE_NAME.search(str(name))
     if (numeric and not named) or column.kind == "v":
         return ""
-    values = column[:: 1 + len(column) // _LOOKED_AT].distinct()[1]
+    values = (column[:: 1 + len(column) // _LOOKED_AT] if len(column) >= _LOOKED_AT else column).distinct()[1]
     cells = [cell for cell in map(as_text, values) if DIGIT.search(cell)]
     if not named and not any(len(cell) <= LONGEST and _TWO_NUMBERS.search(cell) for cell in cells):
         return ""

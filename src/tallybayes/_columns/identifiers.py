@@ -123,10 +123,12 @@ def counter_place(cells: Sequence[str]) -> int:
     """Return which of each cell's numbers follows the rows' order, with 1 for the last, or 0 if none does."""
     if not any(len(cell) <= _LONGEST_COUNTED and _DIGITS.search(cell) for cell in cells[:10]):
         return 0
-    found = [_DIGITS.findall(cell) if len(cell) <= _LONGEST_COUNTED else [] for cell in cells]
+    found = [_DIGITS.findall(cell) for cell in cells if len(cell) <= _LONGEST_COUNTED]
     for place in range(1, _COUNTER_PLACES + 1):
-        numbers = [int(each[-place]) for each in found if len(each) >= place]
-        if len(numbers) >= _IN_ORDER * len(cells) and follow_row_order(np.array(numbers, object)):
+        if len(found := [each for each in found if len(each) >= place]) < _IN_ORDER * len(cells):
+            break
+        numbers = [int(each[-place]) for each in found]
+        if follow_row_order(np.array(numbers, np.int64 if max(numbers) < 2**63 else object)):
             return place
     return 0
 

@@ -5,12 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
+from itertools import filterfalse, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes._columns.bags import holds_bags, nested
 from tallybayes._columns.cells import (
+    NUMBER,
     as_text,
     category_key,
     folded,
@@ -18,6 +20,7 @@ from tallybayes._columns.cells import (
     is_placeholder,
     is_unticked,
     looks_like_number,
+    placeholders_among,
 )
 from tallybayes._columns.column import Column
 from tallybayes._columns.date_inference import DATE_NAME, are_dates, word_among
@@ -98,7 +101,9 @@ def infer_family(name: Name, column: Column, may_ignore: bool, files: int = 1) -
         return _for_numbers(name, column, numbers, may_ignore, files) if len(numbers) else _MEASUREMENT
     if holds_vectors(column):
         return Choice("vector")
-    first = next((value for value in column[:_LOOKED_AT].values() if as_text(value)), "")
+    first = next(
+        (value for most in (1, _LOOKED_AT) for value in column[:most].values() if as_text(value)), ""
+    )
     if isinstance(first, datetime.date | datetime.time | np.datetime64):
         return _DATES
     if nested(first) is not None and (choice := _for_nested(column)):
@@ -243,26 +248,26 @@ def _for_numbers(name: Name, column: Column, numbers: Array, may_ignore: bool, f
 def _for_strings(name: Name, column: Column, may_ignore: bool, files: int) -> Choice:
     rows, values = column.distinct()
     texts = [as_text(value).strip() for value in values]
-    rows = rows[np.array([text not in ("", "?") for text in texts])[rows]]
+    if "" in texts or "?" in texts:
+        rows = rows[np.array([text not in ("", "?") for text in texts])[rows]]
     counts: Counter[str] = Counter()
     for code, count in enumerate(np.bincount(rows).tolist()):
         if count:
             counts[texts[code]] += count
-    filled = [cell for cell in counts if not is_placeholder(cell)]
+    filled = [*filterfalse(placeholders_among(counts).__contains__, counts)]
     if may_ignore and filled and are_dates(filled):
         word = word_among(filled)
         return (
             _DATES._replace(remark=f"{_DATES.remark}, and words such as {quoted(word)}") if word else _DATES
         )
-    words = {cell for cell in filled if not is_number_key(cell)}
-    codes = any(LEADING_ZERO.fullmatch(cell) for cell in filled)
-    strays = sum(counts[word] for word in words)
+    words, codes = set(filterfalse(NUMBER.fullmatch, filled)), any(map(LEADING_ZERO.fullmatch, filled))
+    strays = sum(map(counts.__getitem__, words))
     # A stray word may lie outside the sample, so it is left to the family to name.
     if not codes and len(words) < len(filled) / 2 and (len(words) <= 3 or strays <= 0.05 * len(rows)):
         numbers = np.array([float(text) if is_number_key(text) else np.nan for text in texts])[rows]
         choice = _for_numbers(name, column, numbers[numbers == numbers], may_ignore, files)
         return _CATEGORIES if words and choice is _TICKS else choice
-    ticks = [cell for cell in counts if not is_unticked(cell)][:FEW]
+    ticks = [*islice(filterfalse(is_unticked, counts), FEW)]
     signs = ticks == ["+"] and "-" in counts  # Beside a plus, a minus is no blank.
     ticked = sum(counts[tick] for tick in ticks)
     if not signs and _are_ticks(len(set(map(folded, ticks))), ticked, len(column)):

@@ -1,5 +1,6 @@
 """Tell how a column writes its numbers, such as 1.234,5 or (12) or R$ 1.200 or 80.00 CR, and read them."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,8 @@ _MOST_MARKS = 4  # These are a unit and three others, besides any familiar ones.
 _SEVERAL = 3  # A word that so many different numbers carry is no slip.
 _WIDEST_GAP = 100  # Bare numbers reach to within this factor of those that a scale goes on to write.
 _GREATEST_POWER = 20
+_LONG_WORD = re.compile("[a-z]{4,}")  # No familiar or short mark has such a run of letters.
+_MOST_SPELLINGS = 50  # A column's few marks are not written with more different words than this.
 
 _Numbers = list[tuple[str, Surround]]  # These are the digits of different cells, and what surrounds them.
 
@@ -301,6 +304,12 @@ class _Evidence(NamedTuple):
     example: str  # This cell's value depends on the decimal mark.
 
 
+def _have_many_words(cells: list[str]) -> bool:
+    """Return whether over a tenth of some different cells have words of their own, as random IDs do."""
+    found = map(_LONG_WORD.search, map(str.lower, cells[: 2 * _MOST_SPELLINGS + len(cells) // 5]))
+    return len({word[0] for word in found if word}) > _MOST_SPELLINGS + len(cells) // 10
+
+
 def _evidence(column: Column, learned: Notation | None) -> _Evidence | None:
     """Return what a column shows of its notation, or None unless it holds numbers as strings.
 
@@ -309,6 +318,8 @@ def _evidence(column: Column, learned: Notation | None) -> _Evidence | None:
     values = column.distinct()[1]
     cells = [value.strip() for value in values if isinstance(value, str)]
     digits = list(filter(DIGIT.search, cells))
+    if learned is None and _have_many_words(digits):
+        return None
     point, comma = WRITTEN_NUMBER["."].fullmatch, WRITTEN_NUMBER[","].fullmatch
     numbers = {
         cell: (own, around)

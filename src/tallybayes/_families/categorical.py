@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
 
-from tallybayes._columns.cells import category_key, folded, is_number_key, is_placeholder
+from tallybayes._columns.cells import NUMBER, all_folded, category_key, placeholders_among
 from tallybayes._columns.table import Table
 from tallybayes._errors import listing, quoted
 from tallybayes._families.base import Context, Family, OwnTally
@@ -21,7 +21,16 @@ from tallybayes._families.working import Working, event, shown
 from tallybayes._tallies.counts import Counts
 from tallybayes._terms.base import TINY, Part, Term, quiet_log
 from tallybayes._terms.grids import Grids
-from tallybayes._terms.lookup import BLANK, FILLED, Index, LevelIndex, Lookup, PresenceIndex, TallyLevels
+from tallybayes._terms.lookup import (
+    BLANK,
+    FILLED,
+    Index,
+    LevelIndex,
+    Lookup,
+    PresenceIndex,
+    TallyLevels,
+    spelt_alike,
+)
 from tallybayes._types import Array, Names
 
 Tables = Iterator[tuple[list[str], Array]]
@@ -34,7 +43,7 @@ def levels_of(tally: Counts, column: int) -> tuple[list[list[str]], Array]:
     index = LevelIndex(tally, column)
     spellings = index.spellings()
     merged = tally.counts[list(spellings)]
-    for value, code in enumerate(spellings):
+    for value, code in enumerate(spellings if index.shared else ()):
         if code in index.shared:
             merged[value] = tally.counts[index.shared[code]].sum(axis=0)
     return list(spellings.values()), merged
@@ -81,10 +90,11 @@ def _row(tally: Counts, column: int, value: Any) -> int:
     return tally.row(column, category_key(value)) if row is None else row
 
 
-def _stray_words(tally: Counts, column: int) -> list[str]:
-    """Return the few rare, undeclared words of a column that otherwise holds numbers."""
-    rows = {key: row for key, row in tally.present(column).items() if not is_placeholder(key)}
-    words = list(islice((key for key in rows if not is_number_key(key)), _STRAY_WORDS + 1))
+def _stray_words(tally: Counts, rows: dict[str, int], placeholders: set[str]) -> list[str]:
+    """Return the few rare, undeclared words among a column's keys, if the others are numbers."""
+    if placeholders:
+        rows = {key: row for key, row in rows.items() if key not in placeholders}
+    words = list(islice(filterfalse(NUMBER.fullmatch, rows), _STRAY_WORDS + 1))
     if not 0 < len(words) <= _STRAY_WORDS or any(rows[word] in tally.declared for word in words):
         return []
     strays, total = (tally.counts[[rows[key] for key in keys]].sum() for keys in (words, rows))
@@ -158,24 +168,21 @@ class Categorical(TableFamily[Counts]):
     def remarks(self, tally: Counts, columns: Names) -> list[str]:
         remarks = []
         for j, name in enumerate(columns):
-            alike: dict[str, list[str]] = {}
             present = tally.present(j)
-            for key in present:
-                alike.setdefault(folded(key), []).append(key)
-            clash = next((sorted(keys) for keys in alike.values() if len(keys) > 1), None)
-            if clash:
+            placeholders = placeholders_among(present)
+            if clash := sorted(next(iter(spelt_alike(present, all_folded(present)).values()), [])):
                 joined = LevelIndex(tally, j).shared
                 outcome = (
                     "count as one value" if joined else "are kept apart, as short codes or declared levels"
                 )
                 remarks.append(f"In column {quoted(name)}, spellings such as {listing(clash)} {outcome}.")
-            gaps = [key for key in present if key.lower() in ("na", "n/a", "null", "nan", "#n/a")]
+            gaps = [key for key in placeholders if key.lower() in ("na", "n/a", "null", "nan", "#n/a")]
             if gaps and (gaps := sorted(LevelIndex(tally, j).exact.keys() & gaps)):
                 remarks.append(
                     f"In column {quoted(name)}, {quoted(gaps[0])} counts as a category, as it is among "
                     "words. If it means missing, leave those cells empty."
                 )
-            if strays := _stray_words(tally, j):
+            if strays := _stray_words(tally, present, placeholders):
                 remarks.append(
                     f"Column {quoted(name)} holds numbers, and now and then {listing(strays)}, which counts "
                     "as a category. If that is a slip, correct those cells."

@@ -74,6 +74,8 @@ class Counts(Tally):
         """Return the rows of a column's keys that are counted or declared."""
         rows = self.rows[column]
         nonzero: Any = self.counts[list(rows.values())].any(axis=1).tolist()
+        if all(nonzero):
+            return rows.copy()
         pairs = zip(rows.items(), nonzero, strict=True)
         return {key: row for (key, row), some in pairs if some or row in self.declared}
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -11,12 +11,14 @@ import numpy as np
 
 from tallybayes._columns.amounts import read_codes, refuse_negative_codes
 from tallybayes._columns.cells import (
+    NUMBER,
+    all_folded,
     as_text,
     category_key,
     folded,
-    is_number_key,
     is_placeholder,
     is_unticked,
+    placeholders_among,
 )
 from tallybayes._columns.table import Table
 from tallybayes._kernels.lanes import padded
@@ -42,7 +44,7 @@ class Index:
     def loose(self) -> dict[str, int]:
         """The row of each folded key, or -1 if it has several."""
         loose: dict[str, int] = {}
-        for text, row in zip(map(folded, self.exact), self.exact.values(), strict=True):
+        for text, row in zip(all_folded(self.exact), self.exact.values(), strict=True):
             loose[text] = row if loose.get(text, row) == row else -1
         return loose
 
@@ -50,6 +52,8 @@ class Index:
         """Return a value's row, or -1 if it is missing or unseen."""
         if type(value) is str and value in self.exact:
             return self.exact[value]
+        if type(value) is int:  # Its key is its digits, which folding does not change.
+            return row if (row := self.exact.get(str(value))) is not None else self.loose.get(str(value), -1)
         key = category_key(value)
         if key is None:
             return -1
@@ -91,9 +95,20 @@ _TWO_LETTER_CODE = re.compile("[A-Z]{2}")
 _CALL_COST = 50  # Working out any scores at all takes about as long as working out this many.
 
 
-def _traits(key: str) -> list[str]:
-    length = "long" if len(key) > 2 else "code" if _TWO_LETTER_CODE.fullmatch(key) else "short"
-    return ["number" if is_number_key(key) else "word", length]
+def _traits(keys: Collection[str]) -> dict[str, int]:
+    """Count the keys that are numbers, words, longer than two letters, and codes of two capitals."""
+    numbers, short = len([*filter(NUMBER.fullmatch, keys)]), [key for key in keys if len(key) <= 2]
+    codes = len([*filter(_TWO_LETTER_CODE.fullmatch, short)])
+    return {"number": numbers, "word": len(keys) - numbers, "long": len(keys) - len(short), "code": codes}
+
+
+def spelt_alike(keys: Iterable[str], texts: Sequence[str]) -> dict[str, list[str]]:
+    """Return the keys that share their folded text with another, by that text. `texts` has each key's."""
+    groups: dict[str, list[str]] = {text: [] for text, count in Counter(texts).items() if count > 1}
+    for key, text in zip(keys, texts, strict=True) if groups else ():
+        if text in groups:
+            groups[text].append(key)
+    return groups
 
 
 class LevelIndex(Index):
@@ -107,30 +122,31 @@ class LevelIndex(Index):
         self._rebuild()
 
     def _rebuild(self) -> None:
-        self.exact, self.loose = {}, {}
-        self.size = 0  # This is the number of values.
-        self.shared: dict[int, list[int]] = {}  # These are the rows of each value that has several spellings.
-        self._keys = self._tally.present(self._column)
-        self._traits: Counter[str] = Counter()  # Placeholders' traits are not counted.
-        self._placeholders: set[str] = set()
-        declared = [key for key, row in self._keys.items() if row in self._tally.declared]
-        self._declared_by_case = len(set(map(folded, declared))) < len(declared)
-        for key in self._keys:
-            self._count(key, 1)
+        self._keys = rows = self._tally.present(self._column)
+        declared = [key for key, row in rows.items() if row in self._tally.declared]
+        self._declared_by_case = len(set(all_folded(declared))) < len(declared)
+        self._placeholders = placeholders_among(rows).difference(declared)
+        self._traits = Counter(_traits(rows))
+        self._traits.subtract(_traits(self._placeholders))  # Placeholders' traits are not counted.
         self.missing, self._cased = self._rules()
-        self._alike: dict[str, list[str]] = {}  # These are the spellings that fold to each text.
-        groups: dict[str, list[str]] = {}
-        for key in sorted(self._keys.keys() - self.missing):
-            groups.setdefault(folded(key), []).append(key)
-        for text, keys in groups.items():
-            self._enter(text, keys)
+        keys = sorted(rows.keys() - self.missing if self.missing else rows)
+        texts, codes = all_folded(keys), [*map(rows.__getitem__, keys)]
+        self.exact, self.loose = dict(zip(keys, codes, strict=True)), dict(zip(texts, codes, strict=True))
+        self.shared: dict[int, list[int]] = {}  # These are the rows of each value that has several spellings.
+        self._alike: dict[
+            str, list[str]
+        ] = {}  # These are the spellings that fold to one text, if several do.
+        groups = spelt_alike(keys, texts) if len(self.loose) < len(keys) else {}
+        self.size = len(self.loose) - len(groups)  # This is the number of values.
+        for text, alike in groups.items():
+            self._enter(text, alike)
 
     def _count(self, key: str, step: int) -> None:
         if is_placeholder(key) and self._tally.rows[self._column][key] not in self._tally.declared:
             self._placeholders ^= {key}
         else:
-            for trait in _traits(key):
-                self._traits[trait] += step
+            for trait, count in _traits([key]).items():
+                self._traits[trait] += step * count
 
     def _rules(self) -> tuple[set[str], bool]:
         """Return the keys that stand for a missing cell, and whether case tells the others apart."""
@@ -149,8 +165,9 @@ class LevelIndex(Index):
         return [[key] for key in keys] if self._cased or not keys else [keys]
 
     def _enter(self, text: str, keys: list[str]) -> None:
-        self._alike[text], values = keys, self._values_among(keys)
-        for spellings in values:
+        if len(keys) > 1:
+            self._alike[text] = keys
+        for spellings in (values := self._values_among(keys)):
             code = self._keys[spellings[0]]
             for key in spellings:
                 self.exact[key] = code
@@ -160,10 +177,12 @@ class LevelIndex(Index):
         self.size += len(values)
 
     def _remove(self, text: str) -> list[str]:
-        keys = self._alike.pop(text, [])
+        if text not in self.loose:
+            return []
+        keys = self._alike.pop(text, None) or [self._tally.keys[self.loose[text]][1]]
         for key in keys:
             self.shared.pop(self.exact.pop(key), None)
-        self.loose.pop(text, None)
+        del self.loose[text]
         self.size -= len(self._values_among(keys))
         return keys
 
@@ -189,11 +208,11 @@ class LevelIndex(Index):
 
     def spellings(self) -> dict[int, list[str]]:
         """Return each value's keys, commonest first, by its code. The values are in sorted order."""
-        found: dict[int, list[str]] = {}
-        for key in sorted(self.exact):
-            found.setdefault(self.exact[key], []).append(key)
-        for code in self.shared:
-            found[code].sort(key=lambda key: -self._tally.counts[self._keys[key]].sum())
+        found, tally = {self.exact[key]: [key] for key in sorted(self.exact)}, self._tally
+        for code, rows in self.shared.items():
+            found[code] = [
+                tally.keys[row][1] for row in sorted(rows, key=lambda row: -tally.counts[row].sum())
+            ]
         return found
 
 
