@@ -53,6 +53,18 @@ def test_log_odds_keep_their_precision(classes, scale):
     assert np.allclose(log_odds_of(scores, classes), expected, rtol=1e-12, atol=1e-12)
 
 
+@pytest.mark.parametrize("classes", [3, 9, 40, 300])
+def test_classes_with_equal_scores_have_equal_log_odds(classes):
+    scores = np.random.default_rng(0).normal(0, 3, (200, classes)).round()
+    for own, odds in zip(scores, log_odds_of(scores, classes), strict=True):
+        assert len(set(own)) == len(set(odds))
+
+
+def test_a_tie_between_any_number_of_classes_goes_to_the_first():
+    for classes in range(2, 1200):
+        assert np.ptp(log_odds_of(np.full((1, classes), -np.log(classes)), classes)) == 0
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("classes", [2, 7])
 @pytest.mark.parametrize("scale", SCALES)

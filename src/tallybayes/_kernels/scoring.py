@@ -285,15 +285,19 @@ def fill_log_odds(scores: Matrix, out: OutMatrix) -> None:
                 p = lanes_until(out, i, k, classes, spread(0.0)) * unit
                 if lane_max(p) > _SMALL:
                     for j in range(k, min(k + LANES, classes)):
-                        rest = math.log1p((others - out[i, j]) * scale)
-                        out[i, j] = max(scores[i, j] - top - rest, -CERTAIN)
-                    continue
+                        out[i, j] = scores[i, j] - top - math.log1p((others - out[i, j]) * scale)
                 series = spread(0.0)
                 for power in range(7, 0, -1):
                     series = (series + spread(1 / power)) * p
                 odds = lanes_until(scores, i, k, classes, nothing) - spread(top) - (whole - series)
+                # Each class goes by its own probability alone, so that equal scores round alike.
+                odds = if_less(spread(_SMALL), p, lanes_until(out, i, k, classes, nothing), odds)
                 store_until(out, i, k, classes, if_less(odds, spread(-CERTAIN), spread(-CERTAIN), odds))
             out[i, best] = min(top - second - math.log1p(others - 1), CERTAIN)
+            if top == second:  # Rounding must not break a tie for the first place.
+                for k in range(best + 1, classes):
+                    if scores[i, k] == top:
+                        out[i, k] = out[i, best]
 
 
 @kernel
