@@ -4,8 +4,11 @@ import random
 import warnings
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 
+from tallybayes._dataset.binding import Binding
 from tallybayes._errors import InputError
 from tallybayes._files import Hints, coding, open_source, reader
 
@@ -137,3 +140,11 @@ def test_the_commands_answer_as_they_do_without_codes(tuning, cli, monkeypatch):
     assert outcome("rows.csv", True)[2]
     monkeypatch.setattr(coding.Coding, "batch", lambda *_: None)
     assert coded == answers()
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(1), slice(1, 4), slice(0), np.array([4, 0])], ids=str)
+def test_a_few_coded_rows_have_the_numbers_that_they_have_among_many(rows):
+    frame, values = pl.DataFrame({"x": [*range(5)] * 2}), {0: ["-nan", "2.5", None, " 7", "NA"]}
+    table = Binding({"x": "x"}, {}, ".").rows(frame, range(10), "data.csv", values).table
+    expected = np.array([np.nan, 2.5, np.nan, 7, np.nan] * 2)
+    assert np.array_equal(table[rows].numbers(["x"])[:, 0], expected[rows], equal_nan=True)

@@ -147,15 +147,17 @@ class CodedColumn(Column):
         return codes, [next(values) if code >= 0 else None for code in own.tolist()]
 
     def plain_numbers(self) -> tuple[Array | None, Array | None]:
-        few_words = self._categories.kind == "O" and len(self._categories) <= len(self)
-        numbers, unread = self._categories.plain_numbers() if few_words else (None, None)
+        categories, codes = self._categories, self._codes
+        if categories.kind != "O":
+            return None, None
+        if len(categories) > len(codes):  # The rows' own cells are fewer to read.
+            categories, codes = categories[codes.clip(0)], np.where(codes < 0, -1, np.arange(len(codes)))
+        numbers, unread = categories.plain_numbers()
         if numbers is None:
             return None, None
-        if unread is not None:  # Some of the categories may be in none of these rows.
-            unread = np.flatnonzero(np.isin(self._codes, unread, kind="table"))
-        return np.append(numbers, np.nan).take(self._codes), None if unread is None or not len(
-            unread
-        ) else unread
+        # An unread category may be in none of these rows.
+        rows = None if unread is None else np.flatnonzero(np.isin(codes, unread, kind="table"))
+        return np.append(numbers, np.nan).take(codes), rows if rows is not None and len(rows) else None
 
     def levels(self) -> Sequence[Any]:
         return self._categories.values() if self._declared else ()

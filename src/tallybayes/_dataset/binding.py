@@ -25,6 +25,9 @@ from tallybayes._types import Array, Name
 class _Strings(Column):
     """Holds the values of a coded column, and reads their numbers as if the column had not been coded."""
 
+    def __getitem__(self, rows: slice | Array) -> Column:
+        return _Strings(super().__getitem__(rows).cells)
+
     def plain_numbers(self) -> tuple[Array | None, Array | None]:
         return PolarsColumn(pl.Series(self.cells, dtype=pl.String)).plain_numbers()
 
