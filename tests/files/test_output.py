@@ -1,5 +1,7 @@
 import csv
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from tallybayes._files import open_output
 
 FRAME = pl.DataFrame({"prediction": ["a, b", None, "好"], "p": [0.1, 1e-300, 1 / 3]})
+LARGE = pl.DataFrame({"n": range(300_000)})
 RISKY = ["=1+1", "@SUM(A1)", "+A1", "-2+3", " =x", "\tx"]
 HARMLESS = ["+", "-", "-1", "+1.5e-3", "a=b"]
 
@@ -55,3 +58,29 @@ def test_bytes_are_written_as_text(tmp_path, name):
     with open_output(str(tmp_path / name), raw=False) as write:
         write(pl.DataFrame({"bytes": [b"\xff"], "deep": [[{"inner": b"\xfe"}]]}))
     assert "xff" in (written := (tmp_path / name).read_text()) and "xfe" in written
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.csv.gz"])
+@pytest.mark.parametrize("takes_advice", [False, True])
+def test_a_large_output_is_whole_on_any_system(tmp_path, monkeypatch, name, takes_advice):
+    if not takes_advice:
+        monkeypatch.delattr(os, "posix_fadvise", raising=False)
+    with open_output(str(tmp_path / name), raw=False) as write:
+        write(LARGE)
+    assert pl.read_csv(tmp_path / name).equals(LARGE)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no named pipes in its folders.")
+def test_a_large_output_goes_through_a_pipe(tmp_path):
+    os.mkfifo(path := tmp_path / "out.csv")
+    with ThreadPoolExecutor(1) as thread:
+        received = thread.submit(path.read_bytes)
+        with open_output(str(path), raw=False) as write:
+            write(LARGE)
+    assert pl.read_csv(received.result()).equals(LARGE)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="No device stands for a full disk.")
+def test_a_large_output_to_a_full_disk_fails():
+    with pytest.raises(OSError, match="No space"), open_output("/dev/full", raw=False) as write:
+        write(LARGE)
