@@ -8,7 +8,7 @@ import polars as pl
 
 from tallybayes._files.dialect import CsvDialect
 from tallybayes._files.reader import Batch, positions
-from tallybayes._kernels.cells import KEY_BYTES, RAGGED, code_cells
+from tallybayes._kernels.cells import DONE, KEY_BYTES, RAGGED, code_cells
 from tallybayes._types import Array
 
 _MOST_VALUES = 1024
@@ -34,8 +34,10 @@ class Coding:
 
     def batch(self, data: bytes, progress: float, parse: Parse) -> Batch | None:
         """Return a block's rows, of which `parse` reads the columns that are not coded, or else None."""
+        # Coding pays only if it spares Polars a fair share of a row's cells and of its bytes.
+        fewest = max(len(self._coded) / 3, self._row_bytes / KEY_BYTES)
         # Two blocks are read at once, so each works with its own copy of the marks.
-        while (coded := self._coded.copy()).sum() >= max(len(coded) / 3, self._row_bytes / KEY_BYTES):
+        while (coded := self._coded.copy()).sum() >= fewest:
             outcome = self._attempt(data, coded, progress, parse)
             if isinstance(outcome, Batch):
                 return outcome
@@ -47,17 +49,16 @@ class Coding:
         count, rows = int(coded.sum()), len(data) // self._row_bytes + 1
         most = min(_MOST_VALUES, rows // _ROWS_A_VALUE + 2)
         filled, found = np.zeros(2, np.int64), np.zeros(count, np.int64)
-        slots, keys = (
-            np.zeros(count << (2 * most).bit_length(), np.int32),
-            np.empty((count * most, 4), np.int64),
-        )
+        slots = np.zeros(count << (2 * most).bit_length(), np.int32)
+        keys = np.empty((count * most, KEY_BYTES // 8), np.int64)
         codes, rest = np.empty((count, 2 * rows), np.int32), np.empty(len(data) + KEY_BYTES + 1, np.uint8)
         # The kernel reads past a cell's end, so the last rows go by a padded copy.
         cut = data.rfind(b"\n", 0, max(len(data) - KEY_BYTES, 0)) + 1
         end = data[cut:].removesuffix(b"\n") + b"\n"
+        arrays = coded, filled, found, slots, keys, codes.ravel(), rest
         for text, stop in ((data, cut), (end + bytes(KEY_BYTES), len(end))):
-            arrays = coded, filled, found, slots, keys, codes.ravel(), rest
-            if (outcome := code_cells(np.frombuffer(text, np.uint8), stop, self._delimiter, *arrays)) != -1:
+            outcome = code_cells(np.frombuffer(text, np.uint8), stop, self._delimiter, *arrays)
+            if outcome != DONE:
                 return int(outcome)
         names, columns, values = positions(len(coded)), {}, {}
         for part, at in enumerate(np.flatnonzero(coded).tolist()):

@@ -10,7 +10,7 @@ from tallybayes._kernels.hashing import GOLDEN
 from tallybayes._kernels.lanes import AnyArray, eight_bytes, intrinsic
 
 KEY_BYTES = 32  # A cell and the byte that ends it are its key, which is padded with zeros to this length.
-RAGGED = -2
+DONE, RAGGED = -1, -2
 _NEWLINE = ord("\n")
 _KEPT = np.frombuffer(
     b"".join((b"\xff" * (n + 1)).ljust(KEY_BYTES, b"\0") for n in range(KEY_BYTES)), np.uint8
@@ -56,8 +56,8 @@ def code_cells(
     and an equal part of the zeroed hash table `slots`, of `keys` and of `codes`. A part of `slots` is a power
     of two in size, and larger than one of `keys`.
 
-    Return -1, or RAGGED if a row has the wrong width or no room, or else the column that has too many values
-    or too long a one.
+    Return DONE, or RAGGED if a row has the wrong width or no room, or else the column that has too many
+    values or too long a one.
     """
     size, most, room = len(slots) // len(found), len(keys) // len(found), len(codes) // len(found)
     at, row, copied, last, mask = 0, filled[0], filled[1], len(coded) - 1, np.uint64(size - 1)
@@ -70,6 +70,7 @@ def code_cells(
             if coded[j]:
                 if length == KEY_BYTES:
                     return j
+                # The key is four words, of which _KEPT clears the bytes past the cell's end.
                 a = eight_bytes(text, at) & eight_bytes(_KEPT, KEY_BYTES * length)
                 b = eight_bytes(text, at + 8) & eight_bytes(_KEPT, KEY_BYTES * length + 8)
                 c = eight_bytes(text, at + 16) & eight_bytes(_KEPT, KEY_BYTES * length + 16)
@@ -102,8 +103,8 @@ def code_cells(
             at += length + 1
             if (text[np.uint64(at - 1)] == _NEWLINE) != (j == last):
                 return RAGGED
-        if copied:
+        if copied:  # The last cell that was copied may have ended in a delimiter.
             rest[np.uint64(copied - 1)] = _NEWLINE
         row += 1
     filled[0], filled[1] = row, copied
-    return -1
+    return DONE
