@@ -1,13 +1,15 @@
-"""What keeps a tuned text model small when its sample is large, tried with limits that a small one passes."""
+"""What keeps tuning and its model small when the sample is large, tried on a small one."""
 
 from collections import Counter
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tallybayes import TunedNaiveBayes, load
 from tallybayes._tuning import words
+from tallybayes._tuning.holdout import Holdout
 
 
 def reviews(rows, seed):
@@ -58,3 +60,25 @@ def test_blank_cells_do_not_make_a_sample_large(monkeypatch):
 def test_words_may_be_weighed_on_some_of_the_texts(monkeypatch):
     monkeypatch.setattr(words, "_MARGINS", 300)
     assert TunedNaiveBayes().fit(*reviews(600, 0)).score(*reviews(200, 2)) == 1
+
+
+def test_many_categories_are_not_all_counted_at_once_in_every_fold_of_a_date(monkeypatch):
+    random, rows = np.random.default_rng(0), 3000
+    y = random.integers(10, size=rows)
+    codes = np.where(random.random((12, rows)) < 0.1, y, random.integers(500, size=(12, rows)))
+    X = pd.DataFrame({f"code{j}": pd.Categorical(own) for j, own in enumerate(codes)})
+    hours = 24 * random.integers(1000, size=rows) + (y + codes[0]) % 4 * 6
+    X["when"] = pd.Timestamp("2020") + pd.to_timedelta(hours, "h")
+    together, count = [], Holdout.entries
+
+    def entries(holdout, cells, sizes):
+        found = count(holdout, cells, sizes)
+        if len(sizes) > 1:
+            together.append(found.counts.shape)
+        return found
+
+    monkeypatch.setattr(Holdout, "entries", entries)
+    monkeypatch.setattr("tallybayes._tuning.sample._BATCH_CELLS", 100_000)
+    TunedNaiveBayes().fit(X, y, groups=np.arange(rows) % 50)
+    assert max(folds for folds, _, _ in together) == 20  # Each of five folds is split in four by the date.
+    assert max(map(np.prod, together)) <= 4 * 100_000

@@ -1,6 +1,6 @@
 """Offer candidate terms for the pairs of columns in which the single terms' mistakes gather."""
 
-from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -95,18 +95,34 @@ def _choose(columns: list[Coded], sample: Sample, residuals: Array) -> list[Pair
 
 
 class _Margins(NamedTuple):
-    """Margins are what each column says alone. Their entries' ratios are indexed by bandwidth and class."""
+    """Margins are what each column says alone."""
 
-    entries: Entries
-    ratios: Array
+    of_rows: Array  # This has each row's entry, by column and judged row.
+    ratios: Array  # They are indexed by bandwidth, class and entry.
     speaks: Array  # This masks the entries that give evidence.
+    counts: Array  # These rank the bins for blurring, so the columns of categories have none.
 
 
 def _margins(columns: list[Coded], sample: Sample, cycles: Cycles | None) -> _Margins:
-    entries = entries_of(columns, sample.holdout.apart(cycles))
-    blurred = entries.blurred(GridLayout([each.axis for each in columns]), PAIR_BANDWIDTHS)
-    ratios = np.array([bin_ratio(counts, entries.shares) for counts in blurred])
-    return _Margins(entries, ratios, speaking(columns).take(entries.cells))
+    """Score the columns in batches, since many categories in every fold and class take much room."""
+    holdout = sample.holdout.apart(cycles)
+
+    def of_run(run: slice) -> _Margins:
+        own = columns[run]
+        entries = entries_of(own, holdout)
+        blurred = entries.blurred(GridLayout([each.axis for each in own]), PAIR_BANDWIDTHS)
+        ratios = np.array([bin_ratio(counts, entries.shares) for counts in blurred])
+        kept = entries.counts if own[0].axis.ordered else entries.counts[:, :0].copy()
+        return _Margins(entries.of_rows, ratios, speaking(own).take(entries.cells), kept)
+
+    parts = sample.map(of_run, sample.batches((bool(each.axis.ordered), each.axis.size) for each in columns))
+    starts = accumulate((len(part.speaks) for part in parts), initial=0)
+    return _Margins(
+        np.concatenate([part.of_rows + start for part, start in zip(parts, starts, strict=False)]),
+        np.concatenate([part.ratios for part in parts], axis=2),
+        np.concatenate([part.speaks for part in parts]),
+        np.concatenate([part.counts for part in parts], axis=1),
+    )
 
 
 def _counts(
@@ -120,8 +136,9 @@ def _counts(
     entries = sample.holdout.apart(pairs[0].cycles).entries(cells, [pair.size for pair in pairs])
     if not across.axis.ordered:
         return entries, entries.held_out()[None]
-    layout = GridLayout([each.axis for each in columns], [pair.places for pair in pairs]).with_margins()
-    return entries, entries.blurred(layout, PAIR_BANDWIDTHS, margins.entries.counts)
+    alone = [(j,) for j, each in enumerate(columns) if each.axis.ordered]
+    layout = GridLayout([each.axis for each in columns], [*(pair.places for pair in pairs), *alone])
+    return entries, entries.blurred(layout, PAIR_BANDWIDTHS, margins.counts)
 
 
 def _score(
@@ -134,7 +151,7 @@ def _score(
     (entries, joint), views = _counts(pairs, columns, margins, sample), len(pairs[0].views)
     # An entry's first row leads to its entries in the two margins.
     places = np.transpose([pair.places for pair in pairs]).repeat(entries.sizes, axis=1)
-    first, second = margins.entries.of_rows.take(places * sample.judged + entries.rows)
+    first, second = margins.of_rows.take(places * sample.judged + entries.rows)
     joint *= margins.speaks.take(first) & margins.speaks.take(second)
     scores = [
         interaction(counts, ratios.take(first, axis=1), ratios.take(second, axis=1), entries.shares)
@@ -155,11 +172,8 @@ def _score(
 
 def _evidence(pairs: list[Pair], columns: list[Coded], sample: Sample) -> tuple[Array, Array]:
     """Return the held-out evidence of the pairs' views, and the maturity of each."""
-    starts, cycles = (
-        np.cumsum([0, *(len(pair.views) for pair in pairs)]),
-        [*{pair.cycles: 0 for pair in pairs}],
-    )
-    margins = dict(zip(cycles, sample.map(partial(_margins, columns, sample), cycles), strict=True))
+    starts = np.cumsum([0, *(len(pair.views) for pair in pairs)])
+    margins = {cycles: _margins(columns, sample, cycles) for cycles in {pair.cycles for pair in pairs}}
     evidence = sample.blank_evidence(starts[-1])
 
     def score(run: slice) -> Array:
