@@ -27,7 +27,7 @@ def _as_exponent(builder: Any, lanes: Vector) -> Vector:
 
 @inlined
 def exp(x: Any) -> Any:
-    """Return the exponential of numbers up to 0, as 2 ** n * exp(r), where n is whole and r is small."""
+    """Return the exponential of numbers up to 600, as 2 ** n * exp(r), where n is whole and r is small."""
     underflow = spread(-746.0)
     bounded = if_less(x, underflow, underflow, x)
     rounded = bounded * spread(_LOG2_E) + spread(_ROUNDER)

@@ -115,9 +115,8 @@ def add_rivals(
     for i in range(len(scores)):
         total = zero
         for k in range(0, labels, LANES):
-            log_odds = (lanes_until(scores, i, k, labels, spread(-np.inf)) - spread(shift)) * spread(
-                1 / scale
-            )
+            score = lanes_until(scores, i, k, labels, spread(-np.inf))
+            log_odds = (score - spread(shift)) * spread(1 / scale)
             own = exp(if_less(surest, log_odds, surest, log_odds))
             store_until(odds, 0, k, labels, own)
             total += own

@@ -21,7 +21,8 @@ from tallybayes._tasks.overlap import Sampler
 from tallybayes._tasks.repeats import Listed, refuse_other_content, superseded, twins, without_places
 from tallybayes._types import Array
 
-_FEW_ROWS, _NO_SAMPLE = 16, FingerprintSample()
+_FEW_ROWS = 16  # So many are counted straight into the model.
+_NO_SAMPLE = FingerprintSample()
 _AS_LEARNED = "Give the row as it was learned."
 _CHANGED_CELLS = "Forget that row as it was learned first, or give this one another ID."
 READ_OTHERWISE = (
@@ -60,6 +61,7 @@ class Change:
     def gain(self, counter: RowCounter, rows: Rows) -> None:
         """Count a batch or, if the data starts with only a few rows, leave that to the model."""
         model = counter.like
+        # Only one batch has the first place, so no two changes that are added up both have uncounted rows.
         few = 0 < rows.table.rows <= _FEW_ROWS and rows.places[0] == 0
         if few and model.classes and model.about.half_life is None:
             model.encode(rows.table)
@@ -159,13 +161,11 @@ def _weight_of(rows: Rows) -> float:
 def _learn(counter: RowCounter, ledger: Ledger, sampler: Sampler, rows: Rows) -> Change:
     """Work out what learning a batch does."""
     if rows.ids is None:
-        (change := Change()).gain(counter, rows)
+        change = Change()
+        change.gain(counter, rows)
         rows = rows.present()
-        change.new, change.shift, change.sample = (
-            rows.table.rows,
-            _weight_of(rows),
-            sampler.draw(counter, rows),
-        )
+        change.new, change.shift = rows.table.rows, _weight_of(rows)
+        change.sample = sampler.draw(counter, rows)
         return change
     if not (rows := rows.present()).ids:
         return Change()
