@@ -99,7 +99,10 @@ class Model(ModelState):
             with renumbering(rows := np.flatnonzero(labels.weights)):
                 return self.of_rows(table[rows], labels.take(rows), n_jobs)
         self.encode(table)
-        step = chunk_rows(table, self.row_cost) * table.chunks_to_count(len(labels.classes))
+        step = chunk_rows(table, self.row_cost)
+        # Rows that are made dense, or repeated for each label, would take too much room in long runs.
+        if not (self.row_cost or self.multilabel):
+            step *= table.chunks_to_count(len(labels.classes))
         step = max([step, *(block.tally.fewest_rows for block in self.blocks)])
 
         def count(chunks: Iterator[slice]) -> Any:
