@@ -1,8 +1,8 @@
 """Put one column of a list, a NumPy array or a frame behind one interface."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,11 @@ NUMERIC_KINDS = "fiub"
 _LISTS = (list, tuple, np.ndarray)
 _KINDS = {"f": "f", "i": "f", "u": "f", "b": "b"}
 _SEQUENCE_COST = 30  # A sequence has several tokens for each letter, where a text has one for each word.
+_CODED_BYTES = 2**26  # The Python strings of a larger column would take too much memory.
+_LISTED_AT_ONCE = 16
+_VALUES_PER_ROW = 8  # A piece of a column reads all the column's values if there are no more for each row.
+
+ValueReader = Callable[[Sequence[Any], Any], Array]  # Given values and an option, it makes a number of each.
 
 
 def number_distinct(keys: Array) -> tuple[Array, Array]:
@@ -28,6 +33,11 @@ def number_distinct(keys: Array) -> tuple[Array, Array]:
         if found >= 0:
             return codes, firsts[:found]
         room *= 16
+
+
+@lru_cache(8)
+def _spread_rows(rows: int) -> Array:
+    return np.linspace(0, rows - 1, min(rows, 16)).astype(int)
 
 
 def is_flat_list(cell: Any) -> bool:
@@ -84,6 +94,20 @@ class Column:
             return Column([as_text(value) for value in self.values()]).distinct()
         return np.array(codes, np.int64), list(seen)
 
+    def coded(self) -> "Column":
+        """Return the same cells in the form that is quickest to read many times."""
+        return self
+
+    def mapped(self, read: ValueReader, option: Hashable) -> Array:
+        """Return what `read` makes of each cell. It gets each different value once, and the option."""
+        codes, values = self.distinct()
+        return read(values, option).take(codes)
+
+    @cached_property
+    def readings(self) -> dict[tuple[ValueReader, Hashable], Array]:
+        """What readers have made of these cells as categories, and after them of a missing cell."""
+        return {}
+
     def plain_numbers(self) -> tuple[Array | None, Array | None]:
         """Return the cells as numbers, if there is a quick way to them, and the rows left unread."""
         return None, None
@@ -114,7 +138,7 @@ class Column:
         """Return the work of reading one cell, where reading a number is 1."""
         if self.kind in "fb":
             return 1
-        sample = [*self[np.linspace(0, len(self) - 1, min(len(self), 16)).astype(int)].lists()]
+        sample = [*self[_spread_rows(len(self))].lists()]
         if self.kind == "v":
             return max([1, *(len(cell) for cell in sample if is_flat_list(cell))])
         # A string as short as a category's name is only hashed.
@@ -125,6 +149,8 @@ class Column:
 
 class CodedColumn(Column):
     """Each cell is the index of its value among `categories`, or -1 where it is missing."""
+
+    _distinct: tuple[Array, Sequence[Any]] | None = None
 
     def __init__(self, codes: Array, categories: Column, declared: bool) -> None:
         super().__init__(None)  # No array holds the cells themselves.
@@ -137,14 +163,36 @@ class CodedColumn(Column):
         return CodedColumn(self._codes[rows], self._categories, self._declared)
 
     def values(self) -> Sequence[Any]:
+        if isinstance(self._categories.cells, list):
+            return self._values_of(self._codes)
         codes, values = self.distinct()
         return [values[code] for code in codes.tolist()]
 
+    def _values_of(self, codes: Array) -> list[Any]:
+        if isinstance(listed := self._categories.cells, list):
+            return [listed[code] if code >= 0 else None for code in codes.tolist()]
+        values = iter(self._categories[codes[codes >= 0]].values())
+        return [next(values) if code >= 0 else None for code in codes.tolist()]
+
     def distinct(self) -> tuple[Array, Sequence[Any]]:
-        codes, firsts = number_distinct(self._codes.astype(np.int64, copy=False))
-        own = self._codes[firsts]
-        values = iter(self._categories[own[own >= 0]].values())
-        return codes, [next(values) if code >= 0 else None for code in own.tolist()]
+        """Number the cells once. All callers get the same codes and values, and must not change them."""
+        if self._distinct is None:
+            codes, firsts = number_distinct(self._codes.astype(np.int64, copy=False))
+            self._distinct = codes, self._values_of(self._codes[firsts])
+        return self._distinct
+
+    def lists(self) -> Iterable[Any]:
+        for start in range(0, len(self), _LISTED_AT_ONCE):
+            yield from self[start : start + _LISTED_AT_ONCE].values()
+
+    def mapped(self, read: ValueReader, option: Hashable) -> Array:
+        """Read the categories once, for all the pieces of the column."""
+        readings = self._categories.readings
+        if (read, option) not in readings:
+            if len(self._categories) > _VALUES_PER_ROW * len(self):
+                return super().mapped(read, option)
+            readings[read, option] = read([*self._categories.values(), None], option)
+        return readings[read, option].take(self._codes)
 
     def plain_numbers(self) -> tuple[Array | None, Array | None]:
         categories, codes = self._categories, self._codes
@@ -198,8 +246,24 @@ class PandasColumn(Column):
         return iter(self.cells)
 
     def distinct(self) -> tuple[Array, Sequence[Any]]:
+        if self._is_arrow_text:  # Arrow numbers strings without the steps that pandas adds.
+            coded = self.cells.__arrow_array__().combine_chunks().dictionary_encode("encode")
+            blank, values = self.cells.dtype.na_value, coded.dictionary.to_pylist()
+            if coded.dictionary.null_count:
+                values[values.index(None)] = blank
+            return coded.indices.to_numpy().astype(np.int64), values
         codes, values = self.cells.factorize(use_na_sentinel=False)
         return codes, values.tolist()
+
+    @property
+    def _is_arrow_text(self) -> bool:
+        return getattr(self.cells.dtype, "storage", None) == "pyarrow" and self.cells.dtype.type is str
+
+    def coded(self) -> Column:
+        if self.cells.dtype.type is not str or self.cells.nbytes > _CODED_BYTES:
+            return self
+        codes, values = self.distinct()
+        return CodedColumn(codes, Column(values), declared=False)
 
     def plain_numbers(self) -> tuple[Array | None, Array | None]:
         numeric = self.cells.dtype.kind in NUMERIC_KINDS
@@ -213,7 +277,12 @@ def is_flat(column: Column) -> bool:
 
 def library_of(value: Any) -> str:
     """Return the package that defines a value's type or its base, without importing any."""
-    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return _library(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache(256)
+def _library(kind: type) -> str:
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((name for name in packages if name in ("polars", "pandas", "pyarrow", "scipy", "dask")), "")
 
 

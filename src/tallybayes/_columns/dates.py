@@ -2,7 +2,8 @@
 
 import datetime
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
@@ -35,6 +36,7 @@ UNIX_UNITS = (1, 1e3, 1e6, 1e9)  # Unix time counts so many units to a second.
 UNIX_END = 1e11  # As seconds this is in the year 5138, so a larger number is in a finer unit.
 BUDDHIST_ERA = 543  # Its years are so many ahead, and its months and days are the same.
 BUDDHIST_YEARS, HIJRI_YEARS = range(2400, 2700), range(1300, 1500)
+_ISO = re.compile(r"(?:19|20)\d\d-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?", re.ASCII)
 
 Fields = dict[str, str]  # These are the parts of a date's text, under names such as `_Y` for %Y.
 
@@ -235,6 +237,30 @@ def _of_cell(value: Any, notation: DateNotation) -> float:
     return _of_text(text, notation)
 
 
+def _of_cells(values: Sequence[Any], notation: DateNotation) -> Array:
+    """Return each cell's seconds, which are NaN if it is missing, and infinite if it is no date."""
+    found = np.full(len(values), np.inf)
+    if not notation.given:  # NumPy reads plain ISO 8601 all at once, unless some day or hour does not exist.
+        plain = [code for code, value in enumerate(values) if type(value) is str and _ISO.fullmatch(value)]
+        with suppress(ValueError):
+            found[plain] = np.array([values[code] for code in plain], "datetime64[s]").view(np.int64)
+    for code in np.isinf(found).nonzero()[0].tolist():
+        try:
+            found[code] = _of_cell(values[code], notation)
+        except ValueError:
+            found[code] = np.nan if is_placeholder(as_text(values[code])) else np.inf
+    return found
+
+
+def _why_unread(value: Any, notation: DateNotation) -> str:
+    """Return why a cell that has the form of a date is not read, or else ""."""
+    try:
+        _of_cell(value, notation)
+    except ValueError as error:
+        return str(error) if isinstance(error, _Unreadable) else ""
+    return ""
+
+
 def _typed(cells: Any) -> Array | None:
     """Return the cells as NumPy's datetimes, or None unless their type says that they are dates."""
     if library_of(cells) == "polars" and cells.dtype.is_temporal():
@@ -259,24 +285,21 @@ class _Reading(NamedTuple):
 def _read(column: Column, notation: DateNotation) -> _Reading:
     if not notation.era and (typed := _typed(column.cells)) is not None:
         return _Reading((typed.astype("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-    codes, values = column.distinct()
-    found, words, reasons = np.full(len(values), np.nan), [], {}
-    for code, value in enumerate(values):
-        try:
-            found[code] = _of_cell(value, notation)
-        except ValueError as error:
-            if DIGIT.search(text := as_text(value).strip()) and not is_placeholder(text):
-                reasons[code] = str(error) if isinstance(error, _Unreadable) else ""
-            elif not is_placeholder(text):
-                words.append(text)
-    if not reasons:
-        return _Reading(found[codes], min(words, default=""))
+    found = column.mapped(_of_cells, notation)
+    if not len(unread := np.isinf(found).nonzero()[0]):
+        return _Reading(found)
+    found[unread] = np.nan
+    codes, values = column[unread].distinct()
+    texts = [as_text(value).strip() for value in values]
+    word = min((text for text in texts if not DIGIT.search(text)), default="")
+    if not (dated := [code for code, text in enumerate(texts) if DIGIT.search(text)]):
+        return _Reading(found, word)
     if notation.day_first is None:  # The column was learned in another spelling, so its own cells may tell.
-        texts = (normalised(value) for value in values if isinstance(value, str))
-        if (day_first := day_order(fields_in(text, notation.language) for text in texts)) is not None:
+        cells = (normalised(value) for value in column.distinct()[1] if isinstance(value, str))
+        if (day_first := day_order(fields_in(cell, notation.language) for cell in cells)) is not None:
             return _read(column, replace(notation, day_first=day_first))
-    row = int(np.isin(codes, list(reasons)).argmax())
-    return _Reading(found[codes], min(words, default=""), row, reasons.get(codes[row], ""))
+    first = np.isin(codes, dated).argmax()
+    return _Reading(found, word, int(unread[first]), _why_unread(values[codes[first]], notation))
 
 
 def seconds(column: Column, notation: DateNotation) -> Array:

@@ -15,7 +15,14 @@ import numpy as np
 
 from tallybayes._columns.bags import nested
 from tallybayes._columns.cells import MISSING_NUMBERS, NUMBER, PLAIN_NUMBER, as_number, as_text, category_key
-from tallybayes._columns.column import NUMERIC_KINDS, ArrayColumn, Column, library_of, number_distinct
+from tallybayes._columns.column import (
+    NUMERIC_KINDS,
+    ArrayColumn,
+    CodedColumn,
+    Column,
+    library_of,
+    number_distinct,
+)
 from tallybayes._columns.dates import DateNotation, seconds
 from tallybayes._columns.table import Compressed, MatrixTable, RowTable, Table, TextTable
 from tallybayes._columns.vectors import holds_vectors, read_vectors, usual_length
@@ -105,9 +112,9 @@ def _each_stand_in(cells: Sequence[Any], are_words: bool) -> Array:
 
 
 def _stand_ins(column: Column, of_words: bool) -> Array:
-    if of_words and library_of(column.cells) == "polars" and column.cells.dtype.to_python() is str:
-        codes, values = column.distinct()
-        return _each_stand_in(values, of_words).take(codes)
+    strings = library_of(column.cells) == "polars" and column.cells.dtype.to_python() is str
+    if of_words and (strings or isinstance(column, CodedColumn)):
+        return column.mapped(_each_stand_in, of_words)
     numbers, unread = (None, None) if of_words else column.plain_numbers()
     if numbers is None:
         return _each_stand_in(column.values(), of_words)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from contextlib import suppress
 from itertools import filterfalse
 from typing import Any
 
@@ -196,13 +195,17 @@ def _from_mapping(columns: Mapping[Any, Any]) -> Table:
 
 def _from_pandas(frame: Any) -> Table:
     names = _names(frame.columns.tolist())
-    first = frame.iloc[:1]
+    # A Series for each column would take longer than all the rest, so the arrays are taken where they can be.
+    if hasattr(type(frame), "_iter_column_arrays"):
+        arrays = [*frame._iter_column_arrays()]
+    else:
+        arrays = [series for _, series in frame.items()]
     # A frame that is one numeric block lends it out whole, which is much faster than column by column.
-    if names and isinstance(dtype := first.iloc[:, 0].dtype, np.dtype) and dtype.kind in NUMERIC_KINDS:
-        with suppress(NotImplementedError):  # Some of Arrow's types raise this.
-            if np.shares_memory(first.to_numpy(), first.to_numpy()):
-                return MatrixTable(frame.to_numpy(), names)
-    columns = {name: as_column(series) for name, (_, series) in zip(names, frame.items(), strict=True)}
+    if arrays and isinstance(dtype := arrays[0].dtype, np.dtype) and dtype.kind in NUMERIC_KINDS:
+        alike = all(isinstance(each.dtype, np.dtype) and each.dtype == dtype for each in arrays)
+        if alike and np.shares_memory((first := frame.iloc[:1]).to_numpy(), first.to_numpy()):
+            return MatrixTable(frame.to_numpy(), names)
+    columns = dict(zip(names, map(as_column, arrays), strict=True))
     return FrameTable(columns, len(frame), named=not isinstance(names, range))
 
 

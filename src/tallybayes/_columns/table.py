@@ -3,6 +3,7 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple, Self, cast
@@ -69,6 +70,10 @@ class Table(ABC):
         """Return the table with these columns in place of those of the same names, or after the others."""
         own = {name: self.column(name) for name in self.names}
         return FrameTable({**own, **columns}, self.rows, self.named, self.decimal_mark)
+
+    def coded(self) -> "Table":
+        """Return the same rows in the form that is quickest to read many times."""
+        return self
 
     def sample(self, most: int = SAMPLE_ROWS) -> Self:
         return self if self.rows <= most else cast(Self, self[sample_rows(self.rows, most)])
@@ -198,6 +203,11 @@ class FrameTable(Table):
     def renamed(self, names: Names, sources: Names) -> Table:
         columns = {name: self._columns[source] for name, source in zip(names, sources, strict=True)}
         return FrameTable(columns, self.rows, True, self.decimal_mark)
+
+    def coded(self) -> Table:
+        coded = copy(self)
+        coded._columns = {name: column.coded() for name, column in self._columns.items()}
+        return coded
 
     def cost(self) -> int:
         return sum(column.cost for column in self._columns.values())

@@ -197,6 +197,10 @@ class Dataset(ABC):
         bound._usual_ids = model.about.id
         return bound.for_scoring(len(model.classes)) if scored else bound
 
+    def coded(self) -> Self:
+        """Return the same rows in the form that is quickest for several passes."""
+        return self
+
     def following(self, *models: Model) -> Self:
         """Read unbound rows for some models. Their labels and IDs are where the first one's were."""
         self._usual_ids = models[0].about.id

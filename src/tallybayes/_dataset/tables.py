@@ -1,7 +1,7 @@
 """Read a table in memory as a dataset."""
 
 from collections.abc import Callable, Generator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -68,6 +68,11 @@ class MemoryDataset(Dataset):
         return memory_rows(
             self._table, self._labels, self.split_by, self._split, self._own_ids(), used=self._used
         )
+
+    def coded(self) -> Self:
+        coded = self._with()
+        coded._table = self._table.coded()
+        return coded
 
     def _own_ids(self) -> Any:
         return usual_ids(self._ids, self._usual_ids, self._table.names)

@@ -59,7 +59,8 @@ class Gridded(Family[GridCounts]):
         return GridCounts(layout.sizes, [layout.sources[grid[0]][0] for grid in layout.grids], classes)
 
     def count(self, tally: GridCounts, table: Table, columns: Names, y: Array, weights: Array) -> None:
-        tally.count(self.tally_layout.reader(columns).cells(table), y, weights)
+        for rows, cells in self.tally_layout.reader(columns).cells_in_bands(table):
+            tally.count(cells, y[rows], weights[rows])
 
     def estimate(self, tally: GridCounts, context: Context) -> Grids:
         scores = CellScores(self.layout, lambda cells: self.cell_scores(tally.counts, context, cells))

@@ -13,8 +13,9 @@ from typing import ClassVar
 import numpy as np
 
 from tallybayes._columns.cells import as_text
-from tallybayes._columns.column import number_distinct
+from tallybayes._columns.column import CodedColumn, number_distinct
 from tallybayes._columns.identifiers import without_counter
+from tallybayes._columns.labels import gather
 from tallybayes._columns.short_text import SHORT, read_short
 from tallybayes._columns.table import Table
 from tallybayes._columns.tokens import (
@@ -29,7 +30,7 @@ from tallybayes._columns.tokens import (
     with_pieces,
     without_repeats,
 )
-from tallybayes._errors import quoted
+from tallybayes._errors import quoted, renumbering
 from tallybayes._families.base import Context, Family, Placed
 from tallybayes._families.multinomial import LEAST_COMPLEMENT_ALPHA, Complementary, absences, occurrences
 from tallybayes._families.sampling import Draw, Random, poisson_counts, writer
@@ -48,6 +49,7 @@ from tallybayes._types import Array, Name, Names
 Numbering = Callable[[Array, Array], Array]  # This is a vocabulary's `find` or `learn`.
 
 LONGEST_PIECE = 5  # A run of characters is at most this long, unless an option or tuning decides otherwise.
+_MANY_ROWS = 256  # Fewer texts are not searched for repeats.
 _LISTED_ABSENT = 30  # More absent words than this are worked out together.
 
 
@@ -109,6 +111,14 @@ class Text(Family[WordCounts]):
 
     def read(self, number: Numbering, columns: Names, table: Table) -> tuple[Array, Array]:
         """Return each text's bounds among its tokens, and the numbers that `number` gives those tokens."""
+        if table.rows >= _MANY_ROWS and isinstance(column := table.column(columns[0]), CodedColumn):
+            codes, firsts = number_distinct(column.distinct()[0])
+            if 2 * len(firsts) <= table.rows:  # Texts that repeat are read once.
+                with renumbering(firsts):
+                    bounds, ids = self.read(number, columns, table[firsts])
+                sections = codes[:, None] * self.sections + np.arange(self.sections)
+                bounds, entries = gather(bounds, sections.ravel())
+                return bounds, ids.take(entries)
         text = table.texts(columns[0])[0] if table.rows == 1 and self._keeps_all_words else None
         if type(text) is str and len(text) < SHORT and text.isascii():
             rules = built_in_rules(self.tokenizer, self.punctuation)

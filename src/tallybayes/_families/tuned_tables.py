@@ -226,9 +226,9 @@ class Pairs(TunedGrids):
 
     def cell_scores(self, counts: Array, context: Context, cells: Array) -> Array:
         layout, shares = self.tally_layout, shares_of(context.weights)[:, None]
-        margins, places = np.unique(layout.margins[:, cells], return_inverse=True)
+        margins, places = np.unique(own := layout.margins(cells), return_inverse=True)
         blurred = layout.blurred(counts, np.concatenate([cells, margins]), PAIR_BANDWIDTHS) / self.unit
-        joint = blurred[:, :, : len(cells)] * layout.speaks[cells]
+        joint = blurred[:, :, : len(cells)] * layout.speaks[own].all(axis=0)
         weights = context.in_use(*self._by_view)[:, layout.owners[cells]]
         scores = weights[-1] * joint_evidence(joint[0], shares)
         for view, alone in enumerate(blurred[:, :, len(cells) :]):

@@ -45,7 +45,7 @@ def train_and_tell(
     more: Callable[[Model, Dataset], Finish | None] | None = None,
 ) -> tuple[Model, Outcome]:
     """Return a new model, and what was done. Given the model and the bound data, `more` may teach it more."""
-    model = blank_model(data, training, whole)
+    model = blank_model(data := data.coded(), training, whole)
     change, bound = learning(model, data, training.n_jobs)
     outcome = _learned(change)
     change.apply(model)

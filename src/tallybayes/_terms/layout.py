@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -132,7 +132,7 @@ def calendar_bins(part: str, notation: DateNotation, lenient: bool) -> Bins:
 
 
 def is_missing_value(value: Any) -> bool:
-    return (category_key(value) or "").lower() in MISSING_NUMBERS
+    return type(value) is not int and (category_key(value) or "").lower() in MISSING_NUMBERS
 
 
 class Categories:
@@ -173,11 +173,13 @@ Axis = Bins | Categories
 def restored_axis(stored: dict[str, Any]) -> Axis:
     if "edges" in stored:
         return Bins(**stored)
-    if not all(type(keys) is list and keys for keys in stored["spellings"]):
+    listed = all(type(keys) is list and keys for keys in stored["spellings"])
+    if not (listed and {str}.issuperset(map(type, chain.from_iterable(stored["spellings"])))):
         raise ValueError("a category has no spelling")
     return Categories(**stored)
 
 
+_MOST_CELLS = 100_000
 _MOST_CODES = 2**19  # An array of more would take fresh pages from the system for each chunk.
 _NO_KEYS = np.zeros(0, np.int64)
 _REMEMBERED_CELLS = 2**14  # For each column, so many cells' codes are remembered by their spelling.
@@ -235,18 +237,31 @@ class GridLayout:
         return {grid[0]: start for grid, start in zip(self.grids, self.starts, strict=True) if len(grid) == 1}
 
     @cached_property
-    def margins(self) -> Array:
-        """For each of a cell's two axes, its cell in the grid of that axis alone, which must exist."""
-        cells = (
-            self.codes_of(g) + [[self._own_starts[j]] for j in grid] for g, grid in enumerate(self.grids)
-        )
-        return np.hstack([each[[0, -1]].astype(np.int32) for each in cells])
+    def _paired(self) -> tuple[Array, Array]:
+        """Each grid's start, width, first key or -1, and its axes' own starts; and all the grids' keys."""
+        described, keys, passed = [], [_NO_KEYS], 0
+        for grid, start, kept in zip(self.grids, self.starts, self.keys, strict=True):
+            width, own = self.axes[grid[-1]].size, (self._own_starts[grid[0]], self._own_starts[grid[-1]])
+            described.append((start, width, -1 if kept is None else passed, *own))
+            if kept is not None:
+                keys += [kept, np.array([self.axes[grid[0]].size * width - 1])]
+                passed += len(kept) + 1
+        return np.array(described).T, np.concatenate(keys)
+
+    def margins(self, cells: Array) -> Array:
+        """Return, for each of the two axes of some pairs' cells, the cell in the grid of that axis alone."""
+        described, keys = self._paired
+        starts, widths, first_keys, down, across = described[:, self.owners[cells]]
+        places, sparse = cells - starts, first_keys >= 0
+        places[sparse] = keys[(first_keys + places)[sparse]]
+        return np.array([down + places // widths, across + places % widths])
 
     @cached_property
     def speaks(self) -> Array:
-        """A mask of the cells in which every code gives evidence."""
-        silent = ([[self.axes[j].silent] for j in grid] for grid in self.grids)
-        return np.concatenate([(self.codes_of(g) != codes).all(axis=0) for g, codes in enumerate(silent)])
+        """A mask that is false where the code of a grid of one axis gives no evidence."""
+        speaks, silent = np.ones(self.size, bool), [axis.silent for axis in self.axes]
+        speaks[[start + silent[j] for j, start in self._own_starts.items() if silent[j] >= 0]] = False
+        return speaks
 
     @cached_property
     def owners(self) -> Array:
@@ -381,6 +396,14 @@ class CellReader:
         cells = np.empty((len(self._grids[0]), table.rows), np.int64)
         find_cells(self._codes(table), *self._grids, cells)
         return cells
+
+    def cells_in_bands(self, table: Table) -> Iterator[tuple[slice, Array]]:
+        """Yield some rows at a time with their `cells`, which are few enough to stay in the cache."""
+        for rows, codes in self._bands(table, max(_MOST_CELLS // len(self._grids[0]), BAND)):
+            find_cells(
+                codes, *self._grids, cells := np.empty((len(self._grids[0]), codes.shape[1]), np.int64)
+            )
+            yield rows, cells
 
     def add_scores(
         self, table: Table, cell_scores: Array, scores: Array, marked: Array | None = None
