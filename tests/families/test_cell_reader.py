@@ -6,7 +6,8 @@ import pytest
 
 from tallybayes._columns.inputs import as_table
 from tallybayes._terms import layout
-from tallybayes._terms.layout import Bins, Categories, GridLayout
+from tallybayes._terms.axes import Bins, Categories
+from tallybayes._terms.layout import GridLayout
 
 
 @pytest.mark.parametrize("most_codes", [1, 2**19])

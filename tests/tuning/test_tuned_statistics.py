@@ -15,7 +15,8 @@ from tallybayes._families.base import Context
 from tallybayes._model.about import About
 from tallybayes._model.planning import CountingOptions, plan
 from tallybayes._model.settings import Settings
-from tallybayes._terms.layout import Bins, Categories, GridLayout
+from tallybayes._terms.axes import Bins, Categories
+from tallybayes._terms.layout import GridLayout
 from tallybayes._tuning import weights as weighing
 from tallybayes._tuning.coded import Coded
 from tallybayes._tuning.columns import choose_bins

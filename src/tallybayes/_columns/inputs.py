@@ -195,11 +195,7 @@ def _from_mapping(columns: Mapping[Any, Any]) -> Table:
 
 def _from_pandas(frame: Any) -> Table:
     names = _names(frame.columns.tolist())
-    # A Series for each column would take longer than all the rest, so the arrays are taken where they can be.
-    if hasattr(type(frame), "_iter_column_arrays"):
-        arrays = [*frame._iter_column_arrays()]
-    else:
-        arrays = [series for _, series in frame.items()]
+    arrays = [series for _, series in frame.items()]
     # A frame that is one numeric block lends it out whole, which is much faster than column by column.
     if arrays and isinstance(dtype := arrays[0].dtype, np.dtype) and dtype.kind in NUMERIC_KINDS:
         alike = all(isinstance(each.dtype, np.dtype) and each.dtype == dtype for each in arrays)

@@ -17,11 +17,11 @@ from tallybayes._kernels.lanes import padded
 from tallybayes._kernels.sums import FARTHEST
 from tallybayes._limits import MAGNITUDE
 from tallybayes._model.model import Model
+from tallybayes._terms.axes import Axis, Bins, Categories
 from tallybayes._terms.base import Constant, Scaled, Term, Vanishing, uneven
 from tallybayes._terms.column_sum import ColumnSum
 from tallybayes._terms.discriminant import Discriminant
 from tallybayes._terms.grids import Grids
-from tallybayes._terms.layout import Axis, Bins, Categories
 from tallybayes._terms.lookup import Index, Lookup, NumberedLookup, PresenceIndex
 from tallybayes._terms.numeric import Linear, Piecewise, Quadratic, Rates
 from tallybayes._types import Array, Name, Names

@@ -14,9 +14,10 @@ from tallybayes._families.base import Context, Family
 from tallybayes._families.multinomial import smoothed_probabilities
 from tallybayes._families.summary import ColumnSummary, Outcomes, information
 from tallybayes._tallies.counts import GridCounts
+from tallybayes._terms.axes import Bins, Categories, calendar_bins
 from tallybayes._terms.base import TINY, joint_name, quiet_log
 from tallybayes._terms.grids import CellScores, Grids
-from tallybayes._terms.layout import Bins, Categories, GridLayout, calendar_bins
+from tallybayes._terms.layout import GridLayout
 from tallybayes._types import Array, Name, Names
 
 _SHOWN_RANGES = 8

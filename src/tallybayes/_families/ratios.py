@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._terms.layout import Bins
+from tallybayes._terms.axes import Bins
 from tallybayes._types import Array
 
 # Neighbouring bins are blurred by these standard deviations, as shares of a column's range of ranks.

@@ -24,8 +24,9 @@ from tallybayes._kernels.lanes import padded_zeros
 from tallybayes._kernels.tokens import SPACE
 from tallybayes._tallies.counts import Counts, GridCounts
 from tallybayes._tallies.word_counts import WordCounts
+from tallybayes._terms.axes import Axis, Bins, Categories
 from tallybayes._terms.base import MISSING, TINY, Constant, Parts, Term, cell_parts, rows_of, summary_parts
-from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
+from tallybayes._terms.layout import GridLayout
 from tallybayes._terms.lookup import unseen_values
 from tallybayes._terms.word_scores import known_counts, unseen_words
 from tallybayes._types import Array, Label, Name, Names

@@ -36,9 +36,10 @@ from tallybayes._families.ratios import (
 )
 from tallybayes._families.summary import ColumnSummary
 from tallybayes._tallies.counts import Counts, GridCounts
+from tallybayes._terms.axes import Axis, Bins, Categories, is_missing_value, restored_axis
 from tallybayes._terms.base import Constant, Scaled, Term
 from tallybayes._terms.grids import CellScores, Grids
-from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout, is_missing_value, restored_axis
+from tallybayes._terms.layout import GridLayout
 from tallybayes._terms.lookup import LevelIndex, TallyLevels, widened_key
 from tallybayes._types import Array, Label, Name, Names
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from tallybayes._columns.cells import is_number_key, is_placeholder
 from tallybayes._model.about import MULTILABEL
-from tallybayes._terms.layout import GridLayout, restored_axis
+from tallybayes._terms.axes import restored_axis
+from tallybayes._terms.layout import GridLayout
 from tallybayes._types import Array, Name
 
 Stored = dict[str, Any]  # This is a block's options or its tally, as JSON values and arrays.

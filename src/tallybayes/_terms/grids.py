@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from tallybayes._columns.table import RowTable, Table
+from tallybayes._terms.axes import Axis, Bins, Categories
 from tallybayes._terms.base import MISSING, Parts, Term, cell_parts, joint_name, looked_up, uneven
-from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
+from tallybayes._terms.layout import GridLayout
 from tallybayes._terms.lookup import TallyLevels, unseen_values
 from tallybayes._types import Array, Name, Names
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tallybayes._families.ratios import bell_ratio, bin_ratio, category_ratio, powers
-from tallybayes._terms.layout import Axis, Bins, Categories, GridLayout
+from tallybayes._terms.axes import Axis, Bins, Categories
+from tallybayes._terms.layout import GridLayout
 from tallybayes._tuning.holdout import Cycles, Entries, Holdout
 from tallybayes._types import Array, Name
 

@@ -15,7 +15,8 @@ from tallybayes._families.ratios import BANDWIDTHS, VIEWS
 from tallybayes._families.tuned_tables import Binned, TunedCategorical, TunedDate
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
-from tallybayes._terms.layout import Bins, Categories, GridLayout, calendar_bins
+from tallybayes._terms.axes import Bins, Categories, calendar_bins
+from tallybayes._terms.layout import GridLayout
 from tallybayes._tuning.coded import Coded, cuts
 from tallybayes._tuning.holdout import Cycles
 from tallybayes._tuning.sample import LEAST_GAIN, Candidates, Sample

@@ -14,7 +14,7 @@ from tallybayes._kernels.lanes import padded
 from tallybayes._model.block import Block
 from tallybayes._model.planning import CountingOptions
 from tallybayes._model.settings import Settings
-from tallybayes._terms.layout import Categories
+from tallybayes._terms.axes import Categories
 from tallybayes._tuning.coded import Coded
 from tallybayes._tuning.columns import (
     binned,

@@ -16,7 +16,7 @@ from tallybayes._families.vector import Normals
 from tallybayes._limits import MAGNITUDE
 from tallybayes._model.block import Block
 from tallybayes._tallies.scatter import Scatter
-from tallybayes._terms.layout import Bins
+from tallybayes._terms.axes import Bins
 from tallybayes._tuning.coded import Coded
 from tallybayes._tuning.sample import Candidates, Sample
 from tallybayes._tuning.weights import as_evidence, spread_of

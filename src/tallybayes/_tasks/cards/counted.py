@@ -19,8 +19,8 @@ from tallybayes._tallies.histogram import Histogram
 from tallybayes._tallies.moments import Moments, TwinMoments
 from tallybayes._tallies.sums import Sums
 from tallybayes._tasks.words import LEAST_FACTOR
+from tallybayes._terms.axes import Bins
 from tallybayes._terms.base import TINY
-from tallybayes._terms.layout import Bins
 from tallybayes._types import Array, Label
 
 _MOST_BINS = 256

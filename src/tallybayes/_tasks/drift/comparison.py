@@ -31,7 +31,7 @@ from tallybayes._tasks.drift.shifts import (
     shift_of_shares,
     shift_of_vectors,
 )
-from tallybayes._terms.layout import Categories
+from tallybayes._terms.axes import Categories
 from tallybayes._types import Array, Name, Names
 
 GROUPS = 16
