@@ -97,16 +97,6 @@ def entries_of(columns: Sequence[Coded], holdout: Holdout) -> Entries:
     return holdout.entries(np.array([each.codes for each in columns]), [each.axis.size for each in columns])
 
 
-def speaking(columns: Sequence[Coded]) -> Array:
-    """Return a mask of the codes that give evidence, with the columns end to end."""
-    speaks, start = np.ones(sum(each.axis.size for each in columns), bool), 0
-    for each in columns:
-        if each.axis.silent >= 0:
-            speaks[start + each.axis.silent] = False
-        start += each.axis.size
-    return speaks
-
-
 def _bell(columns: Sequence[Coded], entries: Entries) -> Array:
     """Return the entries' held-out ratios under a bell curve for each column and class."""
     by_cell, sizes = np.hstack([each.powers for each in columns]), [each.axis.size for each in columns]
@@ -126,11 +116,11 @@ def held_out_scores(
     Bins have a view for each bandwidth, and then any bell curve. Categories have just one.
     """
     entries = entries_of(columns, holdout.apart(columns[0].cycles))
+    layout = GridLayout([each.axis for each in columns])
     if columns[0].axis.ordered:
-        layout = GridLayout([each.axis for each in columns])
         blurred: Any = entries.blurred(layout, bandwidths) if bandwidths else []
         ratios = [bin_ratio(counts, entries.shares) for counts in blurred]
         ratios += [_bell(columns, entries)] if bell else []
     else:
         ratios = [category_ratio(entries.held_out(), entries.shares)]
-    return entries, np.log(np.array(ratios, np.float32)) * speaking(columns).take(entries.cells)
+    return entries, np.log(np.array(ratios, np.float32)) * layout.speaks.take(entries.cells)

@@ -18,7 +18,7 @@ from tallybayes._families.tuned_tables import Pairs
 from tallybayes._limits import TABLE_CELLS
 from tallybayes._model.block import Block
 from tallybayes._terms.layout import GridLayout
-from tallybayes._tuning.coded import Coded, entries_of, speaking
+from tallybayes._tuning.coded import Coded, entries_of
 from tallybayes._tuning.columns import stored_axes
 from tallybayes._tuning.holdout import Cycles, Entries
 from tallybayes._tuning.sample import Candidates, Sample
@@ -109,11 +109,11 @@ def _margins(columns: list[Coded], sample: Sample, cycles: Cycles | None) -> _Ma
 
     def of_run(run: slice) -> _Margins:
         own = columns[run]
-        entries = entries_of(own, holdout)
-        blurred = entries.blurred(GridLayout([each.axis for each in own]), PAIR_BANDWIDTHS)
+        entries, layout = entries_of(own, holdout), GridLayout([each.axis for each in own])
+        blurred = entries.blurred(layout, PAIR_BANDWIDTHS)
         ratios = np.array([bin_ratio(counts, entries.shares) for counts in blurred])
         kept = entries.counts if own[0].axis.ordered else entries.counts[:, :0].copy()
-        return _Margins(entries.of_rows, ratios, speaking(own).take(entries.cells), kept)
+        return _Margins(entries.of_rows, ratios, layout.speaks.take(entries.cells), kept)
 
     parts = sample.map(of_run, sample.batches((bool(each.axis.ordered), each.axis.size) for each in columns))
     starts = accumulate((len(part.speaks) for part in parts), initial=0)
