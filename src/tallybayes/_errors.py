@@ -2,10 +2,11 @@
 
 import difflib
 import importlib
+import sys
 import warnings
 from collections.abc import Iterable
 from contextvars import ContextVar
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from tallybayes._formats import some
@@ -82,9 +83,20 @@ _collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 def note(message: str) -> None:
     if (notes := _collected.get()) is None:
-        warnings.warn(message, Note, stacklevel=3)
+        warnings.warn(message, Note, stacklevel=_level_of_user())
     elif message not in notes:
         notes.append(message)
+
+
+def _level_of_user() -> int:
+    """Return the `stacklevel` at which this function's caller finds the line that called the package."""
+    frame: FrameType | None = sys._getframe()
+    depth = outermost = 0
+    while frame:
+        if frame.f_globals.get("__name__", "").startswith("tallybayes."):
+            outermost = depth
+        frame, depth = frame.f_back, depth + 1
+    return outermost + 1
 
 
 def doubt(message: str, strict: bool) -> None:
