@@ -11,6 +11,7 @@ from tallybayes._kernels.compiler import (
     Float,
     IdMatrix,
     Int,
+    Ints,
     Matrix,
     OutFloats,
     OutMatrix,
@@ -181,33 +182,35 @@ def descend(
     residuals: OutMatrix,
     sums: OutMatrix,
     falls: OutSingleMatrix,
-    share: Int,
+    bounds: Ints,
     first: Int,
     end: Int,
     steps: Int,
 ) -> int:
-    """Measure the tiles from `first` to `end` into `sums[share]` and take a step, `steps` times over.
+    """Measure the shares from `first` to `end` into their rows of `sums` and take a step, `steps` times over.
 
-    With no steps they are only measured, so that threads can share the tiles. Return whether the search is
-    over, which it is after `most` steps, or when a step gains less than the share `tolerance` of the loss.
+    A share has the tiles between two `bounds`. With no steps the shares are only measured, so that threads
+    can divide them. Return whether the search is over, which it is after `most` steps, or when a step takes
+    less than `tolerance` times the loss off it.
 
     `observed` has each row's weight under its class. The search sees the offsets as if the terms' `means`
     were zero. `falls` has a vector of zeros for each variable.
     """
     variables = len(falls)
     for _ in range(max(steps, 1)):
-        loss = spread(0.0)
-        for tile in range(first, end):
-            score_tile(tiles, tile, search[VALUE, :variables], base, scores)
-            for i in range(tile * TILE, (tile + 1) * TILE, LANES):
-                loss += _normalise(i, observed, scores, residuals)
-            add_falls(tiles, tile, residuals, falls)
-        sums[share, variables] = lane_sum(loss)
-        for j in range(variables):
-            fall = 0.0
-            for lane in range(SINGLES):
-                fall, falls[j, lane] = fall + falls[j, lane], 0
-            sums[share, j] = fall
+        for share in range(first, end):
+            loss = spread(0.0)
+            for tile in range(bounds[share], bounds[share + 1]):
+                score_tile(tiles, tile, search[VALUE, :variables], base, scores)
+                for i in range(tile * TILE, (tile + 1) * TILE, LANES):
+                    loss += _normalise(i, observed, scores, residuals)
+                add_falls(tiles, tile, residuals, falls)
+            sums[share, variables] = lane_sum(loss)
+            for j in range(variables):
+                fall = 0.0
+                for lane in range(SINGLES):
+                    fall, falls[j, lane] = fall + falls[j, lane], 0
+                sums[share, j] = fall
         if steps and _step(sums, means, search, progress, tolerance, most):
             return 1
     return 0

@@ -167,7 +167,7 @@ def binned(names: Names, sample: Sample) -> tuple[Array, list[Coded]]:
         axis = choose_bins(numbers[:, j], most, lenient=True)
         return Coded((names[j],), axis, axis.codes(numbers[:, j]))
 
-    return numbers, sample.map(one, range(len(names)))
+    return numbers, [*map(one, range(len(names)))]
 
 
 def _merits_as_codes(

@@ -4,6 +4,7 @@
 but by oversampling, say.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -28,6 +29,7 @@ _UNEVENNESS = 2  # Copying treats a class's rows alike, which gives 1. Stock phr
 _CHANCE_TWINS = 0.01  # Were the columns independent, a row could expect at most this many twins.
 _PROBES = 24  # The nearest neighbours of this many rows show how copies differ.
 _JITTER = 0.01  # A copy's number differs by at most this many of its column's standard deviations.
+_SPARSE_ROOM = 1000  # Twins are counted once the columns have so many combinations for each row.
 _FAR = 1e30  # A missing number lies so far from the others.
 _COLUMNS_AT_ONCE = 4  # The rows that are far from every probe are dropped after so many columns.
 _STAMPED_SHARE = 0.25  # This share of the columns may tell copies apart, as a batch number does.
@@ -143,15 +145,20 @@ def _classes_and_outcomes(labels: Labels | LabelSets) -> tuple[Array, Array]:
 def _copies(columns: list[ComparedColumn], y: Array, outcomes: Array) -> Array | None:
     """Return a code that each row shares with its copies, or None if few repeat, or may do so by nature."""
     rows = np.bincount(y)
-    twins, chance_twins, categories = np.zeros(len(y), np.int64), float(len(y)), 0
+    twins, room = np.zeros(len(y), np.int64), 1
     for column in columns:
-        codes, numbers, is_text = column.codes, column.numbers, column.is_text
-        twins = _refined(twins, codes)
-        if (np.bincount(y, _sizes(twins) > 1) < _COPIED_SHARE * rows + _COPIED_ROWS).all():
-            return None
-        chance_twins *= 0 if is_text else _sizes(codes).mean() / len(y)
-        if numbers is None and not is_text:
-            categories = max(categories, codes.max() + 1)
+        twins, room = twins * (size := int(column.codes.max()) + 1) + column.codes, room * size
+        if room > _SPARSE_ROOM * len(y) or column is columns[-1]:
+            twins, firsts = number_distinct(twins)
+            room = len(firsts)
+            if (np.bincount(y, _sizes(twins) > 1) < _COPIED_SHARE * rows + _COPIED_ROWS).all():
+                return None
+    chance_twins = len(y) * math.prod(
+        0 if each.is_text else _sizes(each.codes).mean() / len(y) for each in columns
+    )
+    categories = max(
+        (each.codes.max() + 1 for each in columns if each.numbers is None and not each.is_text), default=0
+    )
     copies, originals = _refined(twins, outcomes), twins.max() + 1
     sizes = _sizes(copies)
     natural = (

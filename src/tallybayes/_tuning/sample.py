@@ -22,7 +22,7 @@ _ROWS_PER_TERM = 250
 _LEAST_WORTH = 1000
 _EVIDENCE_CELLS = 2**26
 _BATCH_CELLS = 2**19  # A batch of grids has about so many counts, or scores of rows.
-_THREADED_WORK = 200_000
+_THREADED_WORK, _LETTER_COST = 3_000_000, 30  # Work is counted in scores, and a text's cost is worth so many.
 _FOLDS = 3
 
 Advance = Callable[[float], None]  # Such a function is told the share of the work that is done.
@@ -81,7 +81,7 @@ class Sample:
         wanted = max(wanted, int(_LEAST_WORTH / self.worth))
         self.judged = min(count, wanted, max(100, _EVIDENCE_CELLS // (terms * self.classes)))
         # Threads only slow a small search, whose time is spent in the interpreter.
-        work = count * (terms * self.classes + rows.table.cost())
+        work = count * (terms * self.classes + _LETTER_COST * (rows.table.cost() - len(rows.table.names)))
         self.threads = thread_count(n_jobs) if work >= _THREADED_WORK else 1
 
         self._folds = FoldVisibility.of(count, rows.groups, rows.time, random)
@@ -222,7 +222,9 @@ class Sample:
             chosen = zip(candidates, np.split(terms, starts[1:-1]), strict=False)
             own = [each.evidence if mask.all() else each.evidence[mask] for each, mask in chosen]
             start = last and last._replace(weights=weights[terms])
-            fit = fit_weights(own, self._observed, base, penalty[terms], start, with_offsets, self.map, refit)
+            fit = fit_weights(
+                own, self._observed, base, penalty[terms], start, with_offsets, self.threads, refit
+            )
             weights[terms] = fit.weights
             return fit
 

@@ -6,8 +6,7 @@ Evidence is indexed by term, class and row. It is in log odds against the first 
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from tallybayes._kernels import descent
 from tallybayes._kernels.descent import descend
 from tallybayes._kernels.lanes import LANES, padded_zeros
 from tallybayes._kernels.tiles import TILE, lay_tiles
+from tallybayes._threads import in_shares
 from tallybayes._types import Array
 
 _SPARSITY = 0.5  # A whole unit of weight must earn this many nats.
@@ -70,44 +70,46 @@ def _survey(evidence: Sequence[Array], classes: int, rows: int) -> tuple[Array, 
 class _Problem:
     """Holds evidence and rows as the kernel reads them, in shares for the threads."""
 
-    def __init__(
-        self, evidence: Sequence[Array], observed: Array, base: Array, mapped: Callable[..., Any]
-    ) -> None:
+    def __init__(self, evidence: Sequence[Array], observed: Array, base: Array, threads: int) -> None:
         terms, (classes, rows) = sum(map(len, evidence)), observed.shape
-        count = -(-rows // TILE)
-        shares = min(
-            max(count * TILE * (terms + _SOFTMAX_COST) * (classes - 1) // (2 * _SHARE_CELLS) * 2, 1),
-            _MOST_SHARES,
-        )
-        self._runs, self._mapped = [*pairwise(count * share // shares for share in range(shares + 1))], mapped
+        tiles, work = -(-rows // TILE), rows * (terms + _SOFTMAX_COST) * (classes - 1)
+        self._shares = min(max(work // (2 * _SHARE_CELLS) * 2, 1), _MOST_SHARES)
+        self._bounds = np.arange(self._shares + 1) * tiles // self._shares
+        self._threads = min(threads, self._shares)
         # The padded arrays are of double precision, so each of their cells holds two words or two singles.
-        self._tiles = padded_zeros((count * (classes - 1) * terms, TILE // 4)).view(np.int32)
-        self._falls = padded_zeros((shares, terms + classes, LANES)).view(np.float32)
-        self._sums = np.zeros((shares + 1, terms + classes + 1))  # The last row is left at zero.
-
-        def lay(run: tuple[int, int]) -> None:
-            place = 0
-            for each in evidence:
-                bits = np.ascontiguousarray(each).view(np.int32).reshape(-1, rows)
-                lay_tiles(bits, classes, place, terms, *run, self._tiles)
-                place += len(each)
-
-        list(mapped(lay, self._runs))
-        self._base, self._observed, self.scores, self.residuals = padded_zeros((4, classes, count * TILE))
+        self._tiles = padded_zeros((tiles * (classes - 1) * terms, TILE // 4)).view(np.int32)
+        self._falls = padded_zeros((self._shares, terms + classes, LANES)).view(np.float32)
+        self._sums = np.zeros((self._shares, terms + classes + 1))
+        self._base, self._observed, self.scores, self.residuals = padded_zeros((4, classes, tiles * TILE))
         self._base[:, :rows], self._observed[:, :rows] = base, observed
+        self._on_threads(partial(self._lay, [np.ascontiguousarray(each) for each in evidence]))
+
+    def _on_threads(self, work: Callable[[int, int], object]) -> None:
+        """Give each thread one run of shares, by its first and its end."""
+        step = -(-self._shares // self._threads)
+        in_shares(lambda runs: [work(run.start, run.stop) for run in runs], self._shares, step, self._threads)
+
+    def _lay(self, evidence: list[Array], first: int, end: int) -> None:
+        place, terms = 0, sum(map(len, evidence))
+        for each in evidence:
+            bits = each.view(np.int32).reshape(-1, each.shape[2])
+            lay_tiles(bits, len(self._base), place, terms, *self._bounds[[first, end]].tolist(), self._tiles)
+            place += len(each)
 
     def solve(self, search: Array, means: Array) -> float:
         """Move the search's values to the least penalised loss, and return the loss without the penalties."""
         tolerance, most = (1e-6, 100) if len(means) <= _FEW_TERMS else (3e-5, 50)
-        progress, shares = np.zeros(descent.PROGRESS_FIELDS), range(len(self._runs))
+        progress = np.zeros(descent.PROGRESS_FIELDS)
         given = self._tiles, self._base, self._observed, means, tolerance, most
-        work = partial(descend, *given, search, progress, self.scores, self.residuals, self._sums)
-        if len(shares) == 1:
-            work(self._falls[0], 0, *self._runs[0], sys.maxsize)
-        while len(shares) > 1:
-            list(self._mapped(lambda share: work(self._falls[share], share, *self._runs[share], 0), shares))
-            if work(self._falls[0], len(shares), 0, 0, 1):
-                break
+        changed = search, progress, self.scores, self.residuals, self._sums
+
+        def advance(first: int, end: int, steps: int = 0) -> int:
+            return descend(*given, *changed, self._falls[first], self._bounds, first, end, steps)
+
+        over = self._threads == 1 and advance(0, self._shares, sys.maxsize)
+        while not over:
+            self._on_threads(advance)
+            over = advance(0, 0, 1)
         return float(progress[descent.LOSS])
 
 
@@ -118,7 +120,7 @@ def fit_weights(
     penalty: Array,
     start: WeightFit | None = None,
     with_offsets: bool = True,
-    mapped: Callable[..., Any] = map,
+    threads: int = 1,
     refit: bool = False,
 ) -> WeightFit:
     """Fit a penalised logistic regression, with no weight below zero, on several arrays of evidence.
@@ -128,7 +130,10 @@ def fit_weights(
     the loss of a first fit if that is much lower.
     """
     terms, (classes, rows), totals = len(penalty), observed.shape, observed.sum(axis=1)
-    problem, (means, variances) = _Problem(evidence, observed, base, mapped), _survey(evidence, classes, rows)
+    problem, (means, variances) = (
+        _Problem(evidence, observed, base, threads),
+        _survey(evidence, classes, rows),
+    )
     means *= with_offsets
     ridge = _RIDGE * penalty * (_USUAL_LOSS if start is None else start.loss + 0.01)
 
