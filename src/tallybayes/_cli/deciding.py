@@ -58,6 +58,7 @@ def audit(
 ) -> None:
     """List the rows whose labels are likeliest to be wrong."""
     from tallybayes._cli import options
+    from tallybayes._cli.training import training_of
     from tallybayes._display.terminal import TextWriter, write_suspects
     from tallybayes._files import open_output
     from tallybayes._tasks.audit import audit
@@ -65,7 +66,7 @@ def audit(
 
     rows = options.dataset(data, labelling)
     options.check_output(output, *data, planning.stop_words)
-    training = options.training(rows, planning, settings, n_jobs)
+    training = training_of(rows, planning, settings, n_jobs)
     with nullcontext() if output is None else open_output(output, raw=raw, barriers=rows.barriers()) as write:
         found = audit(rows, training, folds or 5, top or (None if write else _SHOWN_ROWS), keep or ())
         found = found.with_columns(found["row"] + 1)  # `explain --row` counts from 1 too.

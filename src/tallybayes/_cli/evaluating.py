@@ -23,6 +23,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled rows, or cross-validate."""
     from tallybayes._cli import options
+    from tallybayes._cli.training import training_of
     from tallybayes._display.evaluation import write_evaluation
     from tallybayes._display.terminal import TextWriter
     from tallybayes._tasks import evaluation as tasks
@@ -38,7 +39,7 @@ def evaluate(
         how = kind = ""
     else:
         rows = options.dataset(data, labelling)
-        training = options.training(rows, planning, settings, n_jobs)
+        training = training_of(rows, planning, settings, n_jobs)
         folded, models = fold_models(rows, training, folds or 5)
         evaluation = tasks.evaluate_folds(folded, models, positive, n_jobs)
         kind = training.describe(models[max(models)])

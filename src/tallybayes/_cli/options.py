@@ -11,17 +11,15 @@ from tallybayes._access import barriers_of
 from tallybayes._atomic import is_stream
 from tallybayes._cli import flags as f
 from tallybayes._columns.cells import as_number, as_text
-from tallybayes._columns.schema import Schema, by_column, find_column
+from tallybayes._columns.schema import Schema, find_column
 from tallybayes._columns.table import RowTable
 from tallybayes._dataset.files import FileDataset
 from tallybayes._dataset.reading import read
 from tallybayes._errors import InputError, doubt, quoted
-from tallybayes._files import Hints, decoded, open_source
+from tallybayes._files import Hints, open_source
 from tallybayes._model.model import Model
-from tallybayes._model.planning import CountingOptions
 from tallybayes._model.settings import Settings
 from tallybayes._tasks.lessons.syncing import open_model
-from tallybayes._tasks.training import Choosing, Training
 
 
 def dataset(paths: list[str], reading: f.FileOptions) -> FileDataset:
@@ -33,49 +31,11 @@ def dataset(paths: list[str], reading: f.FileOptions) -> FileDataset:
 def loaded(path: str, flags: f.Estimating) -> Model:
     """Open a saved model, with the settings that the flags change."""
     model = open_model(path)
-    changes = _settings(flags)
+    changes = settings_of(flags)
     doubt(Settings(**changes).misspelt(model.labels), strict=True)
     model.configure(model.settings.overruled(**changes))
     model.about = model.about.behind(barriers_of(getattr(flags, "costs", None)))
     return model
-
-
-def training(
-    data: FileDataset, planning: f.Planning, settings: f.Estimating, n_jobs: int, like: str | None = None
-) -> Training:
-    """Turn flags into a `Training`, and tell the data which rows to hold out together."""
-    if like is not None:
-        f.refuse(vars(planning), "cannot change what --like takes from its model")
-        pattern = loaded(like, settings)
-        return Training(settings=pattern.settings, like=pattern, n_jobs=n_jobs, choosing=Choosing.UNWANTED)
-    data.split(planning.group, planning.time)
-    pairs = (item.rpartition("=") for item in planning.families or ())
-    families = by_name("--family", ((column.strip(), name.strip().lower()) for column, _, name in pairs))
-    if others := families.pop("", None):
-        bound = data.bind(None)
-        evidence = [name for name in bound.columns if name != bound.id_column]
-        families = dict.fromkeys(evidence, others) | by_column(families, bound.columns, "for --family")
-    levels = by_name("--levels", (pair("--levels", "COL=A,B,C", item) for item in planning.levels or ()))
-    formats = (pair("--date-format", "COL=%d/%m/%Y", item) for item in planning.date_format or ())
-    counting = CountingOptions(
-        families,
-        {column: values.split(",") for column, values in levels.items()},
-        1 if planning.ngrams is None else planning.ngrams,
-        planning.tokenizer,
-        _lines(planning.stop_words) if planning.stop_words else None,
-        by_name("--date-format", formats),
-        planning.encoder,
-    )
-    named = [*f.given(planning), *f.given(settings)]
-    return Training(
-        counting,
-        Settings(**_settings(settings)),
-        planning.tune,
-        strict=True,
-        n_jobs=n_jobs,
-        named=named,
-        half_life=planning.half_life,
-    )
 
 
 def pair(option: str, example: str, item: str, last: bool = False) -> tuple[str, str]:
@@ -97,7 +57,7 @@ def by_name(option: str, pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
     return found
 
 
-def _settings(flags: f.Estimating) -> dict[str, Any]:
+def settings_of(flags: f.Estimating) -> dict[str, Any]:
     given = f.given(flags)
     if given.get("priors", "uniform") != "uniform":
         example = "spam=0.2,ham=0.8 or as --priors uniform"
@@ -118,11 +78,6 @@ def _number(cell: Any, place: str) -> float:
         if math.isfinite(value := as_number(cell)):
             return value
     raise InputError(f"{place}: {quoted(as_text(cell))} is not a finite number. Write one such as 0.5.")
-
-
-def _lines(path: str) -> list[str]:
-    with open(path, "rb") as file:
-        return decoded(path, file.read())[0].splitlines()
 
 
 def _costs(path: str) -> dict[str, dict[str, float]]:

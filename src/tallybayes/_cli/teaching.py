@@ -28,6 +28,7 @@ def train(
 ) -> None:
     """Learn a model from labelled rows, and tune it if there are 60 or more."""
     from tallybayes._cli import learning, options
+    from tallybayes._cli.training import training_of
     from tallybayes._model.settings import checked_budget
     from tallybayes._tasks.learning import train_and_tell
     from tallybayes._tasks.retraining import claiming
@@ -37,7 +38,7 @@ def train(
     budget = checked_budget(vars(budgeting)) if f.given(budgeting) else None
     rows = options.dataset(data, labelling)
     options.check_output(output, *data, settings.costs, planning.stop_words, model=True)
-    training = replace(options.training(rows, planning, settings, n_jobs, like), min_count=min_count or 0)
+    training = replace(training_of(rows, planning, settings, n_jobs, like), min_count=min_count or 0)
     if budget:
         if like is None and Budget.of(budget).has_threshold_in(training.settings):
             raise InputError(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, is_dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -17,9 +17,11 @@ from tallybayes._dataset.rows import Rows, kept_columns, matched
 from tallybayes._errors import InputError, note
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
-from tallybayes._model.planning import CountingOptions
 from tallybayes._threads import ahead
 from tallybayes._types import Array, Label, Names, Result
+
+if TYPE_CHECKING:  # Predicting has no need to import planning.
+    from tallybayes._model.planning import CountingOptions
 
 Sum = TypeVar("Sum")  # This is anything that `added` takes.
 Partition = Callable[[], Iterable[Rows]]  # This part of the data can be read by itself, and so by a worker.
@@ -261,7 +263,7 @@ class Dataset(ABC):
         changed.__dict__ = self.__dict__ | {"_pass": self._pass._replace(**changes)}
         return changed
 
-    def declared(self, options: CountingOptions) -> CountingOptions:
+    def declared(self, options: "CountingOptions") -> "CountingOptions":
         """Add to the options the families and levels that the data's format declares."""
         return options
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
@@ -22,10 +22,12 @@ from tallybayes._files.header import USUAL_LABEL, by_name_or_position
 from tallybayes._mail.columns import MAIL_COLUMNS, MESSAGE, MESSAGE_ID
 from tallybayes._model.about import About
 from tallybayes._model.model import Model
-from tallybayes._model.planning import CountingOptions
 from tallybayes._tallies.moments import Moments
 from tallybayes._threads import check_polars
 from tallybayes._types import Names, Result
+
+if TYPE_CHECKING:  # Predicting has no need to import planning.
+    from tallybayes._model.planning import CountingOptions
 
 
 class FileDataset(Dataset):
@@ -264,7 +266,7 @@ class FileDataset(Dataset):
             )
         return source.class_name if source.label is None else None
 
-    def declared(self, options: CountingOptions) -> CountingOptions:
+    def declared(self, options: "CountingOptions") -> "CountingOptions":
         source, columns = self._sources[0], self.columns
         evidence = [name for name in columns if name != self.id_column]
         families = dict.fromkeys(evidence, options.families) if isinstance(options.families, str) else {}

@@ -65,6 +65,8 @@ def _resolved_once(resolve: Callable[..., Any], function: Any, arguments: Any, k
     """Return the signature of a call, which is remembered if the arguments' types alone decide it."""
     if keywords or not all(isinstance(each, numba.types.Type) for each in arguments):
         return resolve(function, arguments, keywords)
+    if isinstance(function, numba.types.Dispatcher):  # Each constant would get its own copy of a helper.
+        arguments = tuple(map(numba.types.unliteral, arguments))
     if (key := (function, *arguments)) not in _signatures:
         _signatures[key] = resolve(function, arguments, keywords)
     return _signatures[key]
