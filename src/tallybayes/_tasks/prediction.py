@@ -20,6 +20,7 @@ from tallybayes._tasks.scoring import Scored, note_uninformed, scoring
 from tallybayes._types import Array, Label
 
 _FORMATS = (".tsv", ".jsonl", ".parquet")
+_RANKED_SAVING = 16  # A batch may have so many times the rows if only their likeliest classes are kept.
 _SEPARATOR = "|"  # for a model whose labels came as lists
 
 
@@ -29,11 +30,12 @@ class Predictor:
 
     model: Model
     work: Callable[[Rows], tuple[pl.DataFrame, int]]
+    width: int  # The work keeps about so many scores of each row of a batch.
 
     def frames(self, data: Dataset) -> Generator[pl.DataFrame, None, None]:
         """Yield each bound batch's output, and then note how many rows gave no evidence."""
         uninformed = 0
-        with closing(data.map(self.work)) as results:
+        with closing(data.for_scoring(self.width).map(self.work)) as results:
             for frame, count in results:
                 uninformed += count
                 yield frame
@@ -50,7 +52,9 @@ def predictor(
     n_jobs: int | None,
 ) -> Predictor:
     check_separator(separator, model.multilabel)
-    return Predictor(model, scoring(model, partial(_frame, top, reasons, label, separator), n_jobs))
+    ranked, classes = (top is not None or model.multilabel) and not reasons, len(model.classes)
+    width = max(min(top or 0, classes), classes // _RANKED_SAVING) if ranked else classes
+    return Predictor(model, scoring(model, partial(_frame, top, reasons, label, separator), n_jobs), width)
 
 
 def write_parts(data: Dataset, predictor: Predictor, folder: str, raw: bool, barriers: Barriers) -> None:
@@ -60,7 +64,7 @@ def write_parts(data: Dataset, predictor: Predictor, folder: str, raw: bool, bar
         write = partial(
             _write_part, predictor, draft, suffix if suffix in _FORMATS else ".csv", raw, barriers
         )
-        uninformed = sum(data.map(write))
+        uninformed = sum(data.for_scoring(predictor.width).map(write))
     note_uninformed(predictor.model, uninformed)
 
 
