@@ -67,7 +67,10 @@ def score(work: Callable[[Scored], Result], n_jobs: int | None, model: Model, ro
     with model.scorer() as scorer, rows.locating():
         result = work(Scored(model, scorer, rows, n_jobs))
         if rows.first and (len(rows.source) or rows.table.rows >= _FEWEST_TO_NOTE):
-            _note_unseen(model, scorer, rows.table.sample(200))
+            step = rows.table.rows // 200 + 1  # Drawing rows at random would cost a short run an import.
+            _note_unseen(
+                model, scorer, rows.table[np.arange(0, rows.table.rows, step)] if step > 1 else rows.table
+            )
     return result
 
 
