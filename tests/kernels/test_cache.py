@@ -133,8 +133,9 @@ def test_the_users_folder_is_the_last_resort(cold):
 
 def test_a_change_in_an_imported_module_recompiles(cold):
     """Even if the old release is still running, and compiles only once the new one is installed."""
-    assert cold.run(f"open({str(cold.kernels / 'constants.py')!r}, 'w').write('NUMBER = 44')").answer == 8
-    assert cold.run().answer == 44
+    # The file's size changes too, or within one second Python would keep to its old bytecode.
+    assert cold.run(f"open({str(cold.kernels / 'constants.py')!r}, 'w').write('NUMBER = 444')").answer == 8
+    assert cold.run().answer == 444
 
 
 def test_a_full_disk_is_done_without(cold):
