@@ -11,7 +11,9 @@ from tallybayes import NaiveBayes
 pytestmark = pytest.mark.slow
 
 FRESH_KERNEL = """
-import os, numba, numpy as np
+import os, sys, numba, numpy as np
+# The kernel is in no cache yet, and no other is compiled with it.
+os.environ["NUMBA_CACHE_DIR"], sys.frozen = os.path.dirname(__file__), True
 {before}
 from tallybayes._kernels.compiler import Bytes, inlined, kernel
 from tallybayes._kernels.lanes import eight_bytes
@@ -62,6 +64,5 @@ def test_the_users_own_functions_compile_after_a_kernel(tmp_path):
 
 
 def test_a_kernel_compiles_where_numba_is_told_not_to_optimise(tmp_path):
-    alone = "import sys; sys.frozen = True"  # No other kernel is compiled with it.
-    (tmp_path / "program.py").write_text(FRESH_KERNEL.format(before=alone, between="").rsplit("assert", 1)[0])
-    run(tmp_path / "program.py", NUMBA_OPT="0", NUMBA_CACHE_DIR=str(tmp_path))
+    (tmp_path / "program.py").write_text(FRESH_KERNEL.format(before="", between="").rsplit("assert", 1)[0])
+    run(tmp_path / "program.py", NUMBA_OPT="0")
