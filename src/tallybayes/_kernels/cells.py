@@ -7,7 +7,7 @@ from llvmlite import ir
 
 from tallybayes._kernels.compiler import Bytes, Flags, Int, OutBytes, OutIds, OutIntMatrix, OutInts, kernel
 from tallybayes._kernels.hashing import GOLDEN
-from tallybayes._kernels.lanes import AnyArray, eight_bytes, intrinsic
+from tallybayes._kernels.lanes import AnyArray, eight_bytes, intrinsic, repeated
 
 KEY_BYTES = 32  # A cell and the byte that ends it are its key, which is padded with zeros to this length.
 DONE, RAGGED = -1, -2
@@ -22,8 +22,7 @@ _BYTES = ir.VectorType(ir.IntType(8), KEY_BYTES)
 def _cell_length(builder: Any, text: AnyArray, start: Int, delimiter: Int) -> Int:
     """Return how many of the next KEY_BYTES bytes come before a delimiter or a newline."""
     letters = builder.load(text.pointer(start, cells=KEY_BYTES, target=_BYTES), align=1)
-    first = builder.insert_element(_BYTES(None), builder.trunc(delimiter, _BYTES.element), ir.IntType(32)(0))
-    delimiters = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), KEY_BYTES)(None))
+    delimiters = repeated(builder, builder.trunc(delimiter, _BYTES.element), KEY_BYTES)
     ends = (builder.icmp_unsigned("==", letters, end) for end in (delimiters, _BYTES([_NEWLINE] * KEY_BYTES)))
     marks = builder.bitcast(builder.or_(*ends), ir.IntType(KEY_BYTES))
     return builder.zext(builder.cttz(marks, ir.IntType(1)(0)), ir.IntType(64))

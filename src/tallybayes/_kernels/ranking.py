@@ -14,9 +14,15 @@ from tallybayes._kernels.compiler import (
 )
 from tallybayes._kernels.hashing import GOLDEN
 from tallybayes._kernels.lanes import prefetch
+from tallybayes._types import Array
 
 UNSIGNED = np.int64(2**63 - 1)
 _ROWS_AHEAD, _CELLS_A_ROW = 24, np.uint64(4)
+
+
+def flipped(bits: Array) -> Array:
+    """Flip the bits of negative floats, which sort backwards as integers. A second flip undoes the first."""
+    return bits ^ (bits >> 63 & UNSIGNED)
 
 
 @kernel

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tallybayes._errors import InputError
+from tallybayes._kernels.ranking import flipped
 from tallybayes._limits import MAGNITUDE
 from tallybayes._tallies.base import (
     UNRECORDED,
@@ -25,16 +26,10 @@ from tallybayes._types import Array
 # A class has at most as many as there are signs and exponents, so those bits are never dropped.
 MOST_BINS = 4096
 _MANTISSA = 52
-_UNSIGNED = np.int64(2**63 - 1)
-
-
-def _flipped(bits: Array) -> Array:
-    """Flip the bits of negative floats, which sort backwards as integers. A second flip undoes the first."""
-    return bits ^ (bits >> 63 & _UNSIGNED)
 
 
 def _keys(values: Array) -> Array:
-    return _flipped((values + 0.0).view(np.int64))  # Adding zero turns -0 into 0.
+    return flipped((values + 0.0).view(np.int64))  # Adding zero turns -0 into 0.
 
 
 class HistogramBins(NamedTuple):
@@ -47,7 +42,7 @@ class HistogramBins(NamedTuple):
     def spans(self) -> tuple[Array, Array]:
         """Return each bin's middle and width, which are the value itself and zero until a bit is dropped."""
         first = self.keys << self.dropped
-        low, high = _flipped(first).view(float), _flipped(first + (1 << self.dropped) - 1).view(float)
+        low, high = flipped(first).view(float), flipped(first + (1 << self.dropped) - 1).view(float)
         return low + (high - low) / 2, high - low
 
     def coarsened(self, dropped: int) -> "HistogramBins":

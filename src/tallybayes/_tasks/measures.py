@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tallybayes._kernels.ranking import UNSIGNED, count_keys
+from tallybayes._kernels.ranking import count_keys, flipped
 from tallybayes._kernels.scoring import CERTAIN
 from tallybayes._threads import in_shares
 from tallybayes._types import Array
@@ -44,11 +44,6 @@ def retrieval(right: float, predicted: float, actual: float) -> dict[str, float]
 MOST_KEYS = 2**18
 _MOST_RUNS = 64
 FEWEST_SCORES = 2**17  # Fewer are not worth a thread.
-
-
-def _flipped(bits: Array) -> Array:
-    """Flip the bits of negative floats, which sort backwards as integers. Flipping twice undoes it."""
-    return bits ^ (bits >> 63 & UNSIGNED)
 
 
 def _firsts(keys: Array) -> Array:
@@ -121,7 +116,7 @@ class Ranking:
     def add(self, scores: Array, hits: Array, weights: Array | None = None) -> Self:
         """Rank more rows, whose weights are positive. A score of minus infinity ranks below all others."""
         scores = np.clip(scores, -2 * CERTAIN, CERTAIN) + 0.0  # adding zero turns -0 into 0
-        keys = _flipped(scores.view(np.int64)) & -2 | hits
+        keys = flipped(scores.view(np.int64)) & -2 | hits
         self._extend([(np.sort(keys), np.ones(len(keys))) if weights is None else (keys, weights)])
         return self
 
@@ -158,7 +153,7 @@ class Ranking:
         steps, weights = self._steps()
         first, size = steps[::-1] << self._dropped + 1, 2 << self._dropped
         misses, hits = weights[-2::-2].cumsum(), weights[::-2].cumsum()
-        return Curve(_flipped(first).view(float), _flipped(first + size - 1).view(float), hits, misses)
+        return Curve(flipped(first).view(float), flipped(first + size - 1).view(float), hits, misses)
 
 
 class Rankings:

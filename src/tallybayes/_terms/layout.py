@@ -153,6 +153,13 @@ def _coder(first: Categories, second: Categories | None = None) -> Coder:
     return code
 
 
+def _cells_of(codes: Array, grids: Array, keys: Array) -> Array:
+    """Return the cells that some rows' codes fall in, by grid and row."""
+    cells = np.empty((len(grids), codes.shape[1]), np.int64)
+    find_cells(codes, grids, keys, cells)
+    return cells
+
+
 class CellReader:
     """A reader puts rows in a layout's cells. It reads each column once, however many axes share it."""
 
@@ -237,17 +244,12 @@ class CellReader:
 
     def cells(self, table: Table) -> Array:
         """Return the cells that a table's rows fall in, by grid and row."""
-        cells = np.empty((len(self._grids[0]), table.rows), np.int64)
-        find_cells(self._codes(table), *self._grids, cells)
-        return cells
+        return _cells_of(self._codes(table), *self._grids)
 
     def cells_in_bands(self, table: Table) -> Iterator[tuple[slice, Array]]:
         """Yield some rows at a time with their `cells`, which are few enough to stay in the cache."""
         for rows, codes in self._bands(table, max(_MOST_CELLS // len(self._grids[0]), BAND)):
-            find_cells(
-                codes, *self._grids, cells := np.empty((len(self._grids[0]), codes.shape[1]), np.int64)
-            )
-            yield rows, cells
+            yield rows, _cells_of(codes, *self._grids)
 
     def add_scores(
         self, table: Table, cell_scores: Array, scores: Array, marked: Array | None = None
@@ -268,6 +270,5 @@ class CellReader:
         (grids, keys), start = self._grids, 0
         while start < len(grids) and not met.all():
             some = grids[start : 2 * start + 1]
-            find_cells(codes, some, keys, cells := np.empty((len(some), len(met)), np.int64))
-            met |= marked.take(cells).any(axis=0)
+            met |= marked.take(_cells_of(codes, some, keys)).any(axis=0)
             start += len(some)

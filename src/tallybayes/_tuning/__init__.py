@@ -27,17 +27,18 @@ _SAMPLE_COST = 30_000_000  # A sample holds at most this many numbers. A letter 
 
 def _drawn(plain: Model, rows: TuningRows, chosen: Array) -> TuningRows:
     """Return the chosen rows, with the categories' cells numbered, since tuning reads them many times."""
+    if not isinstance(rows.table, FrameTable):
+        return rows.take(chosen)
     if len(chosen) < rows.table.rows:
         rows, chosen = rows.take(chosen), np.arange(len(chosen))
+    names = (name for block in plain.blocks if block.family.name == "categorical" for name in block.columns)
     numbered = {}
-    for name in (
-        name for block in plain.blocks if block.family.name == "categorical" for name in block.columns
-    ):
-        if (column := rows.table.column(name)).kind == "O" and not column.levels():
+    for name in names:
+        column = rows.table.column(name)
+        if column.kind == "O" and not (isinstance(column, CodedColumn) or column.levels()):
             codes, values = column.distinct()
             numbered[name] = CodedColumn(codes, Column(list(values)), declared=False)
-    table = rows.table.replaced(numbered) if numbered and isinstance(rows.table, FrameTable) else rows.table
-    return rows._replace(table=table).take(chosen)
+    return (rows._replace(table=rows.table.replaced(numbered)) if numbered else rows).take(chosen)
 
 
 def tune(
